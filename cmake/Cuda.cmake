@@ -1,0 +1,56 @@
+# Decides whether to build for CUDA, and for which GPUs.
+
+include(CheckLanguage)
+if(NOT DEFINED NDRT_CUDA OR NDRT_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    # The toolkit's installer does not put nvcc on the PATH.
+    find_program(NDRT_NVCC nvcc PATHS /usr/local/cuda/bin)
+    if(NDRT_NVCC)
+      set(CMAKE_CUDA_COMPILER ${NDRT_NVCC} CACHE FILEPATH "")
+    endif()
+  endif()
+  check_language(CUDA)
+endif()
+
+set(cuda_is_usable OFF)
+if(CMAKE_CUDA_COMPILER)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_banner)
+  if(nvcc_banner MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 13)
+    set(cuda_is_usable ON)
+  endif()
+endif()
+option(NDRT_CUDA "Build the GPU kernels" ${cuda_is_usable})
+
+if(NOT NDRT_CUDA)
+  message(STATUS "ndrt: building for the CPU only; the GPU needs nvcc 13 or later and -DNDRT_CUDA=ON")
+  return()
+endif()
+if(NOT cuda_is_usable)
+  message(FATAL_ERROR "NDRT_CUDA is on, but nvcc 13 or later was not found. "
+                      "Install the CUDA Toolkit, or pass -DNDRT_CUDA=OFF.")
+endif()
+
+if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  # CMake's own `native` stops the build where there is no GPU.
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                  OUTPUT_VARIABLE capabilities RESULT_VARIABLE failed ERROR_QUIET)
+  set(architectures "")
+  if(NOT failed)
+    string(REGEX MATCHALL "[0-9]+\\.[0-9]" capabilities "${capabilities}")
+    foreach(capability IN LISTS capabilities)
+      if(capability VERSION_GREATER_EQUAL 7.5)
+        string(REPLACE "." "" architecture ${capability})
+        list(APPEND architectures ${architecture}-real)
+      endif()
+    endforeach()
+    list(REMOVE_DUPLICATES architectures)
+  endif()
+  if(NOT architectures)
+    set(architectures 75-virtual)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "The GPUs to build for")
+endif()
+
+enable_language(CUDA)
+find_package(CUDAToolkit REQUIRED)
+message(STATUS "ndrt: building for CUDA architectures ${CMAKE_CUDA_ARCHITECTURES}")

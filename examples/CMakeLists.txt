@@ -1,0 +1,3 @@
+foreach(example quickstart tour ctc_from_file)
+  ndrt_add_program(${example} ${example}.cpp)
+endforeach()

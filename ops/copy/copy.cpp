@@ -1,0 +1,133 @@
+// Ops that copy: to another dtype, to another context, or into an existing array.
+
+#include "runtime/src/copy.h"
+
+#include <ndrt/runtime/detail/plan.h>
+#include <ndrt/runtime/from_host.h>
+
+#include "ops/copy/cast.h"
+#include "ops/core/families.h"
+#include "ops/core/promotion.h"
+#include "ops/core/tape.h"
+#include "ops/views/reshape.h"
+#include "runtime/src/fail.h"
+#include "runtime/src/layout.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+struct CastOptions {
+  DType dtype = DType::float32;
+};
+
+struct CopyToOptions {
+  Context context = Context::current();
+};
+
+void copy_kernel(const KernelCall& call) { copy_converted(call, call.output(), call.input(0)); }
+void assign_kernel(const KernelCall& call) { copy_converted(call, call.input(0), call.input(1)); }
+
+// set_grad brings the gradient to the input's dtype and context.
+void pass_gradient(Backward& call) { call.set_grad(0, call.output_grad()); }
+
+constexpr OpDef kCopy = {
+    .name = "copy",
+    .aliases = {"_copy", "identity"},
+    .doc = "A dense copy.",
+    .inputs = {{.name = "data"}},
+    .infer = [](Inference& call) { call.output(call.input(0).shape(), call.input(0).dtype()); },
+    .cpu = copy_kernel,
+    .gpu = copy_kernel,
+    .gradient = pass_gradient,
+    .in_place = true,
+};
+
+constexpr OpDef kCast = {
+    .name = "cast",
+    .aliases = {"Cast"},
+    .doc = "A copy of another dtype. Floats become integers by truncation, and saturate.",
+    .inputs = {{.name = "data"}},
+    .options = describe_options<CastOptions>(field<&CastOptions::dtype>("dtype", "The result's dtype.")),
+    .infer = [](Inference& call) { call.output(call.input(0).shape(), call.options<CastOptions>().dtype); },
+    .cpu = copy_kernel,
+    .gpu = copy_kernel,
+    .gradient = pass_gradient,
+    .in_place = true,
+};
+
+constexpr OpDef kCopyTo = {
+    .name = "copyto",
+    .aliases = {"_copyto"},
+    .doc = "A copy on another context.",
+    .inputs = {{.name = "data"}},
+    .options = describe_options<CopyToOptions>(field<&CopyToOptions::context>("ctx", "The result's context.")),
+    .forward =
+        [](const Forward& call) {
+          const NDArray& source = call.input(0);
+          const NDArray result = empty(source.shape(), call.options<CopyToOptions>().context, source.dtype());
+          transfer(result, source);
+          return std::vector{result};
+        },
+    .gradient = pass_gradient,
+};
+
+void infer_assign(Inference& call) {
+  const ArrayView& source = call.input(1);
+  broadcast_strides(source, call.input(0).shape());
+  if (source.is_number() && !number_fits(source, call.input(0).dtype())) {
+    fail(ErrorKind::value, "{} does not fit {}", read_number<double>(source), call.input(0).dtype());
+  }
+}
+
+constexpr OpDef kAssign = {
+    .name = "assign",
+    .doc = "Writes `source`, broadcast and converted, into `destination`.",
+    .inputs = {{.name = "destination", .mutated = true}, {.name = "source", .number = true}},
+    .infer = infer_assign,
+    .cpu = assign_kernel,
+    .gpu = assign_kernel,
+    .in_place = true,
+};
+
+}  // namespace
+
+OpList copy_ops() { return {&kAssign, &kCast, &kCopy, &kCopyTo}; }
+
+}  // namespace detail
+
+NDArray NDArray::astype(DType dtype) const { return call_op(detail::kCast, {*this}, detail::CastOptions{dtype}); }
+NDArray NDArray::copy() const { return call_op(detail::kCopy, {*this}); }
+NDArray NDArray::contiguous() const { return is_dense() ? *this : copy(); }
+NDArray NDArray::as_in_context(Context context) const { return context == this->context() ? *this : copyto(context); }
+
+NDArray NDArray::copyto(Context context) const {
+  return call_op(detail::kCopyTo, {*this}, detail::CopyToOptions{context});
+}
+
+void NDArray::copyto(const NDArray& destination) const {
+  if (destination.shape() != shape()) {
+    detail::fail(ErrorKind::value, "copyto: expected a destination of shape {}, got {}", shape(), destination.shape());
+  }
+  if (destination.context() == context()) {
+    call_op(detail::kAssign, {destination, *this});
+    return;
+  }
+  // Straight into the destination: a second copy there might not fit.
+  detail::check_writable(destination);
+  detail::check_write_while_recording(destination, detail::should_record(detail::kCopyTo, {*this}));
+  const NDArray source = dtype() == destination.dtype() ? *this : astype(destination.dtype());
+  ++detail::storage_of(destination).version;
+  detail::transfer(destination, source);
+}
+
+NDArray& NDArray::operator=(const Operand& source) && {
+  // As in NumPy, the source may have extra leading extents of 1.
+  Shape shape = source.shape();
+  while (static_cast<int>(shape.size()) > ndim() && shape[0] == 1) shape.erase(shape.begin());
+  const NDArray& values = source;
+  call_op(detail::kAssign, {*this, shape == source.shape() ? values : detail::reshape_exactly(values, shape)});
+  return *this;
+}
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,77 @@
+#include <ndrt/ops/attributes.h>
+
+#include <cmath>
+
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+
+std::string to_string(const Attr& attr) {
+  return std::visit(
+      []<class T>(const T& value) -> std::string {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return "None";
+        } else if constexpr (std::is_same_v<T, bool>) {
+          return value ? "True" : "False";
+        } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, DType>) {
+          return fmt::format("'{}'", value);
+        } else {
+          return fmt::format("{}", value);
+        }
+      },
+      attr.value());
+}
+
+namespace detail {
+namespace {
+
+template <class T>
+const T& expect(const Attr& attr, const char* expectation) {
+  const T* value = std::get_if<T>(&attr.value());
+  if (value == nullptr) fail(ErrorKind::type, "expected {}, got {}", expectation, to_string(attr));
+  return *value;
+}
+
+}  // namespace
+
+void assign(bool& value, const Attr& attr) {
+  const auto* number = std::get_if<std::int64_t>(&attr.value());
+  value = number != nullptr && (*number == 0 || *number == 1) ? *number == 1 : expect<bool>(attr, "true or false");
+}
+
+void assign(std::int64_t& value, const Attr& attr) { value = expect<std::int64_t>(attr, "an integer"); }
+
+void assign(double& value, const Attr& attr) {
+  const auto* whole = std::get_if<std::int64_t>(&attr.value());
+  value = whole != nullptr ? static_cast<double>(*whole) : expect<double>(attr, "a number");
+}
+
+void assign(std::string& value, const Attr& attr) { value = expect<std::string>(attr, "a string"); }
+
+void assign(Shape& value, const Attr& attr) {
+  if (const auto* single = std::get_if<std::int64_t>(&attr.value())) {
+    value = {*single};
+  } else if (std::holds_alternative<std::monostate>(attr.value())) {
+    value = {};
+  } else {
+    value = expect<Shape>(attr, "a list of integers");
+  }
+}
+
+void assign(DType& value, const Attr& attr) {
+  const auto* name = std::get_if<std::string>(&attr.value());
+  value = name != nullptr ? parse_dtype(*name) : expect<DType>(attr, "a dtype");
+}
+
+void assign(Context& value, const Attr& attr) { value = expect<Context>(attr, "a context"); }
+
+int find_choice(const Field& field, const Attr& attr) {
+  const auto* name = std::get_if<std::string>(&attr.value());
+  for (std::size_t i = 0; name != nullptr && i < field.choices.size(); ++i) {
+    if (*name == field.choices[i]) return static_cast<int>(i);
+  }
+  fail(ErrorKind::value, "expected one of '{}', got {}", fmt::join(field.choices, "', '"), to_string(attr));
+}
+
+}  // namespace detail
+}  // namespace ndrt::inline v1

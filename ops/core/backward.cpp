@@ -1,0 +1,197 @@
+#include <ndrt/ops/autograd.h>
+#include <ndrt/ops/creation.h>
+#include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/reduce.h>
+#include <ndrt/ops/views.h>
+
+#include <functional>
+#include <map>
+
+#include "ops/core/tape.h"
+#include "ops/views/reshape.h"
+#include "runtime/src/fail.h"
+#include "runtime/src/layout.h"
+
+namespace ndrt::inline v1 {
+namespace {
+
+using detail::fail;
+using detail::Node;
+using detail::Slot;
+
+const NDArray& saved_value(const Node& node, const char* role, std::size_t i, const std::vector<NDArray>& saved,
+                           const std::vector<Slot>& slots) {
+  if (i >= saved.size() || !saved[i].defined()) {
+    fail(ErrorKind::state, "backward: the gradient of '{}' asks for {} {}, which its record does not save",
+         node.op->name, role, i);
+  }
+  if (detail::storage_of(saved[i]).version != slots[i].version) {
+    fail(ErrorKind::state,
+         "backward: the gradient of '{}' needs its {} {} (shape {}), which was written after the op ran; write "
+         "to a copy(), or after backward",
+         node.op->name, role, i, slots[i].shape);
+  }
+  return saved[i];
+}
+
+const Slot& input_slot(const Node& node, std::size_t i) {
+  if (i >= node.inputs.size()) fail(ErrorKind::value, "backward: '{}' has no input {}", node.op->name, i);
+  return node.inputs[i];
+}
+
+/// Undoes a broadcast of `shape`. Returns nothing if `grad` could not have come from one.
+NDArray sum_to_shape(const NDArray& grad, const Shape& shape) {
+  if (grad.shape() == shape) return grad;
+  const int added = grad.ndim() - static_cast<int>(shape.size());
+  if (added < 0) return {};
+  Axes axes;
+  for (int axis = 0; axis < grad.ndim(); ++axis) {
+    if (axis >= added && shape[axis - added] == grad.shape()[axis]) continue;
+    if (axis >= added && shape[axis - added] != 1) return {};
+    axes.push_back(axis);
+  }
+  return detail::reshape_exactly(sum(grad, axes), shape);
+}
+
+NDArray with_dtype(const NDArray& array, DType dtype) { return array.dtype() == dtype ? array : array.astype(dtype); }
+
+/// The nodes that have a gradient waiting, taken latest first, so that each has all of its gradient by then.
+class Frontier {
+ public:
+  struct Entry {
+    std::shared_ptr<Node> node;
+    std::vector<NDArray> grads;
+  };
+
+  void add(const std::shared_ptr<Node>& node, std::size_t output, const NDArray& grad) {
+    Entry& entry = entries_[node->sequence];
+    entry.node = node;
+    entry.grads.resize(node->op == nullptr ? 1 : node->visible_outputs);
+    NDArray& total = entry.grads[output];
+    total = total.defined() ? total + grad : grad;
+  }
+
+  bool empty() const { return entries_.empty(); }
+  Entry pop() { return std::move(entries_.extract(entries_.begin()).mapped()); }
+
+ private:
+  std::map<std::uint64_t, Entry, std::greater<>> entries_;
+};
+
+void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
+  const detail::History* history = detail::current_history_of(head);
+  if (history == nullptr || history->node->op == nullptr) {
+    fail(ErrorKind::state,
+         "backward: the array has no recorded history; compute it inside autograd::Record, from an array with "
+         "attach_grad or a Parameter. Gradients are never recorded, so there are no second derivatives");
+  }
+  if (given.defined() && (given.shape() != head.shape() || given.context() != head.context())) {
+    fail(ErrorKind::value, "backward: expected a head gradient of shape {} on {}, got {} on {}", head.shape(),
+         head.context(), given.shape(), given.context());
+  }
+  const NDArray grad = given.defined() ? with_dtype(given, head.dtype())
+                                       : detail::broadcast_exactly(ones({}, head.context(), head.dtype()), head.shape());
+  frontier.add(history->node, history->output, grad);
+}
+
+void differentiate(Node& node, std::span<NDArray> output_grads, Frontier& frontier) {
+  if (node.released) {
+    fail(ErrorKind::state,
+         "backward: an earlier backward has freed the record of '{}'; pass retain_graph to that one, or detach() "
+         "arrays that are carried from one step to the next",
+         node.op->name);
+  }
+  if (node.op->gradient == nullptr) fail(ErrorKind::state, "backward: '{}' has no gradient", node.op->name);
+  std::vector<NDArray> input_grads(node.inputs.size());
+  Backward call(node, output_grads, input_grads);
+  node.op->gradient(call);
+  for (std::size_t i = 0; i < input_grads.size(); ++i) {
+    if (input_grads[i].defined()) frontier.add(node.inputs[i].source, node.inputs[i].source_output, input_grads[i]);
+  }
+}
+
+void release(Node& node) {
+  node.released = true;
+  node.options.reset();
+  node.inputs.clear();
+  node.saved_inputs.clear();
+  node.saved_outputs.clear();
+}
+
+}  // namespace
+
+Backward::Backward(const Node& node, std::span<NDArray> output_grads, std::span<NDArray> input_grads)
+    : OpCall(*node.op, node.options.get(), node.saved_inputs),
+      node_(node),
+      output_grads_(output_grads),
+      input_grads_(input_grads) {}
+
+const NDArray& Backward::output_grad(std::size_t i) const {
+  if (i >= output_grads_.size()) fail(ErrorKind::value, "backward: '{}' has no output {}", op_.name, i);
+  const Slot& slot = node_.outputs[i];
+  if (!output_grads_[i].defined()) output_grads_[i] = zeros(slot.shape, slot.context, slot.dtype);
+  return output_grads_[i];
+}
+
+const NDArray& Backward::input(std::size_t i) const {
+  return saved_value(node_, "input", i, node_.saved_inputs, node_.inputs);
+}
+
+const NDArray& Backward::output(std::size_t i) const {
+  return saved_value(node_, "output", i, node_.saved_outputs, node_.outputs);
+}
+
+bool Backward::has_input(std::size_t i) const { return i < node_.inputs.size() && node_.inputs[i].present; }
+const Shape& Backward::input_shape(std::size_t i) const { return input_slot(node_, i).shape; }
+DType Backward::input_dtype(std::size_t i) const { return input_slot(node_, i).dtype; }
+bool Backward::needs_grad(std::size_t i) const { return has_input(i) && node_.inputs[i].source != nullptr; }
+
+void Backward::set_grad(std::size_t i, const NDArray& grad) {
+  if (!needs_grad(i)) return;
+  const Slot& slot = node_.inputs[i];
+  const NDArray summed = sum_to_shape(grad, slot.shape);
+  if (!summed.defined()) {
+    fail(ErrorKind::value, "backward: '{}' gave a gradient of shape {} for input {}, of shape {}", op_.name,
+         grad.shape(), i, slot.shape);
+  }
+  input_grads_[i] = with_dtype(summed, slot.dtype).as_in_context(slot.context);
+}
+
+void autograd::backward(const std::vector<NDArray>& heads, const BackwardOptions& options) {
+  if (!options.head_grads.empty() && options.head_grads.size() != heads.size()) {
+    fail(ErrorKind::value, "backward: expected a gradient for each of {} heads, got {}", heads.size(),
+         options.head_grads.size());
+  }
+  const Pause pause(options.train_mode);
+  Frontier frontier;
+  for (std::size_t i = 0; i < heads.size(); ++i) {
+    seed(frontier, heads[i], options.head_grads.empty() ? NDArray() : options.head_grads[i]);
+  }
+  std::vector<Frontier::Entry> leaves;
+  while (!frontier.empty()) {
+    Frontier::Entry entry = frontier.pop();
+    if (entry.node->op == nullptr) {
+      leaves.push_back(std::move(entry));
+      continue;
+    }
+    differentiate(*entry.node, entry.grads, frontier);
+    if (!options.retain_graph) release(*entry.node);
+  }
+  // A head gradient may be some leaf's gradient array, which is about to be overwritten.
+  for (auto& [leaf, grads] : leaves) {
+    for (const NDArray& given : options.head_grads) {
+      if (given.defined() && &detail::storage_of(given) == &detail::storage_of(grads[0]) && leaves.size() > 1) {
+        grads[0] = grads[0].copy();
+      }
+    }
+  }
+  for (const auto& [leaf, grads] : leaves) {
+    if (leaf->grad_req == GradReq::add) {
+      leaf->grad += grads[0];
+    } else {
+      grads[0].copyto(leaf->grad);
+    }
+  }
+}
+
+}  // namespace ndrt::inline v1

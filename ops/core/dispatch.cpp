@@ -1,0 +1,341 @@
+// Takes a call from its arguments to a kernel: checks, inference, staging, the launch and the recording.
+
+#include <ndrt/ops/autograd.h>
+#include <ndrt/ops/op.h>
+
+#include <algorithm>
+
+#include "ops/core/promotion.h"
+#include "ops/core/tape.h"
+#include "runtime/src/copy.h"
+#include "runtime/src/fail.h"
+#include "runtime/src/layout.h"
+#include "runtime/src/settings.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+/// An error with the name of the op that the user called, not that of one which it is made of.
+class OpError : public Error {
+ public:
+  OpError(const OpDef& op, ErrorKind kind, std::string_view cause)
+      : Error(kind, fmt::format("{}: {}", op.name, cause)), cause_offset_(std::string_view(op.name).size() + 2) {}
+
+  std::string_view cause() const { return what() + cause_offset_; }
+
+ private:
+  std::size_t cause_offset_;
+};
+
+[[noreturn]] void rethrow_with_name(const OpDef& op) {
+  try {
+    throw;
+  } catch (const ReportedError&) {
+    throw;
+  } catch (const OpError& error) {
+    throw OpError(op, error.kind(), error.cause());
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::device_fault) throw;
+    throw OpError(op, error.kind(), error.what());
+  } catch (const std::bad_alloc&) {
+    throw OpError(op, ErrorKind::out_of_memory, "the host is out of memory");
+  }
+}
+
+void throw_report(StatusRecord& status) {
+  if (status.ready == 0) return;
+  if (const std::optional<Error> error = take_report(status)) throw ReportedError(*error);
+}
+
+class Unrecorded : autograd::Scope {
+ public:
+  Unrecorded() : Scope(false, autograd::is_training()) {}
+};
+
+}  // namespace
+
+class Dispatch {
+ public:
+  using Outputs = InlineVector<NDArray, kMaxKernelOutputs>;
+
+  Dispatch(const OpDef& op, Arrays inputs, OptionsRef options, Arrays out)
+      : op_(op), inputs_(inputs), options_(options.address), out_(out) {
+    check_inputs();
+    if (options_ == nullptr && op.options.create != nullptr) {
+      default_options_ = op.options.create(nullptr);
+      options_ = default_options_.get();
+    } else if (options_ != nullptr && options.type != op.options.type) {
+      OpCall::check_options_type(op, *options.type);
+    }
+    recorded_ = should_record(op, inputs);
+    for (const NDArray& destination : out_) check_destination(destination);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (is_mutated(i)) check_destination(inputs_[i]);
+    }
+  }
+
+  /// Runs an op that has `forward`.
+  std::vector<NDArray> run_forward() const {
+    const Forward call(op_, options_, inputs_);
+    std::vector<NDArray> results;
+    if (op_.gradient == nullptr && !op_.constant) {
+      results = op_.forward(call);
+    } else {
+      const Unrecorded unrecorded;
+      results = op_.forward(call);
+      // The history goes on the handle, so an output must not be a handle that others hold.
+      for (NDArray& result : results) {
+        if (ArrayImpl::is_shared(result)) result = result.detach();
+      }
+    }
+    if (recorded_ && op_.gradient != nullptr) record(op_, inputs_, options_, results, results.size());
+    if (out_.empty()) return results;
+    check_out_count(results.size());
+    for (std::size_t i = 0; i < out_.size(); ++i) {
+      check_out(out_[i], results[i].shape(), results[i].dtype(), results[i].context());
+    }
+    for (std::size_t i = 0; i < out_.size(); ++i) results[i].copyto(out_[i]);
+    return {out_.begin(), out_.end()};
+  }
+
+  /// Runs an op that has kernels.
+  void run_kernel(Outputs& outputs) {
+    if (op_.infer == nullptr) fail(ErrorKind::value, "the record needs either `infer` and a kernel, or `forward`");
+    StatusRecord host_status;
+    Inference inference(op_, options_, inputs_, find_context(), &host_status, recorded_);
+    op_.infer(inference);
+    throw_report(host_status);
+    const Context context = inference.context();
+    if ((context.is_gpu() ? op_.gpu : op_.cpu) == nullptr) {
+      fail(ErrorKind::device, "there is no kernel for {}; move the inputs with as_in_context", context);
+    }
+    if (!out_.empty()) check_out_count(inference.visible_outputs_);
+    for (std::size_t i = 0; i < out_.size(); ++i) {
+      check_out(out_[i], inference.outputs_[i].shape, inference.outputs_[i].dtype, context);
+    }
+
+    const DeviceCall device(context);
+    for (std::size_t i = 0; i < inference.outputs_.size(); ++i) {
+      const Inference::Output& declared = inference.outputs_[i];
+      outputs.resize(i + 1);
+      outputs[i] = is_written_directly(i, declared) ? out_[i]
+                                                    : ArrayImpl::allocate(device, declared.shape, declared.written_as);
+    }
+    stage_inputs(inference, outputs);
+    launch(device, inference, outputs, host_status);
+    deliver(inference, outputs);
+    if (recorded_) record(op_, inputs_, options_, {outputs.begin(), outputs.size()}, inference.visible_outputs_);
+    outputs.resize(inference.visible_outputs_);
+  }
+
+ private:
+  bool is_mutated(std::size_t i) const { return input_def(op_, i).mutated && inputs_[i].defined(); }
+
+  void check_inputs() const {
+    const auto& defs = op_.inputs;
+    if (inputs_.size() > defs.size() && (defs.empty() || !defs.back().variadic)) {
+      fail(ErrorKind::value, "expected at most {} inputs, got {}", defs.size(), inputs_.size());
+    }
+    for (std::size_t i = 0; i < std::max(inputs_.size(), defs.size()); ++i) {
+      if (!input_def(op_, i).optional && (i >= inputs_.size() || !inputs_[i].defined())) {
+        fail(ErrorKind::value, "input '{}' is missing or undefined", input_def(op_, i).name);
+      }
+    }
+  }
+
+  void check_destination(const NDArray& destination) const {
+    check_writable(destination);
+    check_write_while_recording(destination, recorded_);
+  }
+
+  void check_out_count(std::size_t outputs) const {
+    if (out_.size() != outputs) fail(ErrorKind::value, "expected {} arrays in `out`, got {}", outputs, out_.size());
+  }
+
+  static void check_out(const NDArray& out, const Shape& shape, DType dtype, Context context) {
+    if (out.shape() != shape || out.context() != context) {
+      fail(ErrorKind::value, "the result has shape {} on {}, but the array to write it to has shape {} on {}", shape,
+           context, out.shape(), out.context());
+    }
+    if (!can_store(dtype, out.dtype())) {
+      fail(ErrorKind::type, "the result is {}, which the {} array to write it to cannot hold", dtype, out.dtype());
+    }
+  }
+
+  /// The context that all inputs share, apart from numbers and from indices on the host.
+  Context find_context() const {
+    std::optional<Context> found;
+    std::size_t found_at = 0;
+    bool has_arrays = false;
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (!inputs_[i].defined()) continue;
+      const InputDef& def = input_def(op_, i);
+      const ArrayImpl& input = ArrayImpl::of(inputs_[i]);
+      const Context context = input.storage->context;
+      if (def.number && input.view.is_number()) continue;
+      has_arrays = true;
+      if (def.index && !context.is_gpu()) continue;
+      if (found && *found != context) {
+        fail(ErrorKind::value, "'{}' is on {} but '{}' is on {}; move one with as_in_context",
+             input_def(op_, found_at).name, *found, def.name, context);
+      }
+      found = context;
+      found_at = i;
+    }
+    if (found) return *found;
+    if (!out_.empty()) return out_[0].context();
+    return has_arrays ? cpu() : Context::current();
+  }
+
+  bool is_written_directly(std::size_t i, const Inference::Output& declared) const {
+    if (i >= out_.size() || out_[i].dtype() != declared.written_as) return false;
+    for (std::size_t earlier = 0; earlier < i; ++earlier) {
+      if (may_overlap(view_of(out_[earlier]), view_of(out_[i]))) return false;
+    }
+    return !op_.dense_outputs || out_[i].is_dense();
+  }
+
+  /// Whether the kernel's writes could change input `i` before it has read it.
+  bool is_overwritten(std::size_t i, const ArrayView& input, const Outputs& outputs) const {
+    const auto clashes = [&](const NDArray& written) {
+      return may_overlap(input, view_of(written)) && !(op_.in_place && same_elements(input, view_of(written)));
+    };
+    for (std::size_t k = 0; k < inputs_.size(); ++k) {
+      if (k != i && is_mutated(k) && clashes(inputs_[k])) return true;
+    }
+    return std::any_of(outputs.begin(), outputs.begin() + out_.size(), clashes);
+  }
+
+  const NDArray& kernel_input(std::size_t i) const { return staged_.empty() ? inputs_[i] : staged_[i]; }
+
+  void stage(std::size_t i, NDArray replacement) {
+    if (staged_.empty()) staged_.assign(inputs_.begin(), inputs_.end());
+    staged_[i] = std::move(replacement);
+  }
+
+  /// Replaces each input that the kernel cannot take as it is by a copy.
+  void stage_inputs(const Inference& inference, const Outputs& outputs) {
+    for (const auto& [i, dtype] : inference.conversions_) stage(i, inputs_[i].detach().astype(dtype));
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (!inputs_[i].defined()) continue;
+      const InputDef& def = input_def(op_, i);
+      const ArrayImpl& input = ArrayImpl::of(kernel_input(i));
+      if (def.number && input.view.is_number()) continue;
+      const bool must_be_dense = def.dense || std::ranges::count(inference.dense_inputs_, i) != 0;
+      if (input.storage->context != inference.context()) {
+        stage(i, kernel_input(i).detach().copyto(inference.context()));
+      } else if ((must_be_dense && !input.view.is_dense()) || (!def.mutated && is_overwritten(i, input.view, outputs))) {
+        stage(i, dense_copy(kernel_input(i)));
+      }
+    }
+  }
+
+  void launch(const DeviceCall& device, const Inference& inference, const Outputs& outputs,
+              StatusRecord& host_status) const {
+    KernelCall call(op_, options_, staged_.empty() ? inputs_ : Arrays(staged_), device.context(),
+                    device.on_gpu() ? device.status() : &host_status);
+    call.outputs_ = {outputs.begin(), outputs.size()};
+    call.stream_ = device.stream_handle();
+    std::shared_ptr<Storage> workspace;
+    if (inference.workspace_bytes_ > 0) {
+      workspace = allocate(device, inference.workspace_bytes_);
+      call.workspace_ = {workspace->data, static_cast<std::size_t>(workspace->bytes)};
+    }
+    const auto will_write = [&](const NDArray& array) {
+      device.writes(storage_of(array));
+      ++storage_of(array).version;
+    };
+    for (std::size_t i = 0; i < out_.size(); ++i) will_write(outputs[i]);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (is_mutated(i)) {
+        will_write(kernel_input(i));
+      } else if (device.on_gpu() && inputs_[i].defined()) {
+        device.reads(storage_of(kernel_input(i)));
+      }
+    }
+
+    const bool debug = settings().debug;
+    if (device.on_gpu()) {
+      if (debug) cuda::synchronize(device);  // Whatever crashes now is not this op's doing.
+      cuda::note_launch(device, op_.name);
+      op_.gpu(call);
+      if (debug) cuda::synchronize(device, op_.name);
+    } else {
+      op_.cpu(call);
+    }
+    if (debug) check_guards(device, call, workspace.get());
+    throw_report(host_status);
+  }
+
+  static void check_guards(const DeviceCall& device, const KernelCall& call, const Storage* workspace) {
+    const auto check = [&](const Storage& storage, const std::string& role) {
+      if (!guards_are_intact(device, storage)) fail(ErrorKind::state, "the kernel wrote outside {}", role);
+    };
+    for (std::size_t i = 0; i < call.num_outputs(); ++i) check(storage_of(call.outputs_[i]), fmt::format("output {}", i));
+    for (std::size_t i = 0; i < call.num_inputs(); ++i) {
+      if (call.has_input(i)) check(storage_of(call.inputs_[i]), fmt::format("input {}", i));
+    }
+    if (workspace != nullptr) check(*workspace, "its workspace");
+  }
+
+  /// Moves what the kernel wrote to temporaries to where the caller expects it.
+  void deliver(const Inference& inference, Outputs& outputs) const {
+    const auto write_back = [](const NDArray& written, const NDArray& destination) {
+      if (&ArrayImpl::of(written) != &ArrayImpl::of(destination)) written.copyto(destination);
+    };
+    for (std::size_t i = 0; i < staged_.size(); ++i) {
+      if (is_mutated(i)) write_back(staged_[i], inputs_[i]);
+    }
+    for (std::size_t i = 0; i < inference.visible_outputs_; ++i) {
+      const Inference::Output& declared = inference.outputs_[i];
+      if (i < out_.size()) {
+        write_back(outputs[i], out_[i]);
+        outputs[i] = out_[i];
+      } else if (declared.written_as != declared.dtype) {
+        outputs[i] = outputs[i].astype(declared.dtype);
+      }
+    }
+  }
+
+  const OpDef& op_;
+  Arrays inputs_;
+  const void* options_;
+  Arrays out_;
+  bool recorded_ = false;
+  std::shared_ptr<void> default_options_;
+  std::vector<NDArray> staged_;  ///< The inputs as the kernel gets them. Empty if that is as they came.
+};
+
+}  // namespace detail
+
+NDArray call_op(const OpDef& op, Arrays inputs, detail::OptionsRef options, const NDArray& out) try {
+  const auto only = [](auto& results) {
+    if (results.size() > 1) {
+      detail::fail(ErrorKind::value, "there are {} outputs; use invoke_all or call_op_all", results.size());
+    }
+    return results.empty() ? NDArray() : std::move(results[0]);
+  };
+  detail::Dispatch dispatch(op, inputs, options, Arrays(&out, out.defined() ? 1 : 0));
+  if (op.forward != nullptr) {
+    std::vector<NDArray> results = dispatch.run_forward();
+    return only(results);
+  }
+  detail::Dispatch::Outputs outputs;
+  dispatch.run_kernel(outputs);
+  return only(outputs);
+} catch (...) {
+  detail::rethrow_with_name(op);
+}
+
+std::vector<NDArray> call_op_all(const OpDef& op, Arrays inputs, detail::OptionsRef options, Arrays out) try {
+  detail::Dispatch dispatch(op, inputs, options, out);
+  if (op.forward != nullptr) return dispatch.run_forward();
+  detail::Dispatch::Outputs outputs;
+  dispatch.run_kernel(outputs);
+  return {outputs.begin(), outputs.end()};
+} catch (...) {
+  detail::rethrow_with_name(op);
+}
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,44 @@
+// The members of the objects that an op's inference and kernels are given.
+
+#include <ndrt/ops/op.h>
+
+#include "runtime/src/array_impl.h"
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+
+void OpCall::check_options_type(const OpDef& op, const std::type_info& type) {
+  if (op.options.type == nullptr || *op.options.type != type) {
+    fail(ErrorKind::type, "the options struct is not the one that the op's record describes");
+  }
+}
+
+const NDArray& OpCall::input_array(std::size_t i) const {
+  if (!has_input(i)) fail(ErrorKind::value, "there is no input {}", i);
+  return inputs_[i];
+}
+
+const ArrayView& ViewCall::input(std::size_t i) const { return view_of(input_array(i)); }
+
+}  // namespace detail
+
+void Inference::output(const Shape& shape, DType dtype, DType written_as) {
+  if (visible_outputs_ != outputs_.size()) detail::fail(ErrorKind::state, "saved outputs must be declared last");
+  outputs_.push_back({shape, dtype, written_as});
+  ++visible_outputs_;
+}
+
+void Inference::saved_output(const Shape& shape, DType dtype) { outputs_.push_back({shape, dtype, dtype}); }
+
+void Inference::convert(std::size_t i, DType dtype) {
+  const ArrayView& view = input(i);
+  if (view.dtype() != dtype && !view.is_number()) conversions_.emplace_back(i, dtype);
+}
+
+const ArrayView& KernelCall::output(std::size_t i) const {
+  if (i >= outputs_.size()) detail::fail(ErrorKind::value, "there is no output {}", i);
+  return detail::view_of(outputs_[i]);
+}
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,58 @@
+#pragma once
+
+// Which dtype an op computes in.
+
+#include <ndrt/ops/op.h>
+
+namespace ndrt::inline v1::detail {
+
+/// The dtypes that a formula is compiled for.
+enum class Domain {
+  real,     ///< The four floating types. Anything else is computed as float32.
+  numeric,  ///< Also int8, uint8, int32 and int64. Bool is computed as float32.
+  any,      ///< Also bool.
+};
+
+/// PyTorch's rule for two arrays.
+DType promote(DType a, DType b);
+
+/// The dtype in which inputs `first` and up are computed together. As in PyTorch, numbers and 0-d arrays
+/// matter only if they are of a higher category (bool, integer, floating) than the other operands.
+DType common_dtype(const ViewCall& call, Domain domain, std::size_t first = 0);
+
+/// common_dtype, after which dispatch converts those inputs to it.
+DType convert_to_common(Inference& call, Domain domain, std::size_t first = 0);
+
+/// Whether a result of type `from` may be written to `to`: it must not drop to a lower category.
+bool can_store(DType from, DType to);
+
+/// Whether the value of a number is within the range of `dtype`.
+bool number_fits(const ArrayView& number, DType dtype);
+
+template <class T>
+constexpr bool is_in(Domain domain) {
+  if (!std::is_integral_v<T>) return true;
+  if (std::is_same_v<T, bool>) return domain == Domain::any;
+  return domain != Domain::real && (sizeof(T) == 1 || (std::is_signed_v<T> && sizeof(T) >= 4));
+}
+
+[[noreturn]] void throw_unsupported(DType dtype);
+
+/// visit_dtype, compiled for the types of a domain alone.
+template <Domain Types, class Visitor>
+void visit_domain(DType dtype, const Visitor& visitor) {
+  visit_dtype(dtype, [&]<class T>(T element) {
+    if constexpr (is_in<T>(Types)) {
+      visitor(element);
+    } else {
+      throw_unsupported(dtype);
+    }
+  });
+}
+
+/// The dtype in which the CPU computes `dtype`, for kernels that leave half types to dispatch.
+constexpr DType widened(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
+}
+
+}  // namespace ndrt::inline v1::detail

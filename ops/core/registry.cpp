@@ -1,0 +1,130 @@
+#include <dlfcn.h>
+#include <ndrt/ops/registry.h>
+#include <pthread.h>
+
+#include <map>
+#include <mutex>
+
+#include "ops/core/families.h"
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+namespace {
+
+using detail::fail;
+
+class Registry {
+ public:
+  Registry() {
+    using namespace detail;
+    for (const auto family : {arithmetic_ops, copy_ops, creation_ops, ctc_ops, indexing_ops, matmul_ops, random_ops,
+                              reduce_ops, reshape_ops, slice_ops, softmax_ops, transpose_ops}) {
+      for (const OpDef* op : family()) add(*op);
+    }
+  }
+
+  void add(const OpDef& op) {
+    std::vector<std::string_view> names(op.aliases.begin(), op.aliases.end());
+    names.emplace_back(op.name);
+    const std::lock_guard lock(mutex);
+    for (const std::string_view name : names) {
+      if (ops.contains(name)) fail(ErrorKind::value, "register_op: an op named '{}' exists already", name);
+    }
+    for (const std::string_view name : names) ops.emplace(name, &op);
+  }
+
+  std::mutex mutex;
+  std::map<std::string_view, const OpDef*> ops;
+};
+
+Registry& registry() {
+  static Registry* const instance = [] {
+    const auto unlock = [] { registry().mutex.unlock(); };
+    auto* created = new Registry;
+    pthread_atfork([] { registry().mutex.lock(); }, unlock, unlock);
+    return created;
+  }();
+  return *instance;
+}
+
+/// Keeps the library that holds `address` loaded, so that a dlclose cannot take an op's code away.
+void pin_library(const void* address) {
+  Dl_info library{};
+  if (dladdr(address, &library) != 0) dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+void set_attr(const OpDef& op, void* options, const NamedAttr& attr) {
+  std::vector<std::string_view> names;
+  for (const Field& field : op.options.fields) {
+    names.emplace_back(field.name);
+    if (attr.name != field.name) continue;
+    try {
+      return field.set(field, options, attr.value);
+    } catch (const Error& error) {
+      fail(error.kind(), "{}: attribute '{}': {}", op.name, attr.name, error.what());
+    }
+  }
+  const std::string suggestion = detail::suggest(attr.name, names);
+  fail(ErrorKind::not_found, "{}: unknown attribute '{}'{}", op.name, attr.name,
+       !suggestion.empty() ? suggestion
+       : names.empty()     ? "; it takes none"
+                           : fmt::format("; it takes {}", fmt::join(names, ", ")));
+}
+
+std::shared_ptr<void> make_options(const OpDef& op, const Attrs& attrs) {
+  std::shared_ptr<void> options = op.options.create == nullptr ? nullptr : op.options.create(nullptr);
+  for (const NamedAttr& attr : attrs) set_attr(op, options.get(), attr);
+  return options;
+}
+
+}  // namespace
+
+const OpDef& register_op(const OpDef& op) {
+  if (op.name == nullptr || *op.name == '\0') fail(ErrorKind::value, "register_op: the op needs a name");
+  const bool has_kernel = op.infer != nullptr && (op.cpu != nullptr || op.gpu != nullptr);
+  if (has_kernel == (op.forward != nullptr)) {
+    fail(ErrorKind::value, "register_op: '{}' needs either `infer` and a kernel, or `forward`", op.name);
+  }
+  auto copy = std::make_unique<OpDef>(op);
+  registry().add(*copy);
+  pin_library(has_kernel ? reinterpret_cast<const void*>(op.infer) : reinterpret_cast<const void*>(op.forward));
+  pin_library(op.name);
+  return *copy.release();
+}
+
+const OpDef& find_op(std::string_view name) {
+  const std::lock_guard lock(registry().mutex);
+  const auto found = registry().ops.find(name);
+  if (found != registry().ops.end()) return *found->second;
+  std::vector<std::string_view> names;
+  for (const auto& [known, op] : registry().ops) names.push_back(known);
+  fail(ErrorKind::not_found, "unknown op '{}'{}", name, detail::suggest(name, names));
+}
+
+std::vector<const OpDef*> list_ops() {
+  const std::lock_guard lock(registry().mutex);
+  std::vector<const OpDef*> ops;
+  for (const auto& [name, op] : registry().ops) {
+    if (name == op->name) ops.push_back(op);
+  }
+  return ops;
+}
+
+Attrs default_attrs(const OpDef& op) {
+  const std::shared_ptr<void> options = make_options(op, {});
+  Attrs attrs;
+  for (const Field& field : op.options.fields) attrs.push_back({field.name, field.get(field, options.get())});
+  return attrs;
+}
+
+NDArray invoke(std::string_view name, Arrays inputs, const Attrs& attrs, const NDArray& out) {
+  const OpDef& op = find_op(name);
+  return call_op(op, inputs, {make_options(op, attrs).get(), op.options.type}, out);
+}
+
+std::vector<NDArray> invoke_all(std::string_view name, Arrays inputs, const Attrs& attrs, Arrays out) {
+  const OpDef& op = find_op(name);
+  return call_op_all(op, inputs, {make_options(op, attrs).get(), op.options.type}, out);
+}
+
+}  // namespace ndrt::inline v1

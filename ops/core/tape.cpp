@@ -1,0 +1,146 @@
+#include "ops/core/tape.h"
+
+#include <ndrt/ops/autograd.h>
+#include <ndrt/ops/creation.h>
+
+#include <utility>
+
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+namespace {
+
+using detail::fail;
+using detail::Node;
+
+constinit thread_local bool recording = false;
+constinit thread_local bool training = false;
+constinit std::atomic<std::uint64_t> next_sequence = 0;
+
+/// Deleting a node drops those that it depends on. They queue up here, since recursion would overflow the
+/// stack on a long chain.
+void delete_node(Node* node) {
+  constinit static thread_local Node* queue = nullptr;
+  constinit static thread_local bool deleting = false;
+  node->next_to_delete = std::exchange(queue, node);
+  if (std::exchange(deleting, true)) return;
+  while (queue != nullptr) delete std::exchange(queue, queue->next_to_delete);
+  deleting = false;
+}
+
+std::shared_ptr<Node> make_node() { return {new Node{.sequence = next_sequence++}, delete_node}; }
+
+void set_history(const NDArray& array, const std::shared_ptr<Node>& node, std::size_t output) {
+  detail::ArrayImpl& impl = detail::ArrayImpl::of(array);
+  impl.autograd = std::make_shared<detail::History>(*impl.storage, node, output);
+}
+
+detail::Slot describe(const NDArray& array) {
+  if (!array.defined()) return {};
+  return {true, array.shape(), array.dtype(), array.context(), detail::storage_of(array).version};
+}
+
+}  // namespace
+
+namespace autograd {
+
+bool is_recording() { return recording; }
+bool is_training() { return training; }
+
+Scope::Scope(bool now_recording, bool now_training)
+    : was_recording_(std::exchange(recording, now_recording)), was_training_(std::exchange(training, now_training)) {}
+
+Scope::~Scope() {
+  recording = was_recording_;
+  training = was_training_;
+}
+
+}  // namespace autograd
+
+namespace detail {
+
+History::History(Storage& owner, std::shared_ptr<Node> source, std::size_t source_output)
+    : storage(owner), node(std::move(source)), output(source_output), version(owner.version) {
+  ++storage.tracked;
+}
+
+const History* current_history_of(const NDArray& array) {
+  const History* history = history_of(array);
+  if (history != nullptr && history->node->op != nullptr && history->version != history->storage.version) {
+    fail(ErrorKind::state,
+         "an array that '{}' computed while recording was written afterwards, so its history no longer "
+         "describes it; compute it again, or use its detach()",
+         history->node->op->name);
+  }
+  return history;
+}
+
+bool should_record(const OpDef& op, Arrays inputs) {
+  if (!recording || op.constant) return false;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].defined() && !input_def(op, i).index && history_of(inputs[i]) != nullptr) return true;
+  }
+  return false;
+}
+
+void record(const OpDef& op, Arrays inputs, const void* options, Arrays outputs, std::size_t visible_outputs) {
+  const std::shared_ptr<Node> node = make_node();
+  node->op = &op;
+  if (options != nullptr) node->options = op.options.create(options);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const InputDef& def = input_def(op, i);
+    Slot& slot = node->inputs.emplace_back(describe(inputs[i]));
+    node->saved_inputs.push_back(def.saved ? inputs[i] : NDArray());
+    if (const History* history = slot.present && !def.index ? current_history_of(inputs[i]) : nullptr) {
+      slot.source = history->node;
+      slot.source_output = history->output;
+    }
+  }
+  node->visible_outputs = visible_outputs;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const bool visible = i < visible_outputs;
+    node->outputs.push_back(describe(outputs[i]));
+    // Detached, or the output and its node would keep each other alive.
+    node->saved_outputs.push_back(op.saves_outputs || !visible ? outputs[i].detach() : NDArray());
+    if (visible && is_floating(outputs[i].dtype())) set_history(outputs[i], node, i);
+  }
+}
+
+void check_write_while_recording(const NDArray& destination, bool sources_are_recorded) {
+  if (!recording) return;
+  if (storage_of(destination).tracked > 0) {
+    fail(ErrorKind::state,
+         "cannot write to an array that autograd tracks, or to a view of one, while recording; make a new "
+         "array (a = a + b), or write under autograd::Pause");
+  }
+  if (sources_are_recorded) {
+    fail(ErrorKind::state,
+         "cannot write tracked values into an existing array while recording, since their gradient would be "
+         "lost; make a new array (a = a + b), or write their detach()");
+  }
+}
+
+}  // namespace detail
+
+void NDArray::attach_grad(GradReq grad_req) const {
+  if (grad_req == GradReq::null) return detail::ArrayImpl::of(*this).autograd.reset();
+  if (!is_floating(dtype())) {
+    fail(ErrorKind::type, "attach_grad: expected a floating array, got {}; convert it with astype", dtype());
+  }
+  const std::shared_ptr<Node> leaf = make_node();
+  leaf->grad = zeros(shape(), context(), dtype());
+  leaf->grad_req = grad_req;
+  set_history(*this, leaf, 0);
+}
+
+NDArray NDArray::grad() const {
+  const detail::History* history = detail::history_of(*this);
+  return history == nullptr ? NDArray() : history->node->grad;
+}
+
+NDArray NDArray::detach() const {
+  const detail::ArrayImpl& impl = detail::ArrayImpl::of(*this);
+  return detail::ArrayImpl::make(impl.storage, impl.view);
+}
+
+}  // namespace ndrt::inline v1

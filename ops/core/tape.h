@@ -1,0 +1,75 @@
+#pragma once
+
+// What autograd remembers of the ops that ran while it was recording.
+
+#include <ndrt/ops/op.h>
+
+#include "runtime/src/array_impl.h"
+
+namespace ndrt::inline v1::detail {
+
+/// One input or output of a recorded op.
+struct Slot {
+  bool present = false;
+  Shape shape;
+  DType dtype = DType::float32;
+  Context context;
+  std::uint64_t version = 0;  ///< Of the saved array's storage.
+  /// For an input with a gradient: the node that made it, and which of that node's outputs it is.
+  std::shared_ptr<Node> source;
+  std::size_t source_output = 0;
+};
+
+/// A recorded op or, without `op`, a leaf.
+struct Node {
+  std::uint64_t sequence = 0;  ///< Higher than that of every node that it depends on.
+
+  const OpDef* op = nullptr;
+  std::shared_ptr<void> options;
+  std::vector<Slot> inputs;
+  std::vector<Slot> outputs;
+  std::size_t visible_outputs = 0;
+  std::vector<NDArray> saved_inputs;  ///< Undefined where not saved.
+  std::vector<NDArray> saved_outputs;
+  bool released = false;  ///< Backward has run, and has let go of all the above.
+
+  NDArray grad;
+  GradReq grad_req = GradReq::write;
+
+  Node* next_to_delete = nullptr;
+};
+
+/// What an array's autograd slot holds.
+struct History {
+  History(Storage& owner, std::shared_ptr<Node> source, std::size_t source_output);
+  ~History() { --storage.tracked; }
+  History(const History&) = delete;
+  History& operator=(const History&) = delete;
+
+  Storage& storage;
+  std::shared_ptr<Node> node;
+  std::size_t output;
+  std::uint64_t version;
+};
+
+inline const History* history_of(const NDArray& array) {
+  return static_cast<const History*>(ArrayImpl::of(array).autograd.get());
+}
+
+/// As history_of, but throws if the array was written after it was computed.
+const History* current_history_of(const NDArray& array);
+
+inline const InputDef& input_def(const OpDef& op, std::size_t i) {
+  return op.inputs[i < op.inputs.size() ? i : op.inputs.size() - 1];
+}
+
+/// Whether this thread is recording, and a gradient could flow through the op to one of `inputs`.
+bool should_record(const OpDef& op, Arrays inputs);
+
+/// Gives the first `visible_outputs` of `outputs` their history.
+void record(const OpDef& op, Arrays inputs, const void* options, Arrays outputs, std::size_t visible_outputs);
+
+/// Throws if writing `destination` from `sources` would falsify the recording.
+void check_write_while_recording(const NDArray& destination, bool sources_are_recorded);
+
+}  // namespace ndrt::inline v1::detail

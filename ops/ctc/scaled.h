@@ -1,0 +1,126 @@
+#pragma once
+
+// CTC's arithmetic, for both devices. A probability is a mantissa with an exponent of its own: unlike a
+// logarithm it loses no digits as it shrinks, and the recurrence needs no exp or log.
+
+#include "ops/engine/softmax_row.h"
+
+namespace ndrt::inline v1::detail::ctc {
+
+/// Exponents stop here, so that three of them can be added.
+inline constexpr int kZeroExponent = -(1 << 29);
+/// Anything lower counts as 0. The gap to kZeroExponent is more than a zero can grow by being added to itself.
+inline constexpr int kLeastExponent = -(1 << 28);
+/// A step multiplies a mantissa by less than 6, so this many keep it far from overflow.
+inline constexpr int kStepsPerNormalisation = 8;
+
+/// mantissa * 2^exponent. The mantissa is 1 or more. It is only ever multiplied and added, so a NaN survives.
+template <class Real>
+struct alignas(2 * sizeof(Real)) Scaled {
+  Real mantissa;
+  int exponent;
+
+  NDRT_INLINE static Scaled zero() { return {1, kZeroExponent}; }
+  NDRT_INLINE static Scaled one() { return {1, 0}; }
+
+  NDRT_INLINE bool is_zero() const { return exponent < kLeastExponent; }
+  /// For a number that is not far above 1.
+  NDRT_INLINE Real value() const { return mantissa * math::pow2<Real>(exponent); }
+
+  /// The same number with a mantissa below 2.
+  NDRT_INLINE Scaled normalised() const {
+    const int excess = math::exponent_of(mantissa);
+    return {mantissa * math::pow2<Real>(-excess), exponent + excess};
+  }
+
+  NDRT_INLINE friend Scaled operator+(Scaled a, Scaled b) {
+    const int top = larger(a.exponent, b.exponent);
+    return {a.mantissa * math::pow2<Real>(a.exponent - top) + b.mantissa * math::pow2<Real>(b.exponent - top), top};
+  }
+
+  NDRT_INLINE friend Scaled operator*(Scaled a, Scaled b) {
+    return {a.mantissa * b.mantissa, larger(a.exponent + b.exponent, kZeroExponent)};
+  }
+};
+
+template <class Real>
+NDRT_INLINE Scaled<Real> choose(bool first, Scaled<Real> a, Scaled<Real> b) {
+  return {first ? a.mantissa : b.mantissa, first ? a.exponent : b.exponent};
+}
+
+/// Logits of -1e30 and below are masks, and a frame with nothing else has no probability anywhere.
+template <class Real>
+NDRT_INLINE SoftmaxRule<Real> frame_rule() {
+  return {.floor = Real(-1e30F) * Real(0.999), .scale_if_masked = 0};
+}
+
+/// A class's probability in a frame, however far its logit is below the highest.
+template <class Real>
+NDRT_INLINE Scaled<Real> emission(Real logit, Normaliser<Real> frame) {
+  constexpr Real kLowestGap = Real(kLeastExponent) * Real(0.69);
+  const Real gap = logit - frame.shift;
+  const bool possible = gap > kLowestGap && gap <= 0;
+  // The subtraction's rounding error, by Knuth's two-sum. For a gap of 100 it would cost 4e-6 in every frame.
+  const Real shift_part = gap - logit;
+  const Real lost = (logit - (gap - shift_part)) - (frame.shift + shift_part);
+  const auto [exponent, rest] = math::reduce_by_ln2(possible ? gap : Real{0});
+  const Real fraction = possible ? larger(Real{-1}, smaller(rest + lost, Real{1})) : Real{0};
+  const Real weight = 1 + math::expm1_near_zero(fraction);
+  return Scaled<Real>{weight * (frame.scale == 0 ? Real{1} : frame.scale), possible ? exponent : kZeroExponent}.normalised();
+}
+
+/// The two states of one position of a label: the blank that comes before it, and the label itself.
+template <class Real>
+struct Position {
+  Scaled<Real> blank;
+  Scaled<Real> label;
+
+  /// Takes one frame. `neighbour` is the label state of the position before, and `differs` whether its class
+  /// does. Returns what reached the label state, before its emission.
+  NDRT_INLINE Scaled<Real> advance(Scaled<Real> neighbour, bool differs, Scaled<Real> blank_emission,
+                                   Scaled<Real> label_emission) {
+    const Scaled<Real> through_blank = blank + neighbour;
+    const Scaled<Real> arrived = label + choose(differs, through_blank, blank);
+    blank = through_blank * blank_emission;
+    label = arrived * label_emission;
+    return arrived;
+  }
+
+  NDRT_INLINE void normalise() {
+    blank = blank.normalised();
+    label = label.normalised();
+  }
+};
+
+/// Posteriors are summed as fixed-point integers, so that the order of the terms cannot matter.
+template <class Real>
+struct Posterior {
+  using Fixed = std::conditional_t<sizeof(Real) == 4, int, long long>;
+  static constexpr int kFractionBits = 8 * sizeof(Real) - 2;
+  static constexpr Fixed kOne = Fixed{1} << kFractionBits;
+
+  /// `total` is the label's probability, and is not zero.
+  NDRT_INLINE explicit Posterior(Scaled<Real> total)
+      : inverse_(static_cast<Real>(kOne) / total.normalised().mantissa), exponent_(total.normalised().exponent) {}
+
+  /// Of a label state, from what reached it in each direction.
+  NDRT_INLINE Fixed of(Scaled<Real> forward, Scaled<Real> backward, Scaled<Real> emitted) const {
+    const int exponent = forward.exponent + backward.exponent + emitted.exponent - exponent_;
+    const Real share = forward.mantissa * backward.mantissa * emitted.mantissa * inverse_;
+    // Cut off well above the subnormals, which are slow on a CPU, and far below one fixed-point unit.
+    return static_cast<Fixed>((exponent < -120 ? Real{0} : share) * math::pow2<Real>(smaller(exponent, 2)) + Real(0.5));
+  }
+
+  /// Only label states are stored: the blank has what they leave.
+  NDRT_INLINE static Fixed of_blank(Fixed of_labels, Scaled<Real> emitted) {
+    return emitted.is_zero() ? Fixed{0} : larger(kOne - of_labels, Fixed{0});
+  }
+
+  NDRT_INLINE static Real to_real(Fixed sum) { return static_cast<Real>(sum) / static_cast<Real>(kOne); }
+
+ private:
+  Real inverse_;
+  int exponent_;
+};
+
+}  // namespace ndrt::inline v1::detail::ctc

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ops/elementwise/formula.h"
+#include "ops/engine/on_gpu.cuh"
+
+namespace ndrt::inline v1::detail {
+
+template <class F>
+void run_formula_on_gpu(const KernelCall& call) {
+  run_formula<OnGpu, F>(call);
+}
+
+#define NDRT_COMPILE_FOR_GPU(F) template void run_formula_on_gpu<F>(const KernelCall&);
+
+}  // namespace ndrt::inline v1::detail

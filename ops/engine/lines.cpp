@@ -1,0 +1,29 @@
+#include "ops/engine/lines.h"
+
+#include <optional>
+
+namespace ndrt::inline v1::detail {
+namespace {
+
+Plan plan_starts(const Plan::Views& views, int axis) {
+  std::optional<ArrayView> starts[kMaxOperands];
+  Plan::Views operands;
+  for (const ArrayView* view : views) {
+    Shape shape = view->shape();
+    shape[axis] = 1;
+    operands.push_back(&starts[operands.size()].emplace(address(*view), view->dtype(), shape, view->strides()));
+  }
+  return Plan(operands);
+}
+
+}  // namespace
+
+Lines::Lines(const Plan::Views& views, int axis)
+    : starts(plan_starts(views, axis)), lengths{}, strides{} {
+  for (std::size_t k = 0; k < views.size(); ++k) {
+    lengths[k] = views[k]->shape()[axis];
+    strides[k] = views[k]->strides()[axis];
+  }
+}
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <ndrt/runtime/detail/plan.h>
+
+namespace ndrt::inline v1::detail {
+
+/// The one-dimensional lines of arrays along one axis, for ops such as softmax that work on whole lines.
+struct Lines {
+  /// The views agree in every extent but that of `axis`. The first is the output.
+  Lines(const Plan::Views& views, int axis);
+
+  Plan starts;  ///< Over the other axes.
+  std::int64_t lengths[kMaxOperands];
+  std::int64_t strides[kMaxOperands];
+};
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <ndrt/runtime/detail/cpu.h>
+
+#include <algorithm>
+#include <span>
+
+#include "ops/engine/reduction_plan.h"
+
+namespace ndrt::inline v1::detail {
+
+/// A task folds one part of the reduced axes for a strip of neighbouring outputs. Vectors run along the
+/// reduced axis if the strip is one output wide, and along the strip otherwise.
+template <class Reducer>
+class CpuReduction {
+ public:
+  CpuReduction(const Reducer& reducer, const ReductionPlan& plan, std::span<std::byte> workspace)
+      : reducer_(reducer),
+        kept_(plan.kept),
+        reduced_(plan.reduced),
+        partials_(reinterpret_cast<State*>(workspace.data())),
+        capacity_(static_cast<std::int64_t>(workspace.size() / sizeof(State))) {
+    const bool long_runs = reduced_.extents[0] >= kLanes;
+    const bool few_neighbours = kept_.axes[0].extent < 4;
+    width_ = (plan.is_inner() && long_runs) || few_neighbours ? 1 : std::min(kept_.axes[0].extent, kMostWidth);
+  }
+
+  void run() {
+    if (kept_.size == 0) return;
+    strips_per_row_ = ceil_div(kept_.axes[0].extent, width_);
+    const std::int64_t strips = kept_.size / kept_.axes[0].extent * strips_per_row_;
+    // The parts do not depend on the number of threads, so neither does the result.
+    parts_ = std::min({kEnoughTasks / strips, reduced_.count * width_ / grain_for(1), capacity_ / kept_.size});
+    parts_ = std::max<std::int64_t>(parts_, 1);
+    part_length_ = ceil_div(reduced_.count, parts_);
+    parallel_for(strips * parts_, grain_for(part_length_ * width_), [&](std::int64_t begin, std::int64_t end) {
+      vectorized([&] {
+        for (std::int64_t task = begin; task < end; ++task) run_task(task % strips, task / strips);
+      });
+    });
+    for (std::int64_t output = 0; parts_ > 1 && output < kept_.size; ++output) {
+      State total = partials_[output];
+      for (std::int64_t part = 1; part < parts_; ++part) {
+        total = reducer_.combine(total, partials_[part * kept_.size + output]);
+      }
+      reducer_.finish(out() + kept_.locate(output)[ReductionPlan::kOutput], total, reduced_.count);
+    }
+  }
+
+ private:
+  using In = typename Reducer::In;
+  using State = typename Reducer::State;
+  using Stored = std::conditional_t<std::is_same_v<In, bool>, std::uint8_t, In>;  // Loads of bool do not vectorise.
+  using UnitStride = std::integral_constant<std::int64_t, 1>;
+
+  static constexpr std::int64_t kLanes = 32;
+  static constexpr std::int64_t kMostWidth = 16384 / sizeof(State);
+  static constexpr std::int64_t kEnoughTasks = 64;
+
+  auto* out() const { return reinterpret_cast<typename Reducer::Out*>(kept_.data[ReductionPlan::kOutput]); }
+
+  State fold(const State& state, Stored element, std::int64_t index) const {
+    return reducer_.combine(state, reducer_.lift(static_cast<Compute<In>>(element), index));
+  }
+
+  /// Calls `visit(offset, index, length)` for each stretch of [begin, end) along the fastest reduced axis.
+  template <class Visit>
+  void for_each_run(std::int64_t begin, std::int64_t end, const Visit& visit) const {
+    while (begin < end) {
+      const std::int64_t length = std::min(end - begin, reduced_.extents[0] - begin % reduced_.extents[0]);
+      visit(reduced_.offset_of(begin), begin, length);
+      begin += length;
+    }
+  }
+
+  template <class Stride>
+  State fold_along(const Stored* in, Stride stride, std::int64_t index, std::int64_t length) const {
+    State total = reducer_.identity();
+    std::int64_t i = 0;
+    if (length >= kLanes) {
+      State lanes[kLanes];
+      std::fill_n(lanes, kLanes, total);
+      for (; i + kLanes <= length; i += kLanes) {
+#pragma omp simd
+        for (std::int64_t lane = 0; lane < kLanes; ++lane) {
+          lanes[lane] = fold(lanes[lane], in[(i + lane) * stride], index + i + lane);
+        }
+      }
+      for (std::int64_t half = kLanes / 2; half > 0; half /= 2) {
+        for (std::int64_t lane = 0; lane < half; ++lane) lanes[lane] = reducer_.combine(lanes[lane], lanes[lane + half]);
+      }
+      total = lanes[0];
+    }
+    for (; i < length; ++i) total = fold(total, in[i * stride], index + i);
+    return total;
+  }
+
+  void fold_run(State* states, std::int64_t width, const Stored* in, std::int64_t index, std::int64_t length) const {
+    const std::int64_t along = reduced_.strides[0];
+    const std::int64_t across = kept_.axes[0].strides[ReductionPlan::kInput];
+    if (width_ == 1) {
+      *states = reducer_.combine(*states, along == 1 ? fold_along(in, UnitStride{}, index, length)
+                                                     : fold_along(in, along, index, length));
+      return;
+    }
+    for (std::int64_t i = 0; i < length; ++i, in += along) {
+      if (across == 1) {
+#pragma omp simd
+        for (std::int64_t j = 0; j < width; ++j) states[j] = fold(states[j], in[j], index + i);
+      } else {
+        for (std::int64_t j = 0; j < width; ++j) states[j] = fold(states[j], in[j * across], index + i);
+      }
+    }
+  }
+
+  void run_task(std::int64_t strip, std::int64_t part) const {
+    const Plan::Axis& axis = kept_.axes[0];
+    const std::int64_t column = strip % strips_per_row_ * width_;
+    const std::int64_t width = std::min(width_, axis.extent - column);
+    const std::int64_t first_output = strip / strips_per_row_ * axis.extent + column;
+    const auto offsets = kept_.locate(first_output);
+    const auto* in = reinterpret_cast<const Stored*>(kept_.data[ReductionPlan::kInput]) + offsets[ReductionPlan::kInput];
+
+    State states[kMostWidth];
+    std::fill_n(states, width, reducer_.identity());
+    for_each_run(part * part_length_, std::min(reduced_.count, (part + 1) * part_length_),
+                 [&](std::int64_t offset, std::int64_t index, std::int64_t length) {
+                   fold_run(states, width, in + offset, index, length);
+                 });
+    if (parts_ > 1) {
+      std::copy_n(states, width, partials_ + part * kept_.size + first_output);
+      return;
+    }
+    for (std::int64_t j = 0; j < width; ++j) {
+      reducer_.finish(out() + offsets[ReductionPlan::kOutput] + j * axis.strides[ReductionPlan::kOutput], states[j],
+                      reduced_.count);
+    }
+  }
+
+  Reducer reducer_;
+  const Plan& kept_;
+  const ReducedAxes& reduced_;
+  State* partials_;
+  std::int64_t capacity_;
+  std::int64_t width_ = 1;
+  std::int64_t strips_per_row_ = 1;
+  std::int64_t parts_ = 1;
+  std::int64_t part_length_ = 0;
+};
+
+}  // namespace ndrt::inline v1::detail

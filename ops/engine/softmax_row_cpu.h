@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+
+#include "ops/engine/softmax_row.h"
+
+namespace ndrt::inline v1::detail {
+
+/// Host buffers are padded to this many elements, so that their loops have no remainder.
+inline constexpr std::int64_t kRowLanes = 16;
+
+template <class From, class To>
+void copy_row(const From* from, std::int64_t from_stride, To* to, std::int64_t length) {
+  if (from_stride == 1) {
+    std::copy_n(from, length, to);
+  } else {
+    for (std::int64_t i = 0; i < length; ++i) to[i] = from[i * from_stride];
+  }
+}
+
+template <class Real>
+void write_scaled_row(const Real* weights, Real scale, Real* out, std::int64_t stride, std::int64_t length) {
+  if (stride == 1) {
+#pragma omp simd
+    for (std::int64_t i = 0; i < length; ++i) out[i] = weights[i] * scale;
+  } else {
+    for (std::int64_t i = 0; i < length; ++i) out[i * stride] = weights[i] * scale;
+  }
+}
+
+/// Turns the values in `row` into their softmax, but for the scale. It has room for `length` rounded up to
+/// kRowLanes. To be called inside `vectorized`.
+template <class Real>
+Normaliser<Real> weigh_row(const SoftmaxRule<Real> rule, Real* row, std::int64_t length) {
+  const std::int64_t padded = round_up(length, kRowLanes);
+  std::fill(row + length, row + padded, -math::kInfinity<Real>);
+
+  Real highest = -math::kInfinity<Real>;
+#pragma omp simd reduction(max : highest)
+  for (std::int64_t i = 0; i < padded; ++i) highest = larger(row[i], highest);
+  const Real shift = rule.shift_for(highest);
+
+#pragma omp simd
+  for (std::int64_t i = 0; i < padded; ++i) row[i] = rule.weight(row[i], shift);
+  // In float32, a weight near 1 would swallow thousands of small ones.
+  double total = 0;
+#pragma omp simd reduction(+ : total)
+  for (std::int64_t i = 0; i < padded; ++i) total += row[i];
+  return {shift, rule.scale_for(total)};
+}
+
+}  // namespace ndrt::inline v1::detail

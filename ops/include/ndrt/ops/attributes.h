@@ -1,0 +1,143 @@
+#pragma once
+
+// An op's options are a plain struct. A table of its fields lets callers that know only names set them.
+
+#include <ndrt/runtime/context.h>
+#include <ndrt/runtime/dtype.h>
+#include <ndrt/runtime/shape.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <typeinfo>
+#include <variant>
+#include <vector>
+
+namespace ndrt::inline v1 {
+
+/// The value of one option. A default-constructed one is Python's None.
+class Attr {
+ public:
+  using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string, Shape, DType, Context>;
+
+  Attr() = default;
+  template <std::integral Integer>
+  Attr(Integer value) : value_(std::conditional_t<std::is_same_v<Integer, bool>, bool, std::int64_t>(value)) {}
+  template <std::floating_point Real>
+  Attr(Real value) : value_(static_cast<double>(value)) {}
+  Attr(const char* text) : value_(std::string(text)) {}
+  Attr(std::string text) : value_(std::move(text)) {}
+  Attr(const Shape& values) : value_(values) {}
+  Attr(std::initializer_list<std::int64_t> values) : value_(Shape(values)) {}
+  Attr(DType dtype) : value_(dtype) {}
+  Attr(Context context) : value_(context) {}
+
+  const Value& value() const { return value_; }
+
+ private:
+  Value value_;
+};
+
+/// As Python would write it.
+NDRT_API std::string to_string(const Attr& attr);
+
+struct NamedAttr {
+  std::string name;
+  Attr value;
+};
+
+using Attrs = std::vector<NamedAttr>;
+
+/// One member of an options struct. Make it with `field`.
+struct Field {
+  const char* name = nullptr;
+  const char* doc = nullptr;
+  /// For an enum: the names of its values, in order.
+  detail::InlineVector<const char*, 6> choices;
+  void (*set)(const Field& field, void* options, const Attr& attr) = nullptr;
+  Attr (*get)(const Field& field, const void* options) = nullptr;
+};
+
+/// An options struct, described. Make it with `describe_options`.
+struct OptionsDef {
+  const std::type_info* type = nullptr;
+  /// A copy of `source`, or the defaults if that is null.
+  std::shared_ptr<void> (*create)(const void* source) = nullptr;
+  detail::InlineVector<Field, 10> fields;
+};
+
+namespace detail {
+
+// Each throws unless `attr` fits.
+NDRT_API void assign(bool& value, const Attr& attr);
+NDRT_API void assign(std::int64_t& value, const Attr& attr);
+NDRT_API void assign(double& value, const Attr& attr);
+NDRT_API void assign(std::string& value, const Attr& attr);
+NDRT_API void assign(Shape& value, const Attr& attr);
+NDRT_API void assign(DType& value, const Attr& attr);
+NDRT_API void assign(Context& value, const Attr& attr);
+NDRT_API int find_choice(const Field& field, const Attr& attr);
+
+template <class T>
+void assign(std::optional<T>& value, const Attr& attr) {
+  if (std::holds_alternative<std::monostate>(attr.value())) return value.reset();
+  assign(value.emplace(), attr);
+}
+
+template <class T>
+Attr to_attr(const T& value) {
+  return Attr(value);
+}
+
+template <class T>
+Attr to_attr(const std::optional<T>& value) {
+  return value ? Attr(*value) : Attr();
+}
+
+template <class Owner, class T>
+Owner owner_of(T Owner::*);
+
+template <auto Member, class Options>
+struct FieldAccess {
+  using T = std::remove_reference_t<decltype(std::declval<Options&>().*Member)>;
+  static constexpr bool kIsChoice = std::is_enum_v<T> && !std::is_same_v<T, DType>;
+
+  static void set(const Field& field, void* options, const Attr& attr) {
+    T& value = static_cast<Options*>(options)->*Member;
+    if constexpr (kIsChoice) {
+      value = static_cast<T>(find_choice(field, attr));
+    } else {
+      assign(value, attr);
+    }
+  }
+
+  static Attr get(const Field& field, const void* options) {
+    const T& value = static_cast<const Options*>(options)->*Member;
+    if constexpr (kIsChoice) {
+      return field.choices[static_cast<std::size_t>(value)];
+    } else {
+      return to_attr(value);
+    }
+  }
+};
+
+}  // namespace detail
+
+/// `field<&SoftmaxOptions::axis>("axis", "The axis that sums to 1.")`. The member is a bool, int64_t, double,
+/// std::string, Shape, Axes, DType or Context, an optional of one, or an enum whose names are `choices`.
+/// For an inherited member, name the derived struct too: `field<&Base::axis, Derived>(...)`.
+template <auto Member, class Options = decltype(detail::owner_of(Member))>
+constexpr Field field(const char* name, const char* doc, std::initializer_list<const char*> choices = {}) {
+  return {name, doc, choices, detail::FieldAccess<Member, Options>::set, detail::FieldAccess<Member, Options>::get};
+}
+
+template <class Options, std::same_as<Field>... Fields>
+constexpr OptionsDef describe_options(const Fields&... fields) {
+  const auto create = [](const void* source) -> std::shared_ptr<void> {
+    return source == nullptr ? std::make_shared<Options>()
+                             : std::make_shared<Options>(*static_cast<const Options*>(source));
+  };
+  return {&typeid(Options), create, {fields...}};
+}
+
+}  // namespace ndrt::inline v1

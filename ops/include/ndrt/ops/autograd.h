@@ -1,0 +1,57 @@
+#pragma once
+
+#include <ndrt/runtime/ndarray.h>
+
+#include <vector>
+
+namespace ndrt::inline v1::autograd {
+
+// Two flags per thread, both off at first.
+NDRT_API bool is_recording();
+NDRT_API bool is_training();
+
+/// Sets both flags, and restores them when it ends.
+class NDRT_API Scope {
+ public:
+  Scope(bool recording, bool training);
+  ~Scope();
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+
+ private:
+  bool was_recording_;
+  bool was_training_;
+};
+
+struct Record : Scope {
+  explicit Record(bool train_mode = true) : Scope(true, train_mode) {}
+};
+
+struct Pause : Scope {
+  explicit Pause(bool train_mode = false) : Scope(false, train_mode) {}
+};
+
+struct TrainMode : Scope {
+  TrainMode() : Scope(is_recording(), true) {}
+};
+
+struct PredictMode : Scope {
+  PredictMode() : Scope(is_recording(), false) {}
+};
+
+struct BackwardOptions {
+  /// One for each head. Without it a head's gradient is all ones, which differentiates its sum.
+  std::vector<NDArray> head_grads = {};
+  /// Keeps what was saved, so that backward can run again.
+  bool retain_graph = false;
+  bool train_mode = true;
+};
+
+/// Writes or adds the gradient of every leaf that the heads depend on. If it throws, no gradient has changed.
+NDRT_API void backward(const std::vector<NDArray>& heads, const BackwardOptions& options = {});
+
+inline void backward(const NDArray& head, const BackwardOptions& options = {}) {
+  backward(std::vector<NDArray>{head}, options);
+}
+
+}  // namespace ndrt::inline v1::autograd

@@ -1,0 +1,31 @@
+#pragma once
+
+// An element's value depends on the seed, on how many draws came before, and on its position: not on the
+// device or the number of threads. Uniform draws agree in every bit, and normal ones to rounding.
+
+#include <ndrt/runtime/ndarray.h>
+
+namespace ndrt::inline v1::random {
+
+/// Restarts the one generator that all threads and devices share. A process starts with seed 0.
+NDRT_API void seed(std::uint64_t seed);
+
+struct UniformOptions {
+  double low = 0;
+  double high = 1;  ///< Never drawn.
+  DType dtype = DType::float32;
+};
+
+NDRT_API NDArray uniform(const Shape& shape, Context context = Context::current(), const UniformOptions& options = {},
+                         const NDArray& out = {});
+
+struct NormalOptions {
+  double loc = 0;
+  double scale = 1;
+  DType dtype = DType::float32;
+};
+
+NDRT_API NDArray normal(const Shape& shape, Context context = Context::current(), const NormalOptions& options = {},
+                        const NDArray& out = {});
+
+}  // namespace ndrt::inline v1::random

@@ -1,0 +1,26 @@
+#pragma once
+
+// These return views: nothing is copied, and a write to the result reaches the input.
+
+#include <ndrt/runtime/ndarray.h>
+
+namespace ndrt::inline v1 {
+
+/// Axis i of the result is `axes[i]` of `x`. Without axes, their order is reversed.
+NDRT_API NDArray transpose(const NDArray& x, const Axes& axes = {});
+NDRT_API NDArray swapaxes(const NDArray& x, std::int64_t dim1, std::int64_t dim2);
+
+struct ReshapeOptions {
+  bool reverse = false;  ///< Reads the codes from the right.
+};
+
+/// `shape` may hold MXNet's codes: 0 copies an extent, -1 infers one, -2 copies the rest, -3 joins two, and
+/// -4 splits one into the next two entries. It copies if no strides give the new shape.
+NDRT_API NDArray reshape(const NDArray& x, const Shape& shape, const ReshapeOptions& options = {});
+
+NDRT_API NDArray expand_dims(const NDArray& x, std::int64_t axis);
+
+/// An extent of 0 keeps that of `x`. The result cannot be written to.
+NDRT_API NDArray broadcast_to(const NDArray& x, const Shape& shape);
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <atomic>
+#include <climits>
+
+#include "ops/matmul/gemm.h"
+#include "runtime/src/settings.h"
+#include "runtime/src/shared_library.h"
+
+namespace ndrt::inline v1::detail {
+namespace {
+
+// CBLAS's constants. Declaring them here keeps OpenBLAS out of the build.
+constexpr int kRowMajor = 101;
+constexpr int kAsItIs = 111;
+constexpr int kTransposed = 112;
+
+template <class Real>
+using GemmFunction = void(int, int, int, int, int, int, Real, const Real*, int, const Real*, int, Real, Real*, int);
+
+struct OpenBlas {
+  GemmFunction<float>* sgemm = nullptr;
+  GemmFunction<double>* dgemm = nullptr;
+  void (*set_threads)(int) = nullptr;
+  bool usable = false;
+  std::atomic<int> threads = 0;
+
+  OpenBlas() {
+    if (!settings().use_blas) return;
+    const SharedLibrary library{"libopenblas.so.0", "libopenblas.so"};
+    usable = library.find(sgemm, "cblas_sgemm") && library.find(dgemm, "cblas_dgemm") &&
+             library.find(set_threads, "openblas_set_num_threads");
+  }
+};
+
+template <class Real>
+void multiply(GemmFunction<Real>* function, const Gemm& gemm, BlasLayout a, BlasLayout b) {
+  for (std::int64_t i = 0; i < gemm.batch; ++i) {
+    function(kRowMajor, a.transposed ? kTransposed : kAsItIs, b.transposed ? kTransposed : kAsItIs,
+             static_cast<int>(gemm.c.rows), static_cast<int>(gemm.c.columns), static_cast<int>(gemm.a.columns), 1,
+             &gemm.a.at<Real>(i, 0, 0), static_cast<int>(a.leading), &gemm.b.at<Real>(i, 0, 0),
+             static_cast<int>(b.leading), 0, &gemm.c.at<Real>(i, 0, 0), static_cast<int>(gemm.c.columns));
+  }
+}
+
+}  // namespace
+
+bool gemm_with_openblas(const Gemm& gemm) {
+  const std::optional<BlasLayout> a = blas_layout(gemm.a);
+  const std::optional<BlasLayout> b = blas_layout(gemm.b);
+  if (!is_floating(gemm.dtype) || !a || !b) return false;
+  if (std::max({gemm.c.rows, gemm.c.columns, gemm.a.columns, a->leading, b->leading}) > INT_MAX) return false;
+  static OpenBlas blas;
+  if (!blas.usable) return false;
+  if (const int threads = num_threads(); blas.threads.exchange(threads) != threads) blas.set_threads(threads);
+  if (gemm.dtype == DType::float32) {
+    multiply<float>(blas.sgemm, gemm, *a, *b);
+  } else {
+    multiply<double>(blas.dgemm, gemm, *a, *b);
+  }
+  return true;
+}
+
+}  // namespace ndrt::inline v1::detail

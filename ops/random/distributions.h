@@ -1,0 +1,153 @@
+#pragma once
+
+#include <ndrt/ops/op.h>
+
+#include "ops/core/promotion.h"
+#include "ops/creation/new_array.h"
+#include "ops/engine/math.h"
+
+namespace ndrt::inline v1::detail {
+
+/// Names one op's share of the random numbers.
+struct Draw {
+  std::uint64_t seed;
+  std::uint64_t number;
+};
+
+Draw next_draw();
+
+struct RandomBlock {
+  std::uint32_t words[4];
+};
+
+/// Philox4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
+NDRT_INLINE RandomBlock philox(Draw draw, std::uint64_t block) {
+  const auto low = [](std::uint64_t x) { return static_cast<std::uint32_t>(x); };
+  const auto high = [](std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32); };
+  RandomBlock x{{low(block), high(block), low(draw.number), high(draw.number)}};
+  for (std::uint32_t round = 0; round < 10; ++round) {
+    const std::uint64_t first = std::uint64_t{0xD2511F53} * x.words[0];
+    const std::uint64_t second = std::uint64_t{0xCD9E8D57} * x.words[2];
+    x = {{high(second) ^ x.words[1] ^ (low(draw.seed) + round * 0x9E3779B9U), low(second),
+          high(first) ^ x.words[3] ^ (high(draw.seed) + round * 0xBB67AE85U), low(first)}};
+  }
+  return x;
+}
+
+/// The i-th of a block's numbers in [0, 1): there are four floats, or two doubles.
+template <class Real>
+NDRT_INLINE Real unit_from(const RandomBlock& block, int i) {
+  if constexpr (sizeof(Real) == 4) {
+    return static_cast<float>(static_cast<std::int32_t>(block.words[i] >> 8)) * 0x1p-24F;
+  } else {
+    const std::uint64_t bits = std::uint64_t{block.words[2 * i]} << 32 | block.words[2 * i + 1];
+    return static_cast<double>(static_cast<std::int64_t>(bits >> 11)) * 0x1p-53;
+  }
+}
+
+struct UniformDraw : NewArray {
+  double low = 0;
+  double high = 1;
+};
+
+template <class T>
+struct Uniform {
+  using Options = UniformDraw;
+  using Real = Compute<T>;
+  static constexpr Domain kDomain = Domain::real;
+  static constexpr int kPerBlock = 16 / sizeof(Real);
+
+  Real low;
+  Real width;
+  Real highest;  ///< Rounding to T could give `high` itself, so results stop at the value before it.
+
+  explicit Uniform(const Options& options)
+      : low(static_cast<Real>(options.low)), width(static_cast<Real>(options.high - options.low)), highest(convert<T>(options.high)) {
+    if (highest <= convert<T>(options.low)) return;
+    if constexpr (kIsHalf<T>) {
+      const T high(highest);
+      highest = bit_cast<T>(static_cast<std::uint16_t>(highest > 0 ? high.bits - 1 : (high.bits | 0x8000) + 1));
+    } else {
+      highest = std::nextafter(highest, low);
+    }
+  }
+
+  NDRT_INLINE void operator()(const RandomBlock& block, T* out) const {
+    // An explicit fma, since compilers fuse a product and a sum differently.
+    for (int i = 0; i < kPerBlock; ++i) out[i] = T(smaller(std::fma(width, unit_from<Real>(block, i), low), highest));
+  }
+};
+
+struct NormalDraw : NewArray {
+  double loc = 0;
+  double scale = 1;
+};
+
+template <class T>
+struct Normal {
+  using Options = NormalDraw;
+  using Real = Compute<T>;
+  static constexpr Domain kDomain = Domain::real;
+  static constexpr int kPerBlock = 16 / sizeof(Real);
+
+  Real loc;
+  Real scale;
+
+  explicit Normal(const Options& options) : loc(static_cast<Real>(options.loc)), scale(static_cast<Real>(options.scale)) {}
+
+  /// The transform of Box and Muller.
+  NDRT_INLINE void operator()(const RandomBlock& block, T* out) const {
+    for (int i = 0; i < kPerBlock; i += 2) {
+      const Real radius = scale * std::sqrt(-2 * std::log(1 - unit_from<Real>(block, i)));
+      const Real angle = static_cast<Real>(6.283185307179586477) * (unit_from<Real>(block, i + 1) - Real(0.5));
+      out[i] = T(loc + radius * std::cos(angle));
+      out[i + 1] = T(loc + radius * std::sin(angle));
+    }
+  }
+};
+
+/// Fills the elements of a dense array that one Philox block serves.
+template <class T, class Distribution>
+struct FillBlock {
+  static constexpr int kCount = Distribution::kPerBlock;
+
+  struct alignas(sizeof(T) * kCount) Values {
+    T items[kCount];
+  };
+
+  Distribution distribution;
+  Draw draw;
+  T* out;
+  std::int64_t size;
+
+  NDRT_INLINE void operator()(std::int64_t block) const {
+    Values values;
+    distribution(philox(draw, block), values.items);
+    T* first = out + block * kCount;
+    if ((block + 1) * kCount <= size && reinterpret_cast<std::uintptr_t>(out) % sizeof(Values) == 0) {
+      *reinterpret_cast<Values*>(first) = values;
+      return;
+    }
+    for (int i = 0; i < kCount; ++i) {
+      if (block * kCount + i < size) first[i] = values.items[i];
+    }
+  }
+};
+
+template <class Device, template <class> class Distribution>
+void run_distribution(const KernelCall& call) {
+  const ArrayView& out = call.output();
+  visit_domain<Distribution<float>::kDomain>(out.dtype(), [&]<class T>(T) {
+    using Chosen = Distribution<T>;
+    const FillBlock<T, Chosen> fill{Chosen(call.options<typename Chosen::Options>()), next_draw(), out.data<T>(), out.size()};
+    Device::for_each(call, ceil_div(out.size(), Chosen::kPerBlock), fill);
+  });
+}
+
+/// Defined in the .cu file, for the distributions listed here.
+template <template <class> class Distribution>
+void run_distribution_on_gpu(const KernelCall& call);
+
+#define NDRT_DISTRIBUTIONS(X) X(Uniform) X(Normal)
+
+}  // namespace ndrt::inline v1::detail

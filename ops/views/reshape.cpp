@@ -1,0 +1,215 @@
+// Views that change the shape and keep the order of the elements.
+
+#include "ops/views/reshape.h"
+
+#include <ndrt/ops/views.h>
+
+#include <algorithm>
+
+#include "ops/core/families.h"
+#include "runtime/src/array_impl.h"
+#include "runtime/src/fail.h"
+#include "runtime/src/layout.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+struct ShapeOptions {
+  Shape shape;
+  bool reverse = false;
+};
+
+struct AxisOptions {
+  std::int64_t axis = 0;
+};
+
+/// Reads MXNet's reshape codes from the left, with a cursor on the axes of the input.
+class CodeReader {
+ public:
+  CodeReader(const Shape& input, const Shape& codes) : input_(input), codes_(codes) {}
+
+  /// The shape, or nothing if the codes do not fit the input.
+  std::optional<Shape> read() {
+    while (fits_ && code_ < codes_.size()) read_code(codes_[code_++]);
+    const std::int64_t size = checked_size(input_);
+    if (fits_ && inferred_) {
+      const std::int64_t known = checked_size(result_);
+      fits_ = known > 0;
+      if (fits_) result_[*inferred_] = size / known;
+    }
+    return fits_ && checked_size(result_) == size ? std::optional(result_) : std::nullopt;
+  }
+
+ private:
+  std::int64_t next_extent() {
+    fits_ = fits_ && axis_ < input_.size();
+    return fits_ ? input_[axis_++] : 1;
+  }
+
+  void read_code(std::int64_t code) {
+    if (code > 0 || (code == -1 && !inferred_)) {
+      if (code == -1) inferred_ = result_.size();
+      result_.push_back(std::abs(code));
+      ++axis_;
+    } else if (code == 0) {
+      result_.push_back(next_extent());
+    } else if (code == -2) {
+      while (axis_ < input_.size()) result_.push_back(next_extent());
+    } else if (code == -3) {
+      const std::int64_t first = next_extent();
+      result_.push_back(first * next_extent());
+    } else if (code == -4 && code_ + 2 <= codes_.size()) {
+      split(next_extent(), codes_[code_], codes_[code_ + 1]);
+      code_ += 2;
+    } else {
+      fits_ = false;
+    }
+  }
+
+  void split(std::int64_t extent, std::int64_t first, std::int64_t second) {
+    if (first == -1 && second > 0) first = extent / second;
+    if (second == -1 && first > 0) second = extent / first;
+    fits_ = fits_ && first >= 0 && second >= 0 && checked_size({first, second}) == extent;
+    result_.push_back(first);
+    result_.push_back(second);
+  }
+
+  const Shape& input_;
+  const Shape& codes_;
+  Shape result_;
+  std::size_t axis_ = 0;
+  std::size_t code_ = 0;
+  std::optional<std::size_t> inferred_;
+  bool fits_ = true;
+};
+
+/// The strides that show the elements of `x` in `shape`, if there are any.
+std::optional<Shape> strides_for(const NDArray& x, const Shape& shape) {
+  Shape strides = dense_strides(shape);
+  if (x.is_dense()) return strides;
+  // From the right, each new axis takes its extent out of a run of old axes that merge into one.
+  int old_axis = x.ndim();
+  std::int64_t left_in_run = 1;
+  std::int64_t stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    while (left_in_run % shape[axis] != 0) {
+      if (x.shape()[--old_axis] == 1) continue;
+      if (left_in_run == 1) stride = x.strides()[old_axis];
+      if (x.strides()[old_axis] != stride * left_in_run) return std::nullopt;
+      left_in_run *= x.shape()[old_axis];
+    }
+    strides[axis] = stride;
+    stride *= shape[axis];
+    left_in_run /= shape[axis];
+  }
+  return strides;
+}
+
+NDArray with_shape(const NDArray& x, const Shape& shape) {
+  if (checked_size(shape) != x.size()) fail(ErrorKind::value, "cannot give shape {} the shape {}", x.shape(), shape);
+  if (const std::optional<Shape> strides = strides_for(x, shape)) return make_view(x, shape, *strides);
+  return make_view(x.copy(), shape, dense_strides(shape));
+}
+
+void restore_shape(Backward& call) { call.set_grad(0, reshape_exactly(call.output_grad(), call.input_shape(0))); }
+
+NDArray reshape_by_codes(const Forward& call) {
+  const auto& options = call.options<ShapeOptions>();
+  const auto oriented = [&](Shape shape) {
+    if (options.reverse) std::ranges::reverse(shape);
+    return shape;
+  };
+  const std::optional<Shape> shape = CodeReader(oriented(call.input(0).shape()), oriented(options.shape)).read();
+  if (!shape) {
+    fail(ErrorKind::value, "{} does not fit the {} elements of shape {}", options.shape, call.input(0).size(),
+         call.input(0).shape());
+  }
+  return with_shape(call.input(0), oriented(*shape));
+}
+
+constexpr OpDef kReshape = view_op<reshape_by_codes>({
+    .name = "reshape",
+    .aliases = {"Reshape"},
+    .doc = "The same elements in another shape: a view if the strides allow it, else a copy.",
+    .options = describe_options<ShapeOptions>(
+        field<&ShapeOptions::shape>("shape", "Extents, or the codes 0, -1, -2, -3 and -4."),
+        field<&ShapeOptions::reverse>("reverse", "Reads the codes from the right.")),
+    .gradient = restore_shape,
+});
+
+NDArray reshape_literally(const Forward& call) { return with_shape(call.input(0), call.options<Shape>()); }
+
+constexpr OpDef kReshapeExactly =
+    view_op<reshape_literally>({.name = "reshape", .options = describe_options<Shape>(), .gradient = restore_shape});
+
+NDArray insert_axis(const Forward& call) {
+  Shape shape = call.input(0).shape();
+  shape.insert(shape.begin() + normalize_axis(call.options<AxisOptions>().axis, call.input(0).ndim() + 1), 1);
+  return with_shape(call.input(0), shape);
+}
+
+constexpr OpDef kExpandDims = view_op<insert_axis>({
+    .name = "expand_dims",
+    .doc = "A view with a new axis of extent 1.",
+    .options = describe_options<AxisOptions>(field<&AxisOptions::axis>("axis", "Its place in the result.")),
+    .gradient = restore_shape,
+});
+
+NDArray broadcast_view(const NDArray& x, const Shape& shape) {
+  return make_view(x, shape, broadcast_strides(view_of(x), shape));
+}
+
+NDArray broadcast_by_codes(const Forward& call) {
+  const NDArray& x = call.input(0);
+  Shape shape = call.options<ShapeOptions>().shape;
+  const int added = static_cast<int>(shape.size()) - x.ndim();
+  for (int axis = 0; added >= 0 && axis < x.ndim(); ++axis) {
+    if (shape[added + axis] == 0) shape[added + axis] = x.shape()[axis];
+  }
+  return broadcast_view(x, shape);
+}
+
+NDArray broadcast_literally(const Forward& call) { return broadcast_view(call.input(0), call.options<Shape>()); }
+
+// set_grad sums over the broadcast axes.
+void sum_gradient(Backward& call) { call.set_grad(0, call.output_grad()); }
+
+constexpr OpDef kBroadcastTo = view_op<broadcast_by_codes>({
+    .name = "broadcast_to",
+    .doc = "A view that repeats axes of extent 1. It cannot be written to.",
+    .options = describe_options<ShapeOptions>(
+        field<&ShapeOptions::shape>("shape", "The result's shape; 0 keeps an extent.")),
+    .gradient = sum_gradient,
+});
+
+constexpr OpDef kBroadcastExactly = view_op<broadcast_literally>(
+    {.name = "broadcast_to", .options = describe_options<Shape>(), .gradient = sum_gradient});
+
+}  // namespace
+
+OpList reshape_ops() { return {&kReshape, &kExpandDims, &kBroadcastTo}; }
+
+NDArray reshape_exactly(const NDArray& x, const Shape& shape) {
+  return x.shape() == shape ? x : call_op(kReshapeExactly, {x}, shape);
+}
+
+NDArray broadcast_exactly(const NDArray& x, const Shape& shape) {
+  return x.shape() == shape ? x : call_op(kBroadcastExactly, {x}, shape);
+}
+
+}  // namespace detail
+
+NDArray reshape(const NDArray& x, const Shape& shape, const ReshapeOptions& options) {
+  return call_op(detail::kReshape, {x}, detail::ShapeOptions{shape, options.reverse});
+}
+
+NDArray expand_dims(const NDArray& x, std::int64_t axis) {
+  return call_op(detail::kExpandDims, {x}, detail::AxisOptions{axis});
+}
+
+NDArray broadcast_to(const NDArray& x, const Shape& shape) {
+  return call_op(detail::kBroadcastTo, {x}, detail::ShapeOptions{shape});
+}
+
+}  // namespace ndrt::inline v1

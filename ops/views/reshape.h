@@ -1,0 +1,22 @@
+#pragma once
+
+// For ops that know the shape they want, and must not have an extent of 0 read as one of MXNet's codes.
+
+#include <ndrt/ops/op.h>
+
+namespace ndrt::inline v1::detail {
+
+/// `x` itself if it has that shape already.
+NDArray reshape_exactly(const NDArray& x, const Shape& shape);
+NDArray broadcast_exactly(const NDArray& x, const Shape& shape);
+
+/// The record of a view op with one input, whose result `View` makes.
+template <NDArray (*View)(const Forward&)>
+constexpr OpDef view_op(OpDef op) {
+  op.inputs = {{.name = "data"}};
+  op.forward = [](const Forward& call) { return std::vector{View(call)}; };
+  op.view = true;
+  return op;
+}
+
+}  // namespace ndrt::inline v1::detail

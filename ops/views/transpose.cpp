@@ -1,0 +1,102 @@
+// Views that reorder axes.
+
+#include <ndrt/ops/views.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "ops/core/families.h"
+#include "ops/views/reshape.h"
+#include "runtime/src/array_impl.h"
+#include "runtime/src/fail.h"
+#include "runtime/src/layout.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+struct TransposeOptions {
+  Axes axes;
+};
+
+struct SwapOptions {
+  std::int64_t dim1 = 0;
+  std::int64_t dim2 = 0;
+};
+
+Axes all_axes(int rank) {
+  Axes axes;
+  axes.resize(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+Axes permutation_of(const Axes& given, int rank) {
+  Axes axes = all_axes(rank);
+  std::ranges::reverse(axes);
+  if (given.empty()) return axes;
+  Axes normalized;
+  for (const std::int64_t axis : given) normalized.push_back(normalize_axis(axis, rank));
+  if (!std::ranges::is_permutation(normalized, axes)) {
+    fail(ErrorKind::value, "expected each of the array's {} axes once, got {}", rank, given);
+  }
+  return normalized;
+}
+
+NDArray permute(const Forward& call) {
+  const NDArray& x = call.input(0);
+  Shape shape;
+  Shape strides;
+  for (const std::int64_t axis : permutation_of(call.options<TransposeOptions>().axes, x.ndim())) {
+    shape.push_back(x.shape()[axis]);
+    strides.push_back(x.strides()[axis]);
+  }
+  return make_view(x, shape, strides);
+}
+
+void permute_back(Backward& call) {
+  const Axes axes = permutation_of(call.options<TransposeOptions>().axes, call.output_grad().ndim());
+  Axes inverse = axes;
+  for (int i = 0; i < std::ssize(axes); ++i) inverse[axes[i]] = i;
+  call.set_grad(0, transpose(call.output_grad(), inverse));
+}
+
+constexpr OpDef kTranspose = view_op<permute>({
+    .name = "transpose",
+    .doc = "A view with the axes in another order.",
+    .options = describe_options<TransposeOptions>(
+        field<&TransposeOptions::axes>("axes", "The input's axes in their new order; reversed if empty.")),
+    .gradient = permute_back,
+});
+
+NDArray swap_two(const Forward& call) {
+  const int rank = call.input(0).ndim();
+  const auto& options = call.options<SwapOptions>();
+  Axes axes = all_axes(rank);
+  std::swap(axes[normalize_axis(options.dim1, rank)], axes[normalize_axis(options.dim2, rank)]);
+  return transpose(call.input(0), axes);
+}
+
+constexpr OpDef kSwapAxes = view_op<swap_two>({
+    .name = "swapaxes",
+    .aliases = {"SwapAxis"},
+    .doc = "A view with two axes exchanged.",
+    .options = describe_options<SwapOptions>(field<&SwapOptions::dim1>("dim1", "One axis."),
+                                             field<&SwapOptions::dim2>("dim2", "The other.")),
+});
+
+}  // namespace
+
+OpList transpose_ops() { return {&kTranspose, &kSwapAxes}; }
+
+}  // namespace detail
+
+NDArray transpose(const NDArray& x, const Axes& axes) {
+  return call_op(detail::kTranspose, {x}, detail::TransposeOptions{axes});
+}
+
+NDArray swapaxes(const NDArray& x, std::int64_t dim1, std::int64_t dim2) {
+  return call_op(detail::kSwapAxes, {x}, detail::SwapOptions{dim1, dim2});
+}
+
+}  // namespace ndrt::inline v1

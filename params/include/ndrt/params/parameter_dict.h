@@ -1,0 +1,82 @@
+#pragma once
+
+#include <ndrt/params/parameter.h>
+
+#include <filesystem>
+#include <map>
+
+namespace ndrt::inline v1 {
+
+struct SaveOptions {
+  std::string strip_prefix = {};  ///< Left out of every name in the file.
+};
+
+/// Which dtype wins when LoadOptions::cast_dtype allows the two to differ.
+enum class DTypeSource { current, saved };
+
+struct LoadOptions {
+  /// Where parameters that were never initialized go; the default is cpu(0). The others must be there already.
+  Contexts ctx = {};
+  bool allow_missing = false;       ///< Allows parameters that the file lacks.
+  bool ignore_extra = false;        ///< Allows arrays that are no parameter's.
+  std::string restore_prefix = {};  ///< Put in front of every name in the file.
+  bool cast_dtype = false;
+  DTypeSource dtype_source = DTypeSource::current;
+};
+
+/// Parameters by full name, in the order in which they were added. A call that throws changes none of them.
+class NDRT_API ParameterDict {
+ public:
+  explicit ParameterDict(std::string prefix = {});
+  /// `get` reuses the parameters that `shared` holds now.
+  ParameterDict(std::string prefix, const ParameterDict& shared);
+
+  const std::string& prefix() const { return prefix_; }
+  std::size_t size() const { return parameters_.size(); }
+  auto begin() const { return parameters_.begin(); }
+  auto end() const { return parameters_.end(); }
+  bool contains(std::string_view full_name) const { return positions_.contains(full_name); }
+  /// Throws, suggesting the nearest name, if there is none.
+  Parameter operator[](std::string_view full_name) const;
+
+  /// The parameter named prefix + `name`, made if it is new. An existing one gains the extents that it lacked,
+  /// and must agree with whatever else is given.
+  Parameter get(std::string_view name, const Shape& shape, const ParameterOptions& options = {});
+  Parameter get(std::string_view name);
+  Parameter get_constant(std::string_view name, const NDArray& value);
+
+  /// Adds the parameters of `other`. Two different ones of one name are an error.
+  void update(const ParameterDict& other);
+
+  /// `initializer` serves those that have none of their own. Its default is Uniform(0.07).
+  void initialize(const init::Initializer& initializer = {}, const Contexts& contexts = {},
+                  const InitializeOptions& options = {}) const;
+  void zero_grad() const;
+  void reset_ctx(const Contexts& contexts) const;
+
+  /// A table of each parameter's context, size, range, mean, deviation and count of NaNs and infinities,
+  /// computed on its device. It never throws.
+  std::string summary() const;
+
+  /// In MXNet's list format: see ndrt::save. Several copies are saved as their mean.
+  void save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
+  /// `save` for destructors.
+  Status try_save(const std::filesystem::path& path, const SaveOptions& options = {}) const noexcept;
+  /// Needs no `initialize`, and fills in unknown extents. A leading "arg:" or "aux:" in a name is dropped.
+  void load(const std::filesystem::path& path, const LoadOptions& options = {}) const;
+
+ private:
+  std::optional<Parameter> find_own_or_shared(const std::string& full_name) const;
+  Parameter add(const Parameter& parameter);
+
+  std::string prefix_;
+  std::vector<Parameter> parameters_;
+  std::map<std::string, std::size_t, std::less<>> positions_;
+  std::shared_ptr<const ParameterDict> shared_;
+};
+
+/// MXNet's listing: the prefix, then a line for each parameter, in brackets.
+NDRT_API std::string to_string(const ParameterDict& dict);
+NDRT_API std::ostream& operator<<(std::ostream& out, const ParameterDict& dict);
+
+}  // namespace ndrt::inline v1

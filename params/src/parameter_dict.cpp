@@ -1,0 +1,107 @@
+#include <ndrt/params/parameter_dict.h>
+
+#include "params/src/parameter_impl.h"
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+namespace {
+
+using detail::fail;
+using detail::ParameterImpl;
+
+void check_agreement(const ParameterImpl& existing, const ParameterOptions& options) {
+  const auto check = [&](const char* attribute, const auto& stored, const auto& given) {
+    if (given && *given != stored) {
+      fail(ErrorKind::value, "parameter '{}' exists already, with another {}", existing.name, attribute);
+    }
+  };
+  check("dtype", existing.dtype, options.dtype);
+  check("grad_req", existing.grad_req, options.grad_req);
+  check("lr_mult", existing.lr_mult, options.lr_mult);
+  check("wd_mult", existing.wd_mult, options.wd_mult);
+  check("allow_deferred_init", existing.allow_deferred_init, options.allow_deferred_init);
+  check("differentiable", existing.differentiable, options.differentiable);
+}
+
+}  // namespace
+
+ParameterDict::ParameterDict(std::string prefix) : prefix_(std::move(prefix)) {}
+
+ParameterDict::ParameterDict(std::string prefix, const ParameterDict& shared)
+    : prefix_(std::move(prefix)), shared_(std::make_shared<const ParameterDict>(shared)) {}
+
+Parameter ParameterDict::operator[](std::string_view full_name) const {
+  const auto found = positions_.find(full_name);
+  if (found != positions_.end()) return parameters_[found->second];
+  const std::string prefixed = prefix_ + std::string(full_name);
+  std::vector<std::string_view> names;
+  for (const Parameter& parameter : parameters_) names.push_back(parameter.name());
+  fail(ErrorKind::not_found, "there is no parameter '{}'{}", full_name,
+       detail::suggest(contains(prefixed) ? prefixed : full_name, names));
+}
+
+std::optional<Parameter> ParameterDict::find_own_or_shared(const std::string& full_name) const {
+  if (contains(full_name)) return (*this)[full_name];
+  if (shared_ != nullptr && shared_->contains(full_name)) return (*shared_)[full_name];
+  return std::nullopt;
+}
+
+Parameter ParameterDict::add(const Parameter& parameter) {
+  if (contains(parameter.name())) return parameter;
+  parameters_.push_back(parameter);
+  positions_.emplace(parameter.name(), parameters_.size() - 1);
+  return parameter;
+}
+
+Parameter ParameterDict::get(std::string_view name, const Shape& shape, const ParameterOptions& options) {
+  const std::string full_name = prefix_ + std::string(name);
+  const std::optional<Parameter> existing = find_own_or_shared(full_name);
+  if (!existing) return add(Parameter(full_name, shape, options));
+  detail::change_one(*existing, [&](ParameterImpl& state) {
+    check_agreement(state, options);
+    if (!state.own_initializer) state.own_initializer = options.init;
+    state.refine_shape(shape);
+  });
+  return add(*existing);
+}
+
+Parameter ParameterDict::get(std::string_view name) {
+  const std::string full_name = prefix_ + std::string(name);
+  return add(find_own_or_shared(full_name).value_or(Parameter(full_name)));
+}
+
+Parameter ParameterDict::get_constant(std::string_view name, const NDArray& value) {
+  const std::string full_name = prefix_ + std::string(name);
+  const std::optional<Parameter> existing = find_own_or_shared(full_name);
+  if (!existing) return add(Parameter::constant(full_name, value));
+  if (!ParameterImpl::of(*existing).is_constant || existing->shape() != value.shape()) {
+    fail(ErrorKind::value, "'{}' exists already, and is not a constant of shape {}", full_name, value.shape());
+  }
+  return add(*existing);
+}
+
+void ParameterDict::update(const ParameterDict& other) {
+  for (const Parameter& parameter : other) {
+    if (contains(parameter.name()) && (*this)[parameter.name()] != parameter) {
+      fail(ErrorKind::value, "update: two different parameters are named '{}'", parameter.name());
+    }
+  }
+  for (const Parameter& parameter : other) add(parameter);
+}
+
+void ParameterDict::initialize(const init::Initializer& initializer, const Contexts& contexts,
+                               const InitializeOptions& options) const {
+  detail::change_all(parameters_, [&](ParameterImpl& state) {
+    state.initialize(state.own_initializer ? state.own_initializer : initializer, contexts, options.force_reinit);
+  });
+}
+
+void ParameterDict::zero_grad() const {
+  for (const Parameter& parameter : parameters_) parameter.zero_grad();
+}
+
+void ParameterDict::reset_ctx(const Contexts& contexts) const {
+  detail::change_all(parameters_, [&](ParameterImpl& state) { state.move_to(contexts); });
+}
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,105 @@
+// The listing and the summary.
+
+#include <ndrt/params/parameter_dict.h>
+
+#include <algorithm>
+#include <ostream>
+
+#include "ops/reduce/statistics.h"
+#include "params/src/parameter_impl.h"
+#include "runtime/src/array_impl.h"
+#include "runtime/src/fail.h"
+#include "runtime/src/print.h"
+
+namespace ndrt::inline v1 {
+namespace {
+
+using detail::ParameterImpl;
+
+constexpr std::size_t kTextColumns = 4;  // The columns after these hold numbers, and are aligned right.
+
+struct Row {
+  std::vector<std::string> cells;
+  std::string remark;  ///< Stands in for the cells that are missing.
+};
+
+std::string shape_text(const ParameterImpl& state) { return state.rank_is_known ? to_string(state.shape) : "None"; }
+
+Row describe(const ParameterImpl& state) {
+  Row row{{state.name, shape_text(state), to_string(state.dtype),
+           state.contexts.empty() ? "-" : fmt::to_string(fmt::join(state.contexts, ","))}};
+  if (state.copies.empty()) {
+    row.remark = state.is_deferred() ? "deferred" : "not initialized";
+    return row;
+  }
+  row.cells.push_back(fmt::to_string(state.copies[0].nbytes()));
+  try {
+    const detail::Statistics statistics = detail::statistics_of(state.copies[0]);
+    for (const double figure : {statistics.lowest, statistics.highest, statistics.mean, statistics.deviation}) {
+      row.cells.push_back(fmt::format("{:.4g}", figure));
+    }
+    row.cells.push_back(fmt::format("{:.0f}", statistics.non_finite));
+    if (const auto error = detail::cuda::pending_error(detail::storage_of(state.copies[0]), detail::cuda::Pending::keep)) {
+      row.remark = fmt::format("[pending error: {}]", error->what());
+    }
+  } catch (const std::exception& error) {
+    row.remark = fmt::format("[values unavailable: {}]", error.what());
+  }
+  return row;
+}
+
+std::string align(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths(rows[0].cells.size());
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.cells.size(); ++i) widths[i] = std::max(widths[i], row.cells[i].size());
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+      text += i < kTextColumns ? fmt::format("{:<{}}  ", row.cells[i], widths[i]) : fmt::format("{:>{}}  ", row.cells[i], widths[i]);
+    }
+    text += row.remark;
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string to_string(const Parameter& parameter) {
+  return detail::text_or("Parameter", [&] {
+    const ParameterImpl& state = ParameterImpl::of(parameter);
+    return fmt::format("{} {} (shape={}, dtype={})", state.is_constant ? "Constant" : "Parameter", state.name,
+                       shape_text(state), state.dtype);
+  });
+}
+
+std::string to_string(const ParameterDict& dict) {
+  return detail::text_or("ParameterDict", [&] {
+    std::string lines;
+    for (const Parameter& parameter : dict) lines += fmt::format("  {}\n", parameter);
+    return fmt::format("{}{}(\n{})", dict.prefix(), dict.prefix().empty() ? "" : " ", lines.empty() ? "\n" : lines);
+  });
+}
+
+std::ostream& operator<<(std::ostream& out, const Parameter& parameter) { return out << to_string(parameter); }
+std::ostream& operator<<(std::ostream& out, const ParameterDict& dict) { return out << to_string(dict); }
+
+std::string ParameterDict::summary() const {
+  return detail::text_or("ParameterDict", [&] {
+    std::vector<Row> rows = {{{"name", "shape", "dtype", "context", "bytes", "min", "max", "mean", "std", "non-finite"}}};
+    std::int64_t values = 0;
+    std::int64_t bytes = 0;
+    for (const Parameter& parameter : parameters_) {
+      const ParameterImpl& state = ParameterImpl::of(parameter);
+      rows.push_back(describe(state));
+      values += state.copies.empty() ? 0 : state.copies[0].size();
+      bytes += state.copies.empty() ? 0 : state.copies[0].nbytes();
+    }
+    return fmt::format("{}{} parameter{}, {} values, {}", align(rows), size(), size() == 1 ? "" : "s", values,
+                       detail::describe_bytes(bytes));
+  });
+}
+
+}  // namespace ndrt::inline v1

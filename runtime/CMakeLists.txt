@@ -1,0 +1,34 @@
+ndrt_add_layer(ndrt_runtime
+  src/array_view.cpp
+  src/context.cpp
+  src/copy.cpp
+  src/cpu.cpp
+  src/dtype.cpp
+  src/element_text.cpp
+  src/error.cpp
+  src/gpu_plan.cpp
+  src/host_pool.cpp
+  src/layout.cpp
+  src/map_cpu.cpp
+  src/memory.cpp
+  src/ndarray.cpp
+  src/plan.cpp
+  src/print.cpp
+  src/settings.cpp
+  src/storage.cpp
+  src/tile.cpp
+  src/transpose.cpp
+  src/visible_devices.cpp
+  CUDA
+  src/cuda/census.cpp
+  src/cuda/copy.cu
+  src/cuda/execution.cpp
+  src/cuda/faults.cpp
+  src/cuda/lifetime.cpp
+  src/cuda/pool.cpp
+  src/cuda/stream.cpp)
+if(NOT NDRT_CUDA)
+  target_sources(ndrt_runtime PRIVATE src/no_cuda.cpp)
+endif()
+target_include_directories(ndrt_runtime SYSTEM PRIVATE ${HWY_INCLUDE_DIR})
+target_link_libraries(ndrt_runtime PRIVATE ${HWY_LIBRARY} OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <ndrt/runtime/detail/plan.h>
+
+namespace ndrt::inline v1::detail {
+
+/// Divides numbers below 2^31 by a multiplication and a shift.
+class Divisor {
+ public:
+  Divisor() = default;
+  explicit Divisor(std::uint32_t value) : value_(value), shift_(0) {
+    while ((std::uint64_t{1} << shift_) < value) ++shift_;
+    magic_ = static_cast<std::uint32_t>((((std::uint64_t{1} << shift_) - value) << 32) / value + 1);
+  }
+
+  NDRT_INLINE std::uint32_t value() const { return value_; }
+
+  /// Leaves the quotient in `number`, and returns the remainder.
+  NDRT_INLINE std::uint32_t peel(std::uint32_t& number) const {
+    const auto high = static_cast<std::uint32_t>((std::uint64_t{number} * magic_) >> 32);
+    const std::uint32_t quotient = (high + number) >> shift_;
+    const std::uint32_t remainder = number - quotient * value_;
+    number = quotient;
+    return remainder;
+  }
+
+ private:
+  std::uint32_t value_;
+  std::uint32_t shift_;
+  std::uint32_t magic_;
+};
+
+/// A piece of a plan whose counts and offsets fit 32 bits, which keeps a GPU's index arithmetic cheap.
+struct GpuPlan {
+  static constexpr int kMaxAxes = 6;
+
+  struct Axis {
+    Divisor extent;
+    std::int32_t strides[kMaxOperands];
+  };
+
+  /// Sets the offset of each operand at position `index` of the axes from `first` on.
+  template <int Operands>
+  NDRT_INLINE void locate(std::uint32_t index, int first, std::int32_t (&offsets)[Operands]) const {
+    for (int k = 0; k < Operands; ++k) offsets[k] = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int axis = first; axis < rank; ++axis) {
+      const auto position = static_cast<std::int32_t>(axis + 1 < rank ? axes[axis].extent.peel(index) : index);
+      for (int k = 0; k < Operands; ++k) offsets[k] += position * axes[axis].strides[k];
+    }
+  }
+
+  int rank;
+  std::uint32_t size;
+  void* data[kMaxOperands];  ///< Null for an operand that is a number.
+  Axis axes[kMaxAxes];
+};
+
+enum class GpuKernel {
+  general,     ///< One element at a time.
+  vectorised,  ///< Axis 0 counts vectors, along which each operand is dense or constant.
+  tiled,       ///< Axes 0 and 1 are a tile's; axes 2 and 3 count tiles along them, and `size` all tiles.
+};
+
+/// What an elementwise kernel can do, for the planner to choose from.
+struct GpuKernelSet {
+  int vector_length = 1;  ///< 1 if there is no vectorised kernel.
+  int tile_edge = 0;      ///< 0 if there is no tiled kernel.
+};
+
+using GpuLauncher = void (*)(const void* closure, GpuKernel kernel, const GpuPlan& piece);
+
+NDRT_API void split_for_gpu(const Plan& plan, GpuKernelSet kernels, GpuLauncher launcher, const void* closure);
+
+/// Cuts `plan` into pieces, picks a kernel for each, and calls `launch_piece(kernel, piece)`.
+template <class LaunchPiece>
+void for_each_gpu_piece(const Plan& plan, GpuKernelSet kernels, const LaunchPiece& launch_piece) {
+  const GpuLauncher launcher = [](const void* closure, GpuKernel kernel, const GpuPlan& piece) {
+    (*static_cast<const LaunchPiece*>(closure))(kernel, piece);
+  };
+  split_for_gpu(plan, kernels, launcher, &launch_piece);
+}
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <ndrt/runtime/context.h>
+
+struct CUstream_st;
+
+namespace ndrt::inline v1 {
+
+/// A cudaStream_t.
+using StreamHandle = CUstream_st*;
+
+namespace detail::cuda {
+class Stream;
+}
+
+/// Sends this thread's work on one GPU to a stream of the caller's, in place of CUDA's legacy stream.
+/// The stream must outlive the scope, and is never touched after it. For the CPU the scope does nothing.
+class NDRT_API StreamScope {
+ public:
+  StreamScope(Context context, StreamHandle stream);
+  ~StreamScope();
+  StreamScope(const StreamScope&) = delete;
+  StreamScope& operator=(const StreamScope&) = delete;
+
+ private:
+  detail::cuda::Stream* stream_ = nullptr;
+  detail::cuda::Stream* previous_ = nullptr;
+};
+
+/// The stream on which this thread's work for `context` is queued. Null for the CPU.
+NDRT_API StreamHandle current_stream(Context context);
+
+/// Waits for all of ndrt's queued work, and throws the first error that a kernel has reported.
+NDRT_API void waitall();
+
+/// Throws an error that a finished kernel has reported on one of this thread's current streams. Never waits.
+NDRT_API void check_errors();
+
+/// Bounds the threads of CPU ops and of OpenBLAS. The default is OpenMP's.
+NDRT_API void set_num_threads(int count);
+NDRT_API int num_threads();
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <ndrt/runtime/context.h>
+#include <ndrt/runtime/dtype.h>
+#include <ndrt/runtime/error.h>
+#include <ndrt/runtime/index.h>
+#include <ndrt/runtime/shape.h>
+
+#include <initializer_list>
+#include <memory>
+#include <vector>
+
+namespace ndrt::inline v1 {
+
+class Operand;
+
+namespace detail {
+struct ArrayImpl;
+}
+
+/// What backward does with a leaf's gradient: replace it, add to it, or compute none.
+enum class GradReq { write, add, null };
+
+/// A shared handle to a strided view of some storage. Copying the handle copies no elements, and `const`
+/// applies to the handle alone. Every member but `defined` throws on a default-constructed handle.
+class NDRT_API NDArray {
+ public:
+  NDArray() = default;
+  NDArray(const NDArray&) = default;
+  NDArray(NDArray&&) noexcept = default;
+  ~NDArray() = default;
+
+  /// Assigning to a variable rebinds it.
+  NDArray& operator=(const NDArray&) & = default;
+  NDArray& operator=(NDArray&&) & noexcept = default;
+  /// Assigning to a temporary, as in `x[i] = y` or `x[i] = 0`, writes through to its elements.
+  NDArray& operator=(const Operand& source) &&;
+
+  bool defined() const { return impl_ != nullptr; }
+  const Shape& shape() const;
+  /// In elements. They may be zero or negative.
+  const Shape& strides() const;
+  int ndim() const { return static_cast<int>(shape().size()); }
+  std::int64_t size() const;
+  std::int64_t nbytes() const { return size() * itemsize(dtype()); }
+  DType dtype() const;
+  Context context() const;
+  /// Whether the elements lie in row-major order with no gaps.
+  bool is_dense() const;
+
+  /// The elements' address on the array's context, valid in the order of the current stream. Throws unless
+  /// the array is dense and of type T. It counts as a write unless T is const.
+  template <Element T>
+  T* data() const {
+    return static_cast<T*>(dense_address(dtype_of<T>, !std::is_const_v<T>));
+  }
+
+  /// The only element, converted to T.
+  template <Element T>
+  T item() const {
+    T value{};
+    read(&value, dtype_of<T>, 1);
+    return value;
+  }
+
+  /// All elements in row-major order, converted to T.
+  template <Element T>
+  std::vector<T> to_vector() const {
+    if constexpr (std::is_same_v<T, bool>) {
+      const auto flags = std::make_unique<bool[]>(static_cast<std::size_t>(size()));
+      read(flags.get(), DType::bool_, size());
+      return std::vector<bool>(flags.get(), flags.get() + size());
+    } else {
+      std::vector<T> values(static_cast<std::size_t>(size()));
+      read(values.data(), dtype_of<T>, size());
+      return values;
+    }
+  }
+
+  /// Waits for the work that writes this array, and throws any error that its stream holds.
+  void wait_to_read() const;
+
+  // The members below compute or record, so ops/ defines them.
+
+  /// A view.
+  NDArray operator[](const Index& index) const;
+  NDArray operator[](std::initializer_list<Index> indices) const;
+
+  /// A dense copy of another dtype.
+  NDArray astype(DType dtype) const;
+  /// A dense copy.
+  NDArray copy() const;
+  /// This array if it is dense, else a dense copy.
+  NDArray contiguous() const;
+  /// This array if it is on `context`, else a copy there.
+  NDArray as_in_context(Context context) const;
+  /// A copy on `context`.
+  NDArray copyto(Context context) const;
+  /// Writes into `destination`, of the same shape and on any context, converting to its dtype.
+  void copyto(const NDArray& destination) const;
+
+  /// Makes this array a leaf with a gradient of zeros, and forgets how it was computed.
+  void attach_grad(GradReq grad_req = GradReq::write) const;
+  /// A leaf's gradient. Not `defined` for any other array.
+  NDArray grad() const;
+  /// The same elements without their history.
+  NDArray detach() const;
+
+ private:
+  friend struct detail::ArrayImpl;
+
+  void* dense_address(DType dtype, bool for_writing) const;
+  void read(void* destination, DType dtype, std::int64_t count) const;
+
+  std::shared_ptr<detail::ArrayImpl> impl_;
+};
+
+/// An array or a plain number. As in PyTorch, a number does not widen an array's dtype within its category.
+class NDRT_API Operand : public NDArray {
+ public:
+  Operand(const NDArray& array) : NDArray(array) {}
+  template <Element T>
+  Operand(T number) : NDArray(wrap(&number, dtype_of<T>)) {}
+
+ private:
+  static NDArray wrap(const void* number, DType dtype);
+};
+
+/// As MXNet prints an array: a newline, the values as NumPy lays them out, then `<NDArray 2x3 @gpu(0)>`.
+/// Printing never throws: a failure is described in the text, and a pending error stays pending.
+NDRT_API std::string to_string(const NDArray& array);
+NDRT_API std::ostream& operator<<(std::ostream& out, const NDArray& array);
+
+}  // namespace ndrt::inline v1

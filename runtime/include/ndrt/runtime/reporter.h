@@ -1,0 +1,88 @@
+#pragma once
+
+#include <ndrt/runtime/detail/bits.h>
+#include <ndrt/runtime/error.h>
+
+#include <cstdint>
+#include <type_traits>
+
+namespace ndrt::inline v1 {
+
+namespace detail {
+
+/// The first bad value that a stream's kernels met. A GPU's record is in host memory that the GPU can write.
+struct StatusRecord {
+  static constexpr int kMaxValues = 4;
+
+  unsigned claimed = 0;
+  unsigned ready = 0;
+  ErrorKind kind = ErrorKind::value;
+  unsigned real_mask = 0;  ///< Bit i is set if values[i] holds the bits of a double.
+  const char* op = nullptr;
+  const char* message = nullptr;
+  std::int64_t values[kMaxValues] = {};
+};
+
+}  // namespace detail
+
+/// Lets a kernel on either device report a bad value, such as an index out of range, in place of asserting.
+/// The kernel must then stay in bounds, and write NaN (integers: 0) to the outputs affected.
+class Reporter {
+ public:
+  Reporter() = default;
+  /// `op` and `message` must live for good, as literals do. Each `{}` in `message` stands for one value.
+  Reporter(detail::StatusRecord* record, const char* op, ErrorKind kind, const char* message)
+      : record_(record), op_(op), message_(message), kind_(kind) {}
+
+  /// Records up to four numbers, unless an earlier report is still pending.
+  template <class... Values>
+  NDRT_HOST_DEVICE void operator()(Values... values) const {
+    static_assert(sizeof...(Values) <= detail::StatusRecord::kMaxValues);
+    if (!claim()) return;
+    record_->kind = kind_;
+    record_->op = op_;
+    record_->message = message_;
+    [[maybe_unused]] int slot = 0;
+    unsigned real_mask = 0;
+    ((real_mask |= store(slot++, values)), ...);
+    record_->real_mask = real_mask;
+    publish();
+  }
+
+ private:
+  template <class Value>
+  NDRT_HOST_DEVICE unsigned store(int slot, Value value) const {
+    if constexpr (std::is_integral_v<Value>) {
+      record_->values[slot] = static_cast<std::int64_t>(value);
+      return 0;
+    } else {
+      record_->values[slot] = detail::bit_cast<std::int64_t>(static_cast<double>(value));
+      return 1U << slot;
+    }
+  }
+
+  NDRT_HOST_DEVICE bool claim() const {
+#ifdef __CUDA_ARCH__
+    // The plain read spares the bus an atomic from every thread when many values are bad.
+    return *static_cast<volatile unsigned*>(&record_->claimed) == 0 && atomicCAS(&record_->claimed, 0U, 1U) == 0;
+#else
+    return __atomic_exchange_n(&record_->claimed, 1U, __ATOMIC_ACQUIRE) == 0;
+#endif
+  }
+
+  NDRT_HOST_DEVICE void publish() const {
+#ifdef __CUDA_ARCH__
+    __threadfence_system();
+    *static_cast<volatile unsigned*>(&record_->ready) = 1;
+#else
+    __atomic_store_n(&record_->ready, 1U, __ATOMIC_RELEASE);
+#endif
+  }
+
+  detail::StatusRecord* record_ = nullptr;
+  const char* op_ = nullptr;
+  const char* message_ = nullptr;
+  ErrorKind kind_ = ErrorKind::value;
+};
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,117 @@
+#include "runtime/src/copy.h"
+
+#include <ndrt/runtime/detail/map_cpu.h>
+#include <ndrt/runtime/from_host.h>
+
+#include <cstring>
+
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1::detail {
+namespace {
+
+std::int64_t bytes_of(const ArrayView& view) { return view.size() * itemsize(view.dtype()); }
+
+void copy_on_cpu(const ArrayView& destination, const ArrayView& source) {
+  visit_as_words(destination, source, []<class Word>(Word, const ArrayView& to, const ArrayView& from) {
+    const DenseLoop loop = [](const void*, void* const* operands, std::int64_t count) {
+      std::memmove(operands[0], operands[1], count * sizeof(Word));
+    };
+    run_dense_loop(Plan({&to, &from}), loop, nullptr);
+  });
+}
+
+/// Fills a GPU's array from dense memory on the host or on another GPU.
+void upload(const DeviceCall& call, const NDArray& destination, const void* source) {
+  const ArrayView& view = view_of(destination);
+  call.writes(storage_of(destination));
+  if (view.is_dense()) return cuda::upload(call, address(view), source, bytes_of(view));
+  const NDArray staged = ArrayImpl::allocate(call, view.shape(), view.dtype());
+  cuda::upload(call, address(view_of(staged)), source, bytes_of(view));
+  cuda::copy_elements(call.stream_handle(), view, view_of(staged));
+}
+
+}  // namespace
+
+void convert_on_host(void* to, DType to_dtype, const void* from, DType from_dtype, std::int64_t count) {
+  visit_dtype(from_dtype, [=]<class From>(From) {
+    visit_dtype(to_dtype, [=]<class To>(To) {
+      for (std::int64_t i = 0; i < count; ++i) static_cast<To*>(to)[i] = convert<To>(static_cast<const From*>(from)[i]);
+    });
+  });
+}
+
+void copy_elements(Context context, StreamHandle stream, const ArrayView& destination, const ArrayView& source) {
+  if (source.is_number() && source.dtype() != destination.dtype()) {
+    return visit_dtype(destination.dtype(), [&]<class T>(T) {
+      T number = read_number<T>(source);
+      copy_elements(context, stream, destination, ArrayImpl::retyped(source, destination.dtype(), &number));
+    });
+  }
+  if (context.is_gpu()) return cuda::copy_elements(stream, destination, source);
+  copy_on_cpu(destination, source);
+}
+
+NDArray dense_copy(const NDArray& source) {
+  NDArray result = empty(source.shape(), source.context(), source.dtype());
+  transfer(result, source);
+  return result;
+}
+
+void read_to_host(const ArrayView& destination, const NDArray& source) {
+  const ArrayView& view = view_of(source);
+  Storage& storage = storage_of(source);
+  if (!storage.context.is_gpu()) return copy_on_cpu(destination, view);
+  if (cuda::has_shut_down()) {
+    if (view.size() == 0) return;
+    std::byte* first = cuda::shadow_of(storage) + (address(view) - storage.data);
+    return copy_on_cpu(destination, ArrayImpl::retyped(view, view.dtype(), first));
+  }
+  if (!destination.is_dense()) return copy_on_cpu(destination, view_of(dense_on_host(source)));
+  const DeviceCall call(storage.context);
+  call.reads(storage);
+  const NDArray dense = view.is_dense() ? source : dense_copy(source);
+  cuda::download(call, address(destination), address(view_of(dense)), bytes_of(view));
+}
+
+NDArray dense_on_host(const NDArray& source) {
+  if (!source.context().is_gpu() && source.is_dense()) return source;
+  NDArray result = empty(source.shape(), cpu(), source.dtype());
+  read_to_host(view_of(result), source);
+  return result;
+}
+
+void write_from_host(const NDArray& destination, const ArrayView& source) {
+  if (!destination.context().is_gpu()) return copy_on_cpu(view_of(destination), source);
+  if (source.is_dense()) return upload(DeviceCall(destination.context()), destination, address(source));
+  const NDArray dense = empty(source.shape(), cpu(), source.dtype());
+  copy_on_cpu(view_of(dense), source);
+  write_from_host(destination, view_of(dense));
+}
+
+void transfer(const NDArray& destination, const NDArray& source) {
+  if (destination.context() == source.context()) {
+    const DeviceCall call(source.context());
+    call.reads(storage_of(source));
+    call.writes(storage_of(destination));
+    copy_elements(call.context(), call.stream_handle(), view_of(destination), view_of(source));
+  } else if (!source.context().is_gpu()) {
+    write_from_host(destination, view_of(source));
+  } else if (!destination.context().is_gpu()) {
+    read_to_host(view_of(destination), source);
+    throw_pending_error(source);
+  } else {
+    const NDArray dense = source.is_dense() ? source : dense_copy(source);
+    const DeviceCall call(destination.context());
+    call.reads(storage_of(dense));
+    upload(call, destination, address(view_of(dense)));
+  }
+}
+
+void throw_pending_error(const NDArray& array) {
+  if (std::optional<Error> error = cuda::pending_error(storage_of(array), cuda::Pending::take)) {
+    throw ReportedError(*error);
+  }
+}
+
+}  // namespace ndrt::inline v1::detail

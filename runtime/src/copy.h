@@ -1,0 +1,45 @@
+#pragma once
+
+// Copies that keep the dtype, between any layouts and contexts. Source and destination must not overlap.
+
+#include "runtime/src/array_impl.h"
+#include "runtime/src/tile.h"
+
+namespace ndrt::inline v1::detail {
+
+struct Identity {
+  template <class T>
+  NDRT_INLINE T operator()(T value) const {
+    return value;
+  }
+};
+
+/// Calls `visitor(Word{}, destination, source)` with both views retyped as unsigned words of their width.
+template <class Visitor>
+void visit_as_words(const ArrayView& destination, const ArrayView& source, const Visitor& visitor) {
+  visit_word(destination.dtype(), [&]<class Word>(Word word) {
+    visitor(word, ArrayImpl::retyped(destination, dtype_of<Word>), ArrayImpl::retyped(source, dtype_of<Word>));
+  });
+}
+
+/// The strided copy, on one device. `source` is broadcast, and may be a number of any type.
+void copy_elements(Context context, StreamHandle stream, const ArrayView& destination, const ArrayView& source);
+
+/// A dense copy on the same context.
+NDArray dense_copy(const NDArray& source);
+
+/// Waits for the values. During shutdown they come from the shadow. Errors that kernels reported stay pending.
+void read_to_host(const ArrayView& destination, const NDArray& source);
+
+/// `source` itself if it is dense and on the host, else a copy made by read_to_host.
+NDArray dense_on_host(const NDArray& source);
+
+void write_from_host(const NDArray& destination, const ArrayView& source);
+
+/// Between any two contexts. Reading a GPU's array to the host throws its pending error.
+void transfer(const NDArray& destination, const NDArray& source);
+
+/// Throws, once, the error that a kernel has reported on the stream that wrote `array`.
+void throw_pending_error(const NDArray& array);
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,81 @@
+#include <hwy/targets.h>
+#include <ndrt/runtime/detail/cpu.h>
+#include <ndrt/runtime/execution.h>
+#include <omp.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+namespace {
+
+constinit std::atomic<int> chosen_threads = 0;
+
+detail::CpuTarget find_cpu_target() {
+  using detail::CpuTarget;
+  CpuTarget limit = CpuTarget::avx512;
+  const char* setting = std::getenv("NDRT_CPU_TARGET");
+  const std::string_view name = setting == nullptr ? "" : setting;
+  if (name == "baseline") {
+    limit = CpuTarget::baseline;
+  } else if (name == "avx2") {
+    limit = CpuTarget::avx2;
+  } else if (!name.empty() && name != "avx512") {
+    detail::warn(fmt::format("NDRT_CPU_TARGET should be baseline, avx2 or avx512, not '{}'", name));
+  }
+  const auto supported = hwy::SupportedTargets();
+  if ((supported & HWY_AVX3) != 0) return limit;
+  return (supported & HWY_AVX2) != 0 ? std::min(limit, CpuTarget::avx2) : CpuTarget::baseline;
+}
+
+// libgomp hangs in a forked child unless the parent's threads were stopped first.
+[[gnu::constructor]] void stop_threads_before_fork() {
+  pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
+}
+
+}  // namespace
+
+void set_num_threads(int count) {
+  if (count < 1) detail::fail(ErrorKind::value, "set_num_threads: expected 1 or more, got {}", count);
+  // OpenMP ends the process if it cannot start a thread.
+  chosen_threads = std::min(count, 16 * omp_get_num_procs());
+}
+
+int num_threads() {
+  const int chosen = chosen_threads.load(std::memory_order_relaxed);
+  return chosen > 0 ? chosen : omp_get_max_threads();
+}
+
+namespace detail {
+
+CpuTarget cpu_target() {
+  static const CpuTarget target = find_cpu_target();
+  return target;
+}
+
+void split_among_threads(std::int64_t count, std::int64_t grain, RangeFunction function, const void* body) {
+  if (count <= 0) return;
+  const int threads = count < 2 * grain ? 1 : static_cast<int>(std::min<std::int64_t>(num_threads(), count / grain));
+  if (threads == 1 || omp_in_parallel() != 0) return function(body, 0, count);
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(threads)
+  {
+    const std::int64_t share = ceil_div(count, omp_get_num_threads());
+    const std::int64_t begin = std::min(count, share * omp_get_thread_num());
+    try {
+      if (begin < count) function(body, begin, std::min(count, begin + share));
+    } catch (...) {
+#pragma omp critical(ndrt_failure)
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace detail
+}  // namespace ndrt::inline v1

@@ -1,0 +1,128 @@
+// Each thread's current streams, the order of work between streams, and waiting for it.
+
+#include <algorithm>
+
+#include "runtime/src/cuda/faults.h"
+#include "runtime/src/cuda/lifetime.h"
+#include "runtime/src/cuda/stream.h"
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+constinit std::atomic<cuda::Stream*> legacy_streams[cuda::kMaxDevices] = {};
+constinit thread_local cuda::Stream* scoped_streams[cuda::kMaxDevices] = {};
+
+/// Null if this process has not used the device.
+cuda::Stream* known_current_stream(int device) {
+  return scoped_streams[device] != nullptr ? scoped_streams[device]
+                                           : legacy_streams[device].load(std::memory_order_acquire);
+}
+
+std::optional<Error> pending_on(cuda::Stream& stream, cuda::Pending pending) {
+  const cuda::GatePass pass(std::nothrow);
+  const std::lock_guard lock(cuda::state_mutex());
+  if (pass) stream.collect_report();
+  return pending == cuda::Pending::take ? std::exchange(stream.pending, std::nullopt) : stream.pending;
+}
+
+void throw_pending_on(cuda::Stream& stream) {
+  if (const std::optional<Error> error = pending_on(stream, cuda::Pending::take)) throw ReportedError(*error);
+}
+
+}  // namespace
+
+void DeviceCall::enter() {
+  cuda::GatePass pass;
+  cuda::throw_if_faulted();
+  const int device = context_.device_id();
+  stream_ = known_current_stream(device);
+  if (stream_ == nullptr) legacy_streams[device] = stream_ = &cuda::find_stream(device, nullptr);
+  handle_ = stream_->handle();
+  status_ = stream_->status();
+  previous_device_ = cuda::DeviceSelection::select(device);
+  pass.keep_gate();
+}
+
+void DeviceCall::leave() noexcept {
+  cuda::DeviceSelection::restore(context_.device_id(), previous_device_);
+  cuda::leave_gate();
+}
+
+void DeviceCall::order(Storage& storage, bool for_writing) const {
+  if (!storage.context.is_gpu()) return;
+  const std::lock_guard lock(cuda::state_mutex());
+  const bool is_reader = std::ranges::count(storage.readers, stream_) != 0;
+  const bool follows_writer = is_reader || storage.writer == stream_;
+  if (!follows_writer) stream_->wait_for(*storage.writer);
+  if (for_writing) {
+    for (cuda::Stream* reader : storage.readers) {
+      if (reader != stream_) stream_->wait_for(*reader);
+    }
+    storage.readers.clear();
+    storage.sole_stream = storage.writer = stream_;
+  } else if (!follows_writer) {
+    storage.readers.push_back(stream_);
+    storage.sole_stream = nullptr;
+  }
+}
+
+void cuda::synchronize(const DeviceCall& call, const char* culprit) {
+  const cudaError_t status = cudaStreamSynchronize(call.stream_handle());
+  if (status != cudaSuccess) throw_cuda_error(status, "waiting for the GPU", culprit);
+}
+
+std::optional<Error> cuda::pending_error(Storage& storage, Pending pending) {
+  if (!storage.context.is_gpu() || lost_to_fork()) return std::nullopt;
+  Stream* writer = nullptr;
+  {
+    const std::lock_guard lock(state_mutex());
+    writer = storage.writer;
+  }
+  return pending_on(*writer, pending);
+}
+
+}  // namespace detail
+
+StreamScope::StreamScope(Context context, StreamHandle stream) {
+  if (!context.is_gpu()) return;
+  const detail::DeviceCall call(context);
+  detail::cuda::Stream& found = detail::cuda::find_stream(context.device_id(), stream);
+  found.open();
+  stream_ = &found;
+  previous_ = std::exchange(detail::scoped_streams[context.device_id()], stream_);
+}
+
+StreamScope::~StreamScope() {
+  if (stream_ == nullptr) return;
+  detail::scoped_streams[stream_->device()] = previous_;
+  stream_->close();
+}
+
+StreamHandle current_stream(Context context) {
+  const detail::cuda::Stream* stream = context.is_gpu() ? detail::scoped_streams[context.device_id()] : nullptr;
+  return stream == nullptr ? nullptr : stream->handle();
+}
+
+void waitall() {
+  if (detail::cuda::lost_to_fork()) return;
+  detail::cuda::throw_if_faulted();
+  const std::vector<detail::cuda::Stream*> streams = detail::cuda::all_streams();
+  if (!detail::cuda::has_shut_down()) {
+    const detail::cuda::GatePass pass;
+    for (detail::cuda::Stream* stream : streams) stream->mark();
+    for (const detail::cuda::Stream* stream : streams) stream->wait_for_mark();
+  }
+  for (detail::cuda::Stream* stream : streams) detail::throw_pending_on(*stream);
+}
+
+void check_errors() {
+  if (detail::cuda::lost_to_fork()) return;
+  detail::cuda::throw_if_faulted();
+  for (int device = 0; device < detail::cuda::kMaxDevices; ++device) {
+    if (detail::cuda::Stream* stream = detail::known_current_stream(device)) detail::throw_pending_on(*stream);
+  }
+}
+
+}  // namespace ndrt::inline v1

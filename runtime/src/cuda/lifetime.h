@@ -1,0 +1,44 @@
+#pragma once
+
+// CUDA's life in this process: the gate that every GPU call holds, exit and fork.
+
+#include <mutex>
+#include <new>
+
+#include "runtime/src/gpu.h"
+
+namespace ndrt::inline v1::detail::cuda {
+
+/// Guards the lists of streams and blocks, and the streams that each storage remembers.
+std::mutex& state_mutex();
+
+/// Call right after the first CUDA call: an exit handler registered then runs while the GPU still answers.
+void note_cuda_started();
+
+/// Returns once the exit handler, if it is running, has finished.
+void wait_for_rescue() noexcept;
+
+void leave_gate() noexcept;
+
+/// Holds the gate, which closes after a fork and when the process exits. A thread may hold it many times over.
+class GatePass {
+ public:
+  /// Throws the reason if the gate is closed.
+  GatePass();
+  /// Is false if the gate is closed.
+  explicit GatePass(std::nothrow_t) noexcept;
+  ~GatePass() {
+    if (held_) leave_gate();
+  }
+  GatePass(const GatePass&) = delete;
+  GatePass& operator=(const GatePass&) = delete;
+
+  explicit operator bool() const { return held_; }
+  /// Leaves it to the caller to call leave_gate.
+  void keep_gate() { held_ = false; }
+
+ private:
+  bool held_;
+};
+
+}  // namespace ndrt::inline v1::detail::cuda

@@ -1,0 +1,125 @@
+#include "runtime/src/cuda/pool.h"
+
+#include <unordered_set>
+
+#include "runtime/src/cuda/faults.h"
+#include "runtime/src/cuda/lifetime.h"
+#include "runtime/src/cuda/stream.h"
+#include "runtime/src/fail.h"
+#include "runtime/src/settings.h"
+
+namespace ndrt::inline v1::detail::cuda {
+namespace {
+
+constinit MemoryCounters counters[kMaxDevices];
+
+std::unordered_set<Block*>& all_blocks() {
+  static auto* const blocks = new std::unordered_set<Block*>;
+  return *blocks;
+}
+
+/// Never calls CUDA, so it is safe in any destructor: during exit, or after a kernel has crashed.
+void release(Storage& storage) noexcept {
+  if (lost_to_fork()) return;
+  auto* block = static_cast<Block*>(storage.block);
+  MemoryCounters& counted = counters[storage.context.device_id()];
+  const std::lock_guard lock(state_mutex());
+  block->owner = nullptr;
+  block->last_writer = storage.writer;
+  block->last_readers = std::move(storage.readers);
+  block->home->free_blocks.put(block);
+  counted.in_use.fetch_sub(block->bytes, std::memory_order_relaxed);
+  counted.cached.fetch_add(block->bytes, std::memory_order_relaxed);
+}
+
+/// Needs state_mutex().
+void hand_over(Block& block, Storage& storage) noexcept {
+  block.owner = &storage;
+  storage.block = &block;
+  storage.data = static_cast<std::byte*>(block.memory);
+  storage.deleter = release;
+  counters[storage.context.device_id()].add_use(block.bytes);
+}
+
+bool reuse_block(Stream& stream, Storage& storage, std::int64_t least, std::int64_t most) {
+  const std::lock_guard lock(state_mutex());
+  Block* block = stream.free_blocks.take(least, most);
+  if (block == nullptr) return false;
+  counters[stream.device()].cached.fetch_sub(block->bytes, std::memory_order_relaxed);
+  counters[stream.device()].cache_hits.fetch_add(1, std::memory_order_relaxed);
+  hand_over(*block, storage);
+  if (block->last_writer != &stream) stream.wait_for(*block->last_writer);
+  for (Stream* reader : block->last_readers) {
+    if (reader != &stream) stream.wait_for(*reader);
+  }
+  return true;
+}
+
+void* malloc_or_throw(const DeviceCall& call, std::int64_t bytes) {
+  void* memory = nullptr;
+  cudaError_t status = cudaMalloc(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    empty_cache(call);
+    status = cudaMalloc(&memory, bytes);
+  }
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+    fail(ErrorKind::out_of_memory, "{} has no room for {} more; arrays hold {}, and {} of {} is free", call.context(),
+         describe_bytes(bytes), describe_bytes(counters[call.context().device_id()].in_use),
+         describe_bytes(static_cast<std::int64_t>(free)), describe_bytes(static_cast<std::int64_t>(total)));
+  }
+  check(status, "allocating GPU memory");
+  return memory;
+}
+
+}  // namespace
+
+void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
+  Stream& stream = call.stream();
+  storage.writer = &stream;
+  storage.sole_stream.store(&stream, std::memory_order_relaxed);
+  if (bytes == 0) return;
+  const bool exact = settings().exact_allocations;
+  const std::int64_t size = exact ? bytes : block_size_for(bytes);
+  if (reuse_block(stream, storage, size, exact ? size : size + size / 4)) return;
+
+  std::unique_ptr<void, decltype(&cudaFree)> memory(malloc_or_throw(call, size), cudaFree);
+  auto block = std::make_unique<Block>(Block{.memory = memory.get(), .bytes = size, .home = &stream});
+  const std::lock_guard lock(state_mutex());
+  stream.free_blocks.expect(size);
+  all_blocks().insert(block.get());
+  ++counters[stream.device()].system_allocations;
+  std::ignore = memory.release();
+  hand_over(*block.release(), storage);
+}
+
+void empty_cache(const DeviceCall& call) {
+  const int device = call.context().device_id();
+  for (Stream* stream : all_streams()) {
+    while (stream->device() == device) {
+      std::unique_lock lock(state_mutex());
+      const std::unique_ptr<Block> block(stream->free_blocks.take_any());
+      if (block == nullptr) break;
+      all_blocks().erase(block.get());
+      counters[device].cached -= block->bytes;
+      lock.unlock();
+      // cudaFree waits for the work that may still use the block.
+      check(cudaFree(block->memory), "freeing GPU memory");
+    }
+  }
+}
+
+MemoryCounters& memory_counters(int device) { return counters[device]; }
+
+std::vector<Storage*> live_storages() {
+  std::vector<Storage*> storages;
+  for (const Block* block : all_blocks()) {
+    if (block->owner != nullptr) storages.push_back(block->owner);
+  }
+  return storages;
+}
+
+}  // namespace ndrt::inline v1::detail::cuda

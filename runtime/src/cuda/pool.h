@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/src/free_lists.h"
+#include "runtime/src/storage.h"
+
+namespace ndrt::inline v1::detail::cuda {
+
+/// One cudaMalloc. When free it waits in the lists of the stream that first asked for it.
+struct Block {
+  void* memory = nullptr;
+  std::int64_t bytes = 0;
+  Block* next = nullptr;
+  Stream* home = nullptr;
+  Storage* owner = nullptr;
+  // Where its last owner was used. The next use waits for those that are not `home`.
+  Stream* last_writer = nullptr;
+  std::vector<Stream*> last_readers;
+};
+
+/// Every storage that the pools have served and that is still alive. Needs state_mutex().
+std::vector<Storage*> live_storages();
+
+}  // namespace ndrt::inline v1::detail::cuda

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <thread>
+#include <vector>
+
+#include "runtime/src/cuda/pool.h"
+#include "runtime/src/gpu.h"
+
+namespace ndrt::inline v1::detail::cuda {
+
+/// Makes a device current, and restores the caller's afterwards.
+class DeviceSelection {
+ public:
+  explicit DeviceSelection(int device) : device_(device), previous_(select(device)) {}
+  ~DeviceSelection() { restore(device_, previous_); }
+  DeviceSelection(const DeviceSelection&) = delete;
+  DeviceSelection& operator=(const DeviceSelection&) = delete;
+
+  /// Returns the device that was current.
+  static int select(int device);
+  static void restore(int device, int previous) noexcept;
+
+ private:
+  int device_;
+  int previous_;
+};
+
+/// What ndrt keeps for one CUDA stream. It is never destroyed, though the CUDA stream may be.
+class Stream {
+ public:
+  /// `handle` is null for the legacy stream. The device is current.
+  Stream(int device, cudaStream_t handle);
+
+  int device() const { return device_; }
+  cudaStream_t handle() const { return handle_; }
+  StatusRecord* status() const { return status_; }
+  /// Whether `handle`, passed by the calling thread, means this stream.
+  bool is_named_by(int device, cudaStream_t handle) const;
+
+  /// The handle is valid between these two. The last `close` marks the end of our work on it.
+  void open();
+  void close() noexcept;
+
+  /// Moves the mark to the end of the work queued so far.
+  void mark();
+  bool has_reached_mark() const;
+  void wait_for_mark() const;
+  /// Makes later work on this stream wait for all that is queued on `other`.
+  void wait_for(Stream& other);
+
+  // These need state_mutex().
+
+  /// Moves a kernel's report, if there is one, from the status record to `pending`.
+  void collect_report();
+  std::optional<Error> pending;
+  FreeLists<Block> free_blocks;
+
+ private:
+  int device_;
+  cudaStream_t handle_;
+  std::thread::id creator_ = std::this_thread::get_id();
+  cudaEvent_t mark_ = nullptr;
+  StatusRecord* status_ = nullptr;
+  std::mutex scope_mutex_;
+  int open_scopes_ = 0;
+};
+
+/// The stream of this name, made if it is new. Needs the gate. Starts CUDA on `device`.
+Stream& find_stream(int device, cudaStream_t handle);
+
+std::vector<Stream*> all_streams();
+
+}  // namespace ndrt::inline v1::detail::cuda

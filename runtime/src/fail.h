@@ -1,0 +1,40 @@
+#pragma once
+
+// Not for .cu files: fmt does not compile there.
+
+#include <fmt/format.h>
+#include <ndrt/fmt.h>
+#include <ndrt/runtime/error.h>
+#include <ndrt/runtime/reporter.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ndrt::inline v1::detail {
+
+template <class... Arguments>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorKind kind, fmt::format_string<Arguments...> format,
+                                                 Arguments&&... arguments) {
+  throw Error(kind, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+void warn(std::string_view message) noexcept;
+
+/// An error that a kernel reported. It names its own op, so the call that happens to meet it adds no name.
+class ReportedError : public Error {
+ public:
+  explicit ReportedError(const Error& error) : Error(error) {}
+};
+
+/// The error that `record` holds, if a kernel has finished writing one. The record is then free again.
+std::optional<Error> take_report(StatusRecord& record);
+
+/// "; did you mean 'x'?" for the candidate closest to `name`, or nothing if none is close.
+std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates);
+
+/// "512 B", "1.5 MiB".
+std::string describe_bytes(std::int64_t bytes);
+
+}  // namespace ndrt::inline v1::detail

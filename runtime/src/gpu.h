@@ -1,0 +1,105 @@
+#pragma once
+
+// All that the rest of ndrt knows of CUDA. cuda/ implements it; no_cuda.cpp does in a build without CUDA.
+
+#include <ndrt/runtime/array_view.h>
+#include <ndrt/runtime/execution.h>
+#include <ndrt/runtime/reporter.h>
+
+#include <optional>
+#include <string>
+
+#include "runtime/src/storage.h"
+
+namespace ndrt::inline v1::detail {
+
+struct MemoryCounters;
+
+/// The right to queue work on a context; for the CPU it does nothing. For a GPU it starts CUDA if need be,
+/// holds the gate that exit waits on, and selects the device until it ends. It throws after a fork, after a
+/// kernel has crashed, and once the process has let go of the GPU.
+class DeviceCall {
+ public:
+  explicit DeviceCall(Context context) : context_(context) {
+    if (on_gpu()) enter();
+  }
+  ~DeviceCall() {
+    if (on_gpu()) leave();
+  }
+  DeviceCall(const DeviceCall&) = delete;
+  DeviceCall& operator=(const DeviceCall&) = delete;
+
+  Context context() const { return context_; }
+  bool on_gpu() const { return context_.is_gpu(); }
+  cuda::Stream& stream() const { return *stream_; }
+  StreamHandle stream_handle() const { return handle_; }
+  /// The stream's status record. Null for the CPU.
+  StatusRecord* status() const { return status_; }
+
+  /// Orders the work that follows after the last write to `storage`.
+  void reads(Storage& storage) const {
+    if (storage.sole_stream.load(std::memory_order_acquire) != stream_) order(storage, false);
+  }
+  /// Orders the work that follows after all earlier use of `storage`.
+  void writes(Storage& storage) const {
+    if (storage.sole_stream.load(std::memory_order_acquire) != stream_) order(storage, true);
+  }
+
+ private:
+  void enter();
+  void leave() noexcept;
+  void order(Storage& storage, bool for_writing) const;
+
+  Context context_;
+  cuda::Stream* stream_ = nullptr;
+  StreamHandle handle_ = nullptr;
+  StatusRecord* status_ = nullptr;
+  int previous_device_ = 0;
+};
+
+namespace cuda {
+
+inline constexpr int kMaxDevices = 64;
+
+struct Census {
+  int count = 0;
+  bool unusable = false;  ///< There is a GPU, though none is counted.
+  std::string reason;     ///< Why the count is 0.
+};
+
+const Census& census();
+
+/// Throws unless `device` can run our kernels.
+void probe(int device);
+
+bool lost_to_fork();
+/// Whether the process is exiting, so that only shadows can be read.
+bool has_shut_down();
+/// The shadow of `storage`. Throws, with the reason, if it has none.
+std::byte* shadow_of(const Storage& storage);
+/// Runs the shutdown before the exit handlers of a library that has just been opened.
+void shut_down_before_new_library();
+
+/// Sets the data, deleter and block of `storage` from the pool of the call's stream.
+void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes);
+MemoryCounters& memory_counters(int device);
+void empty_cache(const DeviceCall& call);
+
+void set_bytes(const DeviceCall& call, void* device, int value, std::int64_t bytes);
+/// From the host or another GPU. The host's bytes may change as soon as it returns.
+void upload(const DeviceCall& call, void* device, const void* source, std::int64_t bytes);
+/// Waits for the bytes.
+void download(const DeviceCall& call, void* host, const void* device, std::int64_t bytes);
+void copy_elements(StreamHandle stream, const ArrayView& destination, const ArrayView& source);
+
+/// Waits for the call's stream. A crash that shows then is blamed on `culprit`, if one is named.
+void synchronize(const DeviceCall& call, const char* culprit = nullptr);
+/// Remembers an op's name for the report of a crash.
+void note_launch(const DeviceCall& call, const char* op);
+
+enum class Pending { take, keep };
+/// The error that a kernel has reported on the stream that wrote `storage`.
+std::optional<Error> pending_error(Storage& storage, Pending pending);
+
+}  // namespace cuda
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+// Arithmetic on shapes and strides.
+
+#include <ndrt/runtime/array_view.h>
+
+namespace ndrt::inline v1::detail {
+
+/// The number of elements. Throws for a negative extent, or a size in bytes that could overflow.
+std::int64_t checked_size(const Shape& shape);
+
+Shape dense_strides(const Shape& shape);
+
+/// `axis` counted from 0. Throws if an array of rank `rank` has no such axis.
+int normalize_axis(std::int64_t axis, int rank);
+
+/// The shape to which both broadcast, by NumPy's rules. Throws if there is none.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+/// The strides with which `view` fills `shape`. Throws if it does not broadcast to it.
+Shape broadcast_strides(const ArrayView& view, const Shape& shape);
+
+/// Whether two positions of `view` may share an address, as in a broadcast.
+bool overlaps_itself(const ArrayView& view);
+
+/// Whether the ranges of addresses that the two span meet.
+bool may_overlap(const ArrayView& a, const ArrayView& b);
+
+/// Whether each position has the same address and width in both.
+bool same_elements(const ArrayView& a, const ArrayView& b);
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,120 @@
+#include <ndrt/runtime/detail/map_cpu.h>
+
+#include <algorithm>
+
+#include "runtime/src/tile.h"
+
+namespace ndrt::inline v1::detail {
+namespace {
+
+constexpr std::int64_t kTileEdge = 64;
+// A shorter row does not repay a call of the loop, so several are gathered into one.
+constexpr std::int64_t kLeastRow = 32;
+
+DType loop_dtype(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
+}
+
+bool has_dense_rows(const Plan& plan, int operand) {
+  return plan.axes[0].strides[operand] == 1 && loop_dtype(plan.dtypes[operand]) == plan.dtypes[operand];
+}
+
+/// Cuts a plan into tiles of axes 0 and 1, and runs the loop on any of them.
+class TileWalker {
+ public:
+  TileWalker(const Plan& plan, DenseLoop loop, const void* functor) : plan_(plan), loop_(loop), functor_(functor) {
+    const int across = plan.transposed_axis();
+    if (across != 0) std::swap(plan_.axes[1], plan_.axes[across]);
+    if (plan_.rank == 1) plan_.axes[plan_.rank++] = {1, {}};
+    const std::int64_t height = across != 0 ? std::min(plan_.axes[1].extent, kTileEdge) : 1;
+    columns_ = std::min(plan_.axes[0].extent, kTileElements / height / 16 * 16);
+    rows_ = std::min(plan_.axes[1].extent, kTileElements / columns_);
+    tiles_along_ = ceil_div(plan_.axes[0].extent, columns_);
+    tiles_across_ = ceil_div(plan_.axes[1].extent, rows_);
+  }
+
+  std::int64_t tile_size() const { return columns_ * rows_; }
+  std::int64_t tile_count() const {
+    return plan_.size / (plan_.axes[0].extent * plan_.axes[1].extent) * tiles_along_ * tiles_across_;
+  }
+
+  void run(std::int64_t first_tile, std::int64_t end_tile) const {
+    Buffers buffers;
+    for (std::int64_t tile = first_tile; tile < end_tile; ++tile) run_tile(tile, buffers);
+  }
+
+ private:
+  struct Buffers {
+    alignas(64) std::byte bytes[kMaxOperands][kTileElements * 8 + 320];  // Padded against cache aliasing.
+    const std::byte* sources[kMaxOperands] = {};
+    std::int64_t columns[kMaxOperands] = {};
+    std::int64_t rows[kMaxOperands] = {};
+  };
+
+  Tile locate(int operand, std::int64_t column, std::int64_t row, std::int64_t outer_offset) const {
+    const auto stride = [&](int axis) { return plan_.axes[axis].strides[operand]; };
+    const std::int64_t offset = outer_offset + column * stride(0) + row * stride(1);
+    const DType dtype = plan_.dtypes[operand];
+    return {plan_.data[operand] + offset * itemsize(dtype), dtype, stride(0), stride(1)};
+  }
+
+  void run_tile(std::int64_t tile, Buffers& buffers) const {
+    const std::int64_t column = tile % tiles_along_ * columns_;
+    const std::int64_t row = tile / tiles_along_ % tiles_across_ * rows_;
+    const auto outer = plan_.locate(tile / tiles_along_ / tiles_across_, 2);
+    const std::int64_t columns = std::min(columns_, plan_.axes[0].extent - column);
+    const std::int64_t rows = std::min(rows_, plan_.axes[1].extent - row);
+    const bool row_by_row = columns >= kLeastRow;
+
+    const Tile output = locate(0, column, row, outer[0]);
+    Tile tiles[kMaxOperands]{};
+    for (int k = 0; k < plan_.operands; ++k) {
+      const Tile source = locate(k, column, row, outer[k]);
+      const bool in_place = has_dense_rows(plan_, k) && (row_by_row || source.row_stride == columns);
+      tiles[k] = in_place ? source : Tile{buffers.bytes[k], loop_dtype(source.dtype), 1, columns};
+      // A broadcast input often repeats the tile that the buffer already holds.
+      const bool held = buffers.sources[k] == source.data && buffers.columns[k] == columns && buffers.rows[k] == rows;
+      if (k == 0 || in_place || held) continue;
+      copy_tile(tiles[k], source, columns, rows);
+      buffers.sources[k] = source.data;
+      buffers.columns[k] = columns;
+      buffers.rows[k] = rows;
+    }
+    for (std::int64_t line = 0; line < (row_by_row ? rows : 1); ++line) {
+      void* operands[kMaxOperands];
+      for (int k = 0; k < plan_.operands; ++k) {
+        operands[k] = tiles[k].data + line * tiles[k].row_stride * itemsize(tiles[k].dtype);
+      }
+      loop_(functor_, operands, row_by_row ? columns : columns * rows);
+    }
+    if (tiles[0].data != output.data) copy_tile(output, tiles[0], columns, rows);
+  }
+
+  Plan plan_;
+  DenseLoop loop_;
+  const void* functor_;
+  std::int64_t columns_;
+  std::int64_t rows_;
+  std::int64_t tiles_along_;
+  std::int64_t tiles_across_;
+};
+
+}  // namespace
+
+void run_dense_loop(const Plan& plan, DenseLoop loop, const void* functor) {
+  if (plan.size == 0) return;
+  bool flat = plan.rank == 1;
+  for (int k = 0; k < plan.operands; ++k) flat = flat && has_dense_rows(plan, k);
+  if (flat) {
+    return parallel_for(plan.size, grain_for(1), [&](std::int64_t begin, std::int64_t end) {
+      void* operands[kMaxOperands];
+      for (int k = 0; k < plan.operands; ++k) operands[k] = plan.data[k] + begin * itemsize(plan.dtypes[k]);
+      loop(functor, operands, end - begin);
+    });
+  }
+  const TileWalker walker(plan, loop, functor);
+  parallel_for(walker.tile_count(), grain_for(walker.tile_size()),
+               [&](std::int64_t begin, std::int64_t end) { walker.run(begin, end); });
+}
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,30 @@
+#include <ndrt/runtime/memory.h>
+
+#include "runtime/src/free_lists.h"
+#include "runtime/src/gpu.h"
+
+namespace ndrt::inline v1 {
+namespace {
+
+detail::MemoryCounters& counters_of(Context context) {
+  return context.is_gpu() ? detail::cuda::memory_counters(context.device_id()) : detail::host_memory_counters();
+}
+
+}  // namespace
+
+MemoryStats memory_stats(Context context) { return counters_of(context).snapshot(); }
+
+void reset_peak_memory(Context context) {
+  detail::MemoryCounters& counters = counters_of(context);
+  counters.peak_in_use = counters.in_use.load();
+}
+
+void empty_cache(Context context) {
+  if (context.is_gpu()) {
+    detail::cuda::empty_cache(detail::DeviceCall(context));
+  } else {
+    detail::empty_host_cache();
+  }
+}
+
+}  // namespace ndrt::inline v1

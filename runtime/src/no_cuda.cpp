@@ -1,0 +1,49 @@
+// gpu.h for a build without CUDA. No GPU context can be made there, so only the census is ever asked.
+
+#include "runtime/src/gpu.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+[[noreturn]] void refuse() { throw Error(ErrorKind::device, cuda::census().reason); }
+
+}  // namespace
+
+void DeviceCall::enter() { refuse(); }
+void DeviceCall::leave() noexcept {}
+void DeviceCall::order(Storage&, bool) const { refuse(); }
+
+namespace cuda {
+
+const Census& census() {
+  static const auto* const none = new Census{.reason = "this ndrt was built without CUDA"};
+  return *none;
+}
+
+bool lost_to_fork() { return false; }
+bool has_shut_down() { return false; }
+void note_launch(const DeviceCall&, const char*) {}
+std::optional<Error> pending_error(Storage&, Pending) { return std::nullopt; }
+
+void probe(int) { refuse(); }
+std::byte* shadow_of(const Storage&) { refuse(); }
+void allocate(const DeviceCall&, Storage&, std::int64_t) { refuse(); }
+MemoryCounters& memory_counters(int) { refuse(); }
+void empty_cache(const DeviceCall&) { refuse(); }
+void set_bytes(const DeviceCall&, void*, int, std::int64_t) { refuse(); }
+void upload(const DeviceCall&, void*, const void*, std::int64_t) { refuse(); }
+void download(const DeviceCall&, void*, const void*, std::int64_t) { refuse(); }
+void copy_elements(StreamHandle, const ArrayView&, const ArrayView&) { refuse(); }
+void synchronize(const DeviceCall&, const char*) { refuse(); }
+
+}  // namespace cuda
+}  // namespace detail
+
+StreamScope::StreamScope(Context, StreamHandle) {}
+StreamScope::~StreamScope() = default;
+StreamHandle current_stream(Context) { return nullptr; }
+void waitall() {}
+void check_errors() {}
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <iosfwd>
+#include <string>
+
+namespace ndrt::inline v1::detail {
+
+/// What `describe()` returns or, if it throws, `fallback`: for printing, which must work in a destructor.
+template <class Describe>
+std::string text_or(const char* fallback, const Describe& describe) noexcept {
+  try {
+    return describe();
+  } catch (...) {
+    return fallback;  // Short enough to need no allocation.
+  }
+}
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <initializer_list>
+
+namespace ndrt::inline v1::detail {
+
+/// A library that is opened on first use and never closed, so that ndrt loads where it is missing.
+class SharedLibrary {
+ public:
+  /// Opens the first of `names` that exists.
+  SharedLibrary(std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      if (handle_ == nullptr) handle_ = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+    }
+  }
+
+  bool is_open() const { return handle_ != nullptr; }
+
+  /// Sets `function`, and returns whether the library has it.
+  template <class Function>
+  bool find(Function*& function, const char* name) const {
+    function = is_open() ? reinterpret_cast<Function*>(dlsym(handle_, name)) : nullptr;
+    return function != nullptr;
+  }
+
+ private:
+  void* handle_ = nullptr;
+};
+
+}  // namespace ndrt::inline v1::detail

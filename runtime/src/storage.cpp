@@ -1,0 +1,54 @@
+#include "runtime/src/storage.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "runtime/src/gpu.h"
+#include "runtime/src/settings.h"
+
+namespace ndrt::inline v1::detail {
+namespace {
+
+constexpr std::int64_t kGuardBytes = 256;
+constexpr int kPoison = 0xff;  // NaN in every floating type, and -1 in the signed ones.
+
+}  // namespace
+
+std::shared_ptr<Storage> allocate(const DeviceCall& call, std::int64_t bytes) {
+  auto storage = std::make_shared<Storage>();
+  storage->context = call.context();
+  storage->bytes = bytes;
+  storage->guarded = settings().debug;
+  const std::int64_t total = storage->guarded ? bytes + 2 * kGuardBytes : bytes;
+  if (call.on_gpu()) {
+    cuda::allocate(call, *storage, total);
+  } else {
+    allocate_on_host(*storage, total);
+  }
+  if (storage->guarded) {
+    if (call.on_gpu()) {
+      cuda::set_bytes(call, storage->data, kPoison, total);
+    } else {
+      std::memset(storage->data, kPoison, total);
+    }
+    storage->data += kGuardBytes;
+  }
+  return storage;
+}
+
+bool guards_are_intact(const DeviceCall& call, const Storage& storage) {
+  if (!storage.guarded) return true;
+  for (const std::byte* guard : {storage.data - kGuardBytes, storage.data + storage.bytes}) {
+    std::array<unsigned char, kGuardBytes> found{};
+    if (storage.context.is_gpu()) {
+      cuda::download(call, found.data(), guard, kGuardBytes);
+    } else {
+      std::memcpy(found.data(), guard, kGuardBytes);
+    }
+    if (std::count(found.begin(), found.end(), kPoison) != kGuardBytes) return false;
+  }
+  return true;
+}
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <ndrt/runtime/context.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace ndrt::inline v1::detail {
+
+class DeviceCall;
+
+namespace cuda {
+class Stream;
+}
+
+/// The memory that an array and its views share.
+struct Storage {
+  Storage() {}  // NOLINT(modernize-use-equals-default): a default one would clear every byte first.
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage() {
+    if (deleter != nullptr) deleter(*this);
+  }
+
+  std::byte* data = nullptr;
+  std::int64_t bytes = 0;
+  Context context;
+  bool read_only = false;
+  bool guarded = false;  ///< Guard bytes lie on both sides of the data.
+  std::atomic<bool> holds_parameter = false;
+
+  void (*deleter)(Storage&) noexcept = nullptr;
+  void* block = nullptr;  ///< Whatever the deleter needs.
+
+  std::atomic<std::uint64_t> version = 0;  ///< Counts writes after the first.
+  std::atomic<int> tracked = 0;            ///< Arrays on it that autograd follows.
+
+  // On a GPU: the streams with work on it.
+  std::atomic<cuda::Stream*> sole_stream = nullptr;  ///< The writer, while there are no readers.
+  cuda::Stream* writer = nullptr;
+  std::vector<cuda::Stream*> readers;  ///< Since the last write, apart from the writer.
+
+  std::unique_ptr<std::byte[]> shadow;  ///< A host copy, made as the process exits.
+};
+
+/// New storage on the call's context. With NDRT_DEBUG it is poisoned, and has guard bytes.
+std::shared_ptr<Storage> allocate(const DeviceCall& call, std::int64_t bytes);
+
+/// Whether the guard bytes of `storage` are as `allocate` left them. It waits for the device.
+bool guards_are_intact(const DeviceCall& call, const Storage& storage);
+
+/// Sets the data, deleter and block of `storage` from the host's pool.
+void allocate_on_host(Storage& storage, std::int64_t bytes);
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,33 @@
+add_library(test_support OBJECT)
+ndrt_sources(test_support support/main.cpp CUDA support/gpu_tools.cu)
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/runtime/include)
+target_link_libraries(test_support PUBLIC GTest::gmock)
+
+# A GoogleTest program made of a folder's sources.
+function(ndrt_add_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS ${folder}/*.cu)
+  add_executable(${folder}_tests)
+  ndrt_sources(${folder}_tests ${sources} CUDA ${cuda_sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support fmt::fmt ${ARGN})
+  # GoogleTest's macros take three times as long to compile at -O3.
+  target_compile_options(${folder}_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+endfunction()
+
+ndrt_add_tests(runtime ndrt_runtime)
+ndrt_add_tests(ops ndrt::ndrt)
+ndrt_add_tests(params ndrt::ndrt)
+
+# The ops again, on the code that this machine would not pick by itself.
+function(ndrt_add_ops_variant name)
+  add_test(NAME ops_${name} COMMAND ops_tests --gtest_brief=1)
+  set_tests_properties(ops_${name} PROPERTIES ENVIRONMENT "${ARGN}")
+endfunction()
+ndrt_add_ops_variant(baseline_without_blas NDRT_CPU_TARGET=baseline NDRT_BLAS=0)
+ndrt_add_ops_variant(avx2_poisoned NDRT_CPU_TARGET=avx2 NDRT_DEBUG=1)
+
+# Programs that the Python tests run.
+ndrt_add_program(file_tool support/file_tool.cpp)
+ndrt_add_program(process_cases process/cases.cpp CUDA support/gpu_tools.cu)
+target_link_libraries(process_cases PRIVATE Threads::Threads)

@@ -1,0 +1,121 @@
+#include <ndrt/ndrt.h>
+
+#include "tests/support/devices.h"
+#include "tests/support/tensor.h"
+
+namespace ndrt::test {
+namespace {
+
+using autograd::backward;
+using testing::ElementsAre;
+
+NDRT_SUITE_ON_EACH_DEVICE(Autograd);
+
+NDArray leaf(Context context, GradReq grad_req = GradReq::write) {
+  const NDArray x = array({1.F, 2.F}, context);
+  x.attach_grad(grad_req);
+  return x;
+}
+
+template <class Compute>
+NDArray recorded(const Compute& compute) {
+  const autograd::Record record;
+  return compute();
+}
+
+TEST_P(Autograd, WriteReplacesAndAddAccumulates) {
+  const NDArray written = leaf(context);
+  const NDArray added = leaf(context, GradReq::add);
+  const NDArray ignored = leaf(context, GradReq::null);
+  const NDArray handle = written.grad();
+  for (int step = 0; step < 2; ++step) backward(recorded([&] { return written * written + written * ignored + added * 3; }));
+  EXPECT_THAT(values_of(handle), ElementsAre(3, 6));
+  EXPECT_THAT(values_of(added.grad()), ElementsAre(6, 6));
+  EXPECT_FALSE(ignored.grad().defined());
+}
+
+TEST_P(Autograd, SeveralHeadsAddUpAndOtherContextsAreReached) {
+  const NDArray x = leaf(cpu());
+  const NDArray y = recorded([&] { return x.copyto(context) * 2; });
+  const NDArray z = recorded([&] { return sum(y * y.detach()); });
+  backward({y, z}, {.head_grads = {array({10, 20}, context), NDArray()}});
+  EXPECT_THAT(values_of(x.grad()), ElementsAre(24, 48));
+}
+
+TEST(AutogradScopes, SetBothFlagsAndRestoreThem) {
+  const auto flags = [] { return std::pair(autograd::is_recording(), autograd::is_training()); };
+  {
+    const autograd::Record record;
+    EXPECT_EQ(flags(), std::pair(true, true));
+    {
+      const autograd::Pause pause;
+      EXPECT_EQ(flags(), std::pair(false, false));
+      const autograd::TrainMode train;
+      EXPECT_EQ(flags(), std::pair(false, true));
+    }
+    const autograd::PredictMode predict;
+    EXPECT_EQ(flags(), std::pair(true, false));
+  }
+  EXPECT_EQ(flags(), std::pair(false, false));
+}
+
+TEST_P(Autograd, AGraphServesOnceUnlessRetained) {
+  const NDArray x = leaf(context, GradReq::add);
+  const NDArray y = recorded([&] { return x * x; });
+  backward(y, {.retain_graph = true});
+  backward(y);
+  EXPECT_ERROR(backward(y), state, "retain_graph");
+  EXPECT_ERROR(backward(x * x), state, "no recorded history");
+  EXPECT_ERROR(backward(recorded([&] { return x.grad() * 2; })), state, "second derivatives");
+  EXPECT_THAT(values_of(x.grad()), ElementsAre(4, 8));
+}
+
+TEST_P(Autograd, ChangingWhatBackwardNeedsIsAnErrorThatChangesNoGradient) {
+  const NDArray x = leaf(context);
+  const NDArray other = leaf(context);
+  const NDArray factor = ones({2}, context);
+  const NDArray y = recorded([&] { return x * factor + other; });
+  factor[0] = 5;
+  EXPECT_ERROR(backward(y), state, "'multiply' needs its input 1", "written after");
+  EXPECT_THAT(values_of(other.grad()), ElementsAre(0, 0));
+
+  const NDArray z = recorded([&] { return x + 1; });
+  z *= 2;
+  EXPECT_ERROR(backward(z), state, "'add'", "written afterwards");
+  EXPECT_ERROR(recorded([&] { return z + 1; }), state, "written afterwards");
+}
+
+TEST_P(Autograd, WritesToOrFromTrackedArraysAreRefusedWhileRecording) {
+  const NDArray x = leaf(context);
+  const NDArray plain = zeros({2}, context);
+  const autograd::Record record;
+  EXPECT_ERROR(x += 1, state, "while recording");
+  EXPECT_ERROR(x.detach()[0] = 1, state, "while recording");
+  EXPECT_ERROR(plain += x, state, "gradient would be lost");
+  EXPECT_ERROR(x.copyto(zeros({2})), state, "gradient would be lost");
+  plain += x.detach();
+  EXPECT_THAT(values_of(plain), ElementsAre(1, 2));
+}
+
+TEST_P(Autograd, AnOpWithoutAGradientSaysSo) {
+  const NDArray logits = zeros({2, 1, 3}, context);
+  logits.attach_grad();
+  EXPECT_ERROR(backward(recorded([&] { return ctc_loss_and_grad(logits, array({{1}})).loss; })), state, "has no gradient");
+  EXPECT_ERROR(array({1}, context).attach_grad(), type, "int32");
+}
+
+TEST(AutogradChain, AMillionOpsNeitherOverflowTheStackNorLeak) {
+  const NDArray x = leaf(cpu());
+  const std::int64_t before = memory_stats(cpu()).in_use;
+  recorded([&] {
+    NDArray y = x;
+    for (int i = 0; i < 1000000; ++i) y = y * 1;
+    backward(y, {.retain_graph = true});
+    return y;
+  });
+  EXPECT_THAT(values_of(x.grad()), ElementsAre(1, 1));
+  EXPECT_EQ(memory_stats(cpu()).in_use, before);
+}
+
+}  // namespace
+}  // namespace ndrt::test

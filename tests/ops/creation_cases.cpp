@@ -1,0 +1,65 @@
+#include <array>
+#include <numbers>
+
+#include "tests/ops/op_cases.h"
+
+namespace ndrt::test {
+namespace {
+
+/// Philox4x32-10 with a key of 0, written from the paper.
+std::array<std::uint32_t, 4> philox(std::uint32_t counter) {
+  std::array<std::uint32_t, 4> x = {counter, 0, 0, 0};
+  std::array<std::uint32_t, 2> key = {0, 0};
+  for (int round = 0; round < 10; ++round) {
+    const std::uint64_t p0 = 0xD2511F53ULL * x[0];
+    const std::uint64_t p1 = 0xCD9E8D57ULL * x[2];
+    x = {static_cast<std::uint32_t>(p1 >> 32) ^ x[1] ^ key[0], static_cast<std::uint32_t>(p1),
+         static_cast<std::uint32_t>(p0 >> 32) ^ x[3] ^ key[1], static_cast<std::uint32_t>(p0)};
+    key = {key[0] + 0x9E3779B9U, key[1] + 0xBB67AE85U};
+  }
+  return x;
+}
+
+TEST(Philox, TheReferenceGivesThePublishedAnswer) {
+  EXPECT_EQ(philox(0), (std::array<std::uint32_t, 4>{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
+}
+
+/// Number `i` in [0, 1) of the first draw after seed 0.
+double unit(std::uint32_t i, DType dtype) {
+  if (dtype != DType::float64) return std::ldexp(philox(i / 4)[i % 4] >> 8, -24);
+  const auto words = philox(i / 2);
+  const std::size_t first = i % 2 == 0 ? 0 : 2;
+  return std::ldexp(words[first], -32) + std::ldexp(words[first + 1] >> 11, -53);
+}
+
+double gaussian(std::uint32_t i, DType dtype) {
+  const double angle = 2 * std::numbers::pi * (unit(i | 1, dtype) - 0.5);
+  return std::sqrt(-2 * std::log(1 - unit(i & ~1U, dtype))) * (i % 2 == 0 ? std::cos(angle) : std::sin(angle));
+}
+
+/// An op whose element `i` in row-major order is `value(i, dtype)`.
+void add_filled(OpCases& cases, const char* op, const Attrs& attrs, const std::function<double(std::uint32_t, DType)>& value,
+                const TypeRule& type = same_type) {
+  for (const Shape& shape : {Shape{3, 7}, Shape{}, Shape{2, 0}}) {
+    const auto reference = [=](const Arguments& in) {
+      std::uint32_t i = 0;
+      return Tensor::generate(shape, [&](const Shape&) { return value(i++, in.dtype); });
+    };
+    cases.push_back({op, {}, attrs, reference, type});
+    cases.back().attrs.push_back({"shape", shape});
+  }
+}
+
+}  // namespace
+
+OpCases creation_cases() {
+  OpCases cases;
+  add_filled(cases, "zeros", {}, [](auto...) { return 0; });
+  add_filled(cases, "ones", {}, [](auto...) { return 1; });
+  add_filled(cases, "full", {{"value", 2.5}}, [](auto...) { return 2.5; });
+  add_filled(cases, "random_uniform", {{"low", -1}, {"high", 3}}, [](auto... at) { return 4 * unit(at...) - 1; }, floats_only);
+  add_filled(cases, "random_normal", {{"loc", 1}, {"scale", 0.5}}, [](auto... at) { return 1 + gaussian(at...) / 2; }, floats_only);
+  return cases;
+}
+
+}  // namespace ndrt::test

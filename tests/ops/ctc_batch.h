@@ -1,0 +1,72 @@
+#pragma once
+
+#include <ndrt/ndrt.h>
+
+#include <random>
+
+#include "tests/ops/ctc_oracle.h"
+
+namespace ndrt::test {
+
+/// A CTC problem on the host.
+struct CtcBatch {
+  Tensor logits;
+  std::vector<std::vector<int>> labels;
+  std::vector<int> frames;
+  BlankLabel blank = BlankLabel::first;
+
+  static CtcBatch with_zero_logits(int classes, const std::vector<std::vector<int>>& labels, const std::vector<int>& frames) {
+    const Shape shape{*std::ranges::max_element(frames), std::ssize(frames), classes};
+    return {Tensor::generate(shape, [](const Shape&) { return 0.0; }), labels, frames};
+  }
+
+  /// Sample 0 has the full lengths, and the others random ones.
+  static CtcBatch random(int frames, int samples, int classes, int length, unsigned seed, float scale = 1) {
+    std::mt19937 random(seed);
+    std::normal_distribution<float> normal(0, scale);
+    CtcBatch batch{Tensor::generate({frames, samples, classes}, [&](const Shape&) { return normal(random); })};
+    for (int sample = 0; sample < samples; ++sample) {
+      batch.frames.push_back(sample == 0 ? frames : static_cast<int>(random() % (frames + 1)));
+      std::vector<int>& label = batch.labels.emplace_back(sample == 0 ? length : random() % (length + 1));
+      for (int& entry : label) entry = 1 + static_cast<int>(random() % (classes - 1));
+    }
+    return batch;
+  }
+
+  NDArray logits_on(Context context, DType dtype = DType::float32) const {
+    return array(logits.values, logits.shape, context).astype(dtype);
+  }
+
+  NDArray padded_labels(Context context, int padding) const {
+    std::size_t width = 0;
+    for (const auto& label : labels) width = std::max(width, label.size());
+    std::vector<std::vector<int>> rows = labels;
+    for (auto& row : rows) row.resize(width, padding);
+    return array(rows, context);
+  }
+
+  CtcOptions options(Context context) const {
+    std::vector<int> lengths;
+    for (const auto& label : labels) lengths.push_back(static_cast<int>(label.size()));
+    return {array(frames, context), array(lengths, context), blank};
+  }
+
+  CtcResult fused(Context context, DType dtype = DType::float32) const {
+    return ctc_loss_and_grad(logits_on(context, dtype), padded_labels(context, -100), options(context));
+  }
+
+  CtcResult recorded(Context context, DType dtype = DType::float32, const NDArray& head_grad = {}) const {
+    const NDArray x = logits_on(context, dtype);
+    x.attach_grad();
+    const autograd::Record record;
+    const NDArray loss = ctc_loss(x, padded_labels(context, -100), options(context));
+    autograd::backward(loss, {.head_grads = {head_grad}});
+    return {loss, x.grad()};
+  }
+
+  CtcAnswer answer() const {
+    return ctc_oracle(logits, labels, frames, blank == BlankLabel::first ? 0 : static_cast<int>(logits.shape[2]) - 1);
+  }
+};
+
+}  // namespace ndrt::test

@@ -1,0 +1,114 @@
+// The forms that CTC's input takes, and bad input.
+
+#include "tests/ops/ctc_batch.h"
+#include "tests/support/devices.h"
+
+namespace ndrt::test {
+namespace {
+
+using testing::HasSubstr;
+
+NDRT_SUITE_ON_EACH_DEVICE(CtcInput);
+
+TEST_P(CtcInput, LabelsAndLengthsMayHaveAnyTypeAndBeOnEitherSide) {
+  const CtcBatch batch = CtcBatch::random(20, 5, 9, 6, 1);
+  const CtcResult expected = batch.fused(context);
+  for (const DType dtype : {DType::int64, DType::uint8, DType::int16, DType::float32, DType::float16}) {
+    for (const Context place : {cpu(), context}) {
+      const CtcOptions lengths = batch.options(place);
+      const NDArray labels = transpose(transpose(batch.padded_labels(place, 0)).astype(dtype));
+      for (const NDArray& label_lengths : {lengths.label_lengths.astype(dtype), NDArray()}) {
+        const CtcResult found = ctc_loss_and_grad(batch.logits_on(context), labels, {lengths.data_lengths.astype(dtype), label_lengths});
+        EXPECT_TRUE(is_same(found.loss, expected.loss)) << dtype;
+        EXPECT_TRUE(is_same(found.grad, expected.grad)) << dtype;
+      }
+    }
+  }
+}
+
+TEST_P(CtcInput, TheBlankMayComeLastWithPaddingOfMinusOne) {
+  for (const int classes : {4, 30}) {
+    CtcBatch batch = CtcBatch::random(20, 5, classes, 6, 2);
+    batch.blank = BlankLabel::last;
+    for (auto& label : batch.labels) std::ranges::for_each(label, [](int& entry) { --entry; });
+    const std::vector<NDArray> results =
+        invoke_all("ctc_loss_and_grad", {batch.logits_on(context), batch.padded_labels(context, -1), array(batch.frames)},
+                   {{"blank_label", "last"}, {"use_data_lengths", true}});
+    EXPECT_TRUE(is_near(results[0], batch.answer().loss, 1e-5, 1e-6));
+    EXPECT_TRUE(is_near(results[1], batch.answer().grad, 1e-5));
+    EXPECT_TRUE(is_near(batch.recorded(context).grad, batch.answer().grad, 1e-5));
+  }
+}
+
+TEST_P(CtcInput, DirtyMemoryChangesNothing) {
+  const CtcBatch batch = CtcBatch::random(300, 6, 40, 20, 3);
+  const NDArray logits = batch.logits_on(context);
+  const CtcOptions lengths = batch.options(context);
+  std::vector<std::vector<NDArray>> results;
+  for (const double dirt : {0.0, std::nan("")}) {
+    // The blocks that the workspace will be given.
+    for (std::int64_t size = 1 << 10; size < 1 << 20; size += size / 16) full({size}, dirt, context);
+    results.push_back(invoke_all("ctc_loss_and_grad", {logits, batch.padded_labels(context, 0), lengths.data_lengths, lengths.label_lengths},
+                                 {}, {full({6}, dirt, context), full(logits.shape(), dirt, context)}));
+  }
+  EXPECT_TRUE(is_same(results[1][0], results[0][0]));
+  EXPECT_TRUE(is_same(results[1][1], results[0][1]));
+}
+
+TEST_P(CtcInput, ABadValueIsNamedAndTheNextCallWorksAndPrints) {
+  const NDArray logits = zeros({4, 2, 6}, context);
+  for (const Context place : {cpu(), context}) {
+    const auto run = [&](auto label, int frames, int length) {
+      const NDArray labels = array<decltype(label)>({{1, 2}, {3, label}}, place);
+      return values_of(ctc_loss_and_grad(logits, labels, {array({4, frames}, place), array({2, length}, place)}).grad);
+    };
+    EXPECT_ERROR(run(6, 4, 2), value, "ctc_loss_and_grad: label 6 of sample 1, at position 1", "0 to 5");
+    EXPECT_ERROR(run(-2, 4, 2), value, "label -2 of sample 1, at position 1");
+    EXPECT_ERROR(run(INT32_MAX, 4, 2), value, "label 2147483647 of sample 1");
+    EXPECT_ERROR(run((1LL << 32) + 1, 4, 2), value, "label 4294967297 of sample 1");
+    EXPECT_ERROR(run(1.5, 4, 2), value, "label 1.5 of sample 1");
+    EXPECT_ERROR(run(0, 4, 2), value, "label 0 of sample 1, at position 1, is the blank");
+    EXPECT_ERROR(run(1, -1, 2), value, "data length -1 of sample 1");
+    EXPECT_ERROR(run(1, 5, 2), value, "data length 5 of sample 1", "0 to 4");
+    EXPECT_ERROR(run(1, 4, -1), value, "label length -1 of sample 1");
+    EXPECT_ERROR(run(1, 4, 3), value, "label length 3 of sample 1", "0 to 2");
+    const std::string text = to_string(ctc_loss_and_grad(logits, array({{1, 2}, {3, 4}}, place)).grad);
+    EXPECT_THAT(text, testing::AllOf(HasSubstr("0.1666666"), testing::Not(HasSubstr("error")), testing::Not(HasSubstr("nan"))));
+  }
+}
+
+TEST_P(CtcInput, ArraysThatDisagreeAreRefusedAtOnce) {
+  const NDArray logits = zeros({3, 4, 6}, context);
+  const NDArray labels = ones({4, 2}, context);
+  EXPECT_ERROR(ctc_loss(logits, labels, {.data_lengths = array({3})}), value, "ctc_loss: ", "data_lengths of shape (4,)", "(1,)");
+  EXPECT_ERROR(ctc_loss(logits, labels[Slice{1}]), value, "labels of shape (4, length)", "(3, 2)");
+  EXPECT_ERROR(ctc_loss(logits[0], labels), value, "(frames, samples, classes)", "(4, 6)");
+  EXPECT_ERROR(ctc_loss(logits.astype(DType::int32), labels), type, "int32");
+  EXPECT_ERROR(ctc_loss(logits, labels, {.label_lengths = ones({4}), .use_label_lengths = false}), value, "use_label_lengths");
+  EXPECT_ERROR(ctc_loss(logits, labels, {.use_data_lengths = true}), value, "data_lengths is missing");
+}
+
+class CtcOnGpu : public OnGpu {};
+
+TEST_F(CtcOnGpu, ABadLabelSpoilsOnlyItsSampleAndItsGradientPrints) {
+  const auto [loss, grad] = ctc_loss_and_grad(zeros({4, 2, 6}, context), array({{1, 2}, {3, 1 << 30}}, context));
+  EXPECT_THAT(to_string(grad), HasSubstr("[pending error: ctc_loss_and_grad: label 1073741824 of sample 1"));
+  EXPECT_ERROR(values_of(loss), value, "label 1073741824");
+  EXPECT_NEAR(loss[0].item<double>(), 4 * std::log(6) - std::log(15), 1e-6);
+  EXPECT_TRUE(std::isnan(loss[1].item<double>()));
+  EXPECT_THAT(values_of(grad[{Slice{}, 1}]), testing::Each(testing::IsNan()));
+}
+
+class LargeCtcOnGpu : public OnGpu {};
+
+TEST_F(LargeCtcOnGpu, TheLastSamplePast2To31ElementsEqualsItselfAlone) {
+  const NDArray logits = random::normal({1100, 64, 32000}, context);
+  const NDArray labels = random::uniform({64, 50}, context, {1, 31999}).astype(DType::int32);
+  const CtcResult together = ctc_loss_and_grad(logits, labels);
+  const CtcResult alone = ctc_loss_and_grad(logits[{Slice{}, Slice{63}}].copy(), labels[Slice{63}]);
+  EXPECT_TRUE(is_same(together.loss[Slice{63}], alone.loss));
+  EXPECT_TRUE(is_same(together.grad[{Slice{1090}, Slice{63}}], alone.grad[Slice{1090}]));
+}
+
+}  // namespace
+}  // namespace ndrt::test

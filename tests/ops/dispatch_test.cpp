@@ -1,0 +1,119 @@
+// What holds for every op: look-up, attributes, contexts, promotion and writes.
+
+#include <ndrt/ndrt.h>
+
+#include "tests/support/devices.h"
+#include "tests/support/tensor.h"
+
+namespace ndrt::test {
+namespace {
+
+using testing::ElementsAre;
+
+NDRT_SUITE_ON_EACH_DEVICE(Dispatch);
+
+TEST(Registry, DescribesEveryOp) {
+  EXPECT_EQ(&find_op("_contrib_CTCLoss"), &find_op("ctc_loss"));
+  for (const OpDef* op : list_ops()) {
+    EXPECT_STRNE(op->doc, "") << op->name;
+    for (const Field& field : op->options.fields) EXPECT_STRNE(field.doc, "") << op->name;
+  }
+  std::vector<std::string> defaults;
+  for (const char* op : {"softmax", "take"}) {
+    for (const auto& [name, value] : default_attrs(find_op(op))) defaults.push_back(name + "=" + to_string(value));
+  }
+  EXPECT_THAT(defaults, ElementsAre("axis=-1", "temperature=None", "axis=0", "mode='raise'"));
+}
+
+TEST(Registry, NamesWhatIsWrongWithACall) {
+  const NDArray x = zeros({2, 3});
+  EXPECT_ERROR(invoke("sofmax", {x}), not_found, "did you mean 'softmax'");
+  EXPECT_ERROR(invoke("softmax", {x}, {{"axes", 0}}), not_found, "softmax: ", "did you mean 'axis'");
+  EXPECT_ERROR(invoke("softmax", {x}, {{"axis", "last"}}), type, "softmax: attribute 'axis'", "an integer", "'last'");
+  EXPECT_ERROR(invoke("softmax", {x}, {{"axis", 2}}), value, "softmax: axis 2");
+  EXPECT_ERROR(invoke("take", {x, x}, {{"mode", "ignore"}}), value, "'raise', 'clip', 'wrap'");
+  EXPECT_ERROR(invoke("softmax", {x, x}), value, "at most 1");
+  EXPECT_ERROR(invoke("add", {x}), value, "add: input 'rhs' is missing");
+  EXPECT_ERROR(invoke("ctc_loss_and_grad", {zeros({1, 1, 2}), zeros({1, 0})}), value, "invoke_all");
+  EXPECT_ERROR(x + zeros({4}), value, "add: shapes (2, 3) and (4,)");
+  EXPECT_ERROR(matmul(x, x), value, "matmul: ", "(2, 3) and (2, 3)");
+  EXPECT_ERROR(sum(x, {0, -2}), value, "sum: axis 0 appears twice");
+  EXPECT_ERROR(swapaxes(x, 0, 5), value, "swapaxes: axis 5");
+  EXPECT_ERROR(-zeros({1}, cpu(), DType::uint16), type, "negative: ", "uint16", "astype");
+}
+
+TEST_P(Dispatch, PromotesAsPyTorchDoes) {
+  using enum DType;
+  const auto of = [&](DType dtype, const Shape& shape = {2}) { return ones(shape, context, dtype); };
+  EXPECT_EQ((of(int8) + of(int64)).dtype(), int64);
+  EXPECT_EQ((of(int64) + of(float16)).dtype(), float16);
+  EXPECT_EQ((of(bfloat16) + of(float16)).dtype(), float32);
+  EXPECT_EQ((of(float32) + of(float64)).dtype(), float64);
+  EXPECT_EQ((of(float32) + of(float64, {})).dtype(), float32);
+  EXPECT_EQ((of(int32) + of(float64, {})).dtype(), float64);
+  EXPECT_EQ((of(bool_) * of(float16)).dtype(), float16);
+  EXPECT_EQ((of(float16) * 0.5).dtype(), float16);
+  EXPECT_EQ((of(uint8) + 1).dtype(), uint8);
+  EXPECT_EQ((1 - of(bool_)).dtype(), float32);
+  EXPECT_THAT(values_of(of(int32) * 0.5), ElementsAre(0.5, 0.5));
+  EXPECT_THAT(values_of(of(uint8) * 200 - of(int8) * 100 * -1), ElementsAre(300, 300));
+  EXPECT_ERROR(of(uint8) + 300, value, "300 does not fit uint8");
+}
+
+TEST_P(Dispatch, ANumberIsNotRoundedToAHalfType) {
+  EXPECT_EQ((full({1}, 0.25, context, DType::float16) * 131072).item<float>(), 32768);
+}
+
+TEST_P(Dispatch, IntegerDivisionNeverTraps) {
+  EXPECT_THAT(values_of(array({7, -7, 1, INT32_MIN}, context) / array({2, 2, 0, -1}, context)), ElementsAre(3, -3, 0, INT32_MIN));
+}
+
+TEST_P(Dispatch, AWriteThatOverlapsItsInputsActsAsIfTheyWereCopied) {
+  std::vector<float> counting(10000);
+  std::iota(counting.begin(), counting.end(), 0);
+  const NDArray square = array(counting, {100, 100}, context);
+  square += transpose(square);
+  EXPECT_EQ(sum(square.astype(DType::float64)).item<double>(), 99990000);
+  EXPECT_TRUE(is_same(square, transpose(square)));
+
+  const NDArray line = array(counting, context);
+  line[Slice{1}] = line[Slice{0, -1}];
+  EXPECT_TRUE(is_same(line[Slice{1}], array(counting)[Slice{0, -1}]));
+}
+
+TEST_P(Dispatch, RefusesAWriteThatCannotBeRight) {
+  const NDArray x = zeros({2, 3}, context);
+  EXPECT_ERROR(broadcast_to(x[0], {2, 3}) += 1, value, "add: ", "share memory");
+  EXPECT_ERROR(x[0] += x, value, "(2, 3)", "(3,)");
+  EXPECT_ERROR(x.astype(DType::int32) *= 0.5, type, "float32", "int32");
+  EXPECT_ERROR(x[0] = zeros({2}, context), value, "(2,) does not broadcast to (3,)");
+  EXPECT_THAT(values_of(x), testing::Each(0));
+}
+
+TEST_P(Dispatch, ABadIndexIsAnErrorAndTheNextTakeIsRight) {
+  const NDArray table = reshape(array({0.F, 1.F, 2.F, 3.F, 4.F, 5.F, 6.F, 7.F, 8.F, 9.F}, context), {10, 1});
+  for (const Context place : {cpu(), context}) {
+    EXPECT_ERROR(values_of(take(table, array({0, 1, 20}, place))), index, "take: index 20, at position 2", "extent 10");
+    EXPECT_THAT(values_of(take(table, array({0, 1, 2}, place))), ElementsAre(0, 1, 2));
+  }
+}
+
+class DispatchOnGpu : public OnGpu {};
+
+TEST_F(DispatchOnGpu, MixedContextsAreAnErrorAtOnceAndTheNextOpWorks) {
+  const NDArray x = ones({2}, context);
+  EXPECT_ERROR(x * ones({2}), value, "multiply: ", "gpu(0)", "cpu(0)", "as_in_context");
+  EXPECT_ERROR(x[Slice{}] = ones({2}), value, "gpu(0)", "cpu(0)");
+  EXPECT_ERROR(take(ones({2}), x), value, "gpu(0)", "cpu(0)");
+  EXPECT_THAT(values_of(x * 2), ElementsAre(2, 2));
+}
+
+TEST_F(DispatchOnGpu, ABadIndexLeavesNanAndIsReportedEvenIfNeverRead) {
+  const NDArray rows = take(ones({4}, context), array({0, 9}, context));
+  const NDArray innocent = rows + 1;
+  EXPECT_ERROR(waitall(), index, "take: index 9");
+  EXPECT_THAT(values_of(innocent), ElementsAre(2, testing::IsNan()));
+}
+
+}  // namespace
+}  // namespace ndrt::test

@@ -1,0 +1,151 @@
+// Sizes at which the engines tile, vectorise, split and use threads. The op table's are too small for that.
+
+#include <algorithm>
+#include <random>
+#include <thread>
+
+#include "tests/ops/op_cases.h"
+#include "tests/support/devices.h"
+
+namespace ndrt::test {
+namespace {
+
+NDRT_SUITE_ON_EACH_DEVICE(Engine);
+
+/// Whole numbers from -4 to 4, whose sums and products are exact.
+NDArray small_numbers(const Shape& shape, Context context, DType dtype = DType::float32) {
+  return random::uniform(shape, context, {-4.9, 4.9}).astype(DType::int8).astype(dtype);
+}
+
+NDArray shuffled_view(const Shape& shape, Context context, DType dtype, std::mt19937& random) {
+  Axes order;
+  order.resize(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::shuffle(order.begin(), order.end(), random);
+  Shape stored = shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) stored[order[axis]] = shape[axis];
+  const NDArray view = transpose(small_numbers(stored, context, dtype), order);
+  return random() % 4 == 0 ? view[{ellipsis, Slice{.step = -1}}] : view;
+}
+
+const std::vector<Shape> kShapes = {{100003},     {130, 260},     {257, 129},  {3, 20000},       {20000, 3},
+                                    {5, 70, 192}, {17, 33, 2, 65}, {64, 64, 16}, {2, 3, 2, 3, 2, 3, 2, 40}};
+
+TEST_P(Engine, ElementwiseOpsFollowEveryOperandsStrides) {
+  std::mt19937 random(1);
+  for (const Shape& shape : kShapes) {
+    for (const DType dtype : {DType::float32, DType::float16, DType::float64, DType::int8}) {
+      const NDArray a = shuffled_view(shape, context, dtype, random);
+      const NDArray b = shuffled_view(random() % 2 == 0 ? shape : with(shape, static_cast<int>(random() % shape.size()), 1), context, dtype, random);
+      const Tensor x = Tensor::of(a);
+      const Tensor y = Tensor::of(b);
+      const Tensor expected = Tensor::generate(shape, [&](const Shape& at) { return 3 * x[at] - y[at]; });
+      EXPECT_TRUE(is_near(subtract(3 * a, b, shuffled_view(shape, context, dtype, random)), expected)) << dtype;
+      EXPECT_TRUE(is_near(a * 3 - b.astype(DType::float32), expected)) << dtype;
+    }
+  }
+}
+
+TEST_P(Engine, SumsFollowTheStridesOverAnyAxes) {
+  std::mt19937 random(2);
+  for (const Shape& shape : kShapes) {
+    for (int trial = 0; trial < 6; ++trial) {
+      const NDArray x = shuffled_view(shape, context, trial % 2 == 0 ? DType::float32 : DType::int32, random);
+      Axes axes;
+      Shape kept = shape;
+      for (auto chosen = 1 + random() % ((1U << shape.size()) - 1); chosen != 0; chosen &= chosen - 1) {
+        axes.push_back(std::countr_zero(chosen));
+        kept[axes.back()] = 1;
+      }
+      const Tensor values = Tensor::of(x);
+      Tensor expected = Tensor::generate(kept, [](const Shape&) { return 0; });
+      for_each_position(shape, [&](const Shape& at) { expected[at] += values[at]; });
+      EXPECT_TRUE(is_near(sum(x, axes, {.keepdims = true}), expected)) << shape << x.strides() << " over " << axes;
+    }
+  }
+}
+
+TEST_P(Engine, LongSumsKeepTheirAccuracy) {
+  const NDArray tenths = broadcast_to(full({1, 8}, 0.1, context), {1 << 22, 8});
+  EXPECT_EQ(sum(tenths).item<float>(), 0.1F * (1 << 25));
+  EXPECT_THAT(sum(tenths, 0).to_vector<float>(), testing::Each(0.1F * (1 << 22)));
+  EXPECT_EQ(sum(ones({50000}, context, DType::float16)).item<float>(), float16(50000.F));
+}
+
+TEST_P(Engine, SoftmaxHandlesLongLinesInEitherDirection) {
+  for (const Shape& shape : {Shape{3, 129}, Shape{70, 1000}, Shape{2, 40000}, Shape{300, 37}}) {
+    const NDArray x = random::normal(shape, context, {.scale = 10});
+    Tensor expected = Tensor::of(x);
+    for (auto row = expected.values.begin(); row != expected.values.end(); row += shape[1]) {
+      std::for_each(row, row + shape[1], [](double& value) { value = std::exp(value); });
+      const double total = std::accumulate(row, row + shape[1], 0.0);
+      std::for_each(row, row + shape[1], [&](double& value) { value /= total; });
+    }
+    EXPECT_TRUE(is_near(softmax(x), expected, 1e-37, 1e-5));
+    EXPECT_TRUE(is_near(transpose(softmax(transpose(x).copy(), {.axis = 0})), expected, 1e-37, 1e-5));
+    EXPECT_TRUE(is_near(softmax(transpose(transpose(x).copy())), expected, 1e-37, 1e-5));
+  }
+}
+
+TEST_P(Engine, SoftmaxTreatsExtremesAsNumPyDoes) {
+  const NDArray x = array<float>({{0, -INFINITY}, {3e38F, -3e38F}, {NAN, 0}, {INFINITY, 0}, {-INFINITY, -INFINITY}}, context);
+  EXPECT_TRUE(is_near(softmax(x), {{5, 2}, {1, 0, 1, 0, NAN, NAN, NAN, NAN, NAN, NAN}}));
+}
+
+TEST_P(Engine, MatmulIsExactInFloat32AcrossTiles) {
+  // 4097 needs more digits than TF32 has.
+  const NDArray a = small_numbers({2, 70, 131}, context) * 4097;
+  const NDArray b = transpose(small_numbers({67, 131}, context));
+  const Tensor x = Tensor::of(a);
+  const Tensor y = Tensor::of(b);
+  const Tensor expected = Tensor::generate({2, 70, 67}, [&](const Shape& at) {
+    double total = 0;
+    for (int k = 0; k < 131; ++k) total += x[{at[0], at[1], k}] * y[{k, at[2]}];
+    return total;
+  });
+  EXPECT_TRUE(is_near(matmul(a, b), expected));
+  EXPECT_TRUE(is_near(matmul(a.astype(DType::int32), b.astype(DType::int32)), expected));
+}
+
+TEST_P(Engine, TakeAndItsGradientHandleManyRepeatedIndices) {
+  const NDArray table = small_numbers({300, 5}, context);
+  const NDArray indices = random::uniform({20000}, context, {0, 290}).astype(DType::int64);
+  table.attach_grad();
+  const autograd::Record record;
+  const NDArray rows = take(table, indices);
+  autograd::backward(rows);
+  const Tensor values = Tensor::of(table);
+  const std::vector<std::int64_t> chosen = indices.to_vector<std::int64_t>();
+  EXPECT_TRUE(is_near(rows, Tensor::generate({20000, 5}, [&](const Shape& at) { return values[{chosen[at[0]], at[1]}]; })));
+  EXPECT_TRUE(is_near(table.grad(), Tensor::generate({300, 5}, [&](const Shape& at) { return std::ranges::count(chosen, at[0]); })));
+}
+
+TEST_P(Engine, ResultsDoNotDependOnTheNumberOfThreads) {
+  const int threads = num_threads();
+  std::vector<std::vector<double>> results;
+  for (const int count : {1, 2, 5}) {
+    set_num_threads(count);
+    random::seed(3);
+    const NDArray x = random::normal({700, 900}, context, {.dtype = DType::float64});
+    results.push_back(values_of(sum(x, 0) + sum(x) + softmax(x)));
+  }
+  set_num_threads(threads);
+  EXPECT_TRUE(results[1] == results[0] && results[2] == results[0]);
+}
+
+TEST_P(Engine, ThreadsShareWeightsAndFreeEachOthersArrays) {
+  const NDArray weights = full({100, 100}, 2, context);
+  std::vector<NDArray> results(8);
+  for (int round = 0; round < 3; ++round) {
+    std::vector<std::jthread> threads;
+    for (int i = 0; i < 8; ++i) {
+      threads.emplace_back([&, i] {
+        for (int step = 0; step < 20; ++step) results[i] = matmul(weights, weights * i);
+      });
+    }
+  }
+  for (int i = 0; i < 8; ++i) EXPECT_THAT(values_of(results[i]), testing::Each(400 * i));
+}
+
+}  // namespace
+}  // namespace ndrt::test

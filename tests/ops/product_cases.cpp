@@ -1,0 +1,56 @@
+// Matrix products, and CTC.
+
+#include "tests/ops/ctc_oracle.h"
+#include "tests/ops/op_cases.h"
+
+namespace ndrt::test {
+namespace {
+
+Tensor matrix_product(Tensor a, Tensor b) {
+  const bool a_is_vector = a.shape.size() == 1;
+  const bool b_is_vector = b.shape.size() == 1;
+  if (a_is_vector) a.shape.insert(a.shape.begin(), 1);
+  if (b_is_vector) b.shape.push_back(1);
+  Shape shape = broadcast({a.shape.begin(), a.shape.end() - 2}, {b.shape.begin(), b.shape.end() - 2});
+  const int rows = static_cast<int>(shape.size());
+  shape.push_back(*(a.shape.end() - 2));
+  shape.push_back(b.shape.back());
+  Tensor result = Tensor::generate(shape, [&](const Shape& at) {
+    double total = 0;
+    for (int k = 0; k < a.shape.back(); ++k) total += a[with(at, rows + 1, k)] * b[with(at, rows, k)];
+    return total;
+  });
+  if (b_is_vector) result.shape.pop_back();
+  if (a_is_vector) result.shape.erase(result.shape.begin() + rows);
+  return result;
+}
+
+CtcAnswer ctc_of(const Arguments& in) {
+  std::vector<std::vector<int>> labels;
+  for (int n = 0; n < in[1].shape[0]; ++n) labels.push_back({static_cast<int>(in[1][{n, 0}]), static_cast<int>(in[1][{n, 1}])});
+  return ctc_oracle(in[0], labels, {in[2].values.begin(), in[2].values.end()});
+}
+
+std::optional<DType> ctc_loss_type(DType dtype) {
+  return floats_only(dtype) && dtype != DType::float64 ? DType::float32 : floats_only(dtype);
+}
+
+}  // namespace
+
+OpCases product_cases() {
+  OpCases cases;
+  const std::vector<std::pair<Shape, Shape>> shapes = {{{3, 4}, {4, 5}},          {{2, 3}, {3, 4}}, {{2, 3, 4}, {4, 2}},
+                                                       {{2, 1, 2, 4}, {3, 4, 2}}, {{4}, {3, 4, 2}}, {{3, 4}, {4}},
+                                                       {{3}, {3}}};
+  for (const auto& [a, b] : shapes) {
+    cases.push_back({"matmul", {a, b}, {}, [](const Arguments& in) { return matrix_product(in[0], in[1]); }, arithmetic_type});
+  }
+  const std::vector<Input> batch = {{5, 3, 4}, Input::indices({3, 2}, 1, 3), Input::indices({3}, 3, 5)};
+  const auto loss = [](const Arguments& in) { return ctc_of(in).loss; };
+  cases.push_back({"ctc_loss", batch, {}, loss, ctc_loss_type});
+  cases.push_back({"ctc_loss_and_grad", batch, {}, loss, ctc_loss_type});
+  cases.push_back({"ctc_loss_and_grad", batch, {}, [](const Arguments& in) { return ctc_of(in).grad; }, floats_only, 1});
+  return cases;
+}
+
+}  // namespace ndrt::test

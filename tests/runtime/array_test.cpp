@@ -1,0 +1,81 @@
+#include <ndrt/fmt.h>
+#include <ndrt/runtime/from_host.h>
+
+#include "runtime/src/array_impl.h"
+#include "runtime/src/visible_devices.h"
+#include "tests/support/devices.h"
+
+namespace ndrt::test {
+namespace {
+
+using testing::ElementsAre;
+
+NDRT_SUITE_ON_EACH_DEVICE(Array);
+
+TEST_P(Array, TakesItsShapeAndTypeFromNestedLists) {
+  const NDArray x = array({{1, 2, 3}, {4, 5, 6}}, context);
+  EXPECT_EQ(x.shape(), Shape({2, 3}));
+  EXPECT_EQ(x.strides(), Shape({3, 1}));
+  EXPECT_EQ(x.dtype(), DType::int32);
+  EXPECT_EQ(x.context(), context);
+  EXPECT_EQ(x.nbytes(), 24);
+  EXPECT_THAT(x.to_vector<float>(), ElementsAre(1, 2, 3, 4, 5, 6));
+  EXPECT_EQ(array({{{1.5}}, {{2.5}}}, context).shape(), Shape({2, 1, 1}));
+  EXPECT_THAT(array({true, false}, context).to_vector<bool>(), ElementsAre(true, false));
+  EXPECT_EQ(array(std::vector<std::vector<float>>{{1, 2}, {3, 4}}, context).shape(), Shape({2, 2}));
+  EXPECT_EQ(array(std::vector<std::int64_t>{INT64_MAX}, {}, context).item<std::int64_t>(), INT64_MAX);
+}
+
+TEST_P(Array, RefusesShapesThatMakeNoSense) {
+  EXPECT_ERROR(array({{1, 2}, {3}}, context), value, "axis 1", "2 and 1");
+  EXPECT_ERROR(array(std::vector<int>(5), {2, 3}, context), value, "(2, 3)", "got 5");
+  EXPECT_ERROR(empty({2, -1}, context), value, "(2, -1)");
+  EXPECT_ERROR(empty({1LL << 40, 1LL << 40, 0}, context), value, "too many elements");
+  EXPECT_ERROR(array({1, 2}, context).item<int>(), value, "one element", "(2,)");
+  EXPECT_ERROR(NDArray().shape(), state, "undefined");
+}
+
+TEST_P(Array, GivesAPointerOnlyToDenseElementsOfTheRightType) {
+  const NDArray x = array({{0.F, 1.F, 2.F}, {3.F, 4.F, 5.F}}, context);
+  const NDArray transposed = detail::make_view(x, {3, 2}, {1, 3});
+  EXPECT_NE(x.data<float>(), nullptr);
+  EXPECT_ERROR(x.data<double>(), type, "float64", "float32");
+  EXPECT_ERROR(transposed.data<float>(), value, "dense", "contiguous()");
+  EXPECT_THAT(transposed.to_vector<int>(), ElementsAre(0, 3, 1, 4, 2, 5));
+}
+
+TEST(Contexts, ScopesNest) {
+  EXPECT_EQ(Context::current(), cpu());
+  const Context best = Context::best();
+  EXPECT_EQ(best.is_gpu(), num_gpus() > 0);
+  {
+    const ContextScope scope(best);
+    EXPECT_EQ(empty({1}).context(), best);
+  }
+  EXPECT_EQ(empty({1}).context(), cpu());
+}
+
+TEST(Contexts, AMissingGpuIsAnErrorWithItsReason) {
+  EXPECT_ERROR(gpu(num_gpus()), device, "is not available: ");
+  EXPECT_ERROR(gpu(-1), device, "gpu(-1)");
+}
+
+TEST(Contexts, VisibleDevicesAreCountedAsCudaCountsThem) {
+  const std::vector<std::string> uuids = {"GPU-aa11", "GPU-ab22", "GPU-cc33"};
+  const std::vector<std::pair<const char*, int>> cases = {{"", 0},         {"-1", 0},       {"0", 1},    {"2,0", 2},
+                                                          {"0,2,-1,1", 2}, {"0,3,1", 1},    {"1,1", 0},  {"0, 1", 2},
+                                                          {"GPU-a", 0},    {"GPU-ab,0", 2}, {"none", 0}};
+  for (const auto& [setting, count] : cases) EXPECT_EQ(detail::count_visible_devices(setting, uuids), count) << setting;
+  EXPECT_FALSE(detail::count_visible_devices("MIG-1234", uuids));
+}
+
+TEST(Names, RoundTripAndFormat) {
+  for (int flag = 0; flag < detail::kDTypeCount; ++flag) {
+    EXPECT_EQ(parse_dtype(to_string(static_cast<DType>(flag))), static_cast<DType>(flag));
+  }
+  EXPECT_ERROR(parse_dtype("flaot32"), type, "did you mean 'float32'");
+  EXPECT_EQ(fmt::format("{} {:>8} {}", Shape{2}, DType::bool_, cpu()), "(2,)     bool cpu(0)");
+}
+
+}  // namespace
+}  // namespace ndrt::test

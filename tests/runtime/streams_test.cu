@@ -1,0 +1,107 @@
+#include <ndrt/runtime/from_host.h>
+
+#include <thread>
+
+#include "runtime/src/copy.h"
+#include "tests/support/devices.h"
+#include "tests/support/gpu_tools.h"
+
+namespace ndrt::test {
+namespace {
+
+using testing::Each;
+
+class Streams : public OnGpu {
+ protected:
+  NDArray zeros() const { return array(std::vector<float>(1000), context); }
+
+  void fill_slowly(const NDArray& x, float value) const { slow_fill(current_stream(context), x.data<float>(), x.size(), value, 20); }
+
+  void report(const NDArray& written) const {
+    const detail::DeviceCall call(context);
+    call.writes(detail::storage_of(written));
+    report_from_kernel(call.stream_handle(), Reporter(call.status(), "probe", ErrorKind::index, "met {} and {}"), 7, 0.5);
+  }
+};
+
+TEST_F(Streams, WorkOnAnotherStreamWaitsForTheWriterEvenOnceItIsDestroyed) {
+  const NDArray x = zeros();
+  {
+    const auto stream = make_stream();
+    const StreamScope scope(context, stream.get());
+    EXPECT_EQ(current_stream(context), stream.get());
+    fill_slowly(x, 5);
+  }
+  EXPECT_EQ(current_stream(context), nullptr);
+  EXPECT_THAT(detail::dense_copy(x).to_vector<float>(), Each(5));
+}
+
+TEST_F(Streams, AScopeSeesWhatTheCallerQueuedOnItsStream) {
+  const NDArray x = zeros();
+  float* data = x.data<float>();
+  waitall();
+  const auto stream = make_stream();
+  slow_fill(stream.get(), data, x.size(), 3, 20);
+  const StreamScope scope(context, stream.get());
+  EXPECT_THAT(detail::dense_copy(x).to_vector<float>(), Each(3));
+}
+
+TEST_F(Streams, AWriteOrAReuseWaitsForReadersOnOtherStreams) {
+  for (const bool reuse : {false, true}) {
+    NDArray source = zeros();
+    const NDArray nines = array(std::vector<float>(1000, 9), context);
+    const NDArray copy = zeros();
+    const auto stream = make_stream();
+    {
+      const StreamScope scope(context, stream.get());
+      fill_slowly(copy, 1);
+      detail::transfer(copy, source);
+    }
+    if (reuse) {
+      source = NDArray();
+      source = empty({1000}, context);
+    }
+    detail::transfer(source, nines);
+    EXPECT_THAT(copy.to_vector<float>(), Each(0));
+  }
+}
+
+TEST_F(Streams, AReportIsShownByPrintingAndThrownOnceByARead) {
+  const NDArray x = zeros();
+  report(x);
+  EXPECT_THAT(to_string(x), testing::HasSubstr("[pending error: probe: met 7 and 0.5]"));
+  EXPECT_ERROR(x.to_vector<float>(), index, "probe: met 7 and 0.5");
+  EXPECT_THAT(x.to_vector<float>(), Each(0));
+}
+
+TEST_F(Streams, AReportThatNobodyReadsReachesWaitallOrCheckErrors) {
+  report(zeros());
+  EXPECT_ERROR(waitall(), index, "probe");
+  const NDArray x = zeros();
+  report(x);
+  to_string(x);
+  EXPECT_ERROR(check_errors(), index, "probe");
+  EXPECT_NO_THROW(check_errors());
+}
+
+TEST_F(Streams, AReportStaysWithItsOwnStream) {
+  const NDArray innocent = zeros();
+  const auto stream = make_stream();
+  const StreamScope scope(context, stream.get());
+  const NDArray guilty = zeros();
+  report(guilty);
+  to_string(guilty);
+  std::thread([&] {
+    EXPECT_NO_THROW(innocent.to_vector<float>());
+    EXPECT_NO_THROW(check_errors());
+  }).join();
+  EXPECT_ERROR(guilty.wait_to_read(), index, "probe");
+}
+
+TEST_F(Streams, TheHostsUncheckedFailureIsNotOurs) {
+  leave_a_failed_call_unchecked();
+  EXPECT_THAT(detail::dense_copy(zeros()).to_vector<float>(), Each(0));
+}
+
+}  // namespace
+}  // namespace ndrt::test
