@@ -1,0 +1,3 @@
+add_library(ndrt_bench MODULE)
+ndrt_sources(ndrt_bench bridge.cpp)
+target_link_libraries(ndrt_bench PRIVATE ndrt::ndrt)

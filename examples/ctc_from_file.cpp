@@ -25,7 +25,8 @@ double largest_difference(const ndrt::NDArray& found, const ndrt::NDArray& expec
   const std::vector<double> theirs = expected.to_vector<double>();
   double largest = 0;
   for (std::size_t i = 0; i < ours.size() && !std::isnan(largest); ++i) {
-    if (ours[i] != theirs[i]) largest = std::max(std::abs(ours[i] - theirs[i]) / std::max(1.0, std::abs(theirs[i])), largest);
+    if (ours[i] != theirs[i])
+      largest = std::max(std::abs(ours[i] - theirs[i]) / std::max(1.0, std::abs(theirs[i])), largest);
   }
   return largest;
 }
@@ -34,7 +35,8 @@ bool run(const char* path, ndrt::Context context) {
   const ndrt::NamedArrays file = ndrt::load(path, context);
   const auto optional = [&](const char* name) { return file.contains(name) ? file.at(name) : ndrt::NDArray(); };
   const auto [loss, grad] = ndrt::ctc_loss_and_grad(
-      file.at("logits"), file.at("labels"), {.data_lengths = optional("data_lengths"), .label_lengths = optional("label_lengths")});
+      file.at("logits"), file.at("labels"),
+      {.data_lengths = optional("data_lengths"), .label_lengths = optional("label_lengths")});
   const auto total = ndrt::sum(loss).item<double>();
   std::cout << "loss" << loss << "\n\ngradient" << grad << "\n\ntotal loss " << total << '\n';
 

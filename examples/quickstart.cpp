@@ -35,7 +35,8 @@ void run(const std::filesystem::path& file) {
     loss = ndrt::ctc_loss(ndrt::transpose(logits, {1, 0, 2}), labels, {.data_lengths = ndrt::array({50, 31})});
   }
   ndrt::autograd::backward(loss);
-  std::cout << "\n== CTC loss, for 50 and 31 frames" << loss << "\n\n== Gradient of ocr_weight" << model.weight.grad() << '\n';
+  std::cout << "\n== CTC loss, for 50 and 31 frames" << loss << "\n\n== Gradient of ocr_weight"
+            << model.weight.grad() << '\n';
 
   model.params.save(file);
   std::cout << "\n== Saved " << file.string() << '\n';

@@ -99,7 +99,9 @@ OpList copy_ops() { return {&kAssign, &kCast, &kCopy, &kCopyTo}; }
 NDArray NDArray::astype(DType dtype) const { return call_op(detail::kCast, {*this}, detail::CastOptions{dtype}); }
 NDArray NDArray::copy() const { return call_op(detail::kCopy, {*this}); }
 NDArray NDArray::contiguous() const { return is_dense() ? *this : copy(); }
-NDArray NDArray::as_in_context(Context context) const { return context == this->context() ? *this : copyto(context); }
+NDArray NDArray::as_in_context(Context context) const {
+  return context == this->context() ? *this : copyto(context);
+}
 
 NDArray NDArray::copyto(Context context) const {
   return call_op(detail::kCopyTo, {*this}, detail::CopyToOptions{context});
@@ -107,7 +109,8 @@ NDArray NDArray::copyto(Context context) const {
 
 void NDArray::copyto(const NDArray& destination) const {
   if (destination.shape() != shape()) {
-    detail::fail(ErrorKind::value, "copyto: expected a destination of shape {}, got {}", shape(), destination.shape());
+    detail::fail(ErrorKind::value, "copyto: expected a destination of shape {}, got {}", shape(),
+                 destination.shape());
   }
   if (destination.context() == context()) {
     call_op(detail::kAssign, {destination, *this});

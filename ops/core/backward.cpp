@@ -53,7 +53,9 @@ NDArray sum_to_shape(const NDArray& grad, const Shape& shape) {
   return detail::reshape_exactly(sum(grad, axes), shape);
 }
 
-NDArray with_dtype(const NDArray& array, DType dtype) { return array.dtype() == dtype ? array : array.astype(dtype); }
+NDArray with_dtype(const NDArray& array, DType dtype) {
+  return array.dtype() == dtype ? array : array.astype(dtype);
+}
 
 /// The nodes that have a gradient waiting, taken latest first, so that each has all of its gradient by then.
 class Frontier {
@@ -89,8 +91,9 @@ void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
     fail(ErrorKind::value, "backward: expected a head gradient of shape {} on {}, got {} on {}", head.shape(),
          head.context(), given.shape(), given.context());
   }
-  const NDArray grad = given.defined() ? with_dtype(given, head.dtype())
-                                       : detail::broadcast_exactly(ones({}, head.context(), head.dtype()), head.shape());
+  const NDArray grad = given.defined()
+                           ? with_dtype(given, head.dtype())
+                           : detail::broadcast_exactly(ones({}, head.context(), head.dtype()), head.shape());
   frontier.add(history->node, history->output, grad);
 }
 

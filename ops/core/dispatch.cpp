@@ -119,8 +119,9 @@ class Dispatch {
     for (std::size_t i = 0; i < inference.outputs_.size(); ++i) {
       const Inference::Output& declared = inference.outputs_[i];
       outputs.resize(i + 1);
-      outputs[i] = is_written_directly(i, declared) ? out_[i]
-                                                    : ArrayImpl::allocate(device, declared.shape, declared.written_as);
+      outputs[i] = is_written_directly(i, declared)
+                       ? out_[i]
+                       : ArrayImpl::allocate(device, declared.shape, declared.written_as);
     }
     stage_inputs(inference, outputs);
     launch(device, inference, outputs, host_status);
@@ -155,8 +156,8 @@ class Dispatch {
 
   static void check_out(const NDArray& out, const Shape& shape, DType dtype, Context context) {
     if (out.shape() != shape || out.context() != context) {
-      fail(ErrorKind::value, "the result has shape {} on {}, but the array to write it to has shape {} on {}", shape,
-           context, out.shape(), out.context());
+      fail(ErrorKind::value, "the result has shape {} on {}, but the array to write it to has shape {} on {}",
+           shape, context, out.shape(), out.context());
     }
     if (!can_store(dtype, out.dtype())) {
       fail(ErrorKind::type, "the result is {}, which the {} array to write it to cannot hold", dtype, out.dtype());
@@ -225,7 +226,8 @@ class Dispatch {
       const bool must_be_dense = def.dense || std::ranges::count(inference.dense_inputs_, i) != 0;
       if (input.storage->context != inference.context()) {
         stage(i, kernel_input(i).detach().copyto(inference.context()));
-      } else if ((must_be_dense && !input.view.is_dense()) || (!def.mutated && is_overwritten(i, input.view, outputs))) {
+      } else if ((must_be_dense && !input.view.is_dense()) ||
+                 (!def.mutated && is_overwritten(i, input.view, outputs))) {
         stage(i, dense_copy(kernel_input(i)));
       }
     }
@@ -272,7 +274,8 @@ class Dispatch {
     const auto check = [&](const Storage& storage, const std::string& role) {
       if (!guards_are_intact(device, storage)) fail(ErrorKind::state, "the kernel wrote outside {}", role);
     };
-    for (std::size_t i = 0; i < call.num_outputs(); ++i) check(storage_of(call.outputs_[i]), fmt::format("output {}", i));
+    for (std::size_t i = 0; i < call.num_outputs(); ++i)
+      check(storage_of(call.outputs_[i]), fmt::format("output {}", i));
     for (std::size_t i = 0; i < call.num_inputs(); ++i) {
       if (call.has_input(i)) check(storage_of(call.inputs_[i]), fmt::format("input {}", i));
     }

@@ -48,7 +48,8 @@ bool is_recording() { return recording; }
 bool is_training() { return training; }
 
 Scope::Scope(bool now_recording, bool now_training)
-    : was_recording_(std::exchange(recording, now_recording)), was_training_(std::exchange(training, now_training)) {}
+    : was_recording_(std::exchange(recording, now_recording)),
+      was_training_(std::exchange(training, now_training)) {}
 
 Scope::~Scope() {
   recording = was_recording_;

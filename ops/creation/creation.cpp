@@ -16,9 +16,7 @@ struct FullOptions : NewArray {
   double value = 0;
 };
 
-void fill(const KernelCall& call, double value) {
-  copy_converted(call, call.output(), view_of(Operand(value)));
-}
+void fill(const KernelCall& call, double value) { copy_converted(call, call.output(), view_of(Operand(value))); }
 
 template <int Value>
 void constant_kernel(const KernelCall& call) {

@@ -42,11 +42,13 @@ void backward_on_cpu(const KernelCall& call) {
   visit_real(call.output().dtype(), [&]<class Real>(Real) {
     const BackwardProblem<Real> problem(call);
     const std::int64_t samples = problem.grad.extent(1);
-    parallel_for(problem.grad.extent(0) * samples, grain_for(4 * problem.grad.extent(2)), [&](std::int64_t begin, std::int64_t end) {
-      vectorized([&] {
-        for (std::int64_t row = begin; row < end; ++row) write_frame(problem, row / samples, row % samples);
-      });
-    });
+    parallel_for(problem.grad.extent(0) * samples, grain_for(4 * problem.grad.extent(2)),
+                 [&](std::int64_t begin, std::int64_t end) {
+                   vectorized([&] {
+                     for (std::int64_t row = begin; row < end; ++row)
+                       write_frame(problem, row / samples, row % samples);
+                   });
+                 });
   });
 }
 

@@ -1,11 +1,15 @@
 #include "ops/ctc/problem.h"
-#include "ops/engine/softmax_row_gpu.cuh"
+#include "ops/engine/row_threads.cuh"
 
 namespace ndrt::inline v1::detail::ctc {
 namespace {
 
-template <class Real, int Items>
-__global__ void __launch_bounds__(kMostRowThreads) backward_kernel(const __grid_constant__ BackwardProblem<Real> problem) {
+constexpr int kItems = 8;
+constexpr int kMostThreads = 256;
+
+template <class Real>
+__global__ void __launch_bounds__(kMostThreads)
+    backward_kernel(const __grid_constant__ BackwardProblem<Real> problem) {
   const std::int64_t frame = row_of_thread() / problem.grad.extent(1);
   const std::int64_t sample = row_of_thread() - frame * problem.grad.extent(1);
   if (frame >= problem.grad.extent(0)) return;
@@ -17,17 +21,18 @@ __global__ void __launch_bounds__(kMostRowThreads) backward_kernel(const __grid_
   if (problem.slots < classes) {
     const Normaliser<Real> normaliser = problem.saved.normalisers[problem.row_of(sample, frame)];
     const Real weight = problem.loss_grad(sample);
-    for (int first = threadIdx.x; first < classes; first += Items * blockDim.x) {
-      Real logits[Items];
+    for (int first = threadIdx.x; first < classes; first += kItems * blockDim.x) {
+      Real logits[kItems];
 #pragma unroll
-      for (int k = 0; k < Items; ++k) {
+      for (int k = 0; k < kItems; ++k) {
         const int label = first + k * blockDim.x;
         logits[k] = label < classes ? problem.logits(frame, sample, label) : Real{0};
       }
 #pragma unroll
-      for (int k = 0; k < Items; ++k) {
+      for (int k = 0; k < kItems; ++k) {
         const int label = first + k * blockDim.x;
-        if (label < classes) problem.grad(frame, sample, label) = problem.probability(logits[k], normaliser) * weight;
+        if (label < classes)
+          problem.grad(frame, sample, label) = problem.probability(logits[k], normaliser) * weight;
       }
     }
     sync_row();
@@ -39,9 +44,8 @@ template <class Real>
 void run_backward(const KernelCall& call) {
   const BackwardProblem<Real> problem(call);
   const std::int64_t rows = problem.grad.extent(0) * problem.grad.extent(1);
-  shape_rows<Real>(rows, problem.grad.extent(2), [&](auto items, const LaunchShape& shape) {
-    launch(backward_kernel<Real, decltype(items)::value>, shape, call.stream(), problem);
-  });
+  launch(backward_kernel<Real>, shape_for_rows(rows, ceil_div(problem.grad.extent(2), kItems), kMostThreads),
+         call.stream(), problem);
 }
 
 }  // namespace

@@ -58,10 +58,12 @@ constexpr OpDef with_schema(OpDef op) {
                {.name = "data_lengths", .optional = true, .index = true},
                {.name = "label_lengths", .optional = true, .index = true}};
   op.options = describe_options<CtcOptions>(
-      field<&CtcOptions::use_data_lengths>("use_data_lengths", "If set, it must say whether data_lengths is given."),
-      field<&CtcOptions::use_label_lengths>("use_label_lengths", "If set, it must say whether label_lengths is given."),
-      field<&CtcOptions::blank_label>("blank_label", "The blank's class. Labels are padded with 0 for first, -1 for last.",
-                                      {"first", "last"}));
+      field<&CtcOptions::use_data_lengths>("use_data_lengths",
+                                           "If set, it must say whether data_lengths is given."),
+      field<&CtcOptions::use_label_lengths>("use_label_lengths",
+                                            "If set, it must say whether label_lengths is given."),
+      field<&CtcOptions::blank_label>(
+          "blank_label", "The blank's class. Labels are padded with 0 for first, -1 for last.", {"first", "last"}));
   return op;
 }
 
@@ -95,8 +97,8 @@ NDArray ctc_loss(const NDArray& logits, const NDArray& labels, const CtcOptions&
 }
 
 CtcResult ctc_loss_and_grad(const NDArray& logits, const NDArray& labels, const CtcOptions& options) {
-  const std::vector<NDArray> results =
-      call_op_all(detail::ctc::kLossAndGrad, {logits, labels, options.data_lengths, options.label_lengths}, options);
+  const std::vector<NDArray> results = call_op_all(
+      detail::ctc::kLossAndGrad, {logits, labels, options.data_lengths, options.label_lengths}, options);
   return {results[0], results[1]};
 }
 

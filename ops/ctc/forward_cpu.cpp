@@ -130,7 +130,8 @@ class Worker {
 
     if (problem_->mode == Mode::recorded) problem_->saved.normalisers[sizes_.row_of(sample_, frame)] = normaliser;
     if (problem_->mode == Mode::fused && !sizes_.slots_are_classes()) {
-      write_scaled_row(row_, normaliser.scale, &problem_->grad(frame, sample_, 0), problem_->grad.stride(2), sizes_.classes);
+      write_scaled_row(row_, normaliser.scale, &problem_->grad(frame, sample_, 0), problem_->grad.stride(2),
+                       sizes_.classes);
     }
   }
 
@@ -158,7 +159,8 @@ class Worker {
 #pragma GCC ivdep
     for (int i = 0; i < count; ++i) {
       Position<Real> position{blanks[i], before[i]};
-      on_arrival(i, position.advance(neighbours[i], differs[i] != 0, blank_emission, label_emissions[i]), label_emissions[i]);
+      on_arrival(i, position.advance(neighbours[i], differs[i] != 0, blank_emission, label_emissions[i]),
+                 label_emissions[i]);
       blanks.set(i, position.blank);
       after.set(i, position.label);
     }
@@ -232,7 +234,7 @@ class Worker {
       return;
     }
     for (int slot = 0; slot < slots; ++slot) {
-      if (slot_classes_[slot] >= 0) grad[slot_classes_[slot] * stride] = gradient(slot);
+      if (sums[slot] != 0 || sizes_.slots_are_classes()) grad[slot_classes_[slot] * stride] = gradient(slot);
     }
   }
 
@@ -265,9 +267,11 @@ class Worker {
 }  // namespace
 
 std::int64_t cpu_workspace(const Sizes& sizes, Mode mode, DType dtype) {
-  const std::int64_t sample_cost = std::int64_t{sizes.frames} * (sizes.classes + 4 * std::int64_t{sizes.max_length});
+  const std::int64_t sample_cost =
+      std::int64_t{sizes.frames} * (sizes.classes + 4 * std::int64_t{sizes.max_length});
   const std::int64_t workers = std::clamp<std::int64_t>(sizes.samples / grain_for(sample_cost), 1, num_threads());
-  return workers * visit_real(dtype, [&]<class Real>(Real) { return Workspace::bytes_for<Worker<Real>>(sizes, mode); });
+  return workers *
+         visit_real(dtype, [&]<class Real>(Real) { return Workspace::bytes_for<Worker<Real>>(sizes, mode); });
 }
 
 void forward_on_cpu(const KernelCall& call, Mode mode) {
@@ -279,7 +283,8 @@ void forward_on_cpu(const KernelCall& call, Mode mode) {
     parallel_for(std::ssize(call.workspace()) / share, 1, [&](std::int64_t index, std::int64_t) {
       Workspace workspace(call.workspace().subspan(index * share));
       Worker<Real> worker(workspace, problem.sizes, mode);
-      for (int sample = next_sample++; sample < problem.sizes.samples; sample = next_sample++) worker.run(problem, sample);
+      for (int sample = next_sample++; sample < problem.sizes.samples; sample = next_sample++)
+        worker.run(problem, sample);
     });
   });
 }

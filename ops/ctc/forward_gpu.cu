@@ -1,23 +1,26 @@
 // Three kernels: the emissions of every frame, the two walks of every sample, the posteriors of every frame.
 
 #include "ops/ctc/walk_gpu.cuh"
+#include "ops/engine/softmax_row_gpu.cuh"
 
 namespace ndrt::inline v1::detail::ctc {
 namespace {
 
-constexpr int kFramesPerBlock = 8;
-// The slots that a warp sums at a time, in shared memory.
+constexpr int kPositionsInFlight = 4;
+// The slots that are summed at a time, in shared memory.
 constexpr int kSlotWindow = 512;
 
-template <class Real, int Items>
-__global__ void __launch_bounds__(kMostRowThreads)
-    emit_kernel(const __grid_constant__ Problem<Real> problem, Scaled<Real>* table) {
+template <class Real, class Part>
+__global__ void __maxnreg__((kRowRegisters<Real, Part>))
+    emit_kernel(const __grid_constant__ Problem<Real> problem, Scaled<Real>* table, Divisor samples) {
   const Sizes& sizes = problem.sizes;
-  const std::int64_t frame = row_of_thread() / sizes.samples;
-  const int sample = static_cast<int>(row_of_thread() - frame * sizes.samples);
+  auto quotient = static_cast<std::uint32_t>(row_of_thread());
+  const auto sample = static_cast<int>(samples.peel(quotient));
+  const auto frame = static_cast<int>(quotient);
   if (frame >= sizes.frames) return;
   // With a slot for every class, the last kernel writes the whole gradient.
-  Real* grad = problem.mode == Mode::fused && !sizes.slots_are_classes() ? &problem.grad(frame, sample, 0) : nullptr;
+  Real* grad =
+      problem.mode == Mode::fused && !sizes.slots_are_classes() ? &problem.grad(frame, sample, 0) : nullptr;
   if (frame >= problem.targets.frames(sample)) {
     for (int label = threadIdx.x; grad != nullptr && label < sizes.classes; label += blockDim.x) {
       grad[label * problem.grad.stride(2)] = 0;
@@ -25,25 +28,32 @@ __global__ void __launch_bounds__(kMostRowThreads)
     return;
   }
   const Real* logits = &problem.logits(frame, sample, 0);
-  const SoftmaxRow<Real, Items> row(frame_rule<Real>(), logits, problem.logits.stride(2), sizes.classes);
-  if (grad != nullptr) row.write(grad, problem.grad.stride(2));
-  if (problem.mode == Mode::recorded && threadIdx.x == 0) {
-    problem.saved.normalisers[sizes.row_of(sample, frame)] = row.normaliser();
-  }
-  for (int slot = threadIdx.x; slot < sizes.slots; slot += blockDim.x) {
+  const auto logit_of_slot = [&](int slot) {
     int label = slot;
-    if (!sizes.slots_are_classes()) label = slot == 0 ? problem.targets.blank() : larger(problem.targets.label(sample, slot - 1), 0);
-    table[sizes.row_of(sample, frame) * sizes.slots + slot] = emission(logits[label * problem.logits.stride(2)], row.normaliser());
+    if (!sizes.slots_are_classes())
+      label = slot == 0 ? problem.targets.blank() : larger(problem.targets.label(sample, slot - 1), 0);
+    return logits[label * problem.logits.stride(2)];
+  };
+  SoftmaxRow<Real, Part> row(logits, problem.logits.stride(2), sizes.classes);
+  const Real first_logit = static_cast<int>(threadIdx.x) < sizes.slots ? logit_of_slot(threadIdx.x) : Real{0};
+  const Normaliser<Real> normaliser = row.normalise(frame_rule<Real>());
+  if (grad != nullptr) row.write(grad, problem.grad.stride(2));
+  if (problem.mode == Mode::recorded && threadIdx.x == 0)
+    problem.saved.normalisers[sizes.row_of(sample, frame)] = normaliser;
+#pragma unroll 1
+  for (int slot = threadIdx.x; slot < sizes.slots; slot += blockDim.x) {
+    const Real logit = slot == static_cast<int>(threadIdx.x) ? first_logit : logit_of_slot(slot);
+    table[sizes.row_of(sample, frame) * sizes.slots + slot] = emission(logit, normaliser);
   }
 }
 
-/// One warp's work: the posteriors of one frame of an aligned sample.
+/// The posteriors of one frame of an aligned sample, by a warp or a part of one.
 template <class Real>
 class FramePosteriors {
  public:
   using Fixed = typename Posterior<Real>::Fixed;
 
-  __device__ FramePosteriors(const Problem<Real>& problem, const GpuBuffers<Real>& buffers, int sample, std::int64_t frame)
+  __device__ FramePosteriors(const Problem<Real>& problem, const GpuBuffers<Real>& buffers, int sample, int frame)
       : problem_(problem),
         buffers_(buffers),
         sample_(sample),
@@ -57,16 +67,16 @@ class FramePosteriors {
     Fixed of_labels = 0;
     for (int first = 0; first < problem_.sizes.slots; first += kSlotWindow) {
       const int count = smaller(problem_.sizes.slots - first, kSlotWindow);
-      for (int k = threadIdx.x; k < count; k += kWarpSize) sums[k] = 0;
-      __syncwarp();
+      for (int k = threadIdx.x; k < count; k += blockDim.x) sums[k] = 0;
+      sync_row();
       of_labels += add_shares(sums, first, length, posterior);
-      __syncwarp();
-      for (int k = threadIdx.x; k < count; k += kWarpSize) {
-        if (first + k != blank_slot) write_slot(first + k, sums[k], emissions_[first + k]);
+      sync_row();
+      for (int k = threadIdx.x; k < count; k += blockDim.x) {
+        if (first + k != blank_slot) write_slot(first + k, sums[k]);
       }
     }
-    of_labels = combine_in_warp(of_labels, [](Fixed a, Fixed b) { return a + b; });
-    if (threadIdx.x == 0) write_slot(blank_slot, Posterior<Real>::of_blank(of_labels, blank_emission), blank_emission);
+    of_labels = combine_in_lanes(of_labels, [](Fixed a, Fixed b) { return a + b; });
+    if (threadIdx.x == 0) write_slot(blank_slot, Posterior<Real>::of_blank(of_labels, blank_emission));
   }
 
  private:
@@ -75,21 +85,19 @@ class FramePosteriors {
     const int* __restrict__ sum_slots = buffers_.sum_slots + std::int64_t{sample_} * problem_.sizes.max_length;
     const Scaled<Real>* __restrict__ forward = buffers_.lattices[0] + row_ * buffers_.lattice_width;
     const Scaled<Real>* __restrict__ backward = buffers_.lattices[1] + row_ * buffers_.lattice_width;
-    constexpr int kInFlight = 4;
     Fixed total = 0;
-    for (int start = threadIdx.x; start < length; start += kInFlight * kWarpSize) {
-      int slots[kInFlight];
-      Scaled<Real> arrived[kInFlight][2];
+    for (int start = threadIdx.x; start < length; start += kPositionsInFlight * blockDim.x) {
+      int slots[kPositionsInFlight];
+      Scaled<Real> arrived[kPositionsInFlight][2];
 #pragma unroll
-      for (int k = 0; k < kInFlight; ++k) {
-        const int i = start + k * kWarpSize;
+      for (int k = 0; k < kPositionsInFlight; ++k) {
+        const int i = start + k * blockDim.x;
         slots[k] = i < length ? sum_slots[i] : -1;
-        if (i >= length) continue;
-        arrived[k][0] = forward[i];
-        arrived[k][1] = backward[i];
+        arrived[k][0] = i < length ? forward[i] : Scaled<Real>::zero();
+        arrived[k][1] = i < length ? backward[i] : Scaled<Real>::zero();
       }
 #pragma unroll
-      for (int k = 0; k < kInFlight; ++k) {
+      for (int k = 0; k < kPositionsInFlight; ++k) {
         if (slots[k] < first || slots[k] >= first + kSlotWindow) continue;
         const Fixed share = posterior.of(arrived[k][0], arrived[k][1], emissions_[slots[k]]);
         using Word = std::make_unsigned_t<Fixed>;
@@ -100,49 +108,56 @@ class FramePosteriors {
     return total;
   }
 
-  __device__ void write_slot(int slot, Fixed sum, Scaled<Real> emitted) const {
+  __device__ void write_slot(int slot, Fixed sum) const {
     const Sizes& sizes = problem_.sizes;
     const Real posterior = Posterior<Real>::to_real(sum);
     if (problem_.mode == Mode::recorded) {
       problem_.saved.posteriors[row_ * sizes.slots + slot] = posterior;
       return;
     }
-    const int label = sizes.slots_are_classes() ? slot : buffers_.slot_classes[std::int64_t{sample_} * sizes.slots + slot];
-    if (label >= 0) problem_.grad(frame_, sample_, label) = emitted.value() - posterior;
+    // The first kernel wrote the softmax, which is the whole gradient where there is no posterior.
+    if (sum == 0 && !sizes.slots_are_classes()) return;
+    const int label =
+        sizes.slots_are_classes() ? slot : buffers_.slot_classes[std::int64_t{sample_} * sizes.slots + slot];
+    problem_.grad(frame_, sample_, label) = emissions_[slot].value() - posterior;
   }
 
   const Problem<Real>& problem_;
   const GpuBuffers<Real>& buffers_;
   int sample_;
-  std::int64_t frame_;
+  int frame_;
   std::int64_t row_;
   const Scaled<Real>* __restrict__ emissions_;
 };
 
-/// One warp for each of a sample's `rows`: one for each frame, and a last one for its loss.
+/// Each sample has `rows` rows: one for each frame, and a last one for its loss.
 template <class Real>
-__global__ void __launch_bounds__(kFramesPerBlock* kWarpSize)
-    finish_kernel(const __grid_constant__ Problem<Real> problem, const __grid_constant__ GpuBuffers<Real> buffers, int rows) {
+__global__ void __launch_bounds__(128, sizeof(Real) == 4 ? 9 : 6)
+    finish_kernel(const __grid_constant__ Problem<Real> problem, const __grid_constant__ GpuBuffers<Real> buffers,
+                  Divisor rows) {
   extern __shared__ long long shared_sums[];
   const Sizes& sizes = problem.sizes;
-  const std::int64_t sample = row_of_thread() / rows;
-  const std::int64_t frame = row_of_thread() - sample * rows;
+  auto quotient = static_cast<std::uint32_t>(row_of_thread());
+  const auto frame = static_cast<int>(rows.peel(quotient));
+  const auto sample = static_cast<int>(quotient);
   if (sample >= sizes.samples) return;
   const Scaled<Real> total = buffers.totals[sample];
   Sample info = buffers.samples[sample];
   info.outcome = outcome_of(info, total);
 
-  if (frame == rows - 1) {
+  if (frame + 1U == rows.value()) {
     if (threadIdx.x != 0) return;
     problem.loss(sample) = loss_of(info.outcome, total);
     if (problem.mode == Mode::recorded) problem.saved.samples[sample] = info;
   } else if (Real value; has_constant_gradient(info, frame, value)) {
     const bool is_written = frame >= info.frames && !sizes.slots_are_classes();
     if (problem.mode == Mode::recorded || is_written) return;
-    for (int label = threadIdx.x; label < sizes.classes; label += kWarpSize) problem.grad(frame, sample, label) = value;
+    for (int label = threadIdx.x; label < sizes.classes; label += blockDim.x)
+      problem.grad(frame, sample, label) = value;
   } else {
-    auto* sums = reinterpret_cast<typename Posterior<Real>::Fixed*>(shared_sums) + threadIdx.y * smaller(sizes.slots, kSlotWindow);
-    FramePosteriors<Real>(problem, buffers, static_cast<int>(sample), frame).write(sums, info.length, Posterior<Real>(total));
+    auto* sums = reinterpret_cast<typename Posterior<Real>::Fixed*>(shared_sums) +
+                 threadIdx.y * smaller(sizes.slots, kSlotWindow);
+    FramePosteriors<Real>(problem, buffers, sample, frame).write(sums, info.length, Posterior<Real>(total));
   }
 }
 
@@ -150,13 +165,18 @@ template <class Real>
 void run_forward(const KernelCall& call, Mode mode) {
   const Problem<Real> problem(call, mode);
   const Sizes& sizes = problem.sizes;
+  if (sizes.samples == 0) return;
   Workspace workspace(call.workspace());
   GpuBuffers<Real> buffers(workspace, sizes, mode);
   if (mode == Mode::recorded) buffers.slot_classes = problem.saved.slot_classes;
 
-  shape_rows<Real>(std::int64_t{sizes.frames} * sizes.samples, sizes.classes, [&](auto items, const LaunchShape& shape) {
-    launch(emit_kernel<Real, decltype(items)::value>, shape, call.stream(), problem, buffers.table);
-  });
+  const bool packed =
+      has_packed_rows(call.input(kLogits), 2) && (mode != Mode::fused || has_packed_rows(call.output(1), 2));
+  shape_softmax_rows<Real>(std::int64_t{sizes.frames} * sizes.samples, sizes.classes, packed,
+                           [&](auto part, const LaunchShape& shape) {
+                             launch(emit_kernel<Real, decltype(part)>, shape, call.stream(), problem, buffers.table,
+                                    Divisor(sizes.samples));
+                           });
 
   const int segments = ceil_div(sizes.max_length + 1, kMostWalkers);
   const unsigned walkers = round_up(ceil_div(sizes.max_length + 1, segments), kWarpSize);
@@ -164,14 +184,19 @@ void run_forward(const KernelCall& call, Mode mode) {
   launch(walk_kernel<Real>, {jobs, walkers}, call.stream(), problem, buffers);
 
   const int rows = mode == Mode::loss_only ? 1 : sizes.frames + 1;
-  const auto blocks = static_cast<unsigned>(ceil_div(std::int64_t{rows} * sizes.samples, kFramesPerBlock));
-  const std::size_t shared_bytes = kFramesPerBlock * smaller(sizes.slots, kSlotWindow) * sizeof(Real);
-  launch(finish_kernel<Real>, {blocks, {kWarpSize, kFramesPerBlock}, shared_bytes}, call.stream(), problem, buffers, rows);
+  LaunchShape shape =
+      shape_for_rows(std::int64_t{rows} * sizes.samples, ceil_div(sizes.max_length, kPositionsInFlight), kWarpSize);
+  shape.shared_bytes = shape.block.y * smaller(sizes.slots, kSlotWindow) * sizeof(Real);
+  launch(finish_kernel<Real>, shape, call.stream(), problem, buffers, Divisor(rows));
 }
 
 }  // namespace
 
 std::int64_t gpu_workspace(const Sizes& sizes, Mode mode, DType dtype) {
+  // The kernels count frames in 31 bits. More would need over 60 GiB even with two classes.
+  if ((sizes.frames + std::int64_t{1}) * sizes.samples > INT32_MAX - 128) {
+    throw Error(ErrorKind::value, "a batch on the GPU must have fewer than 2^31 frames in all; split it");
+  }
   return visit_real(dtype, [&]<class Real>(Real) { return Workspace::bytes_for<GpuBuffers<Real>>(sizes, mode); });
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/ctc/problem.h"
-#include "ops/engine/softmax_row_gpu.cuh"
+#include "ops/engine/row_threads.cuh"
 #include "ops/engine/workspace.h"
 
 namespace ndrt::inline v1::detail::ctc {

@@ -32,7 +32,9 @@ struct Sizes {
   NDRT_INLINE bool slots_are_classes() const { return slots == classes; }
   NDRT_INLINE int blank_slot(int blank) const { return slots_are_classes() ? blank : 0; }
   NDRT_INLINE int slot_of(int position, int label) const { return slots_are_classes() ? label : position + 1; }
-  NDRT_INLINE std::int64_t row_of(int sample, std::int64_t frame) const { return std::int64_t{sample} * frames + frame; }
+  NDRT_INLINE std::int64_t row_of(int sample, std::int64_t frame) const {
+    return std::int64_t{sample} * frames + frame;
+  }
 };
 
 enum class Outcome : int { aligned, impossible, not_a_number };
@@ -85,16 +87,21 @@ struct Saved {
 
   Normaliser<Real>* normalisers;
   Real* posteriors;
-  int* slot_classes;  ///< -1 for a slot that has no posterior.
+  int* slot_classes;  ///< Not set for a slot that is not used, whose posteriors are 0.
   Sample* samples;
 };
 
 template <class Real>
 struct Problem {
   Problem(const KernelCall& call, Mode wanted)
-      : mode(wanted), sizes(call), targets(call), logits(call.input<Real, 3>(kLogits)), loss(call.output<Real, 1>(0)) {
+      : mode(wanted),
+        sizes(call),
+        targets(call),
+        logits(call.input<Real, 3>(kLogits)),
+        loss(call.output<Real, 1>(0)) {
     if (mode == Mode::fused) grad = call.output<Real, 3>(1);
-    if (mode == Mode::recorded) saved = Saved<Real>::from([&](int i) -> const ArrayView& { return call.output(1 + i); });
+    if (mode == Mode::recorded)
+      saved = Saved<Real>::from([&](int i) -> const ArrayView& { return call.output(1 + i); });
   }
 
   Mode mode;
@@ -116,19 +123,23 @@ struct BackwardProblem {
         slots(static_cast<int>(call.input(3).shape()[2])),
         grad(call.output<Real, 3>()) {}
 
-  NDRT_INLINE std::int64_t row_of(std::int64_t sample, std::int64_t frame) const { return sample * logits.extent(0) + frame; }
+  NDRT_INLINE std::int64_t row_of(std::int64_t sample, std::int64_t frame) const {
+    return sample * logits.extent(0) + frame;
+  }
 
   NDRT_INLINE static Real probability(Real logit, Normaliser<Real> frame) {
     return frame_rule<Real>().weight(logit, frame.shift) * frame.scale;
   }
 
-  /// Overwrites the gradient of the class in `slot`, which so far lacks its posterior.
+  /// Writes the gradient of the class in `slot`. Where slots are not classes, the row has been written without
+  /// the posteriors, so one of 0 needs no second write.
   NDRT_INLINE void write_slot(std::int64_t frame, std::int64_t sample, int slot) const {
-    const int label = saved.slot_classes[sample * slots + slot];
-    if (label < 0) return;
     const std::int64_t row = row_of(sample, frame);
-    const Real difference = probability(logits(frame, sample, label), saved.normalisers[row]) - saved.posteriors[row * slots + slot];
-    grad(frame, sample, label) = difference * loss_grad(sample);
+    const Real posterior = saved.posteriors[row * slots + slot];
+    const int label = saved.slot_classes[sample * slots + slot];
+    if (posterior == 0 && slots < grad.extent(2)) return;
+    grad(frame, sample, label) =
+        (probability(logits(frame, sample, label), saved.normalisers[row]) - posterior) * loss_grad(sample);
   }
 
   StridedView<const Real, 3> logits;

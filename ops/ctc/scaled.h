@@ -59,14 +59,14 @@ template <class Real>
 NDRT_INLINE Scaled<Real> emission(Real logit, Normaliser<Real> frame) {
   constexpr Real kLowestGap = Real(kLeastExponent) * Real(0.69);
   const Real gap = logit - frame.shift;
-  const bool possible = gap > kLowestGap && gap <= 0;
+  const bool possible = (gap > kLowestGap) & (gap <= 0);
   // The subtraction's rounding error, by Knuth's two-sum. For a gap of 100 it would cost 4e-6 in every frame.
   const Real shift_part = gap - logit;
   const Real lost = (logit - (gap - shift_part)) - (frame.shift + shift_part);
-  const auto [exponent, rest] = math::reduce_by_ln2(possible ? gap : Real{0});
-  const Real fraction = possible ? larger(Real{-1}, smaller(rest + lost, Real{1})) : Real{0};
-  const Real weight = 1 + math::expm1_near_zero(fraction);
-  return Scaled<Real>{weight * (frame.scale == 0 ? Real{1} : frame.scale), possible ? exponent : kZeroExponent}.normalised();
+  const auto [exponent, rest] = math::reduce_by_ln2(math::select(possible, gap, Real{0}));
+  const Real weight = 1 + math::expm1_near_zero(math::clamp(rest + lost, Real{-1}, Real{1}));
+  const Real scale = math::select(frame.scale == 0, Real{1}, frame.scale);
+  return Scaled<Real>{weight * scale, exponent + (possible ? 0 : kZeroExponent)}.normalised();
 }
 
 /// The two states of one position of a label: the blank that comes before it, and the label itself.
@@ -101,14 +101,16 @@ struct Posterior {
 
   /// `total` is the label's probability, and is not zero.
   NDRT_INLINE explicit Posterior(Scaled<Real> total)
-      : inverse_(static_cast<Real>(kOne) / total.normalised().mantissa), exponent_(total.normalised().exponent) {}
+      : inverse_(static_cast<Real>(kOne) * math::reciprocal(total.normalised().mantissa)),
+        exponent_(total.normalised().exponent) {}
 
   /// Of a label state, from what reached it in each direction.
   NDRT_INLINE Fixed of(Scaled<Real> forward, Scaled<Real> backward, Scaled<Real> emitted) const {
     const int exponent = forward.exponent + backward.exponent + emitted.exponent - exponent_;
     const Real share = forward.mantissa * backward.mantissa * emitted.mantissa * inverse_;
     // Cut off well above the subnormals, which are slow on a CPU, and far below one fixed-point unit.
-    return static_cast<Fixed>((exponent < -120 ? Real{0} : share) * math::pow2<Real>(smaller(exponent, 2)) + Real(0.5));
+    return static_cast<Fixed>(
+        math::select(exponent < -120, Real{0}, share) * math::pow2<Real>(smaller(exponent, 2)) + Real(0.5));
   }
 
   /// Only label states are stored: the blank has what they leave.

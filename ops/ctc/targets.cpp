@@ -10,13 +10,15 @@ constexpr std::int64_t kMostExtent = 1 << 30;
 
 void check_lengths(const Inference& call, Input input, const char* name, std::optional<bool> flag) {
   if (flag && *flag != call.has_input(input)) {
-    fail(ErrorKind::value, "use_{0} is {1}, but {0} is {2}; leave the flag out, since lengths that are given are always used",
-         name, *flag, *flag ? "missing" : "given");
+    fail(ErrorKind::value,
+         "use_{0} is {1}, but {0} is {2}; leave the flag out, since lengths that are given are always used", name,
+         *flag, *flag ? "missing" : "given");
   }
   if (!call.has_input(input)) return;
   const Shape expected{call.input(kLogits).shape()[1]};
   if (call.input(input).shape() != expected) {
-    fail(ErrorKind::value, "expected {} of shape {}, one for each sample, got {}", name, expected, call.input(input).shape());
+    fail(ErrorKind::value, "expected {} of shape {}, one for each sample, got {}", name, expected,
+         call.input(input).shape());
   }
   if (call.input(input).dtype() == DType::bool_) fail(ErrorKind::type, "expected integers in {}, got bool", name);
 }
@@ -25,13 +27,16 @@ void check_shapes(const Inference& call) {
   const ArrayView& logits = call.input(kLogits);
   const ArrayView& labels = call.input(kLabels);
   if (logits.ndim() != 3 || logits.shape()[2] == 0) {
-    fail(ErrorKind::value, "expected logits of shape (frames, samples, classes), with the blank among the classes; got {}",
+    fail(ErrorKind::value,
+         "expected logits of shape (frames, samples, classes), with the blank among the classes; got {}",
          logits.shape());
   }
   if (!is_floating(logits.dtype())) fail(ErrorKind::type, "expected floating logits, got {}", logits.dtype());
   if (labels.ndim() != 2 || labels.shape()[0] != logits.shape()[1]) {
-    fail(ErrorKind::value, "expected labels of shape ({}, length) for logits of shape {}, which is (frames, samples, classes); got {}",
-         logits.shape()[1], logits.shape(), labels.shape());
+    fail(
+        ErrorKind::value,
+        "expected labels of shape ({}, length) for logits of shape {}, which is (frames, samples, classes); got {}",
+        logits.shape()[1], logits.shape(), labels.shape());
   }
   if (labels.dtype() == DType::bool_) fail(ErrorKind::type, "expected integer labels, got bool");
   for (const std::int64_t extent : {logits.shape()[0], logits.shape()[1], logits.shape()[2], labels.shape()[1]}) {
@@ -44,7 +49,8 @@ void check_shapes(const Inference& call) {
 
 }  // namespace
 
-Targets::Lengths Targets::describe_lengths(const ViewCall& call, Input input, std::int64_t most, const char* message) {
+Targets::Lengths Targets::describe_lengths(const ViewCall& call, Input input, std::int64_t most,
+                                           const char* message) {
   if (!call.has_input(input)) return {.most = static_cast<int>(most)};
   return {IndexReader(call.input(input)), call.input(input).strides()[0], static_cast<int>(most), true,
           call.reporter(ErrorKind::value, message)};
@@ -62,7 +68,8 @@ Targets::Targets(const ViewCall& call)
                                      "data length {} of sample {} is not a whole number from 0 to {}")),
       label_lengths_(describe_lengths(call, kLabelLengths, max_length_,
                                       "label length {} of sample {} is not a whole number from 0 to {}")),
-      bad_label_(call.reporter(ErrorKind::value, "label {} of sample {}, at position {}, is not one of the classes 0 to {}")),
+      bad_label_(call.reporter(ErrorKind::value,
+                               "label {} of sample {}, at position {}, is not one of the classes 0 to {}")),
       blank_in_label_(call.reporter(ErrorKind::value, "label {} of sample {}, at position {}, is the blank")) {}
 
 int checked_label_length(const Targets& targets, int sample) {

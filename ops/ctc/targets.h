@@ -38,7 +38,8 @@ class Targets {
     const int found = label(sample, position);
     if (found >= 0) return found;
     const IndexValue value = entry(sample, position);
-    value.report(value.is_within(blank_, blank_ + 1) ? blank_in_label_ : bad_label_, sample, position, classes_ - 1);
+    value.report(value.is_within(blank_, blank_ + 1) ? blank_in_label_ : bad_label_, sample, position,
+                 classes_ - 1);
     return -1;
   }
 

@@ -26,7 +26,8 @@ __device__ inline int label_length(const Targets& targets, int sample) {
 
 /// Checks a sample, and lists its slots for the kernel that sums posteriors.
 template <class Real>
-__device__ void describe_sample(const Problem<Real>& problem, const GpuBuffers<Real>& buffers, int sample, int length) {
+__device__ void describe_sample(const Problem<Real>& problem, const GpuBuffers<Real>& buffers, int sample,
+                                int length) {
   const Sizes& sizes = problem.sizes;
   int* sum_slots = buffers.sum_slots + std::int64_t{sample} * sizes.max_length;
   int* slot_classes = buffers.slot_classes + std::int64_t{sample} * sizes.slots;
@@ -38,10 +39,12 @@ __device__ void describe_sample(const Problem<Real>& problem, const GpuBuffers<R
   }
   for (int slot = threadIdx.x; slot < sizes.slots; slot += blockDim.x) {
     int label = sizes.slots_are_classes() ? slot : problem.targets.blank();
-    if (!sizes.slots_are_classes() && slot > 0) label = slot <= length ? problem.targets.label(sample, slot - 1) : -1;
+    if (!sizes.slots_are_classes() && slot > 0)
+      label = slot <= length ? problem.targets.label(sample, slot - 1) : -1;
     slot_classes[slot] = label;
   }
-  for (int i = threadIdx.x; i < length; i += blockDim.x) bad |= (sum_slots[i] = problem.targets.check_label(sample, i)) < 0;
+  for (int i = threadIdx.x; i < length; i += blockDim.x)
+    bad |= (sum_slots[i] = problem.targets.check_label(sample, i)) < 0;
   bad = __syncthreads_or(bad);
   if (threadIdx.x == 0) buffers.samples[sample] = {frames < 0 ? sizes.frames : frames, bad ? -1 : length, {}};
   if (bad || sizes.slots_are_classes() || problem.mode == Mode::loss_only) return;
@@ -53,16 +56,13 @@ __device__ void describe_sample(const Problem<Real>& problem, const GpuBuffers<R
     for (int slot = i; slot > 0; --slot) first = slot_classes[slot] == label ? slot : first;
     sum_slots[i] = first;
   }
-  __syncthreads();
-  for (int i = threadIdx.x; i < length; i += blockDim.x) {
-    if (sum_slots[i] != i + 1) slot_classes[i + 1] = -1;
-  }
 }
 
 template <class Real>
 class Walk {
  public:
-  __device__ Walk(const Problem<Real>& problem, const GpuBuffers<Real>& buffers, int sample, int length, bool backward)
+  __device__ Walk(const Problem<Real>& problem, const GpuBuffers<Real>& buffers, int sample, int length,
+                  bool backward)
       : problem_(problem), buffers_(buffers), sample_(sample), length_(length), backward_(backward) {
     frames_ = larger(problem.targets.frames(sample), 0);
     chunks_ = ceil_div(frames_, kChunk);
@@ -83,11 +83,6 @@ class Walk {
  private:
   using Number = Scaled<Real>;
   static constexpr int kChunk = kStepsPerNormalisation * 4 / sizeof(Real);  // Bounded by the registers.
-
-  struct Emissions {
-    Number blank[kChunk];
-    Number label[kChunk];
-  };
 
   /// Where one thread reads and writes. The walk begins with as many idle steps as make its chunks whole.
   struct Cursor {
@@ -121,41 +116,52 @@ class Walk {
             label != previous};
   }
 
-  /// Loads a chunk's emissions. Those of an idle step leave the starting state as it is.
-  __device__ static void load(Emissions& emissions, Cursor& cursor, int idle) {
+  /// A chunk's emissions: this thread's label's at every step, and the blank's at one, which the warp shares.
+  struct Emissions {
+    Number label[kChunk];
+    Number blank;
+  };
+
+  /// The emissions of an idle step leave the starting state as it is.
+  __device__ static Emissions load(const Cursor& cursor, int idle) {
+    Emissions emissions;
 #pragma unroll
     for (int j = 0; j < kChunk; ++j) {
-      const std::int64_t offset = std::int64_t{j} * cursor.table_step;
-      emissions.blank[j] = j < idle ? Number::one() : cursor.blank_emission[offset];
-      emissions.label[j] = j < idle ? Number::zero() : cursor.label_emission[offset];
+      emissions.label[j] = j < idle ? Number::zero() : cursor.label_emission[std::int64_t{j} * cursor.table_step];
     }
-    cursor.blank_emission += std::int64_t{kChunk} * cursor.table_step;
-    cursor.label_emission += std::int64_t{kChunk} * cursor.table_step;
+    const int step = threadIdx.x % kChunk;
+    emissions.blank = step < idle ? Number::one() : cursor.blank_emission[std::int64_t{step} * cursor.table_step];
+    return emissions;
   }
 
-  __device__ static void advance(Position<Real>& state, Cursor& cursor, const Emissions& emissions, int idle,
-                                 const Number* inbox, Number* outbox) {
+  __device__ static void advance(Position<Real>& state, const Cursor& cursor, const Emissions& emissions, int idle,
+                                 const Number* blank_emissions, const Number* inbox, Number* outbox) {
     const unsigned lane = threadIdx.x % kWarpSize;
-    Number incoming[kChunk];
-#pragma unroll
-    for (int j = 0; j < kChunk; ++j) incoming[j] = inbox[j];
+    Number outgoing[kChunk];
+    Number arrived[kChunk];
 #pragma unroll
     for (int j = 0; j < kChunk; ++j) {
-      if (lane == kWarpSize - 1) outbox[j] = state.label;
-      const Number shuffled{__shfl_up_sync(kWholeWarp, state.label.mantissa, 1),
-                            __shfl_up_sync(kWholeWarp, state.label.exponent, 1)};
-      const Number arrived =
-          state.advance(choose(lane == 0, incoming[j], shuffled), cursor.differs, emissions.blank[j], emissions.label[j]);
-      if (cursor.stores && j >= idle) cursor.lattice[std::int64_t{j} * cursor.lattice_step] = arrived;
+      outgoing[j] = state.label;
+      Number shuffled;
+      shuffled.exponent = __shfl_up_sync(kWholeWarp, state.label.exponent, 1);
+      shuffled.mantissa = __shfl_up_sync(kWholeWarp, state.label.mantissa, 1);
+      arrived[j] = state.advance(choose(lane == 0, inbox[j], shuffled), cursor.differs, blank_emissions[j],
+                                 emissions.label[j]);
     }
-    cursor.lattice += std::int64_t{kChunk} * cursor.lattice_step;
     state.normalise();
+    // Stores come last: between the steps they would hold up the loads and the registers behind them.
+#pragma unroll
+    for (int j = 0; j < kChunk; ++j) {
+      if (lane == kWarpSize - 1) outbox[j] = outgoing[j];
+      if (j >= (cursor.stores ? idle : kChunk)) cursor.lattice[std::int64_t{j} * cursor.lattice_step] = arrived[j];
+    }
   }
 
   /// Walks the positions from `first` on through every frame, and returns this thread's last state.
   __device__ Position<Real> walk_segment(int first) const {
     // Warp w reads mail[w] and writes mail[w + 1]. Chunks take the two halves in turn.
-    __shared__ Number mail[kMostWalkers / kWarpSize + 1][2][kChunk];
+    __shared__ alignas(16) Number mail[kMostWalkers / kWarpSize + 1][2][kChunk];
+    __shared__ alignas(16) Number blank_emissions[kMostWalkers / kWarpSize][2][kChunk];
     const int warp = threadIdx.x / kWarpSize;
     const int lane = threadIdx.x % kWarpSize;
     const int warps = ceil_div(smaller<int>(length_ + 1 - first, blockDim.x), kWarpSize);
@@ -166,25 +172,32 @@ class Walk {
     Position<Real> state{first + threadIdx.x == 0 ? Number::one() : Number::zero(), Number::zero()};
     if (chunks_ == 0) return state;
     Cursor cursor = cursor_at(first + threadIdx.x);
-    Emissions next;
-    load(next, cursor, idle_steps());
+    Emissions emissions = load(cursor, idle_steps());
+    if (lane < kChunk) blank_emissions[warp][0][lane] = emissions.blank;
     if (threadIdx.x < kChunk) mail[0][0][lane] = mail[0][1][lane] = takes_carry ? *carry : Number::zero();
     __syncwarp();
 
-    for (int phase = 0; phase < chunks_ + warps - 1; ++phase) {
-      const int chunk = phase - warp;
-      if (chunk >= 0 && chunk < chunks_ && warp < warps) {
-        const Emissions emissions = next;
+    const unsigned own_chunks = warp < warps ? chunks_ : 0;
+    for (int chunk = -warp; chunk < chunks_ + warps - 1 - warp; ++chunk) {
+      if (static_cast<unsigned>(chunk) < own_chunks) {
+        // The last chunk loads one row over and over, which is cheaper than a branch round the loads.
         const bool has_next = chunk + 1 < chunks_;
-        Number carried = Number::zero();
-        if (has_next) load(next, cursor, 0);
-        if (has_next && takes_carry) carried = carry[(chunk + 1) * kChunk];
-        advance(state, cursor, emissions, chunk == 0 ? idle_steps() : 0, mail[warp][chunk % 2], mail[warp + 1][chunk % 2]);
-        if (takes_carry) mail[0][(chunk + 1) % 2][lane] = carried;
-        if (gives_carry) {
-          __syncwarp();
-          if (lane < kChunk) carry[chunk * kChunk] = mail[warp + 1][chunk % 2][lane];
-        }
+        const std::int64_t jump = std::int64_t{has_next ? kChunk : kChunk - 1} * cursor.table_step;
+        cursor.blank_emission += jump;
+        cursor.label_emission += jump;
+        if (!has_next) cursor.table_step = 0;
+        const Emissions next = load(cursor, 0);
+        const Number carried = has_next && takes_carry ? carry[(chunk + 1) * kChunk] : Number::zero();
+
+        const int half = chunk & 1;
+        advance(state, cursor, emissions, chunk == 0 ? idle_steps() : 0, blank_emissions[warp][half],
+                mail[warp][half], mail[warp + 1][half]);
+        cursor.lattice += std::int64_t{kChunk} * cursor.lattice_step;
+        emissions = next;
+        if (lane < kChunk) blank_emissions[warp][1 - half][lane] = next.blank;
+        if (takes_carry) mail[0][1 - half][lane] = carried;
+        __syncwarp();
+        if (gives_carry && lane < kChunk) carry[chunk * kChunk] = mail[warp + 1][half][lane];
       }
       __syncthreads();
     }

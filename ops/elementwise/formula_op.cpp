@@ -11,7 +11,8 @@ void infer_formula(Inference& call, Domain domain, bool gives_bool) {
   for (std::size_t i = 0; i < call.num_inputs(); ++i) {
     const ArrayView& input = call.input(i);
     if (input.is_number() && !number_fits(input, dtype)) {
-      fail(ErrorKind::value, "{} does not fit {}; convert the array with astype", read_number<double>(input), dtype);
+      fail(ErrorKind::value, "{} does not fit {}; convert the array with astype", read_number<double>(input),
+           dtype);
     }
     if (input.shape() != shape) shape = broadcast_shapes(shape, input.shape());
   }

@@ -13,7 +13,9 @@ enum class Saves { nothing, inputs, output };
 /// Completes the record of an elementwise op from its formula.
 template <class F>
 constexpr OpDef formula_op(Saves saves, OpDef op) {
-  const auto input = [&](const char* name) { return InputDef{.name = name, .number = true, .saved = saves == Saves::inputs}; };
+  const auto input = [&](const char* name) {
+    return InputDef{.name = name, .number = true, .saved = saves == Saves::inputs};
+  };
   if constexpr (F::kArity == 1) {
     op.inputs = {input("data")};
   } else {

@@ -6,9 +6,10 @@ namespace ndrt::inline v1::detail {
 
 /// The one-dimensional lines of arrays along one axis, for ops such as softmax that work on whole lines.
 struct Lines {
-  /// The views agree in every extent but that of `axis`. The first is the output.
-  Lines(const Plan::Views& views, int axis);
+  /// The views agree in every extent but that of axis `along`. The first is the output.
+  Lines(const Plan::Views& views, int along);
 
+  int axis;
   Plan starts;  ///< Over the other axes.
   std::int64_t lengths[kMaxOperands];
   std::int64_t strides[kMaxOperands];

@@ -41,6 +41,36 @@ struct Encoding {
   static constexpr int kBias = std::numeric_limits<Real>::max_exponent - 1;
 };
 
+/// `condition ? a : b`. GCC would specialise the code that follows for a constant `a` or `b`, and then fail to
+/// vectorise the branch that it has made; it cannot see through a mask.
+template <class Real>
+NDRT_INLINE Real select(bool condition, Real a, Real b) {
+#ifdef __CUDA_ARCH__
+  return condition ? a : b;
+#else
+  using Bits = typename Encoding<Real>::Bits;
+  const Bits mask = Bits{0} - Bits{condition};
+  return bit_cast<Real>((bit_cast<Bits>(a) & mask) | (bit_cast<Bits>(b) & ~mask));
+#endif
+}
+
+/// NaN becomes `lowest`.
+template <class Real>
+NDRT_INLINE Real clamp(Real x, Real lowest, Real highest) {
+  return select(x > lowest, select(x < highest, x, highest), lowest);
+}
+
+/// 1 / x for a normal x. The GPU's own division has a slow path whose call would spill a kernel's registers.
+NDRT_INLINE float reciprocal(float x) {
+#ifdef __CUDA_ARCH__
+  const float estimate = __fdividef(1, x);
+  return fmaf(estimate, fmaf(-x, estimate, 1), estimate);
+#else
+  return 1 / x;
+#endif
+}
+NDRT_INLINE double reciprocal(double x) { return 1 / x; }
+
 /// 2^n, or 0 below the normal range. n must not be above it.
 template <class Real>
 NDRT_INLINE Real pow2(int n) {
@@ -91,9 +121,9 @@ NDRT_INLINE float exp_nonpositive(float x) {
 #ifdef __CUDA_ARCH__
   return expf(x);
 #else
-  const auto [n, r] = reduce_by_ln2(larger(x, -88.0F));
+  const auto [n, r] = reduce_by_ln2(select(x > -88.0F, x, -88.0F));
   const float result = (1 + expm1_near_zero(r)) * pow2<float>(n);
-  return x == x ? result : x;
+  return select(x == x, result, x);
 #endif
 }
 NDRT_INLINE double exp_nonpositive(double x) { return std::exp(x); }

@@ -8,7 +8,8 @@
 namespace ndrt::inline v1::detail {
 
 template <class Body>
-__global__ void __launch_bounds__(kMapThreads) for_each_kernel(std::int64_t count, const __grid_constant__ Body body) {
+__global__ void __launch_bounds__(kMapThreads)
+    for_each_kernel(std::int64_t count, const __grid_constant__ Body body) {
   const std::int64_t step = std::int64_t{gridDim.x} * kMapThreads;
   for (std::int64_t i = std::int64_t{blockIdx.x} * kMapThreads + threadIdx.x; i < count; i += step) body(i);
 }

@@ -23,7 +23,8 @@ void RadixSort::run(StreamHandle stream, int bits) {
 void RadixSort::call_cub(void* scratch, StreamHandle stream, int bits) {
   cub::DoubleBuffer<std::uint64_t> keys(keys_[current_], keys_[1 - current_]);
   cub::DoubleBuffer<std::int64_t> values(values_[current_], values_[1 - current_]);
-  cuda::check(cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes_, keys, values, count_, 0, bits, stream), "sorting");
+  cuda::check(cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes_, keys, values, count_, 0, bits, stream),
+              "sorting");
   current_ ^= keys.selector;
 }
 

@@ -87,7 +87,8 @@ class CpuReduction {
         }
       }
       for (std::int64_t half = kLanes / 2; half > 0; half /= 2) {
-        for (std::int64_t lane = 0; lane < half; ++lane) lanes[lane] = reducer_.combine(lanes[lane], lanes[lane + half]);
+        for (std::int64_t lane = 0; lane < half; ++lane)
+          lanes[lane] = reducer_.combine(lanes[lane], lanes[lane + half]);
       }
       total = lanes[0];
     }
@@ -95,12 +96,13 @@ class CpuReduction {
     return total;
   }
 
-  void fold_run(State* states, std::int64_t width, const Stored* in, std::int64_t index, std::int64_t length) const {
+  void fold_run(State* states, std::int64_t width, const Stored* in, std::int64_t index,
+                std::int64_t length) const {
     const std::int64_t along = reduced_.strides[0];
     const std::int64_t across = kept_.axes[0].strides[ReductionPlan::kInput];
     if (width_ == 1) {
-      *states = reducer_.combine(*states, along == 1 ? fold_along(in, UnitStride{}, index, length)
-                                                     : fold_along(in, along, index, length));
+      *states = reducer_.combine(
+          *states, along == 1 ? fold_along(in, UnitStride{}, index, length) : fold_along(in, along, index, length));
       return;
     }
     for (std::int64_t i = 0; i < length; ++i, in += along) {
@@ -119,7 +121,8 @@ class CpuReduction {
     const std::int64_t width = std::min(width_, axis.extent - column);
     const std::int64_t first_output = strip / strips_per_row_ * axis.extent + column;
     const auto offsets = kept_.locate(first_output);
-    const auto* in = reinterpret_cast<const Stored*>(kept_.data[ReductionPlan::kInput]) + offsets[ReductionPlan::kInput];
+    const auto* in =
+        reinterpret_cast<const Stored*>(kept_.data[ReductionPlan::kInput]) + offsets[ReductionPlan::kInput];
 
     State states[kMostWidth];
     std::fill_n(states, width, reducer_.identity());

@@ -42,8 +42,9 @@ struct ReduceBlock {
 /// Folds part blockIdx.y of the reduced axes. With several parts, the states go to `partials`.
 template <class Reducer>
 __global__ void __launch_bounds__(kReduceThreads)
-    reduce_kernel(Reducer reducer, const __grid_constant__ GpuPlan kept, const __grid_constant__ ReducedAxes reduced,
-                  ReduceBlock block, std::int64_t part_length, typename Reducer::State* partials) {
+    reduce_kernel(Reducer reducer, const __grid_constant__ GpuPlan kept,
+                  const __grid_constant__ ReducedAxes reduced, ReduceBlock block, std::int64_t part_length,
+                  typename Reducer::State* partials) {
   using In = typename Reducer::In;
   constexpr int kLoadsInFlight = 8;
   const std::uint32_t output = block.output();
@@ -83,8 +84,8 @@ __global__ void __launch_bounds__(kReduceThreads)
 
 template <class Reducer>
 __global__ void __launch_bounds__(kReduceThreads)
-    combine_parts_kernel(Reducer reducer, const __grid_constant__ GpuPlan kept, std::int64_t count, ReduceBlock block,
-                         int parts, const typename Reducer::State* partials) {
+    combine_parts_kernel(Reducer reducer, const __grid_constant__ GpuPlan kept, std::int64_t count,
+                         ReduceBlock block, int parts, const typename Reducer::State* partials) {
   const std::uint32_t output = block.output();
   auto state = reducer.identity();
   for (int part = block.lane(); output < kept.size && part < parts; part += block.lanes) {
@@ -116,8 +117,9 @@ void reduce_on_gpu(StreamHandle stream, const Reducer& reducer, const ReductionP
   for_each_gpu_piece(plan.kept, {}, [&](GpuKernel, const GpuPlan& kept) {
     const int neighbours = lanes_for(kept.axes[0].extent.value(), 1, 64);
     const ReduceBlock block =
-        plan.is_inner() ? ReduceBlock{lanes_for(count / kElementsPerThread, lanes_for(count / 4, 1, 8), kReduceThreads), true}
-                        : ReduceBlock{lanes_for(count / kElementsPerThread, 1, kReduceThreads / neighbours), false};
+        plan.is_inner()
+            ? ReduceBlock{lanes_for(count / kElementsPerThread, lanes_for(count / 4, 1, 8), kReduceThreads), true}
+            : ReduceBlock{lanes_for(count / kElementsPerThread, 1, kReduceThreads / neighbours), false};
     const std::uint32_t blocks = ceil_div(kept.size, block.outputs());
     const auto capacity = static_cast<std::int64_t>(workspace.size() / sizeof(State));
     const auto parts = static_cast<unsigned>(std::max<std::int64_t>(
@@ -127,8 +129,8 @@ void reduce_on_gpu(StreamHandle stream, const Reducer& reducer, const ReductionP
            part_length, partials);
     if (parts == 1) return;
     const ReduceBlock last{lanes_for(parts / 2, 1, kReduceThreads), true};
-    launch(combine_parts_kernel<Reducer>, {ceil_div(kept.size, last.outputs()), kReduceThreads}, stream, reducer, kept,
-           count, last, static_cast<int>(parts), partials);
+    launch(combine_parts_kernel<Reducer>, {ceil_div(kept.size, last.outputs()), kReduceThreads}, stream, reducer,
+           kept, count, last, static_cast<int>(parts), partials);
   });
 }
 

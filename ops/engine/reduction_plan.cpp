@@ -32,7 +32,8 @@ ReductionPlan::ReductionPlan(const ArrayView& input, AxisSet axes, const ArrayVi
     if (axes[axis] && input.shape()[axis] != 1) order.push_back(axis);
   }
   if (!keep_order) {
-    std::ranges::sort(order, {}, [&](std::int64_t axis) { return std::pair(std::abs(input.strides()[axis]), -axis); });
+    std::ranges::sort(order, {},
+                      [&](std::int64_t axis) { return std::pair(std::abs(input.strides()[axis]), -axis); });
   }
   for (const std::int64_t axis : order) {
     const std::int64_t extent = input.shape()[axis];

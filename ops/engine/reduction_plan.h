@@ -51,7 +51,9 @@ struct ReductionPlan {
 
 /// The workspace with which a long reduction can be split into parts.
 constexpr std::int64_t reduction_workspace(std::int64_t input_size, std::size_t state_bytes) {
-  return input_size < 4096 ? 0 : smaller<std::int64_t>(input_size / 64, 1 << 17) * static_cast<std::int64_t>(state_bytes);
+  return input_size < 4096
+             ? 0
+             : smaller<std::int64_t>(input_size / 64, 1 << 17) * static_cast<std::int64_t>(state_bytes);
 }
 
 }  // namespace ndrt::inline v1::detail

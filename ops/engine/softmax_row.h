@@ -25,7 +25,7 @@ struct SoftmaxRule {
 
   template <class Sum>
   NDRT_INLINE Real scale_for(Sum total) const {
-    return total == 0 ? scale_if_masked : static_cast<Real>(1 / total);
+    return total == 0 ? scale_if_masked : static_cast<Real>(math::reciprocal(total));
   }
 };
 

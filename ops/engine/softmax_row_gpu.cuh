@@ -1,118 +1,133 @@
 #pragma once
 
-#include <ndrt/runtime/launch.cuh>
+#include <ndrt/runtime/array_view.h>
+#include <ndrt/runtime/detail/map_gpu.cuh>
 
+#include "ops/engine/row_threads.cuh"
 #include "ops/engine/softmax_row.h"
 
 namespace ndrt::inline v1::detail {
 
-inline constexpr int kWarpSize = 32;
-inline constexpr unsigned kWholeWarp = 0xffffffffU;
-inline constexpr int kMostRowThreads = 1024;
+/// How a thread holds its part of a row: as `Loads` packets of `Width` neighbouring elements. If the row
+/// `Overflows` the registers of a whole block, the rest is read again for each pass.
+template <int Loads, int Width, bool Overflows = false>
+struct RowPart {
+  static constexpr bool kOverflows = Overflows;
+  static constexpr int kLoads = Loads;
+  static constexpr int kWidth = Width;
+};
 
-// A row is handled by blockDim.x threads: one warp, with blockDim.y rows to a block, or a whole block.
+/// Few enough that a multiprocessor has the loads of several long rows in flight, while others are summed.
+template <class T, class Part>
+inline constexpr int kRowRegisters = sizeof(T) == 8 || Part::kOverflows || Part::kLoads > 4 ? 64 : 40;
 
-__device__ inline std::int64_t row_of_thread() { return std::int64_t{blockIdx.x} * blockDim.y + threadIdx.y; }
-
-__device__ inline void sync_row() {
-  if (blockDim.x > kWarpSize) {
-    __syncthreads();
-  } else {
-    __syncwarp();
+/// Whether every row of `view` along `axis` is made of whole, aligned packets of 16 bytes.
+inline bool has_packed_rows(const ArrayView& view, int axis) {
+  const int width = 16 / itemsize(view.dtype());
+  bool packed = view.strides()[axis] == 1 && view.shape()[axis] % width == 0 &&
+                reinterpret_cast<std::uintptr_t>(address(view)) % 16 == 0;
+  for (int other = 0; other < view.ndim(); ++other) {
+    packed = packed && (other == axis || view.shape()[other] == 1 || view.strides()[other] % width == 0);
   }
+  return packed;
 }
 
-template <class T, class Combine>
-__device__ T combine_in_warp(T value, Combine combine) {
-  for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-    value = combine(value, __shfl_xor_sync(kWholeWarp, value, distance));
-  }
-  return value;
+/// Calls `run(RowPart<...>{}, launch shape)` as suits rows of T.
+template <class T, class Run>
+void shape_softmax_rows(std::int64_t rows, std::int64_t length, bool packed, const Run& run) {
+  constexpr int kItems = 64 / sizeof(Compute<T>);
+  constexpr int kWidth = 16 / sizeof(T);
+  if (length <= 32) return run(RowPart<4, 1>{}, shape_for_rows(rows, ceil_div(length, 4)));
+  const LaunchShape shape = shape_for_rows(rows, ceil_div(length, kItems));
+  if (length > std::int64_t{kItems} * shape.block.x) return run(RowPart<kItems, 1, true>{}, shape);
+  if (packed) return run(RowPart<kItems / kWidth, kWidth>{}, shape);
+  run(RowPart<kItems, 1>{}, shape);
 }
 
-/// Every thread of the row gets the result. Each `Combine` has shared memory of its own, so one barrier serves.
-template <class T, class Combine>
-__device__ T combine_in_row(T value, T identity, Combine combine) {
-  value = combine_in_warp(value, combine);
-  if (blockDim.x == kWarpSize) return value;
-  __shared__ T of_warps[kWarpSize];
-  const unsigned lane = threadIdx.x % kWarpSize;
-  if (lane == 0) of_warps[threadIdx.x / kWarpSize] = value;
-  __syncthreads();
-  return combine_in_warp(lane < blockDim.x / kWarpSize ? of_warps[lane] : identity, combine);
-}
-
-/// Calls `run(items, shape)`, where `items` is the std::integral_constant of elements that each thread holds.
-template <class Real, class Run>
-void shape_rows(std::int64_t rows, std::int64_t length, const Run& run) {
-  const auto run_with = [&](auto items) {
-    const auto threads = static_cast<unsigned>(
-        smaller<std::int64_t>(round_up(ceil_div(larger<std::int64_t>(length, 1), items()), kWarpSize), kMostRowThreads));
-    const unsigned rows_per_block = threads == kWarpSize ? 8 : 1;
-    run(items, LaunchShape{static_cast<unsigned>(ceil_div(rows, rows_per_block)), {threads, rows_per_block}});
-  };
-  if (length <= 4 * kWarpSize) return run_with(std::integral_constant<int, 4>{});
-  run_with(std::integral_constant<int, 64 / sizeof(Real)>{});
-}
-
-/// A row held in its threads' registers, so that memory is read once. What does not fit is read again.
-template <class T, int Items>
+/// A row held in its threads' registers, so that memory is read once.
+template <class T, class Part>
 class SoftmaxRow {
  public:
   using Real = Compute<T>;
 
-  __device__ SoftmaxRow(const SoftmaxRule<Real>& rule, const T* in, std::int64_t stride, std::int64_t length)
-      : rule_(rule), in_(in), stride_(stride), length_(length) {
-    held_ = static_cast<int>(smaller<std::int64_t>(length, Items * blockDim.x));
-    const T* own = in + threadIdx.x * stride;
-    const std::int64_t step = blockDim.x * stride;
+  /// Only starts the loads, so that the caller can start others before `normalise` waits for them.
+  __device__ SoftmaxRow(const T* in, std::int64_t stride, std::int64_t length)
+      : in_(reinterpret_cast<const Pack*>(in)), stride_(kWidth > 1 ? 1 : stride), packets_(length / kWidth) {
+    held_ = static_cast<int>(smaller<std::int64_t>(packets_, kLoads * blockDim.x));
+    const Pack* next = in_ + threadIdx.x * stride_;
 #pragma unroll
-    for (int k = 0; k < Items; ++k) weights_[k] = holds(k) ? static_cast<Real>(own[k * step]) : -math::kInfinity<Real>;
+    for (int k = 0; k < kLoads; ++k, next += blockDim.x * stride_) {
+      Pack packet;
+      for (T& item : packet.items) item = static_cast<T>(-math::kInfinity<Real>);
+      if (holds(k)) packet = *next;
+      for (int i = 0; i < kWidth; ++i) weights_[k * kWidth + i] = packet.items[i];
+    }
+  }
 
+  __device__ Normaliser<Real> normalise(const SoftmaxRule<Real>& rule) {
+    rule_ = rule;
     Real highest = -math::kInfinity<Real>;
 #pragma unroll
-    for (int k = 0; k < Items; ++k) highest = fmax(highest, weights_[k]);
-    for_each_unheld([&](std::int64_t, Real x) { highest = fmax(highest, x); });
+    for (const Real x : weights_) highest = fmax(highest, x);
+    for_each_unheld([&](std::int64_t, const Pack& packet) {
+      for (const Real x : packet.items) highest = fmax(highest, x);
+    });
     highest = combine_in_row(highest, -math::kInfinity<Real>, [](Real a, Real b) { return fmax(a, b); });
     normaliser_.shift = rule.shift_for(highest);
 
     Real total = 0;
-    for_each_unheld([&](std::int64_t, Real x) { total += rule.weight(x, normaliser_.shift); });
+    for_each_unheld([&](std::int64_t, const Pack& packet) {
+      for (const Real x : packet.items) total += rule.weight(x, normaliser_.shift);
+    });
 #pragma unroll
-    for (int k = 0; k < Items; ++k) total += weights_[k] = rule.weight(weights_[k], normaliser_.shift);
+    for (Real& weight : weights_) total += weight = rule.weight(weight, normaliser_.shift);
     normaliser_.scale = rule.scale_for(combine_in_row(total, Real{0}, [](Real a, Real b) { return a + b; }));
+    return normaliser_;
   }
 
-  __device__ Normaliser<Real> normaliser() const { return normaliser_; }
-
-  __device__ void write(T* out, std::int64_t stride) const {
-    T* own = out + threadIdx.x * stride;
-    const std::int64_t step = blockDim.x * stride;
+  /// After `normalise`. If the input is packed, so is the output.
+  __device__ void write(T* elements, std::int64_t element_stride) const {
+    auto* out = reinterpret_cast<Pack*>(elements);
+    const std::int64_t stride = kWidth > 1 ? 1 : element_stride;
+    Pack* next = out + threadIdx.x * stride;
 #pragma unroll
-    for (int k = 0; k < Items; ++k) {
-      if (holds(k)) own[k * step] = static_cast<T>(weights_[k] * normaliser_.scale);
+    for (int k = 0; k < kLoads; ++k, next += blockDim.x * stride) {
+      Pack packet;
+      for (int i = 0; i < kWidth; ++i)
+        packet.items[i] = static_cast<T>(weights_[k * kWidth + i] * normaliser_.scale);
+      if (holds(k)) *next = packet;
     }
-    for_each_unheld([&](std::int64_t i, Real x) {
-      out[i * stride] = static_cast<T>(rule_.weight(x, normaliser_.shift) * normaliser_.scale);
+    for_each_unheld([&](std::int64_t index, Pack packet) {
+      for (T& item : packet.items) item = static_cast<T>(rule_.weight(item, normaliser_.shift) * normaliser_.scale);
+      out[index * stride] = packet;
     });
   }
 
  private:
+  static constexpr int kLoads = Part::kLoads;
+  static constexpr int kWidth = Part::kWidth;
+  using Pack = Packet<T, kWidth>;
+
   __device__ bool holds(int k) const { return static_cast<int>(threadIdx.x + k * blockDim.x) < held_; }
 
   template <class Visit>
   __device__ void for_each_unheld(const Visit& visit) const {
+    if constexpr (Part::kOverflows) {
 #pragma unroll 4
-    for (std::int64_t i = held_ + threadIdx.x; i < length_; i += blockDim.x) visit(i, static_cast<Real>(in_[i * stride_]));
+      for (std::int64_t index = held_ + threadIdx.x; index < packets_; index += blockDim.x) {
+        const Pack packet = in_[index * stride_];
+        visit(index, packet);
+      }
+    }
   }
 
-  SoftmaxRule<Real> rule_;
-  const T* in_;
+  const Pack* in_;
   std::int64_t stride_;
-  std::int64_t length_;
+  std::int64_t packets_;
   int held_;
+  SoftmaxRule<Real> rule_;
   Normaliser<Real> normaliser_;
-  Real weights_[Items];
+  Real weights_[kLoads * kWidth];
 };
 
 }  // namespace ndrt::inline v1::detail

@@ -30,7 +30,8 @@ class Workspace {
       throw Error(ErrorKind::out_of_memory, "the workspace would be larger than any memory");
     }
     T* part = memory_ == nullptr ? nullptr : reinterpret_cast<T*>(memory_ + used_);
-    used_ += round_up((static_cast<std::int64_t>(sizeof(T)) * ... * static_cast<std::int64_t>(extents)), kAlignment);
+    used_ +=
+        round_up((static_cast<std::int64_t>(sizeof(T)) * ... * static_cast<std::int64_t>(extents)), kAlignment);
     return part;
   }
 

@@ -34,14 +34,16 @@ template <class Word>
 void gather_on_cpu(const Gather& gather, std::int64_t first_entry) {
   const Plan& plan = gather.plan;
   const Plan::Axis axis = plan.axes[0];
-  const bool whole_rows = axis.strides[Gather::kOut] == 1 && axis.strides[Gather::kData] == 1 && axis.strides[Gather::kIndices] == 0;
+  const bool whole_rows =
+      axis.strides[Gather::kOut] == 1 && axis.strides[Gather::kData] == 1 && axis.strides[Gather::kIndices] == 0;
   parallel_for(plan.size, grain_for(1), [&](std::int64_t begin, std::int64_t end) {
     while (begin < end) {
       const std::int64_t length = smaller(end - begin, axis.extent - begin % axis.extent);
       const auto offsets = plan.locate(begin);
       Word* out = reinterpret_cast<Word*>(plan.data[Gather::kOut]) + offsets[Gather::kOut];
       const auto source = [&](std::int64_t i) {
-        const std::int64_t position = gather.indices[first_entry + offsets[Gather::kIndices] + i * axis.strides[Gather::kIndices]];
+        const std::int64_t position =
+            gather.indices[first_entry + offsets[Gather::kIndices] + i * axis.strides[Gather::kIndices]];
         return reinterpret_cast<const Word*>(plan.data[Gather::kData]) + offsets[Gather::kData] +
                i * axis.strides[Gather::kData] + position * gather.axis_stride;
       };
@@ -56,7 +58,8 @@ void gather_on_cpu(const Gather& gather, std::int64_t first_entry) {
 }
 
 /// Runs a gather from input 0 along `axis`. The strides, over the output's axes, are of inputs 0 and 1.
-void gather(const KernelCall& call, int axis, IndexMode mode, const Shape& data_strides, const Shape& index_strides) {
+void gather(const KernelCall& call, int axis, IndexMode mode, const Shape& data_strides,
+            const Shape& index_strides) {
   const ArrayView& out = call.output();
   const ArrayView& data = call.input(0);
   const ArrayView& indices = call.input(1);

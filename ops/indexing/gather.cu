@@ -19,7 +19,8 @@ __global__ void __launch_bounds__(kThreads)
   plan.locate(element, 0, offsets);
   const std::int64_t position = indices[first_entry + offsets[Gather::kIndices]];
   const Word* data = static_cast<const Word*>(plan.data[Gather::kData]) + offsets[Gather::kData];
-  static_cast<Word*>(plan.data[Gather::kOut])[offsets[Gather::kOut]] = position < 0 ? invalid : data[position * axis_stride];
+  static_cast<Word*>(plan.data[Gather::kOut])[offsets[Gather::kOut]] =
+      position < 0 ? invalid : data[position * axis_stride];
 }
 
 }  // namespace

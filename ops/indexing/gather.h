@@ -15,7 +15,8 @@ class AxisIndices {
       : reader_(indices),
         extent_(extent),
         mode_(mode),
-        reporter_(call.reporter(ErrorKind::index, "index {}, at position {}, is not one of an axis of extent {}")) {}
+        reporter_(call.reporter(ErrorKind::index, "index {}, at position {}, is not one of an axis of extent {}")) {
+  }
 
   /// -1, after a report, if the entry names no position.
   NDRT_INLINE std::int64_t operator[](std::int64_t entry) const {
@@ -67,6 +68,7 @@ void scatter_on_gpu(const KernelCall& call, const Scatter& scatter);
 
 /// The sum of the slices of `values` that each position of an axis of `extent` is named for. The axes of
 /// `indices` stand in `values` from `axis` on. It adds in the order of the indices, on either device.
-NDArray scatter_slices(const NDArray& values, const NDArray& indices, int axis, std::int64_t extent, IndexMode mode);
+NDArray scatter_slices(const NDArray& values, const NDArray& indices, int axis, std::int64_t extent,
+                       IndexMode mode);
 
 }  // namespace ndrt::inline v1::detail

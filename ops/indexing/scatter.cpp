@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "ops/core/promotion.h"
+#include "ops/engine/on_cpu.h"
 #include "ops/indexing/gather.h"
 #include "ops/indexing/sorted_scatter.h"
-#include "ops/engine/on_cpu.h"
 #include "runtime/src/layout.h"
 
 namespace ndrt::inline v1::detail {
@@ -26,7 +26,8 @@ void infer_scatter(Inference& call) {
   shape.insert(shape.begin() + options.axis, options.extent);
   call.output(shape, call.input(0).dtype());
 #if NDRT_WITH_CUDA
-  if (call.context().is_gpu()) call.workspace(scatter_workspace_on_gpu(call.context(), indices.size(), options.extent));
+  if (call.context().is_gpu())
+    call.workspace(scatter_workspace_on_gpu(call.context(), indices.size(), options.extent));
 #endif
 }
 
@@ -36,15 +37,16 @@ void scatter_on_cpu(const KernelCall& call, const Scatter& scatter) {
   std::vector<std::int64_t> entries(scatter.count);
   for (std::int64_t entry = 0; entry < scatter.count; ++entry) ++starts[scatter.indices[entry] + 2];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (std::int64_t entry = 0; entry < scatter.count; ++entry) entries[starts[scatter.indices[entry] + 1]++] = entry;
+  for (std::int64_t entry = 0; entry < scatter.count; ++entry)
+    entries[starts[scatter.indices[entry] + 1]++] = entry;
   add_sorted_slices<OnCpu>(call, scatter, starts.data(), entries.data());
 }
 
 void scatter_kernel(const KernelCall& call) {
   const auto& options = call.options<ScatterOptions>();
   const Shape& shape = call.output().shape();
-  const Scatter scatter{checked_size({shape.begin(), shape.begin() + options.axis}), call.input(1).size(), options.extent,
-                        checked_size({shape.begin() + options.axis + 1, shape.end()}),
+  const Scatter scatter{checked_size({shape.begin(), shape.begin() + options.axis}), call.input(1).size(),
+                        options.extent, checked_size({shape.begin() + options.axis + 1, shape.end()}),
                         AxisIndices(call, call.input(1), options.extent, options.mode)};
 #if NDRT_WITH_CUDA
   if (call.context().is_gpu()) return scatter_on_gpu(call, scatter);
@@ -70,7 +72,8 @@ constexpr OpDef kScatterSlices = {
 
 }  // namespace
 
-NDArray scatter_slices(const NDArray& values, const NDArray& indices, int axis, std::int64_t extent, IndexMode mode) {
+NDArray scatter_slices(const NDArray& values, const NDArray& indices, int axis, std::int64_t extent,
+                       IndexMode mode) {
   return call_op(kScatterSlices, {values, indices}, ScatterOptions{axis, extent, mode});
 }
 

@@ -19,9 +19,10 @@ class Cublas {
   Cublas() {
     if (!settings().use_blas) return;
     const SharedLibrary library{"libcublas.so.13", "/usr/local/cuda/lib64/libcublas.so.13"};
-    usable_ = library.find(create_, "cublasCreate_v2") && library.find(set_stream_, "cublasSetStream_v2") &&
-              library.find(set_workspace_, "cublasSetWorkspace_v2") && library.find(set_math_, "cublasSetMathMode") &&
-              library.find(gemm_, "cublasGemmStridedBatchedEx_64") && library.find(describe_, "cublasGetStatusString");
+    usable_ =
+        library.find(create_, "cublasCreate_v2") && library.find(set_stream_, "cublasSetStream_v2") &&
+        library.find(set_workspace_, "cublasSetWorkspace_v2") && library.find(set_math_, "cublasSetMathMode") &&
+        library.find(gemm_, "cublasGemmStridedBatchedEx_64") && library.find(describe_, "cublasGetStatusString");
   }
 
   bool usable() const { return usable_; }
@@ -38,21 +39,23 @@ class Cublas {
     const std::lock_guard lock(mutex_);
     cublasHandle_t handle = handle_for(call.context().device_id());
     check(set_stream_(handle, call.stream()));
-    // Setting the stream resets the workspace. Our own keeps results the same when several streams share the handle.
+    // Setting the stream resets the workspace. Our own keeps results the same when several streams share the
+    // handle.
     check(set_workspace_(handle, call.workspace().data(), call.workspace().size()));
-    check(gemm_(handle, operation(b), operation(a), gemm.c.columns, gemm.c.rows, gemm.a.columns, factor(0), gemm.b.data,
-                type, b.leading, gemm.b.batch_stride, gemm.a.data, type, a.leading, gemm.a.batch_stride, factor(1),
-                gemm.c.data, type, gemm.c.columns, gemm.c.batch_stride, gemm.batch,
+    check(gemm_(handle, operation(b), operation(a), gemm.c.columns, gemm.c.rows, gemm.a.columns, factor(0),
+                gemm.b.data, type, b.leading, gemm.b.batch_stride, gemm.a.data, type, a.leading,
+                gemm.a.batch_stride, factor(1), gemm.c.data, type, gemm.c.columns, gemm.c.batch_stride, gemm.batch,
                 wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
     // cuBLAS registers exit handlers as it loads its parts, and they must not run while a thread is in here.
     if (!std::exchange(used_[static_cast<int>(gemm.dtype)], true)) cuda::shut_down_before_new_library();
   }
 
  private:
-  using GemmFunction = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, std::int64_t, std::int64_t,
-                                      std::int64_t, const void*, const void*, cudaDataType, std::int64_t, long long,
-                                      const void*, cudaDataType, std::int64_t, long long, const void*, void*, cudaDataType,
-                                      std::int64_t, long long, std::int64_t, cublasComputeType_t, cublasGemmAlgo_t);
+  using GemmFunction = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, std::int64_t,
+                                      std::int64_t, std::int64_t, const void*, const void*, cudaDataType,
+                                      std::int64_t, long long, const void*, cudaDataType, std::int64_t, long long,
+                                      const void*, void*, cudaDataType, std::int64_t, long long, std::int64_t,
+                                      cublasComputeType_t, cublasGemmAlgo_t);
 
   static cudaDataType data_type(DType dtype) {
     switch (dtype) {
@@ -97,7 +100,8 @@ class Cublas {
 bool supports(int device, DType dtype) {
   if (dtype != DType::bfloat16) return is_floating(dtype);
   int major = 0;
-  cuda::check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device), "asking for the GPU's kind");
+  cuda::check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device),
+              "asking for the GPU's kind");
   return major >= 8;
 }
 

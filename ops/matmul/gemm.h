@@ -49,8 +49,8 @@ inline std::optional<BlasLayout> blas_layout(const Matrices& m) {
 
 /// The type in which our own GEMMs add up products of T.
 template <class T>
-using ProductSum = std::conditional_t<std::is_integral_v<T>, std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>,
-                                      Compute<T>>;
+using ProductSum = std::conditional_t<std::is_integral_v<T>,
+                                      std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>, Compute<T>>;
 
 // These two return false if the library is missing or cannot take the problem.
 bool gemm_with_openblas(const Gemm& gemm);

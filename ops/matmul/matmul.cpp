@@ -25,7 +25,8 @@ Shape batch_part(const Shape& shape) { return {shape.begin(), shape.end() - 2}; 
 
 Matrices matrices_of(const ArrayView& view) {
   const int rows = view.ndim() - 2;
-  return {address(view), view.shape()[rows], view.shape()[rows + 1], view.strides()[rows], view.strides()[rows + 1], 0};
+  return {address(view),        view.shape()[rows],       view.shape()[rows + 1],
+          view.strides()[rows], view.strides()[rows + 1], 0};
 }
 
 template <class T>
@@ -74,7 +75,8 @@ void matmul_kernel(const KernelCall& call) {
   if (views[0]->size() == 0) return;
   if (views[1]->size() == 0) return copy_converted(call, *views[0], view_of(Operand(0)));
   const auto starts = [&](int k) {
-    return ArrayView(address(*views[k]), views[k]->dtype(), batch_part(views[k]->shape()), batch_part(views[k]->strides()));
+    return ArrayView(address(*views[k]), views[k]->dtype(), batch_part(views[k]->shape()),
+                     batch_part(views[k]->strides()));
   };
   const ArrayView c = starts(0);
   const ArrayView a = starts(1);
@@ -140,7 +142,8 @@ std::vector<NDArray> multiply_matrices_or_vectors(const Forward& call) {
   const NDArray& a = call.input(0);
   const NDArray& b = call.input(1);
   if (a.ndim() == 0 || b.ndim() == 0 || a.shape().back() != b.shape()[std::max(b.ndim() - 2, 0)]) {
-    fail(ErrorKind::value, "expected shapes (..., m, k) and (..., k, n), or vectors of k; got {} and {}", a.shape(), b.shape());
+    fail(ErrorKind::value, "expected shapes (..., m, k) and (..., k, n), or vectors of k; got {} and {}", a.shape(),
+         b.shape());
   }
   const NDArray product =
       call_op(kMatrixProduct, {a.ndim() == 1 ? expand_dims(a, 0) : a, b.ndim() == 1 ? expand_dims(b, 1) : b});
@@ -163,6 +166,8 @@ OpList matmul_ops() { return {&kMatmul}; }
 
 }  // namespace detail
 
-NDArray matmul(const NDArray& a, const NDArray& b, const NDArray& out) { return call_op(detail::kMatmul, {a, b}, {}, out); }
+NDArray matmul(const NDArray& a, const NDArray& b, const NDArray& out) {
+  return call_op(detail::kMatmul, {a, b}, {}, out);
+}
 
 }  // namespace ndrt::inline v1

@@ -62,7 +62,9 @@ struct Uniform {
   Real highest;  ///< Rounding to T could give `high` itself, so results stop at the value before it.
 
   explicit Uniform(const Options& options)
-      : low(static_cast<Real>(options.low)), width(static_cast<Real>(options.high - options.low)), highest(convert<T>(options.high)) {
+      : low(static_cast<Real>(options.low)),
+        width(static_cast<Real>(options.high - options.low)),
+        highest(convert<T>(options.high)) {
     if (highest <= convert<T>(options.low)) return;
     if constexpr (kIsHalf<T>) {
       const T high(highest);
@@ -74,7 +76,8 @@ struct Uniform {
 
   NDRT_INLINE void operator()(const RandomBlock& block, T* out) const {
     // An explicit fma, since compilers fuse a product and a sum differently.
-    for (int i = 0; i < kPerBlock; ++i) out[i] = T(smaller(std::fma(width, unit_from<Real>(block, i), low), highest));
+    for (int i = 0; i < kPerBlock; ++i)
+      out[i] = T(smaller(std::fma(width, unit_from<Real>(block, i), low), highest));
   }
 };
 
@@ -93,7 +96,8 @@ struct Normal {
   Real loc;
   Real scale;
 
-  explicit Normal(const Options& options) : loc(static_cast<Real>(options.loc)), scale(static_cast<Real>(options.scale)) {}
+  explicit Normal(const Options& options)
+      : loc(static_cast<Real>(options.loc)), scale(static_cast<Real>(options.scale)) {}
 
   /// The transform of Box and Muller.
   NDRT_INLINE void operator()(const RandomBlock& block, T* out) const {
@@ -139,7 +143,8 @@ void run_distribution(const KernelCall& call) {
   const ArrayView& out = call.output();
   visit_domain<Distribution<float>::kDomain>(out.dtype(), [&]<class T>(T) {
     using Chosen = Distribution<T>;
-    const FillBlock<T, Chosen> fill{Chosen(call.options<typename Chosen::Options>()), next_draw(), out.data<T>(), out.size()};
+    const FillBlock<T, Chosen> fill{Chosen(call.options<typename Chosen::Options>()), next_draw(), out.data<T>(),
+                                    out.size()};
     Device::for_each(call, ceil_div(out.size(), Chosen::kPerBlock), fill);
   });
 }

@@ -34,7 +34,8 @@ void infer_uniform(Inference& call) {
   const auto& options = call.options<UniformDraw>();
   const double width = options.high - options.low;
   if (!(width >= 0 && width <= (options.dtype == DType::float64 ? DBL_MAX : FLT_MAX))) {
-    fail(ErrorKind::value, "expected low <= high, a finite distance apart; got {} and {}", options.low, options.high);
+    fail(ErrorKind::value, "expected low <= high, a finite distance apart; got {} and {}", options.low,
+         options.high);
   }
   infer_real_draw<UniformDraw>(call);
 }
@@ -77,11 +78,13 @@ void random::seed(std::uint64_t seed) {
 }
 
 NDArray random::uniform(const Shape& shape, Context context, const UniformOptions& options, const NDArray& out) {
-  return call_op(detail::kUniform, {}, detail::UniformDraw{{shape, context, options.dtype}, options.low, options.high}, out);
+  return call_op(detail::kUniform, {},
+                 detail::UniformDraw{{shape, context, options.dtype}, options.low, options.high}, out);
 }
 
 NDArray random::normal(const Shape& shape, Context context, const NormalOptions& options, const NDArray& out) {
-  return call_op(detail::kNormal, {}, detail::NormalDraw{{shape, context, options.dtype}, options.loc, options.scale}, out);
+  return call_op(detail::kNormal, {},
+                 detail::NormalDraw{{shape, context, options.dtype}, options.loc, options.scale}, out);
 }
 
 }  // namespace ndrt::inline v1

@@ -58,7 +58,8 @@ constexpr OpDef reduction_op(OpDef op) {
 /// A view of something shaped like the output, repeated along the reduced axes.
 NDArray spread(const Backward& call, const NDArray& reduced) {
   const Shape& shape = call.input_shape(0);
-  return broadcast_exactly(reshape_exactly(reduced, reduced_shape(shape, call.options<AxesOptions>(), true)), shape);
+  return broadcast_exactly(reshape_exactly(reduced, reduced_shape(shape, call.options<AxesOptions>(), true)),
+                           shape);
 }
 
 constexpr OpDef kSum = reduction_op<Sum>({
@@ -78,6 +79,8 @@ OpList reduce_ops() { return {&kSum}; }
 
 }  // namespace detail
 
-NDArray sum(const NDArray& x, const Axes& axes, const ReduceOptions& options) { return detail::reduce(detail::kSum, x, axes, options); }
+NDArray sum(const NDArray& x, const Axes& axes, const ReduceOptions& options) {
+  return detail::reduce(detail::kSum, x, axes, options);
+}
 
 }  // namespace ndrt::inline v1

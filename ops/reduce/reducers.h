@@ -65,7 +65,8 @@ struct Describe {
   }
 
   NDRT_INLINE void finish(double* out, const State& state, std::int64_t count) const {
-    const double described[] = {state.lowest, state.highest, state.mean, std::sqrt(state.squared_deviations / state.count)};
+    const double described[] = {state.lowest, state.highest, state.mean,
+                                std::sqrt(state.squared_deviations / state.count)};
     for (int i = 0; i < 4; ++i) out[i] = state.count > 0 ? described[i] : math::kNaN<double>;
     out[4] = static_cast<double>(count) - state.count;
   }

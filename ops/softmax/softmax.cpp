@@ -33,10 +33,11 @@ void softmax_of_lines(const Lines& lines, const SoftmaxRule<Real>& rule) {
     vectorized([&] {
       for (std::int64_t line = begin; line < end; ++line) {
         const auto offsets = lines.starts.locate(line);
-        copy_row(reinterpret_cast<const Real*>(lines.starts.data[1]) + offsets[1], lines.strides[1], row.get(), length);
+        copy_row(reinterpret_cast<const Real*>(lines.starts.data[1]) + offsets[1], lines.strides[1], row.get(),
+                 length);
         const Real scale = weigh_row(rule, row.get(), length).scale;
-        write_scaled_row(row.get(), scale, reinterpret_cast<Real*>(lines.starts.data[0]) + offsets[0], lines.strides[0],
-                         length);
+        write_scaled_row(row.get(), scale, reinterpret_cast<Real*>(lines.starts.data[0]) + offsets[0],
+                         lines.strides[0], length);
       }
     });
   });
@@ -44,7 +45,8 @@ void softmax_of_lines(const Lines& lines, const SoftmaxRule<Real>& rule) {
 
 void softmax_on_cpu(const KernelCall& call) {
   if (call.output().size() == 0) return;
-  if (call.output().dtype() == DType::float32) return softmax_of_lines(softmax_lines(call), softmax_rule<float>(call));
+  if (call.output().dtype() == DType::float32)
+    return softmax_of_lines(softmax_lines(call), softmax_rule<float>(call));
   softmax_of_lines(softmax_lines(call), softmax_rule<double>(call));
 }
 

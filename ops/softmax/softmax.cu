@@ -7,21 +7,23 @@
 namespace ndrt::inline v1::detail {
 namespace {
 
-template <class T, int Items>
-__global__ void __launch_bounds__(kMostRowThreads)
+template <class T, class Part>
+__global__ void __maxnreg__((kRowRegisters<T, Part>))
     softmax_kernel(const __grid_constant__ GpuPlan starts, SoftmaxRule<Compute<T>> rule, std::int64_t length,
                    std::int64_t out_stride, std::int64_t in_stride) {
   if (row_of_thread() >= starts.size) return;
   std::int32_t offsets[2];
   starts.locate(static_cast<std::uint32_t>(row_of_thread()), 0, offsets);
-  const SoftmaxRow<T, Items> row(rule, static_cast<const T*>(starts.data[1]) + offsets[1], in_stride, length);
+  SoftmaxRow<T, Part> row(static_cast<const T*>(starts.data[1]) + offsets[1], in_stride, length);
+  row.normalise(rule);
   row.write(static_cast<T*>(starts.data[0]) + offsets[0], out_stride);
 }
 
 template <class T>
 void launch_softmax(const KernelCall& call, const Lines& lines, const GpuPlan& starts) {
-  shape_rows<Compute<T>>(starts.size, lines.lengths[0], [&](auto items, const LaunchShape& shape) {
-    launch(softmax_kernel<T, decltype(items)::value>, shape, call.stream(), starts, softmax_rule<Compute<T>>(call),
+  const bool packed = has_packed_rows(call.input(0), lines.axis) && has_packed_rows(call.output(), lines.axis);
+  shape_softmax_rows<T>(starts.size, lines.lengths[0], packed, [&](auto part, const LaunchShape& shape) {
+    launch(softmax_kernel<T, decltype(part)>, shape, call.stream(), starts, softmax_rule<Compute<T>>(call),
            lines.lengths[0], lines.strides[0], lines.strides[1]);
   });
 }

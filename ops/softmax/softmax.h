@@ -10,7 +10,8 @@
 namespace ndrt::inline v1::detail {
 
 inline Lines softmax_lines(const KernelCall& call) {
-  return {{&call.output(), &call.input(0)}, normalize_axis(call.options<SoftmaxOptions>().axis, call.input(0).ndim())};
+  return {{&call.output(), &call.input(0)},
+          normalize_axis(call.options<SoftmaxOptions>().axis, call.input(0).ndim())};
 }
 
 template <class Real>

@@ -107,7 +107,8 @@ std::optional<Shape> strides_for(const NDArray& x, const Shape& shape) {
 }
 
 NDArray with_shape(const NDArray& x, const Shape& shape) {
-  if (checked_size(shape) != x.size()) fail(ErrorKind::value, "cannot give shape {} the shape {}", x.shape(), shape);
+  if (checked_size(shape) != x.size())
+    fail(ErrorKind::value, "cannot give shape {} the shape {}", x.shape(), shape);
   if (const std::optional<Shape> strides = strides_for(x, shape)) return make_view(x, shape, *strides);
   return make_view(x.copy(), shape, dense_strides(shape));
 }
@@ -140,8 +141,8 @@ constexpr OpDef kReshape = view_op<reshape_by_codes>({
 
 NDArray reshape_literally(const Forward& call) { return with_shape(call.input(0), call.options<Shape>()); }
 
-constexpr OpDef kReshapeExactly =
-    view_op<reshape_literally>({.name = "reshape", .options = describe_options<Shape>(), .gradient = restore_shape});
+constexpr OpDef kReshapeExactly = view_op<reshape_literally>(
+    {.name = "reshape", .options = describe_options<Shape>(), .gradient = restore_shape});
 
 NDArray insert_axis(const Forward& call) {
   Shape shape = call.input(0).shape();

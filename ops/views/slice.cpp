@@ -30,7 +30,9 @@ Range resolve(std::int64_t begin, std::int64_t end, std::int64_t step, std::int6
   if (step == 0) fail(ErrorKind::value, "the step of a slice cannot be 0");
   step = std::clamp(step, -extent - 1, extent + 1);
   const std::int64_t before = step < 0 ? -1 : 0;
-  const auto bound = [&](std::int64_t at) { return std::clamp(at < 0 ? at + extent : at, before, extent + before); };
+  const auto bound = [&](std::int64_t at) {
+    return std::clamp(at < 0 ? at + extent : at, before, extent + before);
+  };
   const std::int64_t distance = step < 0 ? bound(begin) - bound(end) : bound(end) - bound(begin);
   const std::int64_t count = distance > 0 ? ceil_div(distance, std::abs(step)) : 0;
   return {bound(begin), count, count > 1 ? step : 1};
@@ -38,7 +40,8 @@ Range resolve(std::int64_t begin, std::int64_t end, std::int64_t step, std::int6
 
 NDArray slice_of(const NDArray& x, const SliceOptions& options) {
   const std::size_t axes = options.begin.size();
-  if (axes > x.shape().size() || options.end.size() != axes || (!options.step.empty() && options.step.size() != axes)) {
+  if (axes > x.shape().size() || options.end.size() != axes ||
+      (!options.step.empty() && options.step.size() != axes)) {
     fail(ErrorKind::value, "expected begin, end and step of one length, at most {}; got {}, {} and {}", x.ndim(),
          options.begin, options.end, options.step);
   }
@@ -68,9 +71,10 @@ constexpr OpDef kSlice = view_op<slice_forward>({
     .name = "slice",
     .aliases = {"crop"},
     .doc = "A view of begin:end:step along the first axes. Bounds beyond an axis stop at its end.",
-    .options = describe_options<SliceOptions>(field<&SliceOptions::begin>("begin", "The first position on each axis."),
-                                              field<&SliceOptions::end>("end", "The position to stop before."),
-                                              field<&SliceOptions::step>("step", "The steps; all 1 if empty.")),
+    .options =
+        describe_options<SliceOptions>(field<&SliceOptions::begin>("begin", "The first position on each axis."),
+                                       field<&SliceOptions::end>("end", "The position to stop before."),
+                                       field<&SliceOptions::step>("step", "The steps; all 1 if empty.")),
     .gradient = slice_gradient,
 });
 
@@ -79,7 +83,8 @@ class Subscript {
  public:
   Subscript(const Shape& input, std::span<const Index> indices) : input_(input) {
     const auto count = [&]<class Kind>(Kind) {
-      return std::ranges::count_if(indices, [](const Index& index) { return std::holds_alternative<Kind>(index.entry()); });
+      return std::ranges::count_if(indices,
+                                   [](const Index& index) { return std::holds_alternative<Kind>(index.entry()); });
     };
     unnamed_axes_ = std::ssize(input) - count(std::int64_t{}) - count(Slice{});
     if (unnamed_axes_ < 0) fail(ErrorKind::index, "too many indices for an array of shape {}", input);
@@ -102,7 +107,8 @@ class Subscript {
   void add(std::int64_t position) {
     const std::int64_t extent = next_extent();
     if (position < -extent || position >= extent) {
-      fail(ErrorKind::index, "index {} is out of range for axis {} of shape {}", position, slice_.begin.size(), input_);
+      fail(ErrorKind::index, "index {} is out of range for axis {} of shape {}", position, slice_.begin.size(),
+           input_);
     }
     if (position < 0) position += extent;
     add_range(position, position + 1, 1);
@@ -133,7 +139,9 @@ OpList slice_ops() { return {&kSlice}; }
 
 }  // namespace detail
 
-NDArray NDArray::operator[](const Index& index) const { return detail::Subscript(shape(), {&index, 1}).apply(*this); }
+NDArray NDArray::operator[](const Index& index) const {
+  return detail::Subscript(shape(), {&index, 1}).apply(*this);
+}
 
 NDArray NDArray::operator[](std::initializer_list<Index> indices) const {
   return detail::Subscript(shape(), indices).apply(*this);

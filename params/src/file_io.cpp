@@ -31,7 +31,7 @@ std::filesystem::path follow_links(std::filesystem::path path) {
 
 InputFile::InputFile(const std::filesystem::path& path) : path_(path) {
   // Checked before opening, since opening a pipe would wait for a writer.
-  struct stat info {};
+  struct stat info{};
   if (stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
     fail(ErrorKind::io, "cannot read '{}': it is not a regular file", path.string());
   }
@@ -43,13 +43,15 @@ InputFile::InputFile(const std::filesystem::path& path) : path_(path) {
 }
 
 void InputFile::seek(std::int64_t offset) {
-  if (fseeko(file_.get(), offset, SEEK_SET) != 0) fail(ErrorKind::io, "cannot read '{}': {}", path_.string(), last_failure());
+  if (fseeko(file_.get(), offset, SEEK_SET) != 0)
+    fail(ErrorKind::io, "cannot read '{}': {}", path_.string(), last_failure());
   offset_ = offset;
 }
 
 void InputFile::require(std::uint64_t bytes, std::string_view what) const {
   if (bytes > static_cast<std::uint64_t>(remaining())) {
-    reject(offset_, fmt::format("the file is cut short or damaged: {} needs {} bytes, but {} are left", what, bytes, remaining()));
+    reject(offset_, fmt::format("the file is cut short or damaged: {} needs {} bytes, but {} are left", what, bytes,
+                                remaining()));
   }
 }
 
@@ -67,9 +69,10 @@ void InputFile::reject(std::int64_t offset, std::string_view cause) const {
 }
 
 AtomicFile::AtomicFile(const std::filesystem::path& path) : given_(path), target_(follow_links(path)) {
-  struct stat old {};
+  struct stat old{};
   const bool exists = stat(target_.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) fail(ErrorKind::io, "cannot write '{}': it is not a regular file", path.string());
+  if (exists && !S_ISREG(old.st_mode))
+    fail(ErrorKind::io, "cannot write '{}': it is not a regular file", path.string());
   // A rename would replace even a file that is protected from writing.
   check(!exists || access(target_.c_str(), W_OK) == 0);
   constinit static std::atomic<unsigned> attempts = 0;

@@ -19,13 +19,15 @@ std::string describe_foreign(std::string_view head) {
   const auto contains = [&](std::string_view part) { return head.find(part) != std::string_view::npos; };
   if (head.empty()) return "it is empty";
   if (head.starts_with("PK")) {
-    return contains("data.pkl") ? "it is a PyTorch checkpoint" : "it is a zip archive, such as the npz that MXNet 2.0 writes";
+    return contains("data.pkl") ? "it is a PyTorch checkpoint"
+                                : "it is a zip archive, such as the npz that MXNet 2.0 writes";
   }
   if (head.starts_with("\x80\x02")) return "it is a Python pickle, such as an old PyTorch checkpoint";
   if (head.starts_with("\x93NUMPY")) return "it is a NumPy .npy file";
   if (head.starts_with("\x1f\x8b")) return "it is compressed with gzip; unpack it first";
   if (head.size() > 9 && head.substr(5, 5) == std::string_view("\0\0\0{\"", 5)) return "it is a safetensors file";
-  if (text.starts_with("version https://git-lfs")) return "it is a Git LFS pointer; fetch the real file with `git lfs pull`";
+  if (text.starts_with("version https://git-lfs"))
+    return "it is a Git LFS pointer; fetch the real file with `git lfs pull`";
   if (text.starts_with('<')) return "it is an HTML or XML page, perhaps from a download that failed";
   if (text.starts_with('{')) return "it is JSON, perhaps the model's -symbol.json";
   const std::string_view first = head.substr(0, 8);
@@ -62,7 +64,8 @@ const NDArray& NamedArrays::at(std::string_view name) const {
 }
 
 void save(const std::filesystem::path& path, const NamedArrays& arrays) {
-  write_list(path, arrays, std::ranges::any_of(arrays, [](const NamedArray& entry) { return !entry.name.empty(); }));
+  write_list(path, arrays,
+             std::ranges::any_of(arrays, [](const NamedArray& entry) { return !entry.name.empty(); }));
 }
 
 void save(const std::filesystem::path& path, const std::vector<NDArray>& arrays) {

@@ -41,7 +41,10 @@ Initializer::Fill xavier_fill(std::string_view rnd_type, std::string_view factor
   return [=](std::string_view, const NDArray& array) {
     const Shape& shape = array.shape();
     if (shape.size() < 2) {
-      fail(ErrorKind::value, "Xavier needs two axes or more, got shape {}; give this parameter an initializer of its own, such as init::Zero()", shape);
+      fail(ErrorKind::value,
+           "Xavier needs two axes or more, got shape {}; give this parameter an initializer of its own, such as "
+           "init::Zero()",
+           shape);
     }
     if (array.size() == 0) return;
     const auto field = static_cast<double>(detail::checked_size({shape.begin() + 2, shape.end()}));

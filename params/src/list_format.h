@@ -10,7 +10,8 @@
 
 namespace ndrt::inline v1::detail::list_format {
 
-static_assert(std::endian::native == std::endian::little, "the format is read and written in the host's byte order");
+static_assert(std::endian::native == std::endian::little,
+              "the format is read and written in the host's byte order");
 
 inline constexpr std::uint64_t kMagic = 0x112;
 inline constexpr std::uint32_t kV1 = 0xF993FAC8;

@@ -49,7 +49,8 @@ class RecordReader {
   }
 
   [[noreturn]] void reject(std::string_view cause) const {
-    file_.reject(field_, fmt::format("array {}, which starts at byte {}, cannot be loaded: {}", index_, start_, cause));
+    file_.reject(field_,
+                 fmt::format("array {}, which starts at byte {}, cannot be loaded: {}", index_, start_, cause));
   }
 
   std::int64_t size_of(const Shape& shape) const {
@@ -75,7 +76,9 @@ class RecordReader {
       return version == 0 ? std::nullopt : std::optional(read_extents<std::uint32_t>(version));
     }
     const std::int32_t storage = version == kV1 ? kDenseStorage : next<std::int32_t>();
-    if (storage == 1 || storage == 2) reject(fmt::format("it is sparse ({}), and only dense arrays are supported", storage == 1 ? "row_sparse" : "csr"));
+    if (storage == 1 || storage == 2)
+      reject(fmt::format("it is sparse ({}), and only dense arrays are supported",
+                         storage == 1 ? "row_sparse" : "csr"));
     if (storage != kDenseStorage && storage != -1) reject(fmt::format("its storage type is {}", storage));
     const auto rank = next<std::int32_t>();
     if (rank == -1 || (rank == 0 && version != kV3)) return std::nullopt;
@@ -113,7 +116,8 @@ NDArray read_elements(InputFile& file, const Record& record) {
   file.seek(record.offset);
   file.read(bytes, array.nbytes(), "an array");
   // Any other byte in a C++ bool is undefined behaviour.
-  if (record.dtype == DType::bool_) std::replace_if(bytes, bytes + array.size(), [](int byte) { return byte > 1; }, 1);
+  if (record.dtype == DType::bool_)
+    std::replace_if(bytes, bytes + array.size(), [](int byte) { return byte > 1; }, 1);
   return array;
 }
 
@@ -125,7 +129,9 @@ NamedArrays read(InputFile& file, Context context) {
   const auto count = file.read<std::uint64_t>("the number of arrays");
   constexpr std::uint64_t kShortestRecord = 4;
   if (count > static_cast<std::uint64_t>(file.remaining()) / kShortestRecord) {
-    file.reject(file.offset() - 8, fmt::format("the file is cut short or damaged: {} arrays cannot fit in the {} bytes left", count, file.remaining()));
+    file.reject(file.offset() - 8,
+                fmt::format("the file is cut short or damaged: {} arrays cannot fit in the {} bytes left", count,
+                            file.remaining()));
   }
   // The whole structure is checked before any array is allocated.
   std::vector<Record> records;
@@ -134,8 +140,10 @@ NamedArrays read(InputFile& file, Context context) {
   }
   NamedArrays arrays(count);
   read_names(file, arrays);
-  if (file.remaining() > 0) file.reject(file.offset(), fmt::format("{} bytes follow the last name", file.remaining()));
-  for (const Record& record : records) arrays[record.index].array = read_elements(file, record).as_in_context(context);
+  if (file.remaining() > 0)
+    file.reject(file.offset(), fmt::format("{} bytes follow the last name", file.remaining()));
+  for (const Record& record : records)
+    arrays[record.index].array = read_elements(file, record).as_in_context(context);
   return arrays;
 }
 

@@ -21,7 +21,8 @@ NDArray values_of(const NamedArray& entry) {
 
 void write(AtomicFile& file, const NamedArrays& arrays, bool with_names) {
   // In V2 a shape without axes means "no array", and MXNet 1.x reads V3 only in NumPy mode.
-  const bool has_scalar = std::ranges::any_of(arrays, [](const NamedArray& entry) { return entry.array.ndim() == 0; });
+  const bool has_scalar =
+      std::ranges::any_of(arrays, [](const NamedArray& entry) { return entry.array.ndim() == 0; });
   file.write(kMagic);
   file.write(std::uint64_t{0});
   file.write<std::uint64_t>(arrays.size());

@@ -38,7 +38,8 @@ void ParameterImpl::refine_shape(const Shape& other) {
   checked_size(other);
   const std::optional<Shape> merged = merged_shape(other);
   if (!merged) {
-    fail(ErrorKind::value, "parameter '{}' has shape {}, which cannot become {}: only an extent of 0 can change", name, shape, other);
+    fail(ErrorKind::value, "parameter '{}' has shape {}, which cannot become {}: only an extent of 0 can change",
+         name, shape, other);
   }
   shape = *merged;
   rank_is_known = true;
@@ -54,8 +55,10 @@ void ParameterImpl::initialize(const init::Initializer& chosen, const Contexts& 
   copies.clear();
   if (shape_is_known()) return draw_values(initializer);
   if (!allow_deferred_init) {
-    fail(ErrorKind::value, "cannot initialize '{}': its shape {} is not fully known; give the whole shape, or set allow_deferred_init",
-         name, rank_is_known ? to_string(shape) : "None");
+    fail(
+        ErrorKind::value,
+        "cannot initialize '{}': its shape {} is not fully known; give the whole shape, or set allow_deferred_init",
+        name, rank_is_known ? to_string(shape) : "None");
   }
   deferred_initializer = initializer;
 }
@@ -92,7 +95,9 @@ void ParameterImpl::move_to(const Contexts& requested) {
 
 void ParameterImpl::require_values() const {
   if (is_deferred()) {
-    fail(ErrorKind::deferred, "parameter '{}' has no values yet, since its shape {} is not fully known; call set_shape or set_data, or load it",
+    fail(ErrorKind::deferred,
+         "parameter '{}' has no values yet, since its shape {} is not fully known; call set_shape or set_data, or "
+         "load it",
          name, rank_is_known ? to_string(shape) : "None");
   }
   if (copies.empty()) fail(ErrorKind::state, "parameter '{}' has no values yet; call initialize, or load it", name);
@@ -102,7 +107,9 @@ NDArray ParameterImpl::mean_of_copies() const {
   require_values();
   if (copies.size() == 1) return copies[0].detach();
   // On the host, which still works during exit, and in float64, so that equal copies keep their bits.
-  const auto widened_copy = [](const NDArray& copy) { return copy.detach().as_in_context(cpu()).astype(DType::float64); };
+  const auto widened_copy = [](const NDArray& copy) {
+    return copy.detach().as_in_context(cpu()).astype(DType::float64);
+  };
   const NDArray total = widened_copy(copies[0]);
   for (std::size_t i = 1; i < copies.size(); ++i) total += widened_copy(copies[i]);
   return (total / copies.size()).astype(dtype);
@@ -114,15 +121,16 @@ using detail::fail;
 using detail::ParameterImpl;
 
 Parameter::Parameter(std::string name, const Shape& shape, const ParameterOptions& options)
-    : impl_(std::make_shared<ParameterImpl>(ParameterImpl{.name = std::move(name),
-                                                          .shape = shape,
-                                                          .dtype = options.dtype.value_or(DType::float32),
-                                                          .grad_req = options.grad_req.value_or(GradReq::write),
-                                                          .own_initializer = options.init,
-                                                          .lr_mult = options.lr_mult.value_or(1),
-                                                          .wd_mult = options.wd_mult.value_or(1),
-                                                          .allow_deferred_init = options.allow_deferred_init.value_or(false),
-                                                          .differentiable = options.differentiable.value_or(true)})) {
+    : impl_(std::make_shared<ParameterImpl>(
+          ParameterImpl{.name = std::move(name),
+                        .shape = shape,
+                        .dtype = options.dtype.value_or(DType::float32),
+                        .grad_req = options.grad_req.value_or(GradReq::write),
+                        .own_initializer = options.init,
+                        .lr_mult = options.lr_mult.value_or(1),
+                        .wd_mult = options.wd_mult.value_or(1),
+                        .allow_deferred_init = options.allow_deferred_init.value_or(false),
+                        .differentiable = options.differentiable.value_or(true)})) {
   if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < 0; })) {
     fail(ErrorKind::value, "parameter '{}': expected extents of 0 (unknown) or more, got {}", impl_->name, shape);
   }
@@ -131,8 +139,9 @@ Parameter::Parameter(std::string name, const Shape& shape, const ParameterOption
 Parameter::Parameter(std::string name) : Parameter(std::move(name), Shape{}) { impl_->rank_is_known = false; }
 
 Parameter Parameter::constant(std::string name, const NDArray& value) {
-  const Parameter parameter(std::move(name), value.shape(),
-                            {.dtype = value.dtype(), .init = init::Constant(value.detach().copy()), .differentiable = false});
+  const Parameter parameter(
+      std::move(name), value.shape(),
+      {.dtype = value.dtype(), .init = init::Constant(value.detach().copy()), .differentiable = false});
   parameter.impl_->is_constant = true;
   return parameter;
 }
@@ -176,15 +185,16 @@ NDArray Parameter::data(Context context) const {
   for (const NDArray& copy : impl_->copies) {
     if (copy.context() == context) return copy;
   }
-  fail(ErrorKind::state, "parameter '{}' is not on {}, only on {}; initialize it there, or call reset_ctx", name(), context,
-       fmt::join(impl_->contexts, " and "));
+  fail(ErrorKind::state, "parameter '{}' is not on {}, only on {}; initialize it there, or call reset_ctx", name(),
+       context, fmt::join(impl_->contexts, " and "));
 }
 
 NDArray Parameter::grad() const { return grad(data().context()); }
 
 NDArray Parameter::grad(Context context) const {
   NDArray gradient = data(context).grad();
-  if (!gradient.defined()) fail(ErrorKind::state, "parameter '{}' has no gradient, since its grad_req is null", name());
+  if (!gradient.defined())
+    fail(ErrorKind::state, "parameter '{}' has no gradient, since its grad_req is null", name());
   return gradient;
 }
 
@@ -207,12 +217,14 @@ std::vector<Context> Parameter::list_ctx() const {
 void Parameter::set_data(const NDArray& values) const {
   if (!impl_->is_deferred()) impl_->require_values();
   if (impl_->merged_shape(values.shape()) != values.shape()) {
-    fail(ErrorKind::value, "set_data: parameter '{}' has shape {}, but the values have {}", name(), shape(), values.shape());
+    fail(ErrorKind::value, "set_data: parameter '{}' has shape {}, but the values have {}", name(), shape(),
+         values.shape());
   }
   if (impl_->is_deferred()) return detail::change_one(*this, [&](ParameterImpl& state) { state.adopt(values); });
   const autograd::Pause pause;
   // The values may be a view of one of the copies, so the others are filled from the first.
-  for (const NDArray& copy : impl_->copies) (&copy == impl_->copies.data() ? values : impl_->copies[0]).copyto(copy);
+  for (const NDArray& copy : impl_->copies)
+    (&copy == impl_->copies.data() ? values : impl_->copies[0]).copyto(copy);
 }
 
 void Parameter::zero_grad() const {

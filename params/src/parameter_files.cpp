@@ -53,7 +53,9 @@ class Matching {
   }
 
   void check_fit(const ParameterImpl& state, const NDArray& array) {
-    const auto add = [&](const std::string& problem) { problems_.push_back(fmt::format("{:?} {}", state.name, problem)); };
+    const auto add = [&](const std::string& problem) {
+      problems_.push_back(fmt::format("{:?} {}", state.name, problem));
+    };
     if (!array.defined()) return add("has no values in the file");
     if (state.merged_shape(array.shape()) != array.shape()) {
       add(fmt::format("has shape {}, but {} in the file", state.shape, array.shape()));
@@ -63,7 +65,8 @@ class Matching {
     }
     if (!options_.ctx.empty() && !state.contexts.empty() &&
         !std::ranges::is_permutation(state.contexts, detail::resolve(options_.ctx))) {
-      add(fmt::format("is on {}, not on the contexts given (reset_ctx moves it)", fmt::join(state.contexts, " and ")));
+      add(fmt::format("is on {}, not on the contexts given (reset_ctx moves it)",
+                      fmt::join(state.contexts, " and ")));
     }
   }
 
@@ -72,7 +75,8 @@ class Matching {
     if (missing_.empty()) return "";
     const std::string& wanted = missing_[0];
     for (const std::string& found : extra_) {
-      const auto [wanted_end, found_end] = std::mismatch(wanted.rbegin(), wanted.rend(), found.rbegin(), found.rend());
+      const auto [wanted_end, found_end] =
+          std::mismatch(wanted.rbegin(), wanted.rend(), found.rbegin(), found.rend());
       // Prefixes end in an underscore, so the shared ending is cut back to one unless it is the whole name.
       auto shared = static_cast<std::size_t>(wanted_end - wanted.rbegin());
       const bool whole = wanted_end == wanted.rend() || found_end == found.rend();
@@ -83,8 +87,10 @@ class Matching {
         return name.starts_with(ours) && arrays_.contains(theirs + name.substr(ours.size()));
       };
       if (shared == 0 || !std::ranges::all_of(missing_, is_explained)) continue;
-      if (theirs.empty()) return fmt::format("\n  The names would fit with restore_prefix {:?}", ours + options_.restore_prefix);
-      return fmt::format("\n  The names would fit if the parameters had the prefix {:?} in place of {:?}", theirs, ours);
+      if (theirs.empty())
+        return fmt::format("\n  The names would fit with restore_prefix {:?}", ours + options_.restore_prefix);
+      return fmt::format("\n  The names would fit if the parameters had the prefix {:?} in place of {:?}", theirs,
+                         ours);
     }
     return "";
   }
@@ -102,9 +108,11 @@ void ParameterDict::save(const std::filesystem::path& path, const SaveOptions& o
   NamedArrays arrays;
   for (const Parameter& parameter : parameters_) {
     if (!parameter.name().starts_with(options.strip_prefix)) {
-      fail(ErrorKind::value, "save: parameter '{}' does not begin with strip_prefix '{}'", parameter.name(), options.strip_prefix);
+      fail(ErrorKind::value, "save: parameter '{}' does not begin with strip_prefix '{}'", parameter.name(),
+           options.strip_prefix);
     }
-    arrays.push_back({parameter.name().substr(options.strip_prefix.size()), ParameterImpl::of(parameter).mean_of_copies()});
+    arrays.push_back(
+        {parameter.name().substr(options.strip_prefix.size()), ParameterImpl::of(parameter).mean_of_copies()});
   }
   ndrt::save(path, arrays);
 }
@@ -116,7 +124,8 @@ Status ParameterDict::try_save(const std::filesystem::path& path, const SaveOpti
 void ParameterDict::load(const std::filesystem::path& path, const LoadOptions& options) const {
   const NamedArrays file = ndrt::load(path);
   if (!file.empty() && std::ranges::all_of(file, [](const NamedArray& entry) { return entry.name.empty(); })) {
-    fail(ErrorKind::value, "cannot load '{}' into parameters: its arrays have no names; read them with ndrt::load", path.string());
+    fail(ErrorKind::value, "cannot load '{}' into parameters: its arrays have no names; read them with ndrt::load",
+         path.string());
   }
   const Matching matching(*this, file, options);
   matching.throw_problems(path);

@@ -39,7 +39,8 @@ Row describe(const ParameterImpl& state) {
       row.cells.push_back(fmt::format("{:.4g}", figure));
     }
     row.cells.push_back(fmt::format("{:.0f}", statistics.non_finite));
-    if (const auto error = detail::cuda::pending_error(detail::storage_of(state.copies[0]), detail::cuda::Pending::keep)) {
+    if (const auto error =
+            detail::cuda::pending_error(detail::storage_of(state.copies[0]), detail::cuda::Pending::keep)) {
       row.remark = fmt::format("[pending error: {}]", error->what());
     }
   } catch (const std::exception& error) {
@@ -56,7 +57,8 @@ std::string align(const std::vector<Row>& rows) {
   std::string text;
   for (const Row& row : rows) {
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
-      text += i < kTextColumns ? fmt::format("{:<{}}  ", row.cells[i], widths[i]) : fmt::format("{:>{}}  ", row.cells[i], widths[i]);
+      text += i < kTextColumns ? fmt::format("{:<{}}  ", row.cells[i], widths[i])
+                               : fmt::format("{:>{}}  ", row.cells[i], widths[i]);
     }
     text += row.remark;
     text.erase(text.find_last_not_of(' ') + 1);
@@ -88,7 +90,8 @@ std::ostream& operator<<(std::ostream& out, const ParameterDict& dict) { return 
 
 std::string ParameterDict::summary() const {
   return detail::text_or("ParameterDict", [&] {
-    std::vector<Row> rows = {{{"name", "shape", "dtype", "context", "bytes", "min", "max", "mean", "std", "non-finite"}}};
+    std::vector<Row> rows = {
+        {{"name", "shape", "dtype", "context", "bytes", "min", "max", "mean", "std", "non-finite"}}};
     std::int64_t values = 0;
     std::int64_t bytes = 0;
     for (const Parameter& parameter : parameters_) {

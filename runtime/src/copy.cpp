@@ -36,7 +36,8 @@ void upload(const DeviceCall& call, const NDArray& destination, const void* sour
 void convert_on_host(void* to, DType to_dtype, const void* from, DType from_dtype, std::int64_t count) {
   visit_dtype(from_dtype, [=]<class From>(From) {
     visit_dtype(to_dtype, [=]<class To>(To) {
-      for (std::int64_t i = 0; i < count; ++i) static_cast<To*>(to)[i] = convert<To>(static_cast<const From*>(from)[i]);
+      for (std::int64_t i = 0; i < count; ++i)
+        static_cast<To*>(to)[i] = convert<To>(static_cast<const From*>(from)[i]);
     });
   });
 }

@@ -60,7 +60,8 @@ CpuTarget cpu_target() {
 
 void split_among_threads(std::int64_t count, std::int64_t grain, RangeFunction function, const void* body) {
   if (count <= 0) return;
-  const int threads = count < 2 * grain ? 1 : static_cast<int>(std::min<std::int64_t>(num_threads(), count / grain));
+  const int threads =
+      count < 2 * grain ? 1 : static_cast<int>(std::min<std::int64_t>(num_threads(), count / grain));
   if (threads == 1 || omp_in_parallel() != 0) return function(body, 0, count);
   std::exception_ptr failure;
 #pragma omp parallel num_threads(threads)

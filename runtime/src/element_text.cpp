@@ -23,7 +23,8 @@ struct Decimal {
 Decimal parse_decimal(std::string_view text) {
   const std::size_t e = std::min(text.find('e'), text.size());
   const std::size_t point = std::min(text.find('.'), e);
-  Decimal decimal{std::string(text.substr(0, point)), std::string(point < e ? text.substr(point + 1, e - point - 1) : "")};
+  Decimal decimal{std::string(text.substr(0, point)),
+                  std::string(point < e ? text.substr(point + 1, e - point - 1) : "")};
   decimal.fraction.erase(decimal.fraction.find_last_not_of('0') + 1);
   if (e < text.size()) decimal.exponent = std::stoi(std::string(text.substr(e + 1)));
   return decimal;
@@ -43,7 +44,9 @@ Decimal shortest(T value) {
     const double low = std::abs(exact + neighbour(-1)) / 2;
     const double high = std::abs(exact + neighbour(1)) / 2;
     // A number halfway between two halves reads back as the even one.
-    const auto reads_back = [&](double x) { return value.bits % 2 == 0 ? low <= x && x <= high : low < x && x < high; };
+    const auto reads_back = [&](double x) {
+      return value.bits % 2 == 0 ? low <= x && x <= high : low < x && x < high;
+    };
     for (int digits = 0;; ++digits) {
       const std::string nearest = fmt::format("{:.{}e}", std::abs(exact), digits);
       double rounded = 0;
@@ -69,7 +72,9 @@ Decimal without_exponent(const Decimal& decimal) {
 
 /// Where NumPy turns to exponents: at ten to the number of digits that the type holds.
 template <class T>
-constexpr double kLargeValue = kIsHalf<T> ? 1e3 : sizeof(T) == 4 ? 1e6 : 1e8;
+constexpr double kLargeValue = kIsHalf<T>       ? 1e3
+                               : sizeof(T) == 4 ? 1e6
+                                                : 1e8;
 
 template <class T>
 bool needs_exponents(std::span<const T> values) {
@@ -97,7 +102,8 @@ template <class T>
 std::vector<std::string> format_reals(std::span<const T> values) {
   const bool scientific = needs_exponents(values);
   const auto rounded = [&](double value, std::size_t digits) {
-    return parse_decimal(scientific ? fmt::format("{:.{}e}", value, digits) : fmt::format("{:.{}f}", value, digits));
+    return parse_decimal(scientific ? fmt::format("{:.{}e}", value, digits)
+                                    : fmt::format("{:.{}f}", value, digits));
   };
   std::vector<Decimal> decimals(values.size());
   std::size_t fraction_width = 0;
@@ -133,7 +139,8 @@ std::string format_real_scalar(T element) {
   const Decimal decimal = shortest(element);
   const double large = sizeof(T) == 8 ? 1e16 : kLargeValue<T>;
   if (value != 0 && (std::abs(value) < 1e-4 || std::abs(value) >= large)) {
-    return decimal.whole + (decimal.fraction.empty() ? "" : ".") + decimal.fraction + exponent_text(decimal.exponent, 2);
+    return decimal.whole + (decimal.fraction.empty() ? "" : ".") + decimal.fraction +
+           exponent_text(decimal.exponent, 2);
   }
   const Decimal plain = without_exponent(decimal);
   return plain.whole + "." + (plain.fraction.empty() ? "0" : plain.fraction);

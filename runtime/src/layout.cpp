@@ -122,8 +122,7 @@ bool may_overlap(const ArrayView& a, const ArrayView& b) {
 }
 
 bool same_elements(const ArrayView& a, const ArrayView& b) {
-  return address(a) == address(b) && a.dtype() == b.dtype() && a.shape() == b.shape() &&
-         a.strides() == b.strides();
+  return address(a) == address(b) && a.dtype() == b.dtype() && a.shape() == b.shape() && a.strides() == b.strides();
 }
 
 }  // namespace detail

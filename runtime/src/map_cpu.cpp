@@ -73,7 +73,8 @@ class TileWalker {
       const bool in_place = has_dense_rows(plan_, k) && (row_by_row || source.row_stride == columns);
       tiles[k] = in_place ? source : Tile{buffers.bytes[k], loop_dtype(source.dtype), 1, columns};
       // A broadcast input often repeats the tile that the buffer already holds.
-      const bool held = buffers.sources[k] == source.data && buffers.columns[k] == columns && buffers.rows[k] == rows;
+      const bool held =
+          buffers.sources[k] == source.data && buffers.columns[k] == columns && buffers.rows[k] == rows;
       if (k == 0 || in_place || held) continue;
       copy_tile(tiles[k], source, columns, rows);
       buffers.sources[k] = source.data;

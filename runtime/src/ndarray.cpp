@@ -64,8 +64,8 @@ Context NDArray::context() const { return detail::storage_of(*this).context; }
 bool NDArray::is_dense() const { return detail::view_of(*this).is_dense(); }
 
 void* NDArray::dense_address(DType dtype, bool for_writing) const {
-  void* address = visit_dtype(
-      dtype, [&](auto element) -> void* { return detail::view_of(*this).data<decltype(element)>(); });
+  void* address =
+      visit_dtype(dtype, [&](auto element) -> void* { return detail::view_of(*this).data<decltype(element)>(); });
   detail::Storage& storage = detail::storage_of(*this);
   const detail::DeviceCall call(storage.context);
   if (for_writing) {

@@ -15,7 +15,8 @@ void copy_words(const Tile& to, const Tile& from, std::int64_t columns, std::int
   const auto copy_singly = [&, to, from](std::int64_t first_column, std::int64_t first_row, std::int64_t end_row) {
     for (std::int64_t row = first_row; row < end_row; ++row) {
       for (std::int64_t column = first_column; column < columns; ++column) {
-        out[row * to.row_stride + column * to.column_stride] = in[row * from.row_stride + column * from.column_stride];
+        out[row * to.row_stride + column * to.column_stride] =
+            in[row * from.row_stride + column * from.column_stride];
       }
     }
   };

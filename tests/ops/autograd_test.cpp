@@ -28,7 +28,8 @@ TEST_P(Autograd, WriteReplacesAndAddAccumulates) {
   const NDArray added = leaf(context, GradReq::add);
   const NDArray ignored = leaf(context, GradReq::null);
   const NDArray handle = written.grad();
-  for (int step = 0; step < 2; ++step) backward(recorded([&] { return written * written + written * ignored + added * 3; }));
+  for (int step = 0; step < 2; ++step)
+    backward(recorded([&] { return written * written + written * ignored + added * 3; }));
   EXPECT_THAT(values_of(handle), ElementsAre(3, 6));
   EXPECT_THAT(values_of(added.grad()), ElementsAre(6, 6));
   EXPECT_FALSE(ignored.grad().defined());
@@ -100,7 +101,8 @@ TEST_P(Autograd, WritesToOrFromTrackedArraysAreRefusedWhileRecording) {
 TEST_P(Autograd, AnOpWithoutAGradientSaysSo) {
   const NDArray logits = zeros({2, 1, 3}, context);
   logits.attach_grad();
-  EXPECT_ERROR(backward(recorded([&] { return ctc_loss_and_grad(logits, array({{1}})).loss; })), state, "has no gradient");
+  EXPECT_ERROR(backward(recorded([&] { return ctc_loss_and_grad(logits, array({{1}})).loss; })), state,
+               "has no gradient");
   EXPECT_ERROR(array({1}, context).attach_grad(), type, "int32");
 }
 

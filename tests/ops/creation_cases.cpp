@@ -38,8 +38,8 @@ double gaussian(std::uint32_t i, DType dtype) {
 }
 
 /// An op whose element `i` in row-major order is `value(i, dtype)`.
-void add_filled(OpCases& cases, const char* op, const Attrs& attrs, const std::function<double(std::uint32_t, DType)>& value,
-                const TypeRule& type = same_type) {
+void add_filled(OpCases& cases, const char* op, const Attrs& attrs,
+                const std::function<double(std::uint32_t, DType)>& value, const TypeRule& type = same_type) {
   for (const Shape& shape : {Shape{3, 7}, Shape{}, Shape{2, 0}}) {
     const auto reference = [=](const Arguments& in) {
       std::uint32_t i = 0;
@@ -57,8 +57,12 @@ OpCases creation_cases() {
   add_filled(cases, "zeros", {}, [](auto...) { return 0; });
   add_filled(cases, "ones", {}, [](auto...) { return 1; });
   add_filled(cases, "full", {{"value", 2.5}}, [](auto...) { return 2.5; });
-  add_filled(cases, "random_uniform", {{"low", -1}, {"high", 3}}, [](auto... at) { return 4 * unit(at...) - 1; }, floats_only);
-  add_filled(cases, "random_normal", {{"loc", 1}, {"scale", 0.5}}, [](auto... at) { return 1 + gaussian(at...) / 2; }, floats_only);
+  add_filled(
+      cases, "random_uniform", {{"low", -1}, {"high", 3}}, [](auto... at) { return 4 * unit(at...) - 1; },
+      floats_only);
+  add_filled(
+      cases, "random_normal", {{"loc", 1}, {"scale", 0.5}}, [](auto... at) { return 1 + gaussian(at...) / 2; },
+      floats_only);
   return cases;
 }
 

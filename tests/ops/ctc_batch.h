@@ -15,7 +15,8 @@ struct CtcBatch {
   std::vector<int> frames;
   BlankLabel blank = BlankLabel::first;
 
-  static CtcBatch with_zero_logits(int classes, const std::vector<std::vector<int>>& labels, const std::vector<int>& frames) {
+  static CtcBatch with_zero_logits(int classes, const std::vector<std::vector<int>>& labels,
+                                   const std::vector<int>& frames) {
     const Shape shape{*std::ranges::max_element(frames), std::ssize(frames), classes};
     return {Tensor::generate(shape, [](const Shape&) { return 0.0; }), labels, frames};
   }
@@ -65,7 +66,8 @@ struct CtcBatch {
   }
 
   CtcAnswer answer() const {
-    return ctc_oracle(logits, labels, frames, blank == BlankLabel::first ? 0 : static_cast<int>(logits.shape[2]) - 1);
+    return ctc_oracle(logits, labels, frames,
+                      blank == BlankLabel::first ? 0 : static_cast<int>(logits.shape[2]) - 1);
   }
 };
 

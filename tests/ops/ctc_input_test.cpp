@@ -18,7 +18,8 @@ TEST_P(CtcInput, LabelsAndLengthsMayHaveAnyTypeAndBeOnEitherSide) {
       const CtcOptions lengths = batch.options(place);
       const NDArray labels = transpose(transpose(batch.padded_labels(place, 0)).astype(dtype));
       for (const NDArray& label_lengths : {lengths.label_lengths.astype(dtype), NDArray()}) {
-        const CtcResult found = ctc_loss_and_grad(batch.logits_on(context), labels, {lengths.data_lengths.astype(dtype), label_lengths});
+        const CtcResult found = ctc_loss_and_grad(batch.logits_on(context), labels,
+                                                  {lengths.data_lengths.astype(dtype), label_lengths});
         EXPECT_TRUE(is_same(found.loss, expected.loss)) << dtype;
         EXPECT_TRUE(is_same(found.grad, expected.grad)) << dtype;
       }
@@ -31,9 +32,9 @@ TEST_P(CtcInput, TheBlankMayComeLastWithPaddingOfMinusOne) {
     CtcBatch batch = CtcBatch::random(20, 5, classes, 6, 2);
     batch.blank = BlankLabel::last;
     for (auto& label : batch.labels) std::ranges::for_each(label, [](int& entry) { --entry; });
-    const std::vector<NDArray> results =
-        invoke_all("ctc_loss_and_grad", {batch.logits_on(context), batch.padded_labels(context, -1), array(batch.frames)},
-                   {{"blank_label", "last"}, {"use_data_lengths", true}});
+    const std::vector<NDArray> results = invoke_all(
+        "ctc_loss_and_grad", {batch.logits_on(context), batch.padded_labels(context, -1), array(batch.frames)},
+        {{"blank_label", "last"}, {"use_data_lengths", true}});
     EXPECT_TRUE(is_near(results[0], batch.answer().loss, 1e-5, 1e-6));
     EXPECT_TRUE(is_near(results[1], batch.answer().grad, 1e-5));
     EXPECT_TRUE(is_near(batch.recorded(context).grad, batch.answer().grad, 1e-5));
@@ -48,8 +49,9 @@ TEST_P(CtcInput, DirtyMemoryChangesNothing) {
   for (const double dirt : {0.0, std::nan("")}) {
     // The blocks that the workspace will be given.
     for (std::int64_t size = 1 << 10; size < 1 << 20; size += size / 16) full({size}, dirt, context);
-    results.push_back(invoke_all("ctc_loss_and_grad", {logits, batch.padded_labels(context, 0), lengths.data_lengths, lengths.label_lengths},
-                                 {}, {full({6}, dirt, context), full(logits.shape(), dirt, context)}));
+    results.push_back(invoke_all(
+        "ctc_loss_and_grad", {logits, batch.padded_labels(context, 0), lengths.data_lengths, lengths.label_lengths},
+        {}, {full({6}, dirt, context), full(logits.shape(), dirt, context)}));
   }
   EXPECT_TRUE(is_same(results[1][0], results[0][0]));
   EXPECT_TRUE(is_same(results[1][1], results[0][1]));
@@ -60,7 +62,8 @@ TEST_P(CtcInput, ABadValueIsNamedAndTheNextCallWorksAndPrints) {
   for (const Context place : {cpu(), context}) {
     const auto run = [&](auto label, int frames, int length) {
       const NDArray labels = array<decltype(label)>({{1, 2}, {3, label}}, place);
-      return values_of(ctc_loss_and_grad(logits, labels, {array({4, frames}, place), array({2, length}, place)}).grad);
+      return values_of(
+          ctc_loss_and_grad(logits, labels, {array({4, frames}, place), array({2, length}, place)}).grad);
     };
     EXPECT_ERROR(run(6, 4, 2), value, "ctc_loss_and_grad: label 6 of sample 1, at position 1", "0 to 5");
     EXPECT_ERROR(run(-2, 4, 2), value, "label -2 of sample 1, at position 1");
@@ -73,18 +76,21 @@ TEST_P(CtcInput, ABadValueIsNamedAndTheNextCallWorksAndPrints) {
     EXPECT_ERROR(run(1, 4, -1), value, "label length -1 of sample 1");
     EXPECT_ERROR(run(1, 4, 3), value, "label length 3 of sample 1", "0 to 2");
     const std::string text = to_string(ctc_loss_and_grad(logits, array({{1, 2}, {3, 4}}, place)).grad);
-    EXPECT_THAT(text, testing::AllOf(HasSubstr("0.1666666"), testing::Not(HasSubstr("error")), testing::Not(HasSubstr("nan"))));
+    EXPECT_THAT(text, testing::AllOf(HasSubstr("0.1666666"), testing::Not(HasSubstr("error")),
+                                     testing::Not(HasSubstr("nan"))));
   }
 }
 
 TEST_P(CtcInput, ArraysThatDisagreeAreRefusedAtOnce) {
   const NDArray logits = zeros({3, 4, 6}, context);
   const NDArray labels = ones({4, 2}, context);
-  EXPECT_ERROR(ctc_loss(logits, labels, {.data_lengths = array({3})}), value, "ctc_loss: ", "data_lengths of shape (4,)", "(1,)");
+  EXPECT_ERROR(ctc_loss(logits, labels, {.data_lengths = array({3})}), value,
+               "ctc_loss: ", "data_lengths of shape (4,)", "(1,)");
   EXPECT_ERROR(ctc_loss(logits, labels[Slice{1}]), value, "labels of shape (4, length)", "(3, 2)");
   EXPECT_ERROR(ctc_loss(logits[0], labels), value, "(frames, samples, classes)", "(4, 6)");
   EXPECT_ERROR(ctc_loss(logits.astype(DType::int32), labels), type, "int32");
-  EXPECT_ERROR(ctc_loss(logits, labels, {.label_lengths = ones({4}), .use_label_lengths = false}), value, "use_label_lengths");
+  EXPECT_ERROR(ctc_loss(logits, labels, {.label_lengths = ones({4}), .use_label_lengths = false}), value,
+               "use_label_lengths");
   EXPECT_ERROR(ctc_loss(logits, labels, {.use_data_lengths = true}), value, "data_lengths is missing");
 }
 

@@ -45,8 +45,8 @@ Table walk(const Table& emissions, const std::vector<int>& states) {
 
 }  // namespace
 
-CtcAnswer ctc_oracle(const Tensor& logits, const std::vector<std::vector<int>>& labels, const std::vector<int>& frames,
-                     int blank) {
+CtcAnswer ctc_oracle(const Tensor& logits, const std::vector<std::vector<int>>& labels,
+                     const std::vector<int>& frames, int blank) {
   CtcAnswer answer{{{logits.shape[1]}, {}}, {logits.shape, std::vector<double>(logits.values.size())}};
   for (int sample = 0; sample < logits.shape[1]; ++sample) {
     if (frames[sample] == 0) {
@@ -66,7 +66,8 @@ CtcAnswer ctc_oracle(const Tensor& logits, const std::vector<std::vector<int>>& 
       std::ranges::transform(emissions[t], grad, [](double value) { return std::exp(value); });
       for (std::size_t s = 0; s <= last; ++s) {
         const double emitted = emissions[t][states[s]];
-        if (emitted != kNever) grad[states[s]] -= std::exp(alpha[t][s] + beta[frames[sample] - 1 - t][last - s] - emitted - total);
+        if (emitted != kNever)
+          grad[states[s]] -= std::exp(alpha[t][s] + beta[frames[sample] - 1 - t][last - s] - emitted - total);
       }
     }
   }

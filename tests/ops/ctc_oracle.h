@@ -10,7 +10,7 @@ struct CtcAnswer {
 };
 
 /// The textbook CTC of Graves and others (2006): float64 logarithms, on the label with blanks between.
-CtcAnswer ctc_oracle(const Tensor& logits, const std::vector<std::vector<int>>& labels, const std::vector<int>& frames,
-                     int blank = 0);
+CtcAnswer ctc_oracle(const Tensor& logits, const std::vector<std::vector<int>>& labels,
+                     const std::vector<int>& frames, int blank = 0);
 
 }  // namespace ndrt::test

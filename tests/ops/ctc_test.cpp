@@ -17,7 +17,8 @@ auto are_near(const std::vector<double>& expected) { return Pointwise(DoubleNear
 
 /// Checks all three ways to call CTC against the oracle, to the accuracy that the manual promises.
 void expect_right(const CtcBatch& batch, Context context, DType dtype = DType::float32) {
-  SCOPED_TRACE(to_string(batch.logits.shape) + " " + to_string(dtype) + ", L " + std::to_string(batch.labels[0].size()));
+  SCOPED_TRACE(to_string(batch.logits.shape) + " " + to_string(dtype) + ", L " +
+               std::to_string(batch.labels[0].size()));
   const CtcAnswer expected = batch.answer();
   const double unit = dtype == DType::float32 ? 1e-6 : 1e-10;
   const CtcResult fused = batch.fused(context, dtype);
@@ -26,14 +27,17 @@ void expect_right(const CtcBatch& batch, Context context, DType dtype = DType::f
     EXPECT_TRUE(is_near(result.loss, expected.loss, 0.2 * unit * static_cast<double>(batch.logits.shape[0]), unit));
     EXPECT_TRUE(is_near(result.grad, expected.grad, 10 * unit));
   }
-  EXPECT_TRUE(is_same(ctc_loss(batch.logits_on(context, dtype), batch.padded_labels(context, -100), batch.options(context)), fused.loss));
+  EXPECT_TRUE(
+      is_same(ctc_loss(batch.logits_on(context, dtype), batch.padded_labels(context, -100), batch.options(context)),
+              fused.loss));
 }
 
 TEST_P(Ctc, GradientIsRightWhenLengthsVary) {
   const CtcBatch batch = CtcBatch::with_zero_logits(5, {{1, 2}, {1}}, {4, 2});
   for (const auto& [loss, grad] : {batch.fused(context), batch.recorded(context)}) {
     EXPECT_THAT(values_of(loss), are_near({3.729701, 2.120264}));
-    for (const int frame : {0, 1}) EXPECT_THAT(values_of(grad[{frame, 1}]), are_near({-2. / 15, -7. / 15, .2, .2, .2}));
+    for (const int frame : {0, 1})
+      EXPECT_THAT(values_of(grad[{frame, 1}]), are_near({-2. / 15, -7. / 15, .2, .2, .2}));
     EXPECT_THAT(values_of(grad[{Slice{2}, 1}]), Each(0));
   }
 }
@@ -56,8 +60,8 @@ TEST_P(Ctc, MatchesTheOracleOnRandomBatches) {
   const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
   for (unsigned trial = 0; trial < 40; ++trial) {
     const int frames = up_to(trial % 4 == 0 ? 160 : 30);
-    const CtcBatch batch = CtcBatch::random(frames, up_to(6), 1 + up_to(trial % 3 == 0 ? 150 : 8), up_to(frames) - 1, trial,
-                                            trial % 5 == 0 ? 8.F : 1.F);
+    const CtcBatch batch = CtcBatch::random(frames, up_to(6), 1 + up_to(trial % 3 == 0 ? 150 : 8),
+                                            up_to(frames) - 1, trial, trial % 5 == 0 ? 8.F : 1.F);
     expect_right(batch, context, trial % 2 == 0 ? DType::float32 : DType::float64);
   }
 }
@@ -72,7 +76,8 @@ TEST_P(Ctc, HandlesEveryWidthOfRow) {
 
 TEST_P(Ctc, HasNoLimitOnTheLabelsLength) {
   for (const int length : {31, 32, 255, 256, 511, 512, 639, 640, 1024, 2000}) {
-    CtcBatch batch = CtcBatch::random(length * 5 / 4 + 3, length < 1000 ? 2 : 1, length == 640 ? 700 : 20, length, length);
+    CtcBatch batch =
+        CtcBatch::random(length * 5 / 4 + 3, length < 1000 ? 2 : 1, length == 640 ? 700 : 20, length, length);
     batch.frames.back() = batch.frames[0] - 1;
     ASSERT_TRUE(std::isfinite(batch.fused(context).loss[0].item<double>()));
     expect_right(batch, context, length % 2 == 0 ? DType::float32 : DType::float64);
@@ -168,7 +173,8 @@ TEST_P(Ctc, GivesTheSameBitsEveryTime) {
   const CtcBatch batch = CtcBatch::random(500, 64, 4, 60, 7);
   const NDArray logits = batch.logits_on(context);
   const auto gradient = [&] {
-    return ctc_loss_and_grad(logits, batch.padded_labels(context, 0), batch.options(context)).grad.to_vector<float>();
+    return ctc_loss_and_grad(logits, batch.padded_labels(context, 0), batch.options(context))
+        .grad.to_vector<float>();
   };
   const std::vector<float> first = gradient();
   const int threads = num_threads();

@@ -29,7 +29,8 @@ TEST(Registry, NamesWhatIsWrongWithACall) {
   const NDArray x = zeros({2, 3});
   EXPECT_ERROR(invoke("sofmax", {x}), not_found, "did you mean 'softmax'");
   EXPECT_ERROR(invoke("softmax", {x}, {{"axes", 0}}), not_found, "softmax: ", "did you mean 'axis'");
-  EXPECT_ERROR(invoke("softmax", {x}, {{"axis", "last"}}), type, "softmax: attribute 'axis'", "an integer", "'last'");
+  EXPECT_ERROR(invoke("softmax", {x}, {{"axis", "last"}}), type, "softmax: attribute 'axis'", "an integer",
+               "'last'");
   EXPECT_ERROR(invoke("softmax", {x}, {{"axis", 2}}), value, "softmax: axis 2");
   EXPECT_ERROR(invoke("take", {x, x}, {{"mode", "ignore"}}), value, "'raise', 'clip', 'wrap'");
   EXPECT_ERROR(invoke("softmax", {x, x}), value, "at most 1");
@@ -65,7 +66,8 @@ TEST_P(Dispatch, ANumberIsNotRoundedToAHalfType) {
 }
 
 TEST_P(Dispatch, IntegerDivisionNeverTraps) {
-  EXPECT_THAT(values_of(array({7, -7, 1, INT32_MIN}, context) / array({2, 2, 0, -1}, context)), ElementsAre(3, -3, 0, INT32_MIN));
+  EXPECT_THAT(values_of(array({7, -7, 1, INT32_MIN}, context) / array({2, 2, 0, -1}, context)),
+              ElementsAre(3, -3, 0, INT32_MIN));
 }
 
 TEST_P(Dispatch, AWriteThatOverlapsItsInputsActsAsIfTheyWereCopied) {
@@ -93,7 +95,8 @@ TEST_P(Dispatch, RefusesAWriteThatCannotBeRight) {
 TEST_P(Dispatch, ABadIndexIsAnErrorAndTheNextTakeIsRight) {
   const NDArray table = reshape(array({0.F, 1.F, 2.F, 3.F, 4.F, 5.F, 6.F, 7.F, 8.F, 9.F}, context), {10, 1});
   for (const Context place : {cpu(), context}) {
-    EXPECT_ERROR(values_of(take(table, array({0, 1, 20}, place))), index, "take: index 20, at position 2", "extent 10");
+    EXPECT_ERROR(values_of(take(table, array({0, 1, 20}, place))), index, "take: index 20, at position 2",
+                 "extent 10");
     EXPECT_THAT(values_of(take(table, array({0, 1, 2}, place))), ElementsAre(0, 1, 2));
   }
 }

@@ -28,15 +28,18 @@ NDArray shuffled_view(const Shape& shape, Context context, DType dtype, std::mt1
   return random() % 4 == 0 ? view[{ellipsis, Slice{.step = -1}}] : view;
 }
 
-const std::vector<Shape> kShapes = {{100003},     {130, 260},     {257, 129},  {3, 20000},       {20000, 3},
-                                    {5, 70, 192}, {17, 33, 2, 65}, {64, 64, 16}, {2, 3, 2, 3, 2, 3, 2, 40}};
+const std::vector<Shape> kShapes = {{100003},        {130, 260},   {257, 129},
+                                    {3, 20000},      {20000, 3},   {5, 70, 192},
+                                    {17, 33, 2, 65}, {64, 64, 16}, {2, 3, 2, 3, 2, 3, 2, 40}};
 
 TEST_P(Engine, ElementwiseOpsFollowEveryOperandsStrides) {
   std::mt19937 random(1);
   for (const Shape& shape : kShapes) {
     for (const DType dtype : {DType::float32, DType::float16, DType::float64, DType::int8}) {
       const NDArray a = shuffled_view(shape, context, dtype, random);
-      const NDArray b = shuffled_view(random() % 2 == 0 ? shape : with(shape, static_cast<int>(random() % shape.size()), 1), context, dtype, random);
+      const NDArray b =
+          shuffled_view(random() % 2 == 0 ? shape : with(shape, static_cast<int>(random() % shape.size()), 1),
+                        context, dtype, random);
       const Tensor x = Tensor::of(a);
       const Tensor y = Tensor::of(b);
       const Tensor expected = Tensor::generate(shape, [&](const Shape& at) { return 3 * x[at] - y[at]; });
@@ -88,7 +91,8 @@ TEST_P(Engine, SoftmaxHandlesLongLinesInEitherDirection) {
 }
 
 TEST_P(Engine, SoftmaxTreatsExtremesAsNumPyDoes) {
-  const NDArray x = array<float>({{0, -INFINITY}, {3e38F, -3e38F}, {NAN, 0}, {INFINITY, 0}, {-INFINITY, -INFINITY}}, context);
+  const NDArray x =
+      array<float>({{0, -INFINITY}, {3e38F, -3e38F}, {NAN, 0}, {INFINITY, 0}, {-INFINITY, -INFINITY}}, context);
   EXPECT_TRUE(is_near(softmax(x), {{5, 2}, {1, 0, 1, 0, NAN, NAN, NAN, NAN, NAN, NAN}}));
 }
 
@@ -116,8 +120,11 @@ TEST_P(Engine, TakeAndItsGradientHandleManyRepeatedIndices) {
   autograd::backward(rows);
   const Tensor values = Tensor::of(table);
   const std::vector<std::int64_t> chosen = indices.to_vector<std::int64_t>();
-  EXPECT_TRUE(is_near(rows, Tensor::generate({20000, 5}, [&](const Shape& at) { return values[{chosen[at[0]], at[1]}]; })));
-  EXPECT_TRUE(is_near(table.grad(), Tensor::generate({300, 5}, [&](const Shape& at) { return std::ranges::count(chosen, at[0]); })));
+  EXPECT_TRUE(
+      is_near(rows, Tensor::generate({20000, 5}, [&](const Shape& at) { return values[{chosen[at[0]], at[1]}]; })));
+  EXPECT_TRUE(is_near(table.grad(), Tensor::generate({300, 5}, [&](const Shape& at) {
+                        return std::ranges::count(chosen, at[0]);
+                      })));
 }
 
 TEST_P(Engine, ResultsDoNotDependOnTheNumberOfThreads) {

@@ -46,7 +46,9 @@ using TypeRule = std::function<std::optional<DType>(DType)>;
 inline std::optional<DType> same_type(DType dtype) { return dtype; }
 inline std::optional<DType> arithmetic_type(DType dtype) { return dtype == DType::bool_ ? DType::float32 : dtype; }
 inline std::optional<DType> real_type(DType dtype) { return is_floating(dtype) ? dtype : DType::float32; }
-inline std::optional<DType> floats_only(DType dtype) { return is_floating(dtype) ? std::optional(dtype) : std::nullopt; }
+inline std::optional<DType> floats_only(DType dtype) {
+  return is_floating(dtype) ? std::optional(dtype) : std::nullopt;
+}
 inline TypeRule always(DType result) {
   return [result](DType) { return result; };
 }

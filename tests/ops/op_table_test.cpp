@@ -11,7 +11,8 @@ constexpr DType kDTypes[] = {DType::float16, DType::bfloat16, DType::float32, DT
                              DType::uint8,   DType::int32,    DType::int64,   DType::bool_};
 
 enum class Layout { dense, transposed, stepped, reversed, broadcast, offset, empty };
-constexpr const char* kLayoutNames[] = {"dense", "transposed", "stepped", "reversed", "broadcast", "offset", "empty"};
+constexpr const char* kLayoutNames[] = {"dense",     "transposed", "stepped", "reversed",
+                                        "broadcast", "offset",     "empty"};
 
 const OpCases& all_cases() {
   static const OpCases cases = [] {
@@ -35,14 +36,18 @@ double tolerance(DType dtype) {
 }
 
 Tensor draw(const Input& input, const Shape& shape, DType dtype, std::mt19937& random) {
-  const auto between = [&](int lowest, int highest) { return lowest + static_cast<int>(random() % (highest - lowest + 1)); };
+  const auto between = [&](int lowest, int highest) {
+    return lowest + static_cast<int>(random() % (highest - lowest + 1));
+  };
   const bool is_signed = dtype != DType::uint8 && input.values != Values::positive;
   int count = 0;
   Tensor tensor = Tensor::generate(shape, [&](const Shape&) -> double {
     if (input.range) return between(input.range->first, input.range->second);
-    if (dtype == DType::bool_) return input.values == Values::nonzero || input.values == Values::positive ? 1 : between(0, 1);
+    if (dtype == DType::bool_)
+      return input.values == Values::nonzero || input.values == Values::positive ? 1 : between(0, 1);
     const double sign = is_signed && random() % 2 == 0 ? -1 : 1;
-    if (input.values == Values::distinct) return is_floating(dtype) ? sign * (2 * count++ + 1) / 32 : sign * ++count;
+    if (input.values == Values::distinct)
+      return is_floating(dtype) ? sign * (2 * count++ + 1) / 32 : sign * ++count;
     const int least = input.values == Values::any ? 0 : 1;
     return is_floating(dtype) ? sign * between(2 * least, 16) / 8 + 0.0 : sign * between(least, 4);
   });
@@ -52,7 +57,9 @@ Tensor draw(const Input& input, const Shape& shape, DType dtype, std::mt19937& r
 
 /// An array of this shape and layout, whose elements and surroundings hold rubbish.
 NDArray dirty_array(const Shape& shape, DType dtype, Context context, Layout layout) {
-  const auto dirty = [&](const Shape& extents) { return full(extents, is_floating(dtype) ? NAN : 1, context, dtype); };
+  const auto dirty = [&](const Shape& extents) {
+    return full(extents, is_floating(dtype) ? NAN : 1, context, dtype);
+  };
   const int rank = static_cast<int>(shape.size());
   const auto slice_all = [&](const NDArray& base, std::int64_t begin, std::int64_t end, std::int64_t step) {
     const auto repeated = [&](std::int64_t value) {
@@ -91,7 +98,8 @@ Tensor stored_as(Tensor tensor, DType dtype) {
   visit_dtype(dtype, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
       for (double& value : tensor.values) {
-        value = std::is_same_v<T, bool> ? value != 0 : static_cast<double>(static_cast<T>(static_cast<std::int64_t>(value)));
+        value = std::is_same_v<T, bool> ? value != 0
+                                        : static_cast<double>(static_cast<T>(static_cast<std::int64_t>(value)));
       }
     }
   });
@@ -123,7 +131,8 @@ class Trial {
       return;
     }
     const Tensor expected = stored_as(entry_.reference(arguments_), *result_type);
-    const double error = std::max(tolerance(*result_type), arguments_.dtype == DType::float64 ? 0 : tolerance(DType::float32));
+    const double error =
+        std::max(tolerance(*result_type), arguments_.dtype == DType::float64 ? 0 : tolerance(DType::float32));
     const std::vector<NDArray> results = run();
     const NDArray& result = results.empty() ? inputs_[0] : results.at(entry_.output);
     EXPECT_EQ(result.dtype(), *result_type);
@@ -131,7 +140,8 @@ class Trial {
     if (results.empty()) return;
 
     std::vector<NDArray> out;
-    for (const NDArray& like : results) out.push_back(dirty_array(like.shape(), like.dtype(), like.context(), layout_));
+    for (const NDArray& like : results)
+      out.push_back(dirty_array(like.shape(), like.dtype(), like.context(), layout_));
     run(out);
     EXPECT_TRUE(is_near(out[entry_.output], expected, error, error)) << "written to `out`";
 
@@ -221,7 +231,8 @@ std::vector<std::string> built_in_ops() {
   return names;
 }
 
-INSTANTIATE_TEST_SUITE_P(, OpTable, testing::Combine(testing::ValuesIn(built_in_ops()), testing::Values("cpu", "gpu")),
+INSTANTIATE_TEST_SUITE_P(, OpTable,
+                         testing::Combine(testing::ValuesIn(built_in_ops()), testing::Values("cpu", "gpu")),
                          [](const auto& test) { return std::get<0>(test.param) + "_" + std::get<1>(test.param); });
 
 }  // namespace

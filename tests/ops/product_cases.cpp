@@ -27,7 +27,8 @@ Tensor matrix_product(Tensor a, Tensor b) {
 
 CtcAnswer ctc_of(const Arguments& in) {
   std::vector<std::vector<int>> labels;
-  for (int n = 0; n < in[1].shape[0]; ++n) labels.push_back({static_cast<int>(in[1][{n, 0}]), static_cast<int>(in[1][{n, 1}])});
+  for (int n = 0; n < in[1].shape[0]; ++n)
+    labels.push_back({static_cast<int>(in[1][{n, 0}]), static_cast<int>(in[1][{n, 1}])});
   return ctc_oracle(in[0], labels, {in[2].values.begin(), in[2].values.end()});
 }
 
@@ -39,17 +40,19 @@ std::optional<DType> ctc_loss_type(DType dtype) {
 
 OpCases product_cases() {
   OpCases cases;
-  const std::vector<std::pair<Shape, Shape>> shapes = {{{3, 4}, {4, 5}},          {{2, 3}, {3, 4}}, {{2, 3, 4}, {4, 2}},
-                                                       {{2, 1, 2, 4}, {3, 4, 2}}, {{4}, {3, 4, 2}}, {{3, 4}, {4}},
-                                                       {{3}, {3}}};
+  const std::vector<std::pair<Shape, Shape>> shapes = {
+      {{3, 4}, {4, 5}}, {{2, 3}, {3, 4}}, {{2, 3, 4}, {4, 2}}, {{2, 1, 2, 4}, {3, 4, 2}},
+      {{4}, {3, 4, 2}}, {{3, 4}, {4}},    {{3}, {3}}};
   for (const auto& [a, b] : shapes) {
-    cases.push_back({"matmul", {a, b}, {}, [](const Arguments& in) { return matrix_product(in[0], in[1]); }, arithmetic_type});
+    cases.push_back(
+        {"matmul", {a, b}, {}, [](const Arguments& in) { return matrix_product(in[0], in[1]); }, arithmetic_type});
   }
   const std::vector<Input> batch = {{5, 3, 4}, Input::indices({3, 2}, 1, 3), Input::indices({3}, 3, 5)};
   const auto loss = [](const Arguments& in) { return ctc_of(in).loss; };
   cases.push_back({"ctc_loss", batch, {}, loss, ctc_loss_type});
   cases.push_back({"ctc_loss_and_grad", batch, {}, loss, ctc_loss_type});
-  cases.push_back({"ctc_loss_and_grad", batch, {}, [](const Arguments& in) { return ctc_of(in).grad; }, floats_only, 1});
+  cases.push_back(
+      {"ctc_loss_and_grad", batch, {}, [](const Arguments& in) { return ctc_of(in).grad; }, floats_only, 1});
   return cases;
 }
 

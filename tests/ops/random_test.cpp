@@ -25,8 +25,11 @@ double distance_from(const NDArray& sample, double (*cumulative)(double)) {
 TEST_P(Random, DrawsFollowTheirDistributions) {
   random::seed(1);
   for (const DType dtype : {DType::float32, DType::float64}) {
-    EXPECT_LT(distance_from(random::uniform({100000}, context, {.dtype = dtype}), [](double x) { return x; }), 1.95);
-    EXPECT_LT(distance_from(random::normal({100000}, context, {.dtype = dtype}), [](double x) { return std::erfc(-x / std::sqrt(2)) / 2; }), 1.95);
+    EXPECT_LT(distance_from(random::uniform({100000}, context, {.dtype = dtype}), [](double x) { return x; }),
+              1.95);
+    EXPECT_LT(distance_from(random::normal({100000}, context, {.dtype = dtype}),
+                            [](double x) { return std::erfc(-x / std::sqrt(2)) / 2; }),
+              1.95);
   }
 }
 

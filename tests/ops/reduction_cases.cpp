@@ -19,11 +19,16 @@ Tensor reduce(const Tensor& x, const Shape& axes, bool keepdims, const std::func
   return result;
 }
 
-void add_reduction(OpCases& cases, const char* op, const std::function<double(const Line&)>& fold, const TypeRule& type,
-                   Values values = Values::any, bool has_empty_form = true) {
+void add_reduction(OpCases& cases, const char* op, const std::function<double(const Line&)>& fold,
+                   const TypeRule& type, Values values = Values::any, bool has_empty_form = true) {
   const auto add = [&](const Attrs& attrs, const Shape& axes, bool keepdims) {
-    cases.push_back({op, {{{2, 3, 4}, values}}, attrs, [=](const Arguments& in) { return reduce(in[0], axes, keepdims, fold); },
-                     type, 0, has_empty_form});
+    cases.push_back({op,
+                     {{{2, 3, 4}, values}},
+                     attrs,
+                     [=](const Arguments& in) { return reduce(in[0], axes, keepdims, fold); },
+                     type,
+                     0,
+                     has_empty_form});
   };
   add({}, {0, 1, 2}, false);
   add({{"axis", -1}}, {2}, false);
@@ -64,7 +69,8 @@ OpCases reduction_cases() {
   OpCases cases;
   add_reduction(cases, "sum", total, arithmetic_type);
   add_along_axis(cases, "softmax", {}, [](const Line& line) { return softmax_of(line, 1); }, real_type);
-  add_along_axis(cases, "softmax", {{"temperature", 2}}, [](const Line& line) { return softmax_of(line, 2); }, real_type);
+  add_along_axis(
+      cases, "softmax", {{"temperature", 2}}, [](const Line& line) { return softmax_of(line, 2); }, real_type);
   return cases;
 }
 

@@ -52,15 +52,17 @@ TEST(UserOps, APointerNeedsADenseInputWhichDispatchThenProvides) {
 }
 
 TEST(UserOps, ARecordAllowsVariadicAndMutatedInputsAndAWorkspace) {
-  const OpDef op = {.name = "accumulate",
-                    .inputs = {{.name = "total", .mutated = true, .dense = true}, {.name = "terms", .variadic = true}},
-                    .infer = [](Inference& call) { call.workspace(sizeof(float)); },
-                    .cpu = [](const KernelCall& call) {
-                      ASSERT_EQ(call.workspace().size(), sizeof(float));
-                      for (std::size_t term = 1; term < call.num_inputs(); ++term) {
-                        for (int i = 0; i < 2; ++i) call.input(0).data<float>()[i] += call.input<float, 1>(term)(i);
-                      }
-                    }};
+  const OpDef op = {
+      .name = "accumulate",
+      .inputs = {{.name = "total", .mutated = true, .dense = true}, {.name = "terms", .variadic = true}},
+      .infer = [](Inference& call) { call.workspace(sizeof(float)); },
+      .cpu =
+          [](const KernelCall& call) {
+            ASSERT_EQ(call.workspace().size(), sizeof(float));
+            for (std::size_t term = 1; term < call.num_inputs(); ++term) {
+              for (int i = 0; i < 2; ++i) call.input(0).data<float>()[i] += call.input<float, 1>(term)(i);
+            }
+          }};
   const NDArray x = array<float>({1, 2, 3});
   call_op(op, {x[Slice{0, 3, 2}], x[Slice{1}], x[Slice{0, 2}]});
   EXPECT_THAT(values_of(x), ElementsAre(4, 2, 8));

@@ -34,12 +34,14 @@ TEST_P(Views, AssigningToASubscriptWritesThroughAndToAVariableRebinds) {
 
 TEST(Reshape, ReadsMxnetsCodes) {
   const NDArray x = zeros({2, 3, 4});
-  const std::vector<std::pair<Shape, Shape>> cases = {
-      {{4, 0, 2}, {4, 3, 2}}, {{0, -1}, {2, 12}},           {{-1, 0}, {8, 3}},          {{2, -2, 1}, {2, 3, 4, 1}},
-      {{-3, 0}, {6, 4}},      {{-4, 1, -1, -2}, {1, 2, 3, 4}}, {{-4, 2, 1, -1}, {2, 1, 12}}};
+  const std::vector<std::pair<Shape, Shape>> cases = {{{4, 0, 2}, {4, 3, 2}},      {{0, -1}, {2, 12}},
+                                                      {{-1, 0}, {8, 3}},           {{2, -2, 1}, {2, 3, 4, 1}},
+                                                      {{-3, 0}, {6, 4}},           {{-4, 1, -1, -2}, {1, 2, 3, 4}},
+                                                      {{-4, 2, 1, -1}, {2, 1, 12}}};
   for (const auto& [codes, shape] : cases) EXPECT_EQ(reshape(x, codes).shape(), shape);
   EXPECT_EQ(reshape(x, {-1, 0}, {.reverse = true}).shape(), Shape({6, 4}));
-  for (const Shape& codes : {Shape{5, -1}, Shape{-1, -1}, Shape{0, 0, 0, 0}, Shape{-4, 2}, Shape{-5}, Shape{-4, -1, -1, -2}}) {
+  for (const Shape& codes :
+       {Shape{5, -1}, Shape{-1, -1}, Shape{0, 0, 0, 0}, Shape{-4, 2}, Shape{-5}, Shape{-4, -1, -1, -2}}) {
     EXPECT_ERROR(reshape(x, codes), value, "reshape: " + to_string(codes), "(2, 3, 4)");
   }
 }

@@ -39,9 +39,10 @@ NamedArrays load_bytes(const std::string& bytes, Context context = cpu()) {
 
 TEST_P(Files, EveryVersionLoadsOnTheContextAskedFor) {
   const std::string on_gpu7 = pack(2, 7, 0, 1.5F, 2.5F);
-  const NamedArrays arrays = load_bytes(header(7) + pack(1, 2) + on_gpu7 + pack(kV1, 1, 2L) + on_gpu7 + pack(kV2, 0, 1, 2L) + on_gpu7 +
-                                            pack(kV3, 0, 0, 1, 0, 7, '\2') + pack(0) + pack(kV2, -1, 0) + pack(kV3, -1, -1) + pack(0L),
-                                        context);
+  const NamedArrays arrays =
+      load_bytes(header(7) + pack(1, 2) + on_gpu7 + pack(kV1, 1, 2L) + on_gpu7 + pack(kV2, 0, 1, 2L) + on_gpu7 +
+                     pack(kV3, 0, 0, 1, 0, 7, '\2') + pack(0) + pack(kV2, -1, 0) + pack(kV3, -1, -1) + pack(0L),
+                 context);
   for (const int i : {0, 1, 2}) {
     EXPECT_THAT(values_of(arrays[i].array), ElementsAre(1.5, 2.5));
     EXPECT_EQ(arrays[i].array.context(), context);
@@ -55,9 +56,11 @@ TEST_P(Files, AViewIsSavedByItsValuesAsV2OrWithAScalarAsV3) {
   const TemporaryFolder folder;
   const NDArray x = array<std::int8_t>({{1, 2}, {3, 4}}, context);
   save(folder / "x", {{"w", transpose(x)}});
-  EXPECT_EQ(read_bytes(folder / "x"), header(1) + pack(kV2, 0, 2, 2L, 2L, 1, 0, 5) + "\1\3\2\4" + pack(1L, 1L) + "w");
+  EXPECT_EQ(read_bytes(folder / "x"),
+            header(1) + pack(kV2, 0, 2, 2L, 2L, 1, 0, 5) + "\1\3\2\4" + pack(1L, 1L) + "w");
   save(folder / "x", {x[1], x[{0, 0}]});
-  EXPECT_EQ(read_bytes(folder / "x"), header(2) + pack(kV3, 0, 1, 2L, 1, 0, 5) + "\3\4" + pack(kV3, 0, 0, 1, 0, 5) + "\1" + pack(0L));
+  EXPECT_EQ(read_bytes(folder / "x"),
+            header(2) + pack(kV3, 0, 1, 2L, 1, 0, 5) + "\3\4" + pack(kV3, 0, 0, 1, 0, 5) + "\1" + pack(0L));
 }
 
 std::string good_file() { return header(1) + pack(kV2, 0, 2, 1L, 2L, 1, 0, 0, 1.F, 2.F) + pack(1L, 6L) + "weight"; }
@@ -70,7 +73,9 @@ TEST(DamagedFiles, ACutAtAnyByteIsFound) {
 }
 
 TEST(DamagedFiles, TheErrorGivesTheOffsetAndTheCause) {
-  const auto patched = [](std::size_t offset, const std::string& bytes) { return load_bytes(good_file().replace(offset, bytes.size(), bytes)); };
+  const auto patched = [](std::size_t offset, const std::string& bytes) {
+    return load_bytes(good_file().replace(offset, bytes.size(), bytes));
+  };
   reset_peak_memory(cpu());
   EXPECT_ERROR(patched(16, pack(1L << 60)), format, "at byte 16", "1152921504606846976 arrays");
   EXPECT_ERROR(patched(28, pack(2)), format, "at byte 28", "csr");
@@ -91,7 +96,8 @@ TEST(DamagedFiles, RandomDamageGivesAnErrorOrAnArrayThatPrints) {
     std::string bytes = good_file();
     for (int hit = 0; hit <= trial % 3; ++hit) bytes[random() % bytes.size()] = static_cast<char>(random());
     try {
-      for (const NamedArray& entry : load_bytes(bytes)) EXPECT_THAT(to_string(entry.array), testing::HasSubstr("<NDArray"));
+      for (const NamedArray& entry : load_bytes(bytes))
+        EXPECT_THAT(to_string(entry.array), testing::HasSubstr("<NDArray"));
     } catch (const Error& error) {
       EXPECT_EQ(error.kind(), ErrorKind::format) << error.what();
     }

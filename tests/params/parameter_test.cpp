@@ -39,14 +39,15 @@ TEST_P(Parameters, SummaryDescribesTheFiniteValues) {
   params.get("late", {0}, {.allow_deferred_init = true});
   params.initialize({}, context);
   params.get("new", {1});
-  EXPECT_EQ(params.summary(),
-            fmt::format("name   shape      dtype    context   bytes        min        max       mean    std  non-finite\n"
-                        "w      (2, 3)     float32  {0}       24          1          6          3  1.871           2\n"
-                        "steps  (100000,)  int32    {0}   400000  1.074e+09  1.074e+09  1.074e+09      0           0\n"
-                        "late   (0,)       float32  {0}   deferred\n"
-                        "new    (1,)       float32  -        not initialized\n"
-                        "4 parameters, 100006 values, 390.6 KiB",
-                        context));
+  EXPECT_EQ(
+      params.summary(),
+      fmt::format("name   shape      dtype    context   bytes        min        max       mean    std  non-finite\n"
+                  "w      (2, 3)     float32  {0}       24          1          6          3  1.871           2\n"
+                  "steps  (100000,)  int32    {0}   400000  1.074e+09  1.074e+09  1.074e+09      0           0\n"
+                  "late   (0,)       float32  {0}   deferred\n"
+                  "new    (1,)       float32  -        not initialized\n"
+                  "4 parameters, 100006 values, 390.6 KiB",
+                  context));
 }
 
 TEST_P(Parameters, InitializersDrawAtMxnetsScales) {
@@ -70,7 +71,8 @@ TEST_P(Parameters, InitializersDrawAtMxnetsScales) {
     const Parameter weight("weight", {200, 50, 3, 2});
     weight.initialize(initializer, context);
     const std::vector<double> values = values_of(weight.data());
-    EXPECT_NEAR(std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) / 60000), deviation, deviation / 50);
+    EXPECT_NEAR(std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) / 60000), deviation,
+                deviation / 50);
     EXPECT_NEAR(std::accumulate(values.begin(), values.end(), 0.0) / 60000, 0, deviation / 50);
     EXPECT_EQ(std::ranges::max(values) < deviation * 1.7321, uniform);
     EXPECT_THAT(values_of(weight.grad()), Each(0));

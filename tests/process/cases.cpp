@@ -142,10 +142,11 @@ void exit_with_work_queued() {
 }
 
 void crash_a_kernel() {
-  static constexpr OpDef kWild = {.name = "wild",
-                                  .inputs = {{.name = "data"}},
-                                  .infer = [](Inference&) {},
-                                  .gpu = [](const KernelCall& call) { test::write_to_wild_address(call.stream()); }};
+  static constexpr OpDef kWild = {
+      .name = "wild",
+      .inputs = {{.name = "data"}},
+      .infer = [](Inference&) {},
+      .gpu = [](const KernelCall& call) { test::write_to_wild_address(call.stream()); }};
   in_destructor();
   NDArray x = ones({4}, global.context) + 1;
   report([&] {
@@ -163,11 +164,18 @@ void crash_a_kernel() {
 int main(int argc, char** argv) {
 #define CASE(name) {#name, name}
   const std::map<std::string, void (*)()> cases = {
-      CASE(print_and_return), CASE(in_main), CASE(in_destructor), CASE(in_early_handler),
-      CASE(parameters_before_other_arrays), CASE(exit_while_threads_work), CASE(fork_after_use), CASE(count_then_fork),
+      CASE(print_and_return),
+      CASE(in_main),
+      CASE(in_destructor),
+      CASE(in_early_handler),
+      CASE(parameters_before_other_arrays),
+      CASE(exit_while_threads_work),
+      CASE(fork_after_use),
+      CASE(count_then_fork),
       CASE(overrun_output),
 #if NDRT_WITH_CUDA
-      CASE(exit_with_work_queued), CASE(crash_a_kernel),
+      CASE(exit_with_work_queued),
+      CASE(crash_a_kernel),
 #endif
   };
   global.context = std::string(argv[2]) == "gpu" ? gpu() : cpu();

@@ -62,10 +62,11 @@ TEST(Contexts, AMissingGpuIsAnErrorWithItsReason) {
 
 TEST(Contexts, VisibleDevicesAreCountedAsCudaCountsThem) {
   const std::vector<std::string> uuids = {"GPU-aa11", "GPU-ab22", "GPU-cc33"};
-  const std::vector<std::pair<const char*, int>> cases = {{"", 0},         {"-1", 0},       {"0", 1},    {"2,0", 2},
-                                                          {"0,2,-1,1", 2}, {"0,3,1", 1},    {"1,1", 0},  {"0, 1", 2},
+  const std::vector<std::pair<const char*, int>> cases = {{"", 0},         {"-1", 0},       {"0", 1},   {"2,0", 2},
+                                                          {"0,2,-1,1", 2}, {"0,3,1", 1},    {"1,1", 0}, {"0, 1", 2},
                                                           {"GPU-a", 0},    {"GPU-ab,0", 2}, {"none", 0}};
-  for (const auto& [setting, count] : cases) EXPECT_EQ(detail::count_visible_devices(setting, uuids), count) << setting;
+  for (const auto& [setting, count] : cases)
+    EXPECT_EQ(detail::count_visible_devices(setting, uuids), count) << setting;
   EXPECT_FALSE(detail::count_visible_devices("MIG-1234", uuids));
 }
 

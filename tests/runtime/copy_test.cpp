@@ -68,11 +68,13 @@ void check_random_copies(Context from_context, Context to_context, int count) {
     std::ranges::generate(source, [&] { return static_cast<Word>(random() * 0x9e3779b97f4a7c15U); });
     std::vector<Word> expected(to.storage_size, 7);
     const NDArray destination = array(expected, to_context);
-    for_each_position(shape, [&](const Shape& position) { expected[to.locate(position)] = source[from.locate(position)]; });
+    for_each_position(
+        shape, [&](const Shape& position) { expected[to.locate(position)] = source[from.locate(position)]; });
 
     detail::transfer(detail::make_view(destination, shape, to.strides, to.offset),
                      detail::make_view(array(source, from_context), shape, from.strides, from.offset));
-    ASSERT_TRUE(destination.to_vector<Word>() == expected) << shape << " from " << from.strides << " to " << to.strides;
+    ASSERT_TRUE(destination.to_vector<Word>() == expected)
+        << shape << " from " << from.strides << " to " << to.strides;
   }
 }
 
@@ -95,7 +97,8 @@ TEST_P(Copy, HandlesDenseViewsAtOddOffsetsAndLengths) {
   for (std::int64_t offset = 0; offset < 8; ++offset) {
     const std::int64_t count = (1 << 20) + 21;
     const NDArray copy = detail::dense_copy(detail::make_view(whole, {count}, {1}, offset));
-    EXPECT_TRUE(copy.to_vector<std::uint8_t>() == std::vector(bytes.begin() + offset, bytes.begin() + offset + count));
+    EXPECT_TRUE(copy.to_vector<std::uint8_t>() ==
+                std::vector(bytes.begin() + offset, bytes.begin() + offset + count));
   }
 }
 
@@ -107,7 +110,8 @@ TEST_P(Copy, ReachesOffsetsPast2To31) {
   EXPECT_THAT(sparse.to_vector<int>(), testing::ElementsAre(9, 9, 9));
   detail::transfer(sparse, array<std::uint8_t>({1, 2, 3}, context));
   EXPECT_THAT(detail::make_view(whole, {3}, {-1}, size - 1).to_vector<int>(), testing::ElementsAre(3, 9, 9));
-  EXPECT_THAT(detail::make_view(whole, {3}, {-(1 << 30)}, size - 1).to_vector<int>(), testing::ElementsAre(3, 2, 1));
+  EXPECT_THAT(detail::make_view(whole, {3}, {-(1 << 30)}, size - 1).to_vector<int>(),
+              testing::ElementsAre(3, 2, 1));
 }
 
 TEST(Plan, MergesAxesAndWalksForwards) {

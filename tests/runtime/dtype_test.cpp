@@ -12,7 +12,8 @@ double decode(unsigned bits, int fraction_bits) {
   const int bias = (1 << (14 - fraction_bits)) - 1;
   const int exponent = static_cast<int>(bits & 0x7fff) >> fraction_bits;
   const unsigned fraction = bits & ((1U << fraction_bits) - 1);
-  return std::ldexp(exponent == 0 ? 2.0 * fraction : fraction + (1U << fraction_bits), exponent - bias - fraction_bits);
+  return std::ldexp(exponent == 0 ? 2.0 * fraction : fraction + (1U << fraction_bits),
+                    exponent - bias - fraction_bits);
 }
 
 template <class Half>

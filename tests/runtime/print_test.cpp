@@ -20,7 +20,8 @@ TEST_P(Print, ShowsAViewByItsLogicalValues) {
 TEST_P(Print, FetchesOnlyTheCornersOfALargeArray) {
   const NDArray terabytes = detail::make_view(array({7}, context), {1 << 20, 1 << 20}, {0, 0});
   reset_peak_memory(context);
-  EXPECT_THAT(to_string(terabytes), testing::StartsWith("\n[[7 7 7 ... 7 7 7]\n [7 7 7 ... 7 7 7]\n [7 7 7 ... 7 7 7]\n ...\n"));
+  EXPECT_THAT(to_string(terabytes),
+              testing::StartsWith("\n[[7 7 7 ... 7 7 7]\n [7 7 7 ... 7 7 7]\n [7 7 7 ... 7 7 7]\n ...\n"));
   EXPECT_LE(memory_stats(context).peak_in_use - memory_stats(context).in_use, 1024);
 }
 

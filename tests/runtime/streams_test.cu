@@ -15,12 +15,15 @@ class Streams : public OnGpu {
  protected:
   NDArray zeros() const { return array(std::vector<float>(1000), context); }
 
-  void fill_slowly(const NDArray& x, float value) const { slow_fill(current_stream(context), x.data<float>(), x.size(), value, 20); }
+  void fill_slowly(const NDArray& x, float value) const {
+    slow_fill(current_stream(context), x.data<float>(), x.size(), value, 20);
+  }
 
   void report(const NDArray& written) const {
     const detail::DeviceCall call(context);
     call.writes(detail::storage_of(written));
-    report_from_kernel(call.stream_handle(), Reporter(call.status(), "probe", ErrorKind::index, "met {} and {}"), 7, 0.5);
+    report_from_kernel(call.stream_handle(), Reporter(call.status(), "probe", ErrorKind::index, "met {} and {}"), 7,
+                       0.5);
   }
 };
 

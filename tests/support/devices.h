@@ -20,7 +20,8 @@ class OnContext : public testing::Test {
       return;
     }
     const char* required = std::getenv("NDRT_REQUIRE_GPU");
-    if (required != nullptr && std::string(required) == "1") FAIL() << "NDRT_REQUIRE_GPU is set, but there is no GPU";
+    if (required != nullptr && std::string(required) == "1")
+      FAIL() << "NDRT_REQUIRE_GPU is set, but there is no GPU";
     GTEST_SKIP() << "no GPU";
   }
 
@@ -42,20 +43,23 @@ class OnEachDevice : public OnContext, public testing::WithParamInterface<const 
 };
 
 /// Declares a suite whose TEST_Ps run once on the CPU and once on the GPU.
-#define NDRT_SUITE_ON_EACH_DEVICE(Suite)                                 \
-  class Suite : public ndrt::test::OnEachDevice {};                      \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("cpu", "gpu"),       \
+#define NDRT_SUITE_ON_EACH_DEVICE(Suite)                           \
+  class Suite : public ndrt::test::OnEachDevice {};                \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("cpu", "gpu"), \
                            [](const auto& device) { return std::string(device.param); })
 
 template <class Action>
-testing::AssertionResult fails_with(const Action& action, ErrorKind kind, std::initializer_list<std::string> parts) {
+testing::AssertionResult fails_with(const Action& action, ErrorKind kind,
+                                    std::initializer_list<std::string> parts) {
   try {
     action();
   } catch (const Error& error) {
     const std::string message = error.what();
-    if (error.kind() != kind) return testing::AssertionFailure() << "kind " << static_cast<int>(error.kind()) << ": " << message;
+    if (error.kind() != kind)
+      return testing::AssertionFailure() << "kind " << static_cast<int>(error.kind()) << ": " << message;
     for (const std::string& part : parts) {
-      if (message.find(part) == std::string::npos) return testing::AssertionFailure() << "no '" << part << "' in: " << message;
+      if (message.find(part) == std::string::npos)
+        return testing::AssertionFailure() << "no '" << part << "' in: " << message;
     }
     return testing::AssertionSuccess();
   }

@@ -13,7 +13,8 @@ int main(int argc, char** argv) try {
     std::cout << ndrt::num_gpus();
     return 0;
   }
-  const ndrt::NamedArrays arrays = ndrt::load(arguments.at(2), arguments.at(1) == "gpu" ? ndrt::gpu() : ndrt::cpu());
+  const ndrt::NamedArrays arrays =
+      ndrt::load(arguments.at(2), arguments.at(1) == "gpu" ? ndrt::gpu() : ndrt::cpu());
   if (arguments[0] == "resave") {
     ndrt::save(arguments.at(3), arrays);
     return 0;

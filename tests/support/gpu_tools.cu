@@ -18,7 +18,8 @@ __global__ void write_kernel(int* address) { *address = 1; }
 
 std::shared_ptr<CUstream_st> make_stream() {
   cudaStream_t stream = nullptr;
-  if (cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) != cudaSuccess) throw std::runtime_error("no stream");
+  if (cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) != cudaSuccess)
+    throw std::runtime_error("no stream");
   return {stream, cudaStreamDestroy};
 }
 

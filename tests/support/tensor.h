@@ -17,7 +17,8 @@ template <class Visit>
 void for_each_position(const Shape& shape, const Visit& visit) {
   Shape position;
   position.resize(shape.size(), 0);
-  for (std::int64_t left = std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>()); left > 0; --left) {
+  for (std::int64_t left = std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
+       left > 0; --left) {
     visit(position);
     for (std::size_t axis = shape.size(); axis-- > 0 && ++position[axis] == shape[axis];) position[axis] = 0;
   }
@@ -49,14 +50,18 @@ struct Tensor {
 };
 
 /// Whether each element is within `absolute` + `relative` * |expected|. NaN matches NaN.
-inline testing::AssertionResult is_near(const NDArray& array, const Tensor& expected, double absolute = 0, double relative = 0) {
-  if (array.shape() != expected.shape) return testing::AssertionFailure() << "shape " << array.shape() << ", not " << expected.shape;
+inline testing::AssertionResult is_near(const NDArray& array, const Tensor& expected, double absolute = 0,
+                                        double relative = 0) {
+  if (array.shape() != expected.shape)
+    return testing::AssertionFailure() << "shape " << array.shape() << ", not " << expected.shape;
   const std::vector<double> values = array.to_vector<double>();
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double wanted = expected.values[i];
     const bool same = values[i] == wanted || (std::isnan(values[i]) && std::isnan(wanted));
-    if (same || (std::isfinite(wanted) && std::abs(values[i] - wanted) <= absolute + relative * std::abs(wanted))) continue;
-    return testing::AssertionFailure() << "element " << i << " of " << array.shape() << " is " << values[i] << ", not " << wanted;
+    if (same || (std::isfinite(wanted) && std::abs(values[i] - wanted) <= absolute + relative * std::abs(wanted)))
+      continue;
+    return testing::AssertionFailure() << "element " << i << " of " << array.shape() << " is " << values[i]
+                                       << ", not " << wanted;
   }
   return testing::AssertionSuccess();
 }

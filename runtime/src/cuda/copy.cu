@@ -27,7 +27,8 @@ void upload(const DeviceCall& call, void* device, const void* source, std::int64
 
 void download(const DeviceCall& call, void* host, const void* device, std::int64_t bytes) {
   if (bytes > 0) {
-    check(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, call.stream_handle()), "copying from the GPU");
+    check(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, call.stream_handle()),
+          "copying from the GPU");
   }
   synchronize(call);
 }

@@ -20,11 +20,11 @@ constinit std::atomic<const std::string*> first_fault = nullptr;
 
 /// After one of these, CUDA refuses every call of the process.
 bool loses_the_device(cudaError_t status) {
-  constexpr std::array kFatal = {
-      cudaErrorIllegalAddress,    cudaErrorLaunchFailure,      cudaErrorIllegalInstruction,
-      cudaErrorMisalignedAddress, cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,
-      cudaErrorHardwareStackError, cudaErrorAssert,            cudaErrorLaunchTimeout,
-      cudaErrorECCUncorrectable};
+  constexpr std::array kFatal = {cudaErrorIllegalAddress,      cudaErrorLaunchFailure,
+                                 cudaErrorIllegalInstruction,  cudaErrorMisalignedAddress,
+                                 cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,
+                                 cudaErrorHardwareStackError,  cudaErrorAssert,
+                                 cudaErrorLaunchTimeout,       cudaErrorECCUncorrectable};
   return std::ranges::count(kFatal, status) != 0;
 }
 
@@ -38,11 +38,12 @@ std::string describe_fault(cudaError_t status, const char* culprit) {
   for (unsigned slot = 0; slot < kRememberedOps; ++slot) {
     if (const char* op = recent_ops[(count + slot) % kRememberedOps]) ops.push_back(op);
   }
-  return fmt::format("the GPU is lost to this process: an earlier kernel crashed: {}. The last ops launched, "
-                     "oldest first: {}. {}",
-                     fault, ops.empty() ? "none" : fmt::to_string(fmt::join(ops, ", ")),
-                     settings().debug ? "All of them finished, so the kernel was launched outside ndrt"
-                                      : "Run with NDRT_DEBUG=1 to find the kernel");
+  return fmt::format(
+      "the GPU is lost to this process: an earlier kernel crashed: {}. The last ops launched, "
+      "oldest first: {}. {}",
+      fault, ops.empty() ? "none" : fmt::to_string(fmt::join(ops, ", ")),
+      settings().debug ? "All of them finished, so the kernel was launched outside ndrt"
+                       : "Run with NDRT_DEBUG=1 to find the kernel");
 }
 
 const char* advice_for(cudaError_t status) {
@@ -76,7 +77,8 @@ void throw_cuda_error(cudaError_t status, const char* activity, const char* culp
 }
 
 void note_launch(const DeviceCall&, const char* op) {
-  recent_ops[launch_count.fetch_add(1, std::memory_order_relaxed) % kRememberedOps].store(op, std::memory_order_relaxed);
+  recent_ops[launch_count.fetch_add(1, std::memory_order_relaxed) % kRememberedOps].store(
+      op, std::memory_order_relaxed);
 }
 
 }  // namespace cuda

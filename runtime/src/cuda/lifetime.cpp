@@ -75,7 +75,8 @@ void copy_to_shadows() {
     if (storage->bytes > budget) continue;
     const int device = storage->context.device_id();
     const DeviceSelection selection(device);
-    if (streams[device] == nullptr) check(cudaStreamCreateWithFlags(&streams[device], cudaStreamNonBlocking), "exit");
+    if (streams[device] == nullptr)
+      check(cudaStreamCreateWithFlags(&streams[device], cudaStreamNonBlocking), "exit");
     auto shadow = std::make_unique_for_overwrite<std::byte[]>(storage->bytes);
     check(cudaMemcpyAsync(shadow.get(), storage->data, storage->bytes, cudaMemcpyDeviceToHost, streams[device]),
           "exit");
@@ -167,8 +168,9 @@ GatePass::GatePass() : held_(try_enter_gate()) {
          "this process is a fork of one that had started CUDA, so it cannot use a GPU; fork before the first "
          "GPU call, or spawn a new process");
   }
-  throw_during_exit("the process is exiting, so the GPU takes no more work; arrays can still be printed, saved "
-                    "and copied to the CPU");
+  throw_during_exit(
+      "the process is exiting, so the GPU takes no more work; arrays can still be printed, saved "
+      "and copied to the CPU");
 }
 
 }  // namespace ndrt::inline v1::detail::cuda

@@ -67,8 +67,8 @@ void* malloc_or_throw(const DeviceCall& call, std::int64_t bytes) {
     std::size_t free = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "asking for the free memory");
-    fail(ErrorKind::out_of_memory, "{} has no room for {} more; arrays hold {}, and {} of {} is free", call.context(),
-         describe_bytes(bytes), describe_bytes(counters[call.context().device_id()].in_use),
+    fail(ErrorKind::out_of_memory, "{} has no room for {} more; arrays hold {}, and {} of {} is free",
+         call.context(), describe_bytes(bytes), describe_bytes(counters[call.context().device_id()].in_use),
          describe_bytes(static_cast<std::int64_t>(free)), describe_bytes(static_cast<std::int64_t>(total)));
   }
   check(status, "allocating GPU memory");

@@ -16,8 +16,8 @@ struct UniformOptions {
   DType dtype = DType::float32;
 };
 
-NDRT_API NDArray uniform(const Shape& shape, Context context = Context::current(), const UniformOptions& options = {},
-                         const NDArray& out = {});
+NDRT_API NDArray uniform(const Shape& shape, Context context = Context::current(),
+                         const UniformOptions& options = {}, const NDArray& out = {});
 
 struct NormalOptions {
   double loc = 0;

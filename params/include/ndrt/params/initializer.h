@@ -29,7 +29,8 @@ class NDRT_API Initializer {
 /// Draws with variance `magnitude` / (3 * factor) if uniform, or `magnitude` / factor if gaussian.
 struct NDRT_API Xavier : Initializer {
   /// `rnd_type` is "uniform" or "gaussian". `factor_type` is "avg", "in" or "out", of the two fans.
-  explicit Xavier(std::string_view rnd_type = "uniform", std::string_view factor_type = "avg", double magnitude = 3);
+  explicit Xavier(std::string_view rnd_type = "uniform", std::string_view factor_type = "avg",
+                  double magnitude = 3);
 };
 
 /// From [-scale, scale).

@@ -34,8 +34,7 @@ NDRT_API DType parse_dtype(std::string_view name);
 NDRT_API std::ostream& operator<<(std::ostream& out, DType dtype);
 
 NDRT_HOST_DEVICE constexpr bool is_floating(DType dtype) {
-  return dtype == DType::float32 || dtype == DType::float64 || dtype == DType::float16 ||
-         dtype == DType::bfloat16;
+  return dtype == DType::float32 || dtype == DType::float64 || dtype == DType::float16 || dtype == DType::bfloat16;
 }
 
 /// Calls `visitor(T{})` with the C++ type T of `dtype`.

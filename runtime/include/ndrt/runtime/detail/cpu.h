@@ -43,8 +43,7 @@ void vectorized(const Body& body) {
 }
 
 using RangeFunction = void (*)(const void* body, std::int64_t begin, std::int64_t end);
-NDRT_API void split_among_threads(std::int64_t count, std::int64_t grain, RangeFunction function,
-                                  const void* body);
+NDRT_API void split_among_threads(std::int64_t count, std::int64_t grain, RangeFunction function, const void* body);
 
 /// Calls `body(begin, end)` on ranges that cover [0, count), one per thread, none shorter than `grain`.
 template <class Body>

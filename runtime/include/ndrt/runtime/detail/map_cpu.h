@@ -56,8 +56,7 @@ template <class Functor, class Out, class... In>
 void dense_loop(const void* functor, void* const* operands, std::int64_t count) {
   vectorized([=] {
     [&]<std::size_t... I>(std::index_sequence<I...>) {
-      apply_to_dense<Out, In...>(*static_cast<const Functor*>(functor), count,
-                                 static_cast<Lane<Out>*>(operands[0]),
+      apply_to_dense<Out, In...>(*static_cast<const Functor*>(functor), count, static_cast<Lane<Out>*>(operands[0]),
                                  static_cast<const Lane<In>*>(operands[I + 1])...);
     }(std::index_sequence_for<In...>{});
   });

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <ndrt/runtime/detail/gpu_plan.h>
+#include <ndrt/runtime/launch.cuh>
 
 #include <algorithm>
-#include <ndrt/runtime/launch.cuh>
 #include <utility>
 
 namespace ndrt::inline v1::detail {
@@ -159,8 +159,7 @@ void launch_map(StreamHandle stream, const Functor& functor, std::index_sequence
     };
     if constexpr (Level == Tuning::full) {
       if (kernel == GpuKernel::vectorised) {
-        return run(map_kernel<Out, kVector, 1, Functor, GpuInput<In, I + 1>...>,
-                   ceil_div(piece.size, kMapThreads));
+        return run(map_kernel<Out, kVector, 1, Functor, GpuInput<In, I + 1>...>, ceil_div(piece.size, kMapThreads));
       }
       if (kernel == GpuKernel::tiled) {
         return run(map_tiled_kernel<Out, kEdge, kWidth, Functor, GpuInput<In, I + 1>...>, piece.size);

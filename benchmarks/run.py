@@ -1,0 +1,28 @@
+"""Times ndrt beside PyTorch, and prints the tables of docs/performance.md."""
+
+import argparse
+import os
+
+import torch
+
+import ctc
+import timing
+
+SUITES = {"ctc": ctc.run}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--suite", choices=SUITES, action="append", help="default: all")
+    parser.add_argument("--device", choices=["cpu", "cuda"], action="append", help="default: each that is present")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for ndrt and PyTorch alike")
+    arguments = parser.parse_args()
+    timing.use_threads(arguments.threads)
+    for suite in arguments.suite or SUITES:
+        for device in arguments.device or (["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]):
+            print(f"\n## {suite}: {timing.describe_machine(device, arguments.threads)}\n")
+            SUITES[suite](device)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""How every benchmark measures and reports. Times are medians, in microseconds."""
+
+import platform
+import re
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+
+from bridge import library
+
+Action = Callable[[], object]
+
+
+def wall_time(action: Action, device: str, seconds: float = 0.3) -> float:
+    """One call and, on a GPU, a wait for it."""
+    times: list[float] = []
+    while len(times) < 6 or sum(times[1:]) < seconds:
+        start = time.perf_counter()
+        action()
+        if device == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return 1e6 * statistics.median(times[1:])
+
+
+def profile_durations(action: Action, calls: int) -> dict[str, list[float]]:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True) as profile:
+        for _ in range(calls):
+            action()
+        torch.cuda.synchronize()
+    durations = defaultdict(list)
+    for event in sorted(profile.events(), key=lambda event: event.time_range.start):
+        if event.device_type == torch.autograd.DeviceType.CUDA:
+            durations[event.name].append(event.time_range.elapsed_us())
+    return durations
+
+
+def kernel_times(action: Action, calls: int = 15) -> dict[str, float]:
+    """The profiler's time for each kernel and copy of one call, by name. Their sum is the GPU time."""
+    for _ in range(3):
+        action()
+    torch.cuda.synchronize()
+    for _ in range(5):
+        durations = profile_durations(action, calls)
+        # The profiler sometimes drops events, which would make a call look faster than it is.
+        if durations and all(len(found) % calls == 0 for found in durations.values()):
+            return {
+                name: statistics.median(torch.tensor(found).reshape(calls, -1).sum(1).tolist())
+                for name, found in durations.items()
+            }
+    raise RuntimeError("the profiler keeps losing events")
+
+
+def gpu_time(action: Action) -> float:
+    return sum(kernel_times(action).values())
+
+
+def describe_machine(device: str, threads: int) -> str:
+    if device == "cuda":
+        return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    vectors = torch.backends.cpu.get_cpu_capability()
+    return f"{model[1] if model else platform.machine()} ({vectors}), {threads} threads, PyTorch {torch.__version__}"
+
+
+def use_threads(count: int) -> None:
+    torch.set_num_threads(count)
+    library.bench_set_threads(count)
+
+
+def print_header(*titles: str) -> None:
+    print_row(titles)
+    print("|---" + "|--:" * (len(titles) - 1) + "|")
+
+
+def print_row(cells: Sequence[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
