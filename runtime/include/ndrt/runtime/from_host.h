@@ -13,9 +13,6 @@ NDRT_API NDArray empty(const Shape& shape, Context context = Context::current(),
 
 namespace detail {
 
-template <class T>
-using List = std::initializer_list<T>;
-
 NDRT_API NDArray copy_from_host(const void* values, std::size_t count, DType dtype, const Shape& shape,
                                 Context context);
 [[noreturn]] NDRT_API void throw_ragged(std::size_t axis, std::int64_t expected, std::int64_t found);
@@ -64,22 +61,22 @@ NDArray copy_from_nested(const Nested& list, Context context) {
 // Arrays that copy host values and take their type: `array({{1, 2}, {3, 4}})` is int32.
 
 template <Element T>
-NDArray array(detail::List<T> values, Context context = Context::current()) {
+NDArray array(std::initializer_list<T> values, Context context = Context::current()) {
   return detail::copy_from_nested(values, context);
 }
 
 template <Element T>
-NDArray array(detail::List<detail::List<T>> values, Context context = Context::current()) {
+NDArray array(std::initializer_list<std::initializer_list<T>> values, Context context = Context::current()) {
   return detail::copy_from_nested(values, context);
 }
 
 template <Element T>
-NDArray array(detail::List<detail::List<detail::List<T>>> values, Context context = Context::current()) {
+NDArray array(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values, Context context = Context::current()) {
   return detail::copy_from_nested(values, context);
 }
 
 template <Element T>
-NDArray array(detail::List<detail::List<detail::List<detail::List<T>>>> values,
+NDArray array(std::initializer_list<std::initializer_list<std::initializer_list<std::initializer_list<T>>>> values,
               Context context = Context::current()) {
   return detail::copy_from_nested(values, context);
 }
