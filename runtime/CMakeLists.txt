@@ -27,7 +27,11 @@ ndrt_add_layer(ndrt_runtime
   src/cuda/lifetime.cpp
   src/cuda/pool.cpp
   src/cuda/stream.cpp)
-if(NOT NDRT_CUDA)
+if(NDRT_CUDA)
+  # Never built. It gives lint the file's compile command.
+  ndrt_add_layer(ndrt_no_cuda src/no_cuda.cpp)
+  set_target_properties(ndrt_no_cuda PROPERTIES EXCLUDE_FROM_ALL ON)
+else()
   target_sources(ndrt_runtime PRIVATE src/no_cuda.cpp)
 endif()
 target_include_directories(ndrt_runtime SYSTEM PRIVATE ${HWY_INCLUDE_DIR})

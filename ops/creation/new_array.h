@@ -20,7 +20,7 @@ constexpr OptionsDef describe_new_array(const Fields&... own_fields) {
 
 template <class Options>
 void infer_new_array(Inference& call) {
-  const NewArray& options = call.options<Options>();
+  const auto& options = call.options<Options>();
   call.set_context(options.context);
   call.output(options.shape, options.dtype);
 }

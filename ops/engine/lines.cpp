@@ -18,8 +18,7 @@ Plan plan_starts(const Plan::Views& views, int axis) {
 
 }  // namespace
 
-Lines::Lines(const Plan::Views& views, int along)
-    : axis(along), starts(plan_starts(views, axis)), lengths{}, strides{} {
+Lines::Lines(const Plan::Views& views, int along) : axis(along), starts(plan_starts(views, axis)) {
   for (std::size_t k = 0; k < views.size(); ++k) {
     lengths[k] = views[k]->shape()[axis];
     strides[k] = views[k]->strides()[axis];

@@ -11,8 +11,8 @@ struct Lines {
 
   int axis;
   Plan starts;  ///< Over the other axes.
-  std::int64_t lengths[kMaxOperands];
-  std::int64_t strides[kMaxOperands];
+  std::int64_t lengths[kMaxOperands] = {};
+  std::int64_t strides[kMaxOperands] = {};
 };
 
 }  // namespace ndrt::inline v1::detail

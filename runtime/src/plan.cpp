@@ -65,7 +65,7 @@ void merge_axes(Plan& plan) {
 
 }  // namespace
 
-Plan::Plan(const Plan::Views& views) : operands(0), size(views[0]->size()) {
+Plan::Plan(const Plan::Views& views) : size(views[0]->size()) {
   for (const ArrayView* view : views) {
     data[operands] = address(*view);
     dtypes[operands++] = view->dtype();

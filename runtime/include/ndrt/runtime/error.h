@@ -41,7 +41,8 @@ class [[nodiscard]] Status {
   explicit Status(const Error& error) noexcept : error_(error) {}
 
   explicit operator bool() const noexcept { return !error_; }
-  const std::optional<Error>& error() const noexcept { return error_; }
+  /// Null on success.
+  const Error* error() const noexcept { return error_ ? &*error_ : nullptr; }
 
  private:
   std::optional<Error> error_;

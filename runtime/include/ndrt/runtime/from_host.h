@@ -71,7 +71,8 @@ NDArray array(std::initializer_list<std::initializer_list<T>> values, Context co
 }
 
 template <Element T>
-NDArray array(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values, Context context = Context::current()) {
+NDArray array(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values,
+              Context context = Context::current()) {
   return detail::copy_from_nested(values, context);
 }
 

@@ -30,7 +30,7 @@ struct NDRT_API Plan {
   /// Restricts `axis` to `extent` positions from `begin`.
   void narrow(int axis, std::int64_t begin, std::int64_t extent);
 
-  int operands;
+  int operands = 0;
   int rank;  ///< At least 1.
   std::int64_t size;
   std::byte* data[kMaxOperands];
