@@ -1,3 +1,3 @@
 add_library(ndrt_bench MODULE)
-ndrt_sources(ndrt_bench bridge.cpp)
+ndrt_sources(ndrt_bench bridge.cpp CUDA bare_launch.cu)
 target_link_libraries(ndrt_bench PRIVATE ndrt::ndrt)

@@ -2,7 +2,6 @@
 
 #include <ndrt/ndrt.h>
 
-#include <cstring>
 #include <iostream>
 
 namespace {
@@ -26,21 +25,37 @@ auto or_exit(const Action& action) noexcept {
 
 extern "C" {
 
-NDArray* bench_array(const void* values, const char* dtype_name, const std::int64_t* extents, int rank,
-                     bool on_gpu) {
+NDArray* bench_borrow(void* data, const char* dtype, const std::int64_t* extents, const std::int64_t* strides,
+                      int rank, bool on_gpu) {
   return or_exit([&] {
-    const NDArray host = ndrt::empty({extents, extents + rank}, ndrt::cpu(), ndrt::parse_dtype(dtype_name));
-    ndrt::visit_dtype(host.dtype(), [&]<class T>(T) { std::memcpy(host.data<T>(), values, host.nbytes()); });
-    return new NDArray(host.as_in_context(context_of(on_gpu)));
+    return ndrt::visit_dtype(ndrt::parse_dtype(dtype), [&]<class T>(T) {
+      return new NDArray(ndrt::borrow(static_cast<T*>(data), {extents, extents + rank},
+                                      {{strides, strides + rank}, context_of(on_gpu)}));
+    });
   });
 }
 
 void bench_free(const NDArray* array) { delete array; }
 
-void bench_read(const NDArray* array, void* values) {
+/// A negative `axis` is not passed on.
+void bench_op(const char* name, const NDArray* const* inputs, int count, int axis, const NDArray* out) {
   or_exit([&] {
-    const NDArray host = array->as_in_context(ndrt::cpu()).contiguous();
-    ndrt::visit_dtype(host.dtype(), [&]<class T>(T) { std::memcpy(values, host.data<const T>(), host.nbytes()); });
+    std::vector<NDArray> arrays;
+    for (int i = 0; i < count; ++i) arrays.push_back(*inputs[i]);
+    ndrt::invoke(name, arrays, axis < 0 ? ndrt::Attrs{} : ndrt::Attrs{{"axis", axis}}, *out);
+  });
+}
+
+void bench_xavier(const NDArray* out) {
+  or_exit([&] { ndrt::init::Xavier()("weight", *out); });
+}
+
+/// Adds two arrays into a new one, `calls` times.
+void bench_small_adds(const NDArray* a, const NDArray* b, int calls) {
+  or_exit([&] {
+    const NDArray own_a = a->copy();
+    const NDArray own_b = b->copy();
+    for (int i = 0; i < calls; ++i) own_a + own_b;
   });
 }
 

@@ -71,7 +71,7 @@ class Batch:
         for through_autograd in (False, True):
             loss, grad = Array(torch.zeros_like(self.logits[0, :, 0])), Array(torch.zeros_like(self.logits))
             library.bench_ctc(self.handles, through_autograd, loss.handle, grad.handle)
-            errors.append(self.error((loss.read(), grad.read())))
+            errors.append(self.error((loss.tensor, grad.tensor)))
         if not all(error <= 1e-5 for error in errors):
             raise AssertionError(f"{self.title}: ndrt's gradient is off by {errors}")
         return max(errors)
@@ -123,7 +123,7 @@ def measure_on_cpu(batch: Batch) -> tuple[list[str], float]:
     return [*cells, f"{batch.our_megabytes():.1f}"], native / ours
 
 
-def run(device: str) -> None:
+def run(device: str, _compiled: bool) -> None:
     if device == "cuda":
         print("Microseconds of GPU time. Pairs are ndrt / PyTorch native.\n")
         columns = ["ndrt", "Its kernels", "Native", "cuDNN", "Speed-up", "Autograd", "Wall time"]

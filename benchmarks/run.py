@@ -6,9 +6,11 @@ import os
 import torch
 
 import ctc
+import small_op
+import strided
 import timing
 
-SUITES = {"ctc": ctc.run}
+SUITES = {"ctc": ctc.run, "strided": strided.run, "small_op": small_op.run}
 
 
 def main() -> None:
@@ -16,12 +18,13 @@ def main() -> None:
     parser.add_argument("--suite", choices=SUITES, action="append", help="default: all")
     parser.add_argument("--device", choices=["cpu", "cuda"], action="append", help="default: each that is present")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for ndrt and PyTorch alike")
+    parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile, which takes a minute")
     arguments = parser.parse_args()
     timing.use_threads(arguments.threads)
     for suite in arguments.suite or SUITES:
         for device in arguments.device or (["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]):
             print(f"\n## {suite}: {timing.describe_machine(device, arguments.threads)}\n")
-            SUITES[suite](device)
+            SUITES[suite](device, not arguments.no_compile)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """How every benchmark measures and reports. Times are medians, in microseconds."""
 
+import itertools
 import platform
 import re
 import statistics
@@ -25,6 +26,20 @@ def wall_time(action: Action, device: str, seconds: float = 0.3) -> float:
             torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return 1e6 * statistics.median(times[1:])
+
+
+def queued_time(action: Action, device: str) -> float:
+    """One of many calls in a row: on a GPU between events, so that the host's share is hidden."""
+    if device == "cpu":
+        return wall_time(action, device)
+    calls = 5
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(8)]
+    for event in events:
+        for _ in range(calls):
+            action()
+        event.record()
+    torch.cuda.synchronize()
+    return float(statistics.median(1e3 * a.elapsed_time(b) / calls for a, b in itertools.pairwise(events)))
 
 
 def profile_durations(action: Action, calls: int) -> dict[str, list[float]]:

@@ -1,5 +1,7 @@
 ndrt_add_layer(ndrt_runtime
   src/array_view.cpp
+  src/borrow.cpp
+  src/box_plan.cpp
   src/context.cpp
   src/copy.cpp
   src/cpu.cpp

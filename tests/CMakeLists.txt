@@ -19,6 +19,11 @@ ndrt_add_tests(runtime ndrt_runtime)
 ndrt_add_tests(ops ndrt::ndrt)
 ndrt_add_tests(params ndrt::ndrt)
 
+add_library(stale_plugin MODULE)
+ndrt_sources(stale_plugin support/stale_plugin.cpp)
+add_dependencies(ops_tests my_ops stale_plugin)
+target_link_libraries(ops_tests PRIVATE ${CMAKE_DL_LIBS})
+
 # The ops again, on the code that this machine would not pick by itself.
 function(ndrt_add_ops_variant name)
   add_test(NAME ops_${name} COMMAND ops_tests --gtest_brief=1)

@@ -3,13 +3,16 @@
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/ctc.h>
+#include <ndrt/ops/custom.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/indexing.h>
+#include <ndrt/ops/joining.h>
 #include <ndrt/ops/matmul.h>
 #include <ndrt/ops/random.h>
 #include <ndrt/ops/reduce.h>
 #include <ndrt/ops/registry.h>
 #include <ndrt/ops/softmax.h>
+#include <ndrt/ops/sort.h>
 #include <ndrt/ops/views.h>
 #include <ndrt/params/files.h>
 #include <ndrt/params/parameter_dict.h>
@@ -17,7 +20,3 @@
 #include <ndrt/runtime/from_host.h>
 #include <ndrt/runtime/memory.h>
 #include <ndrt/runtime/ndarray.h>
-
-#ifdef __CUDACC__
-#include <ndrt/runtime/launch.cuh>
-#endif

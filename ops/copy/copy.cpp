@@ -2,7 +2,6 @@
 
 #include "runtime/src/copy.h"
 
-#include <ndrt/runtime/detail/plan.h>
 #include <ndrt/runtime/from_host.h>
 
 #include "ops/copy/cast.h"
@@ -75,9 +74,7 @@ constexpr OpDef kCopyTo = {
 void infer_assign(Inference& call) {
   const ArrayView& source = call.input(1);
   broadcast_strides(source, call.input(0).shape());
-  if (source.is_number() && !number_fits(source, call.input(0).dtype())) {
-    fail(ErrorKind::value, "{} does not fit {}", read_number<double>(source), call.input(0).dtype());
-  }
+  if (source.is_number()) check_fits(source, call.input(0).dtype());
 }
 
 constexpr OpDef kAssign = {

@@ -65,6 +65,11 @@ void assign(DType& value, const Attr& attr) {
 
 void assign(Context& value, const Attr& attr) { value = expect<Context>(attr, "a context"); }
 
+void assign(Attr& number, const Attr& attr) {
+  if (!std::holds_alternative<std::int64_t>(attr.value())) expect<double>(attr, "a number");
+  number = attr;
+}
+
 int find_choice(const Field& field, const Attr& attr) {
   const auto* name = std::get_if<std::string>(&attr.value());
   for (std::size_t i = 0; name != nullptr && i < field.choices.size(); ++i) {

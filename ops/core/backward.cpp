@@ -100,7 +100,8 @@ void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
 void differentiate(Node& node, std::span<NDArray> output_grads, Frontier& frontier) {
   if (node.released) {
     fail(ErrorKind::state,
-         "backward: an earlier backward has freed the record of '{}'; pass retain_graph to that one, or detach() "
+         "backward: an earlier backward, finished or failed, has freed the record of '{}'; pass retain_graph to "
+         "that one, or detach() "
          "arrays that are carried from one step to the next",
          node.op->name);
   }
@@ -165,6 +166,8 @@ void autograd::backward(const std::vector<NDArray>& heads, const BackwardOptions
     fail(ErrorKind::value, "backward: expected a gradient for each of {} heads, got {}", heads.size(),
          options.head_grads.size());
   }
+  if (options.create_graph)
+    fail(ErrorKind::value, "backward: create_graph asks for a second derivative, and ndrt has none");
   const Pause pause(options.train_mode);
   Frontier frontier;
   for (std::size_t i = 0; i < heads.size(); ++i) {

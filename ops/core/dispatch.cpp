@@ -3,6 +3,10 @@
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/op.h>
 
+#if NDRT_WITH_CUDA
+#include <nvtx3/nvToolsExt.h>
+#endif
+
 #include <algorithm>
 
 #include "ops/core/promotion.h"
@@ -48,6 +52,16 @@ void throw_report(StatusRecord& status) {
   if (const std::optional<Error> error = take_report(status)) throw ReportedError(*error);
 }
 
+/// Shows an op in a profiler. With none attached it costs a few nanoseconds.
+struct ProfilerRange {
+#if NDRT_WITH_CUDA
+  explicit ProfilerRange(const char* name) { nvtxRangePushA(name); }
+  ~ProfilerRange() { nvtxRangePop(); }
+#else
+  explicit ProfilerRange(const char*) {}
+#endif
+};
+
 class Unrecorded : autograd::Scope {
  public:
   Unrecorded() : Scope(false, autograd::is_training()) {}
@@ -60,7 +74,7 @@ class Dispatch {
   using Outputs = InlineVector<NDArray, kMaxKernelOutputs>;
 
   Dispatch(const OpDef& op, Arrays inputs, OptionsRef options, Arrays out)
-      : op_(op), inputs_(inputs), options_(options.address), out_(out) {
+      : range_(op.name), op_(op), inputs_(inputs), options_(options.address), out_(out) {
     check_inputs();
     if (options_ == nullptr && op.options.create != nullptr) {
       default_options_ = op.options.create(nullptr);
@@ -301,6 +315,7 @@ class Dispatch {
     }
   }
 
+  ProfilerRange range_;
   const OpDef& op_;
   Arrays inputs_;
   const void* options_;

@@ -14,17 +14,30 @@ namespace ndrt::inline v1::detail {
 using OpList = std::vector<const OpDef*>;
 
 // The built-in families. The registry calls each one, so that no linker can drop it.
+OpList activations_ops();
+OpList analytic_ops();
 OpList arithmetic_ops();
 OpList copy_ops();
 OpList creation_ops();
 OpList ctc_ops();
+OpList cumsum_ops();
+OpList dot_ops();
 OpList indexing_ops();
+OpList joining_ops();
+OpList logic_ops();
 OpList matmul_ops();
+OpList piecewise_ops();
 OpList random_ops();
+OpList ranges_ops();
 OpList reduce_ops();
 OpList reshape_ops();
+OpList scatter_ops();
+OpList selection_ops();
+OpList sequence_ops();
 OpList slice_ops();
 OpList softmax_ops();
+OpList sort_ops();
+OpList spread_ops();
 OpList transpose_ops();
 
 }  // namespace ndrt::inline v1::detail

@@ -41,6 +41,7 @@ DType promote(DType a, DType b) {
 }
 
 DType common_dtype(const ViewCall& call, Domain domain, std::size_t first) {
+  if (domain == Domain::truth) return DType::bool_;
   std::optional<DType> tiers[3];  // Arrays with axes, 0-d arrays, numbers.
   for (std::size_t i = first; i < call.num_inputs(); ++i) {
     const ArrayView& input = call.input(i);
@@ -56,12 +57,6 @@ DType common_dtype(const ViewCall& call, Domain domain, std::size_t first) {
   if (is_floating(dtype)) return dtype;
   if (domain == Domain::real || (dtype == DType::bool_ && domain != Domain::any)) return DType::float32;
   visit_domain<Domain::any>(dtype, [](auto) {});
-  return dtype;
-}
-
-DType convert_to_common(Inference& call, Domain domain, std::size_t first) {
-  const DType dtype = common_dtype(call, domain, first);
-  for (std::size_t i = first; i < call.num_inputs(); ++i) call.convert(i, dtype);
   return dtype;
 }
 
@@ -81,6 +76,10 @@ bool number_fits(const ArrayView& number, DType dtype) {
       return true;
     }
   });
+}
+
+void check_fits(const ArrayView& number, DType dtype) {
+  if (!number_fits(number, dtype)) fail(ErrorKind::value, "{} does not fit {}", read_number<double>(number), dtype);
 }
 
 void throw_unsupported(DType dtype) {

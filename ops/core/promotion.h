@@ -11,6 +11,7 @@ enum class Domain {
   real,     ///< The four floating types. Anything else is computed as float32.
   numeric,  ///< Also int8, uint8, int32 and int64. Bool is computed as float32.
   any,      ///< Also bool.
+  truth,    ///< Bool alone. Anything else is computed as whether it is nonzero.
 };
 
 /// PyTorch's rule for two arrays.
@@ -20,17 +21,18 @@ DType promote(DType a, DType b);
 /// matter only if they are of a higher category (bool, integer, floating) than the other operands.
 DType common_dtype(const ViewCall& call, Domain domain, std::size_t first = 0);
 
-/// common_dtype, after which dispatch converts those inputs to it.
-DType convert_to_common(Inference& call, Domain domain, std::size_t first = 0);
-
 /// Whether a result of type `from` may be written to `to`: it must not drop to a lower category.
 bool can_store(DType from, DType to);
+
+/// Throws unless a number is within the range of `dtype`.
+void check_fits(const ArrayView& number, DType dtype);
 
 /// Whether the value of a number is within the range of `dtype`.
 bool number_fits(const ArrayView& number, DType dtype);
 
 template <class T>
 constexpr bool is_in(Domain domain) {
+  if (domain == Domain::truth) return std::is_same_v<T, bool>;
   if (!std::is_integral_v<T>) return true;
   if (std::is_same_v<T, bool>) return domain == Domain::any;
   return domain != Domain::real && (sizeof(T) == 1 || (std::is_signed_v<T> && sizeof(T) >= 4));

@@ -1,5 +1,4 @@
 #include <ndrt/ops/creation.h>
-#include <ndrt/runtime/detail/plan.h>
 
 #include "ops/copy/cast.h"
 #include "ops/core/families.h"
@@ -13,17 +12,28 @@ namespace detail {
 namespace {
 
 struct FullOptions : NewArray {
-  double value = 0;
+  Attr value = 0;
 };
 
-void fill(const KernelCall& call, double value) { copy_converted(call, call.output(), view_of(Operand(value))); }
+Operand to_number(const Attr& value) {
+  const auto* whole = std::get_if<std::int64_t>(&value.value());
+  return whole != nullptr ? Operand(*whole) : Operand(std::get<double>(value.value()));
+}
+
+Attr to_fill_value(const Operand& value) {
+  if (!view_of(value).is_number()) fail(ErrorKind::type, "full: expected a number, got an array; use broadcast_to");
+  const bool is_whole = !is_floating(value.dtype()) && number_fits(view_of(value), DType::int64);
+  return is_whole ? Attr(value.item<std::int64_t>()) : Attr(value.item<double>());
+}
+
+void fill(const KernelCall& call, const Operand& value) { copy_converted(call, call.output(), view_of(value)); }
 
 template <int Value>
 void constant_kernel(const KernelCall& call) {
   fill(call, Value);
 }
 
-void full_kernel(const KernelCall& call) { fill(call, call.options<FullOptions>().value); }
+void full_kernel(const KernelCall& call) { fill(call, to_number(call.options<FullOptions>().value)); }
 
 constexpr OpDef kZeros = {
     .name = "zeros",
@@ -47,9 +57,7 @@ constexpr OpDef kOnes = {
 
 void infer_full(Inference& call) {
   const auto& options = call.options<FullOptions>();
-  if (!number_fits(view_of(Operand(options.value)), options.dtype)) {
-    fail(ErrorKind::value, "{} does not fit {}", options.value, options.dtype);
-  }
+  check_fits(view_of(to_number(options.value)), options.dtype);
   infer_new_array<FullOptions>(call);
 }
 
@@ -63,9 +71,43 @@ constexpr OpDef kFull = {
     .gpu = full_kernel,
 };
 
+struct FillValue {
+  Attr value = 0;
+};
+
+std::vector<NDArray> filled_like(const Forward& call, const Operand& value) {
+  const NDArray& x = call.input(0);
+  return {full(x.shape(), value, x.context(), x.dtype())};
+}
+
+constexpr OpDef kZerosLike = {
+    .name = "zeros_like",
+    .doc = "Zeros with the shape, context and dtype of `data`.",
+    .inputs = {{.name = "data"}},
+    .forward = [](const Forward& call) { return filled_like(call, 0); },
+    .constant = true,
+};
+
+constexpr OpDef kOnesLike = {
+    .name = "ones_like",
+    .doc = "Ones with the shape, context and dtype of `data`.",
+    .inputs = {{.name = "data"}},
+    .forward = [](const Forward& call) { return filled_like(call, 1); },
+    .constant = true,
+};
+
+constexpr OpDef kFullLike = {
+    .name = "full_like",
+    .doc = "One value, with the shape, context and dtype of `data`.",
+    .inputs = {{.name = "data"}},
+    .options = describe_options<FillValue>(field<&FillValue::value>("fill_value", "Every element's value.")),
+    .forward = [](const Forward& call) { return filled_like(call, to_number(call.options<FillValue>().value)); },
+    .constant = true,
+};
+
 }  // namespace
 
-OpList creation_ops() { return {&kZeros, &kOnes, &kFull}; }
+OpList creation_ops() { return {&kZeros, &kOnes, &kFull, &kZerosLike, &kOnesLike, &kFullLike}; }
 
 }  // namespace detail
 
@@ -77,8 +119,14 @@ NDArray ones(const Shape& shape, Context context, DType dtype) {
   return call_op(detail::kOnes, {}, detail::NewArray{shape, context, dtype});
 }
 
-NDArray full(const Shape& shape, double value, Context context, DType dtype) {
-  return call_op(detail::kFull, {}, detail::FullOptions{{shape, context, dtype}, value});
+NDArray full(const Shape& shape, const Operand& value, Context context, DType dtype) {
+  return call_op(detail::kFull, {}, detail::FullOptions{{shape, context, dtype}, detail::to_fill_value(value)});
+}
+
+NDArray zeros_like(const NDArray& x) { return call_op(detail::kZerosLike, {x}); }
+NDArray ones_like(const NDArray& x) { return call_op(detail::kOnesLike, {x}); }
+NDArray full_like(const NDArray& x, const Operand& value) {
+  return call_op(detail::kFullLike, {x}, detail::FillValue{detail::to_fill_value(value)});
 }
 
 }  // namespace ndrt::inline v1

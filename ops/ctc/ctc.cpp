@@ -57,12 +57,12 @@ constexpr OpDef with_schema(OpDef op) {
                {.name = "label", .index = true},
                {.name = "data_lengths", .optional = true, .index = true},
                {.name = "label_lengths", .optional = true, .index = true}};
-  op.options = describe_options<CtcOptions>(
-      field<&CtcOptions::use_data_lengths>("use_data_lengths",
+  op.options = describe_options<Attributes>(
+      field<&Attributes::use_data_lengths>("use_data_lengths",
                                            "If set, it must say whether data_lengths is given."),
-      field<&CtcOptions::use_label_lengths>("use_label_lengths",
+      field<&Attributes::use_label_lengths>("use_label_lengths",
                                             "If set, it must say whether label_lengths is given."),
-      field<&CtcOptions::blank_label>(
+      field<&Attributes::blank_label>(
           "blank_label", "The blank's class. Labels are padded with 0 for first, -1 for last.", {"first", "last"}));
   return op;
 }
@@ -85,6 +85,10 @@ constexpr OpDef kLossAndGrad = with_schema({
     .gpu = NDRT_IF_CUDA(fused_kernel<forward_on_gpu>),
 });
 
+Attributes attributes_of(const CtcOptions& options) {
+  return {options.blank_label, options.use_data_lengths, options.use_label_lengths};
+}
+
 }  // namespace
 }  // namespace ctc
 
@@ -93,12 +97,14 @@ OpList ctc_ops() { return {&ctc::kLoss, &ctc::kLossAndGrad}; }
 }  // namespace detail
 
 NDArray ctc_loss(const NDArray& logits, const NDArray& labels, const CtcOptions& options) {
-  return call_op(detail::ctc::kLoss, {logits, labels, options.data_lengths, options.label_lengths}, options);
+  return call_op(detail::ctc::kLoss, {logits, labels, options.data_lengths, options.label_lengths},
+                 detail::ctc::attributes_of(options));
 }
 
 CtcResult ctc_loss_and_grad(const NDArray& logits, const NDArray& labels, const CtcOptions& options) {
-  const std::vector<NDArray> results = call_op_all(
-      detail::ctc::kLossAndGrad, {logits, labels, options.data_lengths, options.label_lengths}, options);
+  const std::vector<NDArray> results =
+      call_op_all(detail::ctc::kLossAndGrad, {logits, labels, options.data_lengths, options.label_lengths},
+                  detail::ctc::attributes_of(options));
   return {results[0], results[1]};
 }
 

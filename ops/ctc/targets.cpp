@@ -42,7 +42,7 @@ void check_shapes(const Inference& call) {
   for (const std::int64_t extent : {logits.shape()[0], logits.shape()[1], logits.shape()[2], labels.shape()[1]}) {
     if (extent > kMostExtent) fail(ErrorKind::value, "expected extents of at most 2^30, got {}", extent);
   }
-  const auto& options = call.options<CtcOptions>();
+  const auto& options = call.options<Attributes>();
   check_lengths(call, kDataLengths, "data_lengths", options.use_data_lengths);
   check_lengths(call, kLabelLengths, "label_lengths", options.use_label_lengths);
 }
@@ -62,8 +62,8 @@ Targets::Targets(const ViewCall& call)
       position_stride_(call.input(kLabels).strides()[1]),
       max_length_(static_cast<int>(call.input(kLabels).shape()[1])),
       classes_(static_cast<int>(call.input(kLogits).shape()[2])),
-      blank_(call.options<CtcOptions>().blank_label == BlankLabel::first ? 0 : classes_ - 1),
-      padding_(call.options<CtcOptions>().blank_label == BlankLabel::first ? 0 : -1),
+      blank_(call.options<Attributes>().blank_label == BlankLabel::first ? 0 : classes_ - 1),
+      padding_(call.options<Attributes>().blank_label == BlankLabel::first ? 0 : -1),
       data_lengths_(describe_lengths(call, kDataLengths, call.input(kLogits).shape()[0],
                                      "data length {} of sample {} is not a whole number from 0 to {}")),
       label_lengths_(describe_lengths(call, kLabelLengths, max_length_,

@@ -7,6 +7,13 @@
 
 namespace ndrt::inline v1::detail::ctc {
 
+/// CtcOptions without the arrays, which reach the op as inputs.
+struct Attributes {
+  BlankLabel blank_label = BlankLabel::first;
+  std::optional<bool> use_data_lengths;
+  std::optional<bool> use_label_lengths;
+};
+
 enum Input : std::size_t { kLogits, kLabels, kDataLengths, kLabelLengths };
 
 /// The labels and lengths of a batch, read and checked in the same way on both devices. A bad value reads as

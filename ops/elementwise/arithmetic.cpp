@@ -1,8 +1,10 @@
 #include "ops/elementwise/arithmetic.h"
 
+#include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 
 #include "ops/elementwise/formula_op.h"
+#include "ops/elementwise/logic.h"
 
 namespace ndrt::inline v1 {
 namespace detail {
@@ -69,9 +71,65 @@ constexpr OpDef kNegative = formula_op<Negative>(
                         .gradient = [](Backward& call) { call.set_grad(0, -call.output_grad()); },
                     });
 
+/// `operand` as an array on the context, and of the dtype, of `grad`.
+NDArray like(const NDArray& grad, const NDArray& operand) {
+  return view_of(operand).is_number() ? full({}, operand.item<double>(), grad.context(), grad.dtype()) : operand;
+}
+
+/// The two special cases keep 0^0 and 0^b from giving NaN.
+void power_gradient(Backward& call) {
+  const NDArray& base = call.input(0);
+  const NDArray& exponent = call.input(1);
+  const NDArray& grad = call.output_grad();
+  if (call.needs_grad(0)) {
+    const NDArray lower =
+        view_of(exponent).is_number() ? Operand(exponent.item<double>() - 1) : Operand(exponent - 1);
+    const NDArray slope = exponent * power(base, lower);
+    call.set_grad(0, grad * select_where(like(grad, exponent) == 0, 0, slope));
+  }
+  if (call.needs_grad(1))
+    call.set_grad(1, grad * select_where(like(grad, base) == 0, 0, power(base, exponent) * log(like(grad, base))));
+}
+
+constexpr OpDef kPower = formula_op<Power>(Saves::inputs, {.name = "power",
+                                                           .aliases = {"broadcast_power", "_power"},
+                                                           .doc = "lhs to the power of rhs.",
+                                                           .gradient = power_gradient});
+
+void mod_gradient(Backward& call) {
+  call.set_grad(0, call.output_grad());
+  if (call.needs_grad(1)) call.set_grad(1, -(call.output_grad() * floor(call.input(0) / call.input(1))));
+}
+
+constexpr OpDef kMod = formula_op<Mod>(
+    Saves::inputs, {.name = "mod",
+                    .aliases = {"modulo", "broadcast_mod", "_mod"},
+                    .doc = "The remainder of lhs / rhs, with the sign of rhs. It is 0 for a divisor of 0.",
+                    .gradient = mod_gradient});
+
+/// As in MXNet, a tie goes to the left operand.
+template <NDArray (*LeftWins)(const Operand&, const Operand&, const NDArray&)>
+void choice_gradient(Backward& call) {
+  const NDArray left_wins = LeftWins(call.input(0), call.input(1), {});
+  if (call.needs_grad(0)) call.set_grad(0, select_where(left_wins, call.output_grad(), 0));
+  if (call.needs_grad(1)) call.set_grad(1, select_where(left_wins, 0, call.output_grad()));
+}
+
+constexpr OpDef kMaximum = formula_op<Maximum>(Saves::inputs, {.name = "maximum",
+                                                               .aliases = {"broadcast_maximum", "_maximum"},
+                                                               .doc = "The larger operand, or NaN if either is.",
+                                                               .gradient = choice_gradient<greater_equal>});
+
+constexpr OpDef kMinimum = formula_op<Minimum>(Saves::inputs, {.name = "minimum",
+                                                               .aliases = {"broadcast_minimum", "_minimum"},
+                                                               .doc = "The smaller operand, or NaN if either is.",
+                                                               .gradient = choice_gradient<less_equal>});
+
 }  // namespace
 
-OpList arithmetic_ops() { return {&kAdd, &kSubtract, &kMultiply, &kDivide, &kNegative}; }
+OpList arithmetic_ops() {
+  return {&kAdd, &kSubtract, &kMultiply, &kDivide, &kNegative, &kPower, &kMod, &kMaximum, &kMinimum};
+}
 
 }  // namespace detail
 
@@ -88,5 +146,17 @@ NDArray divide(const Operand& a, const Operand& b, const NDArray& out) {
   return call_op(detail::kDivide, {a, b}, {}, out);
 }
 NDArray negative(const NDArray& x, const NDArray& out) { return call_op(detail::kNegative, {x}, {}, out); }
+NDArray power(const Operand& a, const Operand& b, const NDArray& out) {
+  return call_op(detail::kPower, {a, b}, {}, out);
+}
+NDArray mod(const Operand& a, const Operand& b, const NDArray& out) {
+  return call_op(detail::kMod, {a, b}, {}, out);
+}
+NDArray maximum(const Operand& a, const Operand& b, const NDArray& out) {
+  return call_op(detail::kMaximum, {a, b}, {}, out);
+}
+NDArray minimum(const Operand& a, const Operand& b, const NDArray& out) {
+  return call_op(detail::kMinimum, {a, b}, {}, out);
+}
 
 }  // namespace ndrt::inline v1

@@ -44,6 +44,55 @@ struct Divide : Formula<2, Domain::numeric> {
   }
 };
 
-#define NDRT_ARITHMETIC_FORMULAS(X) X(Add) X(Subtract) X(Multiply) X(Divide) X(Negative)
+struct Power : Formula<2, Domain::numeric> {
+  template <class T>
+  NDRT_INLINE T operator()(T a, T b) const {
+    if constexpr (std::is_integral_v<T>) {
+      // With a negative exponent only 1 and -1 leave anything of an integer.
+      if (std::is_signed_v<T> && static_cast<std::int64_t>(b) < 0 && a != 1 && a != static_cast<T>(-1)) return 0;
+      Wrapping<T> result = 1;
+      auto base = Wrapping<T>(a);
+      for (auto bits = static_cast<std::make_unsigned_t<T>>(b); bits != 0; bits >>= 1, base *= base) {
+        if ((bits & 1) != 0) result *= base;
+      }
+      return static_cast<T>(result);
+    } else {
+      return std::pow(a, b);
+    }
+  }
+};
+
+/// As in Python, the result has the divisor's sign. As in MXNet, a divisor of 0 gives 0.
+struct Mod : Formula<2, Domain::numeric> {
+  template <class T>
+  NDRT_INLINE T operator()(T a, T b) const {
+    if (b == 0) return 0;
+    T rest = 0;
+    if constexpr (std::is_integral_v<T>) {
+      rest = Subtract{}(a, Multiply{}(Divide{}(a, b), b));
+    } else {
+      rest = std::fmod(a, b);
+    }
+    return rest != 0 && (rest > 0) != (b > 0) ? static_cast<T>(rest + b) : rest;
+  }
+};
+
+/// NaN wins, here and in Minimum.
+struct Maximum : Formula<2, Domain::any> {
+  template <class T>
+  NDRT_INLINE T operator()(T a, T b) const {
+    return (a >= b) | (a != a) ? a : b;
+  }
+};
+
+struct Minimum : Formula<2, Domain::any> {
+  template <class T>
+  NDRT_INLINE T operator()(T a, T b) const {
+    return (a <= b) | (a != a) ? a : b;
+  }
+};
+
+#define NDRT_ARITHMETIC_FORMULAS(X) \
+  X(Add) X(Subtract) X(Multiply) X(Divide) X(Negative) X(Power) X(Mod) X(Maximum) X(Minimum)
 
 }  // namespace ndrt::inline v1::detail

@@ -11,5 +11,6 @@ void run_formula_on_gpu(const KernelCall& call) {
 }
 
 #define NDRT_COMPILE_FOR_GPU(F) template void run_formula_on_gpu<F>(const KernelCall&);
+#define NDRT_COMPILE_CURVE_FOR_GPU(F) NDRT_COMPILE_FOR_GPU(F) NDRT_COMPILE_FOR_GPU(Chained<F>)
 
 }  // namespace ndrt::inline v1::detail

@@ -6,9 +6,8 @@
 
 namespace ndrt::inline v1::detail {
 
+/// A formula of three arguments takes a condition first.
 void infer_formula(Inference& call, Domain domain, bool gives_bool);
-
-enum class Saves { nothing, inputs, output };
 
 /// Completes the record of an elementwise op from its formula.
 template <class F>
@@ -16,17 +15,42 @@ constexpr OpDef formula_op(Saves saves, OpDef op) {
   const auto input = [&](const char* name) {
     return InputDef{.name = name, .number = true, .saved = saves == Saves::inputs};
   };
-  if constexpr (F::kArity == 1) {
-    op.inputs = {input("data")};
-  } else {
-    op.inputs = {input("lhs"), input("rhs")};
-  }
+  if (op.inputs.empty())
+    op.inputs =
+        F::kArity == 1 ? decltype(op.inputs){input("data")} : decltype(op.inputs){input("lhs"), input("rhs")};
   op.infer = [](Inference& call) { infer_formula(call, F::kDomain, F::kGivesBool); };
   op.cpu = run_formula<OnCpu, F>;
   op.gpu = NDRT_IF_CUDA(run_formula_on_gpu<F>);
   op.saves_outputs = saves == Saves::output;
   op.in_place = true;
   return op;
+}
+
+/// For a Predicate, which has no gradient.
+template <class F>
+constexpr OpDef constant_op(OpDef op) {
+  op.constant = true;
+  return formula_op<F>(Saves::nothing, op);
+}
+
+template <class F>
+void chain_rule(Backward& call) {
+  const NDArray& saved = F::kSlopeNeeds == Saves::inputs ? call.input(0) : call.output();
+  if constexpr (HasOptions<F>) {
+    static constexpr OpDef kChained = formula_op<Chained<F>>(
+        Saves::nothing, {.name = "backward", .options = describe_options<typename F::Options>()});
+    call.set_grad(0, call_op(kChained, {call.output_grad(), saved}, call.options<typename F::Options>()));
+  } else {
+    static constexpr OpDef kChained = formula_op<Chained<F>>(Saves::nothing, {.name = "backward"});
+    call.set_grad(0, call_op(kChained, {call.output_grad(), saved}));
+  }
+}
+
+/// For a Curve, whose gradient comes from its slope.
+template <class F>
+constexpr OpDef curve_op(OpDef op) {
+  op.gradient = chain_rule<F>;
+  return formula_op<F>(F::kSlopeNeeds, op);
 }
 
 }  // namespace ndrt::inline v1::detail

@@ -1,7 +1,7 @@
 #pragma once
 
-// Elementary functions for formulas. The host's float32 versions have no branches and call nothing, so that
-// loops over them vectorise. float64, and the GPU, use the standard library's.
+// The pieces that elementary functions and CTC are built from. They have no branches, so that the host's loops
+// over them vectorise.
 
 #include <ndrt/runtime/dtype.h>
 

@@ -15,8 +15,9 @@ struct OnCpu {
   }
 
   template <class Reducer>
-  static void reduce(const KernelCall& call, const Reducer& reducer, const ReductionPlan& plan) {
-    CpuReduction<Reducer>(reducer, plan, call.workspace()).run();
+  static void reduce(const KernelCall&, const Reducer& reducer, const ReductionPlan& plan,
+                     std::span<std::byte> workspace) {
+    CpuReduction<Reducer>(reducer, plan, workspace).run();
   }
 
   /// Calls `body(i)` for each i below `count`, in any order.

@@ -22,8 +22,9 @@ struct OnGpu {
   }
 
   template <class Reducer>
-  static void reduce(const KernelCall& call, const Reducer& reducer, const ReductionPlan& plan) {
-    reduce_on_gpu(call.stream(), reducer, plan, call.workspace());
+  static void reduce(const KernelCall& call, const Reducer& reducer, const ReductionPlan& plan,
+                     std::span<std::byte> workspace) {
+    reduce_on_gpu(call.stream(), reducer, plan, workspace);
   }
 
   template <class Body>

@@ -50,7 +50,7 @@ class CpuReduction {
  private:
   using In = typename Reducer::In;
   using State = typename Reducer::State;
-  using Stored = std::conditional_t<std::is_same_v<In, bool>, std::uint8_t, In>;  // Loads of bool do not vectorise.
+  using Stored = std::conditional_t<std::is_same_v<In, bool>, Lane<bool>, In>;
   using UnitStride = std::integral_constant<std::int64_t, 1>;
 
   static constexpr std::int64_t kLanes = 32;

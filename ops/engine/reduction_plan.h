@@ -10,11 +10,9 @@
 
 #include <ndrt/runtime/detail/plan.h>
 
-#include <bitset>
+#include "runtime/src/layout.h"
 
 namespace ndrt::inline v1::detail {
-
-using AxisSet = std::bitset<kMaxRank>;
 
 /// The axes that are folded away, fastest first, merged where they can be.
 struct ReducedAxes {

@@ -44,8 +44,8 @@ void shape_softmax_rows(std::int64_t rows, std::int64_t length, bool packed, con
   run(RowPart<kItems, 1>{}, shape);
 }
 
-/// A row held in its threads' registers, so that memory is read once.
-template <class T, class Part>
+/// A row held in its threads' registers, so that memory is read once. With `Log` it writes logarithms.
+template <class T, class Part, bool Log = false>
 class SoftmaxRow {
  public:
   using Real = Compute<T>;
@@ -80,25 +80,31 @@ class SoftmaxRow {
       for (const Real x : packet.items) total += rule.weight(x, normaliser_.shift);
     });
 #pragma unroll
-    for (Real& weight : weights_) total += weight = rule.weight(weight, normaliser_.shift);
+    for (Real& held : weights_) {
+      const Real weight = rule.weight(held, normaliser_.shift);
+      total += weight;
+      held = Log ? (held - normaliser_.shift) * rule.sharpness : weight;
+    }
     normaliser_.scale = rule.scale_for(combine_in_row(total, Real{0}, [](Real a, Real b) { return a + b; }));
     return normaliser_;
   }
 
   /// After `normalise`. If the input is packed, so is the output.
   __device__ void write(T* elements, std::int64_t element_stride) const {
+    const Real factor = Log ? std::log(normaliser_.scale) : normaliser_.scale;
+    const auto finish = [&](Real held) { return static_cast<T>(Log ? held + factor : held * factor); };
     auto* out = reinterpret_cast<Pack*>(elements);
     const std::int64_t stride = kWidth > 1 ? 1 : element_stride;
     Pack* next = out + threadIdx.x * stride;
 #pragma unroll
     for (int k = 0; k < kLoads; ++k, next += blockDim.x * stride) {
       Pack packet;
-      for (int i = 0; i < kWidth; ++i)
-        packet.items[i] = static_cast<T>(weights_[k * kWidth + i] * normaliser_.scale);
+      for (int i = 0; i < kWidth; ++i) packet.items[i] = finish(weights_[k * kWidth + i]);
       if (holds(k)) *next = packet;
     }
     for_each_unheld([&](std::int64_t index, Pack packet) {
-      for (T& item : packet.items) item = static_cast<T>(rule_.weight(item, normaliser_.shift) * normaliser_.scale);
+      for (T& item : packet.items)
+        item = finish(Log ? (item - normaliser_.shift) * rule_.sharpness : rule_.weight(item, normaliser_.shift));
       out[index * stride] = packet;
     });
   }

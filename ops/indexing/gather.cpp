@@ -1,11 +1,13 @@
 #include "ops/indexing/gather.h"
 
+#include <ndrt/ops/creation.h>
 #include <ndrt/runtime/detail/cpu.h>
 
 #include <cstring>
 
 #include "ops/core/families.h"
 #include "ops/engine/math.h"
+#include "ops/views/reshape.h"
 #include "runtime/src/copy.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
@@ -15,15 +17,7 @@ namespace ndrt::inline v1 {
 namespace detail {
 namespace {
 
-/// `shape` with `replacement` in the place of one axis.
-Shape replace_axis(const Shape& shape, int axis, const Shape& replacement) {
-  Shape result(shape.begin(), shape.begin() + axis);
-  for (const std::int64_t entry : replacement) result.push_back(entry);
-  for (std::size_t after = axis + 1; after < shape.size(); ++after) result.push_back(shape[after]);
-  return result;
-}
-
-Shape zeros_like(const Shape& shape) {
+Shape no_strides(const Shape& shape) {
   Shape zeros;
   zeros.resize(shape.size(), 0);
   return zeros;
@@ -91,31 +85,101 @@ void take_kernel(const KernelCall& call) {
   const ArrayView& indices = call.input(1);
   const auto& options = call.options<TakeOptions>();
   const int axis = normalize_axis(options.axis, data.ndim());
-  gather(call, axis, options.mode, replace_axis(data.strides(), axis, zeros_like(indices.shape())),
-         replace_axis(zeros_like(data.shape()), axis, indices.strides()));
+  gather(call, axis, options.mode, replace_axis(data.strides(), axis, no_strides(indices.shape())),
+         replace_axis(no_strides(data.shape()), axis, indices.strides()));
 }
 
 void take_gradient(Backward& call) {
   const Shape& shape = call.input_shape(0);
   const auto& options = call.options<TakeOptions>();
   const int axis = normalize_axis(options.axis, static_cast<int>(shape.size()));
-  call.set_grad(0, scatter_slices(call.output_grad(), call.input(1), axis, shape[axis], options.mode));
+  call.set_grad(0, scatter_onto_zeros(shape, call.input(1), call.output_grad(), axis, options.mode));
 }
 
 constexpr OpDef kTake = {
     .name = "take",
     .doc = "The slices of `a` at `indices`, whose axes take the place of `axis`.",
     .inputs = {{.name = "a"}, {.name = "indices", .index = true, .dense = true, .saved = true}},
-    .options = describe_options<TakeOptions>(
-        field<&TakeOptions::axis>("axis", "The axis that is indexed."),
-        field<&TakeOptions::mode>("mode", "What an index outside the axis does.", {"raise", "clip", "wrap"})),
+    .options = kTakeOptions,
     .infer = infer_take,
     .cpu = take_kernel,
     .gpu = take_kernel,
     .gradient = take_gradient,
 };
 
+void infer_along_axis(Inference& call) {
+  const auto& options = call.options<TakeOptions>();
+  check_indices(call, 1, call.input(0).shape()[options.axis], options.mode);
+  call.output(call.input(1).shape(), call.input(0).dtype());
+}
+
+void along_axis_kernel(const KernelCall& call) {
+  const auto& options = call.options<TakeOptions>();
+  Shape strides = call.input(0).strides();
+  strides[options.axis] = 0;
+  gather(call, static_cast<int>(options.axis), options.mode, strides, call.input(1).strides());
+}
+
+/// Gathering each element's own row-major position tells where its gradient goes.
+void along_axis_gradient(Backward& call) {
+  const auto& options = call.options<TakeOptions>();
+  const NDArray& grad = call.output_grad();
+  const std::int64_t size = checked_size(call.input_shape(0));
+  const NDArray positions =
+      reshape_exactly(arange(static_cast<double>(size), grad.context(), DType::int64), call.input_shape(0));
+  const NDArray sources = take_along_axis(positions, call.input(1), static_cast<int>(options.axis), options.mode);
+  call.set_grad(
+      0, reshape_exactly(scatter_onto_zeros({size}, sources, grad, 0, IndexMode::raise), call.input_shape(0)));
+}
+
+constexpr OpDef kTakeAlongAxis = {
+    .name = "pick",
+    .inputs = kTake.inputs,
+    .options = kTakeOptions,
+    .infer = infer_along_axis,
+    .cpu = along_axis_kernel,
+    .gpu = along_axis_kernel,
+    .gradient = along_axis_gradient,
+};
+
+std::vector<NDArray> pick_forward(const Forward& call) {
+  const NDArray& x = call.input(0);
+  const NDArray& index = call.input(1);
+  const auto& options = call.options<PickOptions>();
+  const int axis = normalize_axis(options.axis, x.ndim());
+  const Shape kept = replace_axis(x.shape(), axis, {1});
+  const Shape dropped = replace_axis(x.shape(), axis, {});
+  if (index.shape() != kept && index.shape() != dropped) {
+    fail(ErrorKind::value, "expected an index of shape {} for axis {} of shape {}, got {}", dropped, axis,
+         x.shape(), index.shape());
+  }
+  return {reshape_exactly(take_along_axis(x, reshape_exactly(index, kept), axis, options.mode),
+                          options.keepdims ? kept : dropped)};
+}
+
+constexpr OpDef kPick = {
+    .name = "pick",
+    .doc = "One element of each line along an axis.",
+    .inputs = {{.name = "data"}, {.name = "index", .index = true}},
+    .options = describe_options<PickOptions>(
+        field<&PickOptions::axis>("axis", "The axis that is indexed."),
+        field<&PickOptions::keepdims>("keepdims", "Leaves it in place, with extent 1."),
+        field<&PickOptions::mode>("mode", "What an index outside it does.", {"raise", "clip", "wrap"})),
+    .forward = pick_forward,
+};
+
 }  // namespace
+
+Shape replace_axis(const Shape& shape, int axis, const Shape& replacement) {
+  Shape result(shape.begin(), shape.begin() + axis);
+  for (const std::int64_t entry : replacement) result.push_back(entry);
+  for (std::size_t after = axis + 1; after < shape.size(); ++after) result.push_back(shape[after]);
+  return result;
+}
+
+NDArray take_along_axis(const NDArray& x, const NDArray& indices, int axis, IndexMode mode) {
+  return call_op(kTakeAlongAxis, {x, indices}, TakeOptions{axis, mode});
+}
 
 void check_indices(const Inference& call, std::size_t input, std::int64_t extent, IndexMode mode) {
   const ArrayView& view = call.input(input);
@@ -128,12 +192,16 @@ void check_indices(const Inference& call, std::size_t input, std::int64_t extent
   for (std::int64_t entry = 0; entry < view.size() && indices[entry] >= 0;) ++entry;
 }
 
-OpList indexing_ops() { return {&kTake}; }
+OpList indexing_ops() { return {&kTake, &kPick}; }
 
 }  // namespace detail
 
 NDArray take(const NDArray& x, const NDArray& indices, const TakeOptions& options) {
   return call_op(detail::kTake, {x, indices}, options);
+}
+
+NDArray pick(const NDArray& x, const NDArray& index, const PickOptions& options) {
+  return call_op(detail::kPick, {x, index}, options);
 }
 
 }  // namespace ndrt::inline v1

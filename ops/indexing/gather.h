@@ -5,8 +5,19 @@
 #include <ndrt/runtime/detail/plan.h>
 
 #include "ops/engine/index_values.h"
+#include "runtime/src/layout.h"
 
 namespace ndrt::inline v1::detail {
+
+/// IndexMode::raise for positions that do not count from the end, such as classes.
+inline constexpr auto kRaiseEvenIfNegative = static_cast<IndexMode>(3);
+
+inline constexpr OptionsDef kTakeOptions = describe_options<TakeOptions>(
+    field<&TakeOptions::axis>("axis", "The axis that is indexed."),
+    field<&TakeOptions::mode>("mode", "What an index outside the axis does.", {"raise", "clip", "wrap"}));
+
+/// `shape` with `replacement` in the place of one axis.
+Shape replace_axis(const Shape& shape, int axis, const Shape& replacement);
 
 /// Turns the entries of a dense index array into positions along an axis.
 class AxisIndices {
@@ -21,8 +32,8 @@ class AxisIndices {
   /// -1, after a report, if the entry names no position.
   NDRT_INLINE std::int64_t operator[](std::int64_t entry) const {
     const IndexValue index = reader_[entry];
-    const bool any_serves = mode_ != IndexMode::raise && index.is_whole && extent_ > 0;
-    if (!any_serves && !index.is_within(-extent_, extent_)) {
+    const bool any_serves = (mode_ == IndexMode::clip || mode_ == IndexMode::wrap) && index.is_whole && extent_ > 0;
+    if (!any_serves && !index.is_within(mode_ == kRaiseEvenIfNegative ? 0 : -extent_, extent_)) {
       index.report(reporter_, entry, extent_);
       return -1;
     }
@@ -53,22 +64,25 @@ struct Gather {
 
 void gather_on_gpu(const KernelCall& call, const Gather& gather);
 
-/// The shape of a scatter: slice k of `values` (outer, count, inner) is added to slice indices[k] of the
-/// result (outer, extent, inner). Both are dense.
+/// Element p of the result is that of `x` at indices[p] along `axis`. The other extents of the two are equal.
+NDArray take_along_axis(const NDArray& x, const NDArray& indices, int axis, IndexMode mode);
+
+/// Slice k of the values (outer, count, inner) goes to slice indices[k] of the result. Both are dense.
 struct Scatter {
-  std::int64_t outer;
+  AroundAxis result;
   std::int64_t count;
-  std::int64_t extent;
-  std::int64_t inner;
+  bool replaces;  ///< The last slice for a position is kept, in place of the sum.
   AxisIndices indices;
 };
 
 std::int64_t scatter_workspace_on_gpu(Context context, std::int64_t count, std::int64_t extent);
 void scatter_on_gpu(const KernelCall& call, const Scatter& scatter);
 
-/// The sum of the slices of `values` that each position of an axis of `extent` is named for. The axes of
-/// `indices` stand in `values` from `axis` on. It adds in the order of the indices, on either device.
-NDArray scatter_slices(const NDArray& values, const NDArray& indices, int axis, std::int64_t extent,
-                       IndexMode mode);
+/// scatter_add on zeros of `shape`. `values` has the shape that `take` would give.
+NDArray scatter_onto_zeros(const Shape& shape, const NDArray& indices, const NDArray& values, int axis,
+                           IndexMode mode);
+
+/// `x` with its slices at `indices`, along axis 0, replaced by those of `values`.
+NDArray scatter_replace(const NDArray& x, const NDArray& indices, const NDArray& values);
 
 }  // namespace ndrt::inline v1::detail

@@ -1,67 +1,73 @@
-#include <ndrt/runtime/detail/cpu.h>
-
 #include <numeric>
 
-#include "ops/core/promotion.h"
+#include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
-#include "ops/indexing/gather.h"
 #include "ops/indexing/sorted_scatter.h"
-#include "runtime/src/layout.h"
+#include "ops/views/reshape.h"
+#include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::inline v1 {
+namespace detail {
 namespace {
 
 struct ScatterOptions {
+  Shape shape;
   int axis;
-  std::int64_t extent;
   IndexMode mode;
+  bool replaces;
 };
 
 void infer_scatter(Inference& call) {
   const auto& options = call.options<ScatterOptions>();
-  const ArrayView& indices = call.input(1);
-  check_indices(call, 1, options.extent, options.mode);
-  Shape shape = call.input(0).shape();
-  for (int axis = 0; axis < indices.ndim(); ++axis) shape.erase(shape.begin() + options.axis);
-  shape.insert(shape.begin() + options.axis, options.extent);
-  call.output(shape, call.input(0).dtype());
+  const std::int64_t extent = options.shape[options.axis];
+  check_indices(call, 1, extent, options.mode);
+  DType dtype = call.input(0).dtype();
+  if (call.has_input(2)) dtype = promote(dtype, call.input(2).dtype());
+  if (dtype == DType::bool_ && !options.replaces) dtype = DType::float32;
+  call.convert(0, dtype);
+  if (call.has_input(2)) call.convert(2, dtype);
+  call.output(options.shape, dtype);
 #if NDRT_WITH_CUDA
   if (call.context().is_gpu())
-    call.workspace(scatter_workspace_on_gpu(call.context(), indices.size(), options.extent));
+    call.workspace(scatter_workspace_on_gpu(call.context(), call.input(1).size(), extent));
 #endif
 }
 
 void scatter_on_cpu(const KernelCall& call, const Scatter& scatter) {
   // A counting sort, which keeps the entries of each position in order.
-  std::vector<std::int64_t> starts(scatter.extent + 2);
+  std::vector<std::int64_t> starts(scatter.result.extent + 2);
   std::vector<std::int64_t> entries(scatter.count);
   for (std::int64_t entry = 0; entry < scatter.count; ++entry) ++starts[scatter.indices[entry] + 2];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   for (std::int64_t entry = 0; entry < scatter.count; ++entry)
     entries[starts[scatter.indices[entry] + 1]++] = entry;
-  add_sorted_slices<OnCpu>(call, scatter, starts.data(), entries.data());
+  scatter_sorted<OnCpu>(call, scatter, starts.data(), entries.data());
 }
 
 void scatter_kernel(const KernelCall& call) {
   const auto& options = call.options<ScatterOptions>();
-  const Shape& shape = call.output().shape();
-  const Scatter scatter{checked_size({shape.begin(), shape.begin() + options.axis}), call.input(1).size(),
-                        options.extent, checked_size({shape.begin() + options.axis + 1, shape.end()}),
-                        AxisIndices(call, call.input(1), options.extent, options.mode)};
+  const Scatter scatter{{options.shape, options.axis},
+                        call.input(1).size(),
+                        options.replaces,
+                        AxisIndices(call, call.input(1), options.shape[options.axis], options.mode)};
 #if NDRT_WITH_CUDA
   if (call.context().is_gpu()) return scatter_on_gpu(call, scatter);
 #endif
   scatter_on_cpu(call, scatter);
 }
 
+/// Only sums are ever recorded.
 void scatter_gradient(Backward& call) {
   const auto& options = call.options<ScatterOptions>();
-  call.set_grad(0, take(call.output_grad(), call.input(1), {options.axis, options.mode}));
+  if (call.needs_grad(0)) call.set_grad(0, take(call.output_grad(), call.input(1), {options.axis, options.mode}));
+  call.set_grad(2, call.output_grad());
 }
 
-constexpr OpDef kScatterSlices = {
+constexpr OpDef kScatter = {
     .name = "scatter_add",
-    .inputs = {{.name = "values", .dense = true}, {.name = "indices", .index = true, .dense = true, .saved = true}},
+    .inputs = {{.name = "values", .dense = true},
+               {.name = "indices", .index = true, .dense = true, .saved = true},
+               {.name = "data", .optional = true, .dense = true}},
     .options = describe_options<ScatterOptions>(),
     .infer = infer_scatter,
     .cpu = scatter_kernel,
@@ -70,11 +76,39 @@ constexpr OpDef kScatterSlices = {
     .dense_outputs = true,
 };
 
-}  // namespace
-
-NDArray scatter_slices(const NDArray& values, const NDArray& indices, int axis, std::int64_t extent,
-                       IndexMode mode) {
-  return call_op(kScatterSlices, {values, indices}, ScatterOptions{axis, extent, mode});
+std::vector<NDArray> scatter_add_forward(const Forward& call) {
+  const NDArray& x = call.input(0);
+  const auto& options = call.options<TakeOptions>();
+  const int axis = normalize_axis(options.axis, x.ndim());
+  const NDArray values = broadcast_exactly(call.input(2), replace_axis(x.shape(), axis, call.input(1).shape()));
+  return {call_op(kScatter, {values, call.input(1), x}, ScatterOptions{x.shape(), axis, options.mode, false})};
 }
 
-}  // namespace ndrt::inline v1::detail
+constexpr OpDef kScatterAdd = {
+    .name = "scatter_add",
+    .doc = "`data` with the slices of `values` added at `indices`, in their order.",
+    .inputs = {{.name = "data"}, {.name = "indices", .index = true}, {.name = "values"}},
+    .options = kTakeOptions,
+    .forward = scatter_add_forward,
+};
+
+}  // namespace
+
+OpList scatter_ops() { return {&kScatterAdd}; }
+
+NDArray scatter_onto_zeros(const Shape& shape, const NDArray& indices, const NDArray& values, int axis,
+                           IndexMode mode) {
+  return call_op(kScatter, {values, indices}, ScatterOptions{shape, axis, mode, false});
+}
+
+NDArray scatter_replace(const NDArray& x, const NDArray& indices, const NDArray& values) {
+  return call_op(kScatter, {values, indices, x}, ScatterOptions{x.shape(), 0, IndexMode::raise, true});
+}
+
+}  // namespace detail
+
+NDArray scatter_add(const NDArray& x, const NDArray& indices, const NDArray& values, const TakeOptions& options) {
+  return call_op(detail::kScatterAdd, {x, indices, values}, options);
+}
+
+}  // namespace ndrt::inline v1

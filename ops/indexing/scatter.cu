@@ -57,12 +57,13 @@ std::int64_t scatter_workspace_on_gpu(Context context, std::int64_t count, std::
 
 void scatter_on_gpu(const KernelCall& call, const Scatter& scatter) {
   Workspace workspace(call.workspace());
-  Buffers buffers(workspace, call.context(), scatter.count, scatter.extent);
+  Buffers buffers(workspace, call.context(), scatter.count, scatter.result.extent);
   RadixSort& sort = buffers.sort;
-  OnGpu::for_each(call, scatter.count, ListEntries{scatter.indices, scatter.extent, sort.keys(), sort.values()});
-  sort.run(call.stream(), std::bit_width(static_cast<std::uint64_t>(scatter.extent)));
-  OnGpu::for_each(call, scatter.extent + 1, FindStarts{sort.keys(), scatter.count, buffers.starts});
-  add_sorted_slices<OnGpu>(call, scatter, buffers.starts, sort.values());
+  OnGpu::for_each(call, scatter.count,
+                  ListEntries{scatter.indices, scatter.result.extent, sort.keys(), sort.values()});
+  sort.run(call.stream(), std::bit_width(static_cast<std::uint64_t>(scatter.result.extent)));
+  OnGpu::for_each(call, scatter.result.extent + 1, FindStarts{sort.keys(), scatter.count, buffers.starts});
+  scatter_sorted<OnGpu>(call, scatter, buffers.starts, sort.values());
 }
 
 }  // namespace ndrt::inline v1::detail

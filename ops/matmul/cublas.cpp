@@ -47,7 +47,7 @@ class Cublas {
                 gemm.a.batch_stride, factor(1), gemm.c.data, type, gemm.c.columns, gemm.c.batch_stride, gemm.batch,
                 wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
     // cuBLAS registers exit handlers as it loads its parts, and they must not run while a thread is in here.
-    if (!std::exchange(used_[static_cast<int>(gemm.dtype)], true)) cuda::shut_down_before_new_library();
+    if (!std::exchange(used_[static_cast<int>(gemm.dtype)], true)) cuda::renew_exit_handler();
   }
 
  private:

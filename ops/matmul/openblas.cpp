@@ -1,6 +1,10 @@
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <climits>
+#include <cstdlib>
+#include <thread>
 
 #include "ops/matmul/gemm.h"
 #include "runtime/src/settings.h"
@@ -17,6 +21,38 @@ constexpr int kTransposed = 112;
 template <class Real>
 using GemmFunction = void(int, int, int, int, int, int, Real, const Real*, int, const Real*, int, Real, Real*, int);
 
+/// OpenBLAS stops its threads at exit and before a fork, and hangs or crashes if another thread is inside it then.
+/// So calls hold this, and handlers that run just before its own wait for them. Calls that come meanwhile, or
+/// after exit has begun, are turned away to our own GEMM.
+class Visit {
+ public:
+  Visit() { ++inside; }
+  ~Visit() { --inside; }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+
+  static bool is_admitted() { return closers == 0; }
+
+  static void guard_exit_and_fork() {
+    std::atexit(close);
+    pthread_atfork(
+        close, [] { --closers; },
+        [] {
+          inside = 0;
+          --closers;
+        });
+  }
+
+ private:
+  static void close() {
+    ++closers;
+    while (inside > 0) std::this_thread::yield();
+  }
+
+  static inline constinit std::atomic<int> inside = 0;
+  static inline constinit std::atomic<int> closers = 0;
+};
+
 struct OpenBlas {
   GemmFunction<float>* sgemm = nullptr;
   GemmFunction<double>* dgemm = nullptr;
@@ -29,6 +65,7 @@ struct OpenBlas {
     const SharedLibrary library{"libopenblas.so.0", "libopenblas.so"};
     usable = library.find(sgemm, "cblas_sgemm") && library.find(dgemm, "cblas_dgemm") &&
              library.find(set_threads, "openblas_set_num_threads");
+    Visit::guard_exit_and_fork();
   }
 };
 
@@ -50,7 +87,8 @@ bool gemm_with_openblas(const Gemm& gemm) {
   if (!is_floating(gemm.dtype) || !a || !b) return false;
   if (std::max({gemm.c.rows, gemm.c.columns, gemm.a.columns, a->leading, b->leading}) > INT_MAX) return false;
   static OpenBlas blas;
-  if (!blas.usable) return false;
+  const Visit visit;
+  if (!blas.usable || !Visit::is_admitted()) return false;
   if (const int threads = num_threads(); blas.threads.exchange(threads) != threads) blas.set_threads(threads);
   if (gemm.dtype == DType::float32) {
     multiply<float>(blas.sgemm, gemm, *a, *b);

@@ -4,7 +4,7 @@
 
 #include "ops/core/promotion.h"
 #include "ops/creation/new_array.h"
-#include "ops/engine/math.h"
+#include "ops/engine/functions.h"
 
 namespace ndrt::inline v1::detail {
 
@@ -102,11 +102,66 @@ struct Normal {
   /// The transform of Box and Muller.
   NDRT_INLINE void operator()(const RandomBlock& block, T* out) const {
     for (int i = 0; i < kPerBlock; i += 2) {
-      const Real radius = scale * std::sqrt(-2 * std::log(1 - unit_from<Real>(block, i)));
-      const Real angle = static_cast<Real>(6.283185307179586477) * (unit_from<Real>(block, i + 1) - Real(0.5));
-      out[i] = T(loc + radius * std::cos(angle));
-      out[i + 1] = T(loc + radius * std::sin(angle));
+      const Real radius = scale * std::sqrt(-2 * math::log(1 - unit_from<Real>(block, i)));
+      const Real quarters = 4 * unit_from<Real>(block, i + 1) - 2;
+      if constexpr (sizeof(Real) == 4) {
+        out[i] = T(loc + radius * math::sin_of_quarters(quarters, 1));
+        out[i + 1] = T(loc + radius * math::sin_of_quarters(quarters, 0));
+      } else {
+        out[i] = loc + radius * std::cos(quarters * 1.5707963267948966);
+        out[i + 1] = loc + radius * std::sin(quarters * 1.5707963267948966);
+      }
     }
+  }
+};
+
+struct IntegerDraw : NewArray {
+  IntegerDraw(const NewArray& array = {.dtype = DType::int32}, std::int64_t lowest = 0, std::int64_t end = 2)
+      : NewArray(array), low(lowest), high(end) {}
+
+  std::int64_t low;
+  std::int64_t high;
+};
+
+template <class T>
+struct Integers {
+  using Options = IntegerDraw;
+  static constexpr Domain kDomain = Domain::numeric;
+  static constexpr int kPerBlock = 1;
+
+  std::uint64_t low;
+  std::uint64_t count;
+
+  explicit Integers(const Options& options)
+      : low(options.low), count(static_cast<std::uint64_t>(options.high) - low) {}
+
+  /// Scales all 128 bits by the count, so that even the widest range has no bias that could be measured.
+  NDRT_INLINE void operator()(const RandomBlock& block, T* out) const {
+    using Wide = unsigned __int128;
+    const auto scaled = [&](int word) {
+      return Wide{std::uint64_t{block.words[word]} << 32 | block.words[word + 1]} * count;
+    };
+    *out = convert<T>(
+        static_cast<std::int64_t>(low + static_cast<std::uint64_t>((scaled(0) + (scaled(2) >> 64)) >> 64)));
+  }
+};
+
+struct BernoulliDraw : NewArray {
+  double prob = 0.5;
+};
+
+template <class T>
+struct Bernoulli {
+  using Options = BernoulliDraw;
+  static constexpr Domain kDomain = Domain::any;
+  static constexpr int kPerBlock = 4;
+
+  std::uint64_t threshold;
+
+  explicit Bernoulli(const Options& options) : threshold(static_cast<std::uint64_t>(options.prob * 0x1p32)) {}
+
+  NDRT_INLINE void operator()(const RandomBlock& block, T* out) const {
+    for (int i = 0; i < kPerBlock; ++i) out[i] = convert<T>(block.words[i] < threshold);
   }
 };
 
@@ -115,7 +170,7 @@ template <class T, class Distribution>
 struct FillBlock {
   static constexpr int kCount = Distribution::kPerBlock;
 
-  struct alignas(sizeof(T) * kCount) Values {
+  struct alignas(smaller<std::size_t>(sizeof(T) * kCount, 16)) Values {
     T items[kCount];
   };
 
@@ -128,7 +183,7 @@ struct FillBlock {
     Values values;
     distribution(philox(draw, block), values.items);
     T* first = out + block * kCount;
-    if ((block + 1) * kCount <= size && reinterpret_cast<std::uintptr_t>(out) % sizeof(Values) == 0) {
+    if ((block + 1) * kCount <= size && reinterpret_cast<std::uintptr_t>(out) % alignof(Values) == 0) {
       *reinterpret_cast<Values*>(first) = values;
       return;
     }
@@ -153,6 +208,6 @@ void run_distribution(const KernelCall& call) {
 template <template <class> class Distribution>
 void run_distribution_on_gpu(const KernelCall& call);
 
-#define NDRT_DISTRIBUTIONS(X) X(Uniform) X(Normal)
+#define NDRT_DISTRIBUTIONS(X) X(Uniform) X(Normal) X(Integers) X(Bernoulli)
 
 }  // namespace ndrt::inline v1::detail

@@ -1,4 +1,5 @@
 #include <ndrt/ops/random.h>
+#include <ndrt/ops/sort.h>
 
 #include <atomic>
 #include <cfloat>
@@ -6,6 +7,7 @@
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/random/distributions.h"
+#include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
@@ -64,11 +66,61 @@ constexpr OpDef kNormal = random_op<Normal>({
     .infer = infer_normal,
 });
 
+void infer_integers(Inference& call) {
+  const auto& options = call.options<IntegerDraw>();
+  if (options.low >= options.high)
+    fail(ErrorKind::value, "expected low < high, got {} and {}", options.low, options.high);
+  for (const std::int64_t end : {options.low, options.high - 1}) check_fits(view_of(Operand(end)), options.dtype);
+  infer_new_array<IntegerDraw>(call);
+}
+
+constexpr OpDef kIntegers = random_op<Integers>({
+    .name = "random_randint",
+    .aliases = {"randint", "_random_randint"},
+    .doc = "Draws integers evenly from [low, high).",
+    .options = describe_new_array<IntegerDraw>(field<&IntegerDraw::low>("low", "The lowest value."),
+                                               field<&IntegerDraw::high>("high", "One above the highest.")),
+    .infer = infer_integers,
+});
+
+void infer_bernoulli(Inference& call) {
+  const double prob = call.options<BernoulliDraw>().prob;
+  if (!(prob >= 0 && prob <= 1)) fail(ErrorKind::value, "expected a probability from 0 to 1, got {}", prob);
+  infer_new_array<BernoulliDraw>(call);
+}
+
+constexpr OpDef kBernoulli = random_op<Bernoulli>({
+    .name = "random_bernoulli",
+    .aliases = {"bernoulli"},
+    .doc = "Draws 1 with some probability, else 0.",
+    .options = describe_new_array<BernoulliDraw>(field<&BernoulliDraw::prob>("prob", "The probability of 1.")),
+    .infer = infer_bernoulli,
+});
+
+struct PermutationDraw {
+  std::int64_t count = 0;
+  Context context = Context::current();
+};
+
+std::vector<NDArray> sort_random_keys(const Forward& call) {
+  const auto& options = call.options<PermutationDraw>();
+  return {argsort(random::randint(0, INT64_MAX, {options.count}, options.context, DType::int64))};
+}
+
+constexpr OpDef kPermutation = {
+    .name = "random_permutation",
+    .aliases = {"permutation"},
+    .doc = "The numbers below `n`, in random order.",
+    .options = describe_options<PermutationDraw>(field<&PermutationDraw::count>("n", "How many."),
+                                                 field<&PermutationDraw::context>("ctx", "The result's context.")),
+    .forward = sort_random_keys,
+};
+
 }  // namespace
 
 Draw next_draw() { return {current_seed, draws_made++}; }
 
-OpList random_ops() { return {&kUniform, &kNormal}; }
+OpList random_ops() { return {&kUniform, &kNormal, &kIntegers, &kBernoulli, &kPermutation}; }
 
 }  // namespace detail
 
@@ -78,13 +130,29 @@ void random::seed(std::uint64_t seed) {
 }
 
 NDArray random::uniform(const Shape& shape, Context context, const UniformOptions& options, const NDArray& out) {
-  return call_op(detail::kUniform, {},
-                 detail::UniformDraw{{shape, context, options.dtype}, options.low, options.high}, out);
+  return call_op(
+      detail::kUniform, {},
+      detail::UniformDraw{{shape, context, out.defined() ? out.dtype() : options.dtype}, options.low, options.high},
+      out);
 }
 
 NDArray random::normal(const Shape& shape, Context context, const NormalOptions& options, const NDArray& out) {
-  return call_op(detail::kNormal, {},
-                 detail::NormalDraw{{shape, context, options.dtype}, options.loc, options.scale}, out);
+  return call_op(
+      detail::kNormal, {},
+      detail::NormalDraw{{shape, context, out.defined() ? out.dtype() : options.dtype}, options.loc, options.scale},
+      out);
+}
+
+NDArray random::randint(std::int64_t low, std::int64_t high, const Shape& shape, Context context, DType dtype) {
+  return call_op(detail::kIntegers, {}, detail::IntegerDraw({shape, context, dtype}, low, high));
+}
+
+NDArray random::bernoulli(double prob, const Shape& shape, Context context, DType dtype) {
+  return call_op(detail::kBernoulli, {}, detail::BernoulliDraw{{shape, context, dtype}, prob});
+}
+
+NDArray random::permutation(std::int64_t count, Context context) {
+  return call_op(detail::kPermutation, {}, detail::PermutationDraw{count, context});
 }
 
 }  // namespace ndrt::inline v1

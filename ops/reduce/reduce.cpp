@@ -1,27 +1,18 @@
+#include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
 
-#include "ops/core/families.h"
-#include "ops/engine/on_cpu.h"
-#include "ops/reduce/reducers.h"
+#include "ops/elementwise/logic.h"
+#include "ops/reduce/reduction_op.h"
 #include "ops/views/reshape.h"
 #include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
 
 namespace ndrt::inline v1 {
 namespace detail {
 
 AxisSet reduced_axes(const AxesOptions& options, int rank) {
-  if (options.axis.empty()) return AxisSet().set();
-  AxisSet axes;
-  for (const std::int64_t given : options.axis) {
-    const int axis = normalize_axis(given, rank);
-    if (axes[axis]) fail(ErrorKind::value, "axis {} appears twice in {}", axis, options.axis);
-    axes.set(axis);
-  }
-  return options.exclude ? ~axes : axes;
+  const AxisSet listed = axis_set(options.axis, rank);
+  return options.exclude && !options.axis.empty() ? ~listed : listed;
 }
-
-namespace {
 
 Shape reduced_shape(const Shape& input, const AxesOptions& options, bool keepdims) {
   const AxisSet axes = reduced_axes(options, static_cast<int>(input.size()));
@@ -32,35 +23,19 @@ Shape reduced_shape(const Shape& input, const AxesOptions& options, bool keepdim
   return shape;
 }
 
-template <template <class> class Reducer>
-void infer_reduction(Inference& call) {
-  const ArrayView& input = call.input(0);
-  const auto& options = call.options<AxesOptions>();
-  visit_domain<Domain::any>(input.dtype(), [&]<class T>(T) {
-    call.output(reduced_shape(input.shape(), options, options.keepdims), dtype_of<typename Reducer<T>::Out>);
-    call.workspace(reduction_workspace(input.size(), sizeof(typename Reducer<T>::State)));
-  });
+void require_elements(const Shape& input, const AxesOptions& options) {
+  if (checked_size(input) == 0 && checked_size(reduced_shape(input, options, false)) > 0) {
+    fail(ErrorKind::value, "shape {} has no element to choose along the reduced axes", input);
+  }
 }
 
-template <template <class> class Reducer>
-constexpr OpDef reduction_op(OpDef op) {
-  if (op.inputs.empty()) op.inputs = {{.name = "data"}};
-  op.options = describe_options<AxesOptions>(
-      field<&AxesOptions::axis>("axis", "The axes to reduce; all if empty."),
-      field<&AxesOptions::keepdims>("keepdims", "Leaves them in place, with extent 1."),
-      field<&AxesOptions::exclude>("exclude", "Reduces the other axes instead."));
-  op.infer = infer_reduction<Reducer>;
-  op.cpu = run_reducer<OnCpu, Reducer>;
-  op.gpu = NDRT_IF_CUDA(run_reducer_on_gpu<Reducer>);
-  return op;
-}
-
-/// A view of something shaped like the output, repeated along the reduced axes.
 NDArray spread(const Backward& call, const NDArray& reduced) {
   const Shape& shape = call.input_shape(0);
   return broadcast_exactly(reshape_exactly(reduced, reduced_shape(shape, call.options<AxesOptions>(), true)),
                            shape);
 }
+
+namespace {
 
 constexpr OpDef kSum = reduction_op<Sum>({
     .name = "sum",
@@ -69,18 +44,80 @@ constexpr OpDef kSum = reduction_op<Sum>({
     .gradient = [](Backward& call) { call.set_grad(0, spread(call, call.output_grad())); },
 });
 
-NDArray reduce(const OpDef& op, const NDArray& x, const Axes& axes, const ReduceOptions& options) {
-  return call_op(op, {x}, AxesOptions{axes, options.keepdims, options.exclude});
+void mean_gradient(Backward& call) {
+  const std::int64_t count =
+      checked_size(call.input_shape(0)) / std::max<std::int64_t>(call.output_grad().size(), 1);
+  call.set_grad(0, spread(call, call.output_grad() / count));
 }
+
+constexpr OpDef kMean =
+    reduction_op<Mean>({.name = "mean", .doc = "The mean over some axes.", .gradient = mean_gradient});
+
+/// The product of the other elements, found without dividing by a zero.
+void product_gradient(Backward& call) {
+  const auto& options = call.options<AxesOptions>();
+  const ReduceOptions in_place{true, options.exclude};
+  const NDArray is_zero = call.input(0) == 0;
+  const NDArray nonzero = select_where(is_zero, 1, call.input(0));
+  const NDArray others = prod(nonzero, options.axis, in_place) / nonzero;
+  call.set_grad(0, select_where(sum(is_zero, options.axis, in_place) == is_zero,
+                                spread(call, call.output_grad()) * others, 0));
+}
+
+constexpr OpDef kProduct = reduction_op<Product>(
+    {.name = "prod", .doc = "The product over some axes.", .gradient = product_gradient}, true);
+
+/// As in MXNet, every element that ties for the extreme gets the whole gradient.
+void extreme_gradient(Backward& call) {
+  call.set_grad(0, select_where(call.input(0) == spread(call, call.output()), spread(call, call.output_grad()), 0));
+}
+
+constexpr OpDef kMax = reduction_op<Max>(
+    {.name = "max", .aliases = {"max_axis"}, .doc = "The highest over some axes.", .gradient = extreme_gradient},
+    true);
+constexpr OpDef kMin = reduction_op<Min>(
+    {.name = "min", .aliases = {"min_axis"}, .doc = "The lowest over some axes.", .gradient = extreme_gradient},
+    true);
+constexpr OpDef kArgMax =
+    reduction_op<ArgMax>({.name = "argmax", .doc = "The position of the first highest element."});
+constexpr OpDef kArgMin =
+    reduction_op<ArgMin>({.name = "argmin", .doc = "The position of the first lowest element."});
+constexpr OpDef kAny = reduction_op<Any>({.name = "any", .doc = "Whether any element is nonzero."});
+constexpr OpDef kAll = reduction_op<All>({.name = "all", .doc = "Whether every element is nonzero."});
+
+/// The weights are scaled to sum to 1 again, which cancels the rounding of the output.
+void logsumexp_gradient(Backward& call) {
+  const auto& options = call.options<AxesOptions>();
+  const NDArray weights = exp(call.input(0) - spread(call, call.output()));
+  call.set_grad(0,
+                spread(call, call.output_grad()) * (weights / sum(weights, options.axis, {true, options.exclude})));
+}
+
+constexpr OpDef kLogSumExp = reduction_op<LogSumExp>(
+    {.name = "logsumexp", .doc = "log(sum(exp(data))), without overflow.", .gradient = logsumexp_gradient}, true);
 
 }  // namespace
 
-OpList reduce_ops() { return {&kSum}; }
+OpList reduce_ops() {
+  return {&kSum, &kMean, &kProduct, &kMax, &kMin, &kArgMax, &kArgMin, &kAny, &kAll, &kLogSumExp};
+}
 
 }  // namespace detail
 
-NDArray sum(const NDArray& x, const Axes& axes, const ReduceOptions& options) {
-  return detail::reduce(detail::kSum, x, axes, options);
-}
+#define NDRT_REDUCTION(function, op)                                                               \
+  NDArray function(const NDArray& x, const Axes& axes, const ReduceOptions& options) {             \
+    return call_op(detail::op, {x}, detail::AxesOptions{axes, options.keepdims, options.exclude}); \
+  }
+
+NDRT_REDUCTION(sum, kSum)
+NDRT_REDUCTION(mean, kMean)
+NDRT_REDUCTION(prod, kProduct)
+NDRT_REDUCTION(max, kMax)
+NDRT_REDUCTION(min, kMin)
+NDRT_REDUCTION(argmax, kArgMax)
+NDRT_REDUCTION(argmin, kArgMin)
+NDRT_REDUCTION(any, kAny)
+NDRT_REDUCTION(all, kAll)
+NDRT_REDUCTION(logsumexp, kLogSumExp)
 
 }  // namespace ndrt::inline v1

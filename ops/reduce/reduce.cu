@@ -1,16 +1,18 @@
 #include "ops/engine/on_gpu.cuh"
-#include "ops/reduce/reducers.h"
+#include "ops/reduce/cumsum.h"
+#include "ops/reduce/moments.h"
 
 namespace ndrt::inline v1::detail {
 
-template <template <class> class Reducer>
+template <template <class> class Chosen>
 void run_reducer_on_gpu(const KernelCall& call) {
-  run_reducer<OnGpu, Reducer>(call);
+  run_reducer<OnGpu, Chosen>(call);
 }
 
-#define NDRT_COMPILE_FOR_GPU(Reducer) template void run_reducer_on_gpu<Reducer>(const KernelCall&);
+#define NDRT_COMPILE_FOR_GPU(Chosen) template void run_reducer_on_gpu<Chosen>(const KernelCall&);
 NDRT_REDUCERS(NDRT_COMPILE_FOR_GPU)
 
 void run_describe_on_gpu(const KernelCall& call) { run_describe<OnGpu>(call); }
+void run_cumsum_on_gpu(const KernelCall& call) { run_cumsum<OnGpu>(call); }
 
 }  // namespace ndrt::inline v1::detail

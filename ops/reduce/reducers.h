@@ -3,7 +3,7 @@
 #include <ndrt/ops/op.h>
 
 #include "ops/core/promotion.h"
-#include "ops/engine/math.h"
+#include "ops/engine/functions.h"
 #include "ops/engine/reduction_plan.h"
 
 namespace ndrt::inline v1::detail {
@@ -17,80 +17,157 @@ struct AxesOptions {
 /// Throws if an axis is out of range or repeated.
 AxisSet reduced_axes(const AxesOptions& options, int rank);
 
+/// What the engine needs to know of a reducer besides its functions.
+template <class T, class Result, Domain Types = Domain::any>
+struct Reducer {
+  using In = T;
+  using Out = Result;
+  static constexpr Domain kDomain = Types;
+  static constexpr bool kNeedsElements = false;
+  static constexpr bool kNeedsIndex = false;
+};
+
 /// Bool counts as float32, as in arithmetic.
 template <class T>
 using SumOf = std::conditional_t<std::is_same_v<T, bool>, float, T>;
 
 template <class T>
-struct Sum {
-  using In = T;
-  using Out = SumOf<T>;
-  using State = std::conditional_t<std::is_integral_v<Out>, std::uint64_t, double>;
+struct Sum : Reducer<T, SumOf<T>> {
+  using State = std::conditional_t<std::is_integral_v<SumOf<T>>, std::uint64_t, double>;
 
   NDRT_INLINE State identity() const { return 0; }
   NDRT_INLINE State lift(Compute<T> x, std::int64_t) const { return static_cast<State>(x); }
   NDRT_INLINE State combine(State a, State b) const { return a + b; }
-  NDRT_INLINE void finish(Out* out, State total, std::int64_t) const { *out = convert<Out>(total); }
+  NDRT_INLINE void finish(SumOf<T>* out, State total, std::int64_t) const { *out = convert<SumOf<T>>(total); }
 };
 
-struct Moments {
-  double count;  ///< Of the finite elements, which are all that the others describe.
-  double lowest;
-  double highest;
-  double mean;
-  double squared_deviations;
-};
-
-/// Writes five numbers: see Statistics.
 template <class T>
-struct Describe {
-  using In = T;
-  using Out = double;
-  using State = Moments;
-
-  NDRT_INLINE State identity() const { return {0, math::kInfinity<double>, -math::kInfinity<double>, 0, 0}; }
-
-  NDRT_INLINE State lift(Compute<T> element, std::int64_t) const {
-    const auto x = static_cast<double>(element);
-    return x - x == 0 ? State{1, x, x, x, 0} : identity();
-  }
-
-  /// Chan's update, which does not cancel as a sum of squares would.
-  NDRT_INLINE State combine(const State& a, const State& b) const {
-    const double count = a.count + b.count;
-    const double share = b.count / larger(count, 1.0);
-    const double gap = b.mean - a.mean;
-    return {count, smaller(a.lowest, b.lowest), larger(a.highest, b.highest), a.mean + gap * share,
-            a.squared_deviations + b.squared_deviations + gap * (gap * a.count * share)};
-  }
-
-  NDRT_INLINE void finish(double* out, const State& state, std::int64_t count) const {
-    const double described[] = {state.lowest, state.highest, state.mean,
-                                std::sqrt(state.squared_deviations / state.count)};
-    for (int i = 0; i < 4; ++i) out[i] = state.count > 0 ? described[i] : math::kNaN<double>;
-    out[4] = static_cast<double>(count) - state.count;
+struct Mean : Sum<T> {
+  NDRT_INLINE void finish(SumOf<T>* out, typename Sum<T>::State total, std::int64_t count) const {
+    if constexpr (std::is_integral_v<SumOf<T>>) {
+      *out = static_cast<T>(static_cast<std::int64_t>(total) / larger<std::int64_t>(count, 1));
+    } else {
+      *out = convert<SumOf<T>>(total / static_cast<double>(count));
+    }
   }
 };
 
-template <class Device, template <class> class Reducer>
+template <class T>
+struct Product : Sum<T> {
+  using State = typename Sum<T>::State;
+
+  NDRT_INLINE State identity() const { return 1; }
+  NDRT_INLINE State combine(State a, State b) const { return a * b; }
+};
+
+template <class T>
+struct Euclidean : Sum<T> {
+  static constexpr Domain kDomain = Domain::real;
+
+  NDRT_INLINE double lift(double x, std::int64_t) const { return x * x; }
+  NDRT_INLINE void finish(T* out, double total, std::int64_t) const { *out = convert<T>(std::sqrt(total)); }
+};
+
+template <class T, bool Highest>
+struct Extreme : Reducer<T, T> {
+  using State = Lane<T>;
+  static constexpr bool kNeedsElements = true;
+
+  NDRT_INLINE State identity() const {
+    if constexpr (std::is_floating_point_v<State>) {
+      return Highest ? -math::kInfinity<State> : math::kInfinity<State>;
+    } else {
+      return Highest ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
+    }
+  }
+  NDRT_INLINE State lift(Compute<T> x, std::int64_t) const { return x; }
+  NDRT_INLINE static bool beats(State a, State b) { return (Highest ? a > b : a < b) | (a != a); }
+  NDRT_INLINE State combine(State a, State b) const { return beats(a, b) ? a : b; }
+  NDRT_INLINE void finish(T* out, State best, std::int64_t) const { *out = static_cast<T>(best); }
+};
+
+template <class T>
+using Max = Extreme<T, true>;
+template <class T>
+using Min = Extreme<T, false>;
+
+template <class T, bool Highest>
+struct Truth : Extreme<T, Highest> {
+  static constexpr Domain kDomain = Domain::truth;
+  static constexpr bool kNeedsElements = false;
+};
+
+template <class T>
+using Any = Truth<T, true>;
+template <class T>
+using All = Truth<T, false>;
+
+template <class T, bool Highest>
+struct PlaceOfExtreme : Reducer<T, std::int64_t> {
+  using Values = Extreme<T, Highest>;
+  static constexpr bool kNeedsElements = true;
+  static constexpr bool kNeedsIndex = true;
+
+  struct State {
+    Lane<T> value;
+    std::int64_t index;
+  };
+
+  NDRT_INLINE State identity() const { return {Values{}.identity(), INT64_MAX}; }
+  NDRT_INLINE State lift(Compute<T> x, std::int64_t index) const { return {x, index}; }
+  NDRT_INLINE State combine(const State& a, const State& b) const {
+    const bool a_beats = Values::beats(a.value, b.value);
+    const bool first = a_beats == Values::beats(b.value, a.value) ? a.index < b.index : a_beats;
+    return {first ? a.value : b.value, first ? a.index : b.index};
+  }
+  NDRT_INLINE void finish(std::int64_t* out, const State& best, std::int64_t) const { *out = best.index; }
+};
+
+template <class T>
+using ArgMax = PlaceOfExtreme<T, true>;
+template <class T>
+using ArgMin = PlaceOfExtreme<T, false>;
+
+/// Keeps the sum of exp(x - highest) in one pass, by rescaling it whenever the highest changes.
+template <class T>
+struct LogSumExp : Reducer<T, T, Domain::real> {
+  using Real = Compute<T>;
+
+  struct State {
+    Real highest;
+    Real total;
+  };
+
+  Real sharpness = 1;
+
+  NDRT_INLINE State identity() const { return {-math::kInfinity<Real>, 0}; }
+  NDRT_INLINE State lift(Real x, std::int64_t) const { return {x, 1}; }
+  NDRT_INLINE State combine(const State& a, const State& b) const {
+    const bool first = a.highest >= b.highest;
+    // Equal infinities would subtract to NaN.
+    const Real gap = math::select(a.highest == b.highest, Real{0}, -std::abs(a.highest - b.highest));
+    const Real lower = math::exp_nonpositive(gap * sharpness) * math::select(first, b.total, a.total);
+    return {math::select(first, a.highest, b.highest), math::select(first, a.total, b.total) + lower};
+  }
+  NDRT_INLINE void finish(T* out, const State& state, std::int64_t) const {
+    *out = T(state.highest + math::log(state.total));
+  }
+};
+
+template <class Device, template <class> class Chosen>
 void run_reducer(const KernelCall& call) {
   const ArrayView& input = call.input(0);
-  const ReductionPlan plan(input, reduced_axes(call.options<AxesOptions>(), input.ndim()), call.output());
-  visit_domain<Domain::any>(input.dtype(), [&]<class T>(T) { Device::reduce(call, Reducer<T>{}, plan); });
-}
-
-template <class Device>
-void run_describe(const KernelCall& call) {
-  const ArrayView first_output(call.output().data<double>(), DType::float64, Shape{});
-  const ReductionPlan plan(call.input(0), AxisSet().set(), first_output);
-  visit_domain<Domain::real>(call.input(0).dtype(), [&]<class T>(T) { Device::reduce(call, Describe<T>{}, plan); });
+  const ReductionPlan plan(input, reduced_axes(call.options<AxesOptions>(), input.ndim()), call.output(),
+                           Chosen<float>::kNeedsIndex);
+  visit_domain<Chosen<float>::kDomain>(
+      input.dtype(), [&]<class T>(T) { Device::reduce(call, Chosen<T>{}, plan, call.workspace()); });
 }
 
 /// Defined in the .cu file, for the reducers listed here.
-template <template <class> class Reducer>
+template <template <class> class Chosen>
 void run_reducer_on_gpu(const KernelCall& call);
-void run_describe_on_gpu(const KernelCall& call);
 
-#define NDRT_REDUCERS(X) X(Sum)
+#define NDRT_REDUCERS(X) \
+  X(Sum) X(Mean) X(Product) X(Euclidean) X(Max) X(Min) X(Any) X(All) X(ArgMax) X(ArgMin) X(LogSumExp)
 
 }  // namespace ndrt::inline v1::detail

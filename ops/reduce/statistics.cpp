@@ -2,7 +2,7 @@
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
-#include "ops/reduce/reducers.h"
+#include "ops/reduce/moments.h"
 #include "runtime/src/copy.h"
 
 namespace ndrt::inline v1::detail {

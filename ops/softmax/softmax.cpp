@@ -2,10 +2,9 @@
 
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
-#include <ndrt/runtime/detail/cpu.h>
 
 #include "ops/core/families.h"
-#include "ops/core/promotion.h"
+#include "ops/engine/on_cpu.h"
 #include "ops/engine/softmax_row_cpu.h"
 #include "runtime/src/fail.h"
 
@@ -14,72 +13,96 @@ namespace detail {
 namespace {
 
 void infer_softmax(Inference& call) {
-  const auto& options = call.options<SoftmaxOptions>();
-  normalize_axis(options.axis, call.input(0).ndim());
-  if (options.temperature && !(*options.temperature > 0 && std::isfinite(*options.temperature))) {
-    fail(ErrorKind::value, "expected a finite temperature above 0, got {}", *options.temperature);
+  const std::optional<double> temperature = call.options<SoftmaxOptions>().temperature;
+  if (temperature && !(*temperature > 0 && std::isfinite(*temperature))) {
+    fail(ErrorKind::value, "expected a finite temperature above 0, got {}", *temperature);
   }
   const DType dtype = common_dtype(call, Domain::real);
   const DType computed = call.context().is_gpu() ? dtype : widened(dtype);
   call.convert(0, computed);
   call.output(call.input(0).shape(), dtype, computed);
+  // Dispatch may yet copy the input, but that can only make its lines dense.
+  if (!has_dense_lines(call))
+    call.workspace(Workspace::bytes_for<TwoPassBuffers<double>>(call.input(0), softmax_axis(call)));
 }
 
-template <class Real>
-void softmax_of_lines(const Lines& lines, const SoftmaxRule<Real>& rule) {
+template <class Real, bool Log>
+void softmax_by_rows(const KernelCall& call) {
+  const Lines lines({&call.output(), &call.input(0)}, softmax_axis(call));
+  const SoftmaxRule<Real> rule = softmax_rule<Real>(call);
   const std::int64_t length = lines.lengths[0];
   parallel_for(lines.starts.size, grain_for(4 * length), [&](std::int64_t begin, std::int64_t end) {
-    const auto row = std::make_unique_for_overwrite<Real[]>(round_up(length, kRowLanes));
-    vectorized([&] {
+    const auto buffer = std::make_unique_for_overwrite<Real[]>(round_up(length, kRowLanes));
+    vectorized([&, rule, length, row = buffer.get()] {
       for (std::int64_t line = begin; line < end; ++line) {
         const auto offsets = lines.starts.locate(line);
-        copy_row(reinterpret_cast<const Real*>(lines.starts.data[1]) + offsets[1], lines.strides[1], row.get(),
-                 length);
-        const Real scale = weigh_row(rule, row.get(), length).scale;
-        write_scaled_row(row.get(), scale, reinterpret_cast<Real*>(lines.starts.data[0]) + offsets[0],
-                         lines.strides[0], length);
+        const Real* in = reinterpret_cast<const Real*>(lines.starts.data[1]) + offsets[1];
+        copy_row(in, lines.strides[1], row, length);
+        const Normaliser<Real> normaliser = weigh_row(rule, row, length);
+        if constexpr (Log) {
+          copy_row(in, lines.strides[1], row, length);
+          const Real offset = math::log(normaliser.scale);
+          for (std::int64_t i = 0; i < length; ++i) row[i] = (row[i] - normaliser.shift) * rule.sharpness + offset;
+        }
+        write_scaled_row(row, Log ? Real{1} : normaliser.scale,
+                         reinterpret_cast<Real*>(lines.starts.data[0]) + offsets[0], lines.strides[0], length);
       }
     });
   });
 }
 
+template <bool Log>
 void softmax_on_cpu(const KernelCall& call) {
   if (call.output().size() == 0) return;
-  if (call.output().dtype() == DType::float32)
-    return softmax_of_lines(softmax_lines(call), softmax_rule<float>(call));
-  softmax_of_lines(softmax_lines(call), softmax_rule<double>(call));
+  const auto run = [&]<class Real>(Real) {
+    has_dense_lines(call) ? softmax_by_rows<Real, Log>(call) : softmax_in_two_passes<OnCpu, Real, Log>(call);
+  };
+  call.output().dtype() == DType::float32 ? run(float{}) : run(double{});
 }
 
+template <bool Log>
 void softmax_gradient(Backward& call) {
   const auto& options = call.options<SoftmaxOptions>();
   const NDArray& y = call.output();
-  const NDArray grad = y * (call.output_grad() - sum(call.output_grad() * y, options.axis, {.keepdims = true}));
+  const NDArray& given = call.output_grad();
+  const auto total = [&](const NDArray& x) { return sum(x, options.axis, {.keepdims = true}); };
+  const NDArray grad = Log ? given - exp(y) * total(given) : y * (given - total(given * y));
   call.set_grad(0, options.temperature ? grad / *options.temperature : grad);
 }
 
-constexpr OpDef kSoftmax = {
-    .name = "softmax",
-    .doc = "exp(data), scaled to sum to 1 along an axis.",
-    .inputs = {{.name = "data"}},
-    .options = describe_options<SoftmaxOptions>(
-        field<&SoftmaxOptions::axis>("axis", "The axis that sums to 1."),
-        field<&SoftmaxOptions::temperature>("temperature", "Divides the data first.")),
-    .infer = infer_softmax,
-    .cpu = softmax_on_cpu,
-    .gpu = NDRT_IF_CUDA(softmax_on_gpu),
-    .gradient = softmax_gradient,
-    .saves_outputs = true,
-    .in_place = true,
-};
+template <bool Log>
+constexpr OpDef softmax_op(const char* name, const char* doc) {
+  return {
+      .name = name,
+      .doc = doc,
+      .inputs = {{.name = "data"}},
+      .options = describe_options<SoftmaxOptions>(
+          field<&SoftmaxOptions::axis>("axis", "The axis that is normalised."),
+          field<&SoftmaxOptions::temperature>("temperature", "Divides the data first.")),
+      .infer = infer_softmax,
+      .cpu = softmax_on_cpu<Log>,
+      .gpu = NDRT_IF_CUDA(softmax_on_gpu<Log>),
+      .gradient = softmax_gradient<Log>,
+      .saves_outputs = true,
+      .in_place = true,
+  };
+}
+
+constexpr OpDef kSoftmax = softmax_op<false>("softmax", "exp(data), scaled to sum to 1 along an axis.");
+constexpr OpDef kLogSoftmax = softmax_op<true>("log_softmax", "The logarithm of the softmax, without underflow.");
 
 }  // namespace
 
-OpList softmax_ops() { return {&kSoftmax}; }
+OpList softmax_ops() { return {&kSoftmax, &kLogSoftmax}; }
 
 }  // namespace detail
 
 NDArray softmax(const NDArray& x, const SoftmaxOptions& options, const NDArray& out) {
   return call_op(detail::kSoftmax, {x}, options, out);
+}
+
+NDArray log_softmax(const NDArray& x, const SoftmaxOptions& options, const NDArray& out) {
+  return call_op(detail::kLogSoftmax, {x}, options, out);
 }
 
 }  // namespace ndrt::inline v1

@@ -157,6 +157,45 @@ constexpr OpDef kExpandDims = view_op<insert_axis>({
     .gradient = restore_shape,
 });
 
+struct SqueezeOptions {
+  Axes axis;
+};
+
+NDArray drop_axes(const Forward& call) {
+  const NDArray& x = call.input(0);
+  const Axes& given = call.options<SqueezeOptions>().axis;
+  const AxisSet axes = axis_set(given, x.ndim());
+  Shape shape;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (axes[axis] && x.shape()[axis] == 1) continue;
+    if (axes[axis] && !given.empty())
+      fail(ErrorKind::value, "axis {} of shape {} does not have extent 1", axis, x.shape());
+    shape.push_back(x.shape()[axis]);
+  }
+  return with_shape(x, shape);
+}
+
+constexpr OpDef kSqueeze = view_op<drop_axes>({
+    .name = "squeeze",
+    .doc = "A view without some axes of extent 1.",
+    .options = describe_options<SqueezeOptions>(
+        field<&SqueezeOptions::axis>("axis", "The axes to drop; all of extent 1 if empty.")),
+    .gradient = restore_shape,
+});
+
+NDArray join_later_axes(const Forward& call) {
+  const Shape& shape = call.input(0).shape();
+  if (shape.empty()) return with_shape(call.input(0), {1, 1});
+  return with_shape(call.input(0), {shape[0], checked_size({shape.begin() + 1, shape.end()})});
+}
+
+constexpr OpDef kFlatten = view_op<join_later_axes>({
+    .name = "flatten",
+    .aliases = {"Flatten"},
+    .doc = "A reshape that keeps the first axis and joins the rest.",
+    .gradient = restore_shape,
+});
+
 NDArray broadcast_view(const NDArray& x, const Shape& shape) {
   return make_view(x, shape, broadcast_strides(view_of(x), shape));
 }
@@ -189,10 +228,15 @@ constexpr OpDef kBroadcastExactly = view_op<broadcast_literally>(
 
 }  // namespace
 
-OpList reshape_ops() { return {&kReshape, &kExpandDims, &kBroadcastTo}; }
+OpList reshape_ops() { return {&kReshape, &kExpandDims, &kSqueeze, &kFlatten, &kBroadcastTo}; }
 
 NDArray reshape_exactly(const NDArray& x, const Shape& shape) {
   return x.shape() == shape ? x : call_op(kReshapeExactly, {x}, shape);
+}
+
+std::pair<NDArray, int> axis_or_flattened(const NDArray& x, std::optional<std::int64_t> axis) {
+  if (axis) return {x, normalize_axis(*axis, x.ndim())};
+  return {reshape_exactly(x, {x.size()}), 0};
 }
 
 NDArray broadcast_exactly(const NDArray& x, const Shape& shape) {
@@ -208,6 +252,12 @@ NDArray reshape(const NDArray& x, const Shape& shape, const ReshapeOptions& opti
 NDArray expand_dims(const NDArray& x, std::int64_t axis) {
   return call_op(detail::kExpandDims, {x}, detail::AxisOptions{axis});
 }
+
+NDArray squeeze(const NDArray& x, const Axes& axes) {
+  return call_op(detail::kSqueeze, {x}, detail::SqueezeOptions{axes});
+}
+
+NDArray flatten(const NDArray& x) { return call_op(detail::kFlatten, {x}); }
 
 NDArray broadcast_to(const NDArray& x, const Shape& shape) {
   return call_op(detail::kBroadcastTo, {x}, detail::ShapeOptions{shape});

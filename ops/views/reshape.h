@@ -10,6 +10,12 @@ namespace ndrt::inline v1::detail {
 NDArray reshape_exactly(const NDArray& x, const Shape& shape);
 NDArray broadcast_exactly(const NDArray& x, const Shape& shape);
 
+/// `x` and an axis of it or, if none is given, `x` with one axis.
+std::pair<NDArray, int> axis_or_flattened(const NDArray& x, std::optional<std::int64_t> axis);
+
+/// The view of positions `begin` up to `end` along one axis.
+NDArray narrow(const NDArray& x, int axis, std::int64_t begin, std::int64_t end);
+
 /// The record of a view op with one input, whose result `View` makes.
 template <NDArray (*View)(const Forward&)>
 constexpr OpDef view_op(OpDef op) {

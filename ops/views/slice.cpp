@@ -1,6 +1,8 @@
 // Views of a part of an array, and the subscripts that make them.
 
 #include <ndrt/ops/creation.h>
+#include <ndrt/ops/joining.h>
+#include <ndrt/ops/views.h>
 
 #include <algorithm>
 
@@ -8,6 +10,7 @@
 #include "ops/views/reshape.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
+#include "runtime/src/layout.h"
 
 namespace ndrt::inline v1 {
 namespace detail {
@@ -78,6 +81,74 @@ constexpr OpDef kSlice = view_op<slice_forward>({
     .gradient = slice_gradient,
 });
 
+struct FlipOptions {
+  Axes axis;
+};
+
+NDArray reverse_axes(const Forward& call) {
+  const NDArray& x = call.input(0);
+  const AxisSet axes = axis_set(call.options<FlipOptions>().axis, x.ndim());
+  SliceOptions slice;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    slice.begin.push_back(axes[axis] ? INT64_MAX : 0);
+    slice.end.push_back(axes[axis] ? INT64_MIN : INT64_MAX);
+    slice.step.push_back(axes[axis] ? -1 : 1);
+  }
+  return slice_of(x, slice);
+}
+
+constexpr OpDef kFlip = view_op<reverse_axes>({
+    .name = "flip",
+    .aliases = {"reverse"},
+    .doc = "A view with some axes reversed.",
+    .options =
+        describe_options<FlipOptions>(field<&FlipOptions::axis>("axis", "The axes to reverse; all if empty.")),
+    .gradient =
+        [](Backward& call) { call.set_grad(0, flip(call.output_grad(), call.options<FlipOptions>().axis)); },
+});
+
+struct SplitInto : SplitOptions {
+  std::int64_t parts = 0;
+};
+
+std::vector<NDArray> split_forward(const Forward& call) {
+  const NDArray& x = call.input(0);
+  const auto& options = call.options<SplitInto>();
+  const int axis = normalize_axis(options.axis, x.ndim());
+  if (options.parts < 1 || x.shape()[axis] % options.parts != 0) {
+    fail(ErrorKind::value, "axis {} of shape {} does not divide into {} equal parts", axis, x.shape(),
+         options.parts);
+  }
+  const std::int64_t extent = x.shape()[axis] / options.parts;
+  std::vector<NDArray> parts;
+  for (std::int64_t i = 0; i < options.parts; ++i) {
+    const NDArray part = narrow(x, axis, i * extent, (i + 1) * extent);
+    parts.push_back(options.squeeze_axis ? squeeze(part, axis) : part);
+  }
+  return parts;
+}
+
+void split_gradient(Backward& call) {
+  const auto& options = call.options<SplitInto>();
+  std::vector<NDArray> parts;
+  for (std::size_t i = 0; i < call.num_outputs(); ++i) parts.push_back(call.output_grad(i));
+  call.set_grad(0, options.squeeze_axis ? stack(parts, options.axis) : concat(parts, options.axis));
+}
+
+constexpr OpDef kSplit = {
+    .name = "split",
+    .aliases = {"SliceChannel"},
+    .doc = "Views of equal parts along an axis.",
+    .inputs = {{.name = "data"}},
+    .options = describe_options<SplitInto>(
+        field<&SplitInto::parts>("num_outputs", "The number of parts."),
+        field<&SplitOptions::axis, SplitInto>("axis", "The axis that is divided."),
+        field<&SplitOptions::squeeze_axis, SplitInto>("squeeze_axis", "Drops that axis from each part.")),
+    .forward = split_forward,
+    .gradient = split_gradient,
+    .view = true,
+};
+
 /// Turns a subscript into a slice, and the shape that its integers and new axes then give it.
 class Subscript {
  public:
@@ -135,7 +206,16 @@ class Subscript {
 
 }  // namespace
 
-OpList slice_ops() { return {&kSlice}; }
+OpList slice_ops() { return {&kSlice, &kFlip, &kSplit}; }
+
+NDArray narrow(const NDArray& x, int axis, std::int64_t begin, std::int64_t end) {
+  SliceOptions slice;
+  slice.begin.resize(axis, 0);
+  slice.end.resize(axis, INT64_MAX);
+  slice.begin.push_back(begin);
+  slice.end.push_back(end);
+  return call_op(kSlice, {x}, slice);
+}
 
 }  // namespace detail
 
@@ -145,6 +225,12 @@ NDArray NDArray::operator[](const Index& index) const {
 
 NDArray NDArray::operator[](std::initializer_list<Index> indices) const {
   return detail::Subscript(shape(), indices).apply(*this);
+}
+
+NDArray flip(const NDArray& x, const Axes& axes) { return call_op(detail::kFlip, {x}, detail::FlipOptions{axes}); }
+
+std::vector<NDArray> split(const NDArray& x, std::int64_t parts, const SplitOptions& options) {
+  return call_op_all(detail::kSplit, {x}, detail::SplitInto{options, parts});
 }
 
 }  // namespace ndrt::inline v1

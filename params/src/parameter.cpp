@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/core/tape.h"
 #include "params/src/parameter_impl.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
@@ -168,7 +169,14 @@ void Parameter::set_grad_req(GradReq grad_req) const {
     detail::warn(fmt::format("constant '{}' has no gradient, so its grad_req stays null", name()));
   }
   if (this->grad_req() == before) return;
-  for (const NDArray& copy : impl_->copies) copy.attach_grad(grad_req);
+  for (const NDArray& copy : impl_->copies) {
+    // Between write and add the leaf stays, since a graph that is being recorded may point to it.
+    if (before != GradReq::null && grad_req != GradReq::null && copy.grad().defined()) {
+      detail::history_of(copy)->node->grad_req = grad_req;
+    } else {
+      copy.attach_grad(grad_req);
+    }
+  }
 }
 
 void Parameter::initialize(const init::Initializer& initializer, const Contexts& contexts,

@@ -25,36 +25,38 @@ void check_agreement(const ParameterImpl& existing, const ParameterOptions& opti
 
 }  // namespace
 
-ParameterDict::ParameterDict(std::string prefix) : prefix_(std::move(prefix)) {}
+ParameterDict::ParameterDict(std::string prefix) : state_(std::make_shared<State>(State{std::move(prefix)})) {}
 
 ParameterDict::ParameterDict(std::string prefix, const ParameterDict& shared)
-    : prefix_(std::move(prefix)), shared_(std::make_shared<const ParameterDict>(shared)) {}
+    : state_(std::make_shared<State>(State{std::move(prefix), shared.state_})) {}
 
 Parameter ParameterDict::operator[](std::string_view full_name) const {
-  const auto found = positions_.find(full_name);
-  if (found != positions_.end()) return parameters_[found->second];
-  const std::string prefixed = prefix_ + std::string(full_name);
+  const auto found = state_->positions.find(full_name);
+  if (found != state_->positions.end()) return state_->parameters[found->second];
+  const std::string prefixed = state_->prefix + std::string(full_name);
   std::vector<std::string_view> names;
-  for (const Parameter& parameter : parameters_) names.push_back(parameter.name());
+  for (const Parameter& parameter : state_->parameters) names.push_back(parameter.name());
   fail(ErrorKind::not_found, "there is no parameter '{}'{}", full_name,
        detail::suggest(contains(prefixed) ? prefixed : full_name, names));
 }
 
 std::optional<Parameter> ParameterDict::find_own_or_shared(const std::string& full_name) const {
-  if (contains(full_name)) return (*this)[full_name];
-  if (shared_ != nullptr && shared_->contains(full_name)) return (*shared_)[full_name];
+  for (const State* state : {static_cast<const State*>(state_.get()), state_->shared.get()}) {
+    if (state != nullptr && state->positions.contains(full_name))
+      return state->parameters[state->positions.at(full_name)];
+  }
   return std::nullopt;
 }
 
 Parameter ParameterDict::add(const Parameter& parameter) {
   if (contains(parameter.name())) return parameter;
-  parameters_.push_back(parameter);
-  positions_.emplace(parameter.name(), parameters_.size() - 1);
+  state_->parameters.push_back(parameter);
+  state_->positions.emplace(parameter.name(), state_->parameters.size() - 1);
   return parameter;
 }
 
 Parameter ParameterDict::get(std::string_view name, const Shape& shape, const ParameterOptions& options) {
-  const std::string full_name = prefix_ + std::string(name);
+  const std::string full_name = state_->prefix + std::string(name);
   const std::optional<Parameter> existing = find_own_or_shared(full_name);
   if (!existing) return add(Parameter(full_name, shape, options));
   detail::change_one(*existing, [&](ParameterImpl& state) {
@@ -66,12 +68,12 @@ Parameter ParameterDict::get(std::string_view name, const Shape& shape, const Pa
 }
 
 Parameter ParameterDict::get(std::string_view name) {
-  const std::string full_name = prefix_ + std::string(name);
+  const std::string full_name = state_->prefix + std::string(name);
   return add(find_own_or_shared(full_name).value_or(Parameter(full_name)));
 }
 
 Parameter ParameterDict::get_constant(std::string_view name, const NDArray& value) {
-  const std::string full_name = prefix_ + std::string(name);
+  const std::string full_name = state_->prefix + std::string(name);
   const std::optional<Parameter> existing = find_own_or_shared(full_name);
   if (!existing) return add(Parameter::constant(full_name, value));
   if (!ParameterImpl::of(*existing).is_constant || existing->shape() != value.shape()) {
@@ -91,17 +93,17 @@ void ParameterDict::update(const ParameterDict& other) {
 
 void ParameterDict::initialize(const init::Initializer& initializer, const Contexts& contexts,
                                const InitializeOptions& options) const {
-  detail::change_all(parameters_, [&](ParameterImpl& state) {
+  detail::change_all(state_->parameters, [&](ParameterImpl& state) {
     state.initialize(state.own_initializer ? state.own_initializer : initializer, contexts, options.force_reinit);
   });
 }
 
 void ParameterDict::zero_grad() const {
-  for (const Parameter& parameter : parameters_) parameter.zero_grad();
+  for (const Parameter& parameter : state_->parameters) parameter.zero_grad();
 }
 
 void ParameterDict::reset_ctx(const Contexts& contexts) const {
-  detail::change_all(parameters_, [&](ParameterImpl& state) { state.move_to(contexts); });
+  detail::change_all(state_->parameters, [&](ParameterImpl& state) { state.move_to(contexts); });
 }
 
 }  // namespace ndrt::inline v1

@@ -106,7 +106,7 @@ class Matching {
 
 void ParameterDict::save(const std::filesystem::path& path, const SaveOptions& options) const {
   NamedArrays arrays;
-  for (const Parameter& parameter : parameters_) {
+  for (const Parameter& parameter : state_->parameters) {
     if (!parameter.name().starts_with(options.strip_prefix)) {
       fail(ErrorKind::value, "save: parameter '{}' does not begin with strip_prefix '{}'", parameter.name(),
            options.strip_prefix);

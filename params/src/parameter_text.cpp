@@ -94,7 +94,7 @@ std::string ParameterDict::summary() const {
         {{"name", "shape", "dtype", "context", "bytes", "min", "max", "mean", "std", "non-finite"}}};
     std::int64_t values = 0;
     std::int64_t bytes = 0;
-    for (const Parameter& parameter : parameters_) {
+    for (const Parameter& parameter : state_->parameters) {
       const ParameterImpl& state = ParameterImpl::of(parameter);
       rows.push_back(describe(state));
       values += state.copies.empty() ? 0 : state.copies[0].size();

@@ -77,8 +77,8 @@ bool lost_to_fork();
 bool has_shut_down();
 /// The shadow of `storage`. Throws, with the reason, if it has none.
 std::byte* shadow_of(const Storage& storage);
-/// Runs the shutdown before the exit handlers of a library that has just been opened.
-void shut_down_before_new_library();
+/// Runs the shutdown before the exit handlers that CUDA or one of its libraries has just registered.
+void renew_exit_handler();
 
 /// Sets the data, deleter and block of `storage` from the pool of the call's stream.
 void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes);
@@ -94,6 +94,10 @@ void copy_elements(StreamHandle stream, const ArrayView& destination, const Arra
 
 /// Waits for the call's stream. A crash that shows then is blamed on `culprit`, if one is named.
 void synchronize(const DeviceCall& call, const char* culprit = nullptr);
+/// Waits for every stream that uses `storage`. False if that is no longer possible.
+bool finish_work_on(Storage& storage) noexcept;
+/// Throws unless the call's GPU can address `memory`.
+void check_is_on_device(const DeviceCall& call, const void* memory);
 /// Remembers an op's name for the report of a crash.
 void note_launch(const DeviceCall& call, const char* op);
 

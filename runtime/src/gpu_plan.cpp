@@ -76,8 +76,7 @@ void launch_piece(const Plan& plan, const Launch& launch) {
   if (tiles_pay(plan, across, launch.kernels.tile_edge)) return launch_tiles(plan, across, launch);
   const int length = launch.kernels.vector_length;
   const std::int64_t tail = plan.axes[0].extent % length;
-  const bool split_tail = plan.rank == 1 && plan.size >= kLeastSizeForTail;
-  if ((tail != 0 && !split_tail) || !rows_are_aligned(plan, length)) return launch_rows(plan, 1, launch);
+  if (!suits_vectors(plan, length)) return launch_rows(plan, 1, launch);
   launch_rows(plan, length, launch);
   if (tail != 0) {
     Plan rest = plan;
@@ -124,6 +123,13 @@ void split_and_launch(const Plan& plan, const Launch& launch) {
 }
 
 }  // namespace
+
+bool fits_gpu_plan(const Plan& plan) { return axis_to_split(plan) < 0; }
+
+bool suits_vectors(const Plan& plan, int length) {
+  const bool splits_tail = plan.rank == 1 && plan.size >= kLeastSizeForTail;
+  return (plan.axes[0].extent % length == 0 || splits_tail) && rows_are_aligned(plan, length);
+}
 
 void split_for_gpu(const Plan& plan, GpuKernelSet kernels, GpuLauncher launcher, const void* closure) {
   if (plan.size > 0) split_and_launch(plan, {kernels, launcher, closure});

@@ -67,6 +67,22 @@ int normalize_axis(std::int64_t axis, int rank) {
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
+AxisSet axis_set(const Axes& axes, int rank) {
+  if (axes.empty()) return AxisSet().set();
+  AxisSet set;
+  for (const std::int64_t given : axes) {
+    const int axis = normalize_axis(given, rank);
+    if (set[axis]) fail(ErrorKind::value, "axis {} appears twice in {}", axis, axes);
+    set.set(axis);
+  }
+  return set;
+}
+
+AroundAxis::AroundAxis(const Shape& shape, int axis)
+    : outer(checked_size({shape.begin(), shape.begin() + axis})),
+      extent(shape[axis]),
+      inner(checked_size({shape.begin() + axis + 1, shape.end()})) {}
+
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
   const Shape& shorter = a.size() < b.size() ? a : b;
   Shape result = a.size() < b.size() ? b : a;

@@ -4,6 +4,8 @@
 
 #include <ndrt/runtime/array_view.h>
 
+#include <bitset>
+
 namespace ndrt::inline v1::detail {
 
 /// The number of elements. Throws for a negative extent, or a size in bytes that could overflow.
@@ -13,6 +15,20 @@ Shape dense_strides(const Shape& shape);
 
 /// `axis` counted from 0. Throws if an array of rank `rank` has no such axis.
 int normalize_axis(std::int64_t axis, int rank);
+
+using AxisSet = std::bitset<kMaxRank>;
+
+/// The axes that are listed, or all if none is. Throws if one is out of range or repeated.
+AxisSet axis_set(const Axes& axes, int rank);
+
+/// A dense array seen as three axes: one of its own, and those before and after it.
+struct AroundAxis {
+  AroundAxis(const Shape& shape, int axis);
+
+  std::int64_t outer;
+  std::int64_t extent;
+  std::int64_t inner;
+};
 
 /// The shape to which both broadcast, by NumPy's rules. Throws if there is none.
 Shape broadcast_shapes(const Shape& a, const Shape& b);

@@ -23,6 +23,8 @@ const Census& census() {
 
 bool lost_to_fork() { return false; }
 bool has_shut_down() { return false; }
+bool finish_work_on(Storage&) noexcept { return true; }
+void check_is_on_device(const DeviceCall&, const void*) { refuse(); }
 void note_launch(const DeviceCall&, const char*) {}
 std::optional<Error> pending_error(Storage&, Pending) { return std::nullopt; }
 

@@ -29,7 +29,8 @@ struct Storage {
   std::int64_t bytes = 0;
   Context context;
   bool read_only = false;
-  bool guarded = false;  ///< Guard bytes lie on both sides of the data.
+  bool is_borrowed = false;  ///< Then `bytes` is not known, and the exit handler leaves it alone.
+  bool guarded = false;      ///< Guard bytes lie on both sides of the data.
   std::atomic<bool> holds_parameter = false;
 
   void (*deleter)(Storage&) noexcept = nullptr;

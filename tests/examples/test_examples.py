@@ -43,6 +43,13 @@ def test_ctc_from_file_matches_pytorch_on_real_speech(run, device, data):
     assert [float(found) < 1e-5 for found in re.findall(r"the file's \w+: (\S+)", text)] == [True, True]
 
 
+def test_the_custom_op_adds_a_transposed_array(run, device, only):
+    text = run("custom_op", env=only).stdout
+    a, b = np.full((3, 2), 10, np.float32), np.arange(6, dtype=np.float32).reshape(2, 3).T
+    for expected in (a + b, (a - b) ** 2, 2 * (a - b)):
+        assert f"\n{expected}\n<NDArray 3x2 @{device}(0)>" in text
+
+
 def test_ctc_from_file_explains_a_wrong_file(run, tmp_path):
     list_format.write(tmp_path / "x", [np.zeros(3)])
     assert "there is no array named" in run("ctc_from_file", tmp_path / "x", status=2).stderr

@@ -106,6 +106,28 @@ TEST_P(Autograd, AnOpWithoutAGradientSaysSo) {
   EXPECT_ERROR(array({1}, context).attach_grad(), type, "int32");
 }
 
+TEST_P(Autograd, NumbersWorkOnEitherSideAndZerosGiveNoNan) {
+  const NDArray x = array({0.F, 2.F}, context);
+  x.attach_grad();
+  backward(recorded(
+      [&] { return power(x, 2) + power(x, 0) + power(0, x + 1) + 8 / (x + 2) + maximum(1, x) + norm(x[0]); }));
+  EXPECT_THAT(values_of(x.grad()), ElementsAre(-2, 4.5));
+}
+
+TEST_P(Autograd, ACustomFunctionSuppliesItsOwnGradient) {
+  const autograd::Function straight_through = {
+      .forward = [](Arrays inputs) { return std::vector{sign(inputs[0])}; },
+      .backward = [](Backward& call) { call.set_grad(0, call.output_grad() * (abs(call.input(0)) <= 1)); },
+  };
+  const NDArray x = leaf(context);
+  const NDArray y = recorded([&] { return 3 * straight_through({x})[0]; });
+  EXPECT_ERROR(backward(y, {.create_graph = true}), value, "second derivative");
+  backward(y, {.retain_graph = true});
+  EXPECT_THAT(values_of(x.grad()), ElementsAre(3, 0));
+  x *= 2;
+  EXPECT_ERROR(backward(y), state, "written after");
+}
+
 TEST(AutogradChain, AMillionOpsNeitherOverflowTheStackNorLeak) {
   const NDArray x = leaf(cpu());
   const std::int64_t before = memory_stats(cpu()).in_use;

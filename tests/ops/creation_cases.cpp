@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <numbers>
 
@@ -63,6 +64,40 @@ OpCases creation_cases() {
   add_filled(
       cases, "random_normal", {{"loc", 1}, {"scale", 0.5}}, [](auto... at) { return 1 + gaussian(at...) / 2; },
       floats_only);
+  const auto fraction = [](std::uint32_t i) { return unit(2 * i, DType::float64); };
+  add_filled(
+      cases, "random_randint", {{"low", 5}, {"high", 100}},
+      [=](std::uint32_t i, DType) { return 5 + std::floor(95 * fraction(i)); },
+      [](DType dtype) { return dtype == DType::bool_ ? std::nullopt : std::optional(dtype); });
+  add_filled(cases, "random_bernoulli", {{"prob", 0.25}},
+             [](std::uint32_t i, DType) { return unit(i, DType::float32) < 0.25; });
+  Tensor order = Tensor::generate({20}, [](const Shape& at) { return at[0]; });
+  std::ranges::sort(order.values, {}, [&](double i) { return fraction(static_cast<std::uint32_t>(i)); });
+
+  const auto add_fixed = [&](const char* op, const Attrs& attrs, const Tensor& result,
+                             const TypeRule& type = same_type) {
+    cases.push_back({op, {}, attrs, [result](const Arguments&) { return result; }, type});
+  };
+  add_fixed("random_permutation", {{"n", 20}}, order, always(DType::int64));
+  add_fixed("arange", {{"start", 3}}, {{3}, {0, 1, 2}});
+  add_fixed("arange", {{"start", 5}, {"stop", 0.5}, {"step", -1.5}, {"repeat", 2}}, {{6}, {5, 5, 3.5, 3.5, 2, 2}});
+  add_fixed("arange", {{"start", 2}, {"stop", 1}}, {{0}, {}});
+  add_fixed("linspace", {{"start", 1}, {"stop", 3}, {"num", 5}}, {{5}, {1, 1.5, 2, 2.5, 3}});
+  add_fixed("linspace", {{"start", 1}, {"stop", 3}, {"num", 4}, {"endpoint", false}}, {{4}, {1, 1.5, 2, 2.5}});
+  add_fixed("linspace", {{"start", 1}, {"stop", 3}, {"num", 1}}, {{1}, {1}});
+  add_fixed("eye", {{"N", 2}}, {{2, 2}, {1, 0, 0, 1}});
+  add_fixed("eye", {{"N", 2}, {"M", 3}, {"k", 2}}, {{2, 3}, {0, 0, 1, 0, 0, 0}});
+  add_fixed("eye", {{"N", 3}, {"M", 2}, {"k", -1}}, {{3, 2}, {0, 0, 1, 0, 0, 1}});
+  add_fixed("eye", {{"N", 1}, {"k", -9}}, {{1, 1}, {0}});
+  cases.push_back({"one_hot",
+                   {Input::indices({3, 2}, 0, 3)},
+                   {{"depth", 4}, {"on_value", 5}, {"off_value", -1}, {"dtype", "int8"}},
+                   [](const Arguments& in) {
+                     return Tensor::generate({in[0].shape[0], 2, 4}, [&](const Shape& at) {
+                       return in[0][{at[0], at[1]}] == static_cast<double>(at[2]) ? 5 : -1;
+                     });
+                   },
+                   always(DType::int8)});
   return cases;
 }
 

@@ -2,6 +2,7 @@
 
 #include <ndrt/ndrt.h>
 
+#include <algorithm>
 #include <random>
 
 #include "tests/ops/ctc_oracle.h"

@@ -43,6 +43,41 @@ TEST(Registry, NamesWhatIsWrongWithACall) {
   EXPECT_ERROR(-zeros({1}, cpu(), DType::uint16), type, "negative: ", "uint16", "astype");
 }
 
+TEST_P(Dispatch, BadArgumentsAreExplainedInTheUsersTerms) {
+  const NDArray x = zeros({2, 3}, context);
+  EXPECT_ERROR(concat({x, transpose(x)}), value, "concat: array 1 has shape (3, 2)", "(2, 3)");
+  EXPECT_ERROR(stack({x, x[0]}), value, "stack: ", "(2, 3) and (3,)");
+  EXPECT_ERROR(split(x, 2), value, "split: axis 1 of shape (2, 3)", "2 equal parts");
+  EXPECT_ERROR(squeeze(x, 0), value, "squeeze: axis 0", "extent 1");
+  EXPECT_ERROR(tile(x, {-1}), value, "tile: ", "-1");
+  EXPECT_ERROR(pad(x, {1, 1}), value, "pad: ", "(2, 3)", "(1, 1)");
+  EXPECT_ERROR(max(x[Slice{0, 0}], 0), value, "max: shape (0, 3) has no element");
+  EXPECT_ERROR(norm(x, {}, {.ord = 3}), value, "norm: ", "3");
+  EXPECT_ERROR(topk(x, 4), value, "topk: cannot take 4");
+  EXPECT_ERROR(dot(x, x), value, "dot: the last axis of (2, 3)", "first axis of (2, 3)");
+  EXPECT_ERROR(batch_dot(x, x), value, "batch_dot: ");
+  EXPECT_ERROR(pick(x, zeros({3})), value, "pick: expected an index of shape (2,)");
+  EXPECT_ERROR(arange(0, 1, 0), value, "arange: ", "step");
+  EXPECT_ERROR(random::randint(0, 1000, {1}, context, DType::int8), value, "999 does not fit int8");
+  EXPECT_ERROR(random::bernoulli(2, {1}), value, "probability");
+  for (const Context place : {cpu(), context}) {
+    EXPECT_ERROR(values_of(one_hot(array({0, -1}, place), 3)), index, "one_hot: index -1, at position 1");
+    EXPECT_ERROR(values_of(pick(x, array({0., 1.5}, place))), index, "pick: index 1.5");
+    EXPECT_ERROR(values_of(scatter_add(x, array({2}, place), x[0])), index, "scatter_add: index 2");
+    EXPECT_ERROR(values_of(sequence_mask(x, array({0, 3, 1}, place))), value,
+                 "sequence_mask: length 3 of sample 1");
+  }
+}
+
+TEST_P(Dispatch, NumbersKeepTheirValueOnEitherSide) {
+  const NDArray bytes = array<std::uint8_t>({0, 200}, context);
+  EXPECT_THAT(values_of(bytes < 300 && -1 < bytes), ElementsAre(1, 1));
+  EXPECT_THAT(values_of(array({-7, 7}, context) % 3 + 10 * (5 % array({-3, 0}, context))), ElementsAre(-8, 1));
+  EXPECT_TRUE((full({}, 0.1, context, DType::float16) == 0.1).item<bool>());
+  EXPECT_EQ(full({}, INT64_MAX, context, DType::int64).item<std::int64_t>(), INT64_MAX);
+  EXPECT_EQ(float16(1.F) + float16(2.F), 3);
+}
+
 TEST_P(Dispatch, PromotesAsPyTorchDoes) {
   using enum DType;
   const auto of = [&](DType dtype, const Shape& shape = {2}) { return ones(shape, context, dtype); };

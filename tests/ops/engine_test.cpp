@@ -93,7 +93,9 @@ TEST_P(Engine, SoftmaxHandlesLongLinesInEitherDirection) {
 TEST_P(Engine, SoftmaxTreatsExtremesAsNumPyDoes) {
   const NDArray x =
       array<float>({{0, -INFINITY}, {3e38F, -3e38F}, {NAN, 0}, {INFINITY, 0}, {-INFINITY, -INFINITY}}, context);
-  EXPECT_TRUE(is_near(softmax(x), {{5, 2}, {1, 0, 1, 0, NAN, NAN, NAN, NAN, NAN, NAN}}));
+  const Tensor expected{{5, 2}, {1, 0, 1, 0, NAN, NAN, NAN, NAN, NAN, NAN}};
+  EXPECT_TRUE(is_near(softmax(x), expected));
+  EXPECT_TRUE(is_near(softmax(transpose(transpose(x).copy())), expected));
 }
 
 TEST_P(Engine, MatmulIsExactInFloat32AcrossTiles) {
@@ -152,6 +154,43 @@ TEST_P(Engine, ThreadsShareWeightsAndFreeEachOthersArrays) {
     }
   }
   for (int i = 0; i < 8; ++i) EXPECT_THAT(values_of(results[i]), testing::Each(400 * i));
+}
+
+TEST_P(Engine, LongScansSortsAndSearchesAgreeWithTheStandardLibrary) {
+  for (const DType dtype : {DType::int32, DType::float32, DType::float64}) {
+    const NDArray x = random::randint(-300, 300, {40000, 3}, context).astype(dtype);
+    const NDArray sums = cumsum(x, 0);
+    const NDArray order = argsort(x, {.axis = 0});
+    for (int column = 0; column < 3; ++column) {
+      const Index all = Slice{};
+      std::vector<double> values = values_of(x[{all, column}]);
+      std::vector<double> places(values.size());
+      std::iota(places.begin(), places.end(), 0);
+      std::ranges::stable_sort(places, {}, [&](double i) { return values[static_cast<std::size_t>(i)]; });
+      EXPECT_TRUE(values_of(order[{all, column}]) == places);
+      EXPECT_EQ(argmin(x, 0)[column].item<double>(), places[0]);
+      EXPECT_EQ(argmax(x[{all, column}]).item<int>(), std::ranges::max_element(values) - values.begin());
+      std::partial_sum(values.begin(), values.end(), values.begin());
+      EXPECT_TRUE(values_of(sums[{all, column}]) == values);
+    }
+  }
+  const NDArray long_line = random::normal({100000}, context);
+  EXPECT_TRUE(is_near(exp(log_softmax(long_line)), Tensor::of(softmax(long_line.astype(DType::float64))), 0, 1e-5));
+}
+
+TEST_P(Engine, NanWinsInReductionsAndSortsLast) {
+  const NDArray x = array<float>({1, -INFINITY, NAN, 0, -0.F, NAN, INFINITY}, context);
+  for (const NDArray& result :
+       {max(x), min(x), logsumexp(x), maximum(x, 0)[2], minimum(0, x)[2], relu(x)[2], clip(x, 0, 1)[2]}) {
+    EXPECT_TRUE(std::isnan(result.item<float>()));
+  }
+  EXPECT_EQ(argmax(x).item<int>() + argmin(x).item<int>(), 4);
+  EXPECT_THAT(values_of(argsort(x)), testing::ElementsAre(1, 3, 4, 0, 6, 2, 5));
+  EXPECT_THAT(values_of(topk(x, 3).indices), testing::ElementsAre(2, 5, 6));
+  EXPECT_THAT(values_of(isnan(x) + 2 * isfinite(x)), testing::ElementsAre(2, 0, 1, 2, 2, 1, 0));
+  EXPECT_THAT(values_of(logsumexp(
+                  array<float>({{-INFINITY, -INFINITY}, {INFINITY, INFINITY}, {1e30F, 1e30F}}, context), 1)),
+              testing::ElementsAre(-INFINITY, INFINITY, 1e30F));
 }
 
 }  // namespace

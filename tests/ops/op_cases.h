@@ -55,13 +55,14 @@ inline TypeRule always(DType result) {
 
 struct OpCase {
   std::string op;
-  std::vector<Input> inputs;  ///< An op without any is given the attributes `dtype` and `ctx`.
+  std::vector<Input> inputs;  ///< An op without any is given the attributes `ctx` and, if it has one, `dtype`.
   Attrs attrs;
   /// For an integer result, its values are truncated and wrapped.
   std::function<Tensor(const Arguments&)> reference;
   TypeRule result_type = same_type;
   std::size_t output = 0;  ///< The one that is checked. For an op without outputs, input 0 is.
   bool has_empty_form = true;
+  bool has_gradient = true;
 };
 
 using OpCases = std::vector<OpCase>;

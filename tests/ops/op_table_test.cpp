@@ -112,7 +112,9 @@ class Trial {
   Trial(const OpCase& entry, DType dtype, Context context, Layout layout)
       : entry_(entry), op_(find_op(entry.op)), context_(context), layout_(layout), attrs_(entry.attrs) {
     arguments_.dtype = dtype;
-    if (entry.inputs.empty()) attrs_.insert(attrs_.end(), {{"dtype", dtype}, {"ctx", context}});
+    for (const auto& [name, unused] : entry.inputs.empty() ? default_attrs(op_) : Attrs{}) {
+      if (name == "dtype" || name == "ctx") attrs_.push_back({name, name == "ctx" ? Attr(context) : Attr(dtype)});
+    }
     for (const Input& input : entry.inputs) {
       Shape shape = input.shape;
       if (layout == Layout::empty) std::ranges::replace(shape, kVanishing, 0);
@@ -145,7 +147,7 @@ class Trial {
     run(out);
     EXPECT_TRUE(is_near(out[entry_.output], expected, error, error)) << "written to `out`";
 
-    const bool differentiable = op_.gradient != nullptr || (op_.forward != nullptr && !op_.constant);
+    const bool differentiable = entry_.has_gradient && !op_.constant && !inputs_.empty();
     if (differentiable && is_floating(arguments_.dtype) && is_floating(*result_type)) check_gradients(result);
   }
 

@@ -47,12 +47,42 @@ OpCases product_cases() {
     cases.push_back(
         {"matmul", {a, b}, {}, [](const Arguments& in) { return matrix_product(in[0], in[1]); }, arithmetic_type});
   }
+  const auto turned = [](const Tensor& x) {
+    const std::size_t last = x.shape.size() - 1;
+    const auto swapped = [&](Shape list) {
+      std::swap(list[last], list[last - 1]);
+      return list;
+    };
+    return Tensor::generate(swapped(x.shape), [&](const Shape& at) { return x[swapped(at)]; });
+  };
+  const auto plain = [](const Arguments& in) { return matrix_product(in[0], in[1]); };
+  const auto both_turned = [=](const Arguments& in) { return matrix_product(turned(in[0]), turned(in[1])); };
+  const Attrs transposes = {{"transpose_a", true}, {"transpose_b", true}};
+  cases.push_back({"batch_dot", {{3, 2, 4}, {3, 4, 5}}, {}, plain, arithmetic_type});
+  cases.push_back({"batch_dot", {{2, 3, 4}, {2, 5, 3}}, transposes, both_turned, arithmetic_type});
+  cases.push_back({"dot", {{3}, {3}}, {}, plain, arithmetic_type});
+  cases.push_back({"dot", {{3, 4}, {5, 3}}, transposes, both_turned, arithmetic_type});
+  cases.push_back({"dot",
+                   {{2, 3, 4}, {4, 2, 5}},
+                   {},
+                   [](const Arguments& in) {
+                     return Tensor{{2, in[0].shape[1], 2, 5},
+                                   matrix_product(in[0], {{4, 10}, in[1].values}).values};
+                   },
+                   arithmetic_type});
+
   const std::vector<Input> batch = {{5, 3, 4}, Input::indices({3, 2}, 1, 3), Input::indices({3}, 3, 5)};
   const auto loss = [](const Arguments& in) { return ctc_of(in).loss; };
   cases.push_back({"ctc_loss", batch, {}, loss, ctc_loss_type});
-  cases.push_back({"ctc_loss_and_grad", batch, {}, loss, ctc_loss_type});
-  cases.push_back(
-      {"ctc_loss_and_grad", batch, {}, [](const Arguments& in) { return ctc_of(in).grad; }, floats_only, 1});
+  cases.push_back({"ctc_loss_and_grad", batch, {}, loss, ctc_loss_type, 0, true, false});
+  cases.push_back({"ctc_loss_and_grad",
+                   batch,
+                   {},
+                   [](const Arguments& in) { return ctc_of(in).grad; },
+                   floats_only,
+                   1,
+                   true,
+                   false});
   return cases;
 }
 

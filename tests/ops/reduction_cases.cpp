@@ -20,8 +20,10 @@ Tensor reduce(const Tensor& x, const Shape& axes, bool keepdims, const std::func
 }
 
 void add_reduction(OpCases& cases, const char* op, const std::function<double(const Line&)>& fold,
-                   const TypeRule& type, Values values = Values::any, bool has_empty_form = true) {
-  const auto add = [&](const Attrs& attrs, const Shape& axes, bool keepdims) {
+                   const TypeRule& type, Values values = Values::any, bool has_empty_form = true,
+                   const Attrs& own = {}) {
+  const auto add = [&](Attrs attrs, const Shape& axes, bool keepdims) {
+    attrs.insert(attrs.end(), own.begin(), own.end());
     cases.push_back({op,
                      {{{2, 3, 4}, values}},
                      attrs,
@@ -39,7 +41,8 @@ void add_reduction(OpCases& cases, const char* op, const std::function<double(co
 
 /// An op that turns each line along an axis into another.
 void add_along_axis(OpCases& cases, const char* op, const Attrs& attrs, const std::function<Line(Line)>& change,
-                    const TypeRule& type, Values values = Values::any) {
+                    const TypeRule& type, Values values = Values::any, bool has_empty_form = true,
+                    bool has_gradient = true) {
   for (const int axis : {0, 1, 2}) {
     const auto reference = [=](const Arguments& in) {
       const auto changed_line = [&](const Shape& at) {
@@ -47,14 +50,63 @@ void add_along_axis(OpCases& cases, const char* op, const Attrs& attrs, const st
         for (int i = 0; i < in[0].shape[axis]; ++i) line.push_back(in[0][with(at, axis, i)]);
         return change(line);
       };
-      return Tensor::generate(in[0].shape, [&](const Shape& at) { return changed_line(at)[at[axis]]; });
+      const Shape shape = with(in[0].shape, axis, std::ssize(change(Line(in[0].shape[axis]))));
+      return Tensor::generate(shape, [&](const Shape& at) { return changed_line(at)[at[axis]]; });
     };
-    cases.push_back({op, {{{2, 3, 4}, values}}, attrs, reference, type});
+    cases.push_back({op, {{{2, 3, 4}, values}}, attrs, reference, type, 0, has_empty_form, has_gradient});
     cases.back().attrs.push_back({"axis", axis - 3});
   }
 }
 
 double total(const Line& line) { return std::accumulate(line.begin(), line.end(), 0.0); }
+
+Line mapped(Line line, const std::function<double(double)>& change) {
+  std::ranges::transform(line, line.begin(), change);
+  return line;
+}
+
+double average(const Line& line) { return total(line) / static_cast<double>(line.size()); }
+
+double log_of_total(const Line& line) {
+  return std::log(total(mapped(line, [](double x) { return std::exp(x); })));
+}
+
+/// The first `count` positions of a stable sort.
+Line ranked(const Line& line, bool ascending, std::size_t count = SIZE_MAX) {
+  Line order(line.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {},
+                           [&](double i) { return (ascending ? 1 : -1) * line[static_cast<std::size_t>(i)]; });
+  order.resize(std::min(count, order.size()));
+  return order;
+}
+
+Line values_at(const Line& line, const Line& positions) {
+  return mapped(positions, [&](double i) { return line[static_cast<std::size_t>(i)]; });
+}
+
+void add_sorts(OpCases& cases) {
+  const TypeRule index = always(DType::int64);
+  for (const bool up : {true, false}) {
+    add_along_axis(
+        cases, "argsort", {{"is_ascend", up}}, [=](const Line& line) { return ranked(line, up); }, index);
+    add_along_axis(
+        cases, "sort", {{"is_ascend", up}}, [=](const Line& line) { return values_at(line, ranked(line, up)); },
+        same_type, Values::distinct);
+  }
+  add_along_axis(
+      cases, "topk", {{"k", 2}}, [](const Line& line) { return ranked(line, false, 2); }, index, Values::any,
+      false);
+  add_along_axis(
+      cases, "topk", {{"k", 2}, {"ret_typ", "both"}, {"is_ascend", true}},
+      [](const Line& line) { return values_at(line, ranked(line, true, 2)); }, same_type, Values::distinct, false);
+  const auto mask = [](const Line& line) {
+    Line flags(line.size());
+    flags[static_cast<std::size_t>(ranked(line, false)[0])] = 1;
+    return flags;
+  };
+  add_along_axis(cases, "topk", {{"ret_typ", "mask"}}, mask, same_type, Values::any, false, false);
+}
 
 Line softmax_of(Line line, double temperature) {
   for (double& value : line) value = std::exp(value / temperature);
@@ -71,6 +123,50 @@ OpCases reduction_cases() {
   add_along_axis(cases, "softmax", {}, [](const Line& line) { return softmax_of(line, 1); }, real_type);
   add_along_axis(
       cases, "softmax", {{"temperature", 2}}, [](const Line& line) { return softmax_of(line, 2); }, real_type);
+  add_along_axis(
+      cases, "log_softmax", {{"temperature", 0.5}},
+      [](const Line& line) { return mapped(softmax_of(line, 0.5), [](double x) { return std::log(x); }); },
+      real_type);
+  add_along_axis(
+      cases, "cumsum", {},
+      [](Line line) {
+        std::partial_sum(line.begin(), line.end(), line.begin());
+        return line;
+      },
+      arithmetic_type);
+  add_reduction(cases, "mean", average, arithmetic_type, Values::any, false);
+  add_reduction(
+      cases, "prod",
+      [](const Line& line) { return std::accumulate(line.begin(), line.end(), 1.0, std::multiplies<>()); },
+      arithmetic_type);
+  add_reduction(
+      cases, "max", [](const Line& line) { return std::ranges::max(line); }, same_type, Values::distinct, false);
+  add_reduction(
+      cases, "min", [](const Line& line) { return std::ranges::min(line); }, same_type, Values::distinct, false);
+  add_reduction(
+      cases, "argmax", [](const Line& line) { return ranked(line, false)[0]; }, always(DType::int64), Values::any,
+      false);
+  add_reduction(
+      cases, "argmin", [](const Line& line) { return ranked(line, true)[0]; }, always(DType::int64), Values::any,
+      false);
+  add_reduction(
+      cases, "all", [](const Line& line) { return std::ranges::count(line, 0) == 0; }, always(DType::bool_));
+  add_reduction(
+      cases, "any", [](const Line& line) { return std::ranges::count(line, 0) < std::ssize(line); },
+      always(DType::bool_));
+  add_reduction(cases, "logsumexp", log_of_total, real_type);
+  add_reduction(
+      cases, "norm",
+      [](const Line& line) { return std::sqrt(total(mapped(line, [](double x) { return x * x; }))); }, real_type);
+  add_reduction(cases, "norm",
+                [](const Line& line) { return total(mapped(line, [](double x) { return std::abs(x); })); },
+                real_type, Values::any, true, {{"ord", 1}});
+  const auto variance = [](const Line& line) {
+    return total(mapped(line, [&](double x) { return std::pow(x - average(line), 2); })) /
+           static_cast<double>(line.size() - 1);
+  };
+  add_reduction(cases, "var", variance, real_type, Values::any, false, {{"ddof", 1}});
+  add_sorts(cases);
   return cases;
 }
 

@@ -39,6 +39,70 @@ OpCase taken(const char* mode, int reach, const std::function<std::int64_t(std::
           }};
 }
 
+std::int64_t whole(double value) { return static_cast<std::int64_t>(value); }
+
+/// Pads axis 2, of extent 4, by 5 before and 1 after. `sources` is where each position comes from, or -1.
+OpCase padded(const char* mode, const Shape& sources) {
+  return {"pad",
+          {{2, 3, 4}},
+          {{"mode", mode}, {"pad_width", {0, 0, 0, 0, 5, 1}}, {"constant_value", 1}},
+          [=](const Arguments& in) {
+            return Tensor::generate(with(in[0].shape, 2, 10), [&](const Shape& at) {
+              return sources[at[2]] < 0 ? 1 : in[0][with(at, 2, sources[at[2]])];
+            });
+          }};
+}
+
+Tensor joined(const Arguments& in) {
+  const std::int64_t first = in[0].shape[1];
+  return Tensor::generate({2, first + 2, 4}, [&](const Shape& at) {
+    return at[1] < first ? in[0][at] : in[1][with(at, 1, at[1] - first)];
+  });
+}
+
+Tensor stacked(const Arguments& in) {
+  return Tensor::generate({in[0].shape[0], 2, 4}, [&](const Shape& at) { return in[at[1]][{at[0], at[2]}]; });
+}
+
+Tensor picked(const Arguments& in) {
+  return Tensor::generate(in[1].shape,
+                          [&](const Shape& at) { return in[0][{at[0], (whole(in[1][at]) + 4) % 4, at[1]}]; });
+}
+
+Tensor masked(const Arguments& in) {
+  std::vector<Shape> chosen;
+  for_each_position(in[1].shape, [&](const Shape& at) {
+    if (in[1][at] != 0) chosen.push_back(at);
+  });
+  return Tensor::generate({2, std::ssize(chosen)},
+                          [&](const Shape& at) { return in[0][{at[0], chosen[at[1]][0], chosen[at[1]][1]}]; });
+}
+
+Tensor scattered(const Arguments& in) {
+  Tensor result = in[0];
+  for_each_position(in[2].shape,
+                    [&](const Shape& at) { result[{at[0], (whole(in[1][{at[1], at[2]}]) + 4) % 4}] += in[2][at]; });
+  return result;
+}
+
+OpCase sequence_masked(int axis) {
+  return {"sequence_mask",
+          {axis == 0 ? Shape{4, 3, 2} : Shape{3, 4, 2}, Input::indices({3}, 0, 4)},
+          {{"axis", axis}, {"value", 1}},
+          [=](const Arguments& in) {
+            return Tensor::generate(in[0].shape, [&](const Shape& at) {
+              return at[axis] < whole(in[1][{at[1 - axis]}]) ? in[0][at] : 1;
+            });
+          }};
+}
+
+Tensor sequence_reversed(const Arguments& in) {
+  return Tensor::generate(in[0].shape, [&](const Shape& at) {
+    const std::int64_t length = in.size() > 1 ? whole(in[1][{at[1]}]) : 4;
+    return in[0][at[0] < length ? with(at, 0, length - 1 - at[0]) : at];
+  });
+}
+
 }  // namespace
 
 OpCases shape_cases() {
@@ -63,6 +127,47 @@ OpCases shape_cases() {
       taken("raise", 4, [](std::int64_t i) { return i < 0 ? i + 4 : i; }),
       taken("clip", 9, [](std::int64_t i) { return std::clamp<std::int64_t>(i, 0, 3); }),
       taken("wrap", 9, [](std::int64_t i) { return (i + 12) % 4; }),
+      reshaped("squeeze", {{"axis", -2}}, [](const Shape& s) { return Shape{1, s[1], 4}; }, {1, 3, 1, 4}),
+      reshaped("squeeze", {}, [](const Shape& s) { return Shape{s[1], 4}; }, {1, 3, 1, 4}),
+      reshaped("flatten", {}, [](const Shape& s) { return Shape{2, s[1] * 4}; }),
+      moved("flip", {{"axis", {0, -1}}}, picking({0, 1, 2}),
+            [](const Shape& at) { return Shape{1 - at[0], at[1], 3 - at[2]}; }),
+      moved(
+          "split", {{"num_outputs", 2}, {"axis", 2}}, [](const Shape& s) { return with(s, 2, 2); },
+          picking({0, 1, 2})),
+      {"split",
+       {{3, 4}},
+       {{"num_outputs", 4}, {"squeeze_axis", true}},
+       [](const Arguments& in) {
+         return Tensor::generate({in[0].shape[0]}, [&](const Shape& at) { return in[0][{at[0], 2}]; });
+       },
+       same_type,
+       2},
+      {"concat", {{2, 3, 4}, {2, 2, 4}}, {}, joined},
+      {"stack", {{3, 4}, {3, 4}}, {{"axis", -2}}, stacked},
+      moved(
+          "tile", {{"reps", {2, 2, 1, 3}}}, [](const Shape& s) { return Shape{2, 4, s[1], 12}; },
+          [](const Shape& at) { return Shape{at[1] % 2, at[2], at[3] % 4}; }),
+      moved(
+          "repeat", {{"repeats", 3}, {"axis", 0}}, [](const Shape& s) { return with(s, 0, 6); },
+          [](const Shape& at) { return with(at, 0, at[0] / 3); }),
+      moved(
+          "repeat", {{"repeats", 2}}, [](const Shape& s) { return Shape{16 * s[1]}; },
+          [](const Shape& at) { return Shape{at[0] / 24, at[0] / 8 % 3, at[0] / 2 % 4}; }),
+      padded("constant", {-1, -1, -1, -1, -1, 0, 1, 2, 3, -1}),
+      padded("edge", {0, 0, 0, 0, 0, 0, 1, 2, 3, 3}),
+      padded("reflect", {1, 2, 3, 2, 1, 0, 1, 2, 3, 2}),
+      {"pick", {{2, 4, 3}, Input::indices({2, 3}, -4, 3)}, {{"axis", 1}}, picked},
+      {"boolean_mask", {{2, 3, 4}, Input::indices({3, 4}, 0, 1)}, {{"axis", 1}}, masked},
+      {"scatter_add",
+       {{2, 4}, Input::indices({3, 2}, -4, 3), {2, 3, 2}},
+       {{"axis", 1}},
+       scattered,
+       arithmetic_type},
+      sequence_masked(0),
+      sequence_masked(1),
+      {"sequence_reverse", {{4, 3, 2}, Input::indices({3}, 0, 4)}, {}, sequence_reversed},
+      {"sequence_reverse", {{4, 3}}, {}, sequence_reversed},
   };
 }
 

@@ -1,3 +1,10 @@
+// As in a debug build, so that views check their bounds.
+#undef NDEBUG
+
+#include <dlfcn.h>
+
+#include <filesystem>
+
 #include "tests/ops/user_kernel.h"
 #include "tests/support/devices.h"
 #include "tests/support/tensor.h"
@@ -28,6 +35,10 @@ constexpr OpDef kCopyMatrix = {
 #endif
 };
 
+std::string built_library(const char* name) {
+  return std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "lib" / name;
+}
+
 NDArray transposed_counting(Context context) { return transpose(array<float>({{0, 1, 2}, {3, 4, 5}}, context)); }
 
 TEST_P(UserOp, ItsKernelSeesATransposedArrayAsItIs) {
@@ -35,6 +46,36 @@ TEST_P(UserOp, ItsKernelSeesATransposedArrayAsItIs) {
   EXPECT_THAT(values_of(invoke(registered.name, {transposed_counting(context)})), ElementsAre(0, 3, 1, 4, 2, 5));
   EXPECT_ERROR(invoke("copy_matrix", {zeros({2}, context)}), value, "copy_matrix: ", "2 axes", "(2,)");
   EXPECT_ERROR(register_op(kCopyMatrix), value, "exists already");
+}
+
+TEST_P(UserOp, ADebugBuildReportsAPositionOutOfRangeAndStaysInBounds) {
+  const OpDef op = {.name = "overrun",
+                    .inputs = {{.name = "data", .mutated = true}},
+                    .infer = [](Inference&) {},
+                    .cpu = [](const KernelCall& call) { call.input<std::int16_t, 1>(0)(2); },
+#if NDRT_WITH_CUDA
+                    .gpu = read_past_the_end_on_gpu
+#endif
+  };
+  const NDArray x = zeros({2}, context, DType::int16);
+  EXPECT_ERROR((call_op(op, {x}), x.wait_to_read()), index, "overrun: its kernel used position 2 on axis 0",
+               "extent is 2");
+}
+
+TEST_P(UserOp, APlugInOutlivesDlcloseAndGivesItsFunctorEveryLayout) {
+  void* library = dlopen(built_library("libmy_ops.so").c_str(), RTLD_NOW);
+  ASSERT_NE(library, nullptr) << dlerror();
+  load_plugin(built_library("libmy_ops.so"));
+  dlclose(library);
+  load_plugin(built_library("libmy_ops.so"));
+  const NDArray a = transpose(random::normal({130, 70}, context));
+  const NDArray b = random::randint(-5, 5, {130}, context);
+  EXPECT_TRUE(is_near(invoke("squared_difference", {a, b}), Tensor::of(square(a - b)), 1e-6, 1e-6));
+}
+
+TEST(UserOps, AFileThatIsNoPlugInOfThisVersionIsRefused) {
+  EXPECT_ERROR(load_plugin("absent.so"), io, "absent.so");
+  EXPECT_ERROR(load_plugin(built_library("libstale_plugin.so")), format, "built for ndrt 0.0.0", NDRT_VERSION);
 }
 
 TEST(UserOps, APointerNeedsADenseInputWhichDispatchThenProvides) {

@@ -32,6 +32,35 @@ TEST_P(Views, AssigningToASubscriptWritesThroughAndToAVariableRebinds) {
   EXPECT_THAT(values_of(x), ElementsAre(7, 0, 0, 7, 2, 3));
 }
 
+TEST_P(Views, MasksAndIndexArraysReadAndAssign) {
+  const NDArray x = reshape(arange(6, context), {2, 3});
+  EXPECT_THAT(values_of(x[x > 1 && x != 4]), ElementsAre(2, 3, 5));
+  EXPECT_THAT(values_of(x[array({1, 1})]), ElementsAre(3, 4, 5, 3, 4, 5));
+  x[x % 2 == 1] = -1;
+  EXPECT_THAT(values_of(x), ElementsAre(0, -1, 2, -1, 4, -1));
+  x[x < 0] = x[x >= 0];
+  transpose(x)[array({0, -1, 0})] = array({{6, 6}, {7, 8}, {9, 9}}, context);
+  EXPECT_THAT(values_of(x), ElementsAre(9, 0, 7, 9, 4, 8));
+  EXPECT_ERROR(x[array({true, false, true})], index, "mask of shape (3,)", "(2, 3)");
+}
+
+TEST_P(Views, BorrowedMemoryIsSharedAndItsOwnerKept) {
+  const auto owner = std::make_shared<NDArray>(arange(6, context));
+  NDArray x =
+      borrow(owner->mutable_data<float>() + 5, {3, 2}, {.strides = {-1, -3}, .context = context, .owner = owner});
+  x[0] = 9;
+  EXPECT_THAT(values_of(*owner), ElementsAre(0, 1, 9, 3, 4, 9));
+  EXPECT_EQ(owner.use_count(), 2);
+  x = borrow(owner->data<float>(), {6}, {.context = context});
+  EXPECT_EQ(owner.use_count(), 1);
+  EXPECT_ERROR(x += 1, value, "read-only");
+  EXPECT_ERROR(borrow<float>(nullptr, {2}), value, "not the address");
+  float on_host = 0;
+  if (context.is_gpu()) {
+    EXPECT_ERROR(borrow(&on_host, {1}, {.context = context}), value, "not memory of gpu(0)");
+  }
+}
+
 TEST(Reshape, ReadsMxnetsCodes) {
   const NDArray x = zeros({2, 3, 4});
   const std::vector<std::pair<Shape, Shape>> cases = {{{4, 0, 2}, {4, 3, 2}},      {{0, -1}, {2, 12}},

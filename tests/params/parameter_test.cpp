@@ -149,7 +149,13 @@ TEST_P(Parameters, GradReqDecidesWhatBackwardDoes) {
   EXPECT_EQ(step(), 6);
   weight.zero_grad();
   EXPECT_EQ(step(), 3);
-  weight.set_grad_req(GradReq::write);
+  {
+    const autograd::Record record;
+    const NDArray pending = weight.data() * 5;
+    weight.set_grad_req(GradReq::write);
+    autograd::backward(pending);
+    EXPECT_EQ(weight.grad().item<int>(), 5);
+  }
   EXPECT_EQ(step() + step(), 6);
   weight.set_grad_req(GradReq::null);
   EXPECT_ERROR(weight.grad(), state, "'weight'", "null");
@@ -161,8 +167,8 @@ TEST_P(Parameters, GradReqDecidesWhatBackwardDoes) {
 
 TEST(ParameterDicts, ShareParametersByName) {
   ParameterDict first("net_");
-  const Parameter weight = first.get("weight", {4, 0});
   ParameterDict second("net_", first);
+  const Parameter weight = ParameterDict(first).get("weight", {4, 0});
   EXPECT_EQ(second.get("weight", {0, 8}), weight);
   EXPECT_EQ(weight.shape(), Shape({4, 8}));
   EXPECT_ERROR(second.get("weight", {4, 9}), value, "(4, 8)", "(4, 9)");

@@ -99,6 +99,22 @@ void exit_while_threads_work() {
   std::exit(0);
 }
 
+void fork_and_exit_while_a_thread_multiplies() {
+  static auto* const running = new std::latch(1);
+  std::thread([] {
+    const NDArray x = ones({500, 500});
+    matmul(x, x);
+    running->count_down();
+    while (matmul(x, x).size() > 0) {
+    }
+  }).detach();
+  running->wait();
+  for (int i = 0; i < 5; ++i) {
+    if (fork() == 0) std::_Exit(0);
+    wait(nullptr);
+  }
+}
+
 void fork_after_use() {
   set_num_threads(2);
   const auto compute = [] { return sum(matmul(ones({300, 300}), ones({300, 300})) / 300).item<int>(); };
@@ -137,7 +153,7 @@ void overrun_output() {
 #if NDRT_WITH_CUDA
 void exit_with_work_queued() {
   global.scratch = zeros({3}, global.context);
-  test::slow_fill(nullptr, global.scratch.data<float>(), 3, 8, 300);
+  test::slow_fill(nullptr, global.scratch.mutable_data<float>(), 3, 8, 300);
   global.last_words = [] { std::cout << global.scratch << '\n'; };
 }
 
@@ -171,6 +187,7 @@ int main(int argc, char** argv) {
       CASE(parameters_before_other_arrays),
       CASE(exit_while_threads_work),
       CASE(fork_after_use),
+      CASE(fork_and_exit_while_a_thread_multiplies),
       CASE(count_then_fork),
       CASE(overrun_output),
 #if NDRT_WITH_CUDA

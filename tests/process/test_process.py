@@ -40,6 +40,10 @@ def test_exit_while_threads_work(run, device):
     assert repeat(lambda _: run("process_cases", "exit_while_threads_work", device).stdout) == {"1000\n"}
 
 
+def test_fork_and_exit_while_a_thread_is_in_openblas(run):
+    assert repeat(lambda _: run("process_cases", "fork_and_exit_while_a_thread_multiplies", "cpu").stdout) == {""}
+
+
 def test_exit_waits_for_queued_work(run, gpu):
     assert "[8. 8. 8.]" in run("process_cases", "exit_with_work_queued", gpu).stdout
 

@@ -85,6 +85,47 @@ TEST_P(Copy, MovesAnyLayoutToAnyOtherAndTouchesNothingElse) {
   check_random_copies<std::uint64_t>(context, context, 250);
 }
 
+template <class Word>
+void check_permutation(Context context, const Shape& stored, const Shape& order) {
+  const Shape dense = detail::dense_strides(stored);
+  Layout from;
+  for (const std::int64_t axis : order) {
+    from.shape.push_back(stored[axis]);
+    from.strides.push_back(dense[axis]);
+  }
+  std::vector<Word> source(detail::checked_size(stored));
+  std::mt19937_64 random(1);
+  std::ranges::generate(source, [&] { return static_cast<Word>(random()); });
+  std::vector<Word> expected;
+  for_each_position(from.shape, [&](const Shape& position) { expected.push_back(source[from.locate(position)]); });
+  const NDArray copy = detail::dense_copy(detail::make_view(array(source, context), from.shape, from.strides));
+  EXPECT_TRUE(copy.to_vector<Word>() == expected) << stored << " by " << order << ", width " << sizeof(Word);
+}
+
+TEST_P(Copy, PermutesArraysLargeEnoughForTheTunedKernels) {
+  std::vector<std::pair<Shape, Shape>> cases = {{{380, 500}, {1, 0}},       {{381, 499}, {1, 0}},
+                                                {{3, 124, 252}, {0, 2, 1}}, {{120, 5, 128}, {2, 1, 0}},
+                                                {{4, 9001, 3}, {0, 2, 1}},  {{30, 41, 67}, {1, 0, 2}}};
+  std::mt19937 random(2);
+  for (int trial = 0; trial < 30; ++trial) {
+    Shape order;
+    order.resize(3 + trial % 4);
+    std::iota(order.begin(), order.end(), 0);
+    Shape stored = order;
+    std::ranges::fill(stored, 2);
+    while (detail::checked_size(stored) < 70000)
+      stored[random() % stored.size()] += 1 + static_cast<int>(random() % 9);
+    std::shuffle(order.begin(), order.end(), random);
+    cases.emplace_back(stored, order);
+  }
+  for (const auto& [stored, order] : cases) {
+    check_permutation<std::uint8_t>(context, stored, order);
+    check_permutation<std::uint16_t>(context, stored, order);
+    check_permutation<std::uint32_t>(context, stored, order);
+    check_permutation<std::uint64_t>(context, stored, order);
+  }
+}
+
 TEST_P(Copy, CrossesContextsInAnyLayout) {
   check_random_copies<std::uint32_t>(cpu(), context, 40);
   check_random_copies<std::uint16_t>(context, cpu(), 40);

@@ -16,7 +16,7 @@ class Streams : public OnGpu {
   NDArray zeros() const { return array(std::vector<float>(1000), context); }
 
   void fill_slowly(const NDArray& x, float value) const {
-    slow_fill(current_stream(context), x.data<float>(), x.size(), value, 20);
+    slow_fill(current_stream(context), x.mutable_data<float>(), x.size(), value, 20);
   }
 
   void report(const NDArray& written) const {
@@ -41,7 +41,7 @@ TEST_F(Streams, WorkOnAnotherStreamWaitsForTheWriterEvenOnceItIsDestroyed) {
 
 TEST_F(Streams, AScopeSeesWhatTheCallerQueuedOnItsStream) {
   const NDArray x = zeros();
-  float* data = x.data<float>();
+  float* data = x.mutable_data<float>();
   waitall();
   const auto stream = make_stream();
   slow_fill(stream.get(), data, x.size(), 3, 20);
@@ -67,6 +67,23 @@ TEST_F(Streams, AWriteOrAReuseWaitsForReadersOnOtherStreams) {
     detail::transfer(source, nines);
     EXPECT_THAT(copy.to_vector<float>(), Each(0));
   }
+}
+
+TEST_F(Streams, AWriteWaitsForWhatTheLastWriterHasReadSince) {
+  const NDArray x = zeros();
+  const NDArray nines = array(std::vector<float>(1000, 9), context);
+  const NDArray copy = zeros();
+  const auto stream = make_stream();
+  const auto on_other_stream = [&](const NDArray& destination, const NDArray& source) {
+    const StreamScope scope(context, stream.get());
+    detail::transfer(destination, source);
+  };
+  on_other_stream(zeros(), nines);
+  on_other_stream(zeros(), x);
+  fill_slowly(copy, 1);
+  detail::transfer(copy, x);
+  on_other_stream(x, nines);
+  EXPECT_THAT(copy.to_vector<float>(), Each(0));
 }
 
 TEST_F(Streams, AReportIsShownByPrintingAndThrownOnceByARead) {

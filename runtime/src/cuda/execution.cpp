@@ -55,7 +55,8 @@ void DeviceCall::order(Storage& storage, bool for_writing) const {
   const std::lock_guard lock(cuda::state_mutex());
   const bool is_reader = std::ranges::count(storage.readers, stream_) != 0;
   const bool follows_writer = is_reader || storage.writer == stream_;
-  if (!follows_writer) stream_->wait_for(*storage.writer);
+  // The writer may have read it since, so a write waits for that stream again.
+  if (for_writing ? storage.writer != stream_ : !follows_writer) stream_->wait_for(*storage.writer);
   if (for_writing) {
     for (cuda::Stream* reader : storage.readers) {
       if (reader != stream_) stream_->wait_for(*reader);
@@ -71,6 +72,27 @@ void DeviceCall::order(Storage& storage, bool for_writing) const {
 void cuda::synchronize(const DeviceCall& call, const char* culprit) {
   const cudaError_t status = cudaStreamSynchronize(call.stream_handle());
   if (status != cudaSuccess) throw_cuda_error(status, "waiting for the GPU", culprit);
+}
+
+bool cuda::finish_work_on(Storage& storage) noexcept try {
+  const GatePass pass(std::nothrow);
+  if (!pass) return false;
+  storage.readers.push_back(storage.writer);
+  for (Stream* stream : storage.readers) {
+    stream->mark();
+    stream->wait_for_mark();
+  }
+  return true;
+} catch (const std::exception&) {
+  return false;
+}
+
+void cuda::check_is_on_device(const DeviceCall& call, const void* memory) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, memory), "looking up an address");
+  const bool elsewhere = attributes.type == cudaMemoryTypeDevice && attributes.device != call.context().device_id();
+  if (attributes.type == cudaMemoryTypeUnregistered || elsewhere)
+    fail(ErrorKind::value, "borrow: {} is not memory of {}", memory, call.context());
 }
 
 std::optional<Error> cuda::pending_error(Storage& storage, Pending pending) {

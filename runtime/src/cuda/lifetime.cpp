@@ -45,7 +45,8 @@ bool wait_until(Clock::time_point deadline, const Condition& condition) {
 /// A thread that exit overtook seldom expects an exception, and one that escaped would abort the process.
 /// So it first waits for the process to end under it; the error is for when a destructor is joining it.
 [[noreturn]] void throw_during_exit(const std::string& message) {
-  if (!is_exiting_thread) {
+  constinit static thread_local bool has_waited = false;
+  if (!is_exiting_thread && !std::exchange(has_waited, true)) {
     wait_for_rescue();
     std::this_thread::sleep_for(kOtherThreadDelay);
   }
@@ -134,7 +135,7 @@ void note_cuda_started() {
   std::atexit(shut_down);
 }
 
-void shut_down_before_new_library() { std::atexit(shut_down); }
+void renew_exit_handler() { std::atexit(shut_down); }
 
 void wait_for_rescue() noexcept {
   wait_until(Clock::time_point::max(), [] { return phase != Phase::rescuing; });
@@ -152,7 +153,8 @@ std::byte* shadow_of(const Storage& storage) {
   if (storage.shadow != nullptr) return storage.shadow.get();
   throw_if_faulted();
   throw_during_exit(fmt::format("the process is exiting and this array's values on {} are gone: {}",
-                                storage.context, why_no_shadow.load()));
+                                storage.context,
+                                storage.is_borrowed ? "its memory is borrowed" : why_no_shadow.load()));
 }
 
 void leave_gate() noexcept {

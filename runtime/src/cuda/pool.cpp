@@ -59,6 +59,7 @@ void* malloc_or_throw(const DeviceCall& call, std::int64_t bytes) {
   void* memory = nullptr;
   cudaError_t status = cudaMalloc(&memory, bytes);
   if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();  // CUB would take it for its own.
     empty_cache(call);
     status = cudaMalloc(&memory, bytes);
   }

@@ -87,13 +87,14 @@ void Stream::collect_report() {
 Stream& find_stream(int device, cudaStream_t handle) {
   if (handle == cudaStreamLegacy) handle = nullptr;
   const DeviceSelection selection(device);
-  // This builds the device's context, which registers exit handlers that must run after ours.
+  // This builds the device's context, whose exit handlers must run after ours: hence a new one below.
   check(cudaSetDevice(device), "starting CUDA");
   note_cuda_started();
   const std::lock_guard lock(state_mutex());
   for (Stream* stream : streams()) {
     if (stream->is_named_by(device, handle)) return *stream;
   }
+  if (handle == nullptr) renew_exit_handler();
   return *streams().emplace_back(new Stream(device, handle));
 }
 

@@ -76,6 +76,8 @@ NDRT_API void assign(std::string& value, const Attr& attr);
 NDRT_API void assign(Shape& value, const Attr& attr);
 NDRT_API void assign(DType& value, const Attr& attr);
 NDRT_API void assign(Context& value, const Attr& attr);
+/// For a number that keeps its kind, since a double cannot hold every int64.
+NDRT_API void assign(Attr& number, const Attr& attr);
 NDRT_API int find_choice(const Field& field, const Attr& attr);
 
 template <class T>

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <ndrt/runtime/ndarray.h>
+#include <ndrt/ops/op.h>
 
+#include <functional>
 #include <vector>
 
 namespace ndrt::inline v1::autograd {
@@ -45,6 +46,8 @@ struct BackwardOptions {
   /// Keeps what was saved, so that backward can run again.
   bool retain_graph = false;
   bool train_mode = true;
+  /// Would record the gradients, for a second derivative. ndrt has none, so true is an error.
+  bool create_graph = false;
 };
 
 /// Writes or adds the gradient of every leaf that the heads depend on. If it throws, no gradient has changed.
@@ -53,5 +56,14 @@ NDRT_API void backward(const std::vector<NDArray>& heads, const BackwardOptions&
 inline void backward(const NDArray& head, const BackwardOptions& options = {}) {
   backward(std::vector<NDArray>{head}, options);
 }
+
+/// A computation with a gradient of your own. `forward` is not recorded. `backward` can read the inputs and the
+/// outputs, so return whatever else it needs as further outputs.
+struct NDRT_API Function {
+  std::function<std::vector<NDArray>(Arrays inputs)> forward;
+  std::function<void(Backward& call)> backward;
+
+  std::vector<NDArray> operator()(Arrays inputs) const;
+};
 
 }  // namespace ndrt::inline v1::autograd

@@ -17,4 +17,32 @@ struct TakeOptions {
 /// The slices of `x` at `indices`, whose axes take the place of `axis`.
 NDRT_API NDArray take(const NDArray& x, const NDArray& indices, const TakeOptions& options = {});
 
+struct PickOptions {
+  std::int64_t axis = -1;
+  bool keepdims = false;
+  IndexMode mode = IndexMode::raise;
+};
+
+/// One element of each line along an axis. `index` has the shape of `x`, with that axis left out or of extent 1.
+NDRT_API NDArray pick(const NDArray& x, const NDArray& index, const PickOptions& options = {});
+
+/// The slices of `x` where `mask`, which covers the axes from `axis` on, is nonzero. It waits for their number.
+NDRT_API NDArray boolean_mask(const NDArray& x, const NDArray& mask, std::int64_t axis = 0);
+
+/// `x` with the slices of `values` added at `indices`: the reverse of `take`. Repeated indices add up in their
+/// order, so the result is the same every time.
+NDRT_API NDArray scatter_add(const NDArray& x, const NDArray& indices, const NDArray& values,
+                             const TakeOptions& options = {});
+
+struct SequenceMaskOptions {
+  double value = 0;
+  std::int64_t axis = 0;  ///< The time axis, 0 or 1. The other of the two is the batch.
+};
+
+/// `x` with `value` at the steps past each sample's length.
+NDRT_API NDArray sequence_mask(const NDArray& x, const NDArray& lengths, const SequenceMaskOptions& options = {});
+
+/// Reverses each sample of `x`, which is (time, batch, ...), up to its length. Without lengths, all of it.
+NDRT_API NDArray sequence_reverse(const NDArray& x, const NDArray& lengths = {});
+
 }  // namespace ndrt::inline v1

@@ -171,14 +171,14 @@ class NDRT_API KernelCall : public detail::ViewCall {
   using ViewCall::input;
   template <Element T, int Rank>
   StridedView<const T, Rank> input(std::size_t i) const {
-    return input(i).view<const T, Rank>();
+    return input(i).view<const T, Rank>(out_of_range());
   }
 
   std::size_t num_outputs() const { return outputs_.size(); }
   const ArrayView& output(std::size_t i = 0) const;
   template <Element T, int Rank>
   StridedView<T, Rank> output(std::size_t i = 0) const {
-    return output(i).view<T, Rank>();
+    return output(i).view<T, Rank>(out_of_range());
   }
 
   /// What Inference::workspace asked for. Its contents are not set.
@@ -190,6 +190,10 @@ class NDRT_API KernelCall : public detail::ViewCall {
 
   KernelCall(const OpDef& op, const void* options, Arrays inputs, Context context, detail::StatusRecord* status)
       : ViewCall(op, options, inputs, context, status) {}
+
+  Reporter out_of_range() const {
+    return reporter(ErrorKind::index, "its kernel used position {} on axis {} of a view, whose extent is {}");
+  }
 
   Arrays outputs_;
   std::span<std::byte> workspace_;

@@ -12,8 +12,8 @@ NDRT_API void seed(std::uint64_t seed);
 
 struct UniformOptions {
   double low = 0;
-  double high = 1;  ///< Never drawn.
-  DType dtype = DType::float32;
+  double high = 1;               ///< Never drawn.
+  DType dtype = DType::float32;  ///< With `out`, its dtype is used instead.
 };
 
 NDRT_API NDArray uniform(const Shape& shape, Context context = Context::current(),
@@ -22,10 +22,21 @@ NDRT_API NDArray uniform(const Shape& shape, Context context = Context::current(
 struct NormalOptions {
   double loc = 0;
   double scale = 1;
-  DType dtype = DType::float32;
+  DType dtype = DType::float32;  ///< With `out`, its dtype is used instead.
 };
 
 NDRT_API NDArray normal(const Shape& shape, Context context = Context::current(), const NormalOptions& options = {},
                         const NDArray& out = {});
+
+/// Integers from `low` up to, but not including, `high`.
+NDRT_API NDArray randint(std::int64_t low, std::int64_t high, const Shape& shape,
+                         Context context = Context::current(), DType dtype = DType::int32);
+
+/// 1 with probability `prob`, else 0.
+NDRT_API NDArray bernoulli(double prob, const Shape& shape, Context context = Context::current(),
+                           DType dtype = DType::float32);
+
+/// The int64 numbers below `count`, in random order.
+NDRT_API NDArray permutation(std::int64_t count, Context context = Context::current());
 
 }  // namespace ndrt::inline v1::random

@@ -11,6 +11,39 @@ struct ReduceOptions {
   bool exclude = false;   ///< Reduces every axis but those listed.
 };
 
+// As in MXNet, these keep an integer dtype. Bool counts as float32.
 NDRT_API NDArray sum(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+NDRT_API NDArray mean(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+NDRT_API NDArray prod(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+
+// NaN wins. There must be at least one element to choose from.
+NDRT_API NDArray min(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+NDRT_API NDArray max(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+
+NDRT_API NDArray logsumexp(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+NDRT_API NDArray all(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+NDRT_API NDArray any(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+
+/// The int64 position of the first lowest element, or of the first NaN. Over several axes it counts in row-major
+/// order.
+NDRT_API NDArray argmin(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+NDRT_API NDArray argmax(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+
+struct VarOptions {
+  bool keepdims = false;
+  double ddof = 0;  ///< Taken from the number of elements, to make the divisor.
+};
+
+NDRT_API NDArray var(const NDArray& x, const Axes& axes = {}, const VarOptions& options = {});
+
+struct NormOptions {
+  bool keepdims = false;
+  std::int64_t ord = 2;  ///< 1 or 2.
+};
+
+NDRT_API NDArray norm(const NDArray& x, const Axes& axes = {}, const NormOptions& options = {});
+
+/// The running sum along `axis`. Without one, `x` is flattened first.
+NDRT_API NDArray cumsum(const NDArray& x, std::optional<std::int64_t> axis = std::nullopt);
 
 }  // namespace ndrt::inline v1

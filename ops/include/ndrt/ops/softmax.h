@@ -12,5 +12,6 @@ struct SoftmaxOptions {
 };
 
 NDRT_API NDArray softmax(const NDArray& x, const SoftmaxOptions& options = {}, const NDArray& out = {});
+NDRT_API NDArray log_softmax(const NDArray& x, const SoftmaxOptions& options = {}, const NDArray& out = {});
 
 }  // namespace ndrt::inline v1

@@ -23,4 +23,19 @@ NDRT_API NDArray expand_dims(const NDArray& x, std::int64_t axis);
 /// An extent of 0 keeps that of `x`. The result cannot be written to.
 NDRT_API NDArray broadcast_to(const NDArray& x, const Shape& shape);
 
+/// Without axes, it drops all those of extent 1.
+NDRT_API NDArray squeeze(const NDArray& x, const Axes& axes = {});
+/// As in MXNet, it keeps the first axis and joins the rest.
+NDRT_API NDArray flatten(const NDArray& x);
+/// Without axes, it reverses them all.
+NDRT_API NDArray flip(const NDArray& x, const Axes& axes = {});
+
+struct SplitOptions {
+  std::int64_t axis = 1;
+  bool squeeze_axis = false;  ///< Drops the axis, which must have extent 1 in each part.
+};
+
+/// Equal parts.
+NDRT_API std::vector<NDArray> split(const NDArray& x, std::int64_t parts, const SplitOptions& options = {});
+
 }  // namespace ndrt::inline v1

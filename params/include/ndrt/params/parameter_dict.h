@@ -24,18 +24,24 @@ struct LoadOptions {
   DTypeSource dtype_source = DTypeSource::current;
 };
 
-/// Parameters by full name, in the order in which they were added. A call that throws changes none of them.
+/// A shared handle to parameters by full name, in the order in which they were added. A call that throws changes
+/// none of them.
 class NDRT_API ParameterDict {
  public:
   explicit ParameterDict(std::string prefix = {});
-  /// `get` reuses the parameters that `shared` holds now.
+  /// `get` reuses the parameters that it finds in `shared`.
   ParameterDict(std::string prefix, const ParameterDict& shared);
 
-  const std::string& prefix() const { return prefix_; }
-  std::size_t size() const { return parameters_.size(); }
-  auto begin() const { return parameters_.begin(); }
-  auto end() const { return parameters_.end(); }
-  bool contains(std::string_view full_name) const { return positions_.contains(full_name); }
+  // Declared so that there is no move, which would leave a handle to nothing.
+  ParameterDict(const ParameterDict&) = default;
+  ParameterDict& operator=(const ParameterDict&) = default;
+  ~ParameterDict() = default;
+
+  const std::string& prefix() const { return state_->prefix; }
+  std::size_t size() const { return state_->parameters.size(); }
+  auto begin() const { return state_->parameters.cbegin(); }
+  auto end() const { return state_->parameters.cend(); }
+  bool contains(std::string_view full_name) const { return state_->positions.contains(full_name); }
   /// Throws, suggesting the nearest name, if there is none.
   Parameter operator[](std::string_view full_name) const;
 
@@ -66,13 +72,17 @@ class NDRT_API ParameterDict {
   void load(const std::filesystem::path& path, const LoadOptions& options = {}) const;
 
  private:
+  struct State {
+    std::string prefix;
+    std::shared_ptr<const State> shared;
+    std::vector<Parameter> parameters;
+    std::map<std::string, std::size_t, std::less<>> positions;
+  };
+
   std::optional<Parameter> find_own_or_shared(const std::string& full_name) const;
   Parameter add(const Parameter& parameter);
 
-  std::string prefix_;
-  std::vector<Parameter> parameters_;
-  std::map<std::string, std::size_t, std::less<>> positions_;
-  std::shared_ptr<const ParameterDict> shared_;
+  std::shared_ptr<State> state_;
 };
 
 /// MXNet's listing: the prefix, then a line for each parameter, in brackets.

@@ -33,9 +33,9 @@ class NDRT_API ArrayView {
 
   /// Throws unless T and Rank are the array's.
   template <Element T, int Rank>
-  StridedView<T, Rank> view() const {
+  StridedView<T, Rank> view(const Reporter& out_of_range = {}) const {
     if (dtype_ != dtype_of<T> || ndim() != Rank) refuse_view(dtype_of<T>, Rank);
-    return {reinterpret_cast<T*>(data_), shape_.begin(), strides_.begin()};
+    return {reinterpret_cast<T*>(data_), shape_.begin(), strides_.begin(), out_of_range};
   }
 
   /// Throws unless the array is dense and of type T.

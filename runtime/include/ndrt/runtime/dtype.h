@@ -73,6 +73,10 @@ inline constexpr bool kIsHalf = std::is_same_v<T, float16> || std::is_same_v<T, 
 template <class T>
 using Compute = std::conditional_t<kIsHalf<T>, float, T>;
 
+/// As Compute, for loops in the host: compilers do not vectorise loads and stores of bool.
+template <class T>
+using Lane = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, Compute<T>>;
+
 template <class T>
 constexpr DType find_dtype() {
   if (std::is_same_v<T, bool>) return DType::bool_;

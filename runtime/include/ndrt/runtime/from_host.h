@@ -2,8 +2,8 @@
 
 #include <ndrt/runtime/ndarray.h>
 
-#include <algorithm>
 #include <initializer_list>
+#include <memory>
 #include <vector>
 
 namespace ndrt::inline v1 {
@@ -11,10 +11,19 @@ namespace ndrt::inline v1 {
 /// A dense array whose elements are not set.
 NDRT_API NDArray empty(const Shape& shape, Context context = Context::current(), DType dtype = DType::float32);
 
+struct BorrowOptions {
+  Shape strides = {};  ///< In elements. Without them the memory is dense and row-major.
+  Context context = cpu();
+  /// Kept until no array uses the memory, and ndrt's work on it is done. Without it, you keep the memory alive.
+  std::shared_ptr<void> owner = nullptr;
+};
+
 namespace detail {
 
 NDRT_API NDArray copy_from_host(const void* values, std::size_t count, DType dtype, const Shape& shape,
                                 Context context);
+NDRT_API NDArray borrow_memory(void* data, DType dtype, bool read_only, const Shape& shape,
+                               const BorrowOptions& options);
 [[noreturn]] NDRT_API void throw_ragged(std::size_t axis, std::int64_t expected, std::int64_t found);
 
 template <class T, class Nested>
@@ -96,6 +105,14 @@ NDArray array(const std::vector<T>& values, Context context = Context::current()
 template <Element T>
 NDArray array(const std::vector<T>& values, const Shape& shape, Context context = Context::current()) {
   return detail::copy_from_vector(values, shape, context);
+}
+
+/// An array on memory of yours, with no copy. It is read-only if T is const. On a GPU, the memory must be ready in
+/// the order of the current stream.
+template <Element T>
+NDArray borrow(T* data, const Shape& shape, const BorrowOptions& options = {}) {
+  return detail::borrow_memory(const_cast<std::remove_const_t<T>*>(data), dtype_of<T>, std::is_const_v<T>, shape,
+                               options);
 }
 
 }  // namespace ndrt::inline v1

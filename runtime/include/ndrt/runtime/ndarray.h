@@ -13,6 +13,7 @@
 namespace ndrt::inline v1 {
 
 class Operand;
+class Selection;
 
 namespace detail {
 struct ArrayImpl;
@@ -49,10 +50,16 @@ class NDRT_API NDArray {
   bool is_dense() const;
 
   /// The elements' address on the array's context, valid in the order of the current stream. Throws unless
-  /// the array is dense and of type T. It counts as a write unless T is const.
+  /// the array is dense and of type T.
   template <Element T>
-  T* data() const {
-    return static_cast<T*>(dense_address(dtype_of<T>, !std::is_const_v<T>));
+  const T* data() const {
+    return static_cast<const T*>(dense_address(dtype_of<T>, false));
+  }
+
+  /// `data` for writing. The call counts as the write, so make it anew for each one.
+  template <Element T>
+  T* mutable_data() const {
+    return static_cast<T*>(dense_address(dtype_of<T>, true));
   }
 
   /// The only element, converted to T.
@@ -85,6 +92,10 @@ class NDRT_API NDArray {
   /// A view.
   NDArray operator[](const Index& index) const;
   NDArray operator[](std::initializer_list<Index> indices) const;
+
+  /// A copy of the slices that a bool mask over the first axes, or indices along the first, select. Assigning to
+  /// it writes to those slices.
+  Selection operator[](const NDArray& selector) const;
 
   /// A dense copy of another dtype.
   NDArray astype(DType dtype) const;
@@ -124,6 +135,38 @@ class NDRT_API Operand : public NDArray {
 
  private:
   static NDArray wrap(const void* number, DType dtype);
+};
+
+/// What `x[mask]` and `x[indices]` give.
+class NDRT_API Selection : public NDArray {
+ public:
+  Selection(const Selection&) = default;
+  ~Selection() = default;
+
+  /// Writes to the array that was indexed. If an index repeats, its last value stays.
+  Selection& operator=(const Operand& source) &&;
+  Selection& operator=(const Selection& source) && { return std::move(*this) = Operand(source); }
+  Selection& operator=(const NDArray& array) & {
+    NDArray::operator=(array);
+    return *this;
+  }
+
+  // On the copy these would do nothing. Write `x[mask] = x[mask] + 1`, or use scatter_add.
+  void operator+=(const Operand&) && = delete;
+  void operator-=(const Operand&) && = delete;
+  void operator*=(const Operand&) && = delete;
+  void operator/=(const Operand&) && = delete;
+  void operator%=(const Operand&) && = delete;
+
+ private:
+  friend class NDArray;
+
+  Selection(const NDArray& values, NDArray base, const Shape& joined_shape, NDArray places)
+      : NDArray(values), base_(std::move(base)), joined_shape_(joined_shape), places_(std::move(places)) {}
+
+  NDArray base_;
+  Shape joined_shape_;  ///< The shape of `base_` with the selected axes as one.
+  NDArray places_;
 };
 
 /// As MXNet prints an array: a newline, the values as NumPy lays them out, then `<NDArray 2x3 @gpu(0)>`.

@@ -34,6 +34,8 @@ class Reporter {
   Reporter(detail::StatusRecord* record, const char* op, ErrorKind kind, const char* message)
       : record_(record), op_(op), message_(message), kind_(kind) {}
 
+  NDRT_HOST_DEVICE explicit operator bool() const { return record_ != nullptr; }
+
   /// Records up to four numbers, unless an earlier report is still pending.
   template <class... Values>
   NDRT_HOST_DEVICE void operator()(Values... values) const {

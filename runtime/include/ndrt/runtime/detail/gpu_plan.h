@@ -72,6 +72,11 @@ struct GpuKernelSet {
 
 using GpuLauncher = void (*)(const void* closure, GpuKernel kernel, const GpuPlan& piece);
 
+/// Whether `plan` needs no cutting.
+bool fits_gpu_plan(const Plan& plan);
+/// Whether the vectorised kernel, with vectors of `length`, would take `plan`.
+bool suits_vectors(const Plan& plan, int length);
+
 NDRT_API void split_for_gpu(const Plan& plan, GpuKernelSet kernels, GpuLauncher launcher, const void* closure);
 
 /// Cuts `plan` into pieces, picks a kernel for each, and calls `launch_piece(kernel, piece)`.

@@ -14,10 +14,6 @@ using DenseLoop = void (*)(const void* functor, void* const* operands, std::int6
 /// that one loop per functor serves every layout.
 NDRT_API void run_dense_loop(const Plan& plan, DenseLoop loop, const void* functor);
 
-// Compilers do not vectorise loads and stores of bool.
-template <class T>
-using Lane = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, Compute<T>>;
-
 template <class Out, class... In, class Functor>
 NDRT_INLINE void apply_to_dense(Functor functor, std::int64_t count, Lane<Out>* out, const Lane<In>*... in) {
   // The output either is an input or does not overlap it.

@@ -51,7 +51,7 @@ struct GpuInput {
     const T* data = static_cast<const T*>(plan.data[Slot]);
     const int stride0 = plan.axes[0].strides[Slot];
     const int stride1 = plan.axes[1].strides[Slot];
-    const bool transposed = stride1 != 0 && abs(stride1) < abs(stride0);
+    const bool transposed = stride1 != 0 && ::abs(stride1) < ::abs(stride0);
     // Neighbouring threads read along whichever axis is faster in memory.
     const int lane = threadIdx.x % Edge;
     const int line = threadIdx.x / Edge;

@@ -1,0 +1,172 @@
+// Arrays whose elements depend on their position.
+
+#include "ops/creation/ranges.h"
+
+#include "ops/core/families.h"
+#include "ops/engine/on_cpu.h"
+#include "runtime/src/array_impl.h"
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+void infer_progression(Inference& call) {
+  const auto& terms = call.options<Progression>();
+  if (terms.count > 0) {
+    for (const double end : {terms.start, terms.last}) check_fits(view_of(Operand(end)), terms.dtype);
+  }
+  call.set_context(terms.context);
+  call.output({checked_size({terms.count, terms.repeat})}, terms.dtype);
+}
+
+constexpr OpDef kProgression = {
+    .name = "arange",
+    .options = describe_options<Progression>(),
+    .infer = infer_progression,
+    .cpu = run_progression<OnCpu>,
+    .gpu = NDRT_IF_CUDA(run_progression_on_gpu),
+    .dense_outputs = true,
+};
+
+struct Placement {
+  Context context = Context::current();
+  DType dtype = DType::float32;
+};
+
+/// The record of an op without inputs, whose options work out its shape.
+template <class Options, NDArray (*Make)(const Options&), class... Fields>
+constexpr OpDef range_op(const char* name, const char* alias, const char* doc, const Fields&... fields) {
+  return {.name = name,
+          .aliases = {alias},
+          .doc = doc,
+          .options = describe_options<Options>(fields...,
+                                               field<&Placement::context, Options>("ctx", "The result's context."),
+                                               field<&Placement::dtype, Options>("dtype", "The result's dtype.")),
+          .forward = [](const Forward& call) { return std::vector{Make(call.options<Options>())}; }};
+}
+
+struct Arange : Placement {
+  double start = 0;
+  std::optional<double> stop;
+  double step = 1;
+  std::int64_t repeat = 1;
+};
+
+NDArray make_arange(const Arange& options) {
+  const double start = options.stop ? options.start : 0;
+  const double count = std::max(std::ceil((options.stop.value_or(options.start) - start) / options.step), 0.0);
+  if (options.step == 0 || !(count < 0x1p59) || options.repeat < 1) {
+    fail(ErrorKind::value,
+         "expected a finite range, a step other than 0 and a repeat above 0; got {} to {} by {}, and {}", start,
+         options.stop.value_or(options.start), options.step, options.repeat);
+  }
+  return call_op(kProgression, {},
+                 Progression{start, options.step, std::fma(count - 1, options.step, start),
+                             static_cast<std::int64_t>(count), options.repeat, options.context, options.dtype});
+}
+
+constexpr OpDef kArange = range_op<Arange, make_arange>(
+    "arange", "_arange", "Evenly spaced values from `start` up to, but not including, `stop`.",
+    field<&Arange::start>("start", "The first value or, without `stop`, the end."),
+    field<&Arange::stop>("stop", "The end."), field<&Arange::step>("step", "The spacing."),
+    field<&Arange::repeat>("repeat", "How often each value comes."));
+
+struct Linspace : Placement {
+  double start = 0;
+  double stop = 1;
+  std::int64_t num = 50;
+  bool endpoint = true;
+};
+
+NDArray make_linspace(const Linspace& options) {
+  if (options.num < 0) fail(ErrorKind::value, "expected a count of 0 or more, got {}", options.num);
+  const bool ends_at_stop = options.endpoint && options.num > 1;
+  const auto steps = static_cast<double>(std::max<std::int64_t>(options.num - (ends_at_stop ? 1 : 0), 1));
+  const double step = (options.stop - options.start) / steps;
+  return call_op(
+      kProgression, {},
+      Progression{options.start, step, ends_at_stop ? options.stop : std::fma(steps - 1, step, options.start),
+                  options.num, 1, options.context, options.dtype});
+}
+
+constexpr OpDef kLinspace = range_op<Linspace, make_linspace>(
+    "linspace", "_linspace", "`num` evenly spaced values from `start` to `stop`.",
+    field<&Linspace::start>("start", "The first value."), field<&Linspace::stop>("stop", "The end."),
+    field<&Linspace::num>("num", "How many values."),
+    field<&Linspace::endpoint>("endpoint", "Whether `stop` is the last of them."));
+
+struct Eye : Placement {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t k = 0;
+};
+
+NDArray make_eye(const Eye& options) {
+  const std::int64_t columns = options.columns == 0 ? options.rows : options.columns;
+  NDArray result = zeros({options.rows, columns}, options.context, options.dtype);
+  const std::int64_t first_row = -std::clamp(options.k, -options.rows, std::int64_t{0});
+  const std::int64_t first_column = std::clamp(options.k, std::int64_t{0}, columns);
+  make_view(result, {std::min(options.rows - first_row, columns - first_column)}, {columns + 1},
+            first_row * columns + first_column) = 1;
+  return result;
+}
+
+constexpr OpDef kEye = range_op<Eye, make_eye>(
+    "eye", "_eye", "A matrix with ones on a diagonal.", field<&Eye::rows>("N", "The number of rows."),
+    field<&Eye::columns>("M", "The number of columns; N if 0."),
+    field<&Eye::k>("k", "The diagonal: above the main one if positive."));
+
+void infer_one_hot(Inference& call) {
+  const auto& options = call.options<OneHotInto>();
+  if (options.depth < 1) fail(ErrorKind::value, "expected a depth of 1 or more, got {}", options.depth);
+  for (const double value : {options.on_value, options.off_value})
+    check_fits(view_of(Operand(value)), options.dtype);
+  check_indices(call, 0, options.depth, kRaiseEvenIfNegative);
+  Shape shape = call.input(0).shape();
+  shape.push_back(options.depth);
+  call.output(shape, options.dtype);
+}
+
+constexpr OpDef kOneHot = {
+    .name = "one_hot",
+    .doc = "Turns each index into a line that is `on_value` there, and `off_value` elsewhere.",
+    .inputs = {{.name = "indices", .index = true, .dense = true}},
+    .options = describe_options<OneHotInto>(
+        field<&OneHotInto::depth>("depth", "The length of a line."),
+        field<&OneHotOptions::on_value, OneHotInto>("on_value", "The value at the index."),
+        field<&OneHotOptions::off_value, OneHotInto>("off_value", "The value elsewhere."),
+        field<&OneHotOptions::dtype, OneHotInto>("dtype", "The result's dtype.")),
+    .infer = infer_one_hot,
+    .cpu = run_one_hot<OnCpu>,
+    .gpu = NDRT_IF_CUDA(run_one_hot_on_gpu),
+    .constant = true,
+    .dense_outputs = true,
+};
+
+}  // namespace
+
+OpList ranges_ops() { return {&kArange, &kLinspace, &kEye, &kOneHot}; }
+
+}  // namespace detail
+
+NDArray arange(double stop, Context context, DType dtype) { return arange(0, stop, 1, context, dtype); }
+
+NDArray arange(double start, double stop, double step, Context context, DType dtype) {
+  return call_op(detail::kArange, {}, detail::Arange{{context, dtype}, start, stop, step});
+}
+
+NDArray linspace(double start, double stop, std::int64_t num, Context context, const LinspaceOptions& options) {
+  return call_op(detail::kLinspace, {},
+                 detail::Linspace{{context, options.dtype}, start, stop, num, options.endpoint});
+}
+
+NDArray eye(std::int64_t rows, Context context, const EyeOptions& options) {
+  return call_op(detail::kEye, {}, detail::Eye{{context, options.dtype}, rows, options.columns, options.k});
+}
+
+NDArray one_hot(const NDArray& indices, std::int64_t depth, const OneHotOptions& options) {
+  return call_op(detail::kOneHot, {indices}, detail::OneHotInto{options, depth});
+}
+
+}  // namespace ndrt::inline v1

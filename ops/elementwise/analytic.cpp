@@ -1,0 +1,43 @@
+#include "ops/elementwise/analytic.h"
+
+#include <ndrt/ops/elementwise.h>
+
+#include "ops/elementwise/formula_op.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+constexpr OpDef kSqrt = curve_op<Sqrt>({.name = "sqrt", .doc = "The square root."});
+constexpr OpDef kRsqrt = curve_op<Rsqrt>({.name = "rsqrt", .doc = "1 / sqrt(data)."});
+constexpr OpDef kSquare = curve_op<Square>({.name = "square", .doc = "data * data."});
+constexpr OpDef kExp = curve_op<Exp>({.name = "exp", .doc = "e to the power of data."});
+constexpr OpDef kExpm1 = curve_op<Expm1>({.name = "expm1", .doc = "exp(data) - 1, accurate near 0."});
+constexpr OpDef kLog = curve_op<Log>({.name = "log", .doc = "The natural logarithm."});
+constexpr OpDef kLog1P = curve_op<Log1p>({.name = "log1p", .doc = "log(1 + data), accurate near 0."});
+constexpr OpDef kSin = curve_op<Sin>({.name = "sin", .doc = "The sine, of radians."});
+constexpr OpDef kCos = curve_op<Cos>({.name = "cos", .doc = "The cosine, of radians."});
+constexpr OpDef kTanh = curve_op<Tanh>({.name = "tanh", .doc = "The hyperbolic tangent."});
+constexpr OpDef kErf = curve_op<Erf>({.name = "erf", .doc = "Gauss's error function."});
+
+}  // namespace
+
+OpList analytic_ops() {
+  return {&kSqrt, &kRsqrt, &kSquare, &kExp, &kExpm1, &kLog, &kLog1P, &kSin, &kCos, &kTanh, &kErf};
+}
+
+}  // namespace detail
+
+NDArray sqrt(const NDArray& x, const NDArray& out) { return call_op(detail::kSqrt, {x}, {}, out); }
+NDArray rsqrt(const NDArray& x, const NDArray& out) { return call_op(detail::kRsqrt, {x}, {}, out); }
+NDArray square(const NDArray& x, const NDArray& out) { return call_op(detail::kSquare, {x}, {}, out); }
+NDArray exp(const NDArray& x, const NDArray& out) { return call_op(detail::kExp, {x}, {}, out); }
+NDArray expm1(const NDArray& x, const NDArray& out) { return call_op(detail::kExpm1, {x}, {}, out); }
+NDArray log(const NDArray& x, const NDArray& out) { return call_op(detail::kLog, {x}, {}, out); }
+NDArray log1p(const NDArray& x, const NDArray& out) { return call_op(detail::kLog1P, {x}, {}, out); }
+NDArray sin(const NDArray& x, const NDArray& out) { return call_op(detail::kSin, {x}, {}, out); }
+NDArray cos(const NDArray& x, const NDArray& out) { return call_op(detail::kCos, {x}, {}, out); }
+NDArray tanh(const NDArray& x, const NDArray& out) { return call_op(detail::kTanh, {x}, {}, out); }
+NDArray erf(const NDArray& x, const NDArray& out) { return call_op(detail::kErf, {x}, {}, out); }
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,63 @@
+#include "ops/elementwise/piecewise.h"
+
+#include <ndrt/ops/creation.h>
+#include <ndrt/ops/elementwise.h>
+
+#include "ops/elementwise/formula_op.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+/// A staircase is flat, but it stays in the graph, so that a leaf behind it gets a gradient of 0.
+void flat_gradient(Backward& call) { call.set_grad(0, zeros_like(call.output_grad())); }
+
+template <class F>
+constexpr OpDef kRoundsFloats = formula_op<F>(Saves::nothing, {.name = "round", .gradient = flat_gradient});
+
+/// Integers are whole already, and would lose digits as float32.
+template <class F>
+constexpr OpDef rounding_op(OpDef op) {
+  op.inputs = {{.name = "data"}};
+  op.forward = [](const Forward& call) {
+    const NDArray& x = call.input(0);
+    return std::vector{is_floating(x.dtype()) || x.dtype() == DType::bool_ ? call_op(kRoundsFloats<F>, {x})
+                                                                           : x.copy()};
+  };
+  return op;
+}
+
+constexpr OpDef kFloor = rounding_op<Floor>({.name = "floor", .doc = "Rounds down."});
+constexpr OpDef kCeil = rounding_op<Ceil>({.name = "ceil", .doc = "Rounds up."});
+constexpr OpDef kTrunc = rounding_op<Trunc>({.name = "trunc", .aliases = {"fix"}, .doc = "Rounds towards zero."});
+constexpr OpDef kRound =
+    rounding_op<Round>({.name = "round", .doc = "Rounds to the nearest whole number, and halves away from zero."});
+constexpr OpDef kRint =
+    rounding_op<Rint>({.name = "rint", .doc = "Rounds to the nearest whole number, and halves down."});
+constexpr OpDef kSign =
+    formula_op<Sign>(Saves::nothing, {.name = "sign", .doc = "-1, 0 or 1.", .gradient = flat_gradient});
+constexpr OpDef kAbs = curve_op<Abs>({.name = "abs", .doc = "The absolute value."});
+constexpr OpDef kClip = curve_op<Clip>(
+    {.name = "clip",
+     .doc = "data, limited to [a_min, a_max].",
+     .options = describe_options<Clip::Options>(field<&Clip::Options::a_min>("a_min", "The lowest value."),
+                                                field<&Clip::Options::a_max>("a_max", "The highest value."))});
+
+}  // namespace
+
+OpList piecewise_ops() { return {&kFloor, &kCeil, &kTrunc, &kRound, &kRint, &kSign, &kAbs, &kClip}; }
+
+}  // namespace detail
+
+NDArray floor(const NDArray& x, const NDArray& out) { return call_op(detail::kFloor, {x}, {}, out); }
+NDArray ceil(const NDArray& x, const NDArray& out) { return call_op(detail::kCeil, {x}, {}, out); }
+NDArray trunc(const NDArray& x, const NDArray& out) { return call_op(detail::kTrunc, {x}, {}, out); }
+NDArray round(const NDArray& x, const NDArray& out) { return call_op(detail::kRound, {x}, {}, out); }
+NDArray rint(const NDArray& x, const NDArray& out) { return call_op(detail::kRint, {x}, {}, out); }
+NDArray sign(const NDArray& x, const NDArray& out) { return call_op(detail::kSign, {x}, {}, out); }
+NDArray abs(const NDArray& x, const NDArray& out) { return call_op(detail::kAbs, {x}, {}, out); }
+NDArray clip(const NDArray& x, double a_min, double a_max, const NDArray& out) {
+  return call_op(detail::kClip, {x}, detail::Clip::Options{a_min, a_max}, out);
+}
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,96 @@
+// Selecting by a mask or by an array of indices, to read or to write.
+
+#include "ops/indexing/selection.h"
+
+#include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/reduce.h>
+#include <ndrt/runtime/from_host.h>
+
+#include "ops/core/families.h"
+#include "ops/core/promotion.h"
+#include "ops/engine/on_cpu.h"
+#include "ops/indexing/gather.h"
+#include "ops/views/reshape.h"
+#include "runtime/src/array_impl.h"
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+constexpr OpDef kListPlaces = {
+    .name = "boolean_mask",
+    .inputs = {{.name = "counts", .dense = true}},
+    .options = describe_options<Shape>(),
+    .infer = [](Inference& call) { call.output(call.options<Shape>(), DType::int64); },
+    .cpu = run_list_places<OnCpu>,
+    .gpu = NDRT_IF_CUDA(run_list_places_on_gpu),
+};
+
+/// The row-major places where `mask` is nonzero. It waits for their number.
+NDArray places_of(const NDArray& mask) {
+  const NDArray counts = cumsum((mask.dtype() == DType::bool_ ? mask : mask != 0).astype(DType::int64));
+  return call_op(kListPlaces, {counts}, Shape{mask.size() == 0 ? 0 : counts[-1].item<std::int64_t>()});
+}
+
+/// `x` with the axes that `mask` covers joined into one.
+NDArray join_masked_axes(const NDArray& x, const NDArray& mask, std::int64_t first_axis) {
+  const int axis = mask.ndim() == 0 ? 0 : normalize_axis(first_axis, x.ndim());
+  Shape shape = x.shape();
+  if (axis + mask.ndim() > x.ndim() ||
+      !std::equal(mask.shape().begin(), mask.shape().end(), shape.begin() + axis)) {
+    fail(ErrorKind::index, "a mask of shape {} does not match shape {} from axis {} on", mask.shape(), shape, axis);
+  }
+  for (int joined = 0; joined < mask.ndim(); ++joined) shape.erase(shape.begin() + axis);
+  shape.insert(shape.begin() + axis, mask.size());
+  return reshape_exactly(x, shape);
+}
+
+struct MaskOptions {
+  std::int64_t axis = 0;
+};
+
+std::vector<NDArray> mask_forward(const Forward& call) {
+  const std::int64_t given = call.options<MaskOptions>().axis;
+  const NDArray joined = join_masked_axes(call.input(0), call.input(1), given);
+  return {take(joined, places_of(call.input(1)),
+               {call.input(1).ndim() == 0 ? 0 : normalize_axis(given, call.input(0).ndim())})};
+}
+
+constexpr OpDef kBooleanMask = {
+    .name = "boolean_mask",
+    .aliases = {"_contrib_boolean_mask"},
+    .doc = "The slices of `data` where `index` is nonzero.",
+    .inputs = {{.name = "data"}, {.name = "index", .index = true}},
+    .options =
+        describe_options<MaskOptions>(field<&MaskOptions::axis>("axis", "The first axis that the mask covers.")),
+    .forward = mask_forward,
+};
+
+}  // namespace
+
+OpList selection_ops() { return {&kBooleanMask}; }
+
+}  // namespace detail
+
+NDArray boolean_mask(const NDArray& x, const NDArray& mask, std::int64_t axis) {
+  return call_op(detail::kBooleanMask, {x, mask}, detail::MaskOptions{axis});
+}
+
+Selection NDArray::operator[](const NDArray& selector) const {
+  const bool is_mask = selector.dtype() == DType::bool_;
+  const NDArray joined = is_mask ? detail::join_masked_axes(*this, selector, 0) : *this;
+  const NDArray places = is_mask ? detail::places_of(selector) : selector;
+  return {take(joined, places), *this, joined.shape(), places};
+}
+
+Selection& Selection::operator=(const Operand& source) && {
+  const NDArray values = empty(shape(), context(), dtype());
+  NDArray{values} = source;
+  const NDArray updated =
+      detail::scatter_replace(detail::reshape_exactly(base_.detach(), joined_shape_), places_, values);
+  detail::reshape_exactly(updated, base_.shape()).copyto(base_);
+  return *this;
+}
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,112 @@
+#include "ops/indexing/sequence.h"
+
+#include <ndrt/ops/views.h>
+
+#include "ops/core/families.h"
+#include "ops/engine/on_cpu.h"
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+void infer_sequence(Inference& call) {
+  const Shape& shape = call.input(0).shape();
+  const std::int64_t axis = call.options<SequenceOptions>().axis;
+  if (shape.size() < 2 || (axis != 0 && axis != 1)) {
+    fail(ErrorKind::value, "expected time and batch as the first two axes, got shape {} with time on axis {}",
+         shape, axis);
+  }
+  if (call.input(1).shape() != Shape{shape[1 - axis]} || call.input(1).dtype() == DType::bool_) {
+    fail(ErrorKind::value, "expected a length for each of {} samples, got {} of shape {}", shape[1 - axis],
+         call.input(1).dtype(), call.input(1).shape());
+  }
+  const SequenceLengths lengths(call);
+  for (std::int64_t sample = 0; call.is_on_host(1) && sample < shape[1 - axis] && lengths[sample] >= 0;) ++sample;
+  call.output(shape, call.input(0).dtype());
+}
+
+void sequence_gradient(Backward& call);
+
+constexpr OpDef kSequence = {
+    .name = "sequence",
+    .inputs = {{.name = "data", .dense = true}, {.name = "sequence_length", .index = true, .saved = true}},
+    .options = describe_options<SequenceOptions>(),
+    .infer = infer_sequence,
+    .cpu = run_sequence<OnCpu>,
+    .gpu = NDRT_IF_CUDA(run_sequence_on_gpu),
+    .gradient = sequence_gradient,
+    .dense_outputs = true,
+};
+
+// A report from the kernel names the record, so each op has its own.
+constexpr OpDef renamed(OpDef op, const char* name) {
+  op.name = name;
+  return op;
+}
+
+constexpr OpDef kMaskKernel = renamed(kSequence, "sequence_mask");
+constexpr OpDef kReverseKernel = renamed(kSequence, "sequence_reverse");
+
+void sequence_gradient(Backward& call) {
+  SequenceOptions options = call.options<SequenceOptions>();
+  options.value = 0;
+  call.set_grad(
+      0, call_op(options.reverses ? kReverseKernel : kMaskKernel, {call.output_grad(), call.input(1)}, options));
+}
+
+struct SequenceAttrs : SequenceMaskOptions {
+  std::optional<bool> use_lengths;
+};
+
+template <bool Reverses>
+std::vector<NDArray> sequence_forward(const Forward& call) {
+  const auto& attrs = call.options<SequenceAttrs>();
+  if (attrs.use_lengths && *attrs.use_lengths != call.has_input(1)) {
+    fail(ErrorKind::value, "use_sequence_length is {}, but sequence_length is {}; leave the flag out",
+         *attrs.use_lengths, call.has_input(1) ? "given" : "missing");
+  }
+  if (Reverses && attrs.axis != 0) fail(ErrorKind::value, "expected time on axis 0, got {}", attrs.axis);
+  if (!call.has_input(1)) return {(Reverses ? flip(call.input(0), 0) : call.input(0)).copy()};
+  return {call_op(Reverses ? kReverseKernel : kMaskKernel, call.inputs(), SequenceOptions{attrs, Reverses})};
+}
+
+constexpr Field kUseLengths =
+    field<&SequenceAttrs::use_lengths>("use_sequence_length", "If set, it must say whether lengths are given.");
+constexpr Field kTimeAxis = field<&SequenceMaskOptions::axis, SequenceAttrs>("axis", "The time axis.");
+constexpr InputDef kLengths = {.name = "sequence_length", .optional = true, .index = true};
+
+constexpr OpDef kMask = {
+    .name = "sequence_mask",
+    .aliases = {"SequenceMask"},
+    .doc = "Replaces the steps past each sample's length by a value.",
+    .inputs = {{.name = "data"}, kLengths},
+    .options = describe_options<SequenceAttrs>(
+        kUseLengths, field<&SequenceMaskOptions::value, SequenceAttrs>("value", "That value."), kTimeAxis),
+    .forward = sequence_forward<false>,
+};
+
+constexpr OpDef kReverse = {
+    .name = "sequence_reverse",
+    .aliases = {"SequenceReverse"},
+    .doc = "Reverses the steps of each sample, up to its length.",
+    .inputs = {{.name = "data"}, kLengths},
+    .options = describe_options<SequenceAttrs>(kUseLengths, kTimeAxis),
+    .forward = sequence_forward<true>,
+};
+
+}  // namespace
+
+OpList sequence_ops() { return {&kMask, &kReverse}; }
+
+}  // namespace detail
+
+NDArray sequence_mask(const NDArray& x, const NDArray& lengths, const SequenceMaskOptions& options) {
+  return call_op(detail::kMask, {x, lengths}, detail::SequenceAttrs{options});
+}
+
+NDArray sequence_reverse(const NDArray& x, const NDArray& lengths) {
+  return call_op(detail::kReverse, {x, lengths});
+}
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,65 @@
+#include "ops/reduce/cumsum.h"
+
+#include <ndrt/ops/reduce.h>
+#include <ndrt/ops/views.h>
+
+#include "ops/core/families.h"
+#include "ops/engine/on_cpu.h"
+#include "ops/views/reshape.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+void infer_scan(Inference& call) {
+  const DType dtype = common_dtype(call, Domain::numeric);
+  call.convert(0, dtype);
+  call.output(call.input(0).shape(), dtype);
+  call.workspace(scan_workspace({call.input(0).shape(), call.options<ScanOptions>().axis}));
+}
+
+void scan_gradient(Backward& call) {
+  const int axis = call.options<ScanOptions>().axis;
+  call.set_grad(0, flip(cumsum(flip(call.output_grad(), axis), axis), axis));
+}
+
+constexpr OpDef kScan = {
+    .name = "cumsum",
+    .inputs = {{.name = "data", .dense = true}},
+    .options = describe_options<ScanOptions>(),
+    .infer = infer_scan,
+    .cpu = run_cumsum<OnCpu>,
+    .gpu = NDRT_IF_CUDA(run_cumsum_on_gpu),
+    .gradient = scan_gradient,
+    .dense_outputs = true,
+};
+
+struct CumsumOptions {
+  std::optional<std::int64_t> axis;
+};
+
+std::vector<NDArray> cumsum_forward(const Forward& call) {
+  const auto [x, axis] = axis_or_flattened(call.input(0), call.options<CumsumOptions>().axis);
+  return {call_op(kScan, {x}, ScanOptions{axis})};
+}
+
+constexpr OpDef kCumsum = {
+    .name = "cumsum",
+    .doc = "The running sum along an axis.",
+    .inputs = {{.name = "a"}},
+    .options = describe_options<CumsumOptions>(
+        field<&CumsumOptions::axis>("axis", "The axis; without one the data is flattened.")),
+    .forward = cumsum_forward,
+};
+
+}  // namespace
+
+OpList cumsum_ops() { return {&kCumsum}; }
+
+}  // namespace detail
+
+NDArray cumsum(const NDArray& x, std::optional<std::int64_t> axis) {
+  return call_op(detail::kCumsum, {x}, detail::CumsumOptions{axis});
+}
+
+}  // namespace ndrt::inline v1

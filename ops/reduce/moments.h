@@ -1,0 +1,56 @@
+#pragma once
+
+#include "ops/reduce/reducers.h"
+
+namespace ndrt::inline v1::detail {
+
+struct Moments {
+  double count;  ///< Of the finite elements, which are all that the others describe.
+  double lowest;
+  double highest;
+  double mean;
+  double squared_deviations;
+};
+
+/// Writes five numbers: see Statistics.
+template <class T>
+struct Describe {
+  using In = T;
+  using Out = double;
+  using State = Moments;
+
+  NDRT_INLINE State identity() const { return {0, math::kInfinity<double>, -math::kInfinity<double>, 0, 0}; }
+
+  NDRT_INLINE State lift(Compute<T> element, std::int64_t) const {
+    const auto x = static_cast<double>(element);
+    return x - x == 0 ? State{1, x, x, x, 0} : identity();
+  }
+
+  /// Chan's update, which does not cancel as a sum of squares would.
+  NDRT_INLINE State combine(const State& a, const State& b) const {
+    const double count = a.count + b.count;
+    const double share = b.count / larger(count, 1.0);
+    const double gap = b.mean - a.mean;
+    return {count, smaller(a.lowest, b.lowest), larger(a.highest, b.highest), a.mean + gap * share,
+            a.squared_deviations + b.squared_deviations + gap * (gap * a.count * share)};
+  }
+
+  NDRT_INLINE void finish(double* out, const State& state, std::int64_t count) const {
+    const double described[] = {state.lowest, state.highest, state.mean,
+                                std::sqrt(state.squared_deviations / state.count)};
+    for (int i = 0; i < 4; ++i) out[i] = state.count > 0 ? described[i] : math::kNaN<double>;
+    out[4] = static_cast<double>(count) - state.count;
+  }
+};
+
+template <class Device>
+void run_describe(const KernelCall& call) {
+  const ArrayView first_output(call.output().data<double>(), DType::float64, Shape{});
+  const ReductionPlan plan(call.input(0), AxisSet().set(), first_output);
+  visit_domain<Domain::real>(call.input(0).dtype(),
+                             [&]<class T>(T) { Device::reduce(call, Describe<T>{}, plan, call.workspace()); });
+}
+
+void run_describe_on_gpu(const KernelCall& call);
+
+}  // namespace ndrt::inline v1::detail
