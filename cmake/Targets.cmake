@@ -40,7 +40,7 @@ function(ndrt_add_layer target)
   target_link_libraries(${target} PUBLIC fmt::fmt)
   # Without the first two, the compiler does not vectorise formulas that select or take a root.
   target_compile_options(${target} PRIVATE
-                         $<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno -fno-trapping-math -fopenmp-simd>)
+                         $<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno -fno-trapping-math -fopenmp-simd -fno-semantic-interposition>)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
                                              CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 endfunction()

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 
+#include "ops/copy/conversions.h"
 #include "ops/core/tape.h"
 #include "ops/views/reshape.h"
 #include "runtime/src/fail.h"
@@ -18,6 +19,7 @@ namespace {
 using detail::fail;
 using detail::Node;
 using detail::Slot;
+using detail::with_dtype;
 
 const NDArray& saved_value(const Node& node, const char* role, std::size_t i, const std::vector<NDArray>& saved,
                            const std::vector<Slot>& slots) {
@@ -51,10 +53,6 @@ NDArray sum_to_shape(const NDArray& grad, const Shape& shape) {
     axes.push_back(axis);
   }
   return detail::reshape_exactly(sum(grad, axes), shape);
-}
-
-NDArray with_dtype(const NDArray& array, DType dtype) {
-  return array.dtype() == dtype ? array : array.astype(dtype);
 }
 
 /// The nodes that have a gradient waiting, taken latest first, so that each has all of its gradient by then.

@@ -85,7 +85,9 @@ class Dispatch {
     recorded_ = should_record(op, inputs);
     for (const NDArray& destination : out_) check_destination(destination);
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      if (is_mutated(i)) check_destination(inputs_[i]);
+      if (!is_mutated(i)) continue;
+      check_destination(inputs_[i]);
+      mutates_ = true;
     }
   }
 
@@ -216,7 +218,7 @@ class Dispatch {
     const auto clashes = [&](const NDArray& written) {
       return may_overlap(input, view_of(written)) && !(op_.in_place && same_elements(input, view_of(written)));
     };
-    for (std::size_t k = 0; k < inputs_.size(); ++k) {
+    for (std::size_t k = 0; mutates_ && k < inputs_.size(); ++k) {
       if (k != i && is_mutated(k) && clashes(inputs_[k])) return true;
     }
     return std::any_of(outputs.begin(), outputs.begin() + out_.size(), clashes);
@@ -321,6 +323,7 @@ class Dispatch {
   const void* options_;
   Arrays out_;
   bool recorded_ = false;
+  bool mutates_ = false;
   std::shared_ptr<void> default_options_;
   std::vector<NDArray> staged_;  ///< The inputs as the kernel gets them. Empty if that is as they came.
 };

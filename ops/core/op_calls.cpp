@@ -2,6 +2,7 @@
 
 #include <ndrt/ops/op.h>
 
+#include "ops/core/tape.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
@@ -33,7 +34,8 @@ void Inference::saved_output(const Shape& shape, DType dtype) { outputs_.push_ba
 
 void Inference::convert(std::size_t i, DType dtype) {
   const ArrayView& view = input(i);
-  if (view.dtype() != dtype && !view.is_number()) conversions_.emplace_back(i, dtype);
+  const bool stays_a_number = view.is_number() && detail::input_def(op_, i).number;
+  if (view.dtype() != dtype && !stays_a_number) conversions_.emplace_back(i, dtype);
 }
 
 const ArrayView& KernelCall::output(std::size_t i) const {

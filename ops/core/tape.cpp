@@ -91,7 +91,7 @@ void record(const OpDef& op, Arrays inputs, const void* options, Arrays outputs,
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const InputDef& def = input_def(op, i);
     Slot& slot = node->inputs.emplace_back(describe(inputs[i]));
-    node->saved_inputs.push_back(def.saved ? inputs[i] : NDArray());
+    node->saved_inputs.push_back(def.saved && slot.present ? inputs[i].detach() : NDArray());
     if (const History* history = slot.present && !def.index ? current_history_of(inputs[i]) : nullptr) {
       slot.source = history->node;
       slot.source_output = history->output;

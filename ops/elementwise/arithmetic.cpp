@@ -3,6 +3,7 @@
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 
+#include "ops/copy/conversions.h"
 #include "ops/elementwise/formula_op.h"
 #include "ops/elementwise/logic.h"
 
@@ -71,24 +72,18 @@ constexpr OpDef kNegative = formula_op<Negative>(
                         .gradient = [](Backward& call) { call.set_grad(0, -call.output_grad()); },
                     });
 
-/// `operand` as an array on the context, and of the dtype, of `grad`.
-NDArray like(const NDArray& grad, const NDArray& operand) {
-  return view_of(operand).is_number() ? full({}, operand.item<double>(), grad.context(), grad.dtype()) : operand;
-}
-
 /// The two special cases keep 0^0 and 0^b from giving NaN.
 void power_gradient(Backward& call) {
-  const NDArray& base = call.input(0);
-  const NDArray& exponent = call.input(1);
-  const NDArray& grad = call.output_grad();
-  if (call.needs_grad(0)) {
-    const NDArray lower =
-        view_of(exponent).is_number() ? Operand(exponent.item<double>() - 1) : Operand(exponent - 1);
-    const NDArray slope = exponent * power(base, lower);
-    call.set_grad(0, grad * select_where(like(grad, exponent) == 0, 0, slope));
-  }
-  if (call.needs_grad(1))
-    call.set_grad(1, grad * select_where(like(grad, base) == 0, 0, power(base, exponent) * log(like(grad, base))));
+  const NDArray grad = widened(call.output_grad());
+  const auto as_array = [&](const NDArray& operand) {
+    return view_of(operand).is_number() ? full({}, operand, grad.context(), grad.dtype())
+                                        : with_dtype(operand, grad.dtype());
+  };
+  const NDArray base = as_array(call.input(0));
+  const NDArray exponent = as_array(call.input(1));
+  if (call.needs_grad(0))
+    call.set_grad(0, grad * select_where(exponent == 0, 0, exponent * power(base, exponent - 1)));
+  if (call.needs_grad(1)) call.set_grad(1, grad * select_where(base == 0, 0, power(base, exponent) * log(base)));
 }
 
 constexpr OpDef kPower = formula_op<Power>(Saves::inputs, {.name = "power",

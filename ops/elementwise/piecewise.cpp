@@ -37,11 +37,28 @@ constexpr OpDef kRint =
 constexpr OpDef kSign =
     formula_op<Sign>(Saves::nothing, {.name = "sign", .doc = "-1, 0 or 1.", .gradient = flat_gradient});
 constexpr OpDef kAbs = curve_op<Abs>({.name = "abs", .doc = "The absolute value."});
-constexpr OpDef kClip = curve_op<Clip>(
-    {.name = "clip",
-     .doc = "data, limited to [a_min, a_max].",
-     .options = describe_options<Clip::Options>(field<&Clip::Options::a_min>("a_min", "The lowest value."),
-                                                field<&Clip::Options::a_max>("a_max", "The highest value."))});
+
+/// Integers are promoted by a bound that is not whole, as they are by such an operand.
+void infer_clip(Inference& call) {
+  const auto [lowest, highest] = call.options<Clip::Options>();
+  DType dtype = common_dtype(call, Clip::kDomain);
+  if (!is_floating(dtype) && (std::trunc(lowest) != lowest || std::trunc(highest) != highest))
+    dtype = DType::float32;
+  if (lowest > 0) check_fits(view_of(Operand(lowest)), dtype);
+  if (highest < 0) check_fits(view_of(Operand(highest)), dtype);
+  call.convert(0, dtype);
+  call.output(call.input(0).shape(), dtype);
+}
+
+constexpr OpDef kClip = [] {
+  OpDef op = curve_op<Clip>(
+      {.name = "clip",
+       .doc = "data, limited to [a_min, a_max].",
+       .options = describe_options<Clip::Options>(field<&Clip::Options::a_min>("a_min", "The lowest value."),
+                                                  field<&Clip::Options::a_max>("a_max", "The highest value."))});
+  op.infer = infer_clip;
+  return op;
+}();
 
 }  // namespace
 

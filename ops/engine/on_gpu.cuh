@@ -29,7 +29,7 @@ struct OnGpu {
 
   template <class Body>
   static void for_each(const KernelCall& call, std::int64_t count, const Body& body) {
-    const auto blocks = static_cast<unsigned>(smaller<std::int64_t>(ceil_div(count, kMapThreads), 1 << 16));
+    const auto blocks = static_cast<unsigned>(smaller<std::int64_t>(ceil_div(count, kMapThreads), 1 << 14));
     launch(for_each_kernel<Body>, {blocks, kMapThreads}, call.stream(), count, body);
   }
 };

@@ -34,9 +34,7 @@ class CpuReduction {
     parts_ = std::max<std::int64_t>(parts_, 1);
     part_length_ = ceil_div(reduced_.count, parts_);
     parallel_for(strips * parts_, grain_for(part_length_ * width_), [&](std::int64_t begin, std::int64_t end) {
-      vectorized([&] {
-        for (std::int64_t task = begin; task < end; ++task) run_task(task % strips, task / strips);
-      });
+      for (std::int64_t task = begin; task < end; ++task) run_task(task % strips, task / strips);
     });
     for (std::int64_t output = 0; parts_ > 1 && output < kept_.size; ++output) {
       State total = partials_[output];
@@ -51,10 +49,11 @@ class CpuReduction {
   using In = typename Reducer::In;
   using State = typename Reducer::State;
   using Stored = std::conditional_t<std::is_same_v<In, bool>, Lane<bool>, In>;
-  using UnitStride = std::integral_constant<std::int64_t, 1>;
 
   static constexpr std::int64_t kLanes = 32;
-  static constexpr std::int64_t kMostWidth = 16384 / sizeof(State);
+  static constexpr std::int64_t kRowsAtOnce = 4;
+  static constexpr std::int64_t kBytesAhead = 4096;  // The CPU does not fetch across a page by itself.
+  static constexpr std::int64_t kMostWidth = 32768 / sizeof(State);
   static constexpr std::int64_t kEnoughTasks = 64;
 
   auto* out() const { return reinterpret_cast<typename Reducer::Out*>(kept_.data[ReductionPlan::kOutput]); }
@@ -73,45 +72,63 @@ class CpuReduction {
     }
   }
 
-  template <class Stride>
-  State fold_along(const Stored* in, Stride stride, std::int64_t index, std::int64_t length) const {
-    State total = reducer_.identity();
-    std::int64_t i = 0;
-    if (length >= kLanes) {
-      State lanes[kLanes];
-      std::fill_n(lanes, kLanes, total);
-      for (; i + kLanes <= length; i += kLanes) {
+  /// The body is a function because GCC does not vectorise a simd loop that has a struct of its own.
+  template <class Body>
+  static void for_each_lane(std::int64_t count, const Body& body) {
 #pragma omp simd
-        for (std::int64_t lane = 0; lane < kLanes; ++lane) {
-          lanes[lane] = fold(lanes[lane], in[(i + lane) * stride], index + i + lane);
-        }
+    for (std::int64_t lane = 0; lane < count; ++lane) body(lane);
+  }
+
+  // The two loops that are compiled for each instruction set. The pragmas keep the build time down.
+
+  /// Folds the whole groups of kLanes among `length` dense elements.
+  State fold_lanes(const Stored* in, std::int64_t index, std::int64_t length) const {
+    State total;
+    vectorized([&total, in, index, length, *this] {
+      State lanes[kLanes];
+      std::fill_n(lanes, kLanes, reducer_.identity());
+#pragma GCC unroll 1
+      for (std::int64_t i = 0; i + kLanes <= length; i += kLanes) {
+        prefetch(in + i, kLanes * sizeof(Stored), kBytesAhead);
+        for_each_lane(kLanes,
+                      [&](std::int64_t lane) { lanes[lane] = fold(lanes[lane], in[i + lane], index + i + lane); });
       }
+#pragma GCC unroll 5
       for (std::int64_t half = kLanes / 2; half > 0; half /= 2) {
-        for (std::int64_t lane = 0; lane < half; ++lane)
-          lanes[lane] = reducer_.combine(lanes[lane], lanes[lane + half]);
+        for_each_lane(half,
+                      [&](std::int64_t lane) { lanes[lane] = reducer_.combine(lanes[lane], lanes[lane + half]); });
       }
       total = lanes[0];
-    }
-    for (; i < length; ++i) total = fold(total, in[i * stride], index + i);
+    });
     return total;
+  }
+
+  /// Folds kRowsAtOnce dense rows into the states of a strip.
+  void fold_rows(State* states, std::int64_t width, const Stored* in, std::int64_t index) const {
+    vectorized([states, width, in, index, along = reduced_.strides[0], *this] {
+      for_each_lane(width, [=, *this](std::int64_t j) {
+        State state = states[j];
+#pragma GCC unroll 4
+        for (std::int64_t row = 0; row < kRowsAtOnce; ++row) state = fold(state, in[row * along + j], index + row);
+        states[j] = state;
+      });
+    });
   }
 
   void fold_run(State* states, std::int64_t width, const Stored* in, std::int64_t index,
                 std::int64_t length) const {
     const std::int64_t along = reduced_.strides[0];
     const std::int64_t across = kept_.axes[0].strides[ReductionPlan::kInput];
-    if (width_ == 1) {
-      *states = reducer_.combine(
-          *states, along == 1 ? fold_along(in, UnitStride{}, index, length) : fold_along(in, along, index, length));
-      return;
+    std::int64_t i = 0;
+    if (width_ == 1 && along == 1 && length >= kLanes) {
+      *states = reducer_.combine(*states, fold_lanes(in, index, length));
+      i = length / kLanes * kLanes;
     }
-    for (std::int64_t i = 0; i < length; ++i, in += along) {
-      if (across == 1) {
-#pragma omp simd
-        for (std::int64_t j = 0; j < width; ++j) states[j] = fold(states[j], in[j], index + i);
-      } else {
-        for (std::int64_t j = 0; j < width; ++j) states[j] = fold(states[j], in[j * across], index + i);
-      }
+    for (; width_ > 1 && across == 1 && i + kRowsAtOnce <= length; i += kRowsAtOnce)
+      fold_rows(states, width, in + i * along, index + i);
+    for (; i < length; ++i) {
+#pragma GCC unroll 1
+      for (std::int64_t j = 0; j < width; ++j) states[j] = fold(states[j], in[i * along + j * across], index + i);
     }
   }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ndrt/runtime/detail/cpu.h>
+
 #include <algorithm>
 
 #include "ops/engine/softmax_row.h"
@@ -29,9 +31,11 @@ void write_scaled_row(const Real* weights, Real scale, Real* out, std::int64_t s
 }
 
 /// Turns the values in `row` into their softmax, but for the scale. It has room for `length` rounded up to
-/// kRowLanes. To be called inside `vectorized`.
+/// kRowLanes. To be called inside `vectorized`. Memory is idle meanwhile, so it fetches `length` elements at each
+/// of `wanted_next`.
 template <class Real>
-Normaliser<Real> weigh_row(const SoftmaxRule<Real> rule, Real* row, std::int64_t length) {
+Normaliser<Real> weigh_row(const SoftmaxRule<Real> rule, Real* row, std::int64_t length,
+                           std::initializer_list<const Real*> wanted_next = {}) {
   const std::int64_t padded = round_up(length, kRowLanes);
   std::fill(row + length, row + padded, -math::kInfinity<Real>);
 
@@ -40,12 +44,18 @@ Normaliser<Real> weigh_row(const SoftmaxRule<Real> rule, Real* row, std::int64_t
   for (std::int64_t i = 0; i < padded; ++i) highest = larger(row[i], highest);
   const Real shift = rule.shift_for(highest);
 
-#pragma omp simd
-  for (std::int64_t i = 0; i < padded; ++i) row[i] = rule.weight(row[i], shift);
   // In float32, a weight near 1 would swallow thousands of small ones.
+  double totals[kRowLanes] = {};
+  for (std::int64_t first = 0; first < padded; first += kRowLanes) {
+    for (const Real* next : wanted_next)
+      prefetch(next, kRowLanes * sizeof(Real), first * std::int64_t{sizeof(Real)});
+#pragma omp simd
+    for (std::int64_t lane = 0; lane < kRowLanes; ++lane)
+      totals[lane] += row[first + lane] = rule.weight(row[first + lane], shift);
+  }
   double total = 0;
 #pragma omp simd reduction(+ : total)
-  for (std::int64_t i = 0; i < padded; ++i) total += row[i];
+  for (std::int64_t lane = 0; lane < kRowLanes; ++lane) total += totals[lane];
   return {shift, rule.scale_for(total)};
 }
 

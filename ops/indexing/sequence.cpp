@@ -4,6 +4,7 @@
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
+#include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
@@ -21,6 +22,7 @@ void infer_sequence(Inference& call) {
     fail(ErrorKind::value, "expected a length for each of {} samples, got {} of shape {}", shape[1 - axis],
          call.input(1).dtype(), call.input(1).shape());
   }
+  check_fits(view_of(Operand(call.options<SequenceOptions>().value)), call.input(0).dtype());
   const SequenceLengths lengths(call);
   for (std::int64_t sample = 0; call.is_on_host(1) && sample < shape[1 - axis] && lengths[sample] >= 0;) ++sample;
   call.output(shape, call.input(0).dtype());

@@ -53,6 +53,10 @@ std::vector<NDArray> batch_dot_forward(const Forward& call) {
     fail(ErrorKind::value, "expected matrices with the same batch axes before them, got shapes {} and {}",
          a.shape(), b.shape());
   }
+  if (*(a.shape().end() - (options.transpose_a ? 2 : 1)) != *(b.shape().end() - (options.transpose_b ? 1 : 2))) {
+    fail(ErrorKind::value, "the matrices of {}{} and {}{} cannot be multiplied", a.shape(),
+         options.transpose_a ? ", transposed," : "", b.shape(), options.transpose_b ? ", transposed," : "");
+  }
   return {matmul(options.transpose_a ? swapaxes(a, -1, -2) : a, options.transpose_b ? swapaxes(b, -1, -2) : b)};
 }
 

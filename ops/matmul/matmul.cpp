@@ -145,6 +145,11 @@ std::vector<NDArray> multiply_matrices_or_vectors(const Forward& call) {
     fail(ErrorKind::value, "expected shapes (..., m, k) and (..., k, n), or vectors of k; got {} and {}", a.shape(),
          b.shape());
   }
+  for (int back = 3; back <= std::min(a.ndim(), b.ndim()); ++back) {
+    const auto [fewer, more] = std::minmax(*(a.shape().end() - back), *(b.shape().end() - back));
+    if (fewer != more && fewer != 1 && more != 1)
+      fail(ErrorKind::value, "the batch axes of shapes {} and {} do not broadcast together", a.shape(), b.shape());
+  }
   const NDArray product =
       call_op(kMatrixProduct, {a.ndim() == 1 ? expand_dims(a, 0) : a, b.ndim() == 1 ? expand_dims(b, 1) : b});
   Shape shape = product.shape();

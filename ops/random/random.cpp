@@ -32,6 +32,20 @@ constexpr OpDef random_op(OpDef op) {
   return op;
 }
 
+/// Throws if `bound` is beyond a floating dtype's range or, if it must be `exact`, its run of whole numbers.
+void check_real_bound(double bound, DType dtype, bool exact) {
+  visit_dtype(dtype, [&]<class T>(T) {
+    if constexpr (!std::is_integral_v<T>) {
+      const auto stored = [](double x) { return static_cast<double>(convert<T>(x)); };
+      const bool holds =
+          exact ? stored(bound) == bound && std::abs(stored(std::abs(bound) - 1) - std::abs(bound)) == 1
+                : std::isfinite(stored(bound));
+      if (!holds)
+        fail(ErrorKind::value, "{} cannot hold {} up to {}", dtype, exact ? "every whole number" : "values", bound);
+    }
+  });
+}
+
 void infer_uniform(Inference& call) {
   const auto& options = call.options<UniformDraw>();
   const double width = options.high - options.low;
@@ -39,6 +53,7 @@ void infer_uniform(Inference& call) {
     fail(ErrorKind::value, "expected low <= high, a finite distance apart; got {} and {}", options.low,
          options.high);
   }
+  for (const double end : {options.low, options.high}) check_real_bound(end, options.dtype, false);
   infer_real_draw<UniformDraw>(call);
 }
 
@@ -70,7 +85,10 @@ void infer_integers(Inference& call) {
   const auto& options = call.options<IntegerDraw>();
   if (options.low >= options.high)
     fail(ErrorKind::value, "expected low < high, got {} and {}", options.low, options.high);
-  for (const std::int64_t end : {options.low, options.high - 1}) check_fits(view_of(Operand(end)), options.dtype);
+  for (const std::int64_t end : {options.low, options.high - 1}) {
+    check_fits(view_of(Operand(end)), options.dtype);
+    check_real_bound(static_cast<double>(end), options.dtype, true);
+  }
   infer_new_array<IntegerDraw>(call);
 }
 

@@ -1,6 +1,7 @@
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
 
+#include "ops/copy/conversions.h"
 #include "ops/elementwise/logic.h"
 #include "ops/reduce/reduction_op.h"
 #include "ops/views/reshape.h"
@@ -53,12 +54,13 @@ void mean_gradient(Backward& call) {
 constexpr OpDef kMean =
     reduction_op<Mean>({.name = "mean", .doc = "The mean over some axes.", .gradient = mean_gradient});
 
-/// The product of the other elements, found without dividing by a zero.
+/// The product of the other elements, found without dividing by a zero, and in float64, since the whole product may
+/// be out of range where they are not.
 void product_gradient(Backward& call) {
   const auto& options = call.options<AxesOptions>();
   const ReduceOptions in_place{true, options.exclude};
   const NDArray is_zero = call.input(0) == 0;
-  const NDArray nonzero = select_where(is_zero, 1, call.input(0));
+  const NDArray nonzero = select_where(is_zero, 1, with_dtype(call.input(0), DType::float64));
   const NDArray others = prod(nonzero, options.axis, in_place) / nonzero;
   call.set_grad(0, select_where(sum(is_zero, options.axis, in_place) == is_zero,
                                 spread(call, call.output_grad()) * others, 0));

@@ -42,10 +42,17 @@ struct Sum : Reducer<T, SumOf<T>> {
 };
 
 template <class T>
-struct Mean : Sum<T> {
-  NDRT_INLINE void finish(SumOf<T>* out, typename Sum<T>::State total, std::int64_t count) const {
+struct Mean : Reducer<T, SumOf<T>> {
+  // Unlike a sum, the mean of integers always fits, so it must not wrap on the way.
+  using State = std::conditional_t<std::is_integral_v<SumOf<T>>,
+                                   std::conditional_t<sizeof(T) == 8, __int128, std::int64_t>, double>;
+
+  NDRT_INLINE State identity() const { return 0; }
+  NDRT_INLINE State lift(Compute<T> x, std::int64_t) const { return static_cast<State>(x); }
+  NDRT_INLINE State combine(State a, State b) const { return a + b; }
+  NDRT_INLINE void finish(SumOf<T>* out, State total, std::int64_t count) const {
     if constexpr (std::is_integral_v<SumOf<T>>) {
-      *out = static_cast<T>(static_cast<std::int64_t>(total) / larger<std::int64_t>(count, 1));
+      *out = static_cast<T>(total / larger<std::int64_t>(count, 1));
     } else {
       *out = convert<SumOf<T>>(total / static_cast<double>(count));
     }

@@ -3,6 +3,7 @@
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
 
+#include "ops/copy/conversions.h"
 #include "ops/elementwise/logic.h"
 #include "ops/reduce/reduction_op.h"
 #include "runtime/src/fail.h"
@@ -10,8 +11,6 @@
 namespace ndrt::inline v1 {
 namespace detail {
 namespace {
-
-NDArray with_dtype(const NDArray& x, DType dtype) { return x.dtype() == dtype ? x : x.astype(dtype); }
 
 DType real_dtype(const NDArray& x) { return is_floating(x.dtype()) ? x.dtype() : DType::float32; }
 
@@ -53,7 +52,8 @@ struct OrderOptions : AxesOptions {
 std::vector<NDArray> norm_forward(const Forward& call) {
   const auto& options = call.options<OrderOptions>();
   const NDArray& x = call.input(0);
-  if (options.ord == 2) return {call_op(kEuclidean, {x}, static_cast<const AxesOptions&>(options))};
+  if (options.ord == 2)
+    return {with_dtype(call_op(kEuclidean, {widened(x)}, static_cast<const AxesOptions&>(options)), real_dtype(x))};
   if (options.ord != 1) fail(ErrorKind::value, "expected ord 1 or 2, got {}", options.ord);
   return {sum(abs(with_dtype(x, real_dtype(x))), options.axis, {options.keepdims, options.exclude})};
 }

@@ -3,6 +3,7 @@
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
 
+#include "ops/copy/conversions.h"
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/engine/softmax_row_cpu.h"
@@ -14,8 +15,8 @@ namespace {
 
 void infer_softmax(Inference& call) {
   const std::optional<double> temperature = call.options<SoftmaxOptions>().temperature;
-  if (temperature && !(*temperature > 0 && std::isfinite(*temperature))) {
-    fail(ErrorKind::value, "expected a finite temperature above 0, got {}", *temperature);
+  if (temperature && !(*temperature >= 1e-30 && *temperature <= 1e30)) {
+    fail(ErrorKind::value, "expected a temperature from 1e-30 to 1e30, got {}", *temperature);
   }
   const DType dtype = common_dtype(call, Domain::real);
   const DType computed = call.context().is_gpu() ? dtype : widened(dtype);
@@ -37,15 +38,16 @@ void softmax_by_rows(const KernelCall& call) {
       for (std::int64_t line = begin; line < end; ++line) {
         const auto offsets = lines.starts.locate(line);
         const Real* in = reinterpret_cast<const Real*>(lines.starts.data[1]) + offsets[1];
+        Real* out = reinterpret_cast<Real*>(lines.starts.data[0]) + offsets[0];
+        const Real* next_in = line + 1 < end ? in + lines.starts.axes[0].strides[1] : in;
         copy_row(in, lines.strides[1], row, length);
-        const Normaliser<Real> normaliser = weigh_row(rule, row, length);
+        const Normaliser<Real> normaliser = weigh_row<Real>(rule, row, length, {next_in, out});
         if constexpr (Log) {
           copy_row(in, lines.strides[1], row, length);
           const Real offset = math::log(normaliser.scale);
           for (std::int64_t i = 0; i < length; ++i) row[i] = (row[i] - normaliser.shift) * rule.sharpness + offset;
         }
-        write_scaled_row(row, Log ? Real{1} : normaliser.scale,
-                         reinterpret_cast<Real*>(lines.starts.data[0]) + offsets[0], lines.strides[0], length);
+        write_scaled_row(row, Log ? Real{1} : normaliser.scale, out, lines.strides[0], length);
       }
     });
   });
@@ -63,8 +65,8 @@ void softmax_on_cpu(const KernelCall& call) {
 template <bool Log>
 void softmax_gradient(Backward& call) {
   const auto& options = call.options<SoftmaxOptions>();
-  const NDArray& y = call.output();
-  const NDArray& given = call.output_grad();
+  const NDArray y = widened(call.output());
+  const NDArray given = widened(call.output_grad());
   const auto total = [&](const NDArray& x) { return sum(x, options.axis, {.keepdims = true}); };
   const NDArray grad = Log ? given - exp(y) * total(given) : y * (given - total(given * y));
   call.set_grad(0, options.temperature ? grad / *options.temperature : grad);

@@ -146,7 +146,11 @@ constexpr OpDef kReshapeExactly = view_op<reshape_literally>(
 
 NDArray insert_axis(const Forward& call) {
   Shape shape = call.input(0).shape();
-  shape.insert(shape.begin() + normalize_axis(call.options<AxisOptions>().axis, call.input(0).ndim() + 1), 1);
+  const std::int64_t axis = call.options<AxisOptions>().axis;
+  const int rank = call.input(0).ndim();
+  if (axis < -rank - 1 || axis > rank)
+    fail(ErrorKind::value, "expected a new axis from {} to {} for shape {}, got {}", -rank - 1, rank, shape, axis);
+  shape.insert(shape.begin() + normalize_axis(axis, rank + 1), 1);
   return with_shape(call.input(0), shape);
 }
 

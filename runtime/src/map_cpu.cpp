@@ -1,13 +1,18 @@
 #include <ndrt/runtime/detail/map_cpu.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "runtime/src/tile.h"
 
 namespace ndrt::inline v1::detail {
 namespace {
 
-constexpr std::int64_t kTileEdge = 64;
+// A transposed tile is as large as the second-level cache allows, so that both sides are touched in long runs.
+constexpr std::int64_t kTransposedTileBytes = kTileElements * sizeof(float);
+constexpr std::int64_t kPlainTileElements = 4096;
+// The rows of a tile are too short for the CPU to fetch ahead by itself.
+constexpr std::int64_t kRowsAhead = 4;
 // A shorter row does not repay a call of the loop, so several are gathered into one.
 constexpr std::int64_t kLeastRow = 32;
 
@@ -26,9 +31,13 @@ class TileWalker {
     const int across = plan.transposed_axis();
     if (across != 0) std::swap(plan_.axes[1], plan_.axes[across]);
     if (plan_.rank == 1) plan_.axes[plan_.rank++] = {1, {}};
-    const std::int64_t height = across != 0 ? std::min(plan_.axes[1].extent, kTileEdge) : 1;
-    columns_ = std::min(plan_.axes[0].extent, kTileElements / height / 16 * 16);
-    rows_ = std::min(plan_.axes[1].extent, kTileElements / columns_);
+    transposed_ = across != 0;
+    for (int k = 0; k < plan.operands; ++k) width_ = std::max(width_, itemsize(loop_dtype(plan.dtypes[k])));
+    const std::int64_t elements = transposed_ ? kTransposedTileBytes / width_ : kPlainTileElements;
+    const std::int64_t height =
+        transposed_ ? std::min<std::int64_t>(plan_.axes[1].extent, width_ <= 2 ? 256 : 128) : 1;
+    columns_ = std::min(plan_.axes[0].extent, elements / height / 16 * 16);
+    rows_ = std::min(plan_.axes[1].extent, elements / columns_);
     tiles_along_ = ceil_div(plan_.axes[0].extent, columns_);
     tiles_across_ = ceil_div(plan_.axes[1].extent, rows_);
   }
@@ -39,13 +48,18 @@ class TileWalker {
   }
 
   void run(std::int64_t first_tile, std::int64_t end_tile) const {
+    // Half as much again for the gaps between rows, and an odd number of cache lines against aliasing.
+    const std::int64_t lines = ceil_div(tile_size() * width_ * 3 / 2, 64) | 1;
+    const auto memory = std::make_unique_for_overwrite<std::byte[]>(64 * (lines * plan_.operands + 1));
+    std::byte* first = memory.get() + -reinterpret_cast<std::uintptr_t>(memory.get()) % 64;
     Buffers buffers;
+    for (int k = 0; k < plan_.operands; ++k) buffers.bytes[k] = first + 64 * lines * k;
     for (std::int64_t tile = first_tile; tile < end_tile; ++tile) run_tile(tile, buffers);
   }
 
  private:
   struct Buffers {
-    alignas(64) std::byte bytes[kMaxOperands][kTileElements * 8 + 320];  // Padded against cache aliasing.
+    std::byte* bytes[kMaxOperands] = {};
     const std::byte* sources[kMaxOperands] = {};
     std::int64_t columns[kMaxOperands] = {};
     std::int64_t rows[kMaxOperands] = {};
@@ -59,8 +73,10 @@ class TileWalker {
   }
 
   void run_tile(std::int64_t tile, Buffers& buffers) const {
-    const std::int64_t column = tile % tiles_along_ * columns_;
-    const std::int64_t row = tile / tiles_along_ % tiles_across_ * rows_;
+    // Neighbouring tiles follow each other in the transposed input, if there is one, and else in the output.
+    const std::int64_t in_plane = tile % (tiles_along_ * tiles_across_);
+    const std::int64_t column = (transposed_ ? in_plane / tiles_across_ : in_plane % tiles_along_) * columns_;
+    const std::int64_t row = (transposed_ ? in_plane % tiles_across_ : in_plane / tiles_along_) * rows_;
     const auto outer = plan_.locate(tile / tiles_along_ / tiles_across_, 2);
     const std::int64_t columns = std::min(columns_, plan_.axes[0].extent - column);
     const std::int64_t rows = std::min(rows_, plan_.axes[1].extent - row);
@@ -68,10 +84,16 @@ class TileWalker {
 
     const Tile output = locate(0, column, row, outer[0]);
     Tile tiles[kMaxOperands]{};
+    bool is_in_place[kMaxOperands]{};
     for (int k = 0; k < plan_.operands; ++k) {
       const Tile source = locate(k, column, row, outer[k]);
       const bool in_place = has_dense_rows(plan_, k) && (row_by_row || source.row_stride == columns);
-      tiles[k] = in_place ? source : Tile{buffers.bytes[k], loop_dtype(source.dtype), 1, columns};
+      // A gap of a cache line between rows keeps the columns of a transposed tile out of one set of the cache.
+      const bool gapped = transposed_ && loop_dtype(source.dtype) == source.dtype &&
+                          columns * itemsize(source.dtype) >= 128 && row_by_row;
+      const std::int64_t pitch = columns + (gapped ? 64 / itemsize(source.dtype) : 0);
+      tiles[k] = in_place ? source : Tile{buffers.bytes[k], loop_dtype(source.dtype), 1, pitch};
+      is_in_place[k] = in_place;
       // A broadcast input often repeats the tile that the buffer already holds.
       const bool held =
           buffers.sources[k] == source.data && buffers.columns[k] == columns && buffers.rows[k] == rows;
@@ -84,7 +106,11 @@ class TileWalker {
     for (std::int64_t line = 0; line < (row_by_row ? rows : 1); ++line) {
       void* operands[kMaxOperands];
       for (int k = 0; k < plan_.operands; ++k) {
-        operands[k] = tiles[k].data + line * tiles[k].row_stride * itemsize(tiles[k].dtype);
+        const int width = itemsize(tiles[k].dtype);
+        operands[k] = tiles[k].data + line * tiles[k].row_stride * width;
+        if (transposed_ && is_in_place[k] && line + kRowsAhead < rows && columns * width <= 1024) {
+          prefetch(tiles[k].data + (line + kRowsAhead) * tiles[k].row_stride * width, columns * width);
+        }
       }
       loop_(functor_, operands, row_by_row ? columns : columns * rows);
     }
@@ -94,6 +120,8 @@ class TileWalker {
   Plan plan_;
   DenseLoop loop_;
   const void* functor_;
+  bool transposed_;
+  int width_ = 1;  ///< Of the widest operand.
   std::int64_t columns_;
   std::int64_t rows_;
   std::int64_t tiles_along_;

@@ -16,7 +16,7 @@ struct Tile {
 };
 
 /// The most elements that copy_tile converts at once.
-inline constexpr std::int64_t kTileElements = 4096;
+inline constexpr std::int64_t kTileElements = 16384;
 
 /// Copies `rows` rows of `columns` elements. The dtypes are equal, or one is a half type and the other a
 /// dense float32 tile.

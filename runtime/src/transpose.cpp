@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "runtime/src/transpose.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <ndrt/runtime/detail/cpu.h>
 
 #include "runtime/src/tile.h"
 
@@ -39,8 +40,14 @@ HWY_INLINE void transpose_square(Word* to, std::int64_t to_stride, const Word* f
 template <class Word>
 void transpose_words(Tile to, Tile from, std::int64_t columns, std::int64_t rows) {
   constexpr std::int64_t kEdge = 16 / sizeof(Word);
+  constexpr std::int64_t kColumnsAhead = kEdge > 8 ? kEdge : 8;
   for (std::int64_t column = 0; column < columns; column += kEdge) {
     for (std::int64_t row = 0; row < rows; row += kEdge) {
+      // Columns are too short for the CPU to fetch ahead by itself.
+      for (std::int64_t i = 0; row % (4 * kEdge) == 0 && i < kEdge; ++i) {
+        prefetch(from.data, 1,
+                 ((column + kColumnsAhead + i) * from.column_stride + row) * std::int64_t{sizeof(Word)});
+      }
       transpose_square(reinterpret_cast<Word*>(to.data) + row * to.row_stride + column, to.row_stride,
                        reinterpret_cast<const Word*>(from.data) + column * from.column_stride + row,
                        from.column_stride);

@@ -78,6 +78,30 @@ TEST_P(Dispatch, NumbersKeepTheirValueOnEitherSide) {
   EXPECT_EQ(float16(1.F) + float16(2.F), 3);
 }
 
+TEST_P(Dispatch, NothingIsCutDownToANarrowDtypeOnTheWay) {
+  const auto halves = [&](const Shape& shape, double value) { return full(shape, value, context, DType::float16); };
+  EXPECT_EQ((halves({1}, 60000) / full({}, 120000, context)).item<float>(), 0.5);
+  EXPECT_FALSE((array<std::uint8_t>({44}, context) == full({}, 300, context, DType::int32)).item<bool>());
+  EXPECT_EQ(mean(full({5000}, INT64_MAX, context, DType::int64)).item<std::int64_t>(), INT64_MAX);
+  EXPECT_THAT(values_of(clip(array({0, 5}, context), 0.5, 2.5)), ElementsAre(0.5, 2.5));
+  EXPECT_EQ(sum(Operand(2.5)).item<double>() + max(Operand(-3)).item<double>(), -0.5);
+  EXPECT_ERROR(clip(array<std::uint8_t>({1}, context), 300, 400), value, "300 does not fit uint8");
+  EXPECT_ERROR(random::randint(0, 1000, {1}, context, DType::bfloat16), value,
+               "bfloat16 cannot hold every whole number");
+  EXPECT_ERROR(random::uniform({1}, context, {0, 1e5, DType::float16}), value, "float16 cannot hold");
+
+  const auto gradient = [](const NDArray& x, const auto& function) {
+    x.attach_grad();
+    const autograd::Record record;
+    autograd::backward(function(x));
+    return x.grad()[0].item<double>();
+  };
+  EXPECT_NEAR(gradient(halves({2}, 60000), [](const NDArray& x) { return norm(x); }), std::sqrt(0.5), 1e-3);
+  EXPECT_EQ(gradient(halves({2}, 300), [](const NDArray& x) { return prod(x); }), 300);
+  EXPECT_NEAR(gradient(halves({70000}, 0), [](const NDArray& x) { return log_softmax(x); }), 0, 1e-2);
+  EXPECT_NEAR(gradient(halves({1}, 0), [](const NDArray& x) { return power(1e5, x); }), std::log(1e5), 1e-2);
+}
+
 TEST_P(Dispatch, PromotesAsPyTorchDoes) {
   using enum DType;
   const auto of = [&](DType dtype, const Shape& shape = {2}) { return ones(shape, context, dtype); };

@@ -36,8 +36,9 @@ template <class T>
 void launch_boxes(StreamHandle stream, const Plan& plan) {
   const BoxPlan boxes(plan);
   const unsigned threads = round_up(ceil_div(boxes.volume, BoxPlan::kItems), 32);
-  // Enough boxes to each block that its set-up does not show, and enough blocks that the last ones do not.
-  const unsigned blocks = ceil_div(boxes.boxes, std::clamp(boxes.boxes / 2048, 1U, 16U));
+  // Four boxes repay a block's set-up. With more, blocks drift apart, and neighbouring boxes no longer write
+  // their shared sectors of memory while those are in the cache.
+  const unsigned blocks = ceil_div(boxes.boxes, std::clamp(boxes.boxes / 1024, 1U, 4U));
   launch(box_kernel<T>, {blocks, threads, boxes.shared_elements * sizeof(T)}, stream, boxes);
 }
 

@@ -77,8 +77,10 @@ void throw_cuda_error(cudaError_t status, const char* activity, const char* culp
 }
 
 void note_launch(const DeviceCall&, const char* op) {
-  recent_ops[launch_count.fetch_add(1, std::memory_order_relaxed) % kRememberedOps].store(
-      op, std::memory_order_relaxed);
+  // Threads that race here may lose a name, which is not worth an atomic addition in every op.
+  const unsigned count = launch_count.load(std::memory_order_relaxed);
+  launch_count.store(count + 1, std::memory_order_relaxed);
+  recent_ops[count % kRememberedOps].store(op, std::memory_order_relaxed);
 }
 
 }  // namespace cuda

@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(kMapThreads) transpose_kernel(const __grid_con
 }
 
 /// Moves boxes through shared memory, reading each in the source's order and writing it in the destination's.
-/// All boxes have one shape, so a thread works out its places in them once, and then takes many.
+/// All boxes have one shape, so a thread works out its places in them once, and then takes several.
 template <class T>
 __global__ void __launch_bounds__(BoxPlan::kMostThreads, sizeof(T) == 8 ? 1 : 2)
     box_kernel(const __grid_constant__ BoxPlan plan) {

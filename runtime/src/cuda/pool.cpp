@@ -18,6 +18,11 @@ std::unordered_set<Block*>& all_blocks() {
   return *blocks;
 }
 
+/// Needs state_mutex(), which makes an atomic addition unnecessary.
+void add(std::atomic<std::int64_t>& counter, std::int64_t amount) {
+  counter.store(counter.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
+}
+
 /// Never calls CUDA, so it is safe in any destructor: during exit, or after a kernel has crashed.
 void release(Storage& storage) noexcept {
   if (lost_to_fork()) return;
@@ -28,8 +33,8 @@ void release(Storage& storage) noexcept {
   block->last_writer = storage.writer;
   block->last_readers = std::move(storage.readers);
   block->home->free_blocks.put(block);
-  counted.in_use.fetch_sub(block->bytes, std::memory_order_relaxed);
-  counted.cached.fetch_add(block->bytes, std::memory_order_relaxed);
+  add(counted.in_use, -block->bytes);
+  add(counted.cached, block->bytes);
 }
 
 /// Needs state_mutex().
@@ -45,8 +50,8 @@ bool reuse_block(Stream& stream, Storage& storage, std::int64_t least, std::int6
   const std::lock_guard lock(state_mutex());
   Block* block = stream.free_blocks.take(least, most);
   if (block == nullptr) return false;
-  counters[stream.device()].cached.fetch_sub(block->bytes, std::memory_order_relaxed);
-  counters[stream.device()].cache_hits.fetch_add(1, std::memory_order_relaxed);
+  add(counters[stream.device()].cached, -block->bytes);
+  add(counters[stream.device()].cache_hits, 1);
   hand_over(*block, storage);
   if (block->last_writer != &stream) stream.wait_for(*block->last_writer);
   for (Stream* reader : block->last_readers) {

@@ -15,6 +15,7 @@ std::vector<Stream*>& streams() {
 }  // namespace
 
 int DeviceSelection::select(int device) {
+  if (census().count == 1) return device;
   int previous = 0;
   check(cudaGetDevice(&previous), "starting CUDA");
   if (previous != device) check(cudaSetDevice(device), "selecting a GPU");

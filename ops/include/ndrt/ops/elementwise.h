@@ -76,11 +76,11 @@ concept Operands = std::convertible_to<const A&, Operand> && std::convertible_to
 
 }  // namespace detail
 
-#define NDRT_OPERATOR(symbol, function)             \
-  template <class A, class B>                       \
-    requires detail::Operands<A, B>                 \
-  NDArray operator symbol(const A& a, const B& b) { \
-    return function(a, b);                          \
+#define NDRT_OPERATOR(symbol, function)                \
+  template <class A, class B>                          \
+    requires detail::Operands<A, B>                    \
+  NDArray operator symbol(const A& a, const B& b) {    \
+    return function(detail::lend(a), detail::lend(b)); \
   }
 NDRT_OPERATOR(+, add)
 NDRT_OPERATOR(-, subtract)

@@ -12,12 +12,14 @@
 
 namespace ndrt::inline v1 {
 
+class NDArray;
 class Operand;
 class Selection;
 
 namespace detail {
 struct ArrayImpl;
-}
+inline Operand lend(const NDArray& array);
+}  // namespace detail
 
 /// What backward does with a leaf's gradient: replace it, add to it, or compute none.
 enum class GradReq { write, add, null };
@@ -119,6 +121,7 @@ class NDRT_API NDArray {
 
  private:
   friend struct detail::ArrayImpl;
+  friend Operand detail::lend(const NDArray& array);
 
   void* dense_address(DType dtype, bool for_writing) const;
   void read(void* destination, DType dtype, std::int64_t count) const;
@@ -136,6 +139,23 @@ class NDRT_API Operand : public NDArray {
  private:
   static NDArray wrap(const void* number, DType dtype);
 };
+
+namespace detail {
+
+/// A handle that does not own its array, so that copying it takes no atomic operation. It is only for the inputs of
+/// an op with kernels, which never keeps their handles.
+inline Operand lend(const NDArray& array) {
+  NDArray lent;
+  lent.impl_ = std::shared_ptr<ArrayImpl>(std::shared_ptr<void>(), array.impl_.get());
+  return lent;
+}
+
+template <Element T>
+Operand lend(T number) {
+  return number;
+}
+
+}  // namespace detail
 
 /// What `x[mask]` and `x[indices]` give.
 class NDRT_API Selection : public NDArray {

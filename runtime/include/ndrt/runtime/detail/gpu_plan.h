@@ -2,14 +2,15 @@
 
 #include <ndrt/runtime/detail/plan.h>
 
+#include <bit>
+
 namespace ndrt::inline v1::detail {
 
 /// Divides numbers below 2^31 by a multiplication and a shift.
 class Divisor {
  public:
   Divisor() = default;
-  explicit Divisor(std::uint32_t value) : value_(value), shift_(0) {
-    while ((std::uint64_t{1} << shift_) < value) ++shift_;
+  explicit Divisor(std::uint32_t value) : value_(value), shift_(std::bit_width(value - 1)) {
     magic_ = static_cast<std::uint32_t>((((std::uint64_t{1} << shift_) - value) << 32) / value + 1);
   }
 

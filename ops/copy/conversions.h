@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ops/core/promotion.h"
+
+namespace ndrt::inline v1::detail {
+
+/// `x` itself if it has that dtype already.
+inline NDArray with_dtype(const NDArray& x, DType dtype) { return x.dtype() == dtype ? x : x.astype(dtype); }
+
+/// A half type as float32, for a computation of several steps whose intermediate results would overflow it.
+inline NDArray widened(const NDArray& x) { return with_dtype(x, widened(x.dtype())); }
+
+}  // namespace ndrt::inline v1::detail
