@@ -81,14 +81,14 @@ struct Mod : Formula<2, Domain::numeric> {
 struct Maximum : Formula<2, Domain::any> {
   template <class T>
   NDRT_INLINE T operator()(T a, T b) const {
-    return (a >= b) | (a != a) ? a : b;
+    return ((a >= b) | (a != a)) ? a : b;
   }
 };
 
 struct Minimum : Formula<2, Domain::any> {
   template <class T>
   NDRT_INLINE T operator()(T a, T b) const {
-    return (a <= b) | (a != a) ? a : b;
+    return ((a <= b) | (a != a)) ? a : b;
   }
 };
 

@@ -35,7 +35,7 @@ struct Clip : Curve<Saves::inputs, Domain::numeric> {
   }
   template <class T>
   NDRT_INLINE T slope(T x) const {
-    return (x >= convert<T>(options.a_min)) & (x <= convert<T>(options.a_max)) ? T{1} : T{0};
+    return ((x >= convert<T>(options.a_min)) & (x <= convert<T>(options.a_max))) ? T{1} : T{0};
   }
 };
 

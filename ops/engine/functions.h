@@ -33,7 +33,7 @@ NDRT_INLINE Real expm1(Real x) {
     return std::expm1(x);
   } else {
     const auto [n, r] = reduce_by_ln2(clamp(x, -20.0F, 89.0F));
-    const float half = pow2<float>(n - 1);
+    const auto half = pow2<float>(n - 1);
     const float rest = expm1_near_zero(r);
     return select(x == x, select(n == 0, rest, 2 * (half * rest + (half - 0.5F))), x);
   }

@@ -89,7 +89,7 @@ class CpuReduction {
       std::fill_n(lanes, kLanes, reducer_.identity());
 #pragma GCC unroll 1
       for (std::int64_t i = 0; i + kLanes <= length; i += kLanes) {
-        prefetch(in + i, kLanes * sizeof(Stored), kBytesAhead);
+        prefetch<Cache::first>(in + i, kLanes * sizeof(Stored), kBytesAhead);
         for_each_lane(kLanes,
                       [&](std::int64_t lane) { lanes[lane] = fold(lanes[lane], in[i + lane], index + i + lane); });
       }

@@ -55,7 +55,7 @@ Normaliser<Real> weigh_row(const SoftmaxRule<Real> rule, Real* row, std::int64_t
   }
   double total = 0;
 #pragma omp simd reduction(+ : total)
-  for (std::int64_t lane = 0; lane < kRowLanes; ++lane) total += totals[lane];
+  for (const double part : totals) total += part;
   return {shift, rule.scale_for(total)};
 }
 

@@ -24,7 +24,7 @@ NDRT_INLINE std::uint64_t sort_key(T element, bool ascending) {
     using Word = std::conditional_t<sizeof(T) == 2, std::uint16_t,
                                     std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
     const Compute<T> value = element;
-    const std::uint64_t bits = bit_cast<Word>(element);
+    const auto bits = std::uint64_t{bit_cast<Word>(element)};
     key = value != value ? kAll : value < 0 ? ~bits & kAll : bits | kSign;
   }
   return ascending ? key : ~key & kAll;

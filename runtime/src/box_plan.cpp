@@ -86,6 +86,9 @@ BoxPlan::BoxPlan(const Plan& plan) : destination(plan.data[kDestination]), sourc
                            static_cast<std::int32_t>(extent - box[axis]),
                            {stride(axis, kDestination), stride(axis, kSource)}};
     boxes *= count;
+    for (const std::int64_t positions : {box[axis], extent}) {
+      shares_sectors |= positions * stride(axis, kDestination) * itemsize(plan.dtypes[kDestination]) % 32 != 0;
+    }
   }
 }
 

@@ -66,6 +66,7 @@ struct BoxPlan {
   std::uint32_t volume = 1;
   std::uint32_t shared_elements = 1;
   std::uint32_t boxes = 1;
+  bool shares_sectors = false;  ///< Whether some 32 bytes of the destination belong to two boxes.
   int inner_rank = 0;
   int outer_rank = 0;
   Inner inner[2][GpuPlan::kMaxAxes]{};

@@ -65,5 +65,5 @@ def test_the_manual_shows_only_code_that_the_tests_run_and_links_that_exist(page
     sources = [squeeze(path.read_text()) for pattern in patterns for path in ROOT.glob(pattern)]
     for block in re.findall(r"```cpp\n(.*?)```", page.read_text(), re.DOTALL):
         assert any(squeeze(block) in source for source in sources), block
-    for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+    for link in re.findall(r"\w`?\]\((?!https?:)([^)#]+)", page.read_text()):
         assert (page.parent / link).exists(), link

@@ -42,11 +42,16 @@ void vectorized(const Body& body) {
   run_with_baseline(body);
 }
 
+enum class Cache { second = 2, first = 3 };
+
 /// Starts to fetch some bytes. They need not exist.
-inline void prefetch(const void* first, std::int64_t bytes, std::int64_t skipped_bytes = 0) {
+template <Cache Into = Cache::second>
+void prefetch(const void* first, std::int64_t bytes, std::int64_t skipped_bytes = 0) {
   const std::uintptr_t start = reinterpret_cast<std::uintptr_t>(first) + skipped_bytes;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave the array.
-  for (std::int64_t i = 0; i < bytes; i += 64) __builtin_prefetch(reinterpret_cast<const void*>(start + i), 0, 2);
+  for (std::int64_t i = 0; i < bytes; i += 64) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave the array.
+    __builtin_prefetch(reinterpret_cast<const void*>(start + i), 0, static_cast<int>(Into));
+  }
 }
 
 using RangeFunction = void (*)(const void* body, std::int64_t begin, std::int64_t end);
