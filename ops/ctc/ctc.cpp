@@ -7,13 +7,16 @@ namespace detail {
 namespace ctc {
 namespace {
 
+// Rounding errors grow with the root of the number of frames. In float32 they reach 1e-5 near 20,000.
+constexpr int kMostFramesInFloat32 = 5000;
+
 void infer(Inference& call, Mode mode) {
   check_inputs(call);
   const Sizes sizes(call);
   const ArrayView& logits = call.input(kLogits);
-  const DType dtype = widened(logits.dtype());
+  const DType dtype = sizes.frames > kMostFramesInFloat32 ? DType::float64 : widened(logits.dtype());
   call.convert(kLogits, dtype);
-  call.output({sizes.samples}, dtype);
+  call.output({sizes.samples}, widened(logits.dtype()), dtype);
   if (mode == Mode::fused) call.output(logits.shape(), logits.dtype(), dtype);
   if (mode == Mode::recorded) visit_real(dtype, [&]<class Real>(Real) { Saved<Real>::declare(call, sizes); });
 #if NDRT_WITH_CUDA
@@ -33,8 +36,9 @@ void fused_kernel(const KernelCall& call) {
 }
 
 void infer_backward(Inference& call) {
-  const DType dtype = widened(call.input(0).dtype());
+  const DType dtype = call.input(2).dtype();
   call.convert(0, dtype);
+  call.convert(1, dtype);
   call.output(call.input(0).shape(), call.input(0).dtype(), dtype);
 }
 

@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(kReduceThreads)
     std::int64_t i = blockIdx.y * part_length + block.lane();
     if (block.reads_packets) {
       using Pack = Packet<In, kReducePacket<In>>;
-      constexpr int kPacketsInFlight = 8;
+      constexpr int kPacketsInFlight = 4;
       const std::int64_t step = std::int64_t{block.lanes} * kReducePacket<In>;
       std::int64_t first = blockIdx.y * part_length;
 #pragma unroll 1
@@ -78,8 +78,7 @@ __global__ void __launch_bounds__(kReduceThreads)
         }
       }
       i = first + block.lane();
-    }
-    if (reduced.rank == 1) {
+    } else if (reduced.rank == 1) {
       const std::int64_t step = block.lanes * reduced.strides[0];
       for (; i + (kLoadsInFlight - 1) * block.lanes < end; i += kLoadsInFlight * block.lanes) {
         In elements[kLoadsInFlight];
@@ -158,7 +157,7 @@ void reduce_on_gpu(StreamHandle stream, const Reducer& reducer, const ReductionP
     const auto capacity = static_cast<std::int64_t>(workspace.size() / sizeof(State));
     const auto parts = static_cast<unsigned>(std::max<std::int64_t>(
         1, std::min({kEnoughBlocks / blocks, count / (kElementsPerThread * block.lanes), capacity / kept.size})));
-    const std::int64_t part_length = round_up(ceil_div(count, parts), kElementsPerThread * block.lanes);
+    const std::int64_t part_length = round_up(ceil_div(count, parts), 16 * block.lanes);
     launch(reduce_kernel<Reducer>, {{blocks, parts}, kReduceThreads}, stream, reducer, kept, plan.reduced, block,
            part_length, partials);
     if (parts == 1) return;

@@ -87,6 +87,7 @@ TEST_P(Ctc, HasNoLimitOnTheLabelsLength) {
 TEST_P(Ctc, StaysAccurateOver20000Frames) {
   expect_right(CtcBatch::with_zero_logits(5, {{1, 2, 3, 4}}, {20000}), context);
   expect_right(CtcBatch::random(20000, 1, 8, 40, 3), context);
+  expect_right(CtcBatch::random(5000, 3, 8, 40, 3), context);  // The most that is computed in float32.
 }
 
 TEST_P(Ctc, StaysAccurateWhenLogitsAreFarApart) {
