@@ -6,11 +6,12 @@ import os
 import torch
 
 import ctc
+import package
 import small_op
 import strided
 import timing
 
-SUITES = {"ctc": ctc.run, "strided": strided.run, "small_op": small_op.run}
+SUITES = {"ctc": ctc.run, "strided": strided.run, "small_op": small_op.run, "package": package.run}
 
 
 def main() -> None:

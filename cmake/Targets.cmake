@@ -7,6 +7,8 @@ foreach(language CXX CUDA)
   endif()
 endforeach()
 
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -19,12 +21,15 @@ function(ndrt_sources target)
   target_compile_definitions(${target} PRIVATE NDRT_WITH_CUDA=$<BOOL:${NDRT_CUDA}>)
   # GCC 12 sees overlaps in std::string's own code.
   set(cxx_flags -Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  set(c_flags -Wall -Wextra -Wpedantic)
   set(cuda_flags -std=c++20 --expt-relaxed-constexpr -Xfatbin=-compress-all)
   if(NDRT_WERROR)
+    list(APPEND c_flags -Werror)
     list(APPEND cxx_flags -Werror)
     list(APPEND cuda_flags --Werror=all-warnings)
   endif()
-  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>"
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C>:${c_flags}>"
+                                           "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>"
                                            "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
   if(NDRT_CUDA AND arg_CUDA)
     target_sources(${target} PRIVATE ${arg_CUDA})
@@ -37,7 +42,7 @@ function(ndrt_add_layer target)
   add_library(${target} OBJECT)
   ndrt_sources(${target} ${ARGN})
   target_include_directories(${target} PUBLIC include)
-  target_link_libraries(${target} PUBLIC fmt::fmt)
+  target_link_libraries(${target} PUBLIC ndrt_fmt_library)
   # Without the first two, the compiler does not vectorise formulas that select or take a root.
   target_compile_options(${target} PRIVATE
                          $<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno -fno-trapping-math -fopenmp-simd -fno-semantic-interposition>)

@@ -5,10 +5,13 @@ ndrt_add_layer(ndrt_runtime
   src/context.cpp
   src/copy.cpp
   src/cpu.cpp
+  src/devices.cpp
+  src/dlpack.cpp
   src/dtype.cpp
   src/element_text.cpp
   src/error.cpp
   src/gpu_plan.cpp
+  src/host_allocator.cpp
   src/host_pool.cpp
   src/layout.cpp
   src/map_cpu.cpp
@@ -22,12 +25,15 @@ ndrt_add_layer(ndrt_runtime
   src/transpose.cpp
   src/visible_devices.cpp
   CUDA
+  src/cuda/capture.cpp
   src/cuda/census.cpp
   src/cuda/copy.cu
+  src/cuda/event.cpp
   src/cuda/execution.cpp
   src/cuda/faults.cpp
   src/cuda/lifetime.cpp
   src/cuda/pool.cpp
+  src/cuda/releases.cpp
   src/cuda/stream.cpp)
 if(NDRT_CUDA)
   # Never built. It gives lint the file's compile command.
@@ -36,5 +42,13 @@ if(NDRT_CUDA)
 else()
   target_sources(ndrt_runtime PRIVATE src/no_cuda.cpp)
 endif()
-target_include_directories(ndrt_runtime SYSTEM PRIVATE ${HWY_INCLUDE_DIR})
-target_link_libraries(ndrt_runtime PRIVATE ${HWY_LIBRARY} OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(ndrt_runtime PRIVATE ndrt_highway_library OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+
+set(build_options "${CMAKE_BUILD_TYPE}, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+if(NDRT_CUDA)
+  list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
+  string(APPEND build_options ", CUDA ${CUDAToolkit_VERSION} for ${architectures}")
+else()
+  string(APPEND build_options ", without CUDA")
+endif()
+set_source_files_properties(src/devices.cpp PROPERTIES COMPILE_DEFINITIONS "NDRT_BUILD_OPTIONS=\"${build_options}\"")

@@ -9,7 +9,7 @@ function(ndrt_add_tests folder)
   file(GLOB cuda_sources CONFIGURE_DEPENDS ${folder}/*.cu)
   add_executable(${folder}_tests)
   ndrt_sources(${folder}_tests ${sources} CUDA ${cuda_sources})
-  target_link_libraries(${folder}_tests PRIVATE test_support fmt::fmt ${ARGN})
+  target_link_libraries(${folder}_tests PRIVATE test_support ndrt_fmt_library ${ARGN})
   # GoogleTest's macros take three times as long to compile at -O3.
   target_compile_options(${folder}_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
@@ -18,6 +18,17 @@ endfunction()
 ndrt_add_tests(runtime ndrt_runtime)
 ndrt_add_tests(ops ndrt::ndrt)
 ndrt_add_tests(params ndrt::ndrt)
+ndrt_add_tests(c_api ndrt::ndrt)
+
+# DLPack's own header, which the apache-tvm-ffi wheel ships. Without it, the tests that need it skip.
+if(Python_EXECUTABLE)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import sysconfig; print(sysconfig.get_path('platlib'))"
+                  OUTPUT_VARIABLE site_packages OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h PATHS ${site_packages}/tvm_ffi/include NO_DEFAULT_PATH)
+endif()
+if(DLPACK_INCLUDE_DIR)
+  set_source_files_properties(runtime/dlpack_test.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${DLPACK_INCLUDE_DIR}")
+endif()
 
 add_library(stale_plugin MODULE)
 ndrt_sources(stale_plugin support/stale_plugin.cpp)

@@ -1,7 +1,9 @@
-"""Fixtures for the tests that run the built programs."""
+"""Fixtures for the tests of the built programs and of the Python package."""
 
 import os
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -9,21 +11,27 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("NDRT_BUILD_DIR", ROOT / "build" / "dev")).resolve()
 DATA = Path(os.environ.get("NDRT_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
+REPEATS = int(os.environ.get("NDRT_TEST_REPEATS", "3"))
+
+# The package that was just built wins over one that is installed, here and in the processes that tests start.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BUILD / "python"), os.environ.get("PYTHONPATH")]))
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
-def run_program(name, *arguments, status=0, env=None, cwd=None):
-    """Runs a built program, and checks its exit status and, on success, that stderr is quiet."""
+def run_program(name, *arguments, status=0, env=None, cwd=None, quiet=True, timeout=300):
+    """Runs a built program, or any by its full path, and checks its status and, on success, that stderr is quiet."""
     result = subprocess.run(
         [BUILD / "bin" / name, *map(str, arguments)],
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=timeout,
         env={**os.environ, **(env or {})},
         cwd=cwd,
         check=False,
     )
     assert result.returncode == status, result.stdout + result.stderr
-    assert status != 0 or result.stderr == ""
+    assert status != 0 or not quiet or result.stderr == ""
     return result
 
 
@@ -33,6 +41,22 @@ def run():
 
 
 @pytest.fixture(scope="module")
+def repeat():
+    """Gives the distinct results of NDRT_TEST_REPEATS runs of an action, which takes the number of its run."""
+
+    def results(action):
+        with ThreadPoolExecutor(min(8, 2 * len(os.sched_getaffinity(0)))) as pool:
+            return set(pool.map(action, range(REPEATS)))
+
+    return results
+
+
+@pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
 def gpu():
     if run_program("file_tool", "gpus").stdout != "0":
         return "gpu"
@@ -41,9 +65,22 @@ def gpu():
     return pytest.skip("no GPU")
 
 
-@pytest.fixture(params=["cpu", "gpu"])
+@pytest.fixture(scope="module", params=["cpu", "gpu"])
 def device(request):
     return "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
+
+
+@pytest.fixture(scope="module")
+def ctx(device):
+    import ndrt
+
+    return ndrt.Context(device)
+
+
+@pytest.fixture
+def only(device):
+    """An environment in which `device` is the best context."""
+    return {"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {}
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = ["runtime", "ops", "params"]
+FRONT_DOORS = ["c_api", "python_bindings"]
 PRIVATE_LIBRARIES = ("fmt/", "hwy/", "omp.h", "cub/", "cublas", "cuda")
 
 
@@ -18,6 +19,8 @@ def problems_of(path: Path, text: str) -> Iterator[str]:
         included = target.removeprefix("ndrt/").split("/")[0]
         if layer in LAYERS and (included == "ndrt.h" or included in LAYERS[LAYERS.index(layer) + 1 :]):
             yield f"{layer}/ may not include {target}"
+        if included.removesuffix(".h") in FRONT_DOORS and layer not in (included.removesuffix(".h"), "examples"):
+            yield f"{layer}/ may not include {target}"
         if quote == '"' and (is_public or (layer == "examples" and included in LAYERS)):
             yield f"only the library's own sources may include {target}"
         if is_public and path.suffix == ".h" and path.name != "fmt.h" and target.startswith(PRIVATE_LIBRARIES):
@@ -27,9 +30,9 @@ def problems_of(path: Path, text: str) -> Iterator[str]:
 def main() -> int:
     problems = [
         f"{path.relative_to(ROOT)}: {problem}"
-        for folder in [*LAYERS, "include", "examples"]
+        for folder in [*LAYERS, *FRONT_DOORS, "include", "examples"]
         for path in sorted((ROOT / folder).rglob("*"))
-        if path.suffix in {".h", ".cpp", ".cuh", ".cu"}
+        if path.suffix in {".h", ".c", ".cpp", ".cuh", ".cu"}
         for problem in problems_of(path.relative_to(ROOT), path.read_text())
     ]
     print("\n".join(problems) or "The layers are in order.")

@@ -16,6 +16,8 @@
 #include <ndrt/ops/views.h>
 #include <ndrt/params/files.h>
 #include <ndrt/params/parameter_dict.h>
+#include <ndrt/runtime/devices.h>
+#include <ndrt/runtime/dlpack.h>
 #include <ndrt/runtime/execution.h>
 #include <ndrt/runtime/from_host.h>
 #include <ndrt/runtime/memory.h>

@@ -47,7 +47,7 @@ constexpr OpDef kCast = {
     .aliases = {"Cast"},
     .doc = "A copy of another dtype. Floats become integers by truncation, and saturate.",
     .inputs = {{.name = "data"}},
-    .options = describe_options<CastOptions>(field<&CastOptions::dtype>("dtype", "The result's dtype.")),
+    .options = describe_options<CastOptions>(required(field<&CastOptions::dtype>("dtype", "The result's dtype."))),
     .infer = [](Inference& call) { call.output(call.input(0).shape(), call.options<CastOptions>().dtype); },
     .cpu = copy_kernel,
     .gpu = copy_kernel,

@@ -58,14 +58,20 @@ void assign(Shape& value, const Attr& attr) {
   }
 }
 
+// As in MXNet, None leaves a dtype or a context at its default.
+
 void assign(DType& value, const Attr& attr) {
+  if (std::holds_alternative<std::monostate>(attr.value())) return;
   const auto* name = std::get_if<std::string>(&attr.value());
   value = name != nullptr ? parse_dtype(*name) : expect<DType>(attr, "a dtype");
 }
 
-void assign(Context& value, const Attr& attr) { value = expect<Context>(attr, "a context"); }
+void assign(Context& value, const Attr& attr) {
+  if (!std::holds_alternative<std::monostate>(attr.value())) value = expect<Context>(attr, "a context");
+}
 
 void assign(Attr& number, const Attr& attr) {
+  if (const bool* flag = std::get_if<bool>(&attr.value())) return assign(number, Attr(*flag ? 1 : 0));
   if (!std::holds_alternative<std::int64_t>(attr.value())) expect<double>(attr, "a number");
   number = attr;
 }

@@ -4,6 +4,7 @@
 #include <ndrt/ops/reduce.h>
 #include <ndrt/ops/views.h>
 
+#include <algorithm>
 #include <functional>
 #include <map>
 
@@ -120,6 +121,32 @@ void release(Node& node) {
   node.saved_outputs.clear();
 }
 
+/// Runs the tape backward, and returns the leaves that it reaches with their gradients.
+std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
+                                       const autograd::BackwardOptions& options) {
+  if (!options.head_grads.empty() && options.head_grads.size() != heads.size()) {
+    fail(ErrorKind::value, "backward: expected a gradient for each of {} heads, got {}", heads.size(),
+         options.head_grads.size());
+  }
+  if (options.create_graph)
+    fail(ErrorKind::value, "backward: create_graph asks for a second derivative, and ndrt has none");
+  Frontier frontier;
+  for (std::size_t i = 0; i < heads.size(); ++i) {
+    seed(frontier, heads[i], options.head_grads.empty() ? NDArray() : options.head_grads[i]);
+  }
+  std::vector<Frontier::Entry> leaves;
+  while (!frontier.empty()) {
+    Frontier::Entry entry = frontier.pop();
+    if (entry.node->op == nullptr) {
+      leaves.push_back(std::move(entry));
+      continue;
+    }
+    differentiate(*entry.node, entry.grads, frontier);
+    if (!options.retain_graph) release(*entry.node);
+  }
+  return leaves;
+}
+
 }  // namespace
 
 Backward::Backward(const Node& node, std::span<NDArray> output_grads, std::span<NDArray> input_grads)
@@ -159,28 +186,25 @@ void Backward::set_grad(std::size_t i, const NDArray& grad) {
   input_grads_[i] = with_dtype(summed, slot.dtype).as_in_context(slot.context);
 }
 
-void autograd::backward(const std::vector<NDArray>& heads, const BackwardOptions& options) {
-  if (!options.head_grads.empty() && options.head_grads.size() != heads.size()) {
-    fail(ErrorKind::value, "backward: expected a gradient for each of {} heads, got {}", heads.size(),
-         options.head_grads.size());
+std::vector<NDArray> autograd::grad(const std::vector<NDArray>& heads, const std::vector<NDArray>& leaves,
+                                    const BackwardOptions& options) {
+  for (std::size_t i = 0; i < leaves.size(); ++i) {
+    if (!leaves[i].grad().defined())
+      fail(ErrorKind::state, "grad: variable {} is no leaf; call its attach_grad", i);
   }
-  if (options.create_graph)
-    fail(ErrorKind::value, "backward: create_graph asks for a second derivative, and ndrt has none");
   const Pause pause(options.train_mode);
-  Frontier frontier;
-  for (std::size_t i = 0; i < heads.size(); ++i) {
-    seed(frontier, heads[i], options.head_grads.empty() ? NDArray() : options.head_grads[i]);
+  const std::vector<Frontier::Entry> reached = propagate(heads, options);
+  std::vector<NDArray> grads;
+  for (const NDArray& leaf : leaves) {
+    const auto found = std::ranges::find(reached, detail::history_of(leaf)->node, &Frontier::Entry::node);
+    grads.push_back(found == reached.end() ? zeros_like(leaf) : found->grads[0].copy());
   }
-  std::vector<Frontier::Entry> leaves;
-  while (!frontier.empty()) {
-    Frontier::Entry entry = frontier.pop();
-    if (entry.node->op == nullptr) {
-      leaves.push_back(std::move(entry));
-      continue;
-    }
-    differentiate(*entry.node, entry.grads, frontier);
-    if (!options.retain_graph) release(*entry.node);
-  }
+  return grads;
+}
+
+void autograd::backward(const std::vector<NDArray>& heads, const BackwardOptions& options) {
+  const Pause pause(options.train_mode);
+  std::vector<Frontier::Entry> leaves = propagate(heads, options);
   // A head gradient may be some leaf's gradient array, which is about to be overwritten.
   for (auto& [leaf, grads] : leaves) {
     for (const NDArray& given : options.head_grads) {

@@ -132,6 +132,7 @@ class Dispatch {
     }
 
     const DeviceCall device(context);
+    if (op_.random) device.refuse_in_capture("draw random numbers, which each launch would repeat,");
     for (std::size_t i = 0; i < inference.outputs_.size(); ++i) {
       const Inference::Output& declared = inference.outputs_[i];
       outputs.resize(i + 1);
@@ -273,7 +274,7 @@ class Dispatch {
       }
     }
 
-    const bool debug = settings().debug;
+    const bool debug = settings().debug && device.capture() == nullptr;
     if (device.on_gpu()) {
       if (debug) cuda::synchronize(device);  // Whatever crashes now is not this op's doing.
       cuda::note_launch(device, op_.name);

@@ -2,10 +2,12 @@
 #include <ndrt/ops/registry.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
 #include "ops/core/families.h"
+#include "ops/core/fields.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
@@ -60,12 +62,7 @@ void set_attr(const OpDef& op, void* options, const NamedAttr& attr) {
   std::vector<std::string_view> names;
   for (const Field& field : op.options.fields) {
     names.emplace_back(field.name);
-    if (attr.name != field.name) continue;
-    try {
-      return field.set(field, options, attr.value);
-    } catch (const Error& error) {
-      fail(error.kind(), "{}: attribute '{}': {}", op.name, attr.name, error.what());
-    }
+    if (attr.name == field.name) return detail::set_field(op, field, options, attr.value);
   }
   const std::string suggestion = detail::suggest(attr.name, names);
   fail(ErrorKind::not_found, "{}: unknown attribute '{}'{}", op.name, attr.name,
@@ -77,10 +74,23 @@ void set_attr(const OpDef& op, void* options, const NamedAttr& attr) {
 std::shared_ptr<void> make_options(const OpDef& op, const Attrs& attrs) {
   std::shared_ptr<void> options = op.options.create == nullptr ? nullptr : op.options.create(nullptr);
   for (const NamedAttr& attr : attrs) set_attr(op, options.get(), attr);
+  for (const Field& field : op.options.fields) {
+    if (field.required && std::ranges::count(attrs, field.name, &NamedAttr::name) == 0) {
+      fail(ErrorKind::value, "{}: attribute '{}' is missing", op.name, field.name);
+    }
+  }
   return options;
 }
 
 }  // namespace
+
+void detail::set_field(const OpDef& op, const Field& field, void* options, const Attr& value) try {
+  const auto* text = std::get_if<std::string>(&value.value());
+  const bool is_spelled = text != nullptr && field.type != AttrType::text && field.type != AttrType::choice;
+  field.set(field, options, is_spelled ? parse_attr(*text).value_or(value) : value);
+} catch (const Error& error) {
+  fail(error.kind(), "{}: attribute '{}': {}", op.name, field.name, error.what());
+}
 
 const OpDef& register_op(const OpDef& op) {
   if (op.name == nullptr || *op.name == '\0') fail(ErrorKind::value, "register_op: the op needs a name");
@@ -114,9 +124,10 @@ std::vector<const OpDef*> list_ops() {
 }
 
 Attrs default_attrs(const OpDef& op) {
-  const std::shared_ptr<void> options = make_options(op, {});
   Attrs attrs;
-  for (const Field& field : op.options.fields) attrs.push_back({field.name, field.get(field, options.get())});
+  for (const Field& field : op.options.fields) {
+    if (!field.required) attrs.push_back({field.name, field.get(field, op.options.create(nullptr).get())});
+  }
   return attrs;
 }
 

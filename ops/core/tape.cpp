@@ -46,6 +46,8 @@ namespace autograd {
 
 bool is_recording() { return recording; }
 bool is_training() { return training; }
+bool set_recording(bool now_recording) { return std::exchange(recording, now_recording); }
+bool set_training(bool now_training) { return std::exchange(training, now_training); }
 
 Scope::Scope(bool now_recording, bool now_training)
     : was_recording_(std::exchange(recording, now_recording)),
@@ -123,15 +125,25 @@ void check_write_while_recording(const NDArray& destination, bool sources_are_re
 
 }  // namespace detail
 
-void NDArray::attach_grad(GradReq grad_req) const {
-  if (grad_req == GradReq::null) return detail::ArrayImpl::of(*this).autograd.reset();
-  if (!is_floating(dtype())) {
-    fail(ErrorKind::type, "attach_grad: expected a floating array, got {}; convert it with astype", dtype());
+void autograd::mark_variable(const NDArray& array, const NDArray& grad, GradReq grad_req) {
+  if (grad_req == GradReq::null) return detail::ArrayImpl::of(array).autograd.reset();
+  if (!is_floating(array.dtype())) {
+    fail(ErrorKind::type, "attach_grad: expected a floating array, got {}; convert it with astype", array.dtype());
   }
+  if (grad.shape() != array.shape() || grad.dtype() != array.dtype() || grad.context() != array.context()) {
+    fail(ErrorKind::value, "expected a {} gradient of shape {} on {}, got {} of shape {} on {}", array.dtype(),
+         array.shape(), array.context(), grad.dtype(), grad.shape(), grad.context());
+  }
+  detail::check_writable(grad);
   const std::shared_ptr<Node> leaf = make_node();
-  leaf->grad = zeros(shape(), context(), dtype());
+  leaf->grad = grad.detach();
   leaf->grad_req = grad_req;
-  set_history(*this, leaf, 0);
+  set_history(array, leaf, 0);
+}
+
+void NDArray::attach_grad(GradReq grad_req) const {
+  const bool has_gradient = grad_req != GradReq::null && is_floating(dtype());
+  autograd::mark_variable(*this, has_gradient ? zeros(shape(), context(), dtype()) : NDArray(), grad_req);
 }
 
 NDArray NDArray::grad() const {

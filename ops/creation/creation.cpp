@@ -65,7 +65,8 @@ constexpr OpDef kFull = {
     .name = "full",
     .aliases = {"_full"},
     .doc = "An array filled with one value.",
-    .options = describe_new_array<FullOptions>(field<&FullOptions::value>("value", "Every element's value.")),
+    .options =
+        describe_new_array<FullOptions>(required(field<&FullOptions::value>("value", "Every element's value."))),
     .infer = infer_full,
     .cpu = full_kernel,
     .gpu = full_kernel,
@@ -100,7 +101,8 @@ constexpr OpDef kFullLike = {
     .name = "full_like",
     .doc = "One value, with the shape, context and dtype of `data`.",
     .inputs = {{.name = "data"}},
-    .options = describe_options<FillValue>(field<&FillValue::value>("fill_value", "Every element's value.")),
+    .options =
+        describe_options<FillValue>(required(field<&FillValue::value>("fill_value", "Every element's value."))),
     .forward = [](const Forward& call) { return filled_like(call, to_number(call.options<FillValue>().value)); },
     .constant = true,
 };

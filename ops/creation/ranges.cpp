@@ -68,7 +68,7 @@ NDArray make_arange(const Arange& options) {
 
 constexpr OpDef kArange = range_op<Arange, make_arange>(
     "arange", "_arange", "Evenly spaced values from `start` up to, but not including, `stop`.",
-    field<&Arange::start>("start", "The first value or, without `stop`, the end."),
+    required(field<&Arange::start>("start", "The first value or, without `stop`, the end.")),
     field<&Arange::stop>("stop", "The end."), field<&Arange::step>("step", "The spacing."),
     field<&Arange::repeat>("repeat", "How often each value comes."));
 
@@ -113,7 +113,7 @@ NDArray make_eye(const Eye& options) {
 }
 
 constexpr OpDef kEye = range_op<Eye, make_eye>(
-    "eye", "_eye", "A matrix with ones on a diagonal.", field<&Eye::rows>("N", "The number of rows."),
+    "eye", "_eye", "A matrix with ones on a diagonal.", required(field<&Eye::rows>("N", "The number of rows.")),
     field<&Eye::columns>("M", "The number of columns; N if 0."),
     field<&Eye::k>("k", "The diagonal: above the main one if positive."));
 
@@ -133,7 +133,7 @@ constexpr OpDef kOneHot = {
     .doc = "Turns each index into a line that is `on_value` there, and `off_value` elsewhere.",
     .inputs = {{.name = "indices", .index = true, .dense = true}},
     .options = describe_options<OneHotInto>(
-        field<&OneHotInto::depth>("depth", "The length of a line."),
+        required(field<&OneHotInto::depth>("depth", "The length of a line.")),
         field<&OneHotOptions::on_value, OneHotInto>("on_value", "The value at the index."),
         field<&OneHotOptions::off_value, OneHotInto>("off_value", "The value elsewhere."),
         field<&OneHotOptions::dtype, OneHotInto>("dtype", "The result's dtype.")),

@@ -87,6 +87,7 @@ constexpr OpDef kLossAndGrad = with_schema({
     .infer = [](Inference& call) { infer(call, Mode::fused); },
     .cpu = fused_kernel<forward_on_cpu>,
     .gpu = NDRT_IF_CUDA(fused_kernel<forward_on_gpu>),
+    .several_outputs = true,
 });
 
 Attributes attributes_of(const CtcOptions& options) {

@@ -51,11 +51,11 @@ void infer_clip(Inference& call) {
 }
 
 constexpr OpDef kClip = [] {
-  OpDef op = curve_op<Clip>(
-      {.name = "clip",
-       .doc = "data, limited to [a_min, a_max].",
-       .options = describe_options<Clip::Options>(field<&Clip::Options::a_min>("a_min", "The lowest value."),
-                                                  field<&Clip::Options::a_max>("a_max", "The highest value."))});
+  OpDef op = curve_op<Clip>({.name = "clip",
+                             .doc = "data, limited to [a_min, a_max].",
+                             .options = describe_options<Clip::Options>(
+                                 required(field<&Clip::Options::a_min>("a_min", "The lowest value.")),
+                                 required(field<&Clip::Options::a_max>("a_max", "The highest value.")))});
   op.infer = infer_clip;
   return op;
 }();

@@ -4,12 +4,14 @@
 
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
-#include <ndrt/runtime/from_host.h>
+
+#include <array>
 
 #include "ops/core/families.h"
 #include "ops/core/promotion.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/indexing/gather.h"
+#include "ops/indexing/subscript.h"
 #include "ops/views/reshape.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
@@ -26,12 +28,6 @@ constexpr OpDef kListPlaces = {
     .cpu = run_list_places<OnCpu>,
     .gpu = NDRT_IF_CUDA(run_list_places_on_gpu),
 };
-
-/// The row-major places where `mask` is nonzero. It waits for their number.
-NDArray places_of(const NDArray& mask) {
-  const NDArray counts = cumsum((mask.dtype() == DType::bool_ ? mask : mask != 0).astype(DType::int64));
-  return call_op(kListPlaces, {counts}, Shape{mask.size() == 0 ? 0 : counts[-1].item<std::int64_t>()});
-}
 
 /// `x` with the axes that `mask` covers joined into one.
 NDArray join_masked_axes(const NDArray& x, const NDArray& mask, std::int64_t first_axis) {
@@ -69,6 +65,11 @@ constexpr OpDef kBooleanMask = {
 
 }  // namespace
 
+NDArray places_of(const NDArray& mask) {
+  const NDArray counts = cumsum((mask.dtype() == DType::bool_ ? mask : mask != 0).astype(DType::int64));
+  return call_op(kListPlaces, {counts}, Shape{mask.size() == 0 ? 0 : counts[-1].item<std::int64_t>()});
+}
+
 OpList selection_ops() { return {&kBooleanMask}; }
 
 }  // namespace detail
@@ -78,18 +79,11 @@ NDArray boolean_mask(const NDArray& x, const NDArray& mask, std::int64_t axis) {
 }
 
 Selection NDArray::operator[](const NDArray& selector) const {
-  const bool is_mask = selector.dtype() == DType::bool_;
-  const NDArray joined = is_mask ? detail::join_masked_axes(*this, selector, 0) : *this;
-  const NDArray places = is_mask ? detail::places_of(selector) : selector;
-  return {take(joined, places), *this, joined.shape(), places};
+  return {detail::read_subscript(*this, std::array{detail::SubscriptEntry(selector)}), *this, selector};
 }
 
 Selection& Selection::operator=(const Operand& source) && {
-  const NDArray values = empty(shape(), context(), dtype());
-  NDArray{values} = source;
-  const NDArray updated =
-      detail::scatter_replace(detail::reshape_exactly(base_.detach(), joined_shape_), places_, values);
-  detail::reshape_exactly(updated, base_.shape()).copyto(base_);
+  detail::write_subscript(base_, std::array{detail::SubscriptEntry(selector_)}, source);
   return *this;
 }
 

@@ -129,7 +129,8 @@ constexpr OpDef kTile = {
     .name = "tile",
     .doc = "Repeats the whole array along each axis.",
     .inputs = {{.name = "data"}},
-    .options = describe_options<TileOptions>(field<&TileOptions::reps>("reps", "The counts, for the last axes.")),
+    .options = describe_options<TileOptions>(
+        required(field<&TileOptions::reps>("reps", "The counts, for the last axes."))),
     .forward = tile_forward,
 };
 
@@ -149,7 +150,7 @@ constexpr OpDef kRepeat = {
     .doc = "Repeats each slice along an axis.",
     .inputs = {{.name = "data"}},
     .options = describe_options<RepeatOptions>(
-        field<&RepeatOptions::repeats>("repeats", "The count."),
+        required(field<&RepeatOptions::repeats>("repeats", "The count.")),
         field<&RepeatOptions::axis>("axis", "The axis; without one the data is flattened.")),
     .forward = repeat_forward,
 };
@@ -202,7 +203,7 @@ constexpr OpDef kPad = {
     .inputs = {{.name = "data"}},
     .options = describe_options<PadBy>(
         field<&PadOptions::mode, PadBy>("mode", "What fills them.", {"constant", "edge", "reflect"}),
-        field<&PadBy::widths>("pad_width", "The width before and after, for each axis in turn."),
+        required(field<&PadBy::widths>("pad_width", "The width before and after, for each axis in turn.")),
         field<&PadOptions::constant_value, PadBy>("constant_value", "The value for mode constant.")),
     .forward = pad_forward,
 };

@@ -29,6 +29,7 @@ constexpr OpDef random_op(OpDef op) {
   op.cpu = run_distribution<OnCpu, Distribution>;
   op.gpu = NDRT_IF_CUDA(run_distribution_on_gpu<Distribution>);
   op.dense_outputs = true;
+  op.random = true;
   return op;
 }
 
@@ -96,8 +97,9 @@ constexpr OpDef kIntegers = random_op<Integers>({
     .name = "random_randint",
     .aliases = {"randint", "_random_randint"},
     .doc = "Draws integers evenly from [low, high).",
-    .options = describe_new_array<IntegerDraw>(field<&IntegerDraw::low>("low", "The lowest value."),
-                                               field<&IntegerDraw::high>("high", "One above the highest.")),
+    .options =
+        describe_new_array<IntegerDraw>(required(field<&IntegerDraw::low>("low", "The lowest value.")),
+                                        required(field<&IntegerDraw::high>("high", "One above the highest."))),
     .infer = infer_integers,
 });
 
@@ -129,7 +131,7 @@ constexpr OpDef kPermutation = {
     .name = "random_permutation",
     .aliases = {"permutation"},
     .doc = "The numbers below `n`, in random order.",
-    .options = describe_options<PermutationDraw>(field<&PermutationDraw::count>("n", "How many."),
+    .options = describe_options<PermutationDraw>(required(field<&PermutationDraw::count>("n", "How many.")),
                                                  field<&PermutationDraw::context>("ctx", "The result's context.")),
     .forward = sort_random_keys,
 };

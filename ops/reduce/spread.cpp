@@ -62,7 +62,13 @@ constexpr OpDef kNorm = {
     .name = "norm",
     .doc = "The L1 or L2 norm over some axes.",
     .inputs = {{.name = "data"}},
-    .options = describe_axes<OrderOptions>(field<&OrderOptions::ord>("ord", "1 or 2.")),
+    .options =
+        [] {
+          // MXNet has `ord` first.
+          OptionsDef options = describe_axes<OrderOptions>();
+          options.fields.insert(options.fields.begin(), field<&OrderOptions::ord>("ord", "1 or 2."));
+          return options;
+        }(),
     .forward = norm_forward,
 };
 

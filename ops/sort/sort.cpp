@@ -125,6 +125,7 @@ constexpr OpDef kTopK = {
         field<&TopKAttrs::result>("ret_typ", "What is returned.", {"indices", "value", "mask", "both"}),
         field<&TopKOptions::is_ascend, TopKAttrs>("is_ascend", "Takes the smallest.")),
     .forward = topk_forward,
+    .several_outputs = true,
 };
 
 }  // namespace

@@ -134,7 +134,7 @@ constexpr OpDef kReshape = view_op<reshape_by_codes>({
     .aliases = {"Reshape"},
     .doc = "The same elements in another shape: a view if the strides allow it, else a copy.",
     .options = describe_options<ShapeOptions>(
-        field<&ShapeOptions::shape>("shape", "Extents, or the codes 0, -1, -2, -3 and -4."),
+        required(field<&ShapeOptions::shape>("shape", "Extents, or the codes 0, -1, -2, -3 and -4.")),
         field<&ShapeOptions::reverse>("reverse", "Reads the codes from the right.")),
     .gradient = restore_shape,
 });
@@ -157,7 +157,8 @@ NDArray insert_axis(const Forward& call) {
 constexpr OpDef kExpandDims = view_op<insert_axis>({
     .name = "expand_dims",
     .doc = "A view with a new axis of extent 1.",
-    .options = describe_options<AxisOptions>(field<&AxisOptions::axis>("axis", "Its place in the result.")),
+    .options =
+        describe_options<AxisOptions>(required(field<&AxisOptions::axis>("axis", "Its place in the result."))),
     .gradient = restore_shape,
 });
 
@@ -223,7 +224,7 @@ constexpr OpDef kBroadcastTo = view_op<broadcast_by_codes>({
     .name = "broadcast_to",
     .doc = "A view that repeats axes of extent 1. It cannot be written to.",
     .options = describe_options<ShapeOptions>(
-        field<&ShapeOptions::shape>("shape", "The result's shape; 0 keeps an extent.")),
+        required(field<&ShapeOptions::shape>("shape", "The result's shape; 0 keeps an extent."))),
     .gradient = sum_gradient,
 });
 

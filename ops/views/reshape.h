@@ -16,6 +16,9 @@ std::pair<NDArray, int> axis_or_flattened(const NDArray& x, std::optional<std::i
 /// The view of positions `begin` up to `end` along one axis.
 NDArray narrow(const NDArray& x, int axis, std::int64_t begin, std::int64_t end);
 
+/// `x[indices]`.
+NDArray view_at(const NDArray& x, std::span<const Index> indices);
+
 /// The record of a view op with one input, whose result `View` makes.
 template <NDArray (*View)(const Forward&)>
 constexpr OpDef view_op(OpDef op) {

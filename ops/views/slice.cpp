@@ -74,10 +74,10 @@ constexpr OpDef kSlice = view_op<slice_forward>({
     .name = "slice",
     .aliases = {"crop"},
     .doc = "A view of begin:end:step along the first axes. Bounds beyond an axis stop at its end.",
-    .options =
-        describe_options<SliceOptions>(field<&SliceOptions::begin>("begin", "The first position on each axis."),
-                                       field<&SliceOptions::end>("end", "The position to stop before."),
-                                       field<&SliceOptions::step>("step", "The steps; all 1 if empty.")),
+    .options = describe_options<SliceOptions>(
+        required(field<&SliceOptions::begin>("begin", "The first position on each axis.")),
+        required(field<&SliceOptions::end>("end", "The position to stop before.")),
+        field<&SliceOptions::step>("step", "The steps; all 1 if empty.")),
     .gradient = slice_gradient,
 });
 
@@ -141,12 +141,13 @@ constexpr OpDef kSplit = {
     .doc = "Views of equal parts along an axis.",
     .inputs = {{.name = "data"}},
     .options = describe_options<SplitInto>(
-        field<&SplitInto::parts>("num_outputs", "The number of parts."),
+        required(field<&SplitInto::parts>("num_outputs", "The number of parts.")),
         field<&SplitOptions::axis, SplitInto>("axis", "The axis that is divided."),
         field<&SplitOptions::squeeze_axis, SplitInto>("squeeze_axis", "Drops that axis from each part.")),
     .forward = split_forward,
     .gradient = split_gradient,
     .view = true,
+    .several_outputs = true,
 };
 
 /// Turns a subscript into a slice, and the shape that its integers and new axes then give it.
@@ -217,15 +218,13 @@ NDArray narrow(const NDArray& x, int axis, std::int64_t begin, std::int64_t end)
   return call_op(kSlice, {x}, slice);
 }
 
+NDArray view_at(const NDArray& x, std::span<const Index> indices) { return Subscript(x.shape(), indices).apply(x); }
+
 }  // namespace detail
 
-NDArray NDArray::operator[](const Index& index) const {
-  return detail::Subscript(shape(), {&index, 1}).apply(*this);
-}
+NDArray NDArray::operator[](const Index& index) const { return detail::view_at(*this, {&index, 1}); }
 
-NDArray NDArray::operator[](std::initializer_list<Index> indices) const {
-  return detail::Subscript(shape(), indices).apply(*this);
-}
+NDArray NDArray::operator[](std::initializer_list<Index> indices) const { return detail::view_at(*this, indices); }
 
 NDArray flip(const NDArray& x, const Axes& axes) { return call_op(detail::kFlip, {x}, detail::FlipOptions{axes}); }
 

@@ -13,7 +13,12 @@
 namespace ndrt::inline v1::detail {
 namespace {
 
-std::string last_failure() { return std::generic_category().message(errno); }
+[[noreturn]] void fail_with_errno(const char* action, const std::filesystem::path& path) {
+  const int code = errno;
+  throw Error(ErrorKind::io,
+              fmt::format("cannot {} '{}': {}", action, path.string(), std::generic_category().message(code)),
+              code);
+}
 
 /// The file that a write to `path` would reach, which need not exist yet.
 std::filesystem::path follow_links(std::filesystem::path path) {
@@ -36,15 +41,12 @@ InputFile::InputFile(const std::filesystem::path& path) : path_(path) {
     fail(ErrorKind::io, "cannot read '{}': it is not a regular file", path.string());
   }
   file_.reset(std::fopen(path.c_str(), "rbe"));
-  if (file_ == nullptr || fstat(fileno(file_.get()), &info) != 0) {
-    fail(ErrorKind::io, "cannot read '{}': {}", path.string(), last_failure());
-  }
+  if (file_ == nullptr || fstat(fileno(file_.get()), &info) != 0) fail_with_errno("read", path);
   size_ = info.st_size;
 }
 
 void InputFile::seek(std::int64_t offset) {
-  if (fseeko(file_.get(), offset, SEEK_SET) != 0)
-    fail(ErrorKind::io, "cannot read '{}': {}", path_.string(), last_failure());
+  if (fseeko(file_.get(), offset, SEEK_SET) != 0) fail_with_errno("read", path_);
   offset_ = offset;
 }
 
@@ -58,8 +60,8 @@ void InputFile::require(std::uint64_t bytes, std::string_view what) const {
 void InputFile::read(void* destination, std::int64_t bytes, std::string_view what) {
   require(bytes, what);
   if (static_cast<std::int64_t>(std::fread(destination, 1, bytes, file_.get())) != bytes) {
-    fail(ErrorKind::io, "cannot read '{}' at byte {}: {}", path_.string(), offset_,
-         std::ferror(file_.get()) != 0 ? last_failure() : "it shrank while it was being read");
+    if (std::ferror(file_.get()) != 0) fail_with_errno("read", path_);
+    fail(ErrorKind::io, "cannot read '{}' at byte {}: it shrank while it was being read", path_.string(), offset_);
   }
   offset_ += bytes;
 }
@@ -89,9 +91,7 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::check(bool succeeded) const {
-  if (succeeded) return;
-  const std::string cause = last_failure();
-  fail(ErrorKind::io, "cannot write '{}': {}", given_.string(), cause);
+  if (!succeeded) fail_with_errno("write", given_);
 }
 
 void AtomicFile::write(const void* source, std::int64_t bytes) {

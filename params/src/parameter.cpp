@@ -137,7 +137,10 @@ Parameter::Parameter(std::string name, const Shape& shape, const ParameterOption
   }
 }
 
-Parameter::Parameter(std::string name) : Parameter(std::move(name), Shape{}) { impl_->rank_is_known = false; }
+Parameter::Parameter(std::string name, std::nullopt_t, const ParameterOptions& options)
+    : Parameter(std::move(name), Shape{}, options) {
+  impl_->rank_is_known = false;
+}
 
 Parameter Parameter::constant(std::string name, const NDArray& value) {
   const Parameter parameter(
@@ -149,12 +152,14 @@ Parameter Parameter::constant(std::string name, const NDArray& value) {
 
 const std::string& Parameter::name() const { return impl_->name; }
 const Shape& Parameter::shape() const { return impl_->shape; }
+bool Parameter::has_known_rank() const { return impl_->rank_is_known; }
 DType Parameter::dtype() const { return impl_->dtype; }
 GradReq Parameter::grad_req() const { return impl_->effective_grad_req(); }
 double Parameter::lr_mult() const { return impl_->lr_mult; }
 double Parameter::wd_mult() const { return impl_->wd_mult; }
 bool Parameter::is_initialized() const { return !impl_->copies.empty(); }
 
+void Parameter::set_init(const init::Initializer& initializer) const { impl_->own_initializer = initializer; }
 void Parameter::set_lr_mult(double factor) const { impl_->lr_mult = factor; }
 void Parameter::set_wd_mult(double factor) const { impl_->wd_mult = factor; }
 

@@ -48,28 +48,40 @@ std::optional<Parameter> ParameterDict::find_own_or_shared(const std::string& fu
   return std::nullopt;
 }
 
+void ParameterDict::check_can_add(const Parameter& parameter) const {
+  if (contains(parameter.name()) && (*this)[parameter.name()] != parameter) {
+    fail(ErrorKind::value, "two different parameters are named '{}'", parameter.name());
+  }
+}
+
 Parameter ParameterDict::add(const Parameter& parameter) {
+  check_can_add(parameter);
   if (contains(parameter.name())) return parameter;
   state_->parameters.push_back(parameter);
   state_->positions.emplace(parameter.name(), state_->parameters.size() - 1);
   return parameter;
 }
 
-Parameter ParameterDict::get(std::string_view name, const Shape& shape, const ParameterOptions& options) {
+Parameter ParameterDict::find_or_make(std::string_view name, const Shape* shape, const ParameterOptions& options) {
   const std::string full_name = state_->prefix + std::string(name);
   const std::optional<Parameter> existing = find_own_or_shared(full_name);
-  if (!existing) return add(Parameter(full_name, shape, options));
+  if (!existing)
+    return add(shape != nullptr ? Parameter(full_name, *shape, options)
+                                : Parameter(full_name, std::nullopt, options));
   detail::change_one(*existing, [&](ParameterImpl& state) {
     check_agreement(state, options);
     if (!state.own_initializer) state.own_initializer = options.init;
-    state.refine_shape(shape);
+    if (shape != nullptr) state.refine_shape(*shape);
   });
   return add(*existing);
 }
 
-Parameter ParameterDict::get(std::string_view name) {
-  const std::string full_name = state_->prefix + std::string(name);
-  return add(find_own_or_shared(full_name).value_or(Parameter(full_name)));
+Parameter ParameterDict::get(std::string_view name, const Shape& shape, const ParameterOptions& options) {
+  return find_or_make(name, &shape, options);
+}
+
+Parameter ParameterDict::get(std::string_view name, std::nullopt_t, const ParameterOptions& options) {
+  return find_or_make(name, nullptr, options);
 }
 
 Parameter ParameterDict::get_constant(std::string_view name, const NDArray& value) {
@@ -83,11 +95,7 @@ Parameter ParameterDict::get_constant(std::string_view name, const NDArray& valu
 }
 
 void ParameterDict::update(const ParameterDict& other) {
-  for (const Parameter& parameter : other) {
-    if (contains(parameter.name()) && (*this)[parameter.name()] != parameter) {
-      fail(ErrorKind::value, "update: two different parameters are named '{}'", parameter.name());
-    }
-  }
+  for (const Parameter& parameter : other) check_can_add(parameter);
   for (const Parameter& parameter : other) add(parameter);
 }
 

@@ -67,6 +67,52 @@ std::string align(const std::vector<Row>& rows) {
   return text;
 }
 
+std::string escape_html(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    const bool is_markup = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
+    escaped += is_markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
+  }
+  return escaped;
+}
+
+std::string to_html(const std::vector<Row>& rows, std::string_view caption) {
+  std::string html = fmt::format("<table>\n<caption>{}</caption>\n", escape_html(caption));
+  for (const Row& row : rows) {
+    html += "<tr>";
+    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+      html += fmt::format(R"(<{0} style="text-align:{1}">{2}</{0}>)", &row == rows.data() ? "th" : "td",
+                          i < kTextColumns ? "left" : "right", escape_html(row.cells[i]));
+    }
+    if (!row.remark.empty()) {
+      html +=
+          fmt::format(R"(<td colspan="{}" style="text-align:left">{}</td>)",
+                      std::max<std::size_t>(rows[0].cells.size() - row.cells.size(), 1), escape_html(row.remark));
+    }
+    html += "</tr>\n";
+  }
+  return html + "</table>";
+}
+
+std::vector<Row> describe(const ParameterDict& dict) {
+  std::vector<Row> rows = {
+      {{"name", "shape", "dtype", "context", "bytes", "min", "max", "mean", "std", "non-finite"}}};
+  for (const Parameter& parameter : dict) rows.push_back(describe(ParameterImpl::of(parameter)));
+  return rows;
+}
+
+std::string describe_totals(const ParameterDict& dict) {
+  std::int64_t values = 0;
+  std::int64_t bytes = 0;
+  for (const Parameter& parameter : dict) {
+    const ParameterImpl& state = ParameterImpl::of(parameter);
+    values += state.copies.empty() ? 0 : state.copies[0].size();
+    bytes += state.copies.empty() ? 0 : state.copies[0].nbytes();
+  }
+  return fmt::format("{} parameter{}, {} values, {}", dict.size(), dict.size() == 1 ? "" : "s", values,
+                     detail::describe_bytes(bytes));
+}
+
 }  // namespace
 
 std::string to_string(const Parameter& parameter) {
@@ -89,20 +135,11 @@ std::ostream& operator<<(std::ostream& out, const Parameter& parameter) { return
 std::ostream& operator<<(std::ostream& out, const ParameterDict& dict) { return out << to_string(dict); }
 
 std::string ParameterDict::summary() const {
-  return detail::text_or("ParameterDict", [&] {
-    std::vector<Row> rows = {
-        {{"name", "shape", "dtype", "context", "bytes", "min", "max", "mean", "std", "non-finite"}}};
-    std::int64_t values = 0;
-    std::int64_t bytes = 0;
-    for (const Parameter& parameter : state_->parameters) {
-      const ParameterImpl& state = ParameterImpl::of(parameter);
-      rows.push_back(describe(state));
-      values += state.copies.empty() ? 0 : state.copies[0].size();
-      bytes += state.copies.empty() ? 0 : state.copies[0].nbytes();
-    }
-    return fmt::format("{}{} parameter{}, {} values, {}", align(rows), size(), size() == 1 ? "" : "s", values,
-                       detail::describe_bytes(bytes));
-  });
+  return detail::text_or("ParameterDict", [&] { return align(describe(*this)) + describe_totals(*this); });
+}
+
+std::string ParameterDict::summary_as_html() const {
+  return detail::text_or("ParameterDict", [&] { return to_html(describe(*this), describe_totals(*this)); });
 }
 
 }  // namespace ndrt::inline v1

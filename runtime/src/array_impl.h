@@ -8,7 +8,7 @@
 
 namespace ndrt::inline v1::detail {
 
-[[noreturn]] void throw_undefined();
+[[noreturn]] NDRT_API void throw_undefined();
 
 /// What an NDArray is a handle to.
 struct ArrayImpl {
@@ -56,5 +56,8 @@ NDArray make_view(const NDArray& base, const Shape& shape, const Shape& strides,
 
 /// Throws if `array` cannot be written: it is read-only, or some of its positions share an address.
 void check_writable(const NDArray& array);
+
+/// The address of the first element, for a host that will use it on the current stream, even after its scope.
+NDRT_API void* lend_address(const NDArray& array, bool for_writing);
 
 }  // namespace ndrt::inline v1::detail

@@ -70,6 +70,7 @@ void read_to_host(const ArrayView& destination, const NDArray& source) {
   }
   if (!destination.is_dense()) return copy_on_cpu(destination, view_of(dense_on_host(source)));
   const DeviceCall call(storage.context);
+  call.refuse_in_capture("read an array's values");
   call.reads(storage);
   const NDArray dense = view.is_dense() ? source : dense_copy(source);
   cuda::download(call, address(destination), address(view_of(dense)), bytes_of(view));

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <hwy/targets.h>
 #include <ndrt/runtime/detail/cpu.h>
 #include <ndrt/runtime/execution.h>
@@ -35,7 +36,10 @@ detail::CpuTarget find_cpu_target() {
 
 // libgomp hangs in a forked child unless the parent's threads were stopped first.
 [[gnu::constructor]] void stop_threads_before_fork() {
-  pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
+  // Looked up, since the libgomp that an older PyTorch has already loaded may lack it.
+  static auto* const stop =
+      reinterpret_cast<decltype(&omp_pause_resource_all)>(dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
+  if (stop != nullptr) pthread_atfork([] { stop(omp_pause_hard); }, nullptr, nullptr);
 }
 
 }  // namespace

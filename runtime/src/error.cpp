@@ -9,7 +9,8 @@
 
 namespace ndrt::inline v1 {
 
-Error::Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+Error::Error(ErrorKind kind, const std::string& message, int system_code)
+    : std::runtime_error(message), kind_(kind), system_code_(system_code) {}
 
 namespace detail {
 namespace {

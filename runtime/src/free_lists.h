@@ -61,6 +61,7 @@ struct MemoryCounters {
   MemoryStats snapshot() const { return {in_use, peak_in_use, cached, cache_hits, system_allocations}; }
 };
 
+MemoryCounters& memory_counters(Context context);
 MemoryCounters& host_memory_counters();
 void empty_host_cache() noexcept;
 

@@ -3,12 +3,14 @@
 // All that the rest of ndrt knows of CUDA. cuda/ implements it; no_cuda.cpp does in a build without CUDA.
 
 #include <ndrt/runtime/array_view.h>
+#include <ndrt/runtime/devices.h>
 #include <ndrt/runtime/execution.h>
 #include <ndrt/runtime/reporter.h>
 
 #include <optional>
 #include <string>
 
+#include "runtime/src/owner.h"
 #include "runtime/src/storage.h"
 
 namespace ndrt::inline v1::detail {
@@ -35,26 +37,36 @@ class DeviceCall {
   StreamHandle stream_handle() const { return handle_; }
   /// The stream's status record. Null for the CPU.
   StatusRecord* status() const { return status_; }
+  /// The graph that the stream is capturing, or null.
+  cuda::Capture* capture() const { return capture_; }
+  /// Throws if the stream is capturing, and leaves the capture as it was. `action` completes "cannot ...".
+  void refuse_in_capture(const char* action) const {
+    if (capture_ != nullptr) throw_in_capture(action);
+  }
 
   /// Orders the work that follows after the last write to `storage`.
   void reads(Storage& storage) const {
-    if (storage.sole_stream.load(std::memory_order_acquire) != stream_) order(storage, false);
+    if (storage.sole_stream.load(std::memory_order_acquire) != stream_ || capture_ != nullptr)
+      order(storage, false);
   }
   /// Orders the work that follows after all earlier use of `storage`.
   void writes(Storage& storage) const {
-    if (storage.sole_stream.load(std::memory_order_acquire) != stream_) order(storage, true);
+    if (storage.sole_stream.load(std::memory_order_acquire) != stream_ || capture_ != nullptr) order(storage, true);
   }
 
  private:
   void enter();
   void leave() noexcept;
   void order(Storage& storage, bool for_writing) const;
+  [[noreturn]] static void throw_in_capture(const char* action);
 
   Context context_;
   cuda::Stream* stream_ = nullptr;
   StreamHandle handle_ = nullptr;
   StatusRecord* status_ = nullptr;
+  cuda::Capture* capture_ = nullptr;
   int previous_device_ = 0;
+  int previous_capture_mode_ = 0;
 };
 
 namespace cuda {
@@ -71,7 +83,10 @@ const Census& census();
 
 /// Throws unless `device` can run our kernels.
 void probe(int device);
+GpuInfo describe(const DeviceCall& call);
 
+/// False once the GPU is lost to a fork, to a crash or to the exit.
+bool takes_work();
 bool lost_to_fork();
 /// Whether the process is exiting, so that only shadows can be read.
 bool has_shut_down();
@@ -86,7 +101,7 @@ MemoryCounters& memory_counters(int device);
 void empty_cache(const DeviceCall& call);
 
 void set_bytes(const DeviceCall& call, void* device, int value, std::int64_t bytes);
-/// From the host or another GPU. The host's bytes may change as soon as it returns.
+/// From the host or another GPU. The source may change as soon as it returns, unless it is a GPU's.
 void upload(const DeviceCall& call, void* device, const void* source, std::int64_t bytes);
 /// Waits for the bytes.
 void download(const DeviceCall& call, void* host, const void* device, std::int64_t bytes);
@@ -94,8 +109,10 @@ void copy_elements(StreamHandle stream, const ArrayView& destination, const Arra
 
 /// Waits for the call's stream. A crash that shows then is blamed on `culprit`, if one is named.
 void synchronize(const DeviceCall& call, const char* culprit = nullptr);
-/// Waits for every stream that uses `storage`. False if that is no longer possible.
-bool finish_work_on(Storage& storage) noexcept;
+/// release_owner for a GPU.
+void release_later(Storage& storage, Owner* owner, Release moment) noexcept;
+/// Lets go of what finished work and destroyed graphs were holding. It may run a host's deleters, and never waits.
+void collect_garbage() noexcept;
 /// Throws unless the call's GPU can address `memory`.
 void check_is_on_device(const DeviceCall& call, const void* memory);
 /// Remembers an op's name for the report of a crash.

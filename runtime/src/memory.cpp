@@ -4,18 +4,15 @@
 #include "runtime/src/gpu.h"
 
 namespace ndrt::inline v1 {
-namespace {
 
-detail::MemoryCounters& counters_of(Context context) {
-  return context.is_gpu() ? detail::cuda::memory_counters(context.device_id()) : detail::host_memory_counters();
+detail::MemoryCounters& detail::memory_counters(Context context) {
+  return context.is_gpu() ? cuda::memory_counters(context.device_id()) : host_memory_counters();
 }
 
-}  // namespace
-
-MemoryStats memory_stats(Context context) { return counters_of(context).snapshot(); }
+MemoryStats memory_stats(Context context) { return detail::memory_counters(context).snapshot(); }
 
 void reset_peak_memory(Context context) {
-  detail::MemoryCounters& counters = counters_of(context);
+  detail::MemoryCounters& counters = detail::memory_counters(context);
   counters.peak_in_use = counters.in_use.load();
 }
 

@@ -37,6 +37,19 @@ void check_writable(const NDArray& array) {
   }
 }
 
+void* lend_address(const NDArray& array, bool for_writing) {
+  Storage& storage = storage_of(array);
+  const DeviceCall call(storage.context);
+  if (for_writing) {
+    call.writes(storage);
+  } else {
+    call.reads(storage);
+  }
+  // The legacy stream can be waited for at any time, and the pool reuses a block in the order of its own stream.
+  if (call.stream_handle() != nullptr && &call.stream() != storage.home) storage.has_unseen_work = true;
+  return address(view_of(array));
+}
+
 NDArray copy_from_host(const void* values, std::size_t count, DType dtype, const Shape& shape, Context context) {
   if (static_cast<std::size_t>(checked_size(shape)) != count) {
     fail(ErrorKind::value, "array: shape {} needs {} values, got {}", shape, checked_size(shape), count);
@@ -62,6 +75,10 @@ std::int64_t NDArray::size() const { return detail::view_of(*this).size(); }
 DType NDArray::dtype() const { return detail::view_of(*this).dtype(); }
 Context NDArray::context() const { return detail::storage_of(*this).context; }
 bool NDArray::is_dense() const { return detail::view_of(*this).is_dense(); }
+
+bool NDArray::is_writable() const {
+  return !detail::storage_of(*this).read_only && !detail::overlaps_itself(detail::view_of(*this));
+}
 
 void* NDArray::dense_address(DType dtype, bool for_writing) const {
   void* address =

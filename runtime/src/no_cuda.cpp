@@ -13,6 +13,7 @@ namespace {
 void DeviceCall::enter() { refuse(); }
 void DeviceCall::leave() noexcept {}
 void DeviceCall::order(Storage&, bool) const { refuse(); }
+void DeviceCall::throw_in_capture(const char*) { refuse(); }
 
 namespace cuda {
 
@@ -21,14 +22,17 @@ const Census& census() {
   return *none;
 }
 
+bool takes_work() { return false; }
 bool lost_to_fork() { return false; }
 bool has_shut_down() { return false; }
-bool finish_work_on(Storage&) noexcept { return true; }
+void release_later(Storage&, Owner*, Release) noexcept {}
+void collect_garbage() noexcept {}
 void check_is_on_device(const DeviceCall&, const void*) { refuse(); }
 void note_launch(const DeviceCall&, const char*) {}
 std::optional<Error> pending_error(Storage&, Pending) { return std::nullopt; }
 
 void probe(int) { refuse(); }
+GpuInfo describe(const DeviceCall&) { refuse(); }
 std::byte* shadow_of(const Storage&) { refuse(); }
 void allocate(const DeviceCall&, Storage&, std::int64_t) { refuse(); }
 MemoryCounters& memory_counters(int) { refuse(); }

@@ -15,16 +15,24 @@ constexpr int kPoison = 0xff;  // NaN in every floating type, and -1 in the sign
 
 }  // namespace
 
-std::shared_ptr<Storage> allocate(const DeviceCall& call, std::int64_t bytes) {
+std::shared_ptr<Storage> make_storage(const DeviceCall& call) {
   auto storage = std::make_shared<Storage>();
   storage->context = call.context();
+  if (call.on_gpu()) {
+    storage->home = storage->writer = &call.stream();
+    storage->sole_stream.store(storage->writer, std::memory_order_relaxed);
+    storage->self = storage;
+  }
+  return storage;
+}
+
+std::shared_ptr<Storage> allocate(const DeviceCall& call, std::int64_t bytes) {
+  std::shared_ptr<Storage> storage = make_storage(call);
   storage->bytes = bytes;
   storage->guarded = settings().debug;
   const std::int64_t total = storage->guarded ? bytes + 2 * kGuardBytes : bytes;
-  if (call.on_gpu()) {
-    cuda::allocate(call, *storage, total);
-  } else {
-    allocate_on_host(*storage, total);
+  if (!allocate_from_host_program(call, *storage, total)) {
+    call.on_gpu() ? cuda::allocate(call, *storage, total) : allocate_on_host(*storage, total);
   }
   if (storage->guarded) {
     if (call.on_gpu()) {

@@ -13,8 +13,9 @@ namespace ndrt::inline v1::detail {
 class DeviceCall;
 
 namespace cuda {
+struct Capture;
 class Stream;
-}
+}  // namespace cuda
 
 /// The memory that an array and its views share.
 struct Storage {
@@ -29,7 +30,7 @@ struct Storage {
   std::int64_t bytes = 0;
   Context context;
   bool read_only = false;
-  bool is_borrowed = false;  ///< Then `bytes` is not known, and the exit handler leaves it alone.
+  bool is_borrowed = false;  ///< A host's memory or its allocator's, which the exit handler leaves alone.
   bool guarded = false;      ///< Guard bytes lie on both sides of the data.
   std::atomic<bool> holds_parameter = false;
 
@@ -42,10 +43,18 @@ struct Storage {
   // On a GPU: the streams with work on it.
   std::atomic<cuda::Stream*> sole_stream = nullptr;  ///< The writer, while there are no readers.
   cuda::Stream* writer = nullptr;
-  std::vector<cuda::Stream*> readers;  ///< Since the last write, apart from the writer.
+  std::vector<cuda::Stream*> readers;         ///< Since the last write, apart from the writer.
+  cuda::Stream* home = nullptr;               ///< The stream that it was made on.
+  std::atomic<bool> has_unseen_work = false;  ///< A host uses it on a stream that ndrt may no longer name.
+  bool is_written_by_graph = false;           ///< So each launch of the graph writes it again.
+  const cuda::Capture* made_in = nullptr;
+  std::weak_ptr<Storage> self;  ///< Lets a graph keep it alive.
 
   std::unique_ptr<std::byte[]> shadow;  ///< A host copy, made as the process exits.
 };
+
+/// Storage without memory, ready in the order of the call's stream.
+std::shared_ptr<Storage> make_storage(const DeviceCall& call);
 
 /// New storage on the call's context. With NDRT_DEBUG it is poisoned, and has guard bytes.
 std::shared_ptr<Storage> allocate(const DeviceCall& call, std::int64_t bytes);
@@ -55,5 +64,8 @@ bool guards_are_intact(const DeviceCall& call, const Storage& storage);
 
 /// Sets the data, deleter and block of `storage` from the host's pool.
 void allocate_on_host(Storage& storage, std::int64_t bytes);
+
+/// The same from the allocator that set_allocator gave the call's context. False if there is none.
+bool allocate_from_host_program(const DeviceCall& call, Storage& storage, std::int64_t bytes);
 
 }  // namespace ndrt::inline v1::detail

@@ -1,6 +1,8 @@
 """The examples, and the manual's code, which is taken from them."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
 import list_format
@@ -10,14 +12,12 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 
 
-@pytest.fixture
-def only(device):
-    """An environment in which `device` is the best context."""
-    return {"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {}
-
-
-def test_quickstart_does_the_main_job(run, device, only, tmp_path):
-    text = run("quickstart", env=only, cwd=tmp_path).stdout
+@pytest.mark.parametrize(
+    "command", [["quickstart"], [sys.executable, ROOT / "examples/quickstart.py"]], ids=["c++", "python"]
+)
+@pytest.mark.parametrize("blas", ["1", "0"])
+def test_quickstart_does_the_main_job(run, device, only, tmp_path, command, blas):
+    text = run(*command, env=only | {"NDRT_BLAS": blas}, cwd=tmp_path).stdout
     first, loss, gradient, _, last = text.split("\n== ")
     assert f"Initialized on {device}(0)" in first
     assert loss.endswith(f"<NDArray 2 @{device}(0)>\n")
@@ -50,20 +50,55 @@ def test_the_custom_op_adds_a_transposed_array(run, device, only):
         assert f"\n{expected}\n<NDArray 3x2 @{device}(0)>" in text
 
 
+def test_the_c_program_computes_on_its_own_memory_stream_and_pool(run, device, only, tmp_path):
+    text = run("embed_c", env=only, cwd=tmp_path).stdout
+    scores = np.array([[0, 1, 2], [3, 3, 3]], np.float32).T
+    softmax = np.exp(scores) / np.exp(scores).sum(0)
+    assert f"own memory: {softmax[0, 0]:.4f} {softmax[0, 1]:.4f}" in text
+    assert f"loaded:\n{2 * scores}\n" in text
+    assert "a mistake: unknown op 'sofmax'; did you mean 'softmax'?" in text
+    if device == "gpu":
+        assert "blocks from our pool: 1" in text
+        replayed = re.findall(r"\d\.\d+", text.split("by the graph:")[1])
+        np.testing.assert_allclose(np.array(replayed, float), softmax.ravel(), rtol=1e-5)
+
+
+def test_the_pytorch_extension_reads_a_transposed_tensor(run, device, only, tmp_path):
+    # PyTorch builds with the ninja beside the interpreter, and warns about a toolkit that it will not use.
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    env = only | {"TORCH_EXTENSIONS_DIR": str(tmp_path), "PATH": path}
+    result = run(
+        sys.executable, ROOT / "examples/torch_extension/run.py", ROOT / "runtime/include", env=env, quiet=False
+    )
+    assert result.stdout == f"{device.replace('gpu', 'cuda')} [[10.0, 13.0], [11.0, 14.0], [12.0, 15.0]]\n"
+
+
 def test_ctc_from_file_explains_a_wrong_file(run, tmp_path):
     list_format.write(tmp_path / "x", [np.zeros(3)])
     assert "there is no array named" in run("ctc_from_file", tmp_path / "x", status=2).stderr
     assert "usage" in run("ctc_from_file", status=2).stderr
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+)
+def test_the_manuals_python_runs(run, page, tmp_path):
+    script = tmp_path / "page.py"
+    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)))
+    assert run(sys.executable, script, cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manual_shows_only_code_that_the_tests_run_and_links_that_exist(page):
     def squeeze(text):
         return " ".join(text.split())
 
-    patterns = ["examples/**/*.c*", "tests/**/*.cpp", "ops/**/*.cpp", "ops/**/*.h"]
+    patterns = ["examples/**/*.c*", "examples/**/CMakeLists.txt", "tests/**/*.cpp", "ops/**/*.cpp", "ops/**/*.h"]
     sources = [squeeze(path.read_text()) for pattern in patterns for path in ROOT.glob(pattern)]
-    for block in re.findall(r"```cpp\n(.*?)```", page.read_text(), re.DOTALL):
+    for block in re.findall(r"```(?:cpp|c|cmake)\n(.*?)```", page.read_text(), re.DOTALL):
         assert any(squeeze(block) in source for source in sources), block
     for link in re.findall(r"\w`?\]\((?!https?:)([^)#]+)", page.read_text()):
         assert (page.parent / link).exists(), link

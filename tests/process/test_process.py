@@ -1,22 +1,9 @@
-"""Exit, fork and crashed kernels, each in a process of its own.
-
-NDRT_TEST_REPEATS sets how often each of the exit programs runs.
-"""
-
-import os
-from concurrent.futures import ThreadPoolExecutor
+"""Exit, fork and crashed kernels, each in a process of its own."""
 
 import pytest
 
-REPEATS = int(os.environ.get("NDRT_TEST_REPEATS", "3"))
 
-
-def repeat(action):
-    with ThreadPoolExecutor(8) as pool:
-        return set(pool.map(action, range(REPEATS)))
-
-
-def test_printing_and_returning_without_waiting(run, device):
+def test_printing_and_returning_without_waiting(run, repeat, device):
     assert repeat(lambda _: run("process_cases", "print_and_return", device).stdout) == {
         "net_ (\n"
         "  Parameter net_weight (shape=(1024, 512), dtype=float32)\n"
@@ -26,7 +13,7 @@ def test_printing_and_returning_without_waiting(run, device):
 
 
 @pytest.mark.parametrize("case", ["in_destructor", "in_early_handler"])
-def test_real_values_print_and_save_during_exit(run, device, tmp_path, case):
+def test_real_values_print_and_save_during_exit(run, repeat, device, tmp_path, case):
     def text_and_file(name, context, file):
         return run("process_cases", name, context, file).stdout, file.read_bytes()
 
@@ -36,11 +23,11 @@ def test_real_values_print_and_save_during_exit(run, device, tmp_path, case):
     assert found == {(text.replace("cpu(0)", f"{device}(0)"), saved)}
 
 
-def test_exit_while_threads_work(run, device):
+def test_exit_while_threads_work(run, repeat, device):
     assert repeat(lambda _: run("process_cases", "exit_while_threads_work", device).stdout) == {"1000\n"}
 
 
-def test_fork_and_exit_while_a_thread_is_in_openblas(run):
+def test_fork_and_exit_while_a_thread_is_in_openblas(run, repeat):
     assert repeat(lambda _: run("process_cases", "fork_and_exit_while_a_thread_multiplies", "cpu").stdout) == {""}
 
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+
 from check_layers import problems_of
 
 

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/shared_library.h"
@@ -75,6 +76,16 @@ const Census& census() {
     return taken;
   }();
   return *once;
+}
+
+GpuInfo describe(const DeviceCall& call) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, call.context().device_id()), "describing the GPU");
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  return {properties.name, 10 * properties.major + properties.minor, static_cast<std::int64_t>(free),
+          static_cast<std::int64_t>(total)};
 }
 
 }  // namespace ndrt::inline v1::detail::cuda

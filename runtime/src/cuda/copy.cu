@@ -72,7 +72,14 @@ void set_bytes(const DeviceCall& call, void* device, int value, std::int64_t byt
 
 void upload(const DeviceCall& call, void* device, const void* source, std::int64_t bytes) {
   if (bytes == 0) return;
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, source), "looking up an address");
+  if (attributes.type != cudaMemoryTypeDevice)
+    call.refuse_in_capture("copy from the host, labels and lengths too,");
   check(cudaMemcpyAsync(device, source, bytes, cudaMemcpyDefault, call.stream_handle()), "copying to the GPU");
+  // CUDA has read ordinary memory by now, but reads a host's pinned or managed memory only when the stream gets
+  // there.
+  if (attributes.type == cudaMemoryTypeHost || attributes.type == cudaMemoryTypeManaged) synchronize(call);
 }
 
 void download(const DeviceCall& call, void* host, const void* device, std::int64_t bytes) {

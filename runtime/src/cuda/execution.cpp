@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/src/cuda/capture.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/cuda/stream.h"
@@ -31,6 +32,12 @@ void throw_pending_on(cuda::Stream& stream) {
   if (const std::optional<Error> error = pending_on(stream, cuda::Pending::take)) throw ReportedError(*error);
 }
 
+int exchange_capture_mode(int wanted) {
+  auto mode = static_cast<cudaStreamCaptureMode>(wanted);
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  return mode;
+}
+
 }  // namespace
 
 void DeviceCall::enter() {
@@ -41,11 +48,18 @@ void DeviceCall::enter() {
   if (stream_ == nullptr) legacy_streams[device] = stream_ = &cuda::find_stream(device, nullptr);
   handle_ = stream_->handle();
   status_ = stream_->status();
+  if (handle_ != nullptr) {
+    const cuda::DeviceSelection selection(device);
+    capture_ = cuda::capture_on(handle_);
+  }
   previous_device_ = cuda::DeviceSelection::select(device);
+  // Our pool and cuBLAS may allocate as they warm up, which the graph does not depend on being replayed.
+  if (capture_ != nullptr) previous_capture_mode_ = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
   pass.keep_gate();
 }
 
 void DeviceCall::leave() noexcept {
+  if (capture_ != nullptr) exchange_capture_mode(previous_capture_mode_);
   cuda::DeviceSelection::restore(context_.device_id(), previous_device_);
   cuda::leave_gate();
 }
@@ -53,38 +67,33 @@ void DeviceCall::leave() noexcept {
 void DeviceCall::order(Storage& storage, bool for_writing) const {
   if (!storage.context.is_gpu()) return;
   const std::lock_guard lock(cuda::state_mutex());
+  if (capture_ != nullptr) {
+    if (storage.made_in != capture_) capture_->borrowed.insert(storage.self.lock());
+    storage.is_written_by_graph |= for_writing;
+    // A captured read has not waited for the writer, so it must not count as having done so.
+    if (!for_writing) return storage.writer == stream_ ? void() : stream_->wait_for(*storage.writer, capture_);
+  }
   const bool is_reader = std::ranges::count(storage.readers, stream_) != 0;
-  const bool follows_writer = is_reader || storage.writer == stream_;
   // The writer may have read it since, so a write waits for that stream again.
-  if (for_writing ? storage.writer != stream_ : !follows_writer) stream_->wait_for(*storage.writer);
+  const bool has_waited = is_reader && !for_writing && !storage.is_written_by_graph;
+  if (storage.writer != stream_ && !has_waited) stream_->wait_for(*storage.writer, capture_);
   if (for_writing) {
     for (cuda::Stream* reader : storage.readers) {
-      if (reader != stream_) stream_->wait_for(*reader);
+      if (reader != stream_) stream_->wait_for(*reader, capture_);
     }
     storage.readers.clear();
     storage.sole_stream = storage.writer = stream_;
-  } else if (!follows_writer) {
+  } else if (!is_reader && storage.writer != stream_) {
     storage.readers.push_back(stream_);
     storage.sole_stream = nullptr;
   }
 }
 
 void cuda::synchronize(const DeviceCall& call, const char* culprit) {
+  call.refuse_in_capture("wait for the GPU");
   const cudaError_t status = cudaStreamSynchronize(call.stream_handle());
   if (status != cudaSuccess) throw_cuda_error(status, "waiting for the GPU", culprit);
-}
-
-bool cuda::finish_work_on(Storage& storage) noexcept try {
-  const GatePass pass(std::nothrow);
-  if (!pass) return false;
-  storage.readers.push_back(storage.writer);
-  for (Stream* stream : storage.readers) {
-    stream->mark();
-    stream->wait_for_mark();
-  }
-  return true;
-} catch (const std::exception&) {
-  return false;
+  collect_garbage();
 }
 
 void cuda::check_is_on_device(const DeviceCall& call, const void* memory) {
@@ -92,7 +101,7 @@ void cuda::check_is_on_device(const DeviceCall& call, const void* memory) {
   check(cudaPointerGetAttributes(&attributes, memory), "looking up an address");
   const bool elsewhere = attributes.type == cudaMemoryTypeDevice && attributes.device != call.context().device_id();
   if (attributes.type == cudaMemoryTypeUnregistered || elsewhere)
-    fail(ErrorKind::value, "borrow: {} is not memory of {}", memory, call.context());
+    fail(ErrorKind::value, "{} is not memory of {}", memory, call.context());
 }
 
 std::optional<Error> cuda::pending_error(Storage& storage, Pending pending) {
@@ -133,8 +142,13 @@ void waitall() {
   const std::vector<detail::cuda::Stream*> streams = detail::cuda::all_streams();
   if (!detail::cuda::has_shut_down()) {
     const detail::cuda::GatePass pass;
-    for (detail::cuda::Stream* stream : streams) stream->mark();
-    for (const detail::cuda::Stream* stream : streams) stream->wait_for_mark();
+    for (const detail::cuda::Stream* own : detail::scoped_streams) {
+      if (own != nullptr) detail::DeviceCall(gpu(own->device())).refuse_in_capture("wait for the GPU");
+    }
+    for (detail::cuda::Stream* stream : streams) {
+      if (const auto mark = stream->mark()) mark->wait();
+    }
+    detail::cuda::wait_for_releases();
   }
   for (detail::cuda::Stream* stream : streams) detail::throw_pending_on(*stream);
 }

@@ -58,6 +58,8 @@ const char* advice_for(cudaError_t status) {
 
 }  // namespace
 
+bool has_faulted() { return first_fault != nullptr; }
+
 void throw_if_faulted() {
   if (const std::string* report = first_fault.load(std::memory_order_acquire)) {
     throw Error(ErrorKind::device_fault, *report);

@@ -13,6 +13,7 @@ inline void check(cudaError_t status, const char* activity) {
   if (status != cudaSuccess) throw_cuda_error(status, activity);
 }
 
+bool has_faulted();
 /// Repeats the report of the first crash, if there was one.
 void throw_if_faulted();
 

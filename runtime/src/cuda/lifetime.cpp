@@ -69,7 +69,7 @@ void copy_to_shadows() {
   const std::lock_guard lock(state_mutex());
   std::vector<Storage*> storages = live_storages();
   std::ranges::sort(storages, {}, [](const Storage* s) { return std::pair(!s->holds_parameter, s->bytes); });
-  std::int64_t budget = settings().exit_rescue_bytes;
+  std::int64_t budget = exit_rescue_bytes();
   // Streams of our own, since the legacy stream would wait for whatever the host program has queued.
   cudaStream_t streams[kMaxDevices] = {};
   for (Storage* storage : storages) {
@@ -92,8 +92,8 @@ void rescue_values() {
   bool idle = wait_until(deadline, [] { return gate_holders == 0; });
   throw_if_faulted();
   for (Stream* stream : all_streams()) {
-    stream->mark();
-    idle = idle && wait_until(deadline, [&] { return stream->has_reached_mark(); });
+    const std::shared_ptr<Event> mark = stream->mark();
+    idle = idle && (mark == nullptr || wait_until(deadline, [&] { return mark->has_happened(); }));
     // The status record goes with the device, so its report moves to the host now.
     const std::lock_guard lock(state_mutex());
     stream->collect_report();
@@ -106,6 +106,7 @@ void shut_down() {
   Phase expected = Phase::running;
   if (!phase.compare_exchange_strong(expected, Phase::rescuing)) return;
   is_exiting_thread = true;
+  const RelaxedCaptureMode relaxed;
   if (std::exchange(gate_depth, 0) > 0) --gate_holders;  // A kernel's host code called exit.
   try {
     rescue_values();
@@ -140,6 +141,8 @@ void renew_exit_handler() { std::atexit(shut_down); }
 void wait_for_rescue() noexcept {
   wait_until(Clock::time_point::max(), [] { return phase != Phase::rescuing; });
 }
+
+bool takes_work() { return phase == Phase::running && !has_faulted(); }
 
 bool lost_to_fork() { return phase.load(std::memory_order_relaxed) == Phase::forked; }
 

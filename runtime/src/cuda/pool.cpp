@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "runtime/src/cuda/capture.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/cuda/stream.h"
@@ -32,7 +33,8 @@ void release(Storage& storage) noexcept {
   block->owner = nullptr;
   block->last_writer = storage.writer;
   block->last_readers = std::move(storage.readers);
-  block->home->free_blocks.put(block);
+  block->has_unseen_work = storage.has_unseen_work;
+  (block->capture != nullptr ? block->capture->free_blocks : block->home->free_blocks).put(block);
   add(counted.in_use, -block->bytes);
   add(counted.cached, block->bytes);
 }
@@ -46,24 +48,32 @@ void hand_over(Block& block, Storage& storage) noexcept {
   counters[storage.context.device_id()].add_use(block.bytes);
 }
 
-bool reuse_block(Stream& stream, Storage& storage, std::int64_t least, std::int64_t most) {
+bool reuse_block(const DeviceCall& call, Storage& storage, std::int64_t least, std::int64_t most) {
+  Stream& stream = call.stream();
+  Capture* capture = call.capture();
   const std::lock_guard lock(state_mutex());
-  Block* block = stream.free_blocks.take(least, most);
+  Block* block = (capture != nullptr ? capture->free_blocks : stream.free_blocks).take(least, most);
   if (block == nullptr) return false;
   add(counters[stream.device()].cached, -block->bytes);
   add(counters[stream.device()].cache_hits, 1);
   hand_over(*block, storage);
-  if (block->last_writer != &stream) stream.wait_for(*block->last_writer);
+  if (block->last_writer != &stream) stream.wait_for(*block->last_writer, capture);
   for (Stream* reader : block->last_readers) {
-    if (reader != &stream) stream.wait_for(*reader);
+    if (reader != &stream) stream.wait_for(*reader, capture);
+  }
+  if (block->has_unseen_work && capture == nullptr) {
+    const Event everything;
+    everything.record_whole_device();
+    everything.hold_back(stream.handle());
   }
   return true;
 }
 
 void* malloc_or_throw(const DeviceCall& call, std::int64_t bytes) {
+  const RelaxedCaptureMode relaxed;
   void* memory = nullptr;
   cudaError_t status = cudaMalloc(&memory, bytes);
-  if (status == cudaErrorMemoryAllocation) {
+  if (status == cudaErrorMemoryAllocation && call.capture() == nullptr) {
     cudaGetLastError();  // CUB would take it for its own.
     empty_cache(call);
     status = cudaMalloc(&memory, bytes);
@@ -85,17 +95,22 @@ void* malloc_or_throw(const DeviceCall& call, std::int64_t bytes) {
 
 void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
   Stream& stream = call.stream();
-  storage.writer = &stream;
-  storage.sole_stream.store(&stream, std::memory_order_relaxed);
+  storage.made_in = call.capture();
+  storage.is_written_by_graph = call.capture() != nullptr;
   if (bytes == 0) return;
   const bool exact = settings().exact_allocations;
   const std::int64_t size = exact ? bytes : block_size_for(bytes);
-  if (reuse_block(stream, storage, size, exact ? size : size + size / 4)) return;
+  const std::int64_t most = exact ? size : size + size / 4;
+  if (reuse_block(call, storage, size, most)) return;
+  collect_garbage();
+  if (reuse_block(call, storage, size, most)) return;
 
   std::unique_ptr<void, decltype(&cudaFree)> memory(malloc_or_throw(call, size), cudaFree);
-  auto block = std::make_unique<Block>(Block{.memory = memory.get(), .bytes = size, .home = &stream});
+  auto block = std::make_unique<Block>(
+      Block{.memory = memory.get(), .bytes = size, .home = &stream, .capture = call.capture()});
   const std::lock_guard lock(state_mutex());
   stream.free_blocks.expect(size);
+  if (call.capture() != nullptr) call.capture()->free_blocks.expect(size);
   all_blocks().insert(block.get());
   ++counters[stream.device()].system_allocations;
   std::ignore = memory.release();
@@ -103,6 +118,8 @@ void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
 }
 
 void empty_cache(const DeviceCall& call) {
+  call.refuse_in_capture("empty the cache");
+  wait_for_releases();
   const int device = call.context().device_id();
   for (Stream* stream : all_streams()) {
     while (stream->device() == device) {
@@ -126,6 +143,15 @@ std::vector<Storage*> live_storages() {
     if (block->owner != nullptr) storages.push_back(block->owner);
   }
   return storages;
+}
+
+void return_blocks(Capture& capture) {
+  for (Block* block : all_blocks()) {
+    if (block->capture != &capture) continue;
+    block->capture = nullptr;
+    if (block->owner != nullptr) block->owner->made_in = nullptr;
+  }
+  while (Block* block = capture.free_blocks.take_any()) block->home->free_blocks.put(block);
 }
 
 }  // namespace ndrt::inline v1::detail::cuda

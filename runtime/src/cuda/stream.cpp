@@ -1,5 +1,6 @@
 #include "runtime/src/cuda/stream.h"
 
+#include "runtime/src/cuda/capture.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/fail.h"
@@ -27,7 +28,9 @@ void DeviceSelection::restore(int device, int previous) noexcept {
 }
 
 Stream::Stream(int device, cudaStream_t handle) : device_(device), handle_(handle) {
-  check(cudaEventCreateWithFlags(&mark_, cudaEventDisableTiming), "starting CUDA");
+  const RelaxedCaptureMode relaxed;
+  mark_ = std::make_shared<Event>();
+  captured_mark_.emplace();
   void* memory = nullptr;
   check(cudaHostAlloc(&memory, sizeof(StatusRecord), cudaHostAllocMapped | cudaHostAllocPortable), "starting CUDA");
   status_ = new (memory) StatusRecord;
@@ -40,8 +43,13 @@ bool Stream::is_named_by(int device, cudaStream_t handle) const {
 
 void Stream::open() {
   const std::lock_guard lock(scope_mutex_);
-  // The handle may be a new stream's at a destroyed one's address, whose work still uses our free blocks.
-  if (open_scopes_ == 0) check(cudaStreamWaitEvent(handle_, mark_), "entering a StreamScope");
+  if (open_scopes_ == 0 && !CaptureState::of(handle_).is_capturing) {
+    // The handle may be a new stream's at a destroyed one's address, whose work still uses our free blocks.
+    unsigned long long id = 0;
+    check(cudaStreamGetId(handle_, &id), "entering a StreamScope");
+    if (id != id_) mark_->hold_back(handle_);
+    id_ = id;
+  }
   ++open_scopes_;
 }
 
@@ -59,25 +67,41 @@ void Stream::close() noexcept {
   --open_scopes_;
 }
 
-void Stream::mark() {
-  const std::lock_guard lock(scope_mutex_);
-  if (handle_ != nullptr && open_scopes_ == 0) return;
+bool Stream::renew_mark() {
+  if (!can_be_named()) return true;
   const DeviceSelection selection(device_);
-  // No thread can name another's per-thread stream, but the legacy stream waits for all of them.
-  check(cudaEventRecord(mark_, is_named_by(device_, handle_) ? handle_ : nullptr), "recording an event");
+  const cudaStream_t handle = handle_for_this_thread();
+  const CaptureState state = CaptureState::of(handle);
+  if (state.graph != nullptr) {
+    captured_mark_->record(handle);
+    marked_capture_ = state.id;
+  }
+  if (state.is_capturing) return false;
+  // Whoever holds the old mark waits for that work alone. On a busy stream, a moving mark might never be reached.
+  if (mark_.use_count() > 1) mark_ = std::make_shared<Event>();
+  mark_->record(handle);
+  return true;
 }
 
-bool Stream::has_reached_mark() const {
-  const cudaError_t status = cudaEventQuery(mark_);
-  if (status != cudaErrorNotReady) check(status, "waiting for the GPU");
-  return status == cudaSuccess;
+std::shared_ptr<Event> Stream::mark() {
+  const std::lock_guard lock(scope_mutex_);
+  return renew_mark() ? mark_ : nullptr;
 }
 
-void Stream::wait_for_mark() const { check(cudaEventSynchronize(mark_), "waiting for the GPU"); }
+bool Stream::is_idle() {
+  const std::lock_guard lock(scope_mutex_);
+  if (!can_be_named()) return mark_->has_happened();
+  const DeviceSelection selection(device_);
+  const RelaxedCaptureMode relaxed;
+  const cudaStream_t handle = handle_for_this_thread();
+  return !CaptureState::of(handle).is_capturing && cudaStreamQuery(handle) == cudaSuccess;
+}
 
-void Stream::wait_for(Stream& other) {
-  other.mark();
-  check(cudaStreamWaitEvent(handle_, other.mark_), "ordering two streams");
+void Stream::wait_for(Stream& other, const Capture* capture) {
+  const std::lock_guard lock(other.scope_mutex_);
+  other.renew_mark();
+  if (capture == nullptr) return other.mark_->hold_back(handle_);
+  if (other.marked_capture_ == capture->id) other.captured_mark_->hold_back(handle_);
 }
 
 void Stream::collect_report() {

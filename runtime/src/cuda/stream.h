@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/src/cuda/event.h"
 #include "runtime/src/cuda/pool.h"
 #include "runtime/src/gpu.h"
 
@@ -43,12 +44,12 @@ class Stream {
   void open();
   void close() noexcept;
 
-  /// Moves the mark to the end of the work queued so far.
-  void mark();
-  bool has_reached_mark() const;
-  void wait_for_mark() const;
-  /// Makes later work on this stream wait for all that is queued on `other`.
-  void wait_for(Stream& other);
+  /// An event after all the work queued so far. Null while the stream is capturing.
+  std::shared_ptr<Event> mark();
+  bool is_idle();
+  /// Makes later work on this stream wait for all that is queued on `other`. A graph cannot wait for work outside
+  /// itself, so `capture`, which is this stream's, limits that to work in the same graph.
+  void wait_for(Stream& other, const Capture* capture);
 
   // These need state_mutex().
 
@@ -58,10 +59,20 @@ class Stream {
   FreeLists<Block> free_blocks;
 
  private:
+  // These need scope_mutex_.
+  bool can_be_named() const { return handle_ == nullptr || open_scopes_ > 0; }
+  /// No thread can name another's per-thread stream, but the legacy stream waits for all of them.
+  cudaStream_t handle_for_this_thread() const { return is_named_by(device_, handle_) ? handle_ : nullptr; }
+  bool renew_mark();
+
   int device_;
   cudaStream_t handle_;
   std::thread::id creator_ = std::this_thread::get_id();
-  cudaEvent_t mark_ = nullptr;
+  unsigned long long id_ = 0;  ///< CUDA's, which tells a new stream from a destroyed one at the same address.
+  std::shared_ptr<Event> mark_;
+  // An event that a graph has captured is of no use outside it, so that has a mark of its own.
+  std::optional<Event> captured_mark_;
+  std::optional<unsigned long long> marked_capture_;
   StatusRecord* status_ = nullptr;
   std::mutex scope_mutex_;
   int open_scopes_ = 0;
@@ -71,5 +82,8 @@ class Stream {
 Stream& find_stream(int device, cudaStream_t handle);
 
 std::vector<Stream*> all_streams();
+
+/// Waits until the memory that release_later holds can go back, and gives it back. Needs the gate.
+void wait_for_releases();
 
 }  // namespace ndrt::inline v1::detail::cuda

@@ -15,7 +15,8 @@
 
 namespace ndrt::inline v1 {
 
-/// The value of one option. A default-constructed one is Python's None.
+/// The value of one option. A default-constructed one is Python's None. Any value may be given as the text that
+/// MXNet would write for it: "True", "1e-05", "(3, 3)", "None", "gpu(0)".
 class Attr {
  public:
   using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string, Shape, DType, Context>;
@@ -48,6 +49,9 @@ struct NamedAttr {
 
 using Attrs = std::vector<NamedAttr>;
 
+/// What a field holds. A `number` stays an integer if it was given as one.
+enum class AttrType { boolean, integer, real, number, text, shape, dtype, context, choice };
+
 /// One member of an options struct. Make it with `field`.
 struct Field {
   const char* name = nullptr;
@@ -56,7 +60,16 @@ struct Field {
   detail::InlineVector<const char*, 6> choices;
   void (*set)(const Field& field, void* options, const Attr& attr) = nullptr;
   Attr (*get)(const Field& field, const void* options) = nullptr;
+  AttrType type = AttrType::text;
+  bool optional = false;  ///< It may be None.
+  bool required = false;  ///< It has no default, so a call by name must give it.
 };
+
+/// `required(field<...>(...))`.
+constexpr Field required(Field field) {
+  field.required = true;
+  return field;
+}
 
 /// An options struct, described. Make it with `describe_options`.
 struct OptionsDef {
@@ -96,13 +109,31 @@ Attr to_attr(const std::optional<T>& value) {
   return value ? Attr(*value) : Attr();
 }
 
+template <class T>
+inline constexpr bool kIsOptional = false;
+template <class T>
+inline constexpr bool kIsOptional<std::optional<T>> = true;
+
+template <class T>
+constexpr AttrType attr_type() {
+  if constexpr (kIsOptional<T>) return attr_type<typename T::value_type>();
+  if (std::is_same_v<T, bool>) return AttrType::boolean;
+  if (std::is_integral_v<T>) return AttrType::integer;
+  if (std::is_floating_point_v<T>) return AttrType::real;
+  if (std::is_same_v<T, Attr>) return AttrType::number;
+  if (std::is_base_of_v<Shape, T>) return AttrType::shape;
+  if (std::is_same_v<T, DType>) return AttrType::dtype;
+  if (std::is_same_v<T, Context>) return AttrType::context;
+  return std::is_enum_v<T> ? AttrType::choice : AttrType::text;
+}
+
 template <class Owner, class T>
 Owner owner_of(T Owner::*);
 
 template <auto Member, class Options>
 struct FieldAccess {
   using T = std::remove_reference_t<decltype(std::declval<Options&>().*Member)>;
-  static constexpr bool kIsChoice = std::is_enum_v<T> && !std::is_same_v<T, DType>;
+  static constexpr bool kIsChoice = attr_type<T>() == AttrType::choice;
 
   static void set(const Field& field, void* options, const Attr& attr) {
     T& value = static_cast<Options*>(options)->*Member;
@@ -130,7 +161,9 @@ struct FieldAccess {
 /// For an inherited member, name the derived struct too: `field<&Base::axis, Derived>(...)`.
 template <auto Member, class Options = decltype(detail::owner_of(Member))>
 constexpr Field field(const char* name, const char* doc, std::initializer_list<const char*> choices = {}) {
-  return {name, doc, choices, detail::FieldAccess<Member, Options>::set, detail::FieldAccess<Member, Options>::get};
+  using Access = detail::FieldAccess<Member, Options>;
+  using T = typename Access::T;
+  return {name, doc, choices, Access::set, Access::get, detail::attr_type<T>(), detail::kIsOptional<T>};
 }
 
 template <class Options, std::same_as<Field>... Fields>

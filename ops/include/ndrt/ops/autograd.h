@@ -10,6 +10,9 @@ namespace ndrt::inline v1::autograd {
 // Two flags per thread, both off at first.
 NDRT_API bool is_recording();
 NDRT_API bool is_training();
+// These return what the flag was.
+NDRT_API bool set_recording(bool recording);
+NDRT_API bool set_training(bool training);
 
 /// Sets both flags, and restores them when it ends.
 class NDRT_API Scope {
@@ -56,6 +59,13 @@ NDRT_API void backward(const std::vector<NDArray>& heads, const BackwardOptions&
 inline void backward(const NDArray& head, const BackwardOptions& options = {}) {
   backward(std::vector<NDArray>{head}, options);
 }
+
+/// The gradients of the heads for some leaves, as new arrays. No leaf's own gradient changes.
+NDRT_API std::vector<NDArray> grad(const std::vector<NDArray>& heads, const std::vector<NDArray>& leaves,
+                                   const BackwardOptions& options = {});
+
+/// As `array.attach_grad`, but backward writes into `grad`, which has the array's shape, dtype and context.
+NDRT_API void mark_variable(const NDArray& array, const NDArray& grad, GradReq grad_req = GradReq::write);
 
 /// A computation with a gradient of your own. `forward` is not recorded. `backward` can read the inputs and the
 /// outputs, so return whatever else it needs as further outputs.

@@ -44,11 +44,13 @@ struct OpDef {
   std::vector<NDArray> (*forward)(const Forward&) = nullptr;
   void (*gradient)(Backward&) = nullptr;
 
-  bool view = false;           ///< The outputs share the input's storage where they can.
-  bool constant = false;       ///< The outputs have no gradient, and so no history.
-  bool saves_outputs = false;  ///< The gradient needs the outputs' values.
-  bool dense_outputs = false;  ///< The kernel needs dense outputs.
-  bool in_place = false;       ///< The kernel may be given one array as both an input and an output.
+  bool view = false;             ///< The outputs share the input's storage where they can.
+  bool constant = false;         ///< The outputs have no gradient, and so no history.
+  bool saves_outputs = false;    ///< The gradient needs the outputs' values.
+  bool dense_outputs = false;    ///< The kernel needs dense outputs.
+  bool in_place = false;         ///< The kernel may be given one array as both an input and an output.
+  bool random = false;           ///< Each call gives other values, so a CUDA graph cannot capture it.
+  bool several_outputs = false;  ///< There may be more than one. It only informs signatures and the manual.
 };
 
 /// The inputs or outputs of a call: a braced list, a vector or a span. It owns nothing.

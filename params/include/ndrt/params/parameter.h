@@ -45,7 +45,7 @@ class NDRT_API Parameter {
   /// An extent of 0 is unknown.
   Parameter(std::string name, const Shape& shape, const ParameterOptions& options = {});
   /// Even the number of axes is unknown.
-  explicit Parameter(std::string name);
+  explicit Parameter(std::string name, std::nullopt_t shape = std::nullopt, const ParameterOptions& options = {});
   /// One that takes its shape, dtype and values from `value`, and has no gradient. It still needs `initialize`.
   static Parameter constant(std::string name, const NDArray& value);
 
@@ -55,7 +55,9 @@ class NDRT_API Parameter {
   ~Parameter() = default;
 
   const std::string& name() const;
+  /// Empty if the number of axes is unknown.
   const Shape& shape() const;
+  bool has_known_rank() const;
   DType dtype() const;
   GradReq grad_req() const;
   double lr_mult() const;
@@ -66,6 +68,8 @@ class NDRT_API Parameter {
   /// Fills in unknown extents. A deferred parameter is initialized once all are known.
   void set_shape(const Shape& shape) const;
   void set_grad_req(GradReq grad_req) const;
+  /// Its own initializer, for the next `initialize`.
+  void set_init(const init::Initializer& initializer) const;
   void set_lr_mult(double factor) const;
   void set_wd_mult(double factor) const;
 

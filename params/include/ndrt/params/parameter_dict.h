@@ -48,10 +48,11 @@ class NDRT_API ParameterDict {
   /// The parameter named prefix + `name`, made if it is new. An existing one gains the extents that it lacked,
   /// and must agree with whatever else is given.
   Parameter get(std::string_view name, const Shape& shape, const ParameterOptions& options = {});
-  Parameter get(std::string_view name);
+  Parameter get(std::string_view name, std::nullopt_t shape = std::nullopt, const ParameterOptions& options = {});
   Parameter get_constant(std::string_view name, const NDArray& value);
 
-  /// Adds the parameters of `other`. Two different ones of one name are an error.
+  /// Adds one parameter under its own name, or those of `other`. Two different ones of one name are an error.
+  Parameter add(const Parameter& parameter);
   void update(const ParameterDict& other);
 
   /// `initializer` serves those that have none of their own. Its default is Uniform(0.07).
@@ -63,6 +64,8 @@ class NDRT_API ParameterDict {
   /// A table of each parameter's context, size, range, mean, deviation and count of NaNs and infinities,
   /// computed on its device. It never throws.
   std::string summary() const;
+  /// The same table as HTML, for a notebook.
+  std::string summary_as_html() const;
 
   /// In MXNet's list format: see ndrt::save. Several copies are saved as their mean.
   void save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
@@ -80,7 +83,8 @@ class NDRT_API ParameterDict {
   };
 
   std::optional<Parameter> find_own_or_shared(const std::string& full_name) const;
-  Parameter add(const Parameter& parameter);
+  Parameter find_or_make(std::string_view name, const Shape* shape, const ParameterOptions& options);
+  void check_can_add(const Parameter& parameter) const;
 
   std::shared_ptr<State> state_;
 };

@@ -26,12 +26,15 @@ enum class ErrorKind {
 /// The one exception that ndrt throws.
 class NDRT_API Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message);
+  Error(ErrorKind kind, const std::string& message, int system_code = 0);
 
   ErrorKind kind() const noexcept { return kind_; }
+  /// The errno behind an `io` error, or 0.
+  int system_code() const noexcept { return system_code_; }
 
  private:
   ErrorKind kind_;
+  int system_code_;
 };
 
 /// The result of a call that does not throw. It is true on success.

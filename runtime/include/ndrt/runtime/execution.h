@@ -14,7 +14,8 @@ class Stream;
 }
 
 /// Sends this thread's work on one GPU to a stream of the caller's, in place of CUDA's legacy stream.
-/// The stream must outlive the scope, and is never touched after it. For the CPU the scope does nothing.
+/// The stream must outlive the scope, and is never touched after it. It may be capturing a CUDA graph. For the CPU
+/// the scope does nothing.
 class NDRT_API StreamScope {
  public:
   StreamScope(Context context, StreamHandle stream);

@@ -1,8 +1,10 @@
 #pragma once
 
-#include <ndrt/runtime/context.h>
+#include <ndrt/runtime/execution.h>
 
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace ndrt::inline v1 {
 
@@ -20,5 +22,17 @@ NDRT_API void reset_peak_memory(Context context);
 
 /// Gives cached blocks back to the system. On a GPU this waits for queued work.
 NDRT_API void empty_cache(Context context);
+
+/// A host program's own pool. Any thread may call its functions. On a GPU it is taken to be stream-ordered, as
+/// cudaMallocAsync is: `free` gets the stream that `allocate` got, and work on that stream may still be queued.
+struct Allocator {
+  /// Gives memory aligned to 16 bytes or more, or null if there is none.
+  std::function<void*(std::size_t bytes, StreamHandle stream)> allocate;
+  std::function<void(void* memory, std::size_t bytes, StreamHandle stream)> free;
+};
+
+/// Takes the memory of new arrays and workspaces on `context` from `allocator`, or from ndrt's own pool again if it
+/// is empty. Memory always goes back to where it came from.
+NDRT_API void set_allocator(Context context, Allocator allocator);
 
 }  // namespace ndrt::inline v1

@@ -50,6 +50,8 @@ class NDRT_API NDArray {
   Context context() const;
   /// Whether the elements lie in row-major order with no gaps.
   bool is_dense() const;
+  /// False for read-only memory, and for a view whose elements share memory, as a broadcast's do.
+  bool is_writable() const;
 
   /// The elements' address on the array's context, valid in the order of the current stream. Throws unless
   /// the array is dense and of type T.
@@ -181,12 +183,11 @@ class NDRT_API Selection : public NDArray {
  private:
   friend class NDArray;
 
-  Selection(const NDArray& values, NDArray base, const Shape& joined_shape, NDArray places)
-      : NDArray(values), base_(std::move(base)), joined_shape_(joined_shape), places_(std::move(places)) {}
+  Selection(const NDArray& values, NDArray base, NDArray selector)
+      : NDArray(values), base_(std::move(base)), selector_(std::move(selector)) {}
 
   NDArray base_;
-  Shape joined_shape_;  ///< The shape of `base_` with the selected axes as one.
-  NDArray places_;
+  NDArray selector_;
 };
 
 /// As MXNet prints an array: a newline, the values as NumPy lays them out, then `<NDArray 2x3 @gpu(0)>`.

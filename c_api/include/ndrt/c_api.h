@@ -1,0 +1,225 @@
+/* ndrt for C99, and for any language that can call C. It is binary-stable: later versions only add to it.
+ *
+ * A function that can fail returns a status, and leaves the reason in ndrt_last_error. A handle that it was to give
+ * is then null. Any thread may call any function, but writes to one array need your own synchronisation. */
+
+#ifndef NDRT_C_API_H
+#define NDRT_C_API_H
+
+/* NOLINTBEGIN(modernize-*): this is C. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define NDRT_C_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Versions and errors ---- */
+
+/* It grows by one with each release that adds to this header. */
+#define NDRT_C_API_VERSION 1
+
+/* That of the library that is loaded. It must be no lower than NDRT_C_API_VERSION. */
+NDRT_C_API int32_t ndrt_c_api_version(void);
+/* The release, such as "0.1.0". */
+NDRT_C_API const char* ndrt_version(void);
+
+typedef int32_t ndrt_status;
+enum {
+  NDRT_OK = 0,
+  NDRT_ERROR_VALUE = 1,         /* A null pointer, or a bad shape, axis, option or element. */
+  NDRT_ERROR_TYPE = 2,          /* A dtype or attribute that does not fit. */
+  NDRT_ERROR_INDEX = 3,         /* An index out of range. */
+  NDRT_ERROR_NOT_FOUND = 4,     /* An unknown op, attribute or name. */
+  NDRT_ERROR_STATE = 5,         /* A call that is not valid at this point. */
+  NDRT_ERROR_DEFERRED = 6,      /* A parameter whose shape is not known yet. */
+  NDRT_ERROR_IO = 7,            /* The operating system refused a read or a write. */
+  NDRT_ERROR_FORMAT = 8,        /* A damaged or foreign file. */
+  NDRT_ERROR_OUT_OF_MEMORY = 9, /* No memory, even with the caches emptied. */
+  NDRT_ERROR_DEVICE = 10,       /* No usable GPU, or a failed CUDA call. */
+  NDRT_ERROR_DEVICE_FAULT = 11, /* A kernel crashed, and the GPU is lost to this process. */
+  NDRT_ERROR_OTHER = 100        /* A plug-in or a callback threw an exception of its own. */
+};
+
+/* The message of this thread's last failure, valid until its next one. Never null. */
+NDRT_C_API const char* ndrt_last_error(void);
+
+/* ---- Devices, streams and memory ---- */
+
+/* NDRT_CPU, or a GPU's number from 0. */
+typedef int32_t ndrt_device;
+enum { NDRT_CPU = -1 };
+
+/* It does not start CUDA, so a later fork can still use it. */
+NDRT_C_API ndrt_status ndrt_num_gpus(int32_t* count);
+NDRT_C_API ndrt_status ndrt_set_num_threads(int32_t count);
+
+/* Sends this thread's work on a GPU to a cudaStream_t of yours, or to CUDA's legacy stream again if it is null.
+ * ndrt touches the stream only during your calls. It may be capturing a CUDA graph. */
+NDRT_C_API ndrt_status ndrt_set_stream(ndrt_device device, void* stream);
+
+/* Waits for all of ndrt's queued work, and fails with the first error that a kernel has reported. */
+NDRT_C_API ndrt_status ndrt_waitall(void);
+/* Fails with an error that a finished kernel has reported on one of this thread's streams. It never waits. */
+NDRT_C_API ndrt_status ndrt_check_errors(void);
+
+/* Gives memory aligned to 16 bytes or more, or null if there is none. */
+typedef void* (*ndrt_allocate_function)(void* user_data, size_t bytes, void* stream);
+/* As with cudaFreeAsync, work on `stream`, which is the one that allocated the memory, may still be queued. */
+typedef void (*ndrt_free_function)(void* user_data, void* memory, size_t bytes, void* stream);
+
+/* Takes the memory of new arrays and workspaces from your pool, in all threads. Two nulls restore ndrt's own.
+ * Memory always goes back to where it came from, so `user_data` must last as long as those arrays. */
+NDRT_C_API ndrt_status ndrt_set_allocator(ndrt_device device, ndrt_allocate_function allocate,
+                                          ndrt_free_function deallocate, void* user_data);
+/* Gives the free blocks of ndrt's own pool back to the system. */
+NDRT_C_API ndrt_status ndrt_empty_cache(ndrt_device device);
+
+/* ---- Arrays ---- */
+
+/* A handle to a strided view of some memory. Free each handle that you are given, once. */
+typedef struct ndrt_array ndrt_array;
+
+typedef int32_t ndrt_dtype;
+enum {
+  NDRT_FLOAT32 = 0,
+  NDRT_FLOAT64 = 1,
+  NDRT_FLOAT16 = 2,
+  NDRT_UINT8 = 3,
+  NDRT_INT32 = 4,
+  NDRT_INT8 = 5,
+  NDRT_INT64 = 6,
+  NDRT_BOOL = 7,
+  NDRT_INT16 = 8,
+  NDRT_UINT16 = 9,
+  NDRT_UINT32 = 10,
+  NDRT_UINT64 = 11,
+  NDRT_BFLOAT16 = 12
+};
+
+/* A dense array. It copies row-major `values` from the host or, if that is null, leaves its elements unset. */
+NDRT_C_API ndrt_status ndrt_array_create(const void* values, const int64_t* shape, int32_t ndim, ndrt_dtype dtype,
+                                         ndrt_device device, ndrt_array** array);
+
+/* Plain numbers, for ops such as "add". They go with arrays on any device, and do not widen their dtype. */
+NDRT_C_API ndrt_status ndrt_array_from_double(double number, ndrt_array** array);
+NDRT_C_API ndrt_status ndrt_array_from_int64(int64_t number, ndrt_array** array);
+
+enum { NDRT_WRAP_READ_ONLY = 1 };
+typedef void (*ndrt_release_function)(void* user_data);
+
+/* An array on memory of yours, with no copy. Strides count elements; null means dense. On a GPU, the memory must be
+ * ready in the order of this thread's stream. If the call succeeds, `release`, unless null, is called once no array
+ * or queued work uses the memory: by ndrt_waitall at the latest. */
+NDRT_C_API ndrt_status ndrt_array_wrap(void* data, const int64_t* shape, const int64_t* strides, int32_t ndim,
+                                       ndrt_dtype dtype, ndrt_device device, uint32_t flags,
+                                       ndrt_release_function release, void* user_data, ndrt_array** array);
+
+/* Another handle to the same array. */
+NDRT_C_API ndrt_status ndrt_array_share(const ndrt_array* array, ndrt_array** shared);
+/* Null is ignored. It is safe while work on the array is queued. */
+NDRT_C_API void ndrt_array_free(ndrt_array* array);
+
+/* `shape` and `strides` are valid as long as the handle is. Any of the three may be null. */
+NDRT_C_API ndrt_status ndrt_array_layout(const ndrt_array* array, int32_t* ndim, const int64_t** shape,
+                                         const int64_t** strides);
+NDRT_C_API ndrt_status ndrt_array_dtype(const ndrt_array* array, ndrt_dtype* dtype);
+NDRT_C_API ndrt_status ndrt_array_device(const ndrt_array* array, ndrt_device* device);
+
+/* The elements' address on their device, valid in the order of this thread's stream. It fails unless the array is
+ * dense; DLPack gives an address with its strides. The second counts as a write, so call it anew for each one. */
+NDRT_C_API ndrt_status ndrt_array_data(const ndrt_array* array, const void** data);
+NDRT_C_API ndrt_status ndrt_array_mutable_data(ndrt_array* array, void** data);
+
+/* Waits, and copies the elements to the host in row-major order, as `dtype`. `bytes` must be their exact size. */
+NDRT_C_API ndrt_status ndrt_array_read(const ndrt_array* array, ndrt_dtype dtype, void* destination, size_t bytes);
+/* Between arrays of one shape, in any layout, dtype and device. */
+NDRT_C_API ndrt_status ndrt_array_copy(const ndrt_array* source, ndrt_array* destination);
+/* As C++ prints it. Pass the text to ndrt_text_free. */
+NDRT_C_API ndrt_status ndrt_array_to_text(const ndrt_array* array, char** text);
+NDRT_C_API void ndrt_text_free(char* text);
+
+/* ---- DLPack ---- */
+
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
+
+/* The memory is ready in the order of this thread's stream. The legacy struct refuses read-only memory. */
+NDRT_C_API ndrt_status ndrt_array_to_dlpack(const ndrt_array* array, struct DLManagedTensorVersioned** tensor);
+NDRT_C_API ndrt_status ndrt_array_to_legacy_dlpack(const ndrt_array* array, struct DLManagedTensor** tensor);
+
+/* These take the tensor over even if they fail, and call its deleter once. */
+NDRT_C_API ndrt_status ndrt_array_from_dlpack(struct DLManagedTensorVersioned* tensor, ndrt_array** array);
+NDRT_C_API ndrt_status ndrt_array_from_legacy_dlpack(struct DLManagedTensor* tensor, ndrt_array** array);
+
+/* ---- Ops ---- */
+
+/* The value is text, as MXNet writes it: "-1", "1e-05", "True", "(3, 3)", "None", "float16", "gpu(0)". */
+typedef struct ndrt_attr {
+  const char* name;
+  const char* value;
+} ndrt_attr;
+
+/* Runs an op, and gives a new handle for each of its outputs, of which it must have `num_outputs`. An optional
+ * input may be null. */
+NDRT_C_API ndrt_status ndrt_invoke(const char* op, ndrt_array* const* inputs, size_t num_inputs,
+                                   const ndrt_attr* attrs, size_t num_attrs, ndrt_array** outputs,
+                                   size_t num_outputs);
+/* The same, into arrays of yours, in any layout. */
+NDRT_C_API ndrt_status ndrt_invoke_into(const char* op, ndrt_array* const* inputs, size_t num_inputs,
+                                        const ndrt_attr* attrs, size_t num_attrs, ndrt_array* const* outputs,
+                                        size_t num_outputs);
+
+/* Sets `count` to the number of ops, and writes the names of the first `capacity`, which are valid for good. */
+NDRT_C_API ndrt_status ndrt_list_ops(const char** names, size_t capacity, size_t* count);
+NDRT_C_API ndrt_status ndrt_load_plugin(const char* path);
+NDRT_C_API ndrt_status ndrt_seed(uint64_t seed);
+
+/* ---- Autograd ---- */
+
+typedef int32_t ndrt_grad_req;
+enum { NDRT_GRAD_WRITE = 0, NDRT_GRAD_ADD = 1, NDRT_GRAD_NULL = 2 };
+
+/* Each sets a flag of this thread, and returns what it was. */
+NDRT_C_API int32_t ndrt_set_recording(int32_t recording);
+NDRT_C_API int32_t ndrt_set_training(int32_t training);
+
+/* Makes the array a leaf. Backward writes into `grad` or, if that is null, into a new array of zeros. */
+NDRT_C_API ndrt_status ndrt_array_attach_grad(ndrt_array* array, ndrt_grad_req grad_req, ndrt_array* grad);
+NDRT_C_API ndrt_status ndrt_array_grad(const ndrt_array* array, ndrt_array** grad);
+NDRT_C_API ndrt_status ndrt_array_detach(const ndrt_array* array, ndrt_array** detached);
+
+enum { NDRT_BACKWARD_RETAIN_GRAPH = 1, NDRT_BACKWARD_PREDICT_MODE = 2 };
+
+/* `head_grads`, or any of its entries, may be null, which stands for ones. */
+NDRT_C_API ndrt_status ndrt_backward(ndrt_array* const* heads, ndrt_array* const* head_grads, size_t count,
+                                     uint32_t flags);
+
+/* ---- Parameter files ---- */
+
+/* The arrays of a file, with their names. */
+typedef struct ndrt_file ndrt_file;
+
+/* Without `names` it writes a plain list. A save that fails leaves the old file whole. */
+NDRT_C_API ndrt_status ndrt_save(const char* path, const char* const* names, ndrt_array* const* arrays,
+                                 size_t count);
+NDRT_C_API ndrt_status ndrt_load(const char* path, ndrt_device device, ndrt_file** file);
+
+NDRT_C_API ndrt_status ndrt_file_size(const ndrt_file* file, size_t* count);
+/* `name` is valid as long as the file is, and empty in a plain list. `array` is a new handle, or null where MXNet
+ * saved one without storage. Either may be left out. */
+NDRT_C_API ndrt_status ndrt_file_entry(const ndrt_file* file, size_t index, const char** name, ndrt_array** array);
+NDRT_C_API ndrt_status ndrt_file_find(const ndrt_file* file, const char* name, ndrt_array** array);
+/* Handles that it gave stay valid. */
+NDRT_C_API void ndrt_file_free(ndrt_file* file);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-*) */
+
+#endif

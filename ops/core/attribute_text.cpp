@@ -1,0 +1,60 @@
+// Attributes written as text, as MXNet's files and the C API have them.
+
+#include <charconv>
+
+#include "ops/core/fields.h"
+
+namespace ndrt::inline v1::detail {
+namespace {
+
+std::string_view trimmed(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(' ');
+  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(' ') - first + 1);
+}
+
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  text = trimmed(text);
+  if (std::is_integral_v<Number> && text.ends_with('L')) text.remove_suffix(1);  // As Python 2 wrote them.
+  Number number{};
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), number);
+  return problem == std::errc{} && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+std::optional<std::string_view> between(std::string_view text, std::string_view opening, char closing) {
+  if (text.size() <= opening.size() || !text.starts_with(opening) || !text.ends_with(closing)) return std::nullopt;
+  return text.substr(opening.size(), text.size() - opening.size() - 1);
+}
+
+std::optional<Shape> parse_list(std::string_view text) {
+  std::optional<std::string_view> inside = between(text, "(", ')');
+  if (!inside) inside = between(text, "[", ']');
+  if (!inside) return std::nullopt;
+  Shape values;
+  for (std::string_view rest = *inside; !trimmed(rest).empty();) {
+    const std::size_t comma = std::min(rest.find(','), rest.size());
+    const auto value = parse_number<std::int64_t>(rest.substr(0, comma));
+    if (!value) return std::nullopt;
+    values.push_back(*value);
+    rest.remove_prefix(std::min(comma + 1, rest.size()));
+  }
+  return values;
+}
+
+}  // namespace
+
+std::optional<Attr> parse_attr(std::string_view text) {
+  text = trimmed(text);
+  if (text == "None") return Attr();
+  if (text == "True" || text == "true") return true;
+  if (text == "False" || text == "false") return false;
+  if (text == "cpu" || text == "cpu(0)") return cpu();
+  if (text == "gpu") return gpu();
+  if (const auto whole = parse_number<std::int64_t>(text)) return *whole;
+  if (const auto real = parse_number<double>(text)) return *real;
+  if (const auto list = parse_list(text)) return *list;
+  if (const auto id = parse_number<int>(between(text, "gpu(", ')').value_or(""))) return gpu(*id);
+  return std::nullopt;
+}
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+// Filling an op's options struct from values that come without their C++ types.
+
+#include <ndrt/ops/op.h>
+
+#include <string_view>
+
+namespace ndrt::inline v1::detail {
+
+/// The value that `text` spells, unless it is only text.
+std::optional<Attr> parse_attr(std::string_view text);
+
+/// An error names the op and the field.
+NDRT_API void set_field(const OpDef& op, const Field& field, void* options, const Attr& value);
+
+}  // namespace ndrt::inline v1::detail

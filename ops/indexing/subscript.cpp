@@ -1,0 +1,144 @@
+#include "ops/indexing/subscript.h"
+
+#include <ndrt/ops/creation.h>
+#include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/indexing.h>
+#include <ndrt/ops/views.h>
+#include <ndrt/runtime/from_host.h>
+
+#include <algorithm>
+
+#include "ops/indexing/gather.h"
+#include "ops/views/reshape.h"
+#include "runtime/src/array_impl.h"
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1::detail {
+namespace {
+
+using Entries = std::span<const SubscriptEntry>;
+
+bool is_array(const SubscriptEntry& entry) { return std::holds_alternative<NDArray>(entry); }
+
+template <class Kind>
+bool holds(const SubscriptEntry& entry) {
+  return !is_array(entry) && std::holds_alternative<Kind>(std::get<Index>(entry).entry());
+}
+
+/// How many axes of the array an entry names. An ellipsis takes those that are left.
+int axes_named_by(const SubscriptEntry& entry) {
+  if (const auto* array = std::get_if<NDArray>(&entry)) return array->dtype() == DType::bool_ ? array->ndim() : 1;
+  return holds<NewAxis>(entry) || holds<Ellipsis>(entry) ? 0 : 1;
+}
+
+/// The view that the integers and slices give, with the axes that arrays index left whole.
+NDArray basic_view(const NDArray& x, Entries entries) {
+  std::vector<Index> indices;
+  for (const SubscriptEntry& entry : entries) {
+    if (is_array(entry)) {
+      indices.insert(indices.end(), axes_named_by(entry), Slice{});
+    } else {
+      indices.push_back(std::get<Index>(entry));
+    }
+  }
+  return view_at(x, indices);
+}
+
+/// A subscript with arrays in it, as one array of places along the first axis of `joined_shape`.
+class Lookup {
+ public:
+  Lookup(const NDArray& x, Entries entries) : view_(basic_view(x, entries)) {
+    int unnamed = x.ndim();
+    for (const SubscriptEntry& entry : entries) unnamed -= axes_named_by(entry);
+    // As in NumPy, the indices' axes take the place of those they index, but come first if other entries part them.
+    int runs = 0;
+    bool in_run = false;
+    int axis = 0;
+    for (const SubscriptEntry& entry : entries) {
+      const bool selects = is_array(entry) || holds<std::int64_t>(entry);
+      if (selects && !in_run) destination_ = ++runs == 1 ? axis : 0;
+      in_run = selects;
+      if (is_array(entry)) {
+        add(std::get<NDArray>(entry), axis);
+        axis += axes_named_by(entry);
+      } else if (!selects) {
+        axis += holds<Ellipsis>(entry) ? unnamed : 1;
+      }
+    }
+    for (int other = 0; other < view_.ndim(); ++other) {
+      if (std::ranges::count(order_, other) != 0) continue;
+      order_.push_back(other);
+      joined_shape_.push_back(view_.shape()[other]);
+    }
+    view_ = transpose(view_, order_);
+  }
+
+  NDArray read() const { return in_result_order(take(reshape_exactly(view_, joined_shape_), places_)); }
+
+  void write(const NDArray& values) const {
+    const NDArray dense = empty(replace_axis(joined_shape_, 0, places_.shape()), view_.context(), view_.dtype());
+    in_result_order(dense) = values;
+    const NDArray updated = scatter_replace(reshape_exactly(view_.detach(), joined_shape_), places_, dense);
+    reshape_exactly(updated, view_.shape()).copyto(view_);
+  }
+
+ private:
+  void add(const NDArray& selector, int axis) {
+    const bool is_mask = selector.dtype() == DType::bool_;
+    const Shape covered(view_.shape().begin() + axis, view_.shape().begin() + axis + axes_named_by(selector));
+    if (is_mask && selector.shape() != covered) {
+      fail(ErrorKind::index, "a mask of shape {} does not match shape {} from axis {} on", selector.shape(),
+           view_.shape(), axis);
+    }
+    for (std::size_t k = 0; k < covered.size(); ++k) order_.push_back(axis + static_cast<int>(k));
+    const std::int64_t extent = checked_size(covered);
+    NDArray places = is_mask ? places_of(selector) : selector;
+    if (places_.defined()) {
+      // Each index must lie within its own axis, or it would name a place in another row.
+      const NDArray rows = within(places_, joined_shape_[0]);
+      places = within(places, extent);
+      try {
+        broadcast_shapes(rows.shape(), places.shape());
+      } catch (const Error& error) {
+        fail(ErrorKind::index, "the arrays of a subscript must broadcast together, but {}", error.what());
+      }
+      places = rows * extent + places;
+    }
+    places_ = places;
+    joined_shape_[0] *= extent;
+  }
+
+  /// `indices` checked, and counted from the start. They are checked at once if they are on the host.
+  NDArray within(const NDArray& indices, std::int64_t extent) const {
+    const NDArray all = arange(static_cast<double>(extent), indices.context(), DType::int64);
+    return take(all, indices).as_in_context(view_.context());
+  }
+
+  NDArray in_result_order(const NDArray& taken) const {
+    if (destination_ == 0) return taken;
+    Axes order;
+    for (int axis = 0; axis < taken.ndim(); ++axis) order.push_back(axis);
+    std::rotate(order.begin(), order.begin() + places_.ndim(), order.begin() + places_.ndim() + destination_);
+    return transpose(taken, order);
+  }
+
+  NDArray view_;
+  Axes order_;
+  Shape joined_shape_ = {1};
+  NDArray places_;
+  int destination_ = 0;
+};
+
+}  // namespace
+
+NDArray read_subscript(const NDArray& x, Entries entries) {
+  return std::ranges::any_of(entries, is_array) ? Lookup(x, entries).read() : basic_view(x, entries);
+}
+
+void write_subscript(const NDArray& x, Entries entries, const NDArray& values) {
+  const NDArray source = view_of(values).is_number() ? values : values.as_in_context(x.context());
+  if (std::ranges::any_of(entries, is_array)) return Lookup(x, entries).write(source);
+  basic_view(x, entries) = source;
+}
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,54 @@
+"""A small NDArray and parameter runtime in MXNet's vocabulary: `import ndrt as mx`."""
+
+import os
+import sys
+
+from . import _array, _core, _ops, autograd, context, error, gluon, init, nd, random
+from ._core import Context, NDArray, check_errors, current_context, num_gpus, num_threads, set_num_threads, waitall
+from ._dlpack import from_dlpack
+from ._dtypes import bfloat16
+from .context import cpu, gpu, stream
+from .error import Error
+
+__version__ = _core.version
+
+# MXNet's other names for them.
+ndarray = sys.modules[f"{__name__}.ndarray"] = nd
+initializer = sys.modules[f"{__name__}.initializer"] = init
+MXNetError = Error
+
+_array.complete_class(_ops.methods)
+
+
+def load_plugin(path: str | os.PathLike[str]) -> None:
+    """Opens a shared library of ops, which then appear in `ndrt.nd`."""
+    _core.load_plugin(path)
+
+
+__all__ = [
+    "Context",
+    "Error",
+    "MXNetError",
+    "NDArray",
+    "autograd",
+    "bfloat16",
+    "check_errors",
+    "context",
+    "cpu",
+    "current_context",
+    "error",
+    "from_dlpack",
+    "gluon",
+    "gpu",
+    "init",
+    "initializer",
+    "load_plugin",
+    "nd",
+    "ndarray",
+    "num_gpus",
+    "num_threads",
+    "random",
+    "set_num_threads",
+    "stream",
+    "waitall",
+]

@@ -1,0 +1,95 @@
+"""To and from NumPy. Other modules import this one late, so that `import ndrt` stays quick."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray as NumpyArray
+
+from . import _core, _ops, error
+from ._core import Context, NDArray
+from ._dtypes import DTypeLike, name_of
+
+NUMPY_ARRAY = np.ndarray
+
+
+class _Memory:
+    """What NumPy needs to look at a host array's elements. As the result's base, it keeps them alive."""
+
+    def __init__(self, array: NDArray) -> None:
+        dtype = np.dtype(array._dtype_name)
+        self.array = array.detach()
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (_core.address_of(array), not array.writable),
+            "typestr": dtype.str,
+            "shape": array.shape,
+            "strides": tuple(stride * dtype.itemsize for stride in array.strides),
+        }
+
+
+def to_numpy(array: NDArray, copy: bool | None) -> NumpyArray[Any]:
+    """`copy` is as in NumPy 2: None copies only if it must, and False never does."""
+    source = array.detach()
+    on_gpu, is_foreign = source.context.device_type == "gpu", source._dtype_name == "bfloat16"
+    if copy is False and (on_gpu or is_foreign):
+        raise error.ValueError(f"NumPy cannot share a {source._dtype_name} array on {source.context}; allow a copy")
+    if on_gpu or (copy and not is_foreign):
+        source = _ops.copyto(source, Context("cpu"))
+    if is_foreign:
+        source = _ops.cast(source, "float32")
+    return np.asarray(_Memory(source)) if source.size > 0 else np.empty(source.shape, source._dtype_name)
+
+
+def can_share(values: NumpyArray[Any]) -> bool:
+    whole_strides = all(stride % max(values.itemsize, 1) == 0 for stride in values.strides)
+    return values.dtype.isnative and values.flags.aligned and whole_strides
+
+
+def share(values: NumpyArray[Any]) -> NDArray:
+    """An array on the memory of `values`, or on that of a copy if ndrt cannot address its elements."""
+    if values.dtype.kind not in "biuf" and values.dtype.name != "bfloat16":
+        raise error.TypeError(f"ndrt has no dtype for NumPy's {values.dtype}")
+    if not can_share(values):
+        values = values.astype(values.dtype.newbyteorder("="), order="C")
+    # A view of our own, or `values.resize` could free the memory.
+    view = values.view()
+    strides = [stride // view.itemsize for stride in view.strides]
+    return _core.borrow_host(view.ctypes.data, view.shape, strides, view.dtype.name, not view.flags.writeable, view)
+
+
+def _as_numpy(values: object, dtype: str | None, what: str) -> NumpyArray[Any]:
+    try:
+        return np.asarray(values, dtype)
+    except (ValueError, OverflowError) as cause:
+        raise error.ValueError(f"{what}: {cause}") from cause
+    except TypeError as cause:
+        raise error.TypeError(f"{what}: {cause}") from cause
+
+
+def copy_of(values: object, ctx: Context, dtype: DTypeLike) -> NDArray:
+    """Of anything that NumPy can read."""
+    name = name_of(dtype)
+    if values is None:
+        raise error.TypeError("array: expected numbers, got None")
+    # An array is converted by ndrt's own rule, which defines what NumPy leaves open.
+    is_typed = isinstance(values, np.ndarray) and values.dtype.kind not in "OSU"
+    source = share(_as_numpy(values, None if is_typed else "float64" if name == "bfloat16" else name, "array"))
+    result = _core.empty(source.shape, ctx, name)
+    source._copy_into(result)
+    return result
+
+
+def to_indices(values: object, op: str, role: str) -> NDArray:
+    indices = _as_numpy(values, None, f"{op}: input '{role}'")
+    if indices.dtype.kind not in "biuf":
+        raise error.TypeError(f"{op}: input '{role}' must be an NDArray or a list of integers, got {values!r:.60}")
+    # A copy, since backward may need them after the caller has changed its own.
+    return share(indices.astype(np.int64 if indices.size == 0 else indices.dtype))
+
+
+def to_selector(key: object) -> NDArray:
+    """An entry of a subscript that is a list, a bool or an array of NumPy's."""
+    selector = _as_numpy(key, None, "subscript")
+    if selector.dtype.kind not in "biu" and selector.size > 0:
+        raise error.IndexError(f"expected integers, slices, ..., None, masks or arrays of indices, got {key!r:.60}")
+    return to_indices(selector, "subscript", "index")

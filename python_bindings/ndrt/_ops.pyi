@@ -1,0 +1,670 @@
+# Written by `./dev generate`, from the registry.
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from ._core import Context, NDArray
+from ._dtypes import DTypeLike
+from ._signatures import IndicesLike, ShapeLike
+
+WRAPPED: frozenset[str]
+methods: dict[str, Callable[..., Any]]
+
+def abs(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The absolute value."""
+
+def add(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs + rhs."""
+broadcast_add = add
+broadcast_plus = add
+elemwise_add = add
+
+def all(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Whether every element is nonzero.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+
+def any(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Whether any element is nonzero.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+
+def arange(start: float, stop: float | None = None, step: float = 1.0, repeat: int = 1, ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Evenly spaced values from `start` up to, but not including, `stop`.
+
+    start: The first value or, without `stop`, the end.
+    stop: The end.
+    step: The spacing.
+    repeat: How often each value comes.
+    ctx: The result's context.
+    dtype: The result's dtype."""
+
+def argmax(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The position of the first highest element.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+
+def argmin(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The position of the first lowest element.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+
+def argsort(data: NDArray, axis: int | None = -1, is_ascend: bool = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The positions that would put the elements in order along an axis.
+
+    axis: The axis; if None the data is flattened.
+    is_ascend: Puts the smallest first."""
+
+def assign(destination: NDArray, source: NDArray | float, out: NDArray | None = None, name: str | None = None) -> Any:
+    """Writes `source`, broadcast and converted, into `destination`."""
+
+def batch_dot(lhs: NDArray, rhs: NDArray, transpose_a: bool = False, transpose_b: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The matrix product for each entry of a batch.
+
+    transpose_a: Transposes lhs first.
+    transpose_b: Transposes rhs first."""
+
+def boolean_mask(data: NDArray, index: IndicesLike, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The slices of `data` where `index` is nonzero.
+
+    axis: The first axis that the mask covers."""
+
+def broadcast_to(data: NDArray, shape: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view that repeats axes of extent 1. It cannot be written to.
+
+    shape: The result's shape; 0 keeps an extent."""
+
+def cast(data: NDArray, dtype: DTypeLike, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A copy of another dtype. Floats become integers by truncation, and saturate.
+
+    dtype: The result's dtype."""
+Cast = cast
+
+def ceil(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Rounds up."""
+
+def clip(data: NDArray | float, a_min: float, a_max: float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """data, limited to [a_min, a_max].
+
+    a_min: The lowest value.
+    a_max: The highest value."""
+
+def concat(*data: NDArray | Sequence[NDArray], dim: int = 1, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Joins arrays along an existing axis.
+
+    dim: The axis."""
+Concat = concat
+
+def copy(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A dense copy."""
+identity = copy
+
+def copyto(data: NDArray, ctx: Context | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A copy on another context.
+
+    ctx: The result's context."""
+
+def cos(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The cosine, of radians."""
+
+def ctc_loss(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | None = None, use_label_lengths: bool | None = None, blank_label: Literal['first', 'last'] = 'first', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The CTC loss of each sample, from logits (frames, samples, classes) and labels (samples, length).
+
+    use_data_lengths: If set, it must say whether data_lengths is given.
+    use_label_lengths: If set, it must say whether label_lengths is given.
+    blank_label: The blank's class. Labels are padded with 0 for first, -1 for last."""
+CTCLoss = ctc_loss
+
+def ctc_loss_and_grad(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | None = None, use_label_lengths: bool | None = None, blank_label: Literal['first', 'last'] = 'first', out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+    """ctc_loss, and the gradient of its sum for the logits, in one call and without autograd.
+
+    use_data_lengths: If set, it must say whether data_lengths is given.
+    use_label_lengths: If set, it must say whether label_lengths is given.
+    blank_label: The blank's class. Labels are padded with 0 for first, -1 for last."""
+
+def cumsum(a: NDArray, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The running sum along an axis.
+
+    axis: The axis; without one the data is flattened."""
+
+def divide(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs / rhs. Integers divide to an integer, towards zero, and give 0 for a divisor of 0."""
+broadcast_div = divide
+elemwise_div = divide
+
+def dot(lhs: NDArray, rhs: NDArray, transpose_a: bool = False, transpose_b: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Contracts the last axis of lhs with the first of rhs.
+
+    transpose_a: Transposes lhs first.
+    transpose_b: Transposes rhs first."""
+
+def equal(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs == rhs."""
+broadcast_equal = equal
+
+def erf(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Gauss's error function."""
+
+def exp(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """e to the power of data."""
+
+def expand_dims(data: NDArray, axis: int, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view with a new axis of extent 1.
+
+    axis: Its place in the result."""
+
+def expm1(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """exp(data) - 1, accurate near 0."""
+
+def eye(N: int, M: int = 0, k: int = 0, ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A matrix with ones on a diagonal.
+
+    N: The number of rows.
+    M: The number of columns; N if 0.
+    k: The diagonal: above the main one if positive.
+    ctx: The result's context.
+    dtype: The result's dtype."""
+
+def flatten(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A reshape that keeps the first axis and joins the rest."""
+Flatten = flatten
+
+def flip(data: NDArray, axis: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view with some axes reversed.
+
+    axis: The axes to reverse; all if empty."""
+reverse = flip
+
+def floor(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Rounds down."""
+
+def full(value: float, shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """An array filled with one value.
+
+    value: Every element's value.
+    shape: The result's shape.
+    ctx: The result's context.
+    dtype: The result's dtype."""
+
+def full_like(data: NDArray, fill_value: float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """One value, with the shape, context and dtype of `data`.
+
+    fill_value: Every element's value."""
+
+def gelu(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """data times the normal distribution's cumulative function of it."""
+
+def greater(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs > rhs."""
+broadcast_greater = greater
+
+def greater_equal(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs >= rhs."""
+broadcast_greater_equal = greater_equal
+
+def isfinite(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Whether an element is neither infinite nor NaN."""
+
+def isnan(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Whether an element is NaN."""
+
+def leaky_relu(data: NDArray | float, slope: float = 0.25, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """data where it is positive, else slope * data.
+
+    slope: The slope below 0."""
+
+def less(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs < rhs."""
+lesser = less
+broadcast_lesser = less
+
+def less_equal(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs <= rhs."""
+lesser_equal = less_equal
+broadcast_lesser_equal = less_equal
+
+def linspace(start: float = 0.0, stop: float = 1.0, num: int = 50, endpoint: bool = True, ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """`num` evenly spaced values from `start` to `stop`.
+
+    start: The first value.
+    stop: The end.
+    num: How many values.
+    endpoint: Whether `stop` is the last of them.
+    ctx: The result's context.
+    dtype: The result's dtype."""
+
+def log(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The natural logarithm."""
+
+def log1p(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """log(1 + data), accurate near 0."""
+
+def log_softmax(data: NDArray, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The logarithm of the softmax, without underflow.
+
+    axis: The axis that is normalised.
+    temperature: Divides the data first."""
+
+def logical_and(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Whether both are nonzero."""
+broadcast_logical_and = logical_and
+
+def logical_not(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Whether an element is zero."""
+
+def logical_or(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Whether either is nonzero."""
+broadcast_logical_or = logical_or
+
+def logical_xor(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Whether exactly one is nonzero."""
+broadcast_logical_xor = logical_xor
+
+def logsumexp(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """log(sum(exp(data))), without overflow.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+
+def matmul(lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The matrix product over the last two axes; the others broadcast."""
+
+def max(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The highest over some axes.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+max_axis = max
+
+def maximum(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The larger operand, or NaN if either is."""
+broadcast_maximum = maximum
+
+def mean(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The mean over some axes.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+
+def min(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The lowest over some axes.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+min_axis = min
+
+def minimum(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The smaller operand, or NaN if either is."""
+broadcast_minimum = minimum
+
+def mod(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The remainder of lhs / rhs, with the sign of rhs. It is 0 for a divisor of 0."""
+modulo = mod
+broadcast_mod = mod
+
+def multiply(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs * rhs."""
+broadcast_mul = multiply
+elemwise_mul = multiply
+
+def negative(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """-data."""
+
+def norm(data: NDArray, ord: int = 2, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The L1 or L2 norm over some axes.
+
+    ord: 1 or 2.
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+
+def not_equal(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs != rhs."""
+broadcast_not_equal = not_equal
+
+def one_hot(indices: IndicesLike, depth: int, on_value: float = 1.0, off_value: float = 0.0, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Turns each index into a line that is `on_value` there, and `off_value` elsewhere.
+
+    depth: The length of a line.
+    on_value: The value at the index.
+    off_value: The value elsewhere.
+    dtype: The result's dtype."""
+
+def ones(shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """An array of ones.
+
+    shape: The result's shape.
+    ctx: The result's context.
+    dtype: The result's dtype."""
+
+def ones_like(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Ones with the shape, context and dtype of `data`."""
+
+def pad(data: NDArray, mode: Literal['constant', 'edge', 'reflect'] = 'constant', pad_width: ShapeLike | None = None, constant_value: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Adds margins along each axis.
+
+    mode: What fills them.
+    pad_width: The width before and after, for each axis in turn.
+    constant_value: The value for mode constant."""
+Pad = pad
+
+def pick(data: NDArray, index: IndicesLike, axis: int = -1, keepdims: bool = False, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """One element of each line along an axis.
+
+    axis: The axis that is indexed.
+    keepdims: Leaves it in place, with extent 1.
+    mode: What an index outside it does."""
+
+def power(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs to the power of rhs."""
+broadcast_power = power
+
+def prod(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The product over some axes.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+
+def random_bernoulli(prob: float = 0.5, shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Draws 1 with some probability, else 0.
+
+    prob: The probability of 1.
+    shape: The result's shape.
+    ctx: The result's context.
+    dtype: The result's dtype."""
+bernoulli = random_bernoulli
+
+def random_normal(loc: float = 0.0, scale: float = 1.0, shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Draws from a normal distribution.
+
+    loc: The mean.
+    scale: The standard deviation.
+    shape: The result's shape.
+    ctx: The result's context.
+    dtype: The result's dtype."""
+normal = random_normal
+
+def random_permutation(n: int, ctx: Context | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The numbers below `n`, in random order.
+
+    n: How many.
+    ctx: The result's context."""
+permutation = random_permutation
+
+def random_randint(low: int, high: int, shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'int32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Draws integers evenly from [low, high).
+
+    low: The lowest value.
+    high: One above the highest.
+    shape: The result's shape.
+    ctx: The result's context.
+    dtype: The result's dtype."""
+randint = random_randint
+
+def random_uniform(low: float = 0.0, high: float = 1.0, shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Draws evenly from [low, high).
+
+    low: The lowest value.
+    high: The end of the range.
+    shape: The result's shape.
+    ctx: The result's context.
+    dtype: The result's dtype."""
+uniform = random_uniform
+
+def relu(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """max(data, 0)."""
+
+def repeat(data: NDArray, repeats: int, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Repeats each slice along an axis.
+
+    repeats: The count.
+    axis: The axis; without one the data is flattened."""
+
+def reshape(data: NDArray, shape: ShapeLike | None, reverse: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The same elements in another shape: a view if the strides allow it, else a copy.
+
+    shape: Extents, or the codes 0, -1, -2, -3 and -4.
+    reverse: Reads the codes from the right."""
+Reshape = reshape
+
+def rint(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Rounds to the nearest whole number, and halves down."""
+
+def round(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Rounds to the nearest whole number, and halves away from zero."""
+
+def rsqrt(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """1 / sqrt(data)."""
+
+def scatter_add(data: NDArray, indices: IndicesLike, values: NDArray, axis: int = 0, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """`data` with the slices of `values` added at `indices`, in their order.
+
+    axis: The axis that is indexed.
+    mode: What an index outside the axis does."""
+
+def sequence_mask(data: NDArray, sequence_length: IndicesLike | None = None, use_sequence_length: bool | None = None, value: float = 0.0, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Replaces the steps past each sample's length by a value.
+
+    use_sequence_length: If set, it must say whether lengths are given.
+    value: That value.
+    axis: The time axis."""
+SequenceMask = sequence_mask
+
+def sequence_reverse(data: NDArray, sequence_length: IndicesLike | None = None, use_sequence_length: bool | None = None, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Reverses the steps of each sample, up to its length.
+
+    use_sequence_length: If set, it must say whether lengths are given.
+    axis: The time axis."""
+SequenceReverse = sequence_reverse
+
+def sigmoid(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """1 / (1 + exp(-data))."""
+
+def sign(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """-1, 0 or 1."""
+
+def sin(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The sine, of radians."""
+
+def slice(data: NDArray, begin: ShapeLike | None, end: ShapeLike | None, step: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view of begin:end:step along the first axes. Bounds beyond an axis stop at its end.
+
+    begin: The first position on each axis.
+    end: The position to stop before.
+    step: The steps; all 1 if empty."""
+crop = slice
+
+def softmax(data: NDArray, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """exp(data), scaled to sum to 1 along an axis.
+
+    axis: The axis that is normalised.
+    temperature: Divides the data first."""
+
+def softplus(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """log(1 + exp(data))."""
+softrelu = softplus
+
+def sort(data: NDArray, axis: int | None = -1, is_ascend: bool = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The elements in order along an axis.
+
+    axis: The axis; if None the data is flattened.
+    is_ascend: Puts the smallest first."""
+
+def split(data: NDArray, num_outputs: int, axis: int = 1, squeeze_axis: bool = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+    """Views of equal parts along an axis.
+
+    num_outputs: The number of parts.
+    axis: The axis that is divided.
+    squeeze_axis: Drops that axis from each part."""
+SliceChannel = split
+
+def sqrt(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The square root."""
+
+def square(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """data * data."""
+
+def squeeze(data: NDArray, axis: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view without some axes of extent 1.
+
+    axis: The axes to drop; all of extent 1 if empty."""
+
+def stack(*data: NDArray | Sequence[NDArray], axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Joins arrays of one shape along a new axis.
+
+    axis: Its place in the result."""
+
+def subtract(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs - rhs."""
+broadcast_sub = subtract
+broadcast_minus = subtract
+elemwise_sub = subtract
+
+def sum(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The sum over some axes.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+sum_axis = sum
+
+def swapaxes(data: NDArray, dim1: int = 0, dim2: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view with two axes exchanged.
+
+    dim1: One axis.
+    dim2: The other."""
+SwapAxis = swapaxes
+
+def take(a: NDArray, indices: IndicesLike, axis: int = 0, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The slices of `a` at `indices`, whose axes take the place of `axis`.
+
+    axis: The axis that is indexed.
+    mode: What an index outside the axis does."""
+
+def tanh(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The hyperbolic tangent."""
+
+def tile(data: NDArray, reps: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Repeats the whole array along each axis.
+
+    reps: The counts, for the last axes."""
+
+def topk(data: NDArray, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+    """The k largest elements along an axis, in order.
+
+    axis: The axis; if None the data is flattened.
+    k: How many; all if below 1.
+    ret_typ: What is returned.
+    is_ascend: Takes the smallest."""
+
+def transpose(data: NDArray, axes: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view with the axes in another order.
+
+    axes: The input's axes in their new order; reversed if empty."""
+
+def trunc(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Rounds towards zero."""
+fix = trunc
+
+def var(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, ddof: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The variance over some axes.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead.
+    ddof: Taken from the count to make the divisor."""
+
+def where(condition: NDArray, x: NDArray | float, y: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """x where the condition is nonzero, else y."""
+
+def zeros(shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """An array of zeros.
+
+    shape: The result's shape.
+    ctx: The result's context.
+    dtype: The result's dtype."""
+
+def zeros_like(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Zeros with the shape, context and dtype of `data`."""
+
+class _Methods:
+    def abs(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def all(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def any(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def argmax(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def argmin(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def argsort(self, axis: int | None = -1, is_ascend: bool = True, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def broadcast_to(self, shape: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def cast(self, dtype: DTypeLike, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def ceil(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def clip(self, a_min: float, a_max: float, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def copy(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def cos(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def cumsum(self, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def dot(self, rhs: NDArray, transpose_a: bool = False, transpose_b: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def erf(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def exp(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def expand_dims(self, axis: int, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def expm1(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def flatten(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def flip(self, axis: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def floor(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def full_like(self, fill_value: float, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def gelu(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def isfinite(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def isnan(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def leaky_relu(self, slope: float = 0.25, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def log(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def log1p(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def log_softmax(self, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def logical_not(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def logsumexp(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def max(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def mean(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def min(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def negative(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def norm(self, ord: int = 2, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def one_hot(self, depth: int, on_value: float = 1.0, off_value: float = 0.0, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def ones_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def pad(self, mode: Literal['constant', 'edge', 'reflect'] = 'constant', pad_width: ShapeLike | None = None, constant_value: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def pick(self, index: IndicesLike, axis: int = -1, keepdims: bool = False, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def prod(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def relu(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def repeat(self, repeats: int, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def rint(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def round(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def rsqrt(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def sigmoid(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def sign(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def sin(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def softmax(self, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def softplus(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def sort(self, axis: int | None = -1, is_ascend: bool = True, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def split(self, num_outputs: int, axis: int = 1, squeeze_axis: bool = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
+    def sqrt(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def square(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def squeeze(self, axis: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def sum(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def swapaxes(self, dim1: int = 0, dim2: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def take(self, indices: IndicesLike, axis: int = 0, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def tanh(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def tile(self, reps: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def topk(self, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
+    def trunc(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def var(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, ddof: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def zeros_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+
+__all__ = ['abs', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'cumsum', 'divide', 'broadcast_div', 'elemwise_div', 'dot', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'full_like', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'isfinite', 'isnan', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'bernoulli', 'random_normal', 'normal', 'random_permutation', 'permutation', 'random_randint', 'randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'rint', 'round', 'rsqrt', 'scatter_add', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'crop', 'softmax', 'softplus', 'softrelu', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'where', 'zeros', 'zeros_like']

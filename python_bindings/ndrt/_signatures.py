@@ -1,0 +1,131 @@
+"""Writes a Python function for each record of the registry. The stubs and the manual use the same text."""
+
+import keyword
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from . import _core
+from ._dtypes import DTypeLike
+
+_ANNOTATIONS = {
+    "boolean": "bool",
+    "integer": "int",
+    "real": "float",
+    "number": "float",
+    "text": "str",
+    "shape": "ShapeLike | None",
+    "dtype": "DTypeLike",
+    "context": "Context",
+}
+ShapeLike = int | Sequence[int]
+IndicesLike = Any
+"""An NDArray, a NumPy array or a list."""
+
+
+class Argument(NamedTuple):
+    name: str
+    annotation: str
+    default: str | None = None
+    doc: str = ""
+    star: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.star}{self.name}: {self.annotation}" + ("" if self.default is None else f" = {self.default}")
+
+
+class Signature:
+    """In MXNet's order: the inputs, the attributes, `out`, and the `name` that eager code ignores."""
+
+    def __init__(self, op: _core.Op) -> None:
+        self.op = op
+        self._taken = {"out", "name", "_call", "_unpack"}
+        self._after_default = False
+        self.inputs = [self._input(*entry) for entry in op.inputs]
+        self.fields = [self._field(*entry) for entry in op.fields]
+        out = "NDArray | Sequence[NDArray]" if op.several_outputs else "NDArray"
+        self.arguments = [
+            *self.inputs,
+            *self.fields,
+            Argument("out", f"{out} | None", "None"),
+            Argument("name", "str | None", "None"),
+        ]
+        mutates = any(entry[3] for entry in op.inputs)
+        self.result = "Any" if op.several_outputs or mutates else "NDArray"
+
+    def _argument(self, name: str, annotation: str, default: str | None, doc: str = "") -> Argument:
+        name = re.sub(r"\W|^(?=\d)|^$", "_", name, flags=re.ASCII)
+        while name in self._taken or keyword.iskeyword(name):
+            name += "_"
+        self._taken.add(name)
+        # Python has no place for a required argument after an optional one. The op refuses the None.
+        if default is None and self._after_default:
+            default = "None"
+        self._after_default |= default is not None
+        if default == "None" and not annotation.endswith("None"):
+            annotation += " | None"
+        return Argument(name, annotation, default, doc)
+
+    def _input(self, name: str, optional: bool, variadic: bool, _: bool, index: bool, number: bool) -> Argument:
+        annotation = "IndicesLike" if index else "NDArray | float" if number else "NDArray"
+        if not variadic:
+            return self._argument(name, annotation, "None" if optional else None)
+        argument = self._argument(name, annotation, None)._replace(default=None, star="*")
+        self._after_default = False
+        return argument._replace(annotation=f"{annotation} | Sequence[NDArray]")
+
+    def _field(
+        self, name: str, doc: str, kind: str, choices: list[str], optional: bool, required: bool, default: object
+    ) -> Argument:
+        annotation = f"Literal{choices}" if kind == "choice" else _ANNOTATIONS[kind]
+        if optional and not annotation.endswith("None"):
+            annotation += " | None"
+        return self._argument(name, annotation, None if required else repr(default), doc)
+
+    def doc(self) -> str:
+        described = "".join(f"\n{field.name}: {field.doc}" for field in self.fields)
+        return f"{self.op.doc}\n{described}".strip() or self.op.name
+
+    def make_function(self) -> Callable[..., Any]:
+        inputs = [f"*_unpack({entry.name})" if entry.star else entry.name for entry in self.inputs]
+        passed = ", ".join(["out", *(field.name for field in self.fields), *inputs])
+        declared = ", ".join(map(str, self.arguments))
+        source = f"def op({declared}) -> {self.result}:\n return _call({passed})"
+        scope: dict[str, Any] = {**_NAMES_IN_SIGNATURES, "_call": self.op.call}
+        exec(compile(f"from __future__ import annotations\n{source}", f"<ndrt.nd.{self.op.name}>", "exec"), scope)
+        function: Callable[..., Any] = scope["op"]
+        function.__name__ = function.__qualname__ = self.op.name
+        function.__code__ = function.__code__.replace(co_name=self.op.name)
+        function.__doc__ = self.doc()
+        return function
+
+
+def _unpack(arrays: tuple[Any, ...]) -> Sequence[Any]:
+    return arrays[0] if len(arrays) == 1 and isinstance(arrays[0], list | tuple) else arrays
+
+
+def public_names(op: _core.Op) -> Iterator[str]:
+    return (name for name in [op.name, *op.aliases] if not name.startswith("_"))
+
+
+def is_method(op: _core.Op) -> bool:
+    """Whether `x.op(...)` stands for `nd.op(x, ...)`, unless NDArray has a member of that name."""
+    takes_one = len(op.inputs) == 1 and not op.inputs[0][2]
+    return takes_one or op.name in {"dot", "pick", "take"}
+
+
+_NAMES_IN_SIGNATURES = {
+    "__name__": "ndrt.nd",
+    "_unpack": _unpack,
+    "inf": math.inf,
+    "nan": math.nan,
+    "Any": Any,
+    "Context": _core.Context,
+    "DTypeLike": DTypeLike,
+    "IndicesLike": IndicesLike,
+    "Literal": Literal,
+    "NDArray": _core.NDArray,
+    "Sequence": Sequence,
+    "ShapeLike": ShapeLike,
+}

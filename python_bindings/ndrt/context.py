@@ -1,0 +1,86 @@
+"""Where arrays live, and the streams and memory of those places."""
+
+from typing import Any, NamedTuple
+
+from . import _core, error
+from ._core import Context, current_context, num_gpus
+
+__all__ = [
+    "Context",
+    "MemoryStats",
+    "cpu",
+    "current_context",
+    "current_stream",
+    "gpu",
+    "gpu_memory_info",
+    "memory_stats",
+    "num_gpus",
+    "reset_peak_memory",
+    "stream",
+]
+
+
+def cpu(device_id: int = 0) -> Context:
+    """The one CPU context."""
+    return Context("cpu", device_id)
+
+
+def gpu(device_id: int = 0) -> Context:
+    """Raises, with the reason, if there is no such GPU. It does not start CUDA."""
+    return Context("gpu", device_id)
+
+
+def _handle_of(stream: Any) -> int:
+    if hasattr(stream, "__cuda_stream__"):
+        return int(stream.__cuda_stream__()[1])
+    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    if not isinstance(handle, int) or handle < 0:
+        raise error.TypeError(f"expected a CUDA stream, or its handle as an integer, got {stream!r}")
+    return handle
+
+
+class stream:
+    """Inside `with ndrt.stream(s):`, this thread's work on one GPU goes to a stream of yours.
+
+    `cuda_stream` is PyTorch's, CuPy's, or a cudaStream_t as an integer. `ctx` is its GPU: by default the current
+    context if that is one, else gpu(0).
+    """
+
+    def __init__(self, cuda_stream: Any, ctx: Context | None = None) -> None:
+        self._handle = _handle_of(cuda_stream)
+        self._keeps_alive = cuda_stream
+        self._context = ctx or (current_context() if current_context().device_type == "gpu" else gpu())
+
+    def __enter__(self) -> None:
+        _core.enter_stream(self._context, self._handle)
+
+    def __exit__(self, *exception: object) -> None:
+        _core.leave_stream()
+
+
+def current_stream(ctx: Context) -> int:
+    """The cudaStream_t of this thread's work on `ctx`. It is 0 for the legacy stream, and for the CPU."""
+    return _core.current_stream(ctx)
+
+
+def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
+    """The GPU's free and total bytes."""
+    return _core.gpu_memory_info(device_id)
+
+
+class MemoryStats(NamedTuple):
+    """What ndrt's allocator holds on one context. The first three are bytes."""
+
+    in_use: int
+    peak_in_use: int
+    cached: int
+    cache_hits: int
+    system_allocations: int
+
+
+def memory_stats(ctx: Context) -> MemoryStats:
+    return MemoryStats(*_core.memory_stats(ctx))
+
+
+def reset_peak_memory(ctx: Context) -> None:
+    _core.reset_peak_memory(ctx)

@@ -1,0 +1,352 @@
+"""Parameter and ParameterDict with Gluon's signatures. Their state and their rules are the library's."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
+from typing import Any
+
+from .. import _array, _core, error, nd
+from .. import init as initializers
+from .._core import Context, NDArray
+from .._dtypes import DTypeLike, type_named
+from .._signatures import ShapeLike
+from ..error import DeferredInitializationError
+from ..init import Initializer
+
+__all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict"]
+
+Contexts = Context | Sequence[Context] | None
+InitLike = Initializer | str | None
+
+
+def _contexts(ctx: Contexts) -> list[Context]:
+    contexts: list[Any] = [] if ctx is None else list(ctx) if isinstance(ctx, list | tuple) else [ctx]
+    if not all(isinstance(context, Context) for context in contexts):
+        raise error.TypeError(f"expected a context or a list of them, such as ndrt.cpu(), got {ctx!r}")
+    return contexts
+
+
+def _initializer(init: InitLike) -> Initializer | None:
+    return None if init is None else initializers.create(init)
+
+
+def _to_array(values: Any, dtype: DTypeLike = None) -> NDArray:
+    return values if isinstance(values, NDArray) else nd.array(values, Context("cpu"), dtype)
+
+
+def _options(**arguments: Any) -> dict[str, Any]:
+    """The arguments of a Parameter that are not None, as the library takes them."""
+    kinds = {"grad_req": str, "init": _initializer, "lr_mult": float, "wd_mult": float}
+    kinds |= {"allow_deferred_init": bool, "differentiable": bool, "dtype": lambda dtype: dtype}
+    for name in ("stype", "grad_stype"):
+        if arguments.pop(name, None) not in (None, "default"):
+            raise error.ValueError(f"ndrt has no sparse arrays, so {name} must be 'default'")
+    if unknown := arguments.keys() - kinds.keys():
+        raise error.TypeError(f"a Parameter has no argument '{min(unknown)}'; it has shape, {', '.join(sorted(kinds))}")
+    return {name: kinds[name](value) for name, value in arguments.items() if value is not None}  # type: ignore[operator]
+
+
+class Parameter:
+    """A named array, with a copy and a gradient on each of its contexts. An extent of 0 in `shape` is unknown."""
+
+    def __init__(
+        self,
+        name: str,
+        grad_req: str = "write",
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike = "float32",
+        lr_mult: float = 1.0,
+        wd_mult: float = 1.0,
+        init: InitLike = None,
+        allow_deferred_init: bool = False,
+        differentiable: bool = True,
+        stype: str = "default",
+        grad_stype: str = "default",
+    ) -> None:
+        options = _options(
+            grad_req=grad_req,
+            dtype=dtype,
+            lr_mult=lr_mult,
+            wd_mult=wd_mult,
+            init=init,
+            allow_deferred_init=allow_deferred_init,
+            differentiable=differentiable,
+            stype=stype,
+            grad_stype=grad_stype,
+        )
+        self._adopt(_core.Parameter(name, shape, options), options)
+
+    def _adopt(self, native: _core.Parameter, options: dict[str, Any]) -> Parameter:
+        self._native = native
+        # The library holds initializers as plain callables, so these are kept for `init` and for pickle.
+        self._options = options
+        self._chosen_init: Initializer | None = None
+        return self
+
+    @property
+    def name(self) -> str:
+        return self._native.name
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        """Setting it fills in unknown extents, and finishes a deferred initialization."""
+        return self._native.shape
+
+    @shape.setter
+    def shape(self, shape: ShapeLike) -> None:
+        self._native.set_shape(shape)
+
+    @property
+    def dtype(self) -> type:
+        return type_named(self._native.dtype)
+
+    @property
+    def grad_req(self) -> str:
+        return self._native.grad_req
+
+    @grad_req.setter
+    def grad_req(self, grad_req: str) -> None:
+        self._native.grad_req = grad_req
+
+    @property
+    def lr_mult(self) -> float:
+        return self._native.lr_mult
+
+    @lr_mult.setter
+    def lr_mult(self, factor: float) -> None:
+        self._native.lr_mult = factor
+
+    @property
+    def wd_mult(self) -> float:
+        return self._native.wd_mult
+
+    @wd_mult.setter
+    def wd_mult(self, factor: float) -> None:
+        self._native.wd_mult = factor
+
+    @property
+    def init(self) -> Initializer | None:
+        return self._options.get("init")
+
+    @init.setter
+    def init(self, init: InitLike) -> None:
+        self._options["init"] = _initializer(init)
+        self._native.set_init(self.init)
+
+    def initialize(
+        self, init: InitLike = None, ctx: Contexts = None, default_init: InitLike = None, force_reinit: bool = False
+    ) -> None:
+        """Uses `init`, else the parameter's own, else `default_init`, else Uniform(0.07)."""
+        chosen = _initializer(init) or self.init or _initializer(default_init)
+        self._native.initialize(chosen, _contexts(ctx), bool(force_reinit))
+        self._chosen_init = chosen
+
+    def data(self, ctx: Context | None = None) -> NDArray:
+        """The copy on `ctx`. Without one: the only copy, else the current context's."""
+        return self._native.data(ctx)
+
+    def grad(self, ctx: Context | None = None) -> NDArray:
+        return self._native.grad(ctx)
+
+    def list_data(self) -> list[NDArray]:
+        return self._native.list_data()
+
+    def list_grad(self) -> list[NDArray]:
+        return self._native.list_grad()
+
+    def list_ctx(self) -> list[Context]:
+        return self._native.list_ctx()
+
+    def set_data(self, data: Any) -> None:
+        """Writes into every copy. It also gives a deferred parameter its shape and values."""
+        self._native.set_data(_to_array(data, self._native.dtype))
+
+    def zero_grad(self) -> None:
+        self._native.zero_grad()
+
+    def reset_ctx(self, ctx: Contexts) -> None:
+        """Moves the mean of the copies to other contexts, with new gradients."""
+        self._native.reset_ctx(_contexts(ctx))
+
+    def __repr__(self) -> str:
+        return repr(self._native)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Everything but the gradients."""
+        try:
+            contexts = [(context.device_type, context.device_id) for context in self.list_ctx()]
+        except error.Error:
+            contexts = []
+        changeable = {"dtype": self._native.dtype, "lr_mult": self.lr_mult, "wd_mult": self.wd_mult}
+        return {
+            "name": self.name,
+            "shape": self.shape,
+            "options": self._options | changeable | {"grad_req": self.grad_req},
+            "contexts": contexts,
+            "values": self.list_data() if self._native.is_initialized else [],
+            "deferred_init": None if self._native.is_initialized else self._chosen_init,
+            "attributes": {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES},
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state["attributes"])
+        self._adopt(self._restore_native(state), state["options"])
+        contexts = [_array.context_or_cpu(*context) for context in state["contexts"]]
+        if state["values"]:
+            self._native.initialize(initializers.Constant(state["values"][0]), contexts, False)
+            for values, context in zip(state["values"][1:], contexts[1:], strict=True):
+                values.copyto(self.data(context))
+        elif contexts:
+            self.initialize(state["deferred_init"], contexts)
+
+    def _restore_native(self, state: dict[str, Any]) -> _core.Parameter:
+        return _core.Parameter(state["name"], state["shape"], state["options"])
+
+
+_OWN_ATTRIBUTES = {"_native", "_options", "_chosen_init"}
+
+
+class Constant(Parameter):
+    """A parameter with a fixed value and no gradient. It still needs `initialize`."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self.value = _to_array(value)
+        self._adopt(_core.Parameter.constant(name, self.value), {"init": initializers.Constant(self.value)})
+
+    def _restore_native(self, state: dict[str, Any]) -> _core.Parameter:
+        return _core.Parameter.constant(state["name"], self.value.astype(state["options"]["dtype"], copy=False))
+
+
+class ParameterDict:
+    """Parameters by full name, in order. `get` reuses those of `shared`. A call that raises changes none of them."""
+
+    _native: _core.ParameterDict
+
+    def __init__(self, prefix: str = "", shared: ParameterDict | None = None) -> None:
+        self._native = _core.ParameterDict(prefix) if shared is None else _core.ParameterDict(prefix, shared._native)
+        self._shared = shared
+        self._parameters: dict[str, Parameter] = {}
+
+    @property
+    def prefix(self) -> str:
+        return self._native.prefix
+
+    def __getitem__(self, name: str) -> Parameter:
+        return self._parameters[self._native.at(name).name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parameters)
+
+    def __len__(self) -> int:
+        return len(self._parameters)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._parameters
+
+    def keys(self) -> KeysView[str]:
+        return self._parameters.keys()
+
+    def values(self) -> ValuesView[Parameter]:
+        return self._parameters.values()
+
+    def items(self) -> ItemsView[str, Parameter]:
+        return self._parameters.items()
+
+    def _known(self, name: str) -> Parameter | None:
+        return self._parameters.get(name) or (None if self._shared is None else self._shared._parameters.get(name))
+
+    def get(self, name: str, **kwargs: Any) -> Parameter:
+        """The parameter named prefix + `name`, made with Parameter's arguments if it is new.
+
+        An existing one gains the extents that it lacked, and must agree with whatever else is given.
+        """
+        shape = kwargs.pop("shape", None)
+        options = _options(**kwargs)
+        native = self._native.get(name, shape, options)
+        parameter = self._known(native.name) or Parameter.__new__(Parameter)._adopt(native, options)
+        parameter._options["init"] = parameter.init or options.get("init")
+        return self._parameters.setdefault(native.name, parameter)
+
+    def get_constant(self, name: str, value: Any = None) -> Parameter:
+        """The constant named prefix + `name`. A new one needs `value`."""
+        parameter = self._known(self.prefix + name)
+        if parameter is None and value is None:
+            raise error.KeyError(f"there is no constant '{self.prefix + name}'; pass its value to make it")
+        if parameter is not None and value is not None:
+            self._native.get_constant(name, _to_array(value))  # Checks that they agree.
+        parameter = parameter or Constant(self.prefix + name, value)
+        self.update({parameter.name: parameter})
+        return parameter
+
+    def update(self, other: ParameterDict | Mapping[str, Parameter]) -> None:
+        """Adds parameters under their own names. Two different ones of one name are an error."""
+        added = _core.ParameterDict("")
+        for parameter in other.values():
+            if not isinstance(parameter, Parameter):
+                raise error.TypeError(f"update: expected parameters, got {type(parameter).__name__}")
+            added.add(parameter._native)
+        self._native.update(added)
+        self._parameters.update({parameter.name: parameter for parameter in other.values()})
+
+    def initialize(
+        self, init: InitLike = None, ctx: Contexts = None, verbose: bool = False, force_reinit: bool = False
+    ) -> None:
+        """`init` serves the parameters that have none of their own. Its default is Uniform(0.07)."""
+        chosen = _initializer(init)
+        self._native.initialize(chosen, _contexts(ctx), bool(force_reinit))
+        for parameter in self.values():
+            parameter._chosen_init = parameter.init or chosen
+        if verbose:
+            print(self.summary())
+
+    def zero_grad(self) -> None:
+        self._native.zero_grad()
+
+    def reset_ctx(self, ctx: Contexts) -> None:
+        self._native.reset_ctx(_contexts(ctx))
+
+    def list_ctx(self) -> list[Context]:
+        """Every context that some parameter is on."""
+        return list(dict.fromkeys(context for parameter in self.values() for context in parameter.list_ctx()))
+
+    def setattr(self, name: str, value: Any) -> None:
+        """Sets an attribute, such as "grad_req" or "lr_mult", of every parameter."""
+        for parameter in self.values():
+            builtins.setattr(parameter, name, value)
+
+    def save(self, filename: str | os.PathLike[str], strip_prefix: str = "") -> None:
+        """In MXNet's format. A save that fails leaves the old file whole."""
+        self._native.save(filename, strip_prefix)
+
+    def load(
+        self,
+        filename: str | os.PathLike[str],
+        ctx: Contexts = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        restore_prefix: str = "",
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+    ) -> None:
+        """All or nothing. It needs no `initialize`, and fills in unknown extents."""
+        flags = bool(allow_missing), bool(ignore_extra)
+        self._native.load(filename, _contexts(ctx), *flags, restore_prefix, bool(cast_dtype), dtype_source)
+
+    def summary(self) -> str:
+        """A table of each parameter's context, size, range, mean, deviation and count of NaNs and infinities."""
+        return self._native.summary(False)
+
+    def _repr_html_(self) -> str:
+        return self._native.summary(True)
+
+    def __repr__(self) -> str:
+        return repr(self._native)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"prefix": self.prefix, "shared": self._shared, "parameters": dict(self._parameters)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        ParameterDict.__init__(self, state["prefix"], state["shared"])
+        self.update(state["parameters"])

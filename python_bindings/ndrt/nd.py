@@ -1,0 +1,139 @@
+"""Arrays, and a function for every registered op."""
+
+import builtins
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from . import _core, _ops, _signatures, error
+from . import random as random
+from ._core import Context
+from ._core import NDArray as NDArray
+from ._core import waitall as waitall
+from ._dlpack import from_dlpack as from_dlpack
+from ._dtypes import DTypeLike
+from ._ops import *  # noqa: F403
+from ._signatures import ShapeLike
+
+
+def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
+    """A copy of an NDArray, or of whatever NumPy can read.
+
+    As in MXNet it is float32, unless it is given a dtype or an NDArray. `from_numpy` keeps NumPy's dtype.
+    """
+    if isinstance(source_array, NDArray):
+        result = empty(source_array.shape, ctx, source_array._dtype_name if dtype is None else dtype)
+        return source_array.detach().copyto(result)
+    from . import _numpy
+
+    return _numpy.copy_of(source_array, ctx or _core.current_context(), "float32" if dtype is None else dtype)
+
+
+def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
+    """An array on the CPU with the dtype of a NumPy array and, with `zero_copy`, on its memory."""
+    from . import _numpy
+
+    if not isinstance(ndarray, _numpy.NUMPY_ARRAY):
+        raise error.TypeError(f"from_numpy: expected a NumPy array, got {type(ndarray).__name__}; use nd.array")
+    if zero_copy and not _numpy.can_share(ndarray):
+        raise error.BufferError("from_numpy: the elements are misaligned or byte-swapped; pass zero_copy=False")
+    return _numpy.share(ndarray) if zero_copy else _numpy.share(ndarray).copy()
+
+
+def empty(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
+    """An array whose elements are not set."""
+    return _core.empty(shape, ctx or _core.current_context(), "float32" if dtype is None else dtype)
+
+
+def full(
+    shape: ShapeLike, val: float, ctx: Context | None = None, dtype: DTypeLike = "float32", out: NDArray | None = None
+) -> NDArray:
+    """An array filled with one value."""
+    return _ops.full(val, shape, ctx, dtype, out)
+
+
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1.0,
+    repeat: int = 1,
+    infer_range: None = None,
+    ctx: Context | None = None,
+    dtype: DTypeLike = "float32",
+) -> NDArray:
+    """Evenly spaced values from `start` up to, but not including, `stop`. With one bound, they start at 0."""
+    if infer_range:
+        raise error.ValueError("arange: infer_range is for symbols, and ndrt has none")
+    return _ops.arange(start, stop, step, repeat, ctx, dtype)
+
+
+def slice(
+    data: NDArray,
+    begin: Sequence[int | None],
+    end: Sequence[int | None],
+    step: Sequence[int | None] = (),
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """A view of begin:end:step along the first axes."""
+    part = NDArray.slice(data, begin, end, step)
+    return part if out is None else part.copyto(out)
+
+
+def slice_axis(data: NDArray, axis: int, begin: int | None, end: int | None, name: str | None = None) -> NDArray:
+    """A view of begin:end along one axis."""
+    return NDArray.slice_axis(data, axis, begin, end)
+
+
+def concatenate(arrays: Sequence[NDArray], axis: int = 0) -> NDArray:
+    """`concat`, by default along axis 0."""
+    return _ops.concat(*arrays, dim=axis)
+
+
+def save(fname: str | os.PathLike[str], data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) -> None:
+    """Writes an array, a list or a dict in MXNet's format. A save that fails leaves the old file whole."""
+    if isinstance(data, Mapping):
+        return _core.save_named(fname, dict(data))
+    arrays = list(data) if isinstance(data, list | tuple) else [data]
+    for entry in arrays:
+        if not isinstance(entry, NDArray):
+            raise error.TypeError(f"save: expected an NDArray, or a list or dict of them, got {type(entry).__name__}")
+    return _core.save_list(fname, arrays)
+
+
+def load(fname: str | os.PathLike[str], ctx: Context | None = None) -> Any:
+    """A dict of arrays, or a list if they have no names. They go to `ctx`, by default the CPU, wherever they were."""
+    entries = _core.load(fname, ctx or Context("cpu"))
+    return dict(entries) if builtins.any(name for name, _ in entries) else [values for _, values in entries]
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    """Finds the ops of plug-ins."""
+    try:
+        function = _signatures.Signature(_core.find_op(name)).make_function()
+    except error.KeyError as cause:
+        raise AttributeError(f"ndrt.nd: {cause}") from None
+    return globals().setdefault(name, function)  # type: ignore[no-any-return]
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *(name for op in _core.list_ops() for name in _signatures.public_names(op))})
+
+
+__all__ = [
+    "NDArray",
+    "arange",
+    "array",
+    "concatenate",
+    "empty",
+    "from_dlpack",
+    "from_numpy",
+    "full",
+    "load",
+    "random",
+    "save",
+    "slice",
+    "slice_axis",
+    "waitall",
+]
+__all__ += _ops.__all__

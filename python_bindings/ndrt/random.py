@@ -1,0 +1,107 @@
+"""Random arrays, with MXNet's arguments. One seed gives the same values on the CPU and on any GPU."""
+
+from collections.abc import Callable
+from typing import Any
+
+from . import _core, _ops, error
+from ._core import Context, NDArray
+from ._dtypes import DTypeLike
+from ._signatures import ShapeLike
+
+__all__ = ["bernoulli", "normal", "permutation", "randint", "randn", "seed", "shuffle", "uniform"]
+
+
+def seed(seed_state: int, ctx: Context | str = "all") -> None:
+    """Restarts the one generator that all threads and contexts share, whatever `ctx` is."""
+    if not hasattr(seed_state, "__index__"):
+        raise error.TypeError(f"seed: expected an integer, got {seed_state!r}")
+    _core.seed(int(seed_state) % 2**64)
+
+
+def _draw(
+    op: Callable[..., NDArray],
+    parameters: tuple[float, ...],
+    shape: ShapeLike | None,
+    dtype: DTypeLike,
+    ctx: Context | None,
+    out: NDArray | None,
+    default_dtype: str = "float32",
+) -> NDArray:
+    if any(isinstance(parameter, NDArray) for parameter in parameters):
+        raise error.TypeError(f"{op.__name__}: expected numbers, got an array; scale and shift a standard draw instead")
+    defaults: tuple[Any, ...] = ((1,), None, default_dtype)
+    if isinstance(out, NDArray):
+        defaults = (out.shape, out.context, out._dtype_name)
+    given = (shape, ctx, dtype)
+    return op(
+        *parameters, *(default if value is None else value for value, default in zip(given, defaults, strict=True)), out
+    )
+
+
+def uniform(
+    low: float = 0,
+    high: float = 1,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """Draws evenly from [low, high). The shape is that of `out`, else (1,)."""
+    return _draw(_ops.random_uniform, (low, high), shape, dtype, ctx, out)
+
+
+def normal(
+    loc: float = 0,
+    scale: float = 1,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """Draws with mean `loc` and standard deviation `scale`."""
+    return _draw(_ops.random_normal, (loc, scale), shape, dtype, ctx, out)
+
+
+def randn(
+    *shape: int,
+    loc: float = 0,
+    scale: float = 1,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """`normal`, with the extents as arguments."""
+    return normal(loc, scale, shape or None, dtype, ctx, out)
+
+
+def randint(
+    low: int,
+    high: int,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """Draws integers evenly from [low, high), by default as int32."""
+    return _draw(_ops.random_randint, (low, high), shape, dtype, ctx, out, "int32")
+
+
+def bernoulli(
+    prob: float,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """Draws 1 with probability `prob`, else 0."""
+    return _draw(_ops.random_bernoulli, (prob,), shape, dtype, ctx, out)
+
+
+def permutation(n: int, ctx: Context | None = None) -> NDArray:
+    """The int64 numbers below `n`, in random order."""
+    return _ops.random_permutation(n, ctx)
+
+
+def shuffle(data: NDArray, out: NDArray | None = None) -> NDArray:
+    """A copy with the first axis in random order."""
+    return _ops.take(data, permutation(len(data), data.context), out=out)

@@ -1,0 +1,112 @@
+// Memory shared with other libraries: DLPack's capsules, and plain addresses for NumPy and pickle.
+
+#include "python_bindings/src/convert.h"
+#include "runtime/src/array_impl.h"
+#include "runtime/src/dlpack_abi.h"
+
+namespace ndrt::python {
+namespace {
+
+namespace dl = detail::dl;
+
+struct VersionedCapsule {
+  using Managed = DLManagedTensorVersioned;
+  using Layout = dl::Versioned;
+  static constexpr const char* kName = "dltensor_versioned";
+  static constexpr const char* kUsedName = "used_dltensor_versioned";
+};
+
+struct LegacyCapsule {
+  using Managed = DLManagedTensor;
+  using Layout = dl::Legacy;
+  static constexpr const char* kName = "dltensor";
+  static constexpr const char* kUsedName = "used_dltensor";
+};
+
+template <class Kind>
+nb::object wrap(typename Kind::Managed* tensor) {
+  const auto destroy = [](void* pointer) {
+    auto* managed = static_cast<typename Kind::Layout*>(pointer);
+    managed->deleter(managed);
+  };
+  PyObject* capsule = PyCapsule_New(tensor, Kind::kName, [](PyObject* self) {
+    // A consumer that took the tensor has renamed the capsule.
+    if (PyCapsule_IsValid(self, Kind::kName) == 0) return;
+    const nb::error_scope keeps_pending_exception;
+    decltype(destroy){}(PyCapsule_GetPointer(self, Kind::kName));
+  });
+  if (capsule == nullptr) {
+    destroy(tensor);
+    throw nb::python_error();
+  }
+  return nb::steal(capsule);
+}
+
+nb::object to_capsule(const NDArray& array, bool versioned, bool is_copy, bool knows_stream) {
+  if (!knows_stream) detail::storage_of(array).has_unseen_work = true;
+  if (!versioned) return wrap<LegacyCapsule>(to_legacy_dlpack(array));
+  DLManagedTensorVersioned* tensor = to_dlpack(array);
+  if (is_copy) reinterpret_cast<dl::Versioned*>(tensor)->flags |= dl::kIsCopied;
+  return wrap<VersionedCapsule>(tensor);
+}
+
+template <class Kind>
+NDArray take(nb::handle capsule) {
+  if (PyCapsule_IsValid(capsule.ptr(), Kind::kUsedName) != 0) {
+    throw Error(ErrorKind::value, "from_dlpack: the capsule has been used already; each serves once");
+  }
+  if (PyCapsule_IsValid(capsule.ptr(), Kind::kName) == 0) return {};
+  auto* tensor = static_cast<typename Kind::Managed*>(PyCapsule_GetPointer(capsule.ptr(), Kind::kName));
+  PyCapsule_SetName(capsule.ptr(), Kind::kUsedName);
+  return from_dlpack(tensor);
+}
+
+NDArray from_capsule(nb::handle capsule) {
+  NDArray array = take<VersionedCapsule>(capsule);
+  if (!array.defined()) array = take<LegacyCapsule>(capsule);
+  if (!array.defined()) refuse_type("from_dlpack: expected a DLPack capsule", capsule);
+  return array;
+}
+
+NDArray borrow_host(std::uintptr_t address, nb::handle shape, nb::handle strides, nb::handle dtype, bool read_only,
+                    nb::handle owner) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): NumPy gives addresses as integers.
+  return detail::borrow_memory(reinterpret_cast<void*>(address), to_dtype(dtype), read_only, to_shape(shape),
+                               {to_shape(strides), cpu(), share(owner)});
+}
+
+nb::bytes to_bytes(const NDArray& array) {
+  auto bytes = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, array.nbytes()));
+  if (!bytes.is_valid()) throw nb::python_error();
+  char* data = PyBytes_AS_STRING(bytes.ptr());
+  without_gil([&] { array.detach().copyto(detail::borrow_memory(data, array.dtype(), false, array.shape(), {})); });
+  return bytes;
+}
+
+NDArray from_bytes(const nb::bytes& bytes, nb::handle shape, nb::handle dtype, Context context) {
+  return without_gil(
+      [context, data = bytes.c_str(), size = bytes.size(), extents = to_shape(shape), type = to_dtype(dtype)] {
+        return detail::copy_from_host(data, size / itemsize(type), type, extents, context);
+      });
+}
+
+}  // namespace
+
+void bind_exchange(nb::module_& module) {
+  module.attr("dlpack_version") = nb::make_tuple(dl::Version().major, dl::Version().minor);
+  module.def("dlpack_device", [](Context context) {
+    const dl::Device device = dl::device_of(context);
+    return nb::make_tuple(device.type, device.id);
+  });
+  module.def("dlpack_context", [](int type, int id) { return dl::context_of({type, id}); });
+  module.def("to_capsule", to_capsule);
+  module.def("from_capsule", from_capsule);
+  module.def("borrow_host", borrow_host);
+  module.def("address_of", [](const NDArray& array) {
+    return reinterpret_cast<std::uintptr_t>(detail::lend_address(array, false));
+  });
+  module.def("to_bytes", to_bytes);
+  module.def("from_bytes", from_bytes);
+}
+
+}  // namespace ndrt::python

@@ -1,0 +1,44 @@
+#include "python_bindings/src/convert.h"
+#include "runtime/src/settings.h"
+
+namespace ndrt::python {
+namespace {
+
+/// `make` is ndrt.error's function that picks the exception's class.
+void translate(const std::exception_ptr& thrown, void* make) {
+  const auto raise = [make](const Error& error) {
+    const std::string_view message = error.what();
+    const nb::object text =
+        nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
+    const nb::object exception =
+        nb::handle(static_cast<PyObject*>(make))(static_cast<int>(error.kind()), text, error.system_code());
+    PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  };
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    raise(error);
+  }
+}
+
+}  // namespace
+}  // namespace ndrt::python
+
+NB_MODULE(_core, module) {
+  using namespace ndrt::python;
+  // Arrays in a cycle or on a daemon thread outlive the interpreter, which is no fault of the program's.
+  nb::set_leak_warnings(false);
+  ndrt::detail::rescue_nothing_by_default();
+  nb::register_exception_translator(translate,
+                                    nb::object(nb::module_::import_("ndrt.error").attr("_make")).release().ptr());
+
+  module.attr("version") = NDRT_VERSION;
+  bind_runtime(module);
+  nb::class_<ndrt::NDArray> array = bind_array(module);
+  bind_operators(array);
+  bind_subscripts(array);
+  bind_exchange(module);
+  bind_ops(module);
+  bind_autograd(module);
+  bind_params(module);
+}

@@ -1,0 +1,114 @@
+// The registry. _signatures.py writes a Python function for each op, which calls `Op.call`.
+
+#include <algorithm>
+
+#include "ops/core/fields.h"
+#include "python_bindings/src/convert.h"
+
+namespace ndrt::python {
+namespace {
+
+constexpr const char* kTypeNames[] = {"boolean", "integer", "real",    "number", "text",
+                                      "shape",   "dtype",   "context", "choice"};
+
+void set_option(const OpDef& op, const Field& field, void* options, nb::handle value) {
+  const auto describe = [&] { return std::string(op.name) + ": attribute '" + field.name + "'"; };
+  if (field.required && !field.optional && value.is_none())
+    throw Error(ErrorKind::type, describe() + " is missing");
+  Attr attr;
+  try {
+    attr = to_attr(value, field.type);
+  } catch (const Error& error) {
+    throw Error(error.kind(), describe() + ": " + error.what());
+  }
+  detail::set_field(op, field, options, attr);
+}
+
+NDArray to_input(const OpDef& op, std::size_t position, nb::handle value) {
+  if (const NDArray* array = array_in(value)) return *array;
+  if (value.is_none()) return {};
+  const InputDef& def = op.inputs[std::min(position, op.inputs.size() - 1)];
+  NDArray converted = def.number ? number_in(value) : NDArray();
+  if (converted.defined()) return converted;
+  // Labels, lengths and indices may come from the host anyway, so a list will do.
+  if (def.index)
+    return nb::cast<NDArray>(nb::module_::import_("ndrt._numpy").attr("to_indices")(value, op.name, def.name));
+  refuse_type(
+      std::string(op.name) + ": input '" + def.name + "' must be an NDArray (convert other values with nd.array)",
+      value);
+}
+
+std::vector<NDArray> to_destinations(nb::handle out) {
+  if (out.is_none()) return {};
+  if (!nb::isinstance<nb::list>(out) && !nb::isinstance<nb::tuple>(out)) return {expect_array(out, "`out`")};
+  std::vector<NDArray> arrays;
+  for (const nb::handle entry : out) arrays.push_back(expect_array(entry, "each entry of `out`"));
+  return arrays;
+}
+
+/// `arguments` is `out`, a value for each field, then the inputs. As in MXNet, several outputs come as a list.
+nb::object call(const OpDef& op, const nb::args& arguments) {
+  const std::size_t first_input = 1 + op.options.fields.size();
+  if (arguments.size() < first_input || (op.inputs.empty() && arguments.size() > first_input)) {
+    throw Error(ErrorKind::type, std::string(op.name) + ": the number of arguments is wrong");
+  }
+  const std::shared_ptr<void> options = op.options.create == nullptr ? nullptr : op.options.create(nullptr);
+  for (std::size_t i = 1; i < first_input; ++i)
+    set_option(op, op.options.fields[i - 1], options.get(), arguments[i]);
+  std::vector<NDArray> inputs;
+  inputs.reserve(arguments.size() - first_input);
+  for (std::size_t i = first_input; i < arguments.size(); ++i)
+    inputs.push_back(to_input(op, i - first_input, arguments[i]));
+  const nb::handle out = arguments[0];
+  const std::vector<NDArray> destinations = to_destinations(out);
+
+  // Options can make a large result of small inputs, and a composite may wait for the GPU.
+  const bool is_quick = !inputs.empty() && op.options.fields.empty() && op.forward == nullptr &&
+                        std::ranges::all_of(inputs, is_small);
+  std::vector<NDArray> results = without_gil(
+      [&] { return call_op_all(op, inputs, {options.get(), op.options.type}, destinations); }, !is_quick);
+  if (!destinations.empty()) return nb::borrow(out);
+  if (results.size() > 1) return nb::cast(std::move(results));
+  return results.empty() ? nb::none() : to_python(std::move(results[0]));
+}
+
+nb::list describe_inputs(const OpDef& op) {
+  nb::list inputs;
+  for (const InputDef& input : op.inputs) {
+    inputs.append(
+        nb::make_tuple(input.name, input.optional, input.variadic, input.mutated, input.index, input.number));
+  }
+  return inputs;
+}
+
+nb::list describe_fields(const OpDef& op) {
+  nb::list fields;
+  for (const Field& field : op.options.fields) {
+    // The default context is whichever is current at the call.
+    const bool has_default = !field.required && field.type != AttrType::context;
+    fields.append(nb::make_tuple(
+        field.name, field.doc == nullptr ? "" : field.doc, kTypeNames[static_cast<int>(field.type)],
+        std::vector<std::string>(field.choices.begin(), field.choices.end()), field.optional, field.required,
+        to_python(has_default ? field.get(field, op.options.create(nullptr).get()) : Attr())));
+  }
+  return fields;
+}
+
+}  // namespace
+
+void bind_ops(nb::module_& module) {
+  nb::class_<OpDef>(module, "Op", nb::is_final())
+      .def_prop_ro("name", [](const OpDef& op) { return op.name; })
+      .def_prop_ro("aliases",
+                   [](const OpDef& op) { return std::vector<std::string>(op.aliases.begin(), op.aliases.end()); })
+      .def_prop_ro("doc", [](const OpDef& op) { return op.doc == nullptr ? "" : op.doc; })
+      .def_prop_ro("inputs", describe_inputs)
+      .def_prop_ro("fields", describe_fields)
+      .def_ro("several_outputs", &OpDef::several_outputs)
+      .def("call", call);
+  module.def("list_ops", list_ops, nb::rv_policy::reference);
+  module.def("find_op", [](nb::handle name) { return &find_op(to_text(name)); }, nb::rv_policy::reference);
+  module.def("load_plugin", [](const std::filesystem::path& path) { load_plugin(path); });
+}
+
+}  // namespace ndrt::python

@@ -1,0 +1,182 @@
+// Initializers, parameters and files. gluon/parameter.py gives them MXNet's signatures.
+
+#include "python_bindings/src/convert.h"
+
+namespace ndrt::python {
+namespace {
+
+using Path = std::filesystem::path;
+using ContextList = std::vector<Context>;
+
+/// `callable` is None, or takes a name and the array to fill.
+init::Initializer to_initializer(nb::handle callable) {
+  if (callable.is_none()) return {};
+  return init::Initializer([fill = share(callable)](std::string_view name, const NDArray& array) {
+    with_gil([&] { nb::handle(fill.get())(to_str(name), to_python(array)); });
+  });
+}
+
+/// `given` holds only the arguments that the caller passed.
+ParameterOptions to_options(const nb::dict& given) {
+  ParameterOptions options;
+  const auto read = [&]<class T>(std::optional<T>& option, const char* name) {
+    if (given.contains(name)) option = nb::cast<T>(given[name]);
+  };
+  if (given.contains("dtype")) options.dtype = to_dtype(given["dtype"]);
+  if (given.contains("grad_req")) options.grad_req = to_grad_req(to_text(given["grad_req"]));
+  if (given.contains("init")) options.init = to_initializer(given["init"]);
+  read(options.lr_mult, "lr_mult");
+  read(options.wd_mult, "wd_mult");
+  read(options.allow_deferred_init, "allow_deferred_init");
+  read(options.differentiable, "differentiable");
+  return options;
+}
+
+/// What a Parameter and a ParameterDict both have.
+template <class Owner>
+void bind_shared_members(nb::class_<Owner>& bound) {
+  bound.def("__repr__", [](const Owner& self) { return to_str(to_string(self)); })
+      .def("zero_grad", &Owner::zero_grad, ReleasesGil())
+      .def(
+          "reset_ctx", [](const Owner& self, const ContextList& contexts) { self.reset_ctx(contexts); },
+          ReleasesGil())
+      .def(
+          "initialize",
+          [](const Owner& self, nb::handle callable, const ContextList& contexts, bool force_reinit) {
+            const init::Initializer initializer = to_initializer(callable);
+            without_gil([&] { self.initialize(initializer, contexts, {force_reinit}); });
+          },
+          "init"_a.none(), "ctx"_a, "force_reinit"_a);
+}
+
+void bind_initializers(nb::module_& module) {
+  nb::class_<init::Initializer>(module, "Fill")
+      .def("__call__", [](const init::Initializer& self, nb::handle name, const NDArray& array) {
+        without_gil([&, text = to_text(name)] { self(text, array); });
+      });
+  module.def("xavier", [](const std::string& rnd_type, const std::string& factor_type, double magnitude) {
+    return init::Initializer(init::Xavier(rnd_type, factor_type, magnitude));
+  });
+  module.def("uniform", [](double scale) { return init::Initializer(init::Uniform(scale)); });
+  module.def("normal", [](double sigma) { return init::Initializer(init::Normal(sigma)); });
+}
+
+void bind_parameter(nb::module_& module) {
+  nb::class_<Parameter> bound(module, "Parameter");
+  bind_shared_members(bound);
+  bound
+      .def(
+          "__init__",
+          [](Parameter* self, nb::handle name, nb::handle shape, const nb::dict& given) {
+            new (self) Parameter(shape.is_none() ? Parameter(to_text(name), std::nullopt, to_options(given))
+                                                 : Parameter(to_text(name), to_shape(shape), to_options(given)));
+          },
+          "name"_a.none(), "shape"_a.none(), "given"_a)
+      .def_static("constant",
+                  [](nb::handle name, const NDArray& value) { return Parameter::constant(to_text(name), value); })
+      .def_prop_ro("name", [](const Parameter& self) { return to_str(self.name()); })
+      .def_prop_ro("shape",
+                   [](const Parameter& self) -> nb::object {
+                     if (!self.has_known_rank()) return nb::none();
+                     return to_python(self.shape());
+                   })
+      .def_prop_ro("dtype", [](const Parameter& self) { return to_string(self.dtype()); })
+      .def_prop_ro("is_initialized", &Parameter::is_initialized)
+      .def_prop_rw(
+          "grad_req", [](const Parameter& self) { return name_of(self.grad_req()); },
+          [](const Parameter& self, const std::string& name) { self.set_grad_req(to_grad_req(name)); })
+      .def_prop_rw("lr_mult", &Parameter::lr_mult, &Parameter::set_lr_mult)
+      .def_prop_rw("wd_mult", &Parameter::wd_mult, &Parameter::set_wd_mult)
+      .def("set_shape",
+           [](const Parameter& self, nb::handle shape) {
+             without_gil([&, extents = to_shape(shape)] { self.set_shape(extents); });
+           })
+      .def(
+          "set_init", [](const Parameter& self, nb::handle callable) { self.set_init(to_initializer(callable)); },
+          "init"_a.none())
+      .def(
+          "data",
+          [](const Parameter& self, std::optional<Context> context) {
+            return context ? self.data(*context) : self.data();
+          },
+          "ctx"_a.none())
+      .def(
+          "grad",
+          [](const Parameter& self, std::optional<Context> context) {
+            return context ? self.grad(*context) : self.grad();
+          },
+          "ctx"_a.none())
+      .def("list_data", &Parameter::list_data)
+      .def("list_grad", &Parameter::list_grad)
+      .def("list_ctx", &Parameter::list_ctx)
+      .def("set_data", &Parameter::set_data, ReleasesGil());
+}
+
+void load_into(const ParameterDict& self, const Path& path, const ContextList& contexts, bool allow_missing,
+               bool ignore_extra, const std::string& restore_prefix, bool cast_dtype,
+               const std::string& dtype_source) {
+  if (dtype_source != "current" && dtype_source != "saved") {
+    throw Error(ErrorKind::value, "load: expected dtype_source 'current' or 'saved', got '" + dtype_source + "'");
+  }
+  self.load(path, {contexts, allow_missing, ignore_extra, restore_prefix, cast_dtype,
+                   dtype_source == "saved" ? DTypeSource::saved : DTypeSource::current});
+}
+
+void bind_dict(nb::module_& module) {
+  nb::class_<ParameterDict> bound(module, "ParameterDict");
+  bind_shared_members(bound);
+  bound.def(nb::init<std::string>())
+      .def(nb::init<std::string, const ParameterDict&>())
+      .def_prop_ro("prefix", &ParameterDict::prefix)
+      .def(
+          "at", [](const ParameterDict& self, nb::handle name) { return self[to_text(name)]; }, "name"_a.none())
+      .def(
+          "get",
+          [](ParameterDict& self, nb::handle name, nb::handle shape, const nb::dict& given) {
+            return shape.is_none() ? self.get(to_text(name), std::nullopt, to_options(given))
+                                   : self.get(to_text(name), to_shape(shape), to_options(given));
+          },
+          "name"_a.none(), "shape"_a.none(), "given"_a)
+      .def("get_constant", [](ParameterDict& self, nb::handle name,
+                              const NDArray& value) { return self.get_constant(to_text(name), value); })
+      .def("add", &ParameterDict::add)
+      .def("update", &ParameterDict::update)
+      .def("summary",
+           [](const ParameterDict& self, bool as_html) {
+             return to_str(without_gil([&] { return as_html ? self.summary_as_html() : self.summary(); }));
+           })
+      .def(
+          "save",
+          [](const ParameterDict& self, const Path& path, const std::string& strip_prefix) {
+            self.save(path, {strip_prefix});
+          },
+          ReleasesGil())
+      .def("load", load_into, ReleasesGil());
+}
+
+void save_named(const Path& path, const nb::dict& arrays) {
+  NamedArrays named;
+  for (const auto [name, array] : arrays) named.push_back({to_text(name), expect_array(array, "save: each value")});
+  without_gil([&] { save(path, named); });
+}
+
+nb::list load_named(const Path& path, Context context) {
+  nb::list entries;
+  for (const auto& [name, array] : without_gil([&] { return load(path, context); })) {
+    entries.append(nb::make_tuple(to_str(name), to_python(array)));
+  }
+  return entries;
+}
+
+}  // namespace
+
+void bind_params(nb::module_& module) {
+  bind_initializers(module);
+  bind_parameter(module);
+  bind_dict(module);
+  module.def("save_list", nb::overload_cast<const Path&, const std::vector<NDArray>&>(save), ReleasesGil());
+  module.def("save_named", save_named);
+  module.def("load", load_named);
+}
+
+}  // namespace ndrt::python

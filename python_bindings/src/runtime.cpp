@@ -1,0 +1,104 @@
+// Contexts, streams, threads and memory.
+
+#include <forward_list>
+
+#include "python_bindings/src/convert.h"
+
+namespace ndrt::python {
+namespace {
+
+/// The `with` blocks of one kind that this thread is inside, innermost first.
+template <class Scope>
+class OpenScopes {
+ public:
+  template <class... Arguments>
+  static void enter(Arguments... arguments) {
+    scopes().emplace_front(arguments...);
+  }
+
+  static void leave() {
+    if (scopes().empty()) throw Error(ErrorKind::state, "this thread is not inside such a `with` block");
+    scopes().pop_front();
+  }
+
+ private:
+  static std::forward_list<Scope>& scopes() {
+    thread_local std::forward_list<Scope> list;
+    return list;
+  }
+};
+
+const char* type_of(Context context) { return context.is_gpu() ? "gpu" : "cpu"; }
+
+Context make_context(const std::string& type, int id) {
+  if (type == "gpu") return gpu(id);
+  if (type != "cpu") throw Error(ErrorKind::value, "expected device_type 'cpu' or 'gpu', got '" + type + "'");
+  if (id != 0) throw Error(ErrorKind::value, "ndrt has one CPU context, cpu(0), which uses all threads");
+  return cpu();
+}
+
+void bind_context(nb::module_& module) {
+  nb::class_<Context>(module, "Context", nb::is_final(),
+                      "Where an array lives. Inside `with ctx:` it is this thread's default for new arrays.")
+      .def(
+          "__init__",
+          [](Context* self, const std::string& type, int id) { new (self) Context(make_context(type, id)); },
+          "device_type"_a, "device_id"_a = 0)
+      .def(nb::init<Context>(), "device_type"_a)
+      .def_static("best", &Context::best, ReleasesGil(), "gpu(0) if it is usable, else cpu(0). It starts CUDA.")
+      .def_prop_ro("device_type", type_of)
+      .def_prop_ro("device_id", &Context::device_id)
+      .def("empty_cache", empty_cache, ReleasesGil(), "Gives cached memory back to the system.")
+      .def("__repr__", [](Context self) { return to_string(self); })
+      .def("__eq__", std::equal_to<Context>(), nb::is_operator())
+      .def("__hash__", [](Context self) { return self.is_gpu() ? self.device_id() + 1 : 0; })
+      .def("__reduce__",
+           [](Context self) {
+             return nb::make_tuple(nb::type<Context>(), nb::make_tuple(type_of(self), self.device_id()));
+           })
+      .def("__enter__",
+           [](Context self) {
+             OpenScopes<ContextScope>::enter(self);
+             return self;
+           })
+      .def("__exit__", [](Context, const nb::args&) { OpenScopes<ContextScope>::leave(); });
+}
+
+}  // namespace
+
+void bind_runtime(nb::module_& module) {
+  bind_context(module);
+  module.def("current_context", Context::current, "The context of the innermost `with ctx:`, else cpu(0).");
+  module.def("num_gpus", num_gpus, "Counts GPUs without starting CUDA, so a later fork can still use them.");
+  module.def("waitall", waitall, ReleasesGil(),
+             "Waits for all queued work, and raises an error that a kernel reported.");
+  module.def("check_errors", check_errors, "Raises an error that a finished kernel has reported. It never waits.");
+  module.def("set_num_threads", set_num_threads, "count"_a, "Bounds the threads of CPU ops and of OpenBLAS.");
+  module.def("num_threads", num_threads);
+  module.def("seed", random::seed);
+  module.def("describe_installation", describe_installation, ReleasesGil());
+
+  module.def(
+      "enter_stream",
+      [](Context context, std::uintptr_t handle) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): Python holds streams as integers.
+        OpenScopes<StreamScope>::enter(context, reinterpret_cast<StreamHandle>(handle));
+      },
+      ReleasesGil());
+  module.def("leave_stream", OpenScopes<StreamScope>::leave);
+  module.def("current_stream",
+             [](Context context) { return reinterpret_cast<std::uintptr_t>(current_stream(context)); });
+
+  module.def("gpu_memory_info", [](int device_id) {
+    const GpuInfo info = without_gil([=] { return gpu_info(device_id); });
+    return nb::make_tuple(info.free_bytes, info.total_bytes);
+  });
+  module.def("memory_stats", [](Context context) {
+    const MemoryStats stats = memory_stats(context);
+    return nb::make_tuple(stats.in_use, stats.peak_in_use, stats.cached, stats.cache_hits,
+                          stats.system_allocations);
+  });
+  module.def("reset_peak_memory", reset_peak_memory);
+}
+
+}  // namespace ndrt::python

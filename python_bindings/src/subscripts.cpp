@@ -1,0 +1,68 @@
+#include <algorithm>
+
+#include "ops/indexing/subscript.h"
+#include "python_bindings/src/convert.h"
+
+namespace ndrt::python {
+namespace {
+
+using detail::SubscriptEntry;
+
+/// As Python does, it takes a bound beyond 64 bits for the end of the axis.
+std::optional<std::int64_t> to_bound(nb::handle bound) {
+  if (bound.is_none()) return std::nullopt;
+  const Py_ssize_t value = PyNumber_AsSsize_t(bound.ptr(), nullptr);
+  if (value == -1 && PyErr_Occurred() != nullptr) {
+    PyErr_Clear();
+    refuse_type("the bounds of a slice must be integers or None", bound);
+  }
+  return value;
+}
+
+/// Calls a function of _numpy.py, which is imported only when it is needed.
+NDArray from_numpy(const char* function, const auto&... arguments) {
+  return nb::cast<NDArray>(nb::module_::import_("ndrt._numpy").attr(function)(arguments...));
+}
+
+SubscriptEntry to_entry(nb::handle key) {
+  if (key.is_none()) return Index(newaxis);
+  if (key.ptr() == Py_Ellipsis) return Index(ellipsis);
+  if (PySlice_Check(key.ptr())) {
+    const auto* slice = reinterpret_cast<PySliceObject*>(key.ptr());
+    return Index(Slice{to_bound(slice->start), to_bound(slice->stop), to_bound(slice->step).value_or(1)});
+  }
+  if (const NDArray* array = array_in(key)) return *array;
+  const bool is_integer =
+      PyIndex_Check(key.ptr()) != 0 && !PyBool_Check(key.ptr()) && PySequence_Check(key.ptr()) == 0;
+  if (is_integer) return Index(to_bound(key).value_or(0));
+  return from_numpy("to_selector", key);
+}
+
+std::vector<SubscriptEntry> to_entries(nb::handle key) {
+  if (!nb::isinstance<nb::tuple>(key)) return {to_entry(key)};
+  std::vector<SubscriptEntry> entries;
+  for (const nb::handle entry : key) entries.push_back(to_entry(entry));
+  return entries;
+}
+
+NDArray get_item(const NDArray& self, nb::handle key) {
+  const std::vector<SubscriptEntry> entries = to_entries(key);
+  const bool copies =
+      std::ranges::any_of(entries, [](const auto& entry) { return std::holds_alternative<NDArray>(entry); });
+  return without_gil([&] { return detail::read_subscript(self, entries); }, copies);
+}
+
+void set_item(const NDArray& self, nb::handle key, nb::handle value) {
+  const std::vector<SubscriptEntry> entries = to_entries(key);
+  NDArray values = array_in(value) != nullptr ? *array_in(value) : number_in(value);
+  if (!values.defined()) values = from_numpy("copy_of", value, cpu(), to_string(self.dtype()));
+  without_gil([&] { detail::write_subscript(self, entries, values); });
+}
+
+}  // namespace
+
+void bind_subscripts(nb::class_<NDArray>& array) {
+  array.def("__getitem__", get_item, "key"_a.none()).def("__setitem__", set_item, "key"_a.none(), "value"_a.none());
+}
+
+}  // namespace ndrt::python

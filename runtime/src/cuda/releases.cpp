@@ -1,0 +1,123 @@
+// A host's GPU memory goes back once our work on it is done. Waiting for that would stall the host, so it joins a
+// queue, which later calls look through.
+
+#include <algorithm>
+#include <list>
+
+#include "runtime/src/cuda/capture.h"
+#include "runtime/src/cuda/lifetime.h"
+#include "runtime/src/cuda/stream.h"
+
+namespace ndrt::inline v1::detail::cuda {
+namespace {
+
+// The host can run far ahead of the GPU. Past this much in the queue it waits, or its own pool would run dry.
+constexpr std::int64_t kMostQueuedBytes = 1LL << 30;
+
+struct Queued {
+  Owner* owner;  ///< Not deleted with this, since after a failure it must leak.
+  std::int64_t bytes;
+  int device;
+  bool has_unseen_work;
+  std::vector<Stream*> unmarked;  ///< A stream cannot be marked while it is capturing.
+  std::vector<std::shared_ptr<Event>> marks = {};
+
+  bool is_done() {
+    std::erase_if(unmarked, [&](Stream* stream) {
+      std::shared_ptr<Event> mark = stream->mark();
+      if (mark != nullptr) marks.push_back(mark);
+      return mark != nullptr;
+    });
+    if (!unmarked.empty()) return false;
+    if (std::exchange(has_unseen_work, false)) {
+      const DeviceSelection selection(device);
+      marks.emplace_back(std::make_shared<Event>())->record_whole_device();
+    }
+    return std::ranges::all_of(marks, &Event::has_happened);
+  }
+};
+
+struct Queue {
+  std::mutex mutex;
+  std::list<Queued> entries;
+  std::int64_t bytes = 0;
+};
+
+constinit std::atomic<bool> queue_is_empty = true;
+
+Queue& queue() {
+  static auto* const instance = new Queue;
+  return *instance;
+}
+
+/// The oldest owner whose memory is free, or null. Work ends roughly in order, so a few busy ones end the search.
+Owner* take_finished() {
+  constexpr int kMostBusy = 4;
+  const GatePass pass(std::nothrow);
+  if (!pass) return nullptr;
+  const std::lock_guard lock(queue().mutex);
+  std::list<Queued>& entries = queue().entries;
+  int busy = 0;
+  for (auto entry = entries.begin(); entry != entries.end() && busy < kMostBusy; ++entry, ++busy) {
+    if (!entry->is_done()) continue;
+    Owner* owner = entry->owner;
+    queue().bytes -= entry->bytes;
+    entries.erase(entry);
+    queue_is_empty = entries.empty();
+    return owner;
+  }
+  return nullptr;
+}
+
+/// Queues `entry`, and returns what to wait for if the queue has grown too long.
+std::vector<std::shared_ptr<Event>> enqueue(Queued entry) {
+  const std::lock_guard lock(queue().mutex);
+  const bool is_full = queue().bytes > kMostQueuedBytes;
+  queue().entries.push_back(std::move(entry));
+  queue().bytes += queue().entries.back().bytes;
+  queue_is_empty = false;
+  return is_full ? queue().entries.front().marks : std::vector<std::shared_ptr<Event>>();
+}
+
+}  // namespace
+
+void release_later(Storage& storage, Owner* owner, Release moment) noexcept try {
+  bool is_free = false;
+  if (const GatePass pass(std::nothrow); pass) {
+    Queued entry{owner, storage.bytes, storage.context.device_id(), storage.has_unseen_work, storage.readers};
+    entry.unmarked.push_back(storage.writer);
+    std::erase_if(entry.unmarked, [&](Stream* stream) {
+      return (moment == Release::in_stream_order && stream == storage.home) || stream->is_idle();
+    });
+    is_free = entry.is_done();
+    if (!is_free) std::ranges::for_each(enqueue(std::move(entry)), &Event::wait);
+  }
+  if (is_free) delete owner;
+  collect_garbage();
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports a lost device.
+}
+
+void collect_garbage() noexcept try {
+  // A deleter may drop arrays of ours, and would come back here once for each entry.
+  constinit static thread_local bool is_collecting = false;
+  if (is_collecting) return;
+  const std::unique_ptr<bool, void (*)(bool*)> reset(&is_collecting, [](bool* flag) { *flag = false; });
+  is_collecting = true;
+  if (const GatePass pass(std::nothrow); pass) retire_captures();
+  while (Owner* owner = queue_is_empty ? nullptr : take_finished()) delete owner;
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports a lost device.
+}
+
+void wait_for_releases() {
+  std::vector<std::shared_ptr<Event>> marks;
+  {
+    const std::lock_guard lock(queue().mutex);
+    for (Queued& entry : queue().entries) {
+      if (!entry.is_done()) marks.insert(marks.end(), entry.marks.begin(), entry.marks.end());
+    }
+  }
+  std::ranges::for_each(marks, &Event::wait);
+  collect_garbage();
+}
+
+}  // namespace ndrt::inline v1::detail::cuda

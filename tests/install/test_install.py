@@ -1,0 +1,124 @@
+"""Each way of installing ndrt, as a stranger would use it. With ccache, none compiles the library again."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+HELLO = "[[10 30]\n [20 40]]\n"
+# Empty, so that nothing of the checkout can be found through them.
+CLEAN = {"PYTHONPATH": "", "LD_LIBRARY_PATH": ""}
+
+
+@pytest.fixture(scope="module")
+def tool(run):
+    """Runs a program from the PATH. Build tools talk on stderr."""
+    return lambda name, *arguments, env=None, cwd=None: (
+        run(shutil.which(name), *arguments, env=CLEAN | (env or {}), cwd=cwd, quiet=False, timeout=1800).stdout
+    )
+
+
+@pytest.fixture(scope="module")
+def same_flags(build):
+    """The options that make another build compile exactly as the tested one did."""
+    cache = (build / "CMakeCache.txt").read_text()
+    names = "NDRT_CUDA|NDRT_WERROR|CMAKE_CUDA_ARCHITECTURES|CMAKE_BUILD_TYPE"
+    return dict(re.findall(rf"^({names}):\w+=(.*)$", cache, re.MULTILINE))
+
+
+def as_pip_options(flags):
+    return [f"--config-settings=cmake.define.{name}={value}" for name, value in flags.items()]
+
+
+def build_hello(tool, folder, *options):
+    tool("cmake", "-S", ROOT / "examples/cmake_project", "-B", folder, *options)
+    tool("cmake", "--build", folder)
+    return tool(folder / "hello")
+
+
+def build_c_program(tool, folder, pkgconfig_dir):
+    env = {"PKG_CONFIG_PATH": str(pkgconfig_dir)}
+    flags = tool("pkg-config", "--cflags", "--libs", "ndrt", env=env).split()
+    rpath = "-Wl,-rpath," + tool("pkg-config", "--variable=libdir", "ndrt", env=env).strip()
+    tool("cc", "-std=c99", "-pedantic-errors", ROOT / "examples/embed_c/main.c", *flags, rpath, "-o", folder / "embed")
+    return tool(folder / "embed", cwd=folder)
+
+
+def fresh_python(tool, folder, *requirement, env=None):
+    tool(sys.executable, "-m", "venv", folder / "venv")
+    python = folder / "venv/bin/python"
+    tool(python, "-m", "pip", "install", *requirement, env=env)
+    return python
+
+
+def check_quickstart(tool, python, folder):
+    text = tool(python, shutil.copy(ROOT / "examples/quickstart.py", folder), cwd=folder)
+    assert "== Reloaded, and printed during shutdown" in text
+    assert "nan" not in text
+    assert tool(python, "-c", "import ndrt; print(ndrt.__file__)", cwd=folder).startswith(str(folder))
+
+
+def test_an_installed_tree_serves_cmake_and_pkg_config_after_a_move(tool, build, tmp_path):
+    tool("cmake", "--install", build, "--prefix", tmp_path / "before")
+    prefix = (tmp_path / "before").rename(tmp_path / "after")
+    assert HELLO in build_hello(tool, tmp_path / "hello", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert "saved and loaded" in build_c_program(tool, tmp_path, next(prefix.glob("**/pkgconfig")))
+
+
+def test_add_subdirectory(tool, same_flags, tmp_path):
+    project = (ROOT / "examples/cmake_project/CMakeLists.txt").read_text()
+    # The folders lie as in the checkout, so that ccache knows the commands.
+    source = tmp_path / "source"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", ".*"))
+    shutil.copytree(ROOT / "examples/cmake_project", source / "app")
+    (source / "app/CMakeLists.txt").write_text(project.replace("find_package(ndrt REQUIRED)", "add_subdirectory(.. .)"))
+    options = [f"-D{name}={value}" for name, value in same_flags.items()]
+    tool("cmake", "-G", "Ninja", "-S", source / "app", "-B", source / "build/app", *options)
+    tool("cmake", "--build", source / "build/app", env={"CCACHE_BASEDIR": str(source)})
+    assert HELLO in tool(source / "build/app/hello")
+
+
+@pytest.fixture(scope="module")
+def wheel(tool, same_flags, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    tool(
+        ROOT / "dev",
+        "wheel",
+        *as_pip_options(same_flags),
+        env={"NDRT_WHEEL_DIR": str(folder), "NDRT_PYTHON": sys.executable},
+    )
+    (built,) = folder.glob("ndrt-*manylinux*.whl")
+    return built
+
+
+def test_the_wheel_is_self_contained_and_serves_python_cmake_and_c(tool, wheel, tmp_path):
+    python = fresh_python(tool, tmp_path, wheel, "numpy==1.26.*" if sys.version_info < (3, 13) else "numpy")
+    check_quickstart(tool, python, tmp_path)
+
+    probe = "import ndrt; x = ndrt.nd.ones((99, 99)); x @ x; print(open('/proc/self/maps').read())"
+    loaded = set(re.findall(r"/\S*/lib(?:ndrt|fmt|hwy|gomp|openblas|gfortran|quadmath)\S*", tool(python, "-c", probe)))
+    assert any("openblas" in path for path in loaded)
+    assert [path for path in loaded if not path.startswith(str(tmp_path))] == []
+
+    def folder_of(flag):
+        return tool(python, "-m", "ndrt", flag).strip()
+
+    assert HELLO in build_hello(tool, tmp_path / "hello", f"-Dndrt_DIR={folder_of('--cmake-dir')}")
+    assert "saved and loaded" in build_c_program(tool, tmp_path, folder_of("--pkgconfig-dir"))
+    package = Path(folder_of("--include-dir")).parent
+    assert all((package / name).is_file() for name in ("py.typed", "_core.pyi", "include/ndrt/runtime/strided_view.h"))
+
+
+def test_pip_installs_from_a_git_url(tool, same_flags, tmp_path):
+    # The working tree, which need not be committed yet.
+    source = tmp_path / "source"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", ".*", "__pycache__"))
+    tool("git", "init", source)
+    tool("git", "add", ".", cwd=source)
+    tool("git", "-c", "user.name=ndrt", "-c", "user.email=", "commit", "-m", "Test", cwd=source)
+    options = [*as_pip_options(same_flags), "--config-settings=build-dir=build/pip"]
+    env = {"TMPDIR": str(tmp_path), "CCACHE_BASEDIR": str(tmp_path)}
+    check_quickstart(tool, fresh_python(tool, tmp_path, f"git+file://{source}", *options, env=env), tmp_path)

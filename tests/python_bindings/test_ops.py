@@ -1,0 +1,70 @@
+"""The functions that are written from the registry, and their stubs."""
+
+import ast
+import inspect
+import sys
+import typing
+from pathlib import Path
+
+import pytest
+
+import generate
+import ndrt as mx
+from ndrt import _array, _core, nd
+
+
+def test_every_op_has_a_signature_a_docstring_and_its_aliases():
+    for op in _core.list_ops():
+        function = getattr(nd, op.name)
+        assert function.__doc__
+        assert "return" in typing.get_type_hints(function)
+        assert all(getattr(nd, alias).__name__ == op.name for alias in op.aliases)
+    assert list(inspect.signature(nd.take).parameters) == ["a", "indices", "axis", "mode", "out", "name"]
+    assert inspect.signature(nd.softmax).parameters["axis"].default == -1
+    assert inspect.signature(nd.clip).parameters["a_min"].default is inspect.Parameter.empty
+    assert "axis: The axis" in nd.softmax.__doc__
+
+
+def test_outputs_come_as_in_mxnet(ctx):
+    x = nd.array([[3, 1, 2]], ctx)
+    values, indices = x.topk(k=2, ret_typ="both")
+    assert (values.tolist(), indices.tolist()) == ([[3, 2]], [[0, 2]])
+    assert [part.item() for part in nd.split(x, 3)] == [3, 1, 2]
+    assert nd.broadcast_add(x, 1, out=x, name="ignored") is x
+    assert nd.norm(x, 1).item() == 9
+
+
+def test_a_plug_ins_ops_appear(ctx, build):
+    with pytest.raises(AttributeError, match="did you mean 'softmax'"):
+        nd.sofmax  # noqa: B018
+    mx.load_plugin(build / "lib" / "libmy_ops.so")
+    assert "squared_difference" in dir(nd)
+    assert list(inspect.signature(nd.add_matrices).parameters)[:2] == ["a", "b"]
+    assert nd.add_matrices.__doc__ == "a + b, for two matrices of any layout."
+    x = nd.arange(4, ctx=ctx).reshape(2, 2)
+    assert nd.add_matrices(x, b=x.T).tolist() == [[0, 3], [3, 6]]
+
+
+def test_the_generated_files_are_up_to_date(run):
+    # In a process of its own, which has no plug-ins.
+    check = "import generate; print([path.name for path, text in generate.files().items() if path.read_text() != text])"
+    assert run(sys.executable, "-c", check, cwd=Path(generate.__file__).parent).stdout == "[]\n", "run ./dev generate"
+
+
+def test_the_extensions_stub_names_what_it_has():
+    def declared(body):
+        return {
+            getattr(node, "name", None) or node.target.id
+            for node in body
+            if hasattr(node, "name") or hasattr(node, "target")
+        }
+
+    def public(names):
+        return {name for name in names if not name.startswith("__")}
+
+    stub = ast.parse(Path(mx.__file__).with_name("_core.pyi").read_text()).body
+    assert public(declared(stub)) == public(vars(_core))
+    for node in stub:
+        if isinstance(node, ast.ClassDef):
+            added = {*vars(_array.Members), *mx._ops.methods} if node.name == "NDArray" else set()
+            assert public(declared(node.body)) == public(vars(getattr(_core, node.name))) - added, node.name
