@@ -1,4 +1,5 @@
 ndrt_add_layer(ndrt_runtime
+  src/arena.cpp
   src/array_view.cpp
   src/borrow.cpp
   src/box_plan.cpp

@@ -83,7 +83,8 @@ void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
   const detail::History* history = detail::current_history_of(head);
   if (history == nullptr || history->node->op == nullptr) {
     fail(ErrorKind::state,
-         "backward: the array has no recorded history; compute it inside autograd::Record, from an array with "
+         "backward: the array has no recorded history; compute it while recording (autograd::Record, or "
+         "autograd.record() in Python), from an array with "
          "attach_grad or a Parameter. Gradients are never recorded, so there are no second derivatives");
   }
   if (given.defined() && (given.shape() != head.shape() || given.context() != head.context())) {

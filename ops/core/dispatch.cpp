@@ -256,6 +256,7 @@ class Dispatch {
                     device.on_gpu() ? device.status() : &host_status);
     call.outputs_ = {outputs.begin(), outputs.size()};
     call.stream_ = device.stream_handle();
+    call.plan_ = inference.plan_;
     std::shared_ptr<Storage> workspace;
     if (inference.workspace_bytes_ > 0) {
       workspace = allocate(device, inference.workspace_bytes_);

@@ -114,7 +114,7 @@ void check_write_while_recording(const NDArray& destination, bool sources_are_re
   if (storage_of(destination).tracked > 0) {
     fail(ErrorKind::state,
          "cannot write to an array that autograd tracks, or to a view of one, while recording; make a new "
-         "array (a = a + b), or write under autograd::Pause");
+         "array (a = a + b), or pause the recording");
   }
   if (sources_are_recorded) {
     fail(ErrorKind::state,

@@ -43,7 +43,7 @@ Initializer::Fill xavier_fill(std::string_view rnd_type, std::string_view factor
     if (shape.size() < 2) {
       fail(ErrorKind::value,
            "Xavier needs two axes or more, got shape {}; give this parameter an initializer of its own, such as "
-           "init::Zero()",
+           "Zero()",
            shape);
     }
     if (array.size() == 0) return;

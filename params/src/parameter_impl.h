@@ -53,7 +53,9 @@ std::vector<Context> resolve(const Contexts& requested);
 
 /// Applies `change` to each parameter, or to none if it throws for one.
 template <class Parameters, class Change>
-void change_all(const Parameters& parameters, const Change& change) {
+void change_all(const Parameters& all, const Change& change) {
+  // A copy, since a user's initializer may add to the dict.
+  const std::vector<Parameter> parameters(all.begin(), all.end());
   std::vector<ParameterImpl> changed;
   for (const Parameter& parameter : parameters) change(changed.emplace_back(ParameterImpl::of(parameter)));
   auto next = changed.begin();

@@ -1,9 +1,8 @@
 """A small NDArray and parameter runtime in MXNet's vocabulary: `import ndrt as mx`."""
 
 import os
-import sys
 
-from . import _array, _core, _ops, autograd, context, error, gluon, init, nd, random
+from . import _array, _core, _ops, autograd, context, error, gluon, init, initializer, nd, ndarray, random
 from ._core import Context, NDArray, check_errors, current_context, num_gpus, num_threads, set_num_threads, waitall
 from ._dlpack import from_dlpack
 from ._dtypes import bfloat16
@@ -12,9 +11,6 @@ from .error import Error
 
 __version__ = _core.version
 
-# MXNet's other names for them.
-ndarray = sys.modules[f"{__name__}.ndarray"] = nd
-initializer = sys.modules[f"{__name__}.initializer"] = init
 MXNetError = Error
 
 _array.complete_class(_ops.methods)

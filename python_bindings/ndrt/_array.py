@@ -108,7 +108,7 @@ class Members:
         """A view whose axis i is `axes[i]`. Without axes, their order is reversed."""
         if order and axes is not None:
             raise error.TypeError("transpose: expected the axes once")
-        return _ops.transpose(self, _one_or_many(order) if order else axes or ())
+        return _ops.transpose(self, _one_or_many(order) if order else axes)
 
     def slice(
         self: NDArray, begin: Sequence[int | None], end: Sequence[int | None], step: Sequence[int | None] = ()
@@ -123,7 +123,36 @@ class Members:
         """A view of begin:end along one axis."""
         return _ops.swapaxes(_ops.swapaxes(self, 0, axis)[begin:end], 0, axis)
 
-    def attach_grad(self: NDArray, grad_req: str = "write", stype: None = None) -> None:
+    def mean(
+        self: NDArray,
+        axis: ShapeLike | None = (),
+        keepdims: int = False,
+        exclude: int = False,
+        out: NDArray | None = None,
+        name: str | None = None,
+        dtype: DTypeLike = None,
+    ) -> NDArray:
+        """As `nd.mean`, computed in `dtype` if one is given. `numpy.mean` passes that."""
+        return _ops.mean(
+            self.astype(self._dtype_name if dtype is None else dtype, copy=False), axis, keepdims, exclude, out
+        )
+
+    def var(
+        self: NDArray,
+        axis: ShapeLike | None = (),
+        keepdims: int = False,
+        exclude: int = False,
+        ddof: float = 0,
+        out: NDArray | None = None,
+        name: str | None = None,
+        dtype: DTypeLike = None,
+    ) -> NDArray:
+        """As `nd.var`, computed in `dtype` if one is given. `numpy.var` passes that."""
+        return _ops.var(
+            self.astype(self._dtype_name if dtype is None else dtype, copy=False), axis, keepdims, exclude, ddof, out
+        )
+
+    def attach_grad(self: NDArray, grad_req: str = "write", stype: str | None = None) -> None:
         """Makes this array a leaf with a gradient of zeros. `grad_req` is "write", "add" or "null"."""
         if stype not in (None, "default"):
             raise error.ValueError(f"attach_grad: ndrt has no sparse arrays, so no stype {stype!r}")
@@ -133,6 +162,8 @@ class Members:
         self: NDArray, out_grad: NDArray | None = None, retain_graph: bool = False, train_mode: bool = True
     ) -> None:
         """Writes or adds the gradient of every leaf. Without `out_grad` it differentiates the sum."""
+        if out_grad is not None and not isinstance(out_grad, NDArray):
+            raise error.TypeError(f"backward: expected an NDArray as out_grad, got {type(out_grad).__name__}")
         _core.backward([self], [out_grad], bool(retain_graph), bool(train_mode))
 
     def to_dlpack_for_read(self: NDArray) -> object:

@@ -19,14 +19,14 @@ broadcast_add = add
 broadcast_plus = add
 elemwise_add = add
 
-def all(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def all(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Whether every element is nonzero.
 
     axis: The axes to reduce; all if empty.
     keepdims: Leaves them in place, with extent 1.
     exclude: Reduces the other axes instead."""
 
-def any(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def any(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Whether any element is nonzero.
 
     axis: The axes to reduce; all if empty.
@@ -43,21 +43,21 @@ def arange(start: float, stop: float | None = None, step: float = 1.0, repeat: i
     ctx: The result's context.
     dtype: The result's dtype."""
 
-def argmax(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def argmax(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The position of the first highest element.
 
     axis: The axes to reduce; all if empty.
     keepdims: Leaves them in place, with extent 1.
     exclude: Reduces the other axes instead."""
 
-def argmin(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def argmin(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The position of the first lowest element.
 
     axis: The axes to reduce; all if empty.
     keepdims: Leaves them in place, with extent 1.
     exclude: Reduces the other axes instead."""
 
-def argsort(data: NDArray, axis: int | None = -1, is_ascend: bool = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def argsort(data: NDArray, axis: int | None = -1, is_ascend: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The positions that would put the elements in order along an axis.
 
     axis: The axis; if None the data is flattened.
@@ -66,7 +66,7 @@ def argsort(data: NDArray, axis: int | None = -1, is_ascend: bool = True, out: N
 def assign(destination: NDArray, source: NDArray | float, out: NDArray | None = None, name: str | None = None) -> Any:
     """Writes `source`, broadcast and converted, into `destination`."""
 
-def batch_dot(lhs: NDArray, rhs: NDArray, transpose_a: bool = False, transpose_b: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def batch_dot(lhs: NDArray, rhs: NDArray, transpose_a: bool | int = False, transpose_b: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The matrix product for each entry of a batch.
 
     transpose_a: Transposes lhs first.
@@ -115,7 +115,7 @@ def copyto(data: NDArray, ctx: Context | None = None, out: NDArray | None = None
 def cos(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The cosine, of radians."""
 
-def ctc_loss(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | None = None, use_label_lengths: bool | None = None, blank_label: Literal['first', 'last'] = 'first', out: NDArray | None = None, name: str | None = None) -> NDArray:
+def ctc_loss(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The CTC loss of each sample, from logits (frames, samples, classes) and labels (samples, length).
 
     use_data_lengths: If set, it must say whether data_lengths is given.
@@ -123,7 +123,7 @@ def ctc_loss(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None
     blank_label: The blank's class. Labels are padded with 0 for first, -1 for last."""
 CTCLoss = ctc_loss
 
-def ctc_loss_and_grad(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | None = None, use_label_lengths: bool | None = None, blank_label: Literal['first', 'last'] = 'first', out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+def ctc_loss_and_grad(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
     """ctc_loss, and the gradient of its sum for the logits, in one call and without autograd.
 
     use_data_lengths: If set, it must say whether data_lengths is given.
@@ -140,7 +140,7 @@ def divide(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = Non
 broadcast_div = divide
 elemwise_div = divide
 
-def dot(lhs: NDArray, rhs: NDArray, transpose_a: bool = False, transpose_b: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def dot(lhs: NDArray, rhs: NDArray, transpose_a: bool | int = False, transpose_b: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Contracts the last axis of lhs with the first of rhs.
 
     transpose_a: Transposes lhs first.
@@ -231,7 +231,7 @@ def less_equal(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None =
 lesser_equal = less_equal
 broadcast_lesser_equal = less_equal
 
-def linspace(start: float = 0.0, stop: float = 1.0, num: int = 50, endpoint: bool = True, ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
+def linspace(start: float = 0.0, stop: float = 1.0, num: int = 50, endpoint: bool | int = True, ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """`num` evenly spaced values from `start` to `stop`.
 
     start: The first value.
@@ -268,7 +268,7 @@ def logical_xor(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None 
     """Whether exactly one is nonzero."""
 broadcast_logical_xor = logical_xor
 
-def logsumexp(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def logsumexp(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """log(sum(exp(data))), without overflow.
 
     axis: The axes to reduce; all if empty.
@@ -278,7 +278,7 @@ def logsumexp(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False
 def matmul(lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The matrix product over the last two axes; the others broadcast."""
 
-def max(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def max(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The highest over some axes.
 
     axis: The axes to reduce; all if empty.
@@ -290,14 +290,14 @@ def maximum(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = No
     """The larger operand, or NaN if either is."""
 broadcast_maximum = maximum
 
-def mean(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def mean(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The mean over some axes.
 
     axis: The axes to reduce; all if empty.
     keepdims: Leaves them in place, with extent 1.
     exclude: Reduces the other axes instead."""
 
-def min(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def min(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The lowest over some axes.
 
     axis: The axes to reduce; all if empty.
@@ -322,7 +322,7 @@ elemwise_mul = multiply
 def negative(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """-data."""
 
-def norm(data: NDArray, ord: int = 2, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def norm(data: NDArray, ord: int = 2, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The L1 or L2 norm over some axes.
 
     ord: 1 or 2.
@@ -360,7 +360,7 @@ def pad(data: NDArray, mode: Literal['constant', 'edge', 'reflect'] = 'constant'
     constant_value: The value for mode constant."""
 Pad = pad
 
-def pick(data: NDArray, index: IndicesLike, axis: int = -1, keepdims: bool = False, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray:
+def pick(data: NDArray, index: IndicesLike, axis: int = -1, keepdims: bool | int = False, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """One element of each line along an axis.
 
     axis: The axis that is indexed.
@@ -371,7 +371,7 @@ def power(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None
     """lhs to the power of rhs."""
 broadcast_power = power
 
-def prod(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def prod(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The product over some axes.
 
     axis: The axes to reduce; all if empty.
@@ -433,7 +433,7 @@ def repeat(data: NDArray, repeats: int, axis: int | None = None, out: NDArray | 
     repeats: The count.
     axis: The axis; without one the data is flattened."""
 
-def reshape(data: NDArray, shape: ShapeLike | None, reverse: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def reshape(data: NDArray, shape: ShapeLike | None, reverse: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The same elements in another shape: a view if the strides allow it, else a copy.
 
     shape: Extents, or the codes 0, -1, -2, -3 and -4.
@@ -455,7 +455,7 @@ def scatter_add(data: NDArray, indices: IndicesLike, values: NDArray, axis: int 
     axis: The axis that is indexed.
     mode: What an index outside the axis does."""
 
-def sequence_mask(data: NDArray, sequence_length: IndicesLike | None = None, use_sequence_length: bool | None = None, value: float = 0.0, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def sequence_mask(data: NDArray, sequence_length: IndicesLike | None = None, use_sequence_length: bool | int | None = None, value: float = 0.0, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Replaces the steps past each sample's length by a value.
 
     use_sequence_length: If set, it must say whether lengths are given.
@@ -463,7 +463,7 @@ def sequence_mask(data: NDArray, sequence_length: IndicesLike | None = None, use
     axis: The time axis."""
 SequenceMask = sequence_mask
 
-def sequence_reverse(data: NDArray, sequence_length: IndicesLike | None = None, use_sequence_length: bool | None = None, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def sequence_reverse(data: NDArray, sequence_length: IndicesLike | None = None, use_sequence_length: bool | int | None = None, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Reverses the steps of each sample, up to its length.
 
     use_sequence_length: If set, it must say whether lengths are given.
@@ -497,13 +497,13 @@ def softplus(data: NDArray | float, out: NDArray | None = None, name: str | None
     """log(1 + exp(data))."""
 softrelu = softplus
 
-def sort(data: NDArray, axis: int | None = -1, is_ascend: bool = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def sort(data: NDArray, axis: int | None = -1, is_ascend: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The elements in order along an axis.
 
     axis: The axis; if None the data is flattened.
     is_ascend: Puts the smallest first."""
 
-def split(data: NDArray, num_outputs: int, axis: int = 1, squeeze_axis: bool = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+def split(data: NDArray, num_outputs: int, axis: int = 1, squeeze_axis: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
     """Views of equal parts along an axis.
 
     num_outputs: The number of parts.
@@ -533,7 +533,7 @@ broadcast_sub = subtract
 broadcast_minus = subtract
 elemwise_sub = subtract
 
-def sum(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def sum(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The sum over some axes.
 
     axis: The axes to reduce; all if empty.
@@ -562,7 +562,7 @@ def tile(data: NDArray, reps: ShapeLike | None, out: NDArray | None = None, name
 
     reps: The counts, for the last axes."""
 
-def topk(data: NDArray, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+def topk(data: NDArray, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
     """The k largest elements along an axis, in order.
 
     axis: The axis; if None the data is flattened.
@@ -579,7 +579,7 @@ def trunc(data: NDArray, out: NDArray | None = None, name: str | None = None) ->
     """Rounds towards zero."""
 fix = trunc
 
-def var(data: NDArray, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, ddof: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def var(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, ddof: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The variance over some axes.
 
     axis: The axes to reduce; all if empty.
@@ -602,11 +602,11 @@ def zeros_like(data: NDArray, out: NDArray | None = None, name: str | None = Non
 
 class _Methods:
     def abs(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def all(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def any(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def argmax(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def argmin(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def argsort(self, axis: int | None = -1, is_ascend: bool = True, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def all(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def any(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def argmax(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def argmin(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def argsort(self, axis: int | None = -1, is_ascend: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def broadcast_to(self, shape: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def cast(self, dtype: DTypeLike, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def ceil(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -614,7 +614,7 @@ class _Methods:
     def copy(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def cos(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def cumsum(self, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def dot(self, rhs: NDArray, transpose_a: bool = False, transpose_b: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def dot(self, rhs: NDArray, transpose_a: bool | int = False, transpose_b: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def erf(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def exp(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def expand_dims(self, axis: int, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -631,17 +631,16 @@ class _Methods:
     def log1p(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def log_softmax(self, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def logical_not(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def logsumexp(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def max(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def mean(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def min(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def logsumexp(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def max(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def min(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def negative(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def norm(self, ord: int = 2, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def norm(self, ord: int = 2, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def one_hot(self, depth: int, on_value: float = 1.0, off_value: float = 0.0, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def ones_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def pad(self, mode: Literal['constant', 'edge', 'reflect'] = 'constant', pad_width: ShapeLike | None = None, constant_value: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def pick(self, index: IndicesLike, axis: int = -1, keepdims: bool = False, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def prod(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def pick(self, index: IndicesLike, axis: int = -1, keepdims: bool | int = False, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def prod(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def relu(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def repeat(self, repeats: int, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def rint(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -652,19 +651,18 @@ class _Methods:
     def sin(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def softmax(self, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def softplus(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def sort(self, axis: int | None = -1, is_ascend: bool = True, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def split(self, num_outputs: int, axis: int = 1, squeeze_axis: bool = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
+    def sort(self, axis: int | None = -1, is_ascend: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def split(self, num_outputs: int, axis: int = 1, squeeze_axis: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
     def sqrt(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def square(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def squeeze(self, axis: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def sum(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def sum(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def swapaxes(self, dim1: int = 0, dim2: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def take(self, indices: IndicesLike, axis: int = 0, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def tanh(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def tile(self, reps: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def topk(self, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
+    def topk(self, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
     def trunc(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def var(self, axis: ShapeLike | None = (), keepdims: bool = False, exclude: bool = False, ddof: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def zeros_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
 
 __all__ = ['abs', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'cumsum', 'divide', 'broadcast_div', 'elemwise_div', 'dot', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'full_like', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'isfinite', 'isnan', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'bernoulli', 'random_normal', 'normal', 'random_permutation', 'permutation', 'random_randint', 'randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'rint', 'round', 'rsqrt', 'scatter_add', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'crop', 'softmax', 'softplus', 'softrelu', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'where', 'zeros', 'zeros_like']

@@ -4,13 +4,13 @@ import keyword
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, SupportsIndex
 
 from . import _core
 from ._dtypes import DTypeLike
 
 _ANNOTATIONS = {
-    "boolean": "bool",
+    "boolean": "bool | int",
     "integer": "int",
     "real": "float",
     "number": "float",
@@ -19,7 +19,7 @@ _ANNOTATIONS = {
     "dtype": "DTypeLike",
     "context": "Context",
 }
-ShapeLike = int | Sequence[int]
+ShapeLike = SupportsIndex | Sequence[SupportsIndex]
 IndicesLike = Any
 """An NDArray, a NumPy array or a list."""
 

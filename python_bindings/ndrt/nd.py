@@ -16,6 +16,12 @@ from ._ops import *  # noqa: F403
 from ._signatures import ShapeLike
 
 
+def _context(ctx: object) -> Context:
+    if ctx is None or isinstance(ctx, Context):
+        return ctx or _core.current_context()
+    raise error.TypeError(f"expected a context such as ndrt.cpu() as `ctx`, got {ctx!r}; pass a dtype as `dtype=`")
+
+
 def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
     """A copy of an NDArray, or of whatever NumPy can read.
 
@@ -26,7 +32,7 @@ def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None
         return source_array.detach().copyto(result)
     from . import _numpy
 
-    return _numpy.copy_of(source_array, ctx or _core.current_context(), "float32" if dtype is None else dtype)
+    return _numpy.copy_of(source_array, _context(ctx), "float32" if dtype is None else dtype)
 
 
 def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
@@ -42,7 +48,7 @@ def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
 
 def empty(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
     """An array whose elements are not set."""
-    return _core.empty(shape, ctx or _core.current_context(), "float32" if dtype is None else dtype)
+    return _core.empty(shape, _context(ctx), "float32" if dtype is None else dtype)
 
 
 def full(
@@ -80,9 +86,20 @@ def slice(
     return part if out is None else part.copyto(out)
 
 
-def slice_axis(data: NDArray, axis: int, begin: int | None, end: int | None, name: str | None = None) -> NDArray:
+def slice_axis(
+    data: NDArray, axis: int, begin: int | None, end: int | None, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
     """A view of begin:end along one axis."""
-    return NDArray.slice_axis(data, axis, begin, end)
+    part = NDArray.slice_axis(data, axis, begin, end)
+    return part if out is None else part.copyto(out)
+
+
+def to_dlpack_for_read(data: NDArray) -> object:
+    """A legacy DLPack capsule."""
+    return data.to_dlpack_for_read()
+
+
+to_dlpack_for_write = to_dlpack_for_read
 
 
 def concatenate(arrays: Sequence[NDArray], axis: int = 0) -> NDArray:
@@ -103,7 +120,7 @@ def save(fname: str | os.PathLike[str], data: NDArray | Sequence[NDArray] | Mapp
 
 def load(fname: str | os.PathLike[str], ctx: Context | None = None) -> Any:
     """A dict of arrays, or a list if they have no names. They go to `ctx`, by default the CPU, wherever they were."""
-    entries = _core.load(fname, ctx or Context("cpu"))
+    entries = _core.load(fname, _context(ctx or Context("cpu")))
     return dict(entries) if builtins.any(name for name, _ in entries) else [values for _, values in entries]
 
 
@@ -134,6 +151,8 @@ __all__ = [
     "save",
     "slice",
     "slice_axis",
+    "to_dlpack_for_read",
+    "to_dlpack_for_write",
     "waitall",
 ]
 __all__ += _ops.__all__

@@ -32,19 +32,34 @@ ParameterOptions to_options(const nb::dict& given) {
   return options;
 }
 
+/// What to work on without the lock, while another thread may add to the dict.
+ParameterDict snapshot(const ParameterDict& dict) {
+  ParameterDict copy(dict.prefix());
+  copy.update(dict);
+  return copy;
+}
+
+Parameter snapshot(const Parameter& parameter) { return parameter; }
+
+template <class Owner, class Work>
+auto released(const Owner& owner, const Work& work) {
+  return without_gil([&, stable = snapshot(owner)] { return work(stable); });
+}
+
 /// What a Parameter and a ParameterDict both have.
 template <class Owner>
 void bind_shared_members(nb::class_<Owner>& bound) {
   bound.def("__repr__", [](const Owner& self) { return to_str(to_string(self)); })
-      .def("zero_grad", &Owner::zero_grad, ReleasesGil())
-      .def(
-          "reset_ctx", [](const Owner& self, const ContextList& contexts) { self.reset_ctx(contexts); },
-          ReleasesGil())
+      .def("zero_grad", [](const Owner& self) { released(self, std::mem_fn(&Owner::zero_grad)); })
+      .def("reset_ctx",
+           [](const Owner& self, const ContextList& contexts) {
+             released(self, [&](const Owner& stable) { stable.reset_ctx(contexts); });
+           })
       .def(
           "initialize",
           [](const Owner& self, nb::handle callable, const ContextList& contexts, bool force_reinit) {
             const init::Initializer initializer = to_initializer(callable);
-            without_gil([&] { self.initialize(initializer, contexts, {force_reinit}); });
+            released(self, [&](const Owner& stable) { stable.initialize(initializer, contexts, {force_reinit}); });
           },
           "init"_a.none(), "ctx"_a, "force_reinit"_a);
 }
@@ -118,8 +133,10 @@ void load_into(const ParameterDict& self, const Path& path, const ContextList& c
   if (dtype_source != "current" && dtype_source != "saved") {
     throw Error(ErrorKind::value, "load: expected dtype_source 'current' or 'saved', got '" + dtype_source + "'");
   }
-  self.load(path, {contexts, allow_missing, ignore_extra, restore_prefix, cast_dtype,
-                   dtype_source == "saved" ? DTypeSource::saved : DTypeSource::current});
+  released(self, [&](const ParameterDict& stable) {
+    stable.load(path, {contexts, allow_missing, ignore_extra, restore_prefix, cast_dtype,
+                       dtype_source == "saved" ? DTypeSource::saved : DTypeSource::current});
+  });
 }
 
 void bind_dict(nb::module_& module) {
@@ -143,15 +160,14 @@ void bind_dict(nb::module_& module) {
       .def("update", &ParameterDict::update)
       .def("summary",
            [](const ParameterDict& self, bool as_html) {
-             return to_str(without_gil([&] { return as_html ? self.summary_as_html() : self.summary(); }));
+             return to_str(
+                 released(self, std::mem_fn(as_html ? &ParameterDict::summary_as_html : &ParameterDict::summary)));
            })
-      .def(
-          "save",
-          [](const ParameterDict& self, const Path& path, const std::string& strip_prefix) {
-            self.save(path, {strip_prefix});
-          },
-          ReleasesGil())
-      .def("load", load_into, ReleasesGil());
+      .def("save",
+           [](const ParameterDict& self, const Path& path, const std::string& strip_prefix) {
+             released(self, [&](const ParameterDict& stable) { stable.save(path, {strip_prefix}); });
+           })
+      .def("load", load_into);
 }
 
 void save_named(const Path& path, const nb::dict& arrays) {

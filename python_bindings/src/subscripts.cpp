@@ -32,10 +32,13 @@ SubscriptEntry to_entry(nb::handle key) {
     return Index(Slice{to_bound(slice->start), to_bound(slice->stop), to_bound(slice->step).value_or(1)});
   }
   if (const NDArray* array = array_in(key)) return *array;
-  const bool is_integer =
-      PyIndex_Check(key.ptr()) != 0 && !PyBool_Check(key.ptr()) && PySequence_Check(key.ptr()) == 0;
+  // An array of another library may pass for an integer, though it is a mask or has an axis.
+  const bool is_integer = PyLong_Check(key.ptr()) ? !PyBool_Check(key.ptr())
+                                                  : PyIndex_Check(key.ptr()) != 0 && !nb::hasattr(key, "__array__");
   if (is_integer) return Index(to_bound(key).value_or(0));
-  return from_numpy("to_selector", key);
+  const NDArray selector = from_numpy("to_selector", key);
+  if (selector.ndim() == 0 && selector.dtype() != DType::bool_) return Index(selector.item<std::int64_t>());
+  return selector;
 }
 
 std::vector<SubscriptEntry> to_entries(nb::handle key) {

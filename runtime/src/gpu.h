@@ -115,6 +115,8 @@ void release_later(Storage& storage, Owner* owner, Release moment) noexcept;
 void collect_garbage() noexcept;
 /// Throws unless the call's GPU can address `memory`.
 void check_is_on_device(const DeviceCall& call, const void* memory);
+/// The context whose memory this is. It does not start CUDA.
+NDRT_API Context context_of_address(const void* memory);
 /// Remembers an op's name for the report of a crash.
 void note_launch(const DeviceCall& call, const char* op);
 

@@ -45,8 +45,8 @@ void* lend_address(const NDArray& array, bool for_writing) {
   } else {
     call.reads(storage);
   }
-  // The legacy stream can be waited for at any time, and the pool reuses a block in the order of its own stream.
-  if (call.stream_handle() != nullptr && &call.stream() != storage.home) storage.has_unseen_work = true;
+  // The pool reuses a block in the order of its own stream.
+  if (call.on_gpu() && &call.stream() != storage.home) storage.has_unseen_work = true;
   return address(view_of(array));
 }
 

@@ -28,6 +28,7 @@ bool has_shut_down() { return false; }
 void release_later(Storage&, Owner*, Release) noexcept {}
 void collect_garbage() noexcept {}
 void check_is_on_device(const DeviceCall&, const void*) { refuse(); }
+Context context_of_address(const void*) { return cpu(); }
 void note_launch(const DeviceCall&, const char*) {}
 std::optional<Error> pending_error(Storage&, Pending) { return std::nullopt; }
 

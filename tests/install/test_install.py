@@ -70,11 +70,13 @@ def test_an_installed_tree_serves_cmake_and_pkg_config_after_a_move(tool, build,
 
 def test_add_subdirectory(tool, same_flags, tmp_path):
     project = (ROOT / "examples/cmake_project/CMakeLists.txt").read_text()
-    # The folders lie as in the checkout, so that ccache knows the commands.
+    # The sources lie as far from the build as in the checkout, so that ccache knows the commands.
     source = tmp_path / "source"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", ".*"))
     shutil.copytree(ROOT / "examples/cmake_project", source / "app")
-    (source / "app/CMakeLists.txt").write_text(project.replace("find_package(ndrt REQUIRED)", "add_subdirectory(.. .)"))
+    (source / "app/CMakeLists.txt").write_text(
+        project.replace("find_package(ndrt REQUIRED)", "add_subdirectory(.. ndrt)")
+    )
     options = [f"-D{name}={value}" for name, value in same_flags.items()]
     tool("cmake", "-G", "Ninja", "-S", source / "app", "-B", source / "build/app", *options)
     tool("cmake", "--build", source / "build/app", env={"CCACHE_BASEDIR": str(source)})

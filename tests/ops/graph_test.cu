@@ -128,6 +128,28 @@ TEST_F(Graphs, AScopeMayOpenInsideACaptureAndAReadElsewhereFollowsEachLaunch) {
   }
 }
 
+TEST_F(Graphs, AHostsPoolGetsNothingBackDuringACapture) {
+  int blocks = 0;
+  const auto allocate = [&](std::size_t bytes, StreamHandle on) {
+    void* memory = nullptr;
+    blocks += cudaMallocAsync(&memory, bytes, on) == cudaSuccess ? 1 : 0;
+    return memory;
+  };
+  const auto free = [&](void* memory, std::size_t, StreamHandle on) {
+    blocks -= cudaFreeAsync(memory, on) == cudaSuccess ? 1 : 0;
+  };
+  const NDArray x = ones({4}, context);
+  set_allocator(context, {allocate, free});
+  NDArray y = x + 1;
+  const auto graph = capture([&] { y = x + 2; });
+  set_allocator(context, {});
+  EXPECT_EQ(blocks, 1);
+  launch(graph);
+  EXPECT_THAT(y.to_vector<float>(), Each(3));
+  waitall();
+  EXPECT_EQ(blocks, 0);
+}
+
 TEST_F(Graphs, ABadIndexInAReplayIsReported) {
   const NDArray x = arange(10, context);
   const NDArray indices = array({1, 2}, context);

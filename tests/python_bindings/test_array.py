@@ -3,6 +3,7 @@
 import copy
 import errno
 import gc
+import importlib
 import pickle
 import threading
 import weakref
@@ -10,6 +11,7 @@ import weakref
 import list_format
 import numpy as np
 import pytest
+import torch
 
 import ndrt as mx
 from ndrt import nd
@@ -89,6 +91,14 @@ def test_it_behaves_as_a_python_value(ctx):
     assert nd.slice(x, (None, 1), (1, None)).tolist() == [[2]]
 
 
+def test_other_libraries_arrays_index_and_numpy_reduces():
+    x = nd.arange(3)
+    assert [x[torch.tensor(key)].tolist() for key in (1, [1], [0, 2], [False, True, False])] == [1, [1], [0, 2], [1]]
+    x[np.int64(1)][...] = 4
+    assert (np.mean(x), np.sum(x), np.var(x[:2])) == (2, 6, 4)
+    assert mx.ndarray is nd is importlib.import_module("ndrt.ndarray")
+
+
 def test_a_with_block_sets_the_context_of_its_own_thread(ctx):
     elsewhere = []
     with ctx:
@@ -131,6 +141,7 @@ def test_a_with_block_sets_the_context_of_its_own_thread(ctx):
         (lambda x: nd.exp([1]), TypeError, "exp: input 'data' must be an NDArray"),
         (lambda x: nd.exp(x, out=3), TypeError, "`out`"),
         (lambda x: nd.array([[1], [2, 3]]), ValueError, "array: "),
+        (lambda x: nd.array([1], np.float32), TypeError, "dtype="),
         (lambda x: nd.array(None), TypeError, "None"),
         (lambda x: nd.array(np.array([1j])), TypeError, "complex"),
         (lambda x: nd.zeros((2**25, 2**25)), MemoryError, "no room"),

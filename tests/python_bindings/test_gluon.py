@@ -1,5 +1,6 @@
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import numpy as np
@@ -124,3 +125,20 @@ def test_the_notebook_table_escapes_names():
     assert rows[0][:3] == ["name", "shape", "dtype"]
     assert rows[1][-1] == "deferred"
     assert rows[4] == ["net_<b>&", "(1,)", "float32", "cpu(0)", "4", "1", "1", "1", "0", "0"]
+
+
+def test_a_dict_may_grow_while_an_initializer_or_another_thread_works_on_it():
+    class Growing(mx.init.One):
+        def _init_weight(self, name, arr):
+            for i in range(50):
+                params.get(f"{name}_{i}", shape=1)
+            super()._init_weight(name, arr)
+
+    params = gluon.ParameterDict()
+    first, _ = (params.get(name, shape=2) for name in "ab")
+    params.initialize(Growing())
+    with ThreadPoolExecutor(1) as pool:
+        summaries = pool.submit(lambda: [params.summary() for _ in range(30)])
+        for i in range(3000):
+            params.get(str(i))
+    assert (first.data().tolist(), len(params), len(summaries.result())) == ([1, 1], 3102, 30)

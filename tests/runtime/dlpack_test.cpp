@@ -79,6 +79,8 @@ TEST(DLPack, AnImportFollowsNegativeStridesFromAByteOffset) {
   foreign.tensor.byte_offset = 5 * sizeof(float);
   foreign.managed.deleter = nullptr;
   EXPECT_THAT(from_dlpack(&foreign.managed).to_vector<float>(), ElementsAre(5, 3, 1, 4, 2, 0));
+  strides[0] = static_cast<std::int64_t>(-sizeof(float) / sizeof(float));  // As CuPy writes -1.
+  EXPECT_THAT(from_dlpack(&foreign.managed).to_vector<float>(), ElementsAre(5, 3, 1, 4, 2, 0));
 }
 
 TEST(DLPack, AnImportTakesNoAxesNoElementsAndTheLegacyStruct) {
@@ -109,7 +111,7 @@ TEST(DLPack, ABadImportIsRefusedAndFreedOnce) {
     EXPECT_TRUE(fails_with([&] { from_dlpack(&foreign.managed); }, kind, {"from_dlpack", cause}));
     EXPECT_EQ(foreign.deletions, 1) << cause;
   };
-  static std::int64_t huge[] = {INT64_MAX, 1};
+  static std::int64_t huge[] = {1LL << 58, 1};
   expect_refusal([](Foreign& f) { f.tensor.dtype = {kDLComplex, 64, 1}; }, ErrorKind::type, "complex");
   expect_refusal([](Foreign& f) { f.tensor.dtype.code = 200; }, ErrorKind::type, "code 200");
   expect_refusal([](Foreign& f) { f.tensor.dtype.lanes = 4; }, ErrorKind::type, "4 lanes");

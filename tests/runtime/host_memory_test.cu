@@ -54,9 +54,12 @@ TEST_F(HostMemory, ABorrowedBlockGoesBackAtOnceIfTheGpuIsIdle) {
 }
 
 TEST_F(HostMemory, ALentBlockIsNotReusedUnderTheHostsWork) {
+  constexpr std::int64_t kLarge = 1 << 24;  // A smaller block would stay parked.
+  const NDArray twos = filled(2);
+  detail::dense_copy(twos).wait_to_read();
   const auto stream = make_stream();
   empty_cache(context);
-  NDArray lent = filled(0);
+  NDArray lent = empty({kLarge}, context);
   float* address = nullptr;
   {
     const StreamScope scope(context, stream.get());
@@ -64,8 +67,9 @@ TEST_F(HostMemory, ALentBlockIsNotReusedUnderTheHostsWork) {
   }
   slow_fill(stream.get(), address, kCount, 1, 50);
   lent = NDArray();
-  const NDArray next = filled(2);
+  const NDArray next = detail::make_view(empty({kLarge}, context), {kCount}, {1});
   ASSERT_EQ(next.data<float>(), address);
+  detail::transfer(next, twos);
   cudaStreamSynchronize(stream.get());
   EXPECT_THAT(next.to_vector<float>(), Each(2));
 }

@@ -9,6 +9,8 @@ namespace {
 
 // Below this, planning a permutation costs more than it saves.
 constexpr std::int64_t kLeastPermutation = 1 << 16;
+// Enough for the labels and lengths of a batch.
+constexpr std::int64_t kMostRestagedBytes = 1 << 20;
 
 __global__ void do_nothing() {}
 
@@ -76,10 +78,16 @@ void upload(const DeviceCall& call, void* device, const void* source, std::int64
   check(cudaPointerGetAttributes(&attributes, source), "looking up an address");
   if (attributes.type != cudaMemoryTypeDevice)
     call.refuse_in_capture("copy from the host, labels and lengths too,");
+  // CUDA reads ordinary memory at once, but a host's pinned or managed memory only when the stream gets there.
+  bool is_read_late = attributes.type == cudaMemoryTypeHost || attributes.type == cudaMemoryTypeManaged;
+  std::vector<std::byte> ordinary;
+  if (attributes.type == cudaMemoryTypeHost && bytes <= kMostRestagedBytes) {
+    ordinary.assign(static_cast<const std::byte*>(source), static_cast<const std::byte*>(source) + bytes);
+    source = ordinary.data();
+    is_read_late = false;
+  }
   check(cudaMemcpyAsync(device, source, bytes, cudaMemcpyDefault, call.stream_handle()), "copying to the GPU");
-  // CUDA has read ordinary memory by now, but reads a host's pinned or managed memory only when the stream gets
-  // there.
-  if (attributes.type == cudaMemoryTypeHost || attributes.type == cudaMemoryTypeManaged) synchronize(call);
+  if (is_read_late) synchronize(call);
 }
 
 void download(const DeviceCall& call, void* host, const void* device, std::int64_t bytes) {

@@ -33,8 +33,14 @@ void release(Storage& storage) noexcept {
   block->owner = nullptr;
   block->last_writer = storage.writer;
   block->last_readers = std::move(storage.readers);
-  block->has_unseen_work = storage.has_unseen_work;
-  (block->capture != nullptr ? block->capture->free_blocks : block->home->free_blocks).put(block);
+  if (block->capture != nullptr) {
+    block->capture->free_blocks.put(block);
+  } else if (storage.has_unseen_work) {
+    block->home->parked_blocks.put(block);
+    block->home->parked_bytes += block->bytes;
+  } else {
+    block->home->free_blocks.put(block);
+  }
   add(counted.in_use, -block->bytes);
   add(counted.cached, block->bytes);
 }
@@ -61,12 +67,31 @@ bool reuse_block(const DeviceCall& call, Storage& storage, std::int64_t least, s
   for (Stream* reader : block->last_readers) {
     if (reader != &stream) stream.wait_for(*reader, capture);
   }
-  if (block->has_unseen_work && capture == nullptr) {
-    const Event everything;
-    everything.record_whole_device();
-    everything.hold_back(stream.handle());
-  }
   return true;
+}
+
+/// Frees the parked blocks of a stream for its later work, by making that wait for the whole device. It would spoil
+/// a capture that we cannot see, so it is left until they are worth it.
+void unpark_blocks(Stream& stream) {
+  constexpr std::int64_t kMostParkedBytes = 64 << 20;
+  std::unique_lock lock(state_mutex());
+  if (stream.parked_bytes < kMostParkedBytes) return;
+  lock.unlock();
+  if (any_stream_captures()) return;
+  lock.lock();
+  const Event everything;
+  everything.record_whole_device();
+  everything.hold_back(stream.handle());
+  while (Block* block = stream.parked_blocks.take_any()) stream.free_blocks.put(block);
+  stream.parked_bytes = 0;
+}
+
+/// Needs state_mutex().
+Block* take_unused_block(Stream& stream) {
+  Block* parked = stream.parked_blocks.take_any();
+  if (parked == nullptr) return stream.free_blocks.take_any();
+  stream.parked_bytes -= parked->bytes;
+  return parked;
 }
 
 void* malloc_or_throw(const DeviceCall& call, std::int64_t bytes) {
@@ -103,6 +128,7 @@ void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
   const std::int64_t most = exact ? size : size + size / 4;
   if (reuse_block(call, storage, size, most)) return;
   collect_garbage();
+  unpark_blocks(stream);
   if (reuse_block(call, storage, size, most)) return;
 
   std::unique_ptr<void, decltype(&cudaFree)> memory(malloc_or_throw(call, size), cudaFree);
@@ -110,6 +136,7 @@ void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
       Block{.memory = memory.get(), .bytes = size, .home = &stream, .capture = call.capture()});
   const std::lock_guard lock(state_mutex());
   stream.free_blocks.expect(size);
+  stream.parked_blocks.expect(size);
   if (call.capture() != nullptr) call.capture()->free_blocks.expect(size);
   all_blocks().insert(block.get());
   ++counters[stream.device()].system_allocations;
@@ -124,7 +151,7 @@ void empty_cache(const DeviceCall& call) {
   for (Stream* stream : all_streams()) {
     while (stream->device() == device) {
       std::unique_lock lock(state_mutex());
-      const std::unique_ptr<Block> block(stream->free_blocks.take_any());
+      const std::unique_ptr<Block> block(take_unused_block(*stream));
       if (block == nullptr) break;
       all_blocks().erase(block.get());
       counters[device].cached -= block->bytes;

@@ -18,7 +18,6 @@ struct Block {
   // Where its last owner was used. The next use waits for those that are not `home`.
   Stream* last_writer = nullptr;
   std::vector<Stream*> last_readers;
-  bool has_unseen_work = false;
 };
 
 /// Every storage that the pools have served and that is still alive. Needs state_mutex().

@@ -17,8 +17,6 @@ constexpr std::int64_t kMostQueuedBytes = 1LL << 30;
 struct Queued {
   Owner* owner;  ///< Not deleted with this, since after a failure it must leak.
   std::int64_t bytes;
-  int device;
-  bool has_unseen_work;
   std::vector<Stream*> unmarked;  ///< A stream cannot be marked while it is capturing.
   std::vector<std::shared_ptr<Event>> marks = {};
 
@@ -28,12 +26,7 @@ struct Queued {
       if (mark != nullptr) marks.push_back(mark);
       return mark != nullptr;
     });
-    if (!unmarked.empty()) return false;
-    if (std::exchange(has_unseen_work, false)) {
-      const DeviceSelection selection(device);
-      marks.emplace_back(std::make_shared<Event>())->record_whole_device();
-    }
-    return std::ranges::all_of(marks, &Event::has_happened);
+    return unmarked.empty() && std::ranges::all_of(marks, &Event::has_happened);
   }
 };
 
@@ -54,7 +47,8 @@ Queue& queue() {
 Owner* take_finished() {
   constexpr int kMostBusy = 4;
   const GatePass pass(std::nothrow);
-  if (!pass) return nullptr;
+  // A deleter may call CUDA in ways that would spoil a capture.
+  if (!pass || any_stream_captures()) return nullptr;
   const std::lock_guard lock(queue().mutex);
   std::list<Queued>& entries = queue().entries;
   int busy = 0;
@@ -83,17 +77,23 @@ std::vector<std::shared_ptr<Event>> enqueue(Queued entry) {
 
 void release_later(Storage& storage, Owner* owner, Release moment) noexcept try {
   bool is_free = false;
+  bool can_collect = false;
   if (const GatePass pass(std::nothrow); pass) {
-    Queued entry{owner, storage.bytes, storage.context.device_id(), storage.has_unseen_work, storage.readers};
+    Queued entry{owner, storage.bytes, storage.readers};
     entry.unmarked.push_back(storage.writer);
-    std::erase_if(entry.unmarked, [&](Stream* stream) {
-      return (moment == Release::in_stream_order && stream == storage.home) || stream->is_idle();
-    });
-    is_free = entry.is_done();
+    // The owner is about to use this handle itself, so it is valid.
+    const StreamHandle own = storage.home->handle();
+    const bool is_ordered =
+        moment == Release::in_stream_order && storage.home->is_named_by(storage.home->device(), own);
+    const bool captures = (is_ordered && CaptureState::of(own).is_capturing) || any_stream_captures();
+    std::erase_if(entry.unmarked,
+                  [&](Stream* stream) { return (is_ordered && stream == storage.home) || stream->is_idle(); });
+    is_free = entry.is_done() && !captures;
+    can_collect = !captures;
     if (!is_free) std::ranges::for_each(enqueue(std::move(entry)), &Event::wait);
   }
   if (is_free) delete owner;
-  collect_garbage();
+  if (can_collect) collect_garbage();
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports a lost device.
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/src/cuda/stream.h"
 
+#include <algorithm>
+
 #include "runtime/src/cuda/capture.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/lifetime.h"
@@ -97,6 +99,13 @@ bool Stream::is_idle() {
   return !CaptureState::of(handle).is_capturing && cudaStreamQuery(handle) == cudaSuccess;
 }
 
+bool Stream::is_capturing() {
+  const std::lock_guard lock(scope_mutex_);
+  if (!can_be_named()) return false;
+  const DeviceSelection selection(device_);
+  return CaptureState::of(handle_for_this_thread()).is_capturing;
+}
+
 void Stream::wait_for(Stream& other, const Capture* capture) {
   const std::lock_guard lock(other.scope_mutex_);
   other.renew_mark();
@@ -122,6 +131,8 @@ Stream& find_stream(int device, cudaStream_t handle) {
   if (handle == nullptr) renew_exit_handler();
   return *streams().emplace_back(new Stream(device, handle));
 }
+
+bool any_stream_captures() { return std::ranges::any_of(all_streams(), &Stream::is_capturing); }
 
 std::vector<Stream*> all_streams() {
   const std::lock_guard lock(state_mutex());

@@ -47,6 +47,7 @@ class Stream {
   /// An event after all the work queued so far. Null while the stream is capturing.
   std::shared_ptr<Event> mark();
   bool is_idle();
+  bool is_capturing();
   /// Makes later work on this stream wait for all that is queued on `other`. A graph cannot wait for work outside
   /// itself, so `capture`, which is this stream's, limits that to work in the same graph.
   void wait_for(Stream& other, const Capture* capture);
@@ -57,6 +58,8 @@ class Stream {
   void collect_report();
   std::optional<Error> pending;
   FreeLists<Block> free_blocks;
+  FreeLists<Block> parked_blocks;  ///< Free, but a host's stream that we cannot name may still use them.
+  std::int64_t parked_bytes = 0;
 
  private:
   // These need scope_mutex_.
@@ -82,6 +85,9 @@ class Stream {
 Stream& find_stream(int device, cudaStream_t handle);
 
 std::vector<Stream*> all_streams();
+
+/// Whether a stream that is inside a scope is capturing a graph. Needs the gate.
+bool any_stream_captures();
 
 /// Waits until the memory that release_later holds can go back, and gives it back. Needs the gate.
 void wait_for_releases();

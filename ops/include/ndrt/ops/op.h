@@ -106,6 +106,8 @@ class NDRT_API ViewCall : public OpCall {
  public:
   const ArrayView& input(std::size_t i) const;
   Context context() const { return context_; }
+  /// What Inference::set_plan was given.
+  std::int64_t plan() const { return plan_; }
 
   /// See Reporter. A report on the host is thrown as soon as the function returns.
   Reporter reporter(ErrorKind kind, const char* message) const { return {status_, op_.name, kind, message}; }
@@ -116,6 +118,7 @@ class NDRT_API ViewCall : public OpCall {
 
   Context context_;
   StatusRecord* status_;
+  std::int64_t plan_ = 0;
 };
 
 inline constexpr std::size_t kMaxKernelOutputs = 6;
@@ -143,6 +146,9 @@ class NDRT_API Inference : public detail::ViewCall {
   void convert(std::size_t i, DType dtype);
   /// As InputDef::dense, for this call alone.
   void require_dense(std::size_t i) { dense_inputs_.push_back(i); }
+  /// Hands the kernel a number that it could not work out, such as the largest of some lengths that were on the
+  /// host.
+  void set_plan(std::int64_t plan) { plan_ = plan; }
   void workspace(std::int64_t bytes) { workspace_bytes_ = bytes; }
 
  private:
