@@ -60,30 +60,4 @@ void bench_small_adds(const NDArray* a, const NDArray* b, int calls) {
 }
 
 void bench_set_threads(int count) { ndrt::set_num_threads(count); }
-
-/// The most memory that was in use since the last call, beyond what is in use now.
-std::int64_t bench_extra_memory(bool on_gpu) {
-  const ndrt::MemoryStats stats = ndrt::memory_stats(context_of(on_gpu));
-  ndrt::reset_peak_memory(context_of(on_gpu));
-  return stats.peak_in_use - stats.in_use;
-}
-
-/// `batch` is the logits, labels, data lengths and label lengths. Results go to `loss` and `grad`, if given.
-void bench_ctc(const NDArray* const* batch, bool through_autograd, const NDArray* loss, const NDArray* grad) {
-  or_exit([&] {
-    const ndrt::CtcOptions lengths{*batch[2], *batch[3]};
-    ndrt::CtcResult result;
-    if (through_autograd) {
-      if (!batch[0]->grad().defined()) batch[0]->attach_grad();
-      const ndrt::autograd::Record record;
-      result = {ndrt::ctc_loss(*batch[0], *batch[1], lengths), batch[0]->grad()};
-      ndrt::autograd::backward(result.loss);
-    } else {
-      result = ndrt::ctc_loss_and_grad(*batch[0], *batch[1], lengths);
-    }
-    if (loss == nullptr) return;
-    result.loss.copyto(*loss);
-    result.grad.copyto(*grad);
-  });
-}
 }

@@ -10,7 +10,6 @@ BUILD = Path(os.environ.get("NDRT_BUILD_DIR", Path(__file__).resolve().parent.pa
 
 library = ctypes.CDLL(str(BUILD.resolve() / "lib" / "libndrt_bench.so"))
 library.bench_borrow.restype = ctypes.c_void_p
-library.bench_extra_memory.restype = ctypes.c_int64
 
 
 class Array:

@@ -1,140 +1,92 @@
-"""CTC from logits to loss and gradient, beside PyTorch."""
+"""CTC from logits to loss and gradient, on six shapes, beside PyTorch, cuDNN and Optax."""
 
-import re
 import statistics
 from collections.abc import Iterator
+from typing import Any
 
-import torch
-from torch.nn import functional
-
+import ctc_chart
+import optax_peer
 import timing
-from bridge import Array, handles, library
-
-# Frames, samples, classes, label length.
-SHAPES = {
-    "english": (150, 64, 28, 40),
-    "mandarin": (150, 64, 5000, 20),
-    "ocr": (32, 256, 96, 12),
-    "chars": (800, 32, 32, 200),
-    "bpe": (400, 32, 1024, 80),
-    "long": (4000, 8, 32, 800),
-}
-
-Result = tuple[torch.Tensor, torch.Tensor]
+from ctc_batch import SHAPES, Batch
 
 
-class Batch:
-    """Standard normal logits and random labels. If ragged, both lengths fall evenly to half across the batch."""
-
-    def __init__(self, name: str, ragged: bool, device: str) -> None:
-        frames, samples, classes, length = SHAPES[name]
-        torch.manual_seed(0)
-        self.title = name + (", ragged" if ragged else "")
-        self.ragged = ragged
-        self.on_gpu = device == "cuda"
-        share = torch.linspace(1, 0.5 if ragged else 1, samples)
-        self.logits = torch.randn(frames, samples, classes, device=device)
-        self.labels = torch.randint(1, classes, (samples, length), device=device)
-        self.frames = (frames * share).round().int()
-        self.lengths = (length * share).round().int()
-        # PyTorch takes cuDNN for int32 labels, concatenated on the host, with full lengths and under 256 of them.
-        self.cudnn_labels = self.labels.flatten().int().cpu() if self.on_gpu and not ragged and length < 256 else None
-        self.arrays = [Array(x.to(device)) for x in (self.logits, self.labels, self.frames, self.lengths)]
-        self.handles = handles(self.arrays)
-        self.exact = self.pytorch(self.labels, torch.float64)
-
-    def pytorch(self, labels: torch.Tensor, dtype: torch.dtype = torch.float32) -> Result:
-        logits = self.logits.detach().to(dtype).requires_grad_()
-        loss = functional.ctc_loss(logits.log_softmax(2), labels, self.frames, self.lengths, reduction="none")
-        loss.backward(torch.ones_like(loss))
-        return loss.detach(), logits.grad
-
-    def native(self) -> Result:
-        return self.pytorch(self.labels)
-
-    def cudnn(self) -> Result:
-        return self.pytorch(self.cudnn_labels)
-
-    def fused(self) -> None:
-        library.bench_ctc(self.handles, False, None, None)
-
-    def autograd(self) -> None:
-        library.bench_ctc(self.handles, True, None, None)
-
-    def error(self, result: Result) -> float:
-        torch.testing.assert_close(result[0].double(), self.exact[0], rtol=1e-4, atol=0)
-        return float((result[1] - self.exact[1]).abs().max())
-
-    def our_error(self) -> float:
-        """The larger of our two paths' errors. Nothing is timed unless both are right."""
-        errors = []
-        for through_autograd in (False, True):
-            loss, grad = Array(torch.zeros_like(self.logits[0, :, 0])), Array(torch.zeros_like(self.logits))
-            library.bench_ctc(self.handles, through_autograd, loss.handle, grad.handle)
-            errors.append(self.error((loss.tensor, grad.tensor)))
-        if not all(error <= 1e-5 for error in errors):
-            raise AssertionError(f"{self.title}: ndrt's gradient is off by {errors}")
-        return max(errors)
-
-    def our_megabytes(self) -> float:
-        library.bench_extra_memory(self.on_gpu)
-        self.fused()
-        return float(library.bench_extra_memory(self.on_gpu) - self.logits.nbytes) / 1e6
-
-    def native_megabytes(self) -> float:
-        torch.cuda.reset_peak_memory_stats()
-        self.native()
-        return float(torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() - self.logits.nbytes) / 1e6
+def batches(device: str) -> Iterator[tuple[str, str, Batch]]:
+    for ragged in (False, True):
+        for name, shape in SHAPES.items():
+            yield name, name + (", ragged" if ragged else ""), Batch(shape, device, ragged)
 
 
-def batches(device: str) -> Iterator[Batch]:
-    return (Batch(name, ragged, device) for ragged in (False, True) for name in SHAPES)
+def print_means(what: str, ratios: list[float]) -> None:
+    full, ragged = (statistics.geometric_mean(part) for part in (ratios[: len(SHAPES)], ratios[len(SHAPES) :]))
+    print(f"\nGeometric mean of {what}: {full:.1f}x at full lengths, {ragged:.1f}x ragged.\n")
 
 
-def measure_on_gpu(batch: Batch) -> tuple[list[str], float]:
-    errors = f"{batch.our_error():.0e} / {batch.error(batch.native()):.0e}"
-    ours = timing.kernel_times(batch.fused)
-    native = timing.gpu_time(batch.native)
-    cudnn = None
-    if batch.cudnn_labels is not None:
-        batch.error(batch.cudnn())
-        cudnn = timing.gpu_time(batch.cudnn)
-    stages = [sum(t for name, t in ours.items() if re.search(stage, name)) for stage in ("emit", "walk", "finish")]
-    speedup = min(native, cudnn or native) / sum(ours.values())
-    return [
-        f"{sum(ours.values()):.1f}",
-        " + ".join(f"{stage:.0f}" for stage in stages),
-        f"{native:.0f}",
-        f"{cudnn:.0f}" if cudnn else "-",
-        f"**{speedup:.1f}x**",
-        f"{timing.gpu_time(batch.autograd):.0f}",
-        f"{timing.wall_time(batch.fused, 'cuda', 0.05):.0f} / {timing.wall_time(batch.native, 'cuda', 0.05):.0f}",
-        errors,
-        f"{batch.our_megabytes():.1f} / {batch.native_megabytes():.1f}",
-    ], speedup
+def time_peers(batch: Batch, optax: Any) -> dict[str, tuple[float, float]]:
+    """The GPU time and the gradient error of each peer that takes the batch."""
+    exact = batch.exact()
+    paths = {"PyTorch": (batch.native, 7), "cuDNN": (batch.cudnn, 7) if batch.takes_cudnn else None}
+    paths["Optax"] = None if optax is None else (optax_peer.prepare(optax, batch), 1)
+    return {name: (timing.gpu_time(*path), batch.error(path[0](), exact)) for name, path in paths.items() if path}
 
 
-def measure_on_cpu(batch: Batch) -> tuple[list[str], float]:
-    errors = f"{batch.our_error():.0e} / {batch.error(batch.native()):.0e}"
-    ours, native, autograd = (
-        timing.wall_time(call, "cpu") / 1e3 for call in (batch.fused, batch.native, batch.autograd)
+def run_on_gpu(options: timing.Options) -> None:
+    optax = optax_peer.compile_for(SHAPES.values()) if options.compiled else {}
+    print("Microseconds of GPU time.\n")
+    timing.print_header(
+        "Shape", "ndrt", "Its kernels", "PyTorch", "cuDNN", "Optax", "Speed-up", "Gradient error", "The peers' least"
     )
-    cells = [f"{ours:.2f}", f"{native:.1f}", f"**{native / ours:.1f}x**", f"{autograd:.2f}", errors]
-    return [*cells, f"{batch.our_megabytes():.1f}"], native / ours
+    rows, drop_in_cells, wall_ratios = [], [], []
+    for name, title, batch in batches("cuda"):
+        error = batch.our_error(batch.exact())
+        kernels, peers = timing.kernel_times(batch.fused), time_peers(batch, optax.get(SHAPES[name]))
+        stages = (
+            sum(time for kernel, time in kernels.items() if stage in kernel) for stage in ("emit", "walk", "finish")
+        )
+        fastest, least_error = map(min, zip(*peers.values(), strict=True))
+        ours = sum(kernels.values())
+        rows.append(ctc_chart.Row(name, fastest / ours, error, least_error))
+        times = [f"{peers[peer][0]:.0f}" if peer in peers else "-" for peer in ("PyTorch", "cuDNN", "Optax")]
+        summary = [f"**{fastest / ours:.1f}x**", f"{error:.0e}", f"{least_error:.0e}"]
+        timing.print_row([title, f"{ours:.1f}", " + ".join(f"{stage:.1f}" for stage in stages), *times, *summary])
+
+        own_paths = [batch.native, *([batch.cudnn] if batch.takes_cudnn else [])]
+        wall, *their_walls = (timing.wall_time(path, "cuda", 0.05) for path in (batch.drop_in, *own_paths))
+        wall_ratios.append(min(their_walls) / wall)
+        megabytes = batch.our_megabytes(), batch.torch_megabytes(batch.drop_in), batch.torch_megabytes(batch.native)
+        walls = [f"{wall:.0f}", f"{min(their_walls):.0f}", f"**{wall_ratios[-1]:.1f}x**"]
+        drop_in_cells.append(
+            [title, *walls, f"{timing.gpu_time(batch.drop_in, 7):.0f}", *(f"{mb:.1f}" for mb in megabytes)]
+        )
+    print_means("the speed-up", [row.speedup for row in rows])
+
+    memory_titles = ["Extra MB, fused", "Extra MB, ndrt.torch", "Extra MB, PyTorch"]
+    timing.print_header(
+        "Shape", "ndrt.torch, wall", "PyTorch, wall", "Speed-up", "ndrt.torch, GPU time", *memory_titles
+    )
+    for cells in drop_in_cells:
+        timing.print_row(cells)
+    print_means("the speed-up in wall time", wall_ratios)
+    if options.chart is not None:
+        ctc_chart.draw(
+            rows[: len(SHAPES)], rows[len(SHAPES) :], timing.describe_machine("cuda", 0), bool(optax), options.chart
+        )
 
 
-def run(device: str, _compiled: bool) -> None:
-    if device == "cuda":
-        print("Microseconds of GPU time. Pairs are ndrt / PyTorch native.\n")
-        columns = ["ndrt", "Its kernels", "Native", "cuDNN", "Speed-up", "Autograd", "Wall time"]
-    else:
-        print("Milliseconds. Pairs are ndrt / PyTorch.\n")
-        columns = ["ndrt", "PyTorch", "Speed-up", "Autograd"]
-    timing.print_header("Shape", *columns, "Gradient error", "Extra MB")
-    speedups: dict[bool, list[float]] = {False: [], True: []}
-    for batch in batches(device):
-        cells, speedup = measure_on_gpu(batch) if device == "cuda" else measure_on_cpu(batch)
-        timing.print_row([batch.title, *cells])
-        speedups[batch.ragged].append(speedup)
-    full, ragged = (statistics.geometric_mean(speedups[kind]) for kind in (False, True))
-    print(f"\nGeometric mean: {full:.1f}x at full lengths, {ragged:.1f}x ragged.")
+def run_on_cpu() -> None:
+    print("Milliseconds. Pairs are ndrt / PyTorch.\n")
+    timing.print_header("Shape", "ndrt", "ndrt.torch", "PyTorch", "Speed-up", "Gradient error", "Extra MB")
+    speedups = []
+    for _, title, batch in batches("cpu"):
+        exact = batch.exact()
+        errors = f"{batch.our_error(exact):.0e} / {batch.error(batch.native(), exact):.0e}"
+        ours, drop_in, native = (
+            timing.wall_time(call, "cpu") / 1e3 for call in (batch.fused, batch.drop_in, batch.native)
+        )
+        speedups.append(native / ours)
+        times = [f"{ours:.2f}", f"{drop_in:.2f}", f"{native:.1f}"]
+        timing.print_row([title, *times, f"**{speedups[-1]:.1f}x**", errors, f"{batch.our_megabytes():.1f}"])
+    print_means("the speed-up", speedups)
+
+
+def run(device: str, options: timing.Options) -> None:
+    run_on_gpu(options) if device == "cuda" else run_on_cpu()

@@ -16,7 +16,7 @@ def import_time(statement: str) -> float:
     return 1e3 * float(subprocess.run([sys.executable, "-c", program], check=True, capture_output=True).stdout)
 
 
-def run(device: str, _compiled: bool) -> None:
+def run(device: str, _options: timing.Options) -> None:
     if device != "cpu":
         print("It does not depend on the device.")
         return

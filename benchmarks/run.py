@@ -2,16 +2,24 @@
 
 import argparse
 import os
+from pathlib import Path
 
 import torch
 
 import ctc
+import ctc_sweep
 import package
 import small_op
 import strided
 import timing
 
-SUITES = {"ctc": ctc.run, "strided": strided.run, "small_op": small_op.run, "package": package.run}
+SUITES = {
+    "ctc": ctc.run,
+    "ctc_sweep": ctc_sweep.run,
+    "strided": strided.run,
+    "small_op": small_op.run,
+    "package": package.run,
+}
 
 
 def main() -> None:
@@ -19,13 +27,16 @@ def main() -> None:
     parser.add_argument("--suite", choices=SUITES, action="append", help="default: all")
     parser.add_argument("--device", choices=["cpu", "cuda"], action="append", help="default: each that is present")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for ndrt and PyTorch alike")
-    parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile, which takes a minute")
+    parser.add_argument(
+        "--no-compile", action="store_true", help="leave out torch.compile and Optax, which take a minute"
+    )
+    parser.add_argument("--chart", type=Path, help="where the ctc suite draws its chart: docs/ctc_speed.svg")
     arguments = parser.parse_args()
     timing.use_threads(arguments.threads)
     for suite in arguments.suite or SUITES:
         for device in arguments.device or (["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]):
             print(f"\n## {suite}: {timing.describe_machine(device, arguments.threads)}\n")
-            SUITES[suite](device, not arguments.no_compile)
+            SUITES[suite](device, timing.Options(not arguments.no_compile, arguments.chart))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from bridge import Array, address, library
 CALLS = 10000
 
 
-def run(device: str, _compiled: bool) -> None:
+def run(device: str, _options: timing.Options) -> None:
     a, b, out = torch.rand(3, 16, device=device)
     arrays = Array(a), Array(b)
 

@@ -115,7 +115,8 @@ class Bench:
         return [self.fraction(action, [weight.tensor]) for action in actions]
 
 
-def run(device: str, compiled: bool) -> None:
+def run(device: str, options: timing.Options) -> None:
+    compiled = options.compiled
     compiled = compiled and device == "cuda"
     torch.manual_seed(0)
     bench = Bench(device)

@@ -5,15 +5,25 @@ import platform
 import re
 import statistics
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
 from bridge import library
 
 Action = Callable[[], object]
+
+warnings.filterwarnings("ignore", ".*Profiler clears events")
+
+
+class Options(NamedTuple):
+    compiled: bool
+    """Whether to include the peers that must compile first."""
+    chart: Path | None
 
 
 def wall_time(action: Action, device: str, seconds: float = 0.3) -> float:
@@ -43,20 +53,21 @@ def queued_time(action: Action, device: str) -> float:
 
 
 def profile_durations(action: Action, calls: int) -> dict[str, list[float]]:
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True) as profile:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         for _ in range(calls):
             action()
         torch.cuda.synchronize()
     durations = defaultdict(list)
-    for event in sorted(profile.events(), key=lambda event: event.time_range.start):
-        if event.device_type == torch.autograd.DeviceType.CUDA:
-            durations[event.name].append(event.time_range.elapsed_us())
+    # The raw events, since the profiler takes a minute to dress up the kernels of one long call of Optax.
+    for event in sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns()):
+        if event.device_type() == torch.autograd.DeviceType.CUDA:
+            durations[event.name()].append(event.duration_ns() / 1e3)
     return durations
 
 
 def kernel_times(action: Action, calls: int = 15) -> dict[str, float]:
     """The profiler's time for each kernel and copy of one call, by name. Their sum is the GPU time."""
-    for _ in range(3):
+    for _ in range(min(calls, 3)):
         action()
     torch.cuda.synchronize()
     for _ in range(5):
@@ -70,8 +81,8 @@ def kernel_times(action: Action, calls: int = 15) -> dict[str, float]:
     raise RuntimeError("the profiler keeps losing events")
 
 
-def gpu_time(action: Action) -> float:
-    return sum(kernel_times(action).values())
+def gpu_time(action: Action, calls: int = 15) -> float:
+    return sum(kernel_times(action, calls).values())
 
 
 def describe_machine(device: str, threads: int) -> str:

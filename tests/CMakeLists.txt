@@ -19,6 +19,7 @@ ndrt_add_tests(runtime ndrt_runtime)
 ndrt_add_tests(ops ndrt::ndrt)
 ndrt_add_tests(params ndrt::ndrt)
 ndrt_add_tests(c_api ndrt::ndrt)
+ndrt_add_tests(warpctc ndrt::ndrt ndrt::warpctc)
 
 # DLPack's own header, which the apache-tvm-ffi wheel ships. Without it, the tests that need it skip.
 if(Python_EXECUTABLE)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = ["runtime", "ops", "params"]
-FRONT_DOORS = ["c_api", "python_bindings"]
+FRONT_DOORS = ["c_api", "python_bindings", "warpctc"]
 PRIVATE_LIBRARIES = ("fmt/", "hwy/", "omp.h", "cub/", "cublas", "cuda")
 
 

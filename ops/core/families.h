@@ -19,6 +19,8 @@ OpList analytic_ops();
 OpList arithmetic_ops();
 OpList copy_ops();
 OpList creation_ops();
+OpList ctc_align_ops();
+OpList ctc_decode_ops();
 OpList ctc_ops();
 OpList cumsum_ops();
 OpList dot_ops();

@@ -1,57 +1,69 @@
 #include "ops/ctc/problem.h"
-#include "ops/engine/row_threads.cuh"
+#include "ops/engine/softmax_row_gpu.cuh"
 
 namespace ndrt::inline v1::detail::ctc {
 namespace {
 
-constexpr int kItems = 8;
 constexpr int kMostThreads = 256;
 
-template <class Real>
+/// The loads that a thread has in flight.
+template <int Width>
+constexpr int kLoads = Width > 1 ? 4 : 8;
+
+/// A row is read and written in packets of `Width` neighbouring classes.
+template <class T, int Width, class Real = Compute<T>>
 __global__ void __launch_bounds__(kMostThreads)
-    backward_kernel(const __grid_constant__ BackwardProblem<Real> problem) {
-  const std::int64_t frame = row_of_thread() / problem.grad.extent(1);
-  const std::int64_t sample = row_of_thread() - frame * problem.grad.extent(1);
-  if (frame >= problem.grad.extent(0)) return;
-  const int classes = static_cast<int>(problem.grad.extent(2));
-  if (Real value; has_constant_gradient(problem.saved.samples[sample], frame, value)) {
-    for (int label = threadIdx.x; label < classes; label += blockDim.x) problem.grad(frame, sample, label) = value;
-    return;
-  }
-  if (problem.slots < classes) {
-    const Normaliser<Real> normaliser = problem.saved.normalisers[problem.row_of(sample, frame)];
-    const Real weight = problem.loss_grad(sample);
-    for (int first = threadIdx.x; first < classes; first += kItems * blockDim.x) {
-      Real logits[kItems];
+    backward_kernel(const __grid_constant__ BackwardProblem<Real> problem, Divisor samples) {
+  using Pack = Packet<T, Width>;
+  auto frame = static_cast<std::uint32_t>(row_of_thread());
+  const std::uint32_t sample = samples.peel(frame);
+  if (frame >= static_cast<std::uint32_t>(problem.sizes.frames)) return;
+  Real constant;
+  const bool is_constant = has_constant_gradient(problem.saved.info(sample), frame, constant);
+  const Gradient<Real> gradient = problem.gradient(sample);
+  const bool reads = !is_constant && gradient.has_softmax;
+  const Normaliser<Real> normaliser = reads ? problem.saved.normaliser(sample, frame) : Normaliser<Real>{};
+  const auto* logits = reinterpret_cast<const Pack*>(problem.data.template row<T>(frame, sample));
+  auto* grad = reinterpret_cast<Pack*>(problem.grad.template row<T>(frame, sample));
+  const std::int64_t in_stride = Width > 1 ? 1 : problem.data.stride();
+  const std::int64_t out_stride = Width > 1 ? 1 : problem.grad.stride();
+  const int packets = problem.sizes.classes / Width;
+  for (int first = threadIdx.x; first < packets; first += kLoads<Width> * blockDim.x) {
+    Pack held[kLoads<Width>] = {};
 #pragma unroll
-      for (int k = 0; k < kItems; ++k) {
-        const int label = first + k * blockDim.x;
-        logits[k] = label < classes ? problem.logits(frame, sample, label) : Real{0};
-      }
-#pragma unroll
-      for (int k = 0; k < kItems; ++k) {
-        const int label = first + k * blockDim.x;
-        if (label < classes)
-          problem.grad(frame, sample, label) = problem.probability(logits[k], normaliser) * weight;
-      }
+    for (int k = 0; k < kLoads<Width>; ++k) {
+      const int index = first + k * blockDim.x;
+      if (reads && index < packets) held[k] = logits[index * in_stride];
     }
-    sync_row();
+#pragma unroll
+    for (int k = 0; k < kLoads<Width>; ++k) {
+      const int index = first + k * blockDim.x;
+      for (T& item : held[k].items)
+        item = static_cast<T>(reads ? gradient(problem.probability(item, normaliser), 0) : constant);
+      if (index < packets) grad[index * out_stride] = held[k];
+    }
   }
-  for (int slot = threadIdx.x; slot < problem.slots; slot += blockDim.x) problem.write_slot(frame, sample, slot);
+  if (is_constant) return;
+  sync_row();
+  for (int slot = threadIdx.x; slot < problem.saved.slots(); slot += blockDim.x)
+    problem.template write_slot<T>(frame, sample, slot, gradient);
 }
 
-template <class Real>
+template <class T, int Width>
 void run_backward(const KernelCall& call) {
-  const BackwardProblem<Real> problem(call);
-  const std::int64_t rows = problem.grad.extent(0) * problem.grad.extent(1);
-  launch(backward_kernel<Real>, shape_for_rows(rows, ceil_div(problem.grad.extent(2), kItems), kMostThreads),
-         call.stream(), problem);
+  const BackwardProblem<Compute<T>> problem(call);
+  const Sizes& sizes = problem.sizes;
+  const LaunchShape shape = shape_for_rows(std::int64_t{sizes.frames} * sizes.samples,
+                                           ceil_div(sizes.classes, Width * kLoads<Width>), kMostThreads);
+  launch(backward_kernel<T, Width>, shape, call.stream(), problem, Divisor(larger(sizes.samples, 1)));
 }
 
 }  // namespace
 
 void backward_on_gpu(const KernelCall& call) {
-  visit_real(call.output().dtype(), [&]<class Real>(Real) { run_backward<Real>(call); });
+  const bool packed = has_packed_rows(call.input(kData), 2) && has_packed_rows(call.output(), 2);
+  visit_stored(call.output().dtype(),
+               [&]<class T>(T) { packed ? run_backward<T, 16 / sizeof(T)>(call) : run_backward<T, 1>(call); });
 }
 
 }  // namespace ndrt::inline v1::detail::ctc

@@ -1,116 +1,158 @@
+// The records of the loss and the posteriors.
+
 #include "ops/core/families.h"
 #include "ops/core/promotion.h"
+#include "ops/ctc/hosted.h"
 #include "ops/ctc/problem.h"
+#include "runtime/src/arena.h"
+#include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
 namespace detail {
 namespace ctc {
 namespace {
 
-// Rounding errors grow with the root of the number of frames. In float32 they reach 1e-5 near 20,000.
-constexpr int kMostFramesInFloat32 = 5000;
-
-void infer(Inference& call, Mode mode) {
-  check_inputs(call);
-  const Sizes sizes(call);
-  const ArrayView& logits = call.input(kLogits);
-  const DType dtype = sizes.frames > kMostFramesInFloat32 ? DType::float64 : widened(logits.dtype());
-  call.convert(kLogits, dtype);
-  call.output({sizes.samples}, widened(logits.dtype()), dtype);
-  if (mode == Mode::fused) call.output(logits.shape(), logits.dtype(), dtype);
-  if (mode == Mode::recorded) visit_real(dtype, [&]<class Real>(Real) { Saved<Real>::declare(call, sizes); });
+std::int64_t workspace_for(const Sizes& sizes, Mode mode, DType dtype, [[maybe_unused]] bool on_gpu, int threads) {
 #if NDRT_WITH_CUDA
-  if (call.context().is_gpu()) return call.workspace(gpu_workspace(sizes, mode, dtype));
+  if (on_gpu) return gpu_workspace(sizes, mode, dtype);
 #endif
-  call.workspace(cpu_workspace(sizes, mode, dtype));
+  return cpu_workspace(sizes, mode, dtype, threads);
 }
 
-template <void (*Forward)(const KernelCall&, Mode)>
-void loss_kernel(const KernelCall& call) {
-  Forward(call, call.num_outputs() > 1 ? Mode::recorded : Mode::loss_only);
+Shape loss_shape(const ViewCall& call) {
+  return call.options<Attributes>().reduction == CtcReduction::none ? Shape{call.input(kData).shape()[1]} : Shape{};
 }
 
-template <void (*Forward)(const KernelCall&, Mode)>
-void fused_kernel(const KernelCall& call) {
-  Forward(call, Mode::fused);
+/// With `ShowsSaved`, the caller gets what backward needs.
+template <Mode Chosen, bool ShowsSaved = false>
+void infer(Inference& call) {
+  infer_targets(call);
+  const Sizes sizes(call);
+  const ArrayView& data = call.input(kData);
+  const DType real = widened(data.dtype());
+  if (Chosen != Mode::posteriors) call.output(loss_shape(call), real);
+  if (Chosen == Mode::fused || Chosen == Mode::posteriors) call.output(data.shape(), data.dtype());
+  const auto save = [&](const Shape& shape, DType dtype) {
+    ShowsSaved ? call.output(shape, dtype) : call.saved_output(shape, dtype);
+  };
+  if (Chosen == Mode::recorded) {
+    save(Saved<float>::reals_shape(sizes), real);
+    save(Saved<float>::integers_shape(sizes), DType::int32);
+  }
+  const int threads = std::min(num_threads(), call.options<Attributes>().most_threads);
+  call.workspace(workspace_for(sizes, Chosen, data.dtype(), call.context().is_gpu(), threads));
+}
+
+template <void (*Forward)(const KernelCall&, Mode), Mode Chosen>
+void kernel(const KernelCall& call) {
+  Forward(call, Chosen == Mode::recorded && call.num_outputs() == 1 ? Mode::loss_only : Chosen);
+}
+
+template <Mode Chosen>
+constexpr OpDef with_kernels(OpDef op) {
+  op.cpu = kernel<forward_on_cpu, Chosen>;
+  op.gpu = NDRT_IF_CUDA(kernel<forward_on_gpu, Chosen>);
+  if (Chosen == Mode::posteriors) return with_labels(op);
+  return with_labels(
+      op, field<&Attributes::zero_infinity>("zero_infinity", "An impossible alignment costs 0, not inf."),
+      field<&Attributes::reduction>("reduction", "The mean first divides each loss by its label's length.",
+                                    {"none", "sum", "mean"}));
 }
 
 void infer_backward(Inference& call) {
-  const DType dtype = call.input(2).dtype();
-  call.convert(0, dtype);
-  call.convert(1, dtype);
-  call.output(call.input(0).shape(), call.input(0).dtype(), dtype);
+  check_data(call);
+  const ArrayView& data = call.input(kData);
+  const Shape& reals = call.input(2).shape();
+  const Sizes sizes(data.shape(), reals.size() == 3 ? reals[2] - Saved<float>::kNormaliserSize - 1 : 0);
+  if (call.input(1).shape() != loss_shape(call) || reals != Saved<float>::reals_shape(sizes) ||
+      call.input(3).shape() != Saved<float>::integers_shape(sizes)) {
+    fail(ErrorKind::value, "the loss's gradient or what forward saved does not fit data of shape {}", data.shape());
+  }
+  call.convert(1, widened(data.dtype()));
+  call.output(data.shape(), data.dtype());
 }
 
 constexpr OpDef kBackward = {
     .name = "ctc_loss backward",
     .inputs = {{.name = "data"}, {.name = "loss_grad"}, {.name = "saved", .variadic = true, .dense = true}},
+    .options = describe_options<Attributes>(),
     .infer = infer_backward,
     .cpu = backward_on_cpu,
     .gpu = NDRT_IF_CUDA(backward_on_gpu),
 };
 
 void loss_gradient(Backward& call) {
-  std::vector<NDArray> inputs = {call.input(kLogits), call.output_grad()};
-  for (std::size_t i = 0; i < Saved<float>::kCount; ++i) inputs.push_back(call.output(1 + i));
-  call.set_grad(kLogits, call_op(kBackward, inputs));
+  call.set_grad(kData, call_op(kBackward, {call.input(kData), call.output_grad(), call.output(1), call.output(2)},
+                               call.options<Attributes>()));
 }
 
-constexpr OpDef with_schema(OpDef op) {
-  op.inputs = {{.name = "data", .saved = true},
-               {.name = "label", .index = true},
-               {.name = "data_lengths", .optional = true, .index = true},
-               {.name = "label_lengths", .optional = true, .index = true}};
-  op.options = describe_options<Attributes>(
-      field<&Attributes::use_data_lengths>("use_data_lengths",
-                                           "If set, it must say whether data_lengths is given."),
-      field<&Attributes::use_label_lengths>("use_label_lengths",
-                                            "If set, it must say whether label_lengths is given."),
-      field<&Attributes::blank_label>(
-          "blank_label", "The blank's class. Labels are padded with 0 for first, -1 for last.", {"first", "last"}));
-  return op;
-}
-
-constexpr OpDef kLoss = with_schema({
+constexpr OpDef kLoss = with_kernels<Mode::recorded>({
     .name = "ctc_loss",
     .aliases = {"CTCLoss", "_contrib_ctc_loss", "_contrib_CTCLoss"},
-    .doc = "The CTC loss of each sample, from logits (frames, samples, classes) and labels (samples, length).",
-    .infer = [](Inference& call) { infer(call, call.is_recorded() ? Mode::recorded : Mode::loss_only); },
-    .cpu = loss_kernel<forward_on_cpu>,
-    .gpu = NDRT_IF_CUDA(loss_kernel<forward_on_gpu>),
+    .doc = "The CTC loss of each sample, from data (frames, samples, classes) and labels (samples, length) or "
+           "concatenated.",
+    .infer =
+        [](Inference& call) { call.is_recorded() ? infer<Mode::recorded>(call) : infer<Mode::loss_only>(call); },
     .gradient = loss_gradient,
 });
 
-constexpr OpDef kLossAndGrad = with_schema({
+constexpr OpDef kLossAndSaved =
+    with_kernels<Mode::recorded>({.name = "ctc_loss", .infer = infer<Mode::recorded, true>});
+
+constexpr OpDef kLossAndGrad = with_kernels<Mode::fused>({
     .name = "ctc_loss_and_grad",
-    .doc = "ctc_loss, and the gradient of its sum for the logits, in one call and without autograd.",
-    .infer = [](Inference& call) { infer(call, Mode::fused); },
-    .cpu = fused_kernel<forward_on_cpu>,
-    .gpu = NDRT_IF_CUDA(fused_kernel<forward_on_gpu>),
+    .doc = "ctc_loss, and the gradient of its sum for the data, in one call and without autograd.",
+    .infer = infer<Mode::fused>,
     .several_outputs = true,
 });
 
-Attributes attributes_of(const CtcOptions& options) {
-  return {options.blank_label, options.use_data_lengths, options.use_label_lengths};
-}
+constexpr OpDef kPosteriors = with_kernels<Mode::posteriors>({
+    .name = "ctc_posteriors",
+    .doc = "The probability that each frame emits each class, given its sample's label.",
+    .infer = infer<Mode::posteriors>,
+    .constant = true,
+});
 
 }  // namespace
+
+std::int64_t scratch_bytes(const Shape& data, DType dtype, std::int64_t max_label_length, bool on_gpu,
+                           bool has_gradient, int threads) {
+  const Sizes sizes(data, max_label_length);
+  const std::int64_t uploads =
+      on_gpu ? std::int64_t{sizeof(std::int64_t)} * sizes.samples * (max_label_length + 2) : 0;
+  return workspace_for(sizes, has_gradient ? Mode::fused : Mode::loss_only, dtype, on_gpu, threads) + uploads +
+         4 * Arena::kOverhead;
+}
+
+void forward_into(Arrays inputs, const Attributes& options, Arrays outputs) {
+  call_op_all(outputs.size() == 1   ? kLoss
+              : outputs.size() == 2 ? kLossAndGrad
+                                    : kLossAndSaved,
+              inputs, options, outputs);
+}
+
+void backward_into(Arrays inputs, const Attributes& options, const NDArray& grad) {
+  call_op(kBackward, inputs, options, grad);
+}
+
 }  // namespace ctc
 
-OpList ctc_ops() { return {&ctc::kLoss, &ctc::kLossAndGrad}; }
+OpList ctc_ops() { return {&ctc::kLoss, &ctc::kLossAndGrad, &ctc::kPosteriors}; }
 
 }  // namespace detail
 
-NDArray ctc_loss(const NDArray& logits, const NDArray& labels, const CtcOptions& options) {
-  return call_op(detail::ctc::kLoss, {logits, labels, options.data_lengths, options.label_lengths},
-                 detail::ctc::attributes_of(options));
+NDArray ctc_loss(const NDArray& data, const NDArray& labels, const CtcOptions& options) {
+  return detail::ctc::call_with_labels(detail::ctc::kLoss, data, labels, options)[0];
 }
 
-CtcResult ctc_loss_and_grad(const NDArray& logits, const NDArray& labels, const CtcOptions& options) {
+CtcResult ctc_loss_and_grad(const NDArray& data, const NDArray& labels, const CtcOptions& options) {
   const std::vector<NDArray> results =
-      call_op_all(detail::ctc::kLossAndGrad, {logits, labels, options.data_lengths, options.label_lengths},
-                  detail::ctc::attributes_of(options));
+      detail::ctc::call_with_labels(detail::ctc::kLossAndGrad, data, labels, options);
   return {results[0], results[1]};
+}
+
+NDArray ctc_posteriors(const NDArray& data, const NDArray& labels, const CtcOptions& options) {
+  return detail::ctc::call_with_labels(detail::ctc::kPosteriors, data, labels, options)[0];
 }
 
 }  // namespace ndrt::inline v1

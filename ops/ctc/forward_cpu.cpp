@@ -3,6 +3,7 @@
 #include <ndrt/runtime/detail/cpu.h>
 
 #include <atomic>
+#include <numeric>
 
 #include "ops/ctc/problem.h"
 #include "ops/engine/softmax_row_cpu.h"
@@ -34,7 +35,7 @@ struct ScaledArray {
 
 /// Computes one sample at a time, in its share of the workspace. Its loops run over whole vectors: the
 /// positions past a label's end hold harmless values.
-template <class Real>
+template <class Real, class Wide>
 class Worker {
  public:
   Worker(Workspace& workspace, const Sizes& sizes, Mode mode)
@@ -44,9 +45,9 @@ class Worker {
         kept_frames_(mode == Mode::loss_only ? 1 : sizes.frames),
         row_(workspace.take<Real>(round_up(sizes.classes, kLanes))),
         slot_logits_(workspace.take<Real>(table_width_)),
-        table_(Array::take(workspace, kept_frames_, table_width_)),
+        table_(Emissions::take(workspace, kept_frames_, table_width_)),
         lattice_(Array::take(workspace, kept_frames_, width_)),
-        gathered_(Array::take(workspace, width_)),
+        gathered_(Emissions::take(workspace, width_)),
         blanks_(Array::take(workspace, width_)),
         labels_{Array::take(workspace, width_ + 2 * kLanes), Array::take(workspace, width_ + 2 * kLanes)},
         classes_(workspace.take<int>(width_ + 1)),
@@ -57,34 +58,32 @@ class Worker {
         shares_(workspace.take<Fixed>(width_)),
         sums_(workspace.take<Fixed>(sizes.slots)) {}
 
-  void run(const Problem<Real>& problem, int sample) {
+  /// Inference has checked the labels and lengths.
+  void run(const Problem<Real>& problem, int sample, double* terms) {
     problem_ = &problem;
     sample_ = sample;
-    Sample info{problem.targets.frames(sample), checked_label_length(problem.targets, sample), {}};
-    frames_ = info.frames;
-    length_ = info.length;
+    frames_ = problem.targets.frames(sample);
+    length_ = problem.targets.span(sample).length;
+    gradient_ = problem.gradient(length_);
     read_label();
-    Scaled<Real> total{};
+    Scaled<Wide> total{};
     vectorized([&] { total = walk_forward(); });
-    info.outcome = outcome_of(info, total);
-    problem.loss(sample) = loss_of(info.outcome, total);
+    const Sample info = problem.conclude(sample, true, total, terms);
     if (problem.mode == Mode::loss_only) return;
-    if (info.outcome == Outcome::aligned) vectorized([&] { walk_backward(Posterior<Real>(total)); });
-    if (problem.mode == Mode::recorded) {
-      problem.saved.samples[sample] = info;
-      std::copy_n(slot_classes_, sizes_.slots, problem.saved.slot_classes + std::int64_t{sample} * sizes_.slots);
-      return;
-    }
-    for (int frame = 0; frame < sizes_.frames; ++frame) {
-      if (Real value; has_constant_gradient(info, frame, value)) {
-        for (int label = 0; label < sizes_.classes; ++label) problem.grad(frame, sample, label) = value;
-      }
+    if (info.outcome == Outcome::aligned) vectorized([&] { walk_backward(Posterior<Wide>(total)); });
+    if (problem.mode == Mode::recorded)
+      std::copy_n(slot_classes_, sizes_.slots, problem.saved.slot_classes(sample));
+    for (int frame = 0; problem.writes_gradient() && frame < sizes_.frames; ++frame) {
+      if (Real value; has_constant_gradient(info, frame, value))
+        problem.grad.fill(frame, sample, sizes_.classes, value);
     }
   }
 
  private:
-  using Array = ScaledArray<Real>;
-  using Fixed = typename Posterior<Real>::Fixed;
+  using Emissions = ScaledArray<Real>;
+  using Array = ScaledArray<Wide>;
+  using Number = Scaled<Wide>;
+  using Fixed = typename Posterior<Wide>::Fixed;
 
   int blank_slot() const { return sizes_.blank_slot(problem_->targets.blank()); }
   /// Whole vectors that cover `count` positions.
@@ -92,7 +91,8 @@ class Worker {
 
   void read_label() {
     const int blank = problem_->targets.blank();
-    for (int i = 0; i <= width_; ++i) classes_[i] = i < length_ ? problem_->targets.label(sample_, i) : blank;
+    const LabelSpan span = problem_->targets.span(sample_);
+    for (int i = 0; i <= width_; ++i) classes_[i] = i < length_ ? problem_->targets.label(span, i) : blank;
     for (int i = 0; i <= width_; ++i) differs_[i] = i == 0 || classes_[i] != classes_[i - 1] ? 1 : 0;
     for (int slot = 0; slot < sizes_.slots; ++slot) slot_classes_[slot] = sizes_.slots_are_classes() ? slot : -1;
     slot_classes_[blank_slot()] = blank;
@@ -105,16 +105,17 @@ class Worker {
   }
 
   void start_at(int position) {
-    for (int i = 0; i < width_; ++i) blanks_.set(i, i == position ? Scaled<Real>::one() : Scaled<Real>::zero());
+    for (int i = 0; i < width_; ++i) blanks_.set(i, i == position ? Number::one() : Number::zero());
     for (const Array& labels : labels_) {
-      for (int i = 0; i < width_ + 2 * kLanes; ++i) labels.set(i, Scaled<Real>::zero());
+      for (int i = 0; i < width_ + 2 * kLanes; ++i) labels.set(i, Number::zero());
     }
   }
 
   /// Fills a row of the table, and writes what is known of the frame's gradient so far.
-  void emit(int frame, Array emissions) {
-    const auto& logits = problem_->logits;
-    copy_row(&logits(frame, sample_, 0), logits.stride(2), row_, sizes_.classes);
+  void emit(int frame, Emissions emissions) {
+    const Frames<Real>& data = problem_->data;
+    data.with_row(frame, sample_,
+                  [&](const auto* logits) { copy_row(logits, data.stride(), row_, sizes_.classes); });
     const int used = sizes_.slots_are_classes() ? sizes_.classes : length_ + 1;
     if (sizes_.slots_are_classes()) {
       std::copy_n(row_, used, slot_logits_);
@@ -122,23 +123,27 @@ class Worker {
       slot_logits_[0] = row_[problem_->targets.blank()];
       for (int i = 0; i < length_; ++i) slot_logits_[i + 1] = row_[classes_[i]];
     }
-    const Normaliser<Real> normaliser = weigh_row(frame_rule<Real>(), row_, sizes_.classes);
+    const Normaliser<Real> normaliser = problem_->input_rule(weigh_row(frame_rule<Real>(), row_, sizes_.classes));
     const Real* slot_logits = slot_logits_;
     const int count = sizes_.slots_are_classes() ? padded(used) : padded(used) + kLanes;
 #pragma GCC ivdep
     for (int slot = 0; slot < count; ++slot) emissions.set(slot, emission(slot_logits[slot], normaliser));
 
-    if (problem_->mode == Mode::recorded) problem_->saved.normalisers[sizes_.row_of(sample_, frame)] = normaliser;
-    if (problem_->mode == Mode::fused && !sizes_.slots_are_classes()) {
-      write_scaled_row(row_, normaliser.scale, &problem_->grad(frame, sample_, 0), problem_->grad.stride(2),
-                       sizes_.classes);
-    }
+    if (problem_->mode == Mode::recorded) problem_->saved.set_normaliser(sample_, frame, normaliser);
+    if (problem_->writes_gradient() && !sizes_.slots_are_classes())
+      write_row(frame, normaliser.scale * gradient_.softmax_weight());
+  }
+
+  void write_row(std::int64_t frame, Real scale) const {
+    const Frames<Real>& grad = problem_->grad;
+    grad.with_row(frame, sample_,
+                  [&](auto* out) { write_scaled_row(row_, scale, out, grad.stride(), sizes_.classes); });
   }
 
   /// The emission of each position's label.
-  Array by_position(Array emissions) const {
+  Emissions by_position(Emissions emissions) const {
     if (!sizes_.slots_are_classes()) return emissions + 1;
-    const Array gathered = gathered_;
+    const Emissions gathered = gathered_;
     const int* classes = classes_;
     const int count = padded(length_ + 1);
 #pragma GCC ivdep
@@ -148,9 +153,9 @@ class Worker {
 
   /// One frame for `count` positions. Each takes its neighbour at `side`: -1 forward, and +1 backward.
   template <class OnArrival>
-  void advance(int step, int count, int side, Array emissions, const OnArrival& on_arrival) const {
-    const Scaled<Real> blank_emission = emissions[blank_slot()];
-    const Array label_emissions = by_position(emissions);
+  void advance(int step, int count, int side, Emissions emissions, const OnArrival& on_arrival) const {
+    const Number blank_emission = emissions[blank_slot()].template as<Wide>();
+    const Emissions label_emissions = by_position(emissions);
     const Array blanks = blanks_;
     const Array before = labels_[step % 2] + kLanes;
     const Array neighbours = before + side;
@@ -158,9 +163,9 @@ class Worker {
     const int* differs = differs_ + (side > 0 ? 1 : 0);
 #pragma GCC ivdep
     for (int i = 0; i < count; ++i) {
-      Position<Real> position{blanks[i], before[i]};
-      on_arrival(i, position.advance(neighbours[i], differs[i] != 0, blank_emission, label_emissions[i]),
-                 label_emissions[i]);
+      Position<Wide> position{blanks[i], before[i]};
+      const Number emitted = label_emissions[i].template as<Wide>();
+      on_arrival(i, position.advance(neighbours[i], differs[i] != 0, blank_emission, emitted), emitted);
       blanks.set(i, position.blank);
       after.set(i, position.label);
     }
@@ -173,28 +178,28 @@ class Worker {
   }
 
   /// Returns the label's probability.
-  Scaled<Real> walk_forward() {
+  Number walk_forward() {
     start_at(0);
     for (int frame = 0; frame < frames_; ++frame) {
       const std::int64_t kept = frame < kept_frames_ ? frame : 0;
-      const Array emissions = table_ + kept * table_width_;
+      const Emissions emissions = table_ + kept * table_width_;
       const Array lattice = lattice_ + kept * padded(length_ + 1);
       emit(frame, emissions);
       advance(frame, padded(length_ + 1), -1, emissions,
-              [lattice](int i, Scaled<Real> arrived, Scaled<Real>) { lattice.set(i, arrived); });
+              [lattice](int i, Number arrived, Number) { lattice.set(i, arrived); });
     }
     return blanks_[length_] + labels_[frames_ % 2][kLanes + length_ - 1];
   }
 
   /// The mirror image of the forward walk: here a position's blank is the one after its label.
-  void walk_backward(const Posterior<Real> posterior) {
+  void walk_backward(const Posterior<Wide> posterior) {
     start_at(length_ - 1);
     for (int step = 0; step < frames_; ++step) {
       const std::int64_t frame = frames_ - 1 - step;
-      const Array emissions = table_ + frame * table_width_;
+      const Emissions emissions = table_ + frame * table_width_;
       const Array lattice = lattice_ + frame * padded(length_ + 1);
       Fixed* shares = shares_;
-      advance(step, padded(length_), 1, emissions, [=](int i, Scaled<Real> arrived, Scaled<Real> emitted) {
+      advance(step, padded(length_), 1, emissions, [=](int i, Number arrived, Number emitted) {
         shares[i] = posterior.of(lattice[i], arrived, emitted);
       });
       sum_shares(emissions);
@@ -202,7 +207,7 @@ class Worker {
     }
   }
 
-  void sum_shares(Array emissions) const {
+  void sum_shares(Emissions emissions) const {
     std::fill_n(sums_, sizes_.slots, 0);
     Fixed of_labels = 0;
     for (int first = 0; first < length_; first += kLanes) {
@@ -214,27 +219,28 @@ class Worker {
       of_labels += of_vector;
       for (int i = first, end = smaller(first + kLanes, length_); i < end; ++i) sums_[sum_slots_[i]] += shares_[i];
     }
-    sums_[blank_slot()] = Posterior<Real>::of_blank(of_labels, emissions[blank_slot()]);
+    sums_[blank_slot()] = Posterior<Wide>::of_blank(of_labels, emissions[blank_slot()].is_zero());
   }
 
-  void write_frame(std::int64_t frame, Array emissions) const {
+  void write_frame(std::int64_t frame, Emissions emissions) const {
     const Fixed* sums = sums_;
     const int slots = sizes_.slots;
+    const auto posterior = [sums](int slot) { return static_cast<Real>(Posterior<Wide>::to_real(sums[slot])); };
     if (problem_->mode == Mode::recorded) {
-      Real* posteriors = problem_->saved.posteriors + sizes_.row_of(sample_, frame) * slots;
-      for (int slot = 0; slot < slots; ++slot) posteriors[slot] = Posterior<Real>::to_real(sums[slot]);
+      Real* posteriors = problem_->saved.posteriors(sample_, frame);
+      for (int slot = 0; slot < slots; ++slot) posteriors[slot] = posterior(slot);
       return;
     }
-    Real* grad = &problem_->grad(frame, sample_, 0);
-    const std::int64_t stride = problem_->grad.stride(2);
-    const auto gradient = [=](int slot) { return emissions[slot].value() - Posterior<Real>::to_real(sums[slot]); };
-    if (sizes_.slots_are_classes() && stride == 1) {
+    const Gradient<Real> gradient = gradient_;
+    if (sizes_.slots_are_classes()) {
+      Real* row = row_;
 #pragma GCC ivdep
-      for (int slot = 0; slot < slots; ++slot) grad[slot] = gradient(slot);
-      return;
+      for (int slot = 0; slot < slots; ++slot) row[slot] = gradient(emissions[slot].value(), posterior(slot));
+      return write_row(frame, 1);
     }
     for (int slot = 0; slot < slots; ++slot) {
-      if (sums[slot] != 0 || sizes_.slots_are_classes()) grad[slot_classes_[slot] * stride] = gradient(slot);
+      if (sums[slot] != 0)
+        problem_->grad.set(frame, sample_, slot_classes_[slot], gradient(emissions[slot].value(), posterior(slot)));
     }
   }
 
@@ -245,9 +251,9 @@ class Worker {
 
   Real* row_;
   Real* slot_logits_;
-  Array table_;    ///< Each frame's emissions, by slot.
-  Array lattice_;  ///< What reached each label state in the forward walk.
-  Array gathered_;
+  Emissions table_;  ///< Each frame's emissions, by slot.
+  Array lattice_;    ///< What reached each label state in the forward walk.
+  Emissions gathered_;
   Array blanks_;
   Array labels_[2];  ///< Before and after a step, with a vector of zeros at each end.
   int* classes_;
@@ -259,34 +265,59 @@ class Worker {
   Fixed* sums_;
 
   const Problem<Real>* problem_ = nullptr;
+  Gradient<Real> gradient_{};
   int sample_ = 0;
   int frames_ = 0;
   int length_ = 0;
 };
 
+/// What the workers share. Their own parts follow it in the workspace.
+struct Batch {
+  Batch(Workspace& workspace, const Sizes& sizes)
+      : spans(workspace.take<LabelSpan>(sizes.samples)), terms(workspace.take<double>(sizes.samples)) {}
+
+  LabelSpan* spans;
+  double* terms;
+};
+
+template <class Real, class Wide>
+void run_forward(const KernelCall& call, Mode mode) {
+  Problem<Real> problem(call, mode);
+  const Sizes& sizes = problem.sizes;
+  Workspace head(call.workspace());
+  const Batch batch(head, sizes);
+  problem.targets.find_spans_on_cpu(batch.spans);
+  const std::span rest = call.workspace().subspan(Workspace::bytes_for<Batch>(sizes));
+  const std::int64_t share = Workspace::bytes_for<Worker<Real, Wide>>(sizes, mode);
+  // Samples differ in length, so each worker takes the next when it is free.
+  std::atomic<int> next_sample = 0;
+  parallel_for(std::ssize(rest) / share, 1, [&](std::int64_t index, std::int64_t) {
+    Workspace workspace(rest.subspan(index * share));
+    Worker<Real, Wide> worker(workspace, sizes, mode);
+    for (int sample = next_sample++; sample < sizes.samples; sample = next_sample++)
+      worker.run(problem, sample, batch.terms);
+  });
+  if (problem.reduces()) {
+    *problem.loss =
+        static_cast<Real>(problem.objective.reduce(std::accumulate(batch.terms, batch.terms + sizes.samples, 0.0)));
+  }
+}
+
 }  // namespace
 
-std::int64_t cpu_workspace(const Sizes& sizes, Mode mode, DType dtype) {
+std::int64_t cpu_workspace(const Sizes& sizes, Mode mode, DType dtype, int threads) {
   const std::int64_t sample_cost =
       std::int64_t{sizes.frames} * (sizes.classes + 4 * std::int64_t{sizes.max_length});
-  const std::int64_t workers = std::clamp<std::int64_t>(sizes.samples / grain_for(sample_cost), 1, num_threads());
-  return workers *
-         visit_real(dtype, [&]<class Real>(Real) { return Workspace::bytes_for<Worker<Real>>(sizes, mode); });
+  const std::int64_t workers = std::clamp<std::int64_t>(sizes.samples / grain_for(sample_cost), 1, threads);
+  return Workspace::bytes_for<Batch>(sizes) +
+         workers * visit_precision(dtype, sizes, [&]<class Real, class Wide>(Real, Wide) {
+           return Workspace::bytes_for<Worker<Real, Wide>>(sizes, mode);
+         });
 }
 
 void forward_on_cpu(const KernelCall& call, Mode mode) {
-  visit_real(call.output().dtype(), [&]<class Real>(Real) {
-    const Problem<Real> problem(call, mode);
-    const std::int64_t share = Workspace::bytes_for<Worker<Real>>(problem.sizes, mode);
-    // Samples differ in length, so each worker takes the next when it is free.
-    std::atomic<int> next_sample = 0;
-    parallel_for(std::ssize(call.workspace()) / share, 1, [&](std::int64_t index, std::int64_t) {
-      Workspace workspace(call.workspace().subspan(index * share));
-      Worker<Real> worker(workspace, problem.sizes, mode);
-      for (int sample = next_sample++; sample < problem.sizes.samples; sample = next_sample++)
-        worker.run(problem, sample);
-    });
-  });
+  visit_precision(call.input(kData).dtype(), Sizes(call),
+                  [&]<class Real, class Wide>(Real, Wide) { run_forward<Real, Wide>(call, mode); });
 }
 
 }  // namespace ndrt::inline v1::detail::ctc

@@ -1,25 +1,29 @@
 #pragma once
 
-// What the CPU's and the GPU's kernels are given, and the layout of what forward saves for backward.
+// What the CPU's and the GPU's kernels for the loss are given, and the layout of what forward saves for backward.
+// Real is the type of emissions, losses and gradients; Wide is that of the recurrence.
 
+#include "ops/ctc/frames.h"
 #include "ops/ctc/scaled.h"
 #include "ops/ctc/targets.h"
 
 namespace ndrt::inline v1::detail::ctc {
 
 enum class Mode {
-  loss_only,  ///< Stores no lattice.
-  fused,      ///< Writes the gradient too.
-  recorded,   ///< Saves what backward needs to write it.
+  loss_only,   ///< Stores no lattice.
+  fused,       ///< Writes the gradient too.
+  recorded,    ///< Saves what backward needs to write it.
+  posteriors,  ///< Writes those in place of the gradient, and no loss.
 };
 
 struct Sizes {
-  explicit Sizes(const ViewCall& call)
-      : frames(static_cast<int>(call.input(kLogits).shape()[0])),
-        samples(static_cast<int>(call.input(kLogits).shape()[1])),
-        classes(static_cast<int>(call.input(kLogits).shape()[2])),
-        max_length(static_cast<int>(call.input(kLabels).shape()[1])),
+  Sizes(const Shape& data, std::int64_t longest_label)
+      : frames(static_cast<int>(data[0])),
+        samples(static_cast<int>(data[1])),
+        classes(static_cast<int>(data[2])),
+        max_length(static_cast<int>(longest_label)),
         slots(smaller(classes, max_length + 1)) {}
+  explicit Sizes(const ViewCall& call) : Sizes(call.input(kData).shape(), call.plan()) {}
 
   int frames;
   int samples;
@@ -32,32 +36,24 @@ struct Sizes {
   NDRT_INLINE bool slots_are_classes() const { return slots == classes; }
   NDRT_INLINE int blank_slot(int blank) const { return slots_are_classes() ? blank : 0; }
   NDRT_INLINE int slot_of(int position, int label) const { return slots_are_classes() ? label : position + 1; }
-  NDRT_INLINE std::int64_t row_of(int sample, std::int64_t frame) const {
-    return std::int64_t{sample} * frames + frame;
-  }
 };
+
+/// Calls `visitor(Real{}, Wide{})` with the types for data of `dtype`.
+template <class Visitor>
+decltype(auto) visit_precision(DType dtype, const Sizes& sizes, const Visitor& visitor) {
+  // Rounding errors grow with the root of the number of frames. In float32 they reach 1e-5 near 20,000.
+  constexpr int kMostFramesInFloat32 = 5000;
+  if (dtype == DType::float64) return visitor(double{}, double{});
+  return sizes.frames > kMostFramesInFloat32 ? visitor(float{}, double{}) : visitor(float{}, float{});
+}
 
 enum class Outcome : int { aligned, impossible, not_a_number };
 
 struct Sample {
-  int frames;
-  int length;  ///< -1 if a label or a length is bad.
+  int frames;  ///< All of them if its length is bad.
+  int length;
   Outcome outcome;
 };
-
-template <class Real>
-NDRT_INLINE Outcome outcome_of(const Sample& sample, Scaled<Real> total) {
-  if (sample.length < 0 || total.mantissa != total.mantissa) return Outcome::not_a_number;
-  return total.is_zero() ? Outcome::impossible : Outcome::aligned;
-}
-
-template <class Real>
-NDRT_HOST_DEVICE Real loss_of(Outcome outcome, Scaled<Real> total) {
-  if (outcome != Outcome::aligned) return outcome == Outcome::impossible ? math::kInfinity<Real> : math::kNaN<Real>;
-  const Scaled<Real> normal = total.normalised();
-  const double log = std::log(static_cast<double>(normal.mantissa)) + normal.exponent * 0.6931471805599453094;
-  return static_cast<Real>(larger(-log, 0.0));
-}
 
 /// Whether a frame's gradient is the same for every class, and if so its value.
 template <class Real>
@@ -66,29 +62,106 @@ NDRT_INLINE bool has_constant_gradient(const Sample& sample, std::int64_t frame,
   return frame >= sample.frames || sample.outcome != Outcome::aligned;
 }
 
-/// The saved outputs of ctc_loss. Rows are ordered as by Sizes::row_of.
+/// One sample's gradient for a class, from its probability and its posterior.
 template <class Real>
-struct Saved {
-  static constexpr std::size_t kCount = 4;
+struct Gradient {
+  Real weight;
+  bool has_softmax;
 
-  static void declare(Inference& call, const Sizes& sizes) {
-    call.saved_output({sizes.samples, sizes.frames, 2}, dtype_of<Real>);
-    call.saved_output({sizes.samples, sizes.frames, sizes.slots}, dtype_of<Real>);
-    call.saved_output({sizes.samples, sizes.slots}, DType::int32);
-    call.saved_output({sizes.samples, sizeof(Sample) / sizeof(int)}, DType::int32);
+  NDRT_INLINE Real softmax_weight() const { return has_softmax ? weight : Real{0}; }
+  NDRT_INLINE Real operator()(Real probability, Real posterior) const {
+    // Adding 0 turns -0 into 0.
+    return (math::select(has_softmax, probability, Real{0}) - posterior) * weight + Real{0};
+  }
+};
+
+/// How the samples' losses make the result.
+class Objective {
+ public:
+  Objective(const Attributes& options, int samples)
+      : reduction_(options.reduction),
+        samples_(samples),
+        log_probs_(options.log_probs),
+        zero_infinity_(options.zero_infinity),
+        zero_if_too_short_(options.zero_if_too_short) {}
+
+  NDRT_INLINE bool reduces() const { return reduction_ != CtcReduction::none; }
+
+  template <class Real>
+  NDRT_INLINE Gradient<Real> gradient(int length, Real incoming) const {
+    const bool averages = reduction_ == CtcReduction::mean;
+    return {averages
+                ? incoming * math::reciprocal(static_cast<Real>(larger(length, 1)) * static_cast<Real>(samples_))
+                : incoming,
+            !log_probs_};
   }
 
-  /// `view(i)` gives the i-th of them.
-  template <class ViewAt>
-  static Saved from(const ViewAt& view) {
-    return {reinterpret_cast<Normaliser<Real>*>(address(view(0))), reinterpret_cast<Real*>(address(view(1))),
-            reinterpret_cast<int*>(address(view(2))), reinterpret_cast<Sample*>(address(view(3)))};
+  /// What a sample adds to the result. `total` is its label's probability.
+  template <class Wide>
+  NDRT_HOST_DEVICE double loss(const Targets& targets, int sample, const Sample& info, Scaled<Wide> total) const {
+    if (info.outcome == Outcome::not_a_number) return math::kNaN<double>;
+    if (info.outcome == Outcome::impossible) {
+      const bool is_free = zero_infinity_ || (zero_if_too_short_ && targets.frames_needed(sample) > info.frames);
+      return is_free ? 0 : math::kInfinity<double>;
+    }
+    const Scaled<Wide> normal = total.normalised();
+    const double loss = 0 - std::log(normal.mantissa) - normal.exponent * 0.6931471805599453094;
+    return (log_probs_ ? loss : larger(loss, 0.0)) /
+           (reduction_ == CtcReduction::mean ? larger(info.length, 1) : 1);
   }
 
-  Normaliser<Real>* normalisers;
-  Real* posteriors;
-  int* slot_classes;  ///< Not set for a slot that is not used, whose posteriors are 0.
-  Sample* samples;
+  NDRT_INLINE double reduce(double sum) const { return reduction_ == CtcReduction::mean ? sum / samples_ : sum; }
+
+ private:
+  CtcReduction reduction_;
+  int samples_;
+  bool log_probs_;
+  bool zero_infinity_;
+  bool zero_if_too_short_;
+};
+
+/// The two saved outputs of ctc_loss. ndrt.torch allocates them too.
+template <class Real>
+class Saved {
+ public:
+  static constexpr int kNormaliserSize = 2;
+  static constexpr int kSampleSize = sizeof(Sample) / sizeof(int);
+
+  static Shape reals_shape(const Sizes& sizes) {
+    return {sizes.samples, sizes.frames, sizes.slots + kNormaliserSize};
+  }
+  static Shape integers_shape(const Sizes& sizes) { return {sizes.samples, sizes.slots + kSampleSize}; }
+
+  Saved() = default;
+  Saved(const ArrayView& reals, const ArrayView& integers)
+      : reals_(reals.data<Real>()),
+        integers_(integers.data<int>()),
+        frames_(reals.shape()[1]),
+        slots_(static_cast<int>(reals.shape()[2]) - kNormaliserSize) {}
+
+  NDRT_INLINE int slots() const { return slots_; }
+  NDRT_INLINE Real* posteriors(std::int64_t sample, std::int64_t frame) const {
+    return reals_ + (sample * frames_ + frame) * (slots_ + kNormaliserSize);
+  }
+  NDRT_INLINE Normaliser<Real> normaliser(std::int64_t sample, std::int64_t frame) const {
+    return {posteriors(sample, frame)[slots_], posteriors(sample, frame)[slots_ + 1]};
+  }
+  NDRT_INLINE void set_normaliser(std::int64_t sample, std::int64_t frame, Normaliser<Real> normaliser) const {
+    posteriors(sample, frame)[slots_] = normaliser.shift;
+    posteriors(sample, frame)[slots_ + 1] = normaliser.scale;
+  }
+
+  /// A slot that is not used may have -1, and has posteriors of 0.
+  NDRT_INLINE int* slot_classes(std::int64_t sample) const { return integers_ + sample * (slots_ + kSampleSize); }
+  NDRT_INLINE Sample& info(std::int64_t sample) const {
+    return *reinterpret_cast<Sample*>(slot_classes(sample) + slots_);
+  }
+
+ private:
+  Real* reals_ = nullptr;
+  int* integers_ = nullptr;
+  std::int64_t frames_ = 0;
+  int slots_ = 0;
 };
 
 template <class Real>
@@ -96,66 +169,90 @@ struct Problem {
   Problem(const KernelCall& call, Mode wanted)
       : mode(wanted),
         sizes(call),
-        targets(call),
-        logits(call.input<Real, 3>(kLogits)),
-        loss(call.output<Real, 1>(0)) {
-    if (mode == Mode::fused) grad = call.output<Real, 3>(1);
-    if (mode == Mode::recorded)
-      saved = Saved<Real>::from([&](int i) -> const ArrayView& { return call.output(1 + i); });
+        input_rule(call.options<Attributes>().log_probs, sizes.frames),
+        objective(call.options<Attributes>(), sizes.samples),
+        data(call.input(kData)),
+        targets(call) {
+    if (writes_gradient()) grad = Frames<Real>(call.output(mode == Mode::fused ? 1 : 0));
+    if (mode == Mode::recorded) saved = {call.output(1), call.output(2)};
+    if (mode == Mode::posteriors) return;
+    loss = reinterpret_cast<Real*>(address(call.output(0)));
+    loss_stride = objective.reduces() ? 0 : call.output(0).strides()[0];
+  }
+
+  NDRT_INLINE bool writes_gradient() const { return mode == Mode::fused || mode == Mode::posteriors; }
+  NDRT_INLINE bool reduces() const { return mode != Mode::posteriors && objective.reduces(); }
+  NDRT_INLINE Gradient<Real> gradient(int length) const {
+    return mode == Mode::posteriors ? Gradient<Real>{-1, false} : objective.gradient(length, Real{1});
+  }
+
+  /// Judges a sample by its label's probability, and writes its loss: to `terms`, if they are to be reduced.
+  template <class Wide>
+  NDRT_HOST_DEVICE Sample conclude(int sample, bool is_valid, Scaled<Wide> total, double* terms) const {
+    const int frames = targets.frames(sample);
+    Sample info{frames < 0 ? sizes.frames : frames, targets.span(sample).length, Outcome::aligned};
+    if (total.is_zero()) info.outcome = Outcome::impossible;
+    if (!is_valid || total.mantissa != total.mantissa) info.outcome = Outcome::not_a_number;
+    if (mode == Mode::recorded) saved.info(sample) = info;
+    if (mode == Mode::posteriors) return info;
+    terms[sample] = objective.loss(targets, sample, info, total);
+    if (!reduces()) loss[sample * loss_stride] = static_cast<Real>(terms[sample]);
+    return info;
   }
 
   Mode mode;
   Sizes sizes;
+  InputRule<Real> input_rule;
+  Objective objective;
+  Frames<Real> data;
+  Frames<Real> grad;
+  Saved<Real> saved;
+  Real* loss = nullptr;
+  std::int64_t loss_stride = 0;
   Targets targets;
-  StridedView<const Real, 3> logits;
-  StridedView<Real, 1> loss;
-  StridedView<Real, 3> grad;
-  Saved<Real> saved{};
 };
 
-/// The inputs of backward's op are the logits, the loss's gradient, and the saved outputs.
+/// The inputs of backward's op are the data, the loss's gradient, and the saved outputs.
 template <class Real>
 struct BackwardProblem {
   explicit BackwardProblem(const KernelCall& call)
-      : logits(call.input<Real, 3>(0)),
-        loss_grad(call.input<Real, 1>(1)),
-        saved(Saved<Real>::from([&](int i) -> const ArrayView& { return call.input(2 + i); })),
-        slots(static_cast<int>(call.input(3).shape()[2])),
-        grad(call.output<Real, 3>()) {}
+      : sizes(call.input(0).shape(), 0),
+        objective(call.options<Attributes>(), sizes.samples),
+        data(call.input(0)),
+        loss_grad(reinterpret_cast<const Real*>(address(call.input(1)))),
+        loss_grad_stride(objective.reduces() ? 0 : call.input(1).strides()[0]),
+        saved(call.input(2), call.input(3)),
+        grad(call.output()) {}
 
-  NDRT_INLINE std::int64_t row_of(std::int64_t sample, std::int64_t frame) const {
-    return sample * logits.extent(0) + frame;
+  NDRT_INLINE Gradient<Real> gradient(std::int64_t sample) const {
+    return objective.gradient(saved.info(sample).length, loss_grad[sample * loss_grad_stride]);
   }
 
   NDRT_INLINE static Real probability(Real logit, Normaliser<Real> frame) {
-    return frame_rule<Real>().weight(logit, frame.shift) * frame.scale;
+    return frame_rule<Real>().weight(smaller(logit, frame.shift), frame.shift) * frame.scale;
   }
 
-  /// Writes the gradient of the class in `slot`. Where slots are not classes, the row has been written without
-  /// the posteriors, so one of 0 needs no second write.
-  NDRT_INLINE void write_slot(std::int64_t frame, std::int64_t sample, int slot) const {
-    const std::int64_t row = row_of(sample, frame);
-    const Real posterior = saved.posteriors[row * slots + slot];
-    const int label = saved.slot_classes[sample * slots + slot];
-    if (posterior == 0 && slots < grad.extent(2)) return;
-    grad(frame, sample, label) =
-        (probability(logits(frame, sample, label), saved.normalisers[row]) - posterior) * loss_grad(sample);
+  /// Corrects the class in `slot`, in a row that has been written without the posteriors.
+  template <class T>
+  NDRT_INLINE void write_slot(std::int64_t frame, std::int64_t sample, int slot, Gradient<Real> gradient) const {
+    const Real posterior = saved.posteriors(sample, frame)[slot];
+    const int label = saved.slot_classes(sample)[slot];
+    if (posterior == 0) return;
+    const Real logit = data.template row<T>(frame, sample)[label * data.stride()];
+    grad.template row<T>(frame, sample)[label * grad.stride()] =
+        static_cast<T>(gradient(probability(logit, saved.normaliser(sample, frame)), posterior));
   }
 
-  StridedView<const Real, 3> logits;
-  StridedView<const Real, 1> loss_grad;
+  Sizes sizes;
+  Objective objective;
+  Frames<Real> data;
+  const Real* loss_grad;
+  std::int64_t loss_grad_stride;
   Saved<Real> saved;
-  int slots;
-  StridedView<Real, 3> grad;
+  Frames<Real> grad;
 };
 
-/// Calls `visitor(Real{})` with the type in which logits of `dtype` are computed.
-template <class Visitor>
-decltype(auto) visit_real(DType dtype, const Visitor& visitor) {
-  return dtype == DType::float64 ? visitor(double{}) : visitor(float{});
-}
-
-std::int64_t cpu_workspace(const Sizes& sizes, Mode mode, DType dtype);
+std::int64_t cpu_workspace(const Sizes& sizes, Mode mode, DType dtype, int threads);
 void forward_on_cpu(const KernelCall& call, Mode mode);
 void backward_on_cpu(const KernelCall& call);
 

@@ -23,6 +23,11 @@ struct alignas(2 * sizeof(Real)) Scaled {
   NDRT_INLINE static Scaled zero() { return {1, kZeroExponent}; }
   NDRT_INLINE static Scaled one() { return {1, 0}; }
 
+  template <class Wide>
+  NDRT_INLINE Scaled<Wide> as() const {
+    return {mantissa, exponent};
+  }
+
   NDRT_INLINE bool is_zero() const { return exponent < kLeastExponent; }
   /// For a number that is not far above 1.
   NDRT_INLINE Real value() const { return mantissa * math::pow2<Real>(exponent); }
@@ -54,12 +59,30 @@ NDRT_INLINE SoftmaxRule<Real> frame_rule() {
   return {.floor = Real(-1e30F) * Real(0.999), .scale_if_masked = 0};
 }
 
+/// Turns what softmax finds in a frame into its normaliser.
+template <class Real>
+class InputRule {
+ public:
+  // Log-probabilities may be above 0, but not so far that their sum over the frames could overflow an exponent.
+  InputRule(bool log_probs, int frames)
+      : log_probs_(log_probs), most_(Real(-kLeastExponent / 4) / static_cast<Real>(larger(frames, 1))) {}
+
+  NDRT_INLINE Normaliser<Real> operator()(Normaliser<Real> softmax) const {
+    if (!log_probs_) return softmax;
+    return {0, softmax.scale == softmax.scale && softmax.shift <= most_ ? Real{1} : math::kNaN<Real>};
+  }
+
+ private:
+  bool log_probs_;
+  Real most_;
+};
+
 /// A class's probability in a frame, however far its logit is below the highest.
 template <class Real>
 NDRT_INLINE Scaled<Real> emission(Real logit, Normaliser<Real> frame) {
   constexpr Real kLowestGap = Real(kLeastExponent) * Real(0.69);
   const Real gap = logit - frame.shift;
-  const bool possible = (gap > kLowestGap) & (gap <= 0);
+  const bool possible = (gap > kLowestGap) & (gap < -kLowestGap);
   // The subtraction's rounding error, by Knuth's two-sum. For a gap of 100 it would cost 4e-6 in every frame.
   const Real shift_part = gap - logit;
   const Real lost = (logit - (gap - shift_part)) - (frame.shift + shift_part);
@@ -71,7 +94,7 @@ NDRT_INLINE Scaled<Real> emission(Real logit, Normaliser<Real> frame) {
 
 /// The two states of one position of a label: the blank that comes before it, and the label itself.
 template <class Real>
-struct Position {
+struct alignas(16) Position {
   Scaled<Real> blank;
   Scaled<Real> label;
 
@@ -114,8 +137,8 @@ struct Posterior {
   }
 
   /// Only label states are stored: the blank has what they leave.
-  NDRT_INLINE static Fixed of_blank(Fixed of_labels, Scaled<Real> emitted) {
-    return emitted.is_zero() ? Fixed{0} : larger(kOne - of_labels, Fixed{0});
+  NDRT_INLINE static Fixed of_blank(Fixed of_labels, bool is_masked) {
+    return is_masked ? Fixed{0} : larger(kOne - of_labels, Fixed{0});
   }
 
   NDRT_INLINE static Real to_real(Fixed sum) { return static_cast<Real>(sum) / static_cast<Real>(kOne); }

@@ -20,13 +20,13 @@ void copy_row(const From* from, std::int64_t from_stride, To* to, std::int64_t l
   }
 }
 
-template <class Real>
-void write_scaled_row(const Real* weights, Real scale, Real* out, std::int64_t stride, std::int64_t length) {
+template <class Real, class T>
+void write_scaled_row(const Real* weights, Real scale, T* out, std::int64_t stride, std::int64_t length) {
   if (stride == 1) {
 #pragma omp simd
-    for (std::int64_t i = 0; i < length; ++i) out[i] = weights[i] * scale;
+    for (std::int64_t i = 0; i < length; ++i) out[i] = static_cast<T>(weights[i] * scale);
   } else {
-    for (std::int64_t i = 0; i < length; ++i) out[i * stride] = weights[i] * scale;
+    for (std::int64_t i = 0; i < length; ++i) out[i * stride] = static_cast<T>(weights[i] * scale);
   }
 }
 

@@ -89,9 +89,9 @@ class SoftmaxRow {
     return normaliser_;
   }
 
-  /// After `normalise`. If the input is packed, so is the output.
-  __device__ void write(T* elements, std::int64_t element_stride) const {
-    const Real factor = Log ? std::log(normaliser_.scale) : normaliser_.scale;
+  /// After `normalise`: the softmax times `weight`. If the input is packed, so is the output.
+  __device__ void write(T* elements, std::int64_t element_stride, Real weight = 1) const {
+    const Real factor = Log ? std::log(normaliser_.scale) : normaliser_.scale * weight;
     const auto finish = [&](Real held) { return static_cast<T>(Log ? held + factor : held * factor); };
     auto* out = reinterpret_cast<Pack*>(elements);
     const std::int64_t stride = kWidth > 1 ? 1 : element_stride;

@@ -1,6 +1,8 @@
 """A small NDArray and parameter runtime in MXNet's vocabulary: `import ndrt as mx`."""
 
+import importlib
 import os
+from types import ModuleType
 
 from . import _array, _core, _ops, autograd, context, error, gluon, init, initializer, nd, ndarray, random
 from ._core import Context, NDArray, check_errors, current_context, num_gpus, num_threads, set_num_threads, waitall
@@ -14,6 +16,13 @@ __version__ = _core.version
 MXNetError = Error
 
 _array.complete_class(_ops.methods)
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`ndrt.torch` is imported on first use, since that imports PyTorch."""
+    if name == "torch":
+        return importlib.import_module(f"{__name__}.torch")
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:

@@ -115,20 +115,56 @@ def copyto(data: NDArray, ctx: Context | None = None, out: NDArray | None = None
 def cos(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The cosine, of radians."""
 
-def ctc_loss(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """The CTC loss of each sample, from logits (frames, samples, classes) and labels (samples, length).
+def ctc_align(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, log_probs: bool | int = False, max_label_length: int | None = None, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+    """The likeliest path that spells each label. It gives each frame's class and log-probability, each label's span of frames and mean probability, and the path's log-probability.
 
     use_data_lengths: If set, it must say whether data_lengths is given.
     use_label_lengths: If set, it must say whether label_lengths is given.
-    blank_label: The blank's class. Labels are padded with 0 for first, -1 for last."""
+    blank_label: The blank's class. Labels are padded with 0 for first, -1 for last.
+    blank: Any class, in place of blank_label. Labels are padded with -1 or with it.
+    log_probs: The data is log-probabilities, and not logits.
+    max_label_length: Saves memory for concatenated labels whose lengths are on a GPU."""
+
+def ctc_greedy_decode(data: NDArray, data_lengths: IndicesLike | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+    """The likeliest class of each frame, with repeats and blanks dropped. It gives padded labels and their lengths.
+
+    blank_label: The blank's class. Labels are padded with 0 for first, -1 for last.
+    blank: Any class, in place of blank_label. Labels are padded with -1 or with it."""
+
+def ctc_loss(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, log_probs: bool | int = False, max_label_length: int | None = None, zero_infinity: bool | int = False, reduction: Literal['none', 'sum', 'mean'] = 'none', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The CTC loss of each sample, from data (frames, samples, classes) and labels (samples, length) or concatenated.
+
+    use_data_lengths: If set, it must say whether data_lengths is given.
+    use_label_lengths: If set, it must say whether label_lengths is given.
+    blank_label: The blank's class. Labels are padded with 0 for first, -1 for last.
+    blank: Any class, in place of blank_label. Labels are padded with -1 or with it.
+    log_probs: The data is log-probabilities, and not logits.
+    max_label_length: Saves memory for concatenated labels whose lengths are on a GPU.
+    zero_infinity: An impossible alignment costs 0, not inf.
+    reduction: The mean first divides each loss by its label's length."""
 CTCLoss = ctc_loss
 
-def ctc_loss_and_grad(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
-    """ctc_loss, and the gradient of its sum for the logits, in one call and without autograd.
+def ctc_loss_and_grad(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, log_probs: bool | int = False, max_label_length: int | None = None, zero_infinity: bool | int = False, reduction: Literal['none', 'sum', 'mean'] = 'none', out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+    """ctc_loss, and the gradient of its sum for the data, in one call and without autograd.
 
     use_data_lengths: If set, it must say whether data_lengths is given.
     use_label_lengths: If set, it must say whether label_lengths is given.
-    blank_label: The blank's class. Labels are padded with 0 for first, -1 for last."""
+    blank_label: The blank's class. Labels are padded with 0 for first, -1 for last.
+    blank: Any class, in place of blank_label. Labels are padded with -1 or with it.
+    log_probs: The data is log-probabilities, and not logits.
+    max_label_length: Saves memory for concatenated labels whose lengths are on a GPU.
+    zero_infinity: An impossible alignment costs 0, not inf.
+    reduction: The mean first divides each loss by its label's length."""
+
+def ctc_posteriors(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, log_probs: bool | int = False, max_label_length: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The probability that each frame emits each class, given its sample's label.
+
+    use_data_lengths: If set, it must say whether data_lengths is given.
+    use_label_lengths: If set, it must say whether label_lengths is given.
+    blank_label: The blank's class. Labels are padded with 0 for first, -1 for last.
+    blank: Any class, in place of blank_label. Labels are padded with -1 or with it.
+    log_probs: The data is log-probabilities, and not logits.
+    max_label_length: Saves memory for concatenated labels whose lengths are on a GPU."""
 
 def cumsum(a: NDArray, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The running sum along an axis.
@@ -665,4 +701,4 @@ class _Methods:
     def trunc(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def zeros_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
 
-__all__ = ['abs', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'cumsum', 'divide', 'broadcast_div', 'elemwise_div', 'dot', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'full_like', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'isfinite', 'isnan', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'bernoulli', 'random_normal', 'normal', 'random_permutation', 'permutation', 'random_randint', 'randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'rint', 'round', 'rsqrt', 'scatter_add', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'crop', 'softmax', 'softplus', 'softrelu', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'where', 'zeros', 'zeros_like']
+__all__ = ['abs', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_posteriors', 'cumsum', 'divide', 'broadcast_div', 'elemwise_div', 'dot', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'full_like', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'isfinite', 'isnan', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'bernoulli', 'random_normal', 'normal', 'random_permutation', 'permutation', 'random_randint', 'randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'rint', 'round', 'rsqrt', 'scatter_add', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'crop', 'softmax', 'softplus', 'softrelu', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'where', 'zeros', 'zeros_like']

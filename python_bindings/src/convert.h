@@ -50,5 +50,6 @@ void bind_exchange(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_autograd(nb::module_& module);
 void bind_params(nb::module_& module);
+void bind_hosted_ctc(nb::module_& module);
 
 }  // namespace ndrt::python

@@ -41,4 +41,5 @@ NB_MODULE(_core, module) {
   bind_ops(module);
   bind_autograd(module);
   bind_params(module);
+  bind_hosted_ctc(module);
 }

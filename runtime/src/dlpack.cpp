@@ -55,23 +55,6 @@ struct Export {
   Managed managed = {};
 };
 
-NDArray borrow_tensor(const Tensor& tensor, bool read_only, std::shared_ptr<void> owner) {
-  const Context context = context_of(tensor.device);
-  const DType dtype = dtype_from(tensor.dtype);
-  if (tensor.ndim < 0 || tensor.ndim > kMaxRank) {
-    fail(ErrorKind::value, "expected 0 to {} axes, got {}", kMaxRank, tensor.ndim);
-  }
-  if (tensor.ndim > 0 && tensor.shape == nullptr) fail(ErrorKind::value, "the tensor's shape is null");
-  Shape strides = tensor.strides == nullptr ? Shape() : Shape(tensor.strides, tensor.strides + tensor.ndim);
-  // CuPy divides a negative stride in bytes as if it were unsigned. Multiplying back restores the sign.
-  for (std::int64_t& stride : strides) {
-    stride = static_cast<std::int64_t>(static_cast<std::uint64_t>(stride) * itemsize(dtype)) / itemsize(dtype);
-  }
-  void* first = tensor.data == nullptr ? nullptr : static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
-  return borrow_memory(first, dtype, read_only, {tensor.shape, tensor.shape + tensor.ndim},
-                       {strides, context, std::move(owner)});
-}
-
 template <class Managed>
 NDArray import_tensor(Managed* managed) try {
   if (managed == nullptr) fail(ErrorKind::value, "the tensor is null");
@@ -97,6 +80,23 @@ NDArray import_tensor(Managed* managed) try {
 }
 
 }  // namespace
+
+NDArray borrow_tensor(const Tensor& tensor, bool read_only, std::shared_ptr<void> owner) {
+  const Context context = context_of(tensor.device);
+  const DType dtype = dtype_from(tensor.dtype);
+  if (tensor.ndim < 0 || tensor.ndim > kMaxRank) {
+    fail(ErrorKind::value, "expected 0 to {} axes, got {}", kMaxRank, tensor.ndim);
+  }
+  if (tensor.ndim > 0 && tensor.shape == nullptr) fail(ErrorKind::value, "the tensor's shape is null");
+  Shape strides = tensor.strides == nullptr ? Shape() : Shape(tensor.strides, tensor.strides + tensor.ndim);
+  // CuPy divides a negative stride in bytes as if it were unsigned. Multiplying back restores the sign.
+  for (std::int64_t& stride : strides) {
+    stride = static_cast<std::int64_t>(static_cast<std::uint64_t>(stride) * itemsize(dtype)) / itemsize(dtype);
+  }
+  void* first = tensor.data == nullptr ? nullptr : static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+  return borrow_memory(first, dtype, read_only, {tensor.shape, tensor.shape + tensor.ndim},
+                       {strides, context, std::move(owner)});
+}
 
 Context context_of(Device device) {
   if (device.type == kCpu || device.type == kPinnedHost) return cpu();

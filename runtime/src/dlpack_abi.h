@@ -3,7 +3,7 @@
 // DLPack 1.3's structs under names of our own, since Debian's header is too old, and a program may include another.
 // A test compares their layout with the official header's.
 
-#include <ndrt/runtime/context.h>
+#include <ndrt/runtime/ndarray.h>
 
 #include <cstdint>
 
@@ -63,5 +63,8 @@ inline Device device_of(Context context) { return {context.is_gpu() ? kCuda : kC
 
 /// Throws for a device that ndrt cannot use.
 NDRT_API Context context_of(Device device);
+
+/// An array on the memory that `tensor` describes. Without an owner, the caller keeps that alive.
+NDRT_API NDArray borrow_tensor(const Tensor& tensor, bool read_only, std::shared_ptr<void> owner);
 
 }  // namespace ndrt::inline v1::detail::dl

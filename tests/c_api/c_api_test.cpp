@@ -2,6 +2,7 @@
 #include <ndrt/ops/registry.h>
 
 #include <array>
+#include <cmath>
 #include <thread>
 
 #include "tests/support/devices.h"
@@ -111,6 +112,26 @@ TEST_P(CApi, DifferentiatesIntoTheCallersArray) {
   EXPECT_OK(ndrt_backward(&y.handle, nullptr, 1, 0));
   EXPECT_THAT(grad.read(2), ElementsAre(104, 144));
   EXPECT_STATUS(ndrt_backward(&y.handle, nullptr, 1, 0), STATE, "retain_graph");
+}
+
+TEST_P(CApi, RunsCtcWithItsOptionsAndSurvivesABadLabel) {
+  const Array log_probs(std::vector<float>(9, -std::log(3.0F)), {3, 1, 3}, device());
+  const Array length({1}, {1}, device());
+  const Array loss({0}, {}, device());
+  const Array grad(std::vector<float>(9), {3, 1, 3}, device());
+  const ndrt_attr attrs[] = {{"log_probs", "True"}, {"blank", "2"}, {"reduction", "mean"}, {"zero_infinity", "1"}};
+  const auto run = [&](float label) {
+    const Array labels({label}, {1}, device());
+    ndrt_array* const inputs[] = {log_probs.handle, labels.handle, nullptr, length.handle};
+    const ndrt_status status =
+        ndrt_invoke_into("ctc_loss_and_grad", inputs, 4, attrs, 4, std::array{loss.handle, grad.handle}.data(), 2);
+    return status == NDRT_OK ? ndrt_waitall() : status;
+  };
+  EXPECT_STATUS(run(2), VALUE, "label 2 of sample 0, at position 0, is the blank");
+  EXPECT_OK(run(1));
+  EXPECT_NEAR(loss.read(1)[0], std::log(27.0 / 6), 1e-6);
+  EXPECT_THAT(grad.read(9),
+              testing::Pointwise(testing::DoubleNear(1e-6), {0., -.5, -.5, 0., -2. / 3, -1. / 3, 0., -.5, -.5}));
 }
 
 TEST_P(CApi, SavesLoadsAndSharesThroughDLPack) {

@@ -14,7 +14,7 @@ struct CtcBatch {
   Tensor logits;
   std::vector<std::vector<int>> labels;
   std::vector<int> frames;
-  BlankLabel blank = BlankLabel::first;
+  CtcOptions settings = {};  ///< All but the lengths.
 
   static CtcBatch with_zero_logits(int classes, const std::vector<std::vector<int>>& labels,
                                    const std::vector<int>& frames) {
@@ -50,7 +50,26 @@ struct CtcBatch {
   CtcOptions options(Context context) const {
     std::vector<int> lengths;
     for (const auto& label : labels) lengths.push_back(static_cast<int>(label.size()));
-    return {array(frames, context), array(lengths, context), blank};
+    CtcOptions all = settings;
+    all.data_lengths = array(frames, context);
+    all.label_lengths = array(lengths, context);
+    return all;
+  }
+
+  NDArray concatenated_labels(Context context) const {
+    std::vector<int> joined;
+    for (const auto& label : labels) joined.insert(joined.end(), label.begin(), label.end());
+    return array(joined, context);
+  }
+
+  int blank() const {
+    return settings.blank.value_or(settings.blank_label == BlankLabel::first ? 0 : logits.shape[2] - 1);
+  }
+
+  /// Makes another class the blank, and gives its place in the labels to class 0.
+  void move_blank(int to) {
+    settings.blank = to;
+    for (auto& label : labels) std::ranges::replace(label, to, 0);
   }
 
   CtcResult fused(Context context, DType dtype = DType::float32) const {
@@ -66,10 +85,7 @@ struct CtcBatch {
     return {loss, x.grad()};
   }
 
-  CtcAnswer answer() const {
-    return ctc_oracle(logits, labels, frames,
-                      blank == BlankLabel::first ? 0 : static_cast<int>(logits.shape[2]) - 1);
-  }
+  CtcAnswer answer() const { return ctc_oracle(logits, labels, frames, blank(), settings.log_probs); }
 };
 
 }  // namespace ndrt::test

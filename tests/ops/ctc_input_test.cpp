@@ -2,6 +2,7 @@
 
 #include "tests/ops/ctc_batch.h"
 #include "tests/support/devices.h"
+#include "tests/support/gpu_tools.h"
 
 namespace ndrt::test {
 namespace {
@@ -27,10 +28,55 @@ TEST_P(CtcInput, LabelsAndLengthsMayHaveAnyTypeAndBeOnEitherSide) {
   }
 }
 
+TEST_P(CtcInput, ConcatenatedLabelsGiveWhatPaddedOnesDo) {
+  for (const int classes : {5, 25, 60}) {
+    CtcBatch batch = CtcBatch::random(20, 300, classes, 12, 4);
+    batch.labels[1].assign(30, 1);  // More than there are frames.
+    const CtcResult expected = batch.fused(context);
+    for (const Context labels_at : {cpu(), context}) {
+      for (const Context lengths_at : {cpu(), context}) {
+        const NDArray stepped =
+            repeat(batch.concatenated_labels(labels_at).astype(DType::int64), 2)[Slice{.step = 2}];
+        const CtcResult found = ctc_loss_and_grad(batch.logits_on(context), stepped, batch.options(lengths_at));
+        EXPECT_TRUE(is_same(found.loss, expected.loss));
+        EXPECT_TRUE(is_near(found.grad, Tensor::of(expected.grad), 2e-7));
+      }
+    }
+  }
+}
+
+TEST_P(CtcInput, ConcatenatedLabelsMustMatchTheirLengths) {
+  for (const Context place : {cpu(), context}) {
+    const auto run = [&](int second_length, int last_label = 4, std::optional<std::int64_t> most = std::nullopt) {
+      return values_of(ctc_loss(zeros({4, 2, 6}, context), array({1, 2, 3, last_label}, place),
+                                {.label_lengths = array({1, second_length}, place), .max_label_length = most}));
+    };
+    EXPECT_ERROR(run(2), value, "add up to 3, but there are 4");
+    EXPECT_ERROR(run(4), value, "add up to 5");
+    EXPECT_ERROR(run(-1), value, "label length -1 of sample 1");
+    EXPECT_ERROR(run(3, 6), value, "label 6 of sample 1, at position 2");
+    EXPECT_ERROR(run(3, 4, 2), value, "label length 3 of sample 1 is above max_label_length, 2");
+    EXPECT_EQ(run(3, 4, 3), run(3));
+  }
+  const NDArray logits = zeros({4, 2, 6}, context);
+  EXPECT_ERROR(ctc_loss(logits, array({1, 2})), value, "need label_lengths");
+  EXPECT_ERROR(ctc_loss(logits, ones({2, 1}), {.blank = 6}), value, "the blank 6", "0 to 5");
+  EXPECT_ERROR(ctc_loss(logits, ones({2, 1}), {.blank_label = BlankLabel::last, .blank = 2}), value, "both");
+}
+
+TEST_P(CtcInput, TheLossAloneStoresNoLattice) {
+  const NDArray logits = zeros({1000, 2, 3}, context);
+  const NDArray labels = ones({2, 400}, context);
+  empty_cache(context);
+  reset_peak_memory(context);
+  ctc_loss(logits, labels);
+  EXPECT_LT(memory_stats(context).peak_in_use - memory_stats(context).in_use, 1000 * 2 * 400 / 4);
+}
+
 TEST_P(CtcInput, TheBlankMayComeLastWithPaddingOfMinusOne) {
   for (const int classes : {4, 30}) {
     CtcBatch batch = CtcBatch::random(20, 5, classes, 6, 2);
-    batch.blank = BlankLabel::last;
+    batch.settings.blank_label = BlankLabel::last;
     for (auto& label : batch.labels) std::ranges::for_each(label, [](int& entry) { --entry; });
     const std::vector<NDArray> results = invoke_all(
         "ctc_loss_and_grad", {batch.logits_on(context), batch.padded_labels(context, -1), array(batch.frames)},
@@ -105,10 +151,29 @@ TEST_F(CtcOnGpu, ABadLabelSpoilsOnlyItsSampleAndItsGradientPrints) {
   EXPECT_THAT(values_of(grad[{Slice{}, 1}]), testing::Each(testing::IsNan()));
 }
 
+TEST_F(CtcOnGpu, LabelsAndLengthsOnTheDeviceCauseNoWait) {
+  const CtcBatch batch = CtcBatch::random(20, 5, 9, 6, 5);
+  const NDArray logits = batch.logits_on(context);
+  const NDArray labels = batch.concatenated_labels(context);
+  const CtcOptions options = batch.options(context);
+  const auto run = [&] {
+    ctc_loss_and_grad(logits, labels, options);
+    ctc_posteriors(logits, labels, options);
+    ctc_align(logits, labels, options);
+    ctc_greedy_decode(logits, options);
+  };
+  run();
+#if NDRT_WITH_CUDA
+  slow_fill(nullptr, nullptr, 0, 0, 200);
+  run();
+  EXPECT_TRUE(is_busy(nullptr));
+#endif
+}
+
 class LargeCtcOnGpu : public OnGpu {};
 
 TEST_F(LargeCtcOnGpu, TheLastSamplePast2To31ElementsEqualsItselfAlone) {
-  const NDArray logits = random::normal({1100, 64, 32000}, context);
+  const NDArray logits = random::normal({1100, 64, 32000}, context, {.dtype = DType::bfloat16});
   const NDArray labels = random::uniform({64, 50}, context, {1, 31999}).astype(DType::int32);
   const CtcResult together = ctc_loss_and_grad(logits, labels);
   const CtcResult alone = ctc_loss_and_grad(logits[{Slice{}, Slice{63}}].copy(), labels[Slice{63}]);

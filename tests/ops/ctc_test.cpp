@@ -170,6 +170,95 @@ TEST_P(Ctc, WhatLiesPastTheLengthsIsIgnored) {
   }
 }
 
+TEST_P(Ctc, LogProbabilitiesGetTheirTrueGradient) {
+  CtcBatch even = CtcBatch::with_zero_logits(3, {{1}}, {3});
+  even.settings.log_probs = true;
+  std::ranges::fill(even.logits.values, -std::log(3));
+  EXPECT_THAT(values_of(even.recorded(context).grad[0]), are_near({-.5, -.5, 0}));
+  // They are used as they are, even if they do not sum to 1.
+  for (const int classes : {5, 70}) {
+    CtcBatch batch = CtcBatch::random(50, 4, classes, 10, 9, 20);
+    batch.settings.log_probs = true;
+    expect_right(batch, context);
+    expect_right(batch, context, DType::float64);
+    for (const double poison : {std::nan(""), HUGE_VAL, 1e30}) {
+      batch.logits[{7, 0, classes - 1}] = poison;
+      EXPECT_THAT(values_of(batch.fused(context).grad[{Slice{}, 0}]), Each(IsNan()));
+    }
+  }
+}
+
+TEST_P(Ctc, AnyClassMayBeTheBlank) {
+  for (const int classes : {5, 70}) {
+    CtcBatch batch = CtcBatch::random(30, 4, classes, 10, 10);
+    batch.move_blank(3);
+    expect_right(batch, context);
+    for (const int padding : {-1, 3}) {
+      EXPECT_TRUE(is_same(ctc_loss(batch.logits_on(context), batch.padded_labels(context, padding),
+                                   {.data_lengths = array(batch.frames), .blank = 3}),
+                          batch.fused(context).loss));
+    }
+  }
+}
+
+TEST_P(Ctc, ReductionsAndZeroInfinityScaleLossAndGradientAlike) {
+  for (const int classes : {4, 40}) {
+    CtcBatch batch = CtcBatch::random(20, 150, classes, 6, 11);
+    const CtcAnswer each = batch.answer();
+    ASSERT_THAT(each.loss.values, testing::Contains(INFINITY));
+    batch.settings.reduction = CtcReduction::sum;
+    EXPECT_EQ(batch.fused(context).loss.item<double>(), INFINITY);
+    batch.settings.zero_infinity = true;
+    for (const CtcReduction reduction : {CtcReduction::sum, CtcReduction::mean}) {
+      batch.settings.reduction = reduction;
+      const auto weight = [&](std::int64_t n) {
+        return reduction == CtcReduction::sum ? 1 : 1.0 / 150 / std::max<double>(std::ssize(batch.labels[n]), 1);
+      };
+      Tensor loss{{}, {0}};
+      for (int n = 0; n < 150; ++n)
+        loss.values[0] += std::isinf(each.loss.values[n]) ? 0 : each.loss.values[n] * weight(n);
+      const Tensor grad =
+          Tensor::generate(each.grad.shape, [&](const Shape& at) { return each.grad[at] * weight(at[1]); });
+      for (const CtcResult& found : {batch.fused(context), batch.recorded(context)}) {
+        EXPECT_TRUE(is_near(found.loss, loss, 0, 1e-6));
+        EXPECT_TRUE(is_near(found.grad, grad, 2e-6 * weight(0) * 6));
+      }
+    }
+    batch.logits[{0, 0, 0}] = NAN;
+    EXPECT_THAT(batch.fused(context).loss.item<double>(), IsNan());
+  }
+}
+
+TEST_P(Ctc, HalfTypesAreRoundedOnceAfterTheHeadGradient) {
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    for (const int classes : {5, 64, 1001}) {
+      CtcBatch batch = CtcBatch::random(20, 3, classes, 6, 12, 6);
+      batch.logits = Tensor::of(batch.logits_on(context, dtype));
+      const NDArray scale = full({3}, 1000, context);
+      const CtcResult half = batch.recorded(context, dtype, scale);
+      EXPECT_EQ(half.loss.dtype(), DType::float32);
+      EXPECT_TRUE(is_near(half.loss, batch.answer().loss, 1e-5, 1e-6));
+      // Half a unit in the last place. Scaling a rounded gradient would lose the small ones, and round the rest
+      // twice.
+      const double rounding = dtype == DType::float16 ? 0x1.1p-11 : 0x1.1p-8;
+      EXPECT_TRUE(
+          is_near(half.grad, Tensor::of(batch.recorded(context, DType::float64, scale).grad), 1e-3, rounding));
+      EXPECT_TRUE(is_near(batch.fused(context, dtype).grad, batch.answer().grad, 2e-6, rounding));
+    }
+  }
+}
+
+TEST_P(Ctc, ASharpAlignmentOfALongLabelKeepsEveryPosterior) {
+  // Two likely paths far apart: one rushes through the label and waits, and the other waits first.
+  CtcBatch batch = CtcBatch::random(600, 1, 300, 250, 13);
+  for (int i = 0; i < 250; ++i) {
+    batch.labels[0][i] = 1 + i;
+    batch.logits[{i, 0, 1 + i}] = batch.logits[{350 + i, 0, 1 + i}] = 30;
+  }
+  for (int frame = 0; frame < 600; ++frame) batch.logits[{frame, 0, 0}] = 30;
+  expect_right(batch, context);
+}
+
 TEST_P(Ctc, GivesTheSameBitsEveryTime) {
   const CtcBatch batch = CtcBatch::random(500, 64, 4, 60, 7);
   const NDArray logits = batch.logits_on(context);

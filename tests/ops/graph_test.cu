@@ -66,6 +66,18 @@ TEST_F(Graphs, ATrainingStepReplaysOnNewValues) {
   }
 }
 
+TEST_F(Graphs, CtcReplaysOnNewConcatenatedLabelsAndLengths) {
+  const NDArray logits = random::normal({20, 2, 6}, context);
+  const NDArray labels = array({1, 2, 3, 4}, context);
+  const CtcOptions options{array({20, 9}, context), array({1, 3}, context)};
+  CtcResult result = ctc_loss_and_grad(logits, labels, options);
+  const auto graph = capture([&] { result = ctc_loss_and_grad(logits, labels, options); });
+  array({4, 0}).copyto(options.label_lengths);
+  array({7, 18}).copyto(options.data_lengths);
+  launch(graph);
+  EXPECT_EQ(result.grad.to_vector<float>(), ctc_loss_and_grad(logits, labels, options).grad.to_vector<float>());
+}
+
 TEST_F(Graphs, WhatAGraphUsesIsReservedUntilItIsDestroyed) {
   empty_cache(context);
   const NDArray out = zeros({1 << 20}, context);

@@ -32,6 +32,33 @@ CtcAnswer ctc_of(const Arguments& in) {
   return ctc_oracle(in[0], labels, {in[2].values.begin(), in[2].values.end()});
 }
 
+CtcPaths paths_of(const Arguments& in, std::int64_t n) {
+  return enumerate_paths(in[0], static_cast<int>(n), static_cast<int>(in[2][{n}]),
+                         {static_cast<int>(in[1][{n, 0}]), static_cast<int>(in[1][{n, 1}])});
+}
+
+Tensor posteriors_of(const Arguments& in) {
+  std::vector<Tensor> of_samples;
+  for (int n = 0; n < in[0].shape[1]; ++n) of_samples.push_back(paths_of(in, n).posteriors);
+  return Tensor::generate(
+      in[0].shape, [&](const Shape& at) { return at[0] < in[2][{at[1]}] ? of_samples[at[1]][{at[0], at[2]}] : 0; });
+}
+
+Tensor best_scores_of(const Arguments& in) {
+  return Tensor::generate(in[2].shape,
+                          [&](const Shape& at) { return std::log(paths_of(in, at[0]).best_probability); });
+}
+
+Tensor decoded_lengths_of(const Arguments& in) {
+  return Tensor::generate({in[0].shape[1]}, [&](const Shape& at) {
+    std::vector<int> best(in[0].shape[0]);
+    for_each_position({in[0].shape[0], in[0].shape[2]}, [&](const Shape& tc) {
+      if (in[0][{tc[0], at[0], tc[1]}] > in[0][{tc[0], at[0], best[tc[0]]}]) best[tc[0]] = static_cast<int>(tc[1]);
+    });
+    return static_cast<double>(collapse(best).size());
+  });
+}
+
 std::optional<DType> ctc_loss_type(DType dtype) {
   return floats_only(dtype) && dtype != DType::float64 ? DType::float32 : floats_only(dtype);
 }
@@ -83,6 +110,12 @@ OpCases product_cases() {
                    1,
                    true,
                    false});
+  cases.push_back({"ctc_posteriors", batch, {}, posteriors_of, floats_only, 0, true, false});
+  cases.push_back({"ctc_align", batch, {}, best_scores_of, ctc_loss_type, 4, true, false});
+  const auto lengths_type = [](DType dtype) {
+    return is_floating(dtype) ? std::optional(DType::int64) : std::nullopt;
+  };
+  cases.push_back({"ctc_greedy_decode", {batch[0]}, {}, decoded_lengths_of, lengths_type, 1, true, false});
   return cases;
 }
 

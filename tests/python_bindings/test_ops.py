@@ -68,3 +68,17 @@ def test_the_extensions_stub_names_what_it_has():
         if isinstance(node, ast.ClassDef):
             added = {*vars(_array.Members), *mx._ops.methods} if node.name == "NDArray" else set()
             assert public(declared(node.body)) == public(vars(getattr(_core, node.name))) - added, node.name
+
+
+def test_ctc_and_its_companions_take_lists_and_options(ctx):
+    logits = nd.log(nd.array([[[0.1, 0.2, 0.7]], [[0.5, 0.2, 0.3]], [[0.1, 0.6, 0.3]]], ctx))
+    labels, lengths = nd.ctc_greedy_decode(logits, blank=2)
+    assert (labels.tolist(), lengths.tolist()) == ([[0, 1, -1]], [2])
+    path, _, spans, label_scores, score = nd.ctc_align(logits, [0, 1], label_lengths=[2], blank=2)
+    assert (path.tolist(), spans.tolist()) == ([[2, 0, 1]], [[[1, 2], [2, 3]]])
+    assert [*label_scores.tolist()[0], score.exp().item()] == pytest.approx([0.5, 0.6, 0.21])
+    assert nd.ctc_posteriors(logits, labels, blank=2).sum(2).reshape(-1).tolist() == pytest.approx([1, 1, 1])
+    # The five paths 001, 011, 01-, 0-1 and -01.
+    total = 0.03 + 0.012 + 0.006 + 0.018 + 0.21
+    loss = nd.ctc_loss(logits, labels, blank=2, log_probs=True, reduction="mean")
+    assert (-2 * loss).exp().item() == pytest.approx(total)

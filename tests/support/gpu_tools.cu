@@ -27,6 +27,8 @@ void slow_fill(StreamHandle stream, float* data, std::int64_t count, float value
   launch(slow_fill_kernel, {1, 256}, stream, data, count, value, milliseconds);
 }
 
+bool is_busy(StreamHandle stream) { return cudaStreamQuery(stream) == cudaErrorNotReady; }
+
 void report_from_kernel(StreamHandle stream, const Reporter& reporter, int whole, double real) {
   launch(report_kernel, {4, 64}, stream, reporter, whole, real);
 }

@@ -16,6 +16,8 @@ std::shared_ptr<CUstream_st> make_stream();
 /// Waits on the GPU for `milliseconds`, and only then fills.
 void slow_fill(StreamHandle stream, float* data, std::int64_t count, float value, int milliseconds);
 
+bool is_busy(StreamHandle stream);
+
 void report_from_kernel(StreamHandle stream, const Reporter& reporter, int whole, double real);
 void write_to_wild_address(StreamHandle stream);
 void leave_a_failed_call_unchecked();

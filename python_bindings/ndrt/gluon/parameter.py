@@ -91,7 +91,7 @@ class Parameter:
 
     @property
     def shape(self) -> tuple[int, ...] | Any:
-        """None while the number of axes is unknown. Setting it fills in unknown extents, and finishes a deferred initialization."""
+        """None if the rank is unknown. Setting it fills in unknown extents, and ends a deferred initialization."""
         return self._native.shape
 
     @shape.setter
@@ -145,10 +145,10 @@ class Parameter:
 
     def data(self, ctx: Context | None = None) -> NDArray:
         """The copy on `ctx`. Without one: the only copy, else the current context's."""
-        return self._native.data(*_contexts(ctx) or [None])
+        return self._native.data(next(iter(_contexts(ctx)), None))
 
     def grad(self, ctx: Context | None = None) -> NDArray:
-        return self._native.grad(*_contexts(ctx) or [None])
+        return self._native.grad(next(iter(_contexts(ctx)), None))
 
     def list_data(self) -> list[NDArray]:
         return self._native.list_data()

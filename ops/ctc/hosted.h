@@ -1,0 +1,19 @@
+#pragma once
+
+// The loss for a host that owns all the memory, as PyTorch and warp-ctc's callers do.
+
+#include "ops/ctc/schema.h"
+
+namespace ndrt::inline v1::detail::ctc {
+
+/// Enough for an Arena to serve one call, with labels and lengths that must be uploaded.
+NDRT_API std::int64_t scratch_bytes(const Shape& data, DType dtype, std::int64_t max_label_length, bool on_gpu,
+                                    bool has_gradient, int threads);
+
+/// `inputs` are ctc_loss's. `outputs` are the loss; or that and the gradient; or that and the two arrays of Saved.
+NDRT_API void forward_into(Arrays inputs, const Attributes& options, Arrays outputs);
+
+/// `inputs` are the data, the loss's gradient, and the two arrays of Saved.
+NDRT_API void backward_into(Arrays inputs, const Attributes& options, const NDArray& grad);
+
+}  // namespace ndrt::inline v1::detail::ctc

@@ -1,0 +1,42 @@
+import contextlib
+
+import torch
+from torch import Tensor
+
+from .. import error, nd
+from ..context import gpu, stream
+from ._loss import Lengths, beside
+from ._native import stream_of
+
+
+def forced_align(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Lengths | None = None,
+    target_lengths: Lengths | None = None,
+    blank: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """`torchaudio.functional.forced_align`, for any batch size: `log_probs` is (N, T, C) and `targets` (N, L).
+
+    It returns each frame's class and its log-probability, both (N, T). Past a length they are the blank and 0. It
+    waits for the GPU, to raise an error for bad input or a label that cannot be aligned.
+    """
+    if log_probs.dim() != 3 or targets.dim() != 2:
+        shapes = f"{tuple(log_probs.shape)} and {tuple(targets.shape)}"
+        raise error.ValueError(f"forced_align: expected log_probs (N, T, C) and targets (N, L), got {shapes}")
+    if target_lengths is None:
+        target_lengths = torch.full(targets.shape[:1], targets.shape[1], device="cpu")
+    with contextlib.ExitStack() as scopes:
+        if log_probs.is_cuda:
+            scopes.enter_context(torch.cuda.device(log_probs.device))
+            scopes.enter_context(stream(stream_of(log_probs), gpu(log_probs.get_device())))
+        given = (log_probs.detach().transpose(0, 1), targets, input_lengths, target_lengths)
+        data, *rest = (None if values is None else nd.from_dlpack(beside(values, log_probs)) for values in given)
+        assert data is not None
+        path, frame_scores, _, _, score = nd.ctc_align(data, rest[0], rest[1], rest[2], blank=blank, log_probs=True)
+        for sample, value in enumerate(score.tolist()):
+            if not value > -torch.inf:
+                cause = "has too few frames for its label, or needs a masked class" if value < 0 else "holds NaN or inf"
+                raise error.ValueError(f"forced_align: sample {sample} {cause}")
+        classes, scores = torch.from_dlpack(path), torch.from_dlpack(frame_scores)
+        return classes.masked_fill(classes < 0, blank).to(targets.dtype), scores.to(log_probs.dtype)

@@ -1,0 +1,142 @@
+"""The two native calls on PyTorch's tensors: as an autograd.Function when eager, and as library ops when tracing."""
+
+# mypy: disable-error-code="misc, untyped-decorator"
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils.dlpack import to_dlpack
+
+from .. import _core
+
+
+class Settings(NamedTuple):
+    """In the order of `_core.ctc_forward`."""
+
+    blank: int
+    log_probs: bool
+    reduction: int
+    zero_infinity: bool
+    zero_if_too_short: bool
+    max_label_length: int
+    strict: bool
+
+
+# The public way makes a Stream object, which costs as much as the launches.
+_raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream)
+
+
+def stream_of(tensor: Tensor) -> int:
+    return _raw_stream(tensor.get_device()) if tensor.is_cuda else 0
+
+
+def _outputs(data: Tensor, keeps: bool, settings: Settings) -> list[Tensor]:
+    """The loss and, if backward is to run, the two arrays of `Saved` in ops/ctc/problem.h."""
+    frames, samples, classes = data.shape
+    real = torch.float64 if data.dtype == torch.float64 else torch.float32
+    loss = data.new_empty(() if settings.reduction else (samples,), dtype=real)
+    if not keeps:
+        return [loss]
+    slots = torch.sym_min(classes, settings.max_label_length + 1)
+    return [loss, loss.new_empty((samples, frames, slots + 2)), data.new_empty((samples, slots + 3), dtype=torch.int32)]
+
+
+def _forward(inputs: list[Tensor], outputs: list[Tensor], settings: Settings) -> list[Tensor]:
+    data = inputs[0]
+    is_float64, keeps = data.dtype == torch.float64, len(outputs) > 1
+    size = _core.ctc_scratch_bytes(data.shape, is_float64, settings.max_label_length, data.is_cuda, keeps)
+    tensors = [*inputs, data.new_empty(size, dtype=torch.uint8), *outputs]
+    _core.ctc_forward(stream_of(data), [to_dlpack(tensor) for tensor in tensors], *settings)
+    return outputs
+
+
+def _backward(
+    data: Tensor, loss_grad: Tensor, reals: Tensor, integers: Tensor, log_probs: bool, reduction: int
+) -> Tensor:
+    # In the layout of the data, so that the gradient of a transposed input needs no copy.
+    grad = torch.empty_like(data)
+    capsules = [to_dlpack(tensor) for tensor in (data, loss_grad.resolve_neg(), reals, integers, grad)]
+    _core.ctc_backward(stream_of(data), capsules, log_probs, reduction)
+    return grad
+
+
+class _Loss(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
+        loss, *saved = _forward([data, *targets], _outputs(data, True, settings), settings)
+        ctx.save_for_backward(data, *saved)
+        ctx.settings = settings
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, loss_grad: Tensor) -> tuple[Tensor, None, None]:
+        data, *saved = ctx.saved_tensors
+        # With create_graph, the op makes a second derivative an error, and not a silent 0.
+        run = _backward_op if torch.is_grad_enabled() else _backward
+        return run(data, loss_grad, saved[0], saved[1], ctx.settings.log_probs, ctx.settings.reduction), None, None
+
+
+def _traced_outputs(data: Tensor, keeps: bool, settings: Settings) -> tuple[Tensor, Tensor, Tensor]:
+    loss, *saved = _outputs(data, keeps, settings)
+    reals, integers = saved or (loss.new_empty(0), loss.new_empty(0, dtype=torch.int32))
+    return loss, reals, integers
+
+
+@torch.library.custom_op("ndrt::ctc_loss", mutates_args=())
+def _forward_op(
+    data: Tensor,
+    labels: Tensor,
+    data_lengths: Tensor,
+    label_lengths: Tensor,
+    keeps: bool,
+    blank: int,
+    log_probs: bool,
+    reduction: int,
+    zero_infinity: bool,
+    zero_if_too_short: bool,
+    max_label_length: int,
+    strict: bool,
+) -> tuple[Tensor, Tensor, Tensor]:
+    settings = Settings(blank, log_probs, reduction, zero_infinity, zero_if_too_short, max_label_length, strict)
+    loss, reals, integers = _traced_outputs(data, keeps, settings)
+    # An op's outputs must be set everywhere, and the kernels leave out what lies past the lengths.
+    saved = [reals.zero_(), integers] if keeps else []
+    _forward([data, labels, data_lengths, label_lengths], [loss, *saved], settings)
+    return loss, reals, integers
+
+
+_forward_op.register_fake(lambda data, _a, _b, _c, keeps, *settings: _traced_outputs(data, keeps, Settings(*settings)))
+_backward_op = torch.library.custom_op("ndrt::ctc_loss_backward", _backward, mutates_args=())
+_backward_op.register_fake(lambda data, *_: torch.empty_like(data))
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
+    ctx.save_for_backward(inputs[0], *output[1:])
+    ctx.mark_non_differentiable(*output[1:])
+    ctx.set_materialize_grads(False)
+    settings = Settings(*inputs[5:])
+    ctx.options = settings.log_probs, settings.reduction
+
+
+def _differentiate(ctx: Any, loss_grad: Tensor, *_: Tensor | None) -> tuple[Tensor | None, ...]:
+    data, *saved = ctx.saved_tensors
+    return _backward_op(data, loss_grad, *saved, *ctx.options), *[None] * (4 + len(Settings._fields))
+
+
+_forward_op.register_autograd(_differentiate, setup_context=_save)
+
+
+def is_traced(data: Tensor) -> bool:
+    is_plain = type(data) in (Tensor, torch.nn.Parameter) and not data.is_meta
+    return bool(torch.compiler.is_compiling() or not is_plain or torch.jit.is_tracing())
+
+
+def loss(data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
+    """`targets` are the labels, the data lengths and the label lengths."""
+    keeps = data.requires_grad and torch.is_grad_enabled()
+    if is_traced(data):
+        return _forward_op(data, *targets, keeps, *settings)[0]
+    if keeps:
+        return _Loss.apply(data, targets, settings)
+    return _forward([data, *targets], _outputs(data, False, settings), settings)[0]

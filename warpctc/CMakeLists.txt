@@ -1,0 +1,11 @@
+add_library(warpctc SHARED)
+add_library(ndrt::warpctc ALIAS warpctc)
+ndrt_sources(warpctc src/warpctc.cpp)
+target_include_directories(warpctc PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(warpctc PRIVATE ndrt::ndrt)
+set_target_properties(warpctc PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN")
+
+if(NDRT_INSTALL)
+  install(TARGETS warpctc EXPORT ndrt LIBRARY INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(FILES include/ctc.h TYPE INCLUDE)
+endif()
