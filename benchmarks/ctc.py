@@ -29,47 +29,45 @@ def time_peers(batch: Batch, optax: Any) -> dict[str, tuple[float, float]]:
     return {name: (timing.gpu_time(*path), batch.error(path[0](), exact)) for name, path in paths.items() if path}
 
 
+def run_drop_in() -> None:
+    print("Microseconds of wall time, and megabytes beyond the input and the gradient.\n")
+    memory_titles = ["Extra MB, fused", "Extra MB, ndrt.torch", "Extra MB, PyTorch"]
+    timing.print_header("Shape", "Fused", "ndrt.torch", "PyTorch", "Speed-up", *memory_titles)
+    speedups = []
+    for _, title, batch in batches("cuda"):
+        batch.our_error(batch.exact())
+        paths = [batch.fused, batch.drop_in, batch.native, *([batch.cudnn] if batch.takes_cudnn else [])]
+        # In turns, so that a slow spell of the machine reaches them all.
+        rounds = [[timing.wall_time(path, "cuda", 0.02) for path in paths] for _ in range(5)]
+        fused, ours, *theirs = map(statistics.median, zip(*rounds, strict=True))
+        speedups.append(min(theirs) / ours)
+        megabytes = batch.our_megabytes(), batch.torch_megabytes(batch.drop_in), batch.torch_megabytes(batch.native)
+        times = [f"{time:.0f}" for time in (fused, ours, min(theirs))]
+        timing.print_row([title, *times, f"**{speedups[-1]:.1f}x**", *(f"{amount:.1f}" for amount in megabytes)])
+    print_means("the speed-up", speedups)
+
+
 def run_on_gpu(options: timing.Options) -> None:
+    # First, since the profiler slows every later launch of the process.
+    run_drop_in()
     optax = optax_peer.compile_for(SHAPES.values()) if options.compiled else {}
     print("Microseconds of GPU time.\n")
-    timing.print_header(
-        "Shape", "ndrt", "Its kernels", "PyTorch", "cuDNN", "Optax", "Speed-up", "Gradient error", "The peers' least"
-    )
-    rows, drop_in_cells, wall_ratios = [], [], []
+    titles = ["ndrt", "Its kernels", "PyTorch", "cuDNN", "Optax", "Speed-up", "ndrt.torch", "Gradient error"]
+    timing.print_header("Shape", *titles)
+    rows = []
     for name, title, batch in batches("cuda"):
         error = batch.our_error(batch.exact())
-        kernels, peers = timing.kernel_times(batch.fused), time_peers(batch, optax.get(SHAPES[name]))
-        stages = (
-            sum(time for kernel, time in kernels.items() if stage in kernel) for stage in ("emit", "walk", "finish")
-        )
+        kernels, peers = timing.kernel_times(batch.fused).values(), time_peers(batch, optax.get(SHAPES[name]))
         fastest, least_error = map(min, zip(*peers.values(), strict=True))
-        ours = sum(kernels.values())
-        rows.append(ctc_chart.Row(name, fastest / ours, error, least_error))
-        times = [f"{peers[peer][0]:.0f}" if peer in peers else "-" for peer in ("PyTorch", "cuDNN", "Optax")]
-        summary = [f"**{fastest / ours:.1f}x**", f"{error:.0e}", f"{least_error:.0e}"]
-        timing.print_row([title, f"{ours:.1f}", " + ".join(f"{stage:.1f}" for stage in stages), *times, *summary])
-
-        own_paths = [batch.native, *([batch.cudnn] if batch.takes_cudnn else [])]
-        wall, *their_walls = (timing.wall_time(path, "cuda", 0.05) for path in (batch.drop_in, *own_paths))
-        wall_ratios.append(min(their_walls) / wall)
-        megabytes = batch.our_megabytes(), batch.torch_megabytes(batch.drop_in), batch.torch_megabytes(batch.native)
-        walls = [f"{wall:.0f}", f"{min(their_walls):.0f}", f"**{wall_ratios[-1]:.1f}x**"]
-        drop_in_cells.append(
-            [title, *walls, f"{timing.gpu_time(batch.drop_in, 7):.0f}", *(f"{mb:.1f}" for mb in megabytes)]
-        )
+        rows.append(ctc_chart.Row(name, fastest / sum(kernels), error, least_error))
+        ours = [f"{sum(kernels):.1f}", " + ".join(f"{time:.1f}" for time in kernels)]
+        theirs = [f"{peers[peer][0]:.0f}" if peer in peers else "-" for peer in ("PyTorch", "cuDNN", "Optax")]
+        rest = [f"{timing.gpu_time(batch.drop_in, 7):.0f}", f"{error:.0e} / {least_error:.0e}"]
+        timing.print_row([title, *ours, *theirs, f"**{rows[-1].speedup:.1f}x**", *rest])
     print_means("the speed-up", [row.speedup for row in rows])
-
-    memory_titles = ["Extra MB, fused", "Extra MB, ndrt.torch", "Extra MB, PyTorch"]
-    timing.print_header(
-        "Shape", "ndrt.torch, wall", "PyTorch, wall", "Speed-up", "ndrt.torch, GPU time", *memory_titles
-    )
-    for cells in drop_in_cells:
-        timing.print_row(cells)
-    print_means("the speed-up in wall time", wall_ratios)
     if options.chart is not None:
-        ctc_chart.draw(
-            rows[: len(SHAPES)], rows[len(SHAPES) :], timing.describe_machine("cuda", 0), bool(optax), options.chart
-        )
+        machine = timing.describe_machine("cuda", 0)
+        ctc_chart.draw(rows[: len(SHAPES)], rows[len(SHAPES) :], machine, bool(optax), options.chart)
 
 
 def run_on_cpu() -> None:

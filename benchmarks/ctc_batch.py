@@ -88,15 +88,15 @@ class Batch:
             self.logits, lambda x: ndrt.torch.ctc_loss(x, *targets, reduction="none", from_logits=True)
         )
 
-    def error(self, result: Any, exact: Result) -> float:
+    def error(self, result: Any, exact: Result, loss_tolerance: float = 1e-3) -> float:
         """The gradient's largest error. A loss that is off is a failure."""
         loss, grad = (x if torch.is_tensor(x) else torch.from_dlpack(x) for x in result)
-        torch.testing.assert_close(loss.double(), exact[0], rtol=1e-4, atol=0)
+        torch.testing.assert_close(loss.double(), exact[0], rtol=loss_tolerance, atol=0)
         return float(grad.double().sub_(exact[1]).abs_().max())
 
     def our_error(self, exact: Result) -> float:
         """The larger of our two paths' errors. Nothing is timed unless both are right."""
-        errors = [self.error(path(), exact) for path in (self.fused, self.drop_in)]
+        errors = [self.error(path(), exact, 2e-6) for path in (self.fused, self.drop_in)]
         if not all(error <= max(1e-5, torch.finfo(self.logits.dtype).eps / 2) for error in errors):
             raise AssertionError(f"{self.logits.shape}: ndrt's gradient is off by {errors}")
         return max(errors)

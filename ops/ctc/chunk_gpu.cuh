@@ -7,20 +7,20 @@ namespace ndrt::inline v1::detail::ctc {
 /// Takes a warp's tile of positions through one chunk. A position's neighbour is in the lane below or, `FromAbove`,
 /// in the lane above; the lane that has none reads `inbox`. At each step it calls `emissions(step)` for a pair of
 /// the blank's and the label's, and `observe(step, label state before, what reached it)`.
-template <bool FromAbove, class Wide, class Emissions, class Observe>
-__device__ __forceinline__ void walk_chunk(Position<Wide>& state, bool differs, const Scaled<Wide>* inbox,
+template <bool FromAbove, class Real, class Emissions, class Observe>
+__device__ __forceinline__ void walk_chunk(int lane, Position<Real>& state, bool differs, const Scaled<Real>* inbox,
                                            const Emissions& emissions, const Observe& observe) {
-  const bool is_first = threadIdx.x % kWarpSize == (FromAbove ? kWarpSize - 1 : 0);
+  const bool is_first = lane == (FromAbove ? kWarpSize - 1 : 0);
   const auto shift = [](auto value) {
     return FromAbove ? __shfl_down_sync(kWholeWarp, value, 1) : __shfl_up_sync(kWholeWarp, value, 1);
   };
 #pragma unroll
   for (int step = 0; step < kChunk; ++step) {
-    const Scaled<Wide> before = state.label;
-    Scaled<Wide> neighbour;
+    const Scaled<Real> before = state.label;
+    Scaled<Real> neighbour;
     neighbour.exponent = shift(before.exponent);
     neighbour.mantissa = shift(before.mantissa);
-    const Position<Wide> emitted = emissions(step);
+    const Position<Real> emitted = emissions(step);
     observe(step, before,
             state.advance(choose(is_first, inbox[step], neighbour), differs, emitted.blank, emitted.label));
   }

@@ -13,6 +13,8 @@ namespace ndrt::inline v1::detail::ctc {
 namespace {
 
 constexpr int kLanes = kRowLanes;
+/// Frames between the borders at which drift is corrected.
+constexpr int kBorderInterval = 64;
 
 /// Scaled numbers with their mantissas and their exponents apart, as vectors need them.
 template <class Real>
@@ -35,7 +37,7 @@ struct ScaledArray {
 
 /// Computes one sample at a time, in its share of the workspace. Its loops run over whole vectors: the
 /// positions past a label's end hold harmless values.
-template <class Real, class Wide>
+template <class Real>
 class Worker {
  public:
   Worker(Workspace& workspace, const Sizes& sizes, Mode mode)
@@ -45,9 +47,10 @@ class Worker {
         kept_frames_(mode == Mode::loss_only ? 1 : sizes.frames),
         row_(workspace.take<Real>(round_up(sizes.classes, kLanes))),
         slot_logits_(workspace.take<Real>(table_width_)),
-        table_(Emissions::take(workspace, kept_frames_, table_width_)),
+        table_(Array::take(workspace, kept_frames_, table_width_)),
         lattice_(Array::take(workspace, kept_frames_, width_)),
-        gathered_(Emissions::take(workspace, width_)),
+        borders_(Array::take(workspace, kept_frames_ / kBorderInterval, 2, width_ + kLanes)),
+        gathered_(Array::take(workspace, width_)),
         blanks_(Array::take(workspace, width_)),
         labels_{Array::take(workspace, width_ + 2 * kLanes), Array::take(workspace, width_ + 2 * kLanes)},
         classes_(workspace.take<int>(width_ + 1)),
@@ -66,11 +69,12 @@ class Worker {
     length_ = problem.targets.span(sample).length;
     gradient_ = problem.gradient(length_);
     read_label();
-    Scaled<Wide> total{};
+    Scaled<Real> total{};
     vectorized([&] { total = walk_forward(); });
-    const Sample info = problem.conclude(sample, true, total, terms);
+    const Sample info = problem.judge(frames_, length_, true, total);
+    problem.conclude(sample, info, total, terms);
     if (problem.mode == Mode::loss_only) return;
-    if (info.outcome == Outcome::aligned) vectorized([&] { walk_backward(Posterior<Wide>(total)); });
+    if (info.outcome == Outcome::aligned) vectorized([&] { walk_backward(Posterior<Real>(total)); });
     if (problem.mode == Mode::recorded)
       std::copy_n(slot_classes_, sizes_.slots, problem.saved.slot_classes(sample));
     for (int frame = 0; problem.writes_gradient() && frame < sizes_.frames; ++frame) {
@@ -80,10 +84,9 @@ class Worker {
   }
 
  private:
-  using Emissions = ScaledArray<Real>;
-  using Array = ScaledArray<Wide>;
-  using Number = Scaled<Wide>;
-  using Fixed = typename Posterior<Wide>::Fixed;
+  using Array = ScaledArray<Real>;
+  using Number = Scaled<Real>;
+  using Fixed = typename Posterior<Real>::Fixed;
 
   int blank_slot() const { return sizes_.blank_slot(problem_->targets.blank()); }
   /// Whole vectors that cover `count` positions.
@@ -112,7 +115,7 @@ class Worker {
   }
 
   /// Fills a row of the table, and writes what is known of the frame's gradient so far.
-  void emit(int frame, Emissions emissions) {
+  void emit(int frame, Array emissions) {
     const Frames<Real>& data = problem_->data;
     data.with_row(frame, sample_,
                   [&](const auto* logits) { copy_row(logits, data.stride(), row_, sizes_.classes); });
@@ -141,9 +144,9 @@ class Worker {
   }
 
   /// The emission of each position's label.
-  Emissions by_position(Emissions emissions) const {
+  Array by_position(Array emissions) const {
     if (!sizes_.slots_are_classes()) return emissions + 1;
-    const Emissions gathered = gathered_;
+    const Array gathered = gathered_;
     const int* classes = classes_;
     const int count = padded(length_ + 1);
 #pragma GCC ivdep
@@ -153,9 +156,9 @@ class Worker {
 
   /// One frame for `count` positions. Each takes its neighbour at `side`: -1 forward, and +1 backward.
   template <class OnArrival>
-  void advance(int step, int count, int side, Emissions emissions, const OnArrival& on_arrival) const {
-    const Number blank_emission = emissions[blank_slot()].template as<Wide>();
-    const Emissions label_emissions = by_position(emissions);
+  void advance(int step, int count, int side, Array emissions, const OnArrival& on_arrival) const {
+    const Number blank_emission = emissions[blank_slot()];
+    const Array label_emissions = by_position(emissions);
     const Array blanks = blanks_;
     const Array before = labels_[step % 2] + kLanes;
     const Array neighbours = before + side;
@@ -163,8 +166,8 @@ class Worker {
     const int* differs = differs_ + (side > 0 ? 1 : 0);
 #pragma GCC ivdep
     for (int i = 0; i < count; ++i) {
-      Position<Wide> position{blanks[i], before[i]};
-      const Number emitted = label_emissions[i].template as<Wide>();
+      Position<Real> position{blanks[i], before[i]};
+      const Number emitted = label_emissions[i];
       on_arrival(i, position.advance(neighbours[i], differs[i] != 0, blank_emission, emitted), emitted);
       blanks.set(i, position.blank);
       after.set(i, position.label);
@@ -177,13 +180,45 @@ class Worker {
     }
   }
 
+  bool is_border(int frame) const {
+    return frame % kBorderInterval == 0 && frame > 0 && frame < kept_frames_ && drifts(frames_);
+  }
+
+  /// The labels follow the blanks, with the zero that comes before the first.
+  Array border_at(int frame) const {
+    return borders_ + std::int64_t{frame / kBorderInterval - 1} * 2 * (width_ + kLanes);
+  }
+
+  void keep_border(int frame) const {
+    const Array kept = border_at(frame);
+    for (int i = 0; i <= length_; ++i) kept.set(i, blanks_[i]);
+    for (int i = -1; i <= length_; ++i) kept.set(width_ + kLanes + i, labels_[frame % 2][kLanes + i]);
+  }
+
+  /// After the backward walk's `step`, which took the frame after a border.
+  Fixed sum_border(int step, Number first_blank, const Posterior<Real> posterior) const {
+    const Array blanks_before = border_at(frames_ - 1 - step);
+    const Array labels_before = blanks_before + width_ + kLanes;
+    const Array blanks_after = blanks_;
+    const Array labels_after = labels_[1 - step % 2] + kLanes;
+    const int* differs = differs_;
+    const auto share = [=](int i, Number blank_after) {
+      return posterior.at_border({blanks_before[i], labels_before[i]}, labels_before[i - 1], differs[i] != 0,
+                                 {blank_after, labels_after[i]});
+    };
+    Fixed sum = share(0, first_blank);
+    for (int i = 1, last = length_; i <= last; ++i) sum += share(i, blanks_after[i - 1]);
+    return sum;
+  }
+
   /// Returns the label's probability.
   Number walk_forward() {
     start_at(0);
     for (int frame = 0; frame < frames_; ++frame) {
       const std::int64_t kept = frame < kept_frames_ ? frame : 0;
-      const Emissions emissions = table_ + kept * table_width_;
+      const Array emissions = table_ + kept * table_width_;
       const Array lattice = lattice_ + kept * padded(length_ + 1);
+      if (is_border(frame)) keep_border(frame);
       emit(frame, emissions);
       advance(frame, padded(length_ + 1), -1, emissions,
               [lattice](int i, Number arrived, Number) { lattice.set(i, arrived); });
@@ -192,11 +227,12 @@ class Worker {
   }
 
   /// The mirror image of the forward walk: here a position's blank is the one after its label.
-  void walk_backward(const Posterior<Wide> posterior) {
+  void walk_backward(Posterior<Real> posterior) {
     start_at(length_ - 1);
+    Number first_blank = length_ == 0 ? Number::one() : Number::zero();
     for (int step = 0; step < frames_; ++step) {
       const std::int64_t frame = frames_ - 1 - step;
-      const Emissions emissions = table_ + frame * table_width_;
+      const Array emissions = table_ + frame * table_width_;
       const Array lattice = lattice_ + frame * padded(length_ + 1);
       Fixed* shares = shares_;
       advance(step, padded(length_), 1, emissions, [=](int i, Number arrived, Number emitted) {
@@ -204,10 +240,12 @@ class Worker {
       });
       sum_shares(emissions);
       write_frame(frame, emissions);
+      first_blank = ((first_blank + labels_[step % 2][kLanes]) * emissions[blank_slot()]).normalised();
+      if (is_border(frames_ - 1 - step)) posterior = posterior.corrected(sum_border(step, first_blank, posterior));
     }
   }
 
-  void sum_shares(Emissions emissions) const {
+  void sum_shares(Array emissions) const {
     std::fill_n(sums_, sizes_.slots, 0);
     Fixed of_labels = 0;
     for (int first = 0; first < length_; first += kLanes) {
@@ -219,13 +257,13 @@ class Worker {
       of_labels += of_vector;
       for (int i = first, end = smaller(first + kLanes, length_); i < end; ++i) sums_[sum_slots_[i]] += shares_[i];
     }
-    sums_[blank_slot()] = Posterior<Wide>::of_blank(of_labels, emissions[blank_slot()].is_zero());
+    sums_[blank_slot()] = Posterior<Real>::of_blank(of_labels, emissions[blank_slot()].is_zero());
   }
 
-  void write_frame(std::int64_t frame, Emissions emissions) const {
+  void write_frame(std::int64_t frame, Array emissions) const {
     const Fixed* sums = sums_;
     const int slots = sizes_.slots;
-    const auto posterior = [sums](int slot) { return static_cast<Real>(Posterior<Wide>::to_real(sums[slot])); };
+    const auto posterior = [sums](int slot) { return static_cast<Real>(Posterior<Real>::to_real(sums[slot])); };
     if (problem_->mode == Mode::recorded) {
       Real* posteriors = problem_->saved.posteriors(sample_, frame);
       for (int slot = 0; slot < slots; ++slot) posteriors[slot] = posterior(slot);
@@ -251,9 +289,10 @@ class Worker {
 
   Real* row_;
   Real* slot_logits_;
-  Emissions table_;  ///< Each frame's emissions, by slot.
-  Array lattice_;    ///< What reached each label state in the forward walk.
-  Emissions gathered_;
+  Array table_;    ///< Each frame's emissions, by slot.
+  Array lattice_;  ///< What reached each label state in the forward walk.
+  Array borders_;  ///< The forward walk's blanks and labels before every kBorderInterval-th frame.
+  Array gathered_;
   Array blanks_;
   Array labels_[2];  ///< Before and after a step, with a vector of zeros at each end.
   int* classes_;
@@ -280,7 +319,7 @@ struct Batch {
   double* terms;
 };
 
-template <class Real, class Wide>
+template <class Real>
 void run_forward(const KernelCall& call, Mode mode) {
   Problem<Real> problem(call, mode);
   const Sizes& sizes = problem.sizes;
@@ -288,12 +327,12 @@ void run_forward(const KernelCall& call, Mode mode) {
   const Batch batch(head, sizes);
   problem.targets.find_spans_on_cpu(batch.spans);
   const std::span rest = call.workspace().subspan(Workspace::bytes_for<Batch>(sizes));
-  const std::int64_t share = Workspace::bytes_for<Worker<Real, Wide>>(sizes, mode);
+  const std::int64_t share = Workspace::bytes_for<Worker<Real>>(sizes, mode);
   // Samples differ in length, so each worker takes the next when it is free.
   std::atomic<int> next_sample = 0;
   parallel_for(std::ssize(rest) / share, 1, [&](std::int64_t index, std::int64_t) {
     Workspace workspace(rest.subspan(index * share));
-    Worker<Real, Wide> worker(workspace, sizes, mode);
+    Worker<Real> worker(workspace, sizes, mode);
     for (int sample = next_sample++; sample < sizes.samples; sample = next_sample++)
       worker.run(problem, sample, batch.terms);
   });
@@ -309,15 +348,13 @@ std::int64_t cpu_workspace(const Sizes& sizes, Mode mode, DType dtype, int threa
   const std::int64_t sample_cost =
       std::int64_t{sizes.frames} * (sizes.classes + 4 * std::int64_t{sizes.max_length});
   const std::int64_t workers = std::clamp<std::int64_t>(sizes.samples / grain_for(sample_cost), 1, threads);
-  return Workspace::bytes_for<Batch>(sizes) +
-         workers * visit_precision(dtype, sizes, [&]<class Real, class Wide>(Real, Wide) {
-           return Workspace::bytes_for<Worker<Real, Wide>>(sizes, mode);
-         });
+  return Workspace::bytes_for<Batch>(sizes) + workers * visit_real(dtype, [&]<class Real>(Real) {
+                                                return Workspace::bytes_for<Worker<Real>>(sizes, mode);
+                                              });
 }
 
 void forward_on_cpu(const KernelCall& call, Mode mode) {
-  visit_precision(call.input(kData).dtype(), Sizes(call),
-                  [&]<class Real, class Wide>(Real, Wide) { run_forward<Real, Wide>(call, mode); });
+  visit_real(call.input(kData).dtype(), [&]<class Real>(Real) { run_forward<Real>(call, mode); });
 }
 
 }  // namespace ndrt::inline v1::detail::ctc

@@ -32,30 +32,42 @@ struct Table {
   Scaled<Real>* entries;
 };
 
-template <class Real, class Wide>
+/// What the forward walk finds of a sample.
+template <class Real>
+struct Verdict {
+  Scaled<Real> total;  ///< Its label's probability.
+  Sample info;
+};
+
+template <class Real>
 struct GpuBuffers {
   GpuBuffers(Workspace& workspace, const Sizes& sizes, Mode mode)
       : table(workspace, sizes),
         chunks(table.frames / kChunk),
-        width(mode == Mode::loss_only ? 0 : round_up(sizes.max_length + 1, 2)),
-        tile_borders(mode == Mode::loss_only && sizes.max_length < kMostWalkers ? 0 : sizes.max_length / kTile),
+        width(mode == Mode::loss_only ? 0 : round_up(sizes.max_length + 3, 2)),
+        tile_borders(count_tile_borders(sizes.max_length, mode)),
         directions(mode == Mode::loss_only ? 1 : 2),
-        states(workspace.take<Position<Wide>>(sizes.samples, directions, chunks, width)),
-        crossings(workspace.take<Scaled<Wide>>(sizes.samples, directions, tile_borders, table.frames)),
-        totals(workspace.take<Scaled<Wide>>(sizes.samples)),
+        states(workspace.take<Position<Real>>(sizes.samples, directions, chunks, width)),
+        crossings(workspace.take<Scaled<Real>>(sizes.samples, directions, tile_borders, table.frames)),
+        verdicts(workspace.take<Verdict<Real>>(sizes.samples)),
         terms(workspace.take<double>(sizes.samples)),
         spans(workspace.take<LabelSpan>(sizes.samples)),
-        samples(workspace.take<Sample>(sizes.samples)),
         sum_slots(workspace.take<int>(sizes.samples, sizes.max_length)),
         slot_classes(workspace.take<int>(sizes.samples, sizes.slots)) {}
 
-  /// Every position's state as a walk enters a chunk.
-  __device__ Position<Wide>* states_at(int sample, bool backward, int chunk) const {
-    return states + ((std::int64_t{sample} * directions + backward) * chunks + chunk) * width;
+  /// The posteriors need the crossings between a label's tiles, and a walk those between its segments.
+  static int count_tile_borders(int length, Mode mode) {
+    if (length + kTile >= kMostWalkers) return length / kTile + 1;
+    return mode == Mode::loss_only ? 0 : length / kTile;
+  }
+
+  /// Every position's state as a walk enters a chunk, from position -1 on.
+  __device__ Position<Real>* states_at(int sample, bool backward, int chunk) const {
+    return states + ((std::int64_t{sample} * directions + backward) * chunks + chunk) * width + 2;
   }
 
   /// What leaves the tile that a walk meets as its `order`-th, at each step of a chunk.
-  __device__ Scaled<Wide>* crossings_at(int sample, bool backward, int order, int chunk) const {
+  __device__ Scaled<Real>* crossings_at(int sample, bool backward, int order, int chunk) const {
     return crossings +
            (((std::int64_t{sample} * directions + backward) * tile_borders + order) * chunks + chunk) * kChunk;
   }
@@ -65,18 +77,27 @@ struct GpuBuffers {
   int width;
   int tile_borders;
   int directions;
-  Position<Wide>* states;
-  Scaled<Wide>* crossings;
-  Scaled<Wide>* totals;  ///< Each label's probability.
-  double* terms;         ///< What each sample adds to the loss.
+  Position<Real>* states;
+  Scaled<Real>* crossings;
+  Verdict<Real>* verdicts;
+  double* terms;  ///< What each sample adds to the loss.
   LabelSpan* spans;
-  Sample* samples;
   int* sum_slots;  ///< The slot that each position's posterior is added to.
   int* slot_classes;
 };
 
-/// The first kernel. It also writes the gradient but for the posteriors, or saves the normalisers.
-template <class Real>
-void emit_on_gpu(const KernelCall& call, const Problem<Real>& problem, const Table<Real>& table);
+/// Threads that work together: whole warps, counted across both axes of their block.
+struct Team {
+  __device__ static Team whole_block() {
+    return {static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x), static_cast<int>(blockDim.x * blockDim.y)};
+  }
+
+  __device__ int lane() const { return thread % kWarpSize; }
+  __device__ int warp() const { return thread / kWarpSize; }
+  __device__ int warps() const { return size / kWarpSize; }
+
+  int thread;
+  int size;
+};
 
 }  // namespace ndrt::inline v1::detail::ctc

@@ -1,7 +1,6 @@
 #pragma once
 
 // What the CPU's and the GPU's kernels for the loss are given, and the layout of what forward saves for backward.
-// Real is the type of emissions, losses and gradients; Wide is that of the recurrence.
 
 #include "ops/ctc/frames.h"
 #include "ops/ctc/scaled.h"
@@ -37,15 +36,6 @@ struct Sizes {
   NDRT_INLINE int blank_slot(int blank) const { return slots_are_classes() ? blank : 0; }
   NDRT_INLINE int slot_of(int position, int label) const { return slots_are_classes() ? label : position + 1; }
 };
-
-/// Calls `visitor(Real{}, Wide{})` with the types for data of `dtype`.
-template <class Visitor>
-decltype(auto) visit_precision(DType dtype, const Sizes& sizes, const Visitor& visitor) {
-  // Rounding errors grow with the root of the number of frames. In float32 they reach 1e-5 near 20,000.
-  constexpr int kMostFramesInFloat32 = 5000;
-  if (dtype == DType::float64) return visitor(double{}, double{});
-  return sizes.frames > kMostFramesInFloat32 ? visitor(float{}, double{}) : visitor(float{}, float{});
-}
 
 enum class Outcome : int { aligned, impossible, not_a_number };
 
@@ -86,31 +76,31 @@ class Objective {
         zero_if_too_short_(options.zero_if_too_short) {}
 
   NDRT_INLINE bool reduces() const { return reduction_ != CtcReduction::none; }
+  NDRT_INLINE bool averages() const { return reduction_ == CtcReduction::mean; }
 
   template <class Real>
   NDRT_INLINE Gradient<Real> gradient(int length, Real incoming) const {
-    const bool averages = reduction_ == CtcReduction::mean;
-    return {averages
+    return {averages()
                 ? incoming * math::reciprocal(static_cast<Real>(larger(length, 1)) * static_cast<Real>(samples_))
                 : incoming,
             !log_probs_};
   }
 
   /// What a sample adds to the result. `total` is its label's probability.
-  template <class Wide>
-  NDRT_HOST_DEVICE double loss(const Targets& targets, int sample, const Sample& info, Scaled<Wide> total) const {
+  template <class Real>
+  NDRT_HOST_DEVICE double loss(const Targets& targets, int sample, const Sample& info, Scaled<Real> total) const {
     if (info.outcome == Outcome::not_a_number) return math::kNaN<double>;
     if (info.outcome == Outcome::impossible) {
       const bool is_free = zero_infinity_ || (zero_if_too_short_ && targets.frames_needed(sample) > info.frames);
       return is_free ? 0 : math::kInfinity<double>;
     }
-    const Scaled<Wide> normal = total.normalised();
+    const Scaled<Real> normal = total.normalised();
     const double loss = 0 - std::log(normal.mantissa) - normal.exponent * 0.6931471805599453094;
-    return (log_probs_ ? loss : larger(loss, 0.0)) /
-           (reduction_ == CtcReduction::mean ? larger(info.length, 1) : 1);
+    const double kept = log_probs_ ? loss : larger(loss, 0.0);
+    return averages() ? kept / larger(info.length, 1) : kept;
   }
 
-  NDRT_INLINE double reduce(double sum) const { return reduction_ == CtcReduction::mean ? sum / samples_ : sum; }
+  NDRT_INLINE double reduce(double sum) const { return averages() ? sum / samples_ : sum; }
 
  private:
   CtcReduction reduction_;
@@ -186,18 +176,24 @@ struct Problem {
     return mode == Mode::posteriors ? Gradient<Real>{-1, false} : objective.gradient(length, Real{1});
   }
 
-  /// Judges a sample by its label's probability, and writes its loss: to `terms`, if they are to be reduced.
-  template <class Wide>
-  NDRT_HOST_DEVICE Sample conclude(int sample, bool is_valid, Scaled<Wide> total, double* terms) const {
-    const int frames = targets.frames(sample);
-    Sample info{frames < 0 ? sizes.frames : frames, targets.span(sample).length, Outcome::aligned};
+  /// `total` is the probability of the sample's label.
+  NDRT_INLINE Sample judge(int frames, int length, bool is_valid, Scaled<Real> total) const {
+    Sample info{frames < 0 ? sizes.frames : frames, length, Outcome::aligned};
     if (total.is_zero()) info.outcome = Outcome::impossible;
     if (!is_valid || total.mantissa != total.mantissa) info.outcome = Outcome::not_a_number;
-    if (mode == Mode::recorded) saved.info(sample) = info;
-    if (mode == Mode::posteriors) return info;
-    terms[sample] = objective.loss(targets, sample, info, total);
-    if (!reduces()) loss[sample * loss_stride] = static_cast<Real>(terms[sample]);
     return info;
+  }
+
+  /// Writes a sample's loss: to `terms`, if they are to be reduced.
+  NDRT_HOST_DEVICE void conclude(int sample, const Sample& info, Scaled<Real> total, double* terms) const {
+    if (mode == Mode::recorded) saved.info(sample) = info;
+    if (mode == Mode::posteriors) return;
+    const double term = objective.loss(targets, sample, info, total);
+    if (reduces()) {
+      terms[sample] = term;
+    } else {
+      loss[sample * loss_stride] = static_cast<Real>(term);
+    }
   }
 
   Mode mode;

@@ -23,11 +23,6 @@ struct alignas(2 * sizeof(Real)) Scaled {
   NDRT_INLINE static Scaled zero() { return {1, kZeroExponent}; }
   NDRT_INLINE static Scaled one() { return {1, 0}; }
 
-  template <class Wide>
-  NDRT_INLINE Scaled<Wide> as() const {
-    return {mantissa, exponent};
-  }
-
   NDRT_INLINE bool is_zero() const { return exponent < kLeastExponent; }
   /// For a number that is not far above 1.
   NDRT_INLINE Real value() const { return mantissa * math::pow2<Real>(exponent); }
@@ -115,6 +110,11 @@ struct alignas(16) Position {
   }
 };
 
+/// Rounding moves all of a walk's states together, by an amount that grows with the root of the frames: 1e-5 after
+/// 20,000 in float32. So in a long sample, posteriors are divided by the label's probability as the two walks give
+/// it at a nearby border between frames, which has drifted as they have.
+NDRT_INLINE bool drifts(int frames) { return frames > 2000; }
+
 /// Posteriors are summed as fixed-point integers, so that the order of the terms cannot matter.
 template <class Real>
 struct Posterior {
@@ -134,6 +134,21 @@ struct Posterior {
     // Cut off well above the subnormals, which are slow on a CPU, and far below one fixed-point unit.
     return static_cast<Fixed>(
         math::select(exponent < -120, Real{0}, share) * math::pow2<Real>(smaller(exponent, 2)) + Real(0.5));
+  }
+
+  /// Of the paths that enter a position at a border. `before` and `neighbour` are the forward walk's states in the
+  /// frame before it. `after` has the backward walk's, for the same blank and label, in the frame after.
+  NDRT_INLINE Fixed at_border(Position<Real> before, Scaled<Real> neighbour, bool differs,
+                              Position<Real> after) const {
+    before.advance(neighbour, differs, after.blank, after.label);
+    return of((before.blank + before.label).normalised(), Scaled<Real>::one(), Scaled<Real>::one());
+  }
+
+  /// The one by which a border's posteriors, which add up to `sum` by this one, add up to 1.
+  NDRT_INLINE Posterior corrected(Fixed sum) const {
+    Posterior result = *this;
+    result.inverse_ *= math::reciprocal(to_real(sum));
+    return result;
   }
 
   /// Only label states are stored: the blank has what they leave.

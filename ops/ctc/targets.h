@@ -53,6 +53,11 @@ class Targets {
     return spans_ != nullptr ? spans_[sample] : LabelSpan{sample * sample_stride_, label_lengths_[sample]};
   }
 
+  /// A span that covers the label and can be read, without waiting for a padded label's length.
+  NDRT_INLINE LabelSpan room(int sample) const {
+    return is_concatenated() ? spans_[sample] : LabelSpan{sample * sample_stride_, max_length_};
+  }
+
   NDRT_INLINE int label(const LabelSpan& span, int position) const {
     const IndexValue value = entry(span.first, position);
     return value.is_within(0, classes_) && value.whole != blank_ ? static_cast<int>(value.whole) : -1;

@@ -33,8 +33,9 @@ class IndexReader {
   explicit IndexReader(const ArrayView& view) : data_(address(view)), dtype_(view.dtype()) {}
 
   NDRT_INLINE IndexValue operator[](std::int64_t offset) const {
-    if (dtype_ == DType::int32) return {at<std::int32_t>(offset), 0, true};
-    if (dtype_ == DType::int64) return {at<std::int64_t>(offset), 0, true};
+    if (dtype_ == DType::int32 || dtype_ == DType::int64) [[likely]] {
+      return {dtype_ == DType::int32 ? at<std::int32_t>(offset) : at<std::int64_t>(offset), 0, true};
+    }
     const double real = read_rare_type(offset);
     const auto whole = convert<std::int64_t>(real);
     return {whole, real, real < 0x1p63 && static_cast<double>(whole) == real};

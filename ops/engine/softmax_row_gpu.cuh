@@ -59,7 +59,8 @@ class SoftmaxRow {
     for (int k = 0; k < kLoads; ++k, next += blockDim.x * stride_) {
       Pack packet;
       for (T& item : packet.items) item = static_cast<T>(-math::kInfinity<Real>);
-      if (holds(k)) packet = *next;
+      // With a 32-bit index, no 64-bit offsets stay in registers until `write`.
+      if (holds(k)) packet = kWidth > 1 ? in_[threadIdx.x + k * blockDim.x] : *next;
       for (int i = 0; i < kWidth; ++i) weights_[k * kWidth + i] = packet.items[i];
     }
   }
@@ -89,7 +90,9 @@ class SoftmaxRow {
     return normaliser_;
   }
 
-  /// After `normalise`: the softmax times `weight`. If the input is packed, so is the output.
+  /// After `normalise`: the softmax times `weight`. If the input is packed, so is the output, and with
+  /// `Streaming` it is the first thing to leave the cache.
+  template <bool Streaming = false>
   __device__ void write(T* elements, std::int64_t element_stride, Real weight = 1) const {
     const Real factor = Log ? std::log(normaliser_.scale) : normaliser_.scale * weight;
     const auto finish = [&](Real held) { return static_cast<T>(Log ? held + factor : held * factor); };
@@ -100,7 +103,11 @@ class SoftmaxRow {
     for (int k = 0; k < kLoads; ++k, next += blockDim.x * stride) {
       Pack packet;
       for (int i = 0; i < kWidth; ++i) packet.items[i] = finish(weights_[k * kWidth + i]);
-      if (holds(k)) *next = packet;
+      if constexpr (Streaming && kWidth > 1) {
+        if (holds(k)) __stcs(reinterpret_cast<int4*>(out + (threadIdx.x + k * blockDim.x)), bit_cast<int4>(packet));
+      } else if (holds(k)) {
+        (kWidth > 1 ? out[threadIdx.x + k * blockDim.x] : *next) = packet;
+      }
     }
     for_each_unheld([&](std::int64_t index, Pack packet) {
       for (T& item : packet.items)

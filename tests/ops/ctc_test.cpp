@@ -87,7 +87,17 @@ TEST_P(Ctc, HasNoLimitOnTheLabelsLength) {
 TEST_P(Ctc, StaysAccurateOver20000Frames) {
   expect_right(CtcBatch::with_zero_logits(5, {{1, 2, 3, 4}}, {20000}), context);
   expect_right(CtcBatch::random(20000, 1, 8, 40, 3), context);
-  expect_right(CtcBatch::random(5000, 3, 8, 40, 3), context);  // The most that is computed in float32.
+}
+
+TEST_P(Ctc, ItsErrorDoesNotGrowWithTheFrames) {
+  // The lengths put the first blank, which only a long sample needs, in a new tile or segment on a GPU.
+  for (const auto& [frames, length] : {std::pair{50000, 20}, {2100, 0}, {2100, 31}, {2100, 480}, {2100, 511}}) {
+    CtcBatch batch = CtcBatch::random(frames, 2, 8, length, 3);
+    batch.frames = {frames, frames - 61};
+    const Tensor expected = batch.answer().grad;
+    EXPECT_TRUE(is_near(batch.fused(context).grad, expected, 2e-6)) << length;
+    EXPECT_TRUE(is_near(batch.recorded(context).grad, expected, 2e-6)) << length;
+  }
 }
 
 TEST_P(Ctc, StaysAccurateWhenLogitsAreFarApart) {
