@@ -1,8 +1,8 @@
 #pragma once
 
 // The best path of one sample, by Viterbi's method, written once for a thread of the CPU and a block of the GPU.
-// Positions are those of the loss. Scores are sums of raw data in float64, since a frame's normaliser is the same
-// on every path.
+// Positions are those of the loss. Scores are float64 sums of the data less each frame's shift: the rest of its
+// normaliser is the same on every path.
 
 #include "ops/ctc/problem.h"
 #include "ops/engine/workspace.h"
@@ -120,8 +120,8 @@ class Aligner {
   // Where a state was reached from. A blank has only the first and the last.
   enum Source : std::uint32_t { kItself, kBlank, kLabelBefore };
 
-  NDRT_INLINE static double unmasked(Real value) {
-    return value > frame_rule<Real>().floor ? value : -math::kInfinity<Real>;
+  NDRT_INLINE static double score_of(Real value, double shift) {
+    return (value > frame_rule<Real>().floor ? value : -math::kInfinity<Real>)-shift;
   }
 
   NDRT_INLINE std::uint32_t* pointers_at(int sample, int frame) const {
@@ -156,10 +156,11 @@ class Aligner {
     team.sync();
     for (int frame = 0; frame < frames; ++frame) {
       const Trellis now = trellis;
-      const double blank_emitted = unmasked(data.get(frame, sample, targets.blank()));
+      const double highest = normaliser(sample, frame).shift;
+      const double blank_emitted = score_of(data.get(frame, sample, targets.blank()), highest);
       data.with_row(frame, sample, [&](const auto* row) {
         for (int i = team.first(); i <= length; i += team.step())
-          now.emitted[i] = unmasked(row[now.classes[i] * data.stride()]);
+          now.emitted[i] = score_of(row[now.classes[i] * data.stride()], highest);
       });
       const int shift = 4 * (frame % kFramesPerWord);
       const std::uint32_t kept = shift == 0 ? 0 : ~0U;

@@ -38,6 +38,7 @@ class ChunkPosteriors {
     if (team_.thread < kChunk) of_labels[team_.thread] = 0;
     const Band band = find_band(total);
     Posterior<Real> posterior(total);
+    static_assert(!drifts(kMostWarps * kChunk), "a warp alone does not correct drift");
     if (!ByWarp && drifts_) posterior = posterior.corrected(sum_border(band, posterior));
     for (int first = 0; first < problem_.sizes.slots; first += kSlotWindow) {
       const int count = smaller(problem_.sizes.slots - first, kSlotWindow);
@@ -58,7 +59,7 @@ class ChunkPosteriors {
       problem_.saved.posteriors(sample_, frame)[blank_slot_] = Posterior<Real>::to_real(sum);
     } else if (sum != 0) {
       problem_.grad.set(frame, sample_, problem_.targets.blank(),
-                        gradient_(blank.value(), Posterior<Real>::to_real(sum)));
+                        gradient_(probability_of(blank), Posterior<Real>::to_real(sum)));
     }
   }
 
@@ -228,7 +229,8 @@ class ChunkPosteriors {
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
         total += found[i];
-        const auto value = static_cast<T>(gradient_(emitted[i].value(), Posterior<Real>::to_real(found[i])));
+        const auto value =
+            static_cast<T>(gradient_(probability_of(emitted[i]), Posterior<Real>::to_real(found[i])));
         if (found[i] != 0) row[labels[i] * problem_.grad.stride()] = value;
       }
     }

@@ -240,7 +240,7 @@ class Worker {
       });
       sum_shares(emissions);
       write_frame(frame, emissions);
-      first_blank = ((first_blank + labels_[step % 2][kLanes]) * emissions[blank_slot()]).normalised();
+      first_blank = sum_times(first_blank, labels_[step % 2][kLanes], emissions[blank_slot()]).normalised();
       if (is_border(frames_ - 1 - step)) posterior = posterior.corrected(sum_border(step, first_blank, posterior));
     }
   }
@@ -273,12 +273,14 @@ class Worker {
     if (sizes_.slots_are_classes()) {
       Real* row = row_;
 #pragma GCC ivdep
-      for (int slot = 0; slot < slots; ++slot) row[slot] = gradient(emissions[slot].value(), posterior(slot));
+      for (int slot = 0; slot < slots; ++slot)
+        row[slot] = gradient(probability_of(emissions[slot]), posterior(slot));
       return write_row(frame, 1);
     }
     for (int slot = 0; slot < slots; ++slot) {
       if (sums[slot] != 0)
-        problem_->grad.set(frame, sample_, slot_classes_[slot], gradient(emissions[slot].value(), posterior(slot)));
+        problem_->grad.set(frame, sample_, slot_classes_[slot],
+                           gradient(probability_of(emissions[slot]), posterior(slot)));
     }
   }
 

@@ -95,7 +95,8 @@ class Objective {
       return is_free ? 0 : math::kInfinity<double>;
     }
     const Scaled<Real> normal = total.normalised();
-    const double loss = 0 - std::log(normal.mantissa) - normal.exponent * 0.6931471805599453094;
+    const double loss =
+        0 - std::log(normal.mantissa) - normal.exponent * 0.6931471805599453094 + info.frames * kLogOfDither;
     const double kept = log_probs_ ? loss : larger(loss, 0.0);
     return averages() ? kept / larger(info.length, 1) : kept;
   }

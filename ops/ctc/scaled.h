@@ -24,8 +24,6 @@ struct alignas(2 * sizeof(Real)) Scaled {
   NDRT_INLINE static Scaled one() { return {1, 0}; }
 
   NDRT_INLINE bool is_zero() const { return exponent < kLeastExponent; }
-  /// For a number that is not far above 1.
-  NDRT_INLINE Real value() const { return mantissa * math::pow2<Real>(exponent); }
 
   /// The same number with a mantissa below 2.
   NDRT_INLINE Scaled normalised() const {
@@ -42,6 +40,22 @@ struct alignas(2 * sizeof(Real)) Scaled {
     return {a.mantissa * b.mantissa, larger(a.exponent + b.exponent, kZeroExponent)};
   }
 };
+
+/// (a + b) * factor. In a silence, b may be too small to change a in frame after frame, and all of those would be
+/// lost. Added to the product before that is rounded, it tips the rounding as often as it should.
+template <class Real>
+NDRT_INLINE Scaled<Real> sum_times(Scaled<Real> a, Scaled<Real> b, Scaled<Real> factor) {
+  const int top = larger(a.exponent, b.exponent);
+  const Real own = a.mantissa * math::pow2<Real>(a.exponent - top);
+  const Real added = b.mantissa * math::pow2<Real>(b.exponent - top) * factor.mantissa;
+#ifdef __CUDA_ARCH__
+  const Real mantissa = fma(own, factor.mantissa, added);
+#else
+  // A CPU may have no fused operation. A confident emission's mantissa is just under 2, so this does as well.
+  const Real mantissa = 2 * own + (own * (factor.mantissa - 2) + added);
+#endif
+  return {mantissa, larger(top + factor.exponent, kZeroExponent)};
+}
 
 template <class Real>
 NDRT_INLINE Scaled<Real> choose(bool first, Scaled<Real> a, Scaled<Real> b) {
@@ -60,7 +74,7 @@ class InputRule {
  public:
   // Log-probabilities may be above 0, but not so far that their sum over the frames could overflow an exponent.
   InputRule(bool log_probs, int frames)
-      : log_probs_(log_probs), most_(Real(-kLeastExponent / 4) / static_cast<Real>(larger(frames, 1))) {}
+      : log_probs_(log_probs), most_(Real(-kLeastExponent) / 4 / static_cast<Real>(larger(frames, 1))) {}
 
   NDRT_INLINE Normaliser<Real> operator()(Normaliser<Real> softmax) const {
     if (!log_probs_) return softmax;
@@ -72,7 +86,12 @@ class InputRule {
   Real most_;
 };
 
-/// A class's probability in a frame, however far its logit is below the highest.
+/// Every emission carries this factor. Times a probability within a few roundings of 1, as in a confident silence,
+/// a state would hardly move, and so would round the same way in frame after frame.
+inline constexpr float kDither = 0.99F;
+inline constexpr double kLogOfDither = -0.010050326220427584;
+
+/// A class's probability in a frame, however far its logit is below the highest, times kDither.
 template <class Real>
 NDRT_INLINE Scaled<Real> emission(Real logit, Normaliser<Real> frame) {
   constexpr Real kLowestGap = Real(kLeastExponent) * Real(0.69);
@@ -83,8 +102,13 @@ NDRT_INLINE Scaled<Real> emission(Real logit, Normaliser<Real> frame) {
   const Real lost = (logit - (gap - shift_part)) - (frame.shift + shift_part);
   const auto [exponent, rest] = math::reduce_by_ln2(math::select(possible, gap, Real{0}));
   const Real weight = 1 + math::expm1_near_zero(math::clamp(rest + lost, Real{-1}, Real{1}));
-  const Real scale = math::select(frame.scale == 0, Real{1}, frame.scale);
+  const Real scale = math::select(frame.scale == 0, Real{1}, frame.scale) * kDither;
   return Scaled<Real>{weight * scale, exponent + (possible ? 0 : kZeroExponent)}.normalised();
+}
+
+template <class Real>
+NDRT_INLINE Real probability_of(Scaled<Real> emitted) {
+  return emitted.mantissa * math::pow2<Real>(emitted.exponent) * static_cast<Real>(1.0 / kDither);
 }
 
 /// The two states of one position of a label: the blank that comes before it, and the label itself.
@@ -97,9 +121,8 @@ struct alignas(16) Position {
   /// does. Returns what reached the label state, before its emission.
   NDRT_INLINE Scaled<Real> advance(Scaled<Real> neighbour, bool differs, Scaled<Real> blank_emission,
                                    Scaled<Real> label_emission) {
-    const Scaled<Real> through_blank = blank + neighbour;
-    const Scaled<Real> arrived = label + choose(differs, through_blank, blank);
-    blank = through_blank * blank_emission;
+    const Scaled<Real> arrived = label + choose(differs, blank + neighbour, blank);
+    blank = sum_times(blank, neighbour, blank_emission);
     label = arrived * label_emission;
     return arrived;
   }
@@ -110,10 +133,10 @@ struct alignas(16) Position {
   }
 };
 
-/// Rounding moves all of a walk's states together, by an amount that grows with the root of the frames: 1e-5 after
-/// 20,000 in float32. So in a long sample, posteriors are divided by the label's probability as the two walks give
-/// it at a nearby border between frames, which has drifted as they have.
-NDRT_INLINE bool drifts(int frames) { return frames > 2000; }
+/// Rounding moves all of a walk's states together, in float32 by up to 3e-8 a frame. So in a long sample,
+/// posteriors are divided by the label's probability as the two walks give it at a nearby border between frames,
+/// which has drifted as they have.
+NDRT_INLINE constexpr bool drifts(int frames) { return frames > 200; }
 
 /// Posteriors are summed as fixed-point integers, so that the order of the terms cannot matter.
 template <class Real>

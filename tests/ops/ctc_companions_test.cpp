@@ -89,6 +89,14 @@ TEST_P(CtcCompanions, AlignmentKnowsMasksNanAndBadLabels) {
   EXPECT_ERROR(values_of(align(batch, context).path), value, "ctc_align: label 3 of sample 1");
 }
 
+TEST_P(CtcCompanions, AlignmentIgnoresWhatAFramesLogitsShare) {
+  CtcBatch batch = CtcBatch::random(20, 1, 5, 4, 2);
+  for (int label = 0; label < 5; ++label) batch.logits[{1, 0, label}] = 0;
+  const std::vector<double> expected = values_of(align(batch, context).path);
+  for (int label = 0; label < 5; ++label) batch.logits[{1, 0, label}] = -1e20;
+  EXPECT_EQ(values_of(align(batch, context).path), expected);
+}
+
 TEST_P(CtcCompanions, GreedyDecodingCollapsesTheBestClassesAndFeedsTheLoss) {
   for (const int blank : {0, 2}) {
     const CtcBatch batch = CtcBatch::random(30, 6, 3, 0, 1);

@@ -98,9 +98,10 @@ TEST_P(CtcInput, DirtyMemoryChangesNothing) {
     results.push_back(invoke_all(
         "ctc_loss_and_grad", {logits, batch.padded_labels(context, 0), lengths.data_lengths, lengths.label_lengths},
         {}, {full({6}, dirt, context), full(logits.shape(), dirt, context)}));
+    for (std::int64_t size = 1 << 10; size < 1 << 20; size += size / 16) full({size}, dirt, context);
+    results.back().push_back(batch.recorded(context).grad);
   }
-  EXPECT_TRUE(is_same(results[1][0], results[0][0]));
-  EXPECT_TRUE(is_same(results[1][1], results[0][1]));
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(is_same(results[1][i], results[0][i]));
 }
 
 TEST_P(CtcInput, ABadValueIsNamedAndTheNextCallWorksAndPrints) {
@@ -179,6 +180,11 @@ TEST_F(LargeCtcOnGpu, TheLastSamplePast2To31ElementsEqualsItselfAlone) {
   const CtcResult alone = ctc_loss_and_grad(logits[{Slice{}, Slice{63}}].copy(), labels[Slice{63}]);
   EXPECT_TRUE(is_same(together.loss[Slice{63}], alone.loss));
   EXPECT_TRUE(is_same(together.grad[{Slice{1090}, Slice{63}}], alone.grad[Slice{1090}]));
+  logits.attach_grad();
+  const autograd::Record record;
+  autograd::backward(ctc_loss(logits, labels));
+  const NDArray difference = logits.grad()[{Slice{1090}, Slice{63}}] - alone.grad[Slice{1090}];
+  EXPECT_LE(max(abs(difference)).item<double>(), 1.0 / 256);
 }
 
 }  // namespace

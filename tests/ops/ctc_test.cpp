@@ -100,6 +100,21 @@ TEST_P(Ctc, ItsErrorDoesNotGrowWithTheFrames) {
   }
 }
 
+TEST_P(Ctc, StaysAccurateThroughAConfidentSilence) {
+  // Equal frames invite equal rounding errors. The label is either near the start or near the end.
+  for (const int frames : {200, 2000, 20000}) {
+    constexpr int kSamples = 16;
+    CtcBatch batch =
+        CtcBatch::with_zero_logits(5, std::vector(kSamples, std::vector{1}), std::vector(kSamples, frames));
+    for (int frame = 0; frame < frames; ++frame) {
+      for (int sample = 0; sample < kSamples; ++sample) {
+        batch.logits[{frame, sample, frame == 2 || frame == frames - 3 ? 1 : 0}] = 8 + 0.6 * sample;
+      }
+    }
+    expect_right(batch, context);
+  }
+}
+
 TEST_P(Ctc, StaysAccurateWhenLogitsAreFarApart) {
   for (const float scale : {30.F, 150.F, 1e4F}) expect_right(CtcBatch::random(60, 4, 10, 15, 4, scale), context);
 }

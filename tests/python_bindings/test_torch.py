@@ -252,6 +252,74 @@ def test_it_follows_pytorchs_stream_without_waiting_and_can_be_captured(gpu):
     assert_close(grads, [expected] * 3)
 
 
+def test_concatenated_labels_compile_with_static_shapes(where):
+    torch.compiler.reset()
+    logits, labels, *lengths = make_batch(where)
+    rest = (concatenate(labels, lengths[1]), *lengths)
+    for loss in (CTCLoss(from_logits=True), WarpCTCLoss()):
+        compiled = torch.compile(loss, fullgraph=True, backend="aot_eager")
+        assert_close(with_grad(compiled(logits, *rest), logits), with_grad(loss(logits, *rest), logits))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_graph_traced_without_gradients_still_gives_them(where):
+    logits, *rest = make_batch(where)
+    loss = CTCLoss(from_logits=True)
+    graphs = [torch.jit.trace(loss, (logits.detach(), *rest))]
+    if hasattr(torch.compiler, "is_exporting"):
+        graphs.append(torch.export.export(loss, (logits.detach(), *rest)).module())
+    for graph in graphs:
+        assert_close(with_grad(graph(logits, *rest), logits), reference(logits, *rest))
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop", "ignore:.*torch.jit.script")
+def test_function_transforms_work_or_raise(where):
+    logits, *rest = make_batch(where)
+    grad = torch.func.grad(lambda x: ctc_loss(x, *rest, from_logits=True))
+    both = torch.stack([logits, 2 * logits]).detach()
+    assert_close(torch.vmap(grad)(both).double().cpu(), torch.stack([reference(x, *rest)[1] for x in both]))
+    with pytest.raises(NotImplementedError, match="second derivative"):
+        torch.func.grad(lambda x: grad(x).sum())(both[0])
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
+        ctc_loss(torch.autograd.forward_ad.make_dual(*both), *rest)
+
+
+def test_max_target_length_bounds_concatenated_labels(where):
+    logits, labels, *lengths = make_batch(where)
+    rest = [values.to(where) for values in (concatenate(labels, lengths[1]), *lengths)]
+    loss = CTCLoss(from_logits=True, max_target_length=4)(logits, *rest)
+    assert_close(with_grad(loss, logits), reference(logits, *rest))
+    with pytest.raises(ValueError, match="sample 0"):
+        ctc_loss(logits, *rest, max_target_length=3, strict=True)
+
+
+def test_masks_no_frames_and_nan_past_a_length(where):
+    logits = torch.zeros(4, 3, 4, device=where)
+    logits[:, :, 3], logits[3] = -torch.inf, torch.nan
+    logits.requires_grad_()
+    labels = torch.tensor([[1], [-100], [1]], device=where)
+    loss = ctc_loss(logits, labels, (3, 0, 0), (1, 0, 1), reduction="none", from_logits=True)
+    loss, grad = with_grad(loss, logits)
+    assert loss.tolist() == pytest.approx([1.504077, 0, torch.inf], abs=1e-6)
+    assert_close(grad[0, 0], torch.tensor([-1 / 6, -1 / 6, 1 / 3, 0]).double())
+    assert not any(part.any() for part in (grad[3], grad[:, 1:], grad[:, :, 3]))
+
+
+def test_arguments_of_the_wrong_type_are_named():
+    logits, labels, frames, lengths = make_batch("cpu")
+    for rest, cause in [((frames, lengths, 0.0), "blank"), ((None, lengths), "lengths")]:
+        with pytest.raises(TypeError, match=cause):
+            ctc_loss(logits, labels, *rest)
+
+
+def test_forced_align_runs_inside_a_compiled_function(where):
+    logits, labels, *_ = make_batch(where)
+    arguments = logits.detach().transpose(0, 1).log_softmax(2), labels
+    assert_close(
+        torch.compile(lambda *given: forced_align(*given), backend="eager")(*arguments), forced_align(*arguments)
+    )
+
+
 @pytest.mark.parametrize(
     ("options", "divisor"), [({}, 1), ({"size_average": True}, 4), ({"size_average": True, "length_average": True}, 20)]
 )

@@ -21,7 +21,15 @@ def forced_align(
     It returns each frame's class and its log-probability, both (N, T). Past a length they are the blank and 0. It
     waits for the GPU, to raise an error for bad input or a label that cannot be aligned.
     """
-    if log_probs.dim() != 3 or targets.dim() != 2:
+    # Not as a decorator, which would import the compiler for everyone.
+    align = torch.compiler.disable(_align) if torch.compiler.is_dynamo_compiling() else _align
+    return align(log_probs, targets, input_lengths, target_lengths, blank)
+
+
+def _align(
+    log_probs: Tensor, targets: Tensor, input_lengths: Lengths | None, target_lengths: Lengths | None, blank: int
+) -> tuple[Tensor, Tensor]:
+    if log_probs.dim() != 3 or targets.dim() != 2 or len(log_probs) != len(targets):
         shapes = f"{tuple(log_probs.shape)} and {tuple(targets.shape)}"
         raise error.ValueError(f"forced_align: expected log_probs (N, T, C) and targets (N, L), got {shapes}")
     if target_lengths is None:

@@ -1,5 +1,6 @@
 # mypy: disable-error-code="misc"
 
+import operator
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -11,11 +12,14 @@ from . import _native
 
 Lengths: TypeAlias = Tensor | Sequence[int]
 
-_REDUCTIONS = {"none": 0, "sum": 1, "mean": 2}
+_REDUCTIONS = {"none": 0, "sum": 1, "mean": 2, "elementwise_mean": 2}
+_ANY_LENGTH = 1 << 30
 
 
 def beside(values: Lengths, data: Tensor) -> Tensor:
     """A tensor that is on the host, or where `data` is."""
+    if values is None:
+        raise error.TypeError("ctc_loss: expected lengths as a tensor or a sequence of integers, got None")
     if not isinstance(values, Tensor):
         return torch.tensor(values, device="cpu")
     return values if values.is_cpu or values.device == data.device else values.to(data.device)
@@ -25,14 +29,21 @@ def _flat(lengths: Tensor) -> Tensor:
     return lengths if lengths.dim() == 1 else lengths.reshape(-1)
 
 
-def _longest_label(data: Tensor, labels: Tensor, lengths: Tensor) -> int:
+def _longest_label(data: Tensor, labels: Tensor, lengths: Tensor, promised: int) -> int:
     if labels.dim() == 2:
         return labels.shape[1]  # type: ignore[no-any-return]
     # One label more than there are frames is enough to make a sample impossible.
-    most: int = torch.sym_min(labels.numel(), data.shape[0] + 1)
+    most: int = min(labels.numel(), data.shape[0] + 1, promised)
     if _native.is_traced(data) or not lengths.is_cpu:
         return most
     return int(min(most, max([0, *lengths.tolist()])))
+
+
+def _whole(number: int, name: str) -> int:
+    try:
+        return operator.index(number)
+    except TypeError:
+        raise error.TypeError(f"ctc_loss: expected an integer for {name}, got {number!r}") from None
 
 
 def _loss(
@@ -47,7 +58,8 @@ def _loss(
         data, targets = data.unsqueeze(1), targets.unsqueeze(0) if targets.dim() == 1 else targets
     labels, frames, lengths = beside(targets, data), beside(input_lengths, data), beside(target_lengths, data)
     frames, lengths = _flat(frames), _flat(lengths)
-    settings = _native.Settings(*settings[:5], _longest_label(data, labels, lengths), settings.strict)
+    longest = _longest_label(data, labels, lengths, settings.max_label_length)
+    settings = _native.Settings(*settings[:5], longest, settings.strict)
     loss = _native.loss(data.resolve_neg(), [labels, frames, lengths], settings)
     return loss if is_batched or settings.reduction else loss.squeeze(0)
 
@@ -63,22 +75,29 @@ def ctc_loss(
     *,
     from_logits: bool = False,
     strict: bool = False,
+    max_target_length: int | None = None,
 ) -> Tensor:
     """`torch.nn.functional.ctc_loss`. With `from_logits` it takes logits, and applies log_softmax itself.
 
     A bad label or length on a GPU gives its sample a NaN loss and gradient, and a later call warns of it. With
     `strict`, this call waits and raises. On the host it always raises.
+
+    `max_target_length` bounds concatenated targets whose lengths are on a GPU, or traced. Without it, there is room
+    for T + 1 labels a sample.
     """
     if reduction not in _REDUCTIONS:
         raise error.ValueError(f"ctc_loss: expected reduction 'none', 'sum' or 'mean', got {reduction!r}")
+    most = _ANY_LENGTH if max_target_length is None else _whole(max_target_length, "max_target_length")
+    if most < 0:
+        raise error.ValueError(f"ctc_loss: expected a max_target_length of 0 or more, got {most}")
     settings = _native.Settings(
-        blank, not from_logits, _REDUCTIONS[reduction], bool(zero_infinity), False, 0, bool(strict)
+        _whole(blank, "blank"), not from_logits, _REDUCTIONS[reduction], bool(zero_infinity), False, most, bool(strict)
     )
     return _loss(log_probs, targets, input_lengths, target_lengths, settings)
 
 
 class CTCLoss(torch.nn.CTCLoss):
-    """`torch.nn.CTCLoss`, with the two further arguments of `ndrt.torch.ctc_loss`."""
+    """`torch.nn.CTCLoss`, with the further arguments of `ndrt.torch.ctc_loss`."""
 
     def __init__(
         self,
@@ -88,9 +107,10 @@ class CTCLoss(torch.nn.CTCLoss):
         *,
         from_logits: bool = False,
         strict: bool = False,
+        max_target_length: int | None = None,
     ) -> None:
         super().__init__(blank, reduction, zero_infinity)
-        self.from_logits, self.strict = from_logits, strict
+        self.from_logits, self.strict, self.max_target_length = from_logits, strict, max_target_length
 
     def forward(self, log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_lengths: Lengths) -> Tensor:
         options = self.blank, self.reduction, self.zero_infinity
@@ -102,6 +122,7 @@ class CTCLoss(torch.nn.CTCLoss):
             *options,
             from_logits=self.from_logits,
             strict=self.strict,
+            max_target_length=self.max_target_length,
         )
 
 
@@ -117,10 +138,13 @@ class WarpCTCLoss(torch.nn.Module):
         self.blank, self.size_average, self.length_average = blank, size_average, length_average
 
     def forward(self, acts: Tensor, labels: Tensor, act_lens: Lengths, label_lens: Lengths) -> Tensor:
-        settings = _native.Settings(self.blank, False, _REDUCTIONS["sum"], False, True, 0, False)
+        if isinstance(label_lens, Tensor) and label_lens.is_cuda and _native.may_wait(label_lens):
+            label_lens = label_lens.cpu()  # As warp-ctc's call waits too, and the longest label sizes the workspace.
+        blank = _whole(self.blank, "blank")
+        settings = _native.Settings(blank, False, _REDUCTIONS["sum"], False, True, _ANY_LENGTH, False)
         loss = _loss(acts, labels, act_lens, label_lens, settings)
         if self.length_average:
             loss = loss / beside(act_lens, acts).sum()
-        elif self.size_average:
+        elif self.size_average and acts.dim() == 3:
             loss = loss / acts.shape[1]
         return loss.reshape(1)

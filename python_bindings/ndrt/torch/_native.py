@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack
 
 from .. import _core
@@ -119,24 +120,70 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tenso
     ctx.options = settings.log_probs, settings.reduction
 
 
-def _differentiate(ctx: Any, loss_grad: Tensor, *_: Tensor | None) -> tuple[Tensor | None, ...]:
+def _differentiate(
+    ctx: Any, loss_grad: Tensor, *_: Tensor | None, run: Any = _backward_op
+) -> tuple[Tensor | None, ...]:
     data, *saved = ctx.saved_tensors
-    return _backward_op(data, loss_grad, *saved, *ctx.options), *[None] * (4 + len(Settings._fields))
+    return run(data, loss_grad, *saved, *ctx.options), *[None] * (4 + len(Settings._fields))
 
 
 _forward_op.register_autograd(_differentiate, setup_context=_save)
 
 
+class _TransformedBackward(torch.autograd.Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*arguments: Any) -> Tensor:
+        return _backward_op(*arguments)
+
+    @staticmethod
+    def setup_context(*_: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(*_: Any) -> None:
+        raise NotImplementedError("ctc_loss has no second derivative")
+
+
+class _TransformedLoss(torch.autograd.Function):
+    """For torch.func, which needs a form of Function that costs more to call."""
+
+    generate_vmap_rule = True
+    setup_context = staticmethod(_save)
+
+    @staticmethod
+    def forward(*arguments: Any) -> Any:
+        return _forward_op(*arguments)
+
+    @staticmethod
+    def backward(ctx: Any, loss_grad: Tensor, *_: Tensor | None) -> tuple[Tensor | None, ...]:
+        return _differentiate(ctx, loss_grad, run=_TransformedBackward.apply)
+
+
+_is_transformed = getattr(torch._C, "_are_functorch_transforms_active", lambda: False)
+_is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)
+
+
 def is_traced(data: Tensor) -> bool:
+    """Whether tensors may have no values to read."""
     is_plain = type(data) in (Tensor, torch.nn.Parameter) and not data.is_meta
-    return bool(torch.compiler.is_compiling() or not is_plain or torch.jit.is_tracing())
+    return bool(torch.compiler.is_compiling() or not is_plain or torch.jit.is_tracing() or _is_transformed())
+
+
+def may_wait(tensor: Tensor) -> bool:
+    return not is_traced(tensor) and not torch.cuda.is_current_stream_capturing()
 
 
 def loss(data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
     """`targets` are the labels, the data lengths and the label lengths."""
-    keeps = data.requires_grad and torch.is_grad_enabled()
+    # A tangent must reach a Function, which refuses it, and not be dropped without a word.
+    keeps = (data.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(data).tangent is not None
     if is_traced(data):
-        return _forward_op(data, *targets, keeps, *settings)[0]
+        if _is_transformed():
+            return _TransformedLoss.apply(data, *targets, True, *settings)[0]
+        # Those two graphs are not made again for an input that needs a gradient.
+        return _forward_op(data, *targets, keeps or torch.jit.is_tracing() or _is_exporting(), *settings)[0]
     if keeps:
         return _Loss.apply(data, targets, settings)
     return _forward([data, *targets], _outputs(data, False, settings), settings)[0]
