@@ -118,6 +118,7 @@ nb::object to_python(const Attr& attr) {
 nb::object to_python(NDArray array) { return array.defined() ? nb::cast(std::move(array)) : nb::none(); }
 
 nb::str to_str(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size.
   auto decoded = nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
   if (!decoded.is_valid()) throw nb::python_error();
   return decoded;

@@ -7,7 +7,7 @@ namespace {
 /// `make` is ndrt.error's function that picks the exception's class.
 void translate(const std::exception_ptr& thrown, void* make) {
   const auto raise = [make](const Error& error) {
-    const std::string_view message = error.what();
+    const std::string message = error.what();
     const nb::object text =
         nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
     const nb::object exception =

@@ -50,7 +50,8 @@ void bind_context(nb::module_& module) {
       .def_prop_ro("device_id", &Context::device_id)
       .def("empty_cache", empty_cache, ReleasesGil(), "Gives cached memory back to the system.")
       .def("__repr__", [](Context self) { return to_string(self); })
-      .def("__eq__", std::equal_to<Context>(), nb::is_operator())
+      .def(
+          "__eq__", [](Context self, Context other) { return self == other; }, nb::is_operator())
       .def("__hash__", [](Context self) { return self.is_gpu() ? self.device_id() + 1 : 0; })
       .def("__reduce__",
            [](Context self) {

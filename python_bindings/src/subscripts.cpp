@@ -36,7 +36,7 @@ SubscriptEntry to_entry(nb::handle key) {
   const bool is_integer = PyLong_Check(key.ptr()) ? !PyBool_Check(key.ptr())
                                                   : PyIndex_Check(key.ptr()) != 0 && !nb::hasattr(key, "__array__");
   if (is_integer) return Index(to_bound(key).value_or(0));
-  const NDArray selector = from_numpy("to_selector", key);
+  NDArray selector = from_numpy("to_selector", key);
   if (selector.ndim() == 0 && selector.dtype() != DType::bool_) return Index(selector.item<std::int64_t>());
   return selector;
 }

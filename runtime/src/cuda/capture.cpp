@@ -1,5 +1,6 @@
 #include "runtime/src/cuda/capture.h"
 
+#include <algorithm>
 #include <list>
 
 #include "runtime/src/cuda/faults.h"
@@ -45,9 +46,9 @@ Capture* capture_on(cudaStream_t stream) {
   if (!state.is_capturing) return nullptr;
   if (state.graph == nullptr) fail(ErrorKind::state, "an earlier failure has spoiled the stream's capture; end it");
   const std::lock_guard lock(state_mutex());
-  for (auto known = captures().rbegin(); known != captures().rend(); ++known) {
-    if (known->id == state.id) return &*known;
-  }
+  const auto known = std::find_if(captures().rbegin(), captures().rend(),
+                                  [&](const Capture& capture) { return capture.id == state.id; });
+  if (known != captures().rend()) return &*known;
   Capture& capture = captures().emplace_back();
   cudaUserObject_t token = nullptr;
   check(cudaUserObjectCreate(&token, &capture, note_destroyed, 1, cudaUserObjectNoDestructorSync), "capturing");

@@ -82,7 +82,7 @@ void release_later(Storage& storage, Owner* owner, Release moment) noexcept try 
     Queued entry{owner, storage.bytes, storage.readers};
     entry.unmarked.push_back(storage.writer);
     // The owner is about to use this handle itself, so it is valid.
-    const StreamHandle own = storage.home->handle();
+    StreamHandle own = storage.home->handle();
     const bool is_ordered =
         moment == Release::in_stream_order && storage.home->is_named_by(storage.home->device(), own);
     const bool captures = (is_ordered && CaptureState::of(own).is_capturing) || any_stream_captures();

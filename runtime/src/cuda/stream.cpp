@@ -32,7 +32,7 @@ void DeviceSelection::restore(int device, int previous) noexcept {
 Stream::Stream(int device, cudaStream_t handle) : device_(device), handle_(handle) {
   const RelaxedCaptureMode relaxed;
   mark_ = std::make_shared<Event>();
-  captured_mark_.emplace();
+  captured_mark_ = std::make_unique<Event>();
   void* memory = nullptr;
   check(cudaHostAlloc(&memory, sizeof(StatusRecord), cudaHostAllocMapped | cudaHostAllocPortable), "starting CUDA");
   status_ = new (memory) StatusRecord;
@@ -72,7 +72,7 @@ void Stream::close() noexcept {
 bool Stream::renew_mark() {
   if (!can_be_named()) return true;
   const DeviceSelection selection(device_);
-  const cudaStream_t handle = handle_for_this_thread();
+  cudaStream_t handle = handle_for_this_thread();
   const CaptureState state = CaptureState::of(handle);
   if (state.graph != nullptr) {
     captured_mark_->record(handle);
@@ -95,7 +95,7 @@ bool Stream::is_idle() {
   if (!can_be_named()) return mark_->has_happened();
   const DeviceSelection selection(device_);
   const RelaxedCaptureMode relaxed;
-  const cudaStream_t handle = handle_for_this_thread();
+  cudaStream_t handle = handle_for_this_thread();
   return !CaptureState::of(handle).is_capturing && cudaStreamQuery(handle) == cudaSuccess;
 }
 

@@ -74,7 +74,7 @@ class Stream {
   unsigned long long id_ = 0;  ///< CUDA's, which tells a new stream from a destroyed one at the same address.
   std::shared_ptr<Event> mark_;
   // An event that a graph has captured is of no use outside it, so that has a mark of its own.
-  std::optional<Event> captured_mark_;
+  std::unique_ptr<Event> captured_mark_;
   std::optional<unsigned long long> marked_capture_;
   StatusRecord* status_ = nullptr;
   std::mutex scope_mutex_;
