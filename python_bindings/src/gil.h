@@ -44,7 +44,7 @@ auto with_gil(const Work& work) {
     held.emplace();
     return work();
   } catch (const abi::__forced_unwind&) {
-    while (true) pause();
+    detail::sleep_until_exit();
   }
 }
 

@@ -6,6 +6,8 @@ namespace {
 
 /// `make` is ndrt.error's function that picks the exception's class.
 void translate(const std::exception_ptr& thrown, void* make) {
+  // Not a C++ exception: Python is finalising, and is ending this thread from inside Python code that we called.
+  if (!thrown) detail::sleep_until_exit();
   const auto raise = [make](const Error& error) {
     const std::string message = error.what();
     const nb::object text =

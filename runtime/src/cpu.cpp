@@ -34,12 +34,19 @@ detail::CpuTarget find_cpu_target() {
   return (supported & HWY_AVX2) != 0 ? std::min(limit, CpuTarget::avx2) : CpuTarget::baseline;
 }
 
+const void* library_of(const void* symbol) {
+  Dl_info info{};
+  return dladdr(symbol, &info) != 0 ? info.dli_fbase : nullptr;
+}
+
 // libgomp hangs in a forked child unless the parent's threads were stopped first.
 [[gnu::constructor]] void stop_threads_before_fork() {
   // Looked up, since the libgomp that an older PyTorch has already loaded may lack it.
-  static auto* const stop =
-      reinterpret_cast<decltype(&omp_pause_resource_all)>(dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
-  if (stop != nullptr) pthread_atfork([] { stop(omp_pause_hard); }, nullptr, nullptr);
+  static void* const stop = dlsym(RTLD_DEFAULT, "omp_pause_resource_all");
+  // LLVM's runtime, which conda installs as libgomp, sees to forks itself, and holds its lock meanwhile.
+  if (stop == nullptr || library_of(stop) == library_of(dlsym(RTLD_DEFAULT, "__kmpc_fork_call"))) return;
+  pthread_atfork([] { reinterpret_cast<decltype(&omp_pause_resource_all)>(stop)(omp_pause_hard); }, nullptr,
+                 nullptr);
 }
 
 }  // namespace

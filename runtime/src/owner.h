@@ -23,6 +23,10 @@ enum class Release {
 /// exit, a fork or a crash, the owner's deleter could not use it either, so it never runs.
 void release_owner(Storage& storage, Owner* owner, Release moment) noexcept;
 
+[[noreturn]] inline void sleep_until_exit() {
+  while (true) pause();
+}
+
 /// For a destructor. Python ends a thread that asks for its lock during finalisation by unwinding it, which would
 /// abort the process here. Such a thread sleeps until the process ends.
 template <class Deleter>
@@ -30,7 +34,7 @@ void call_foreign_deleter(const Deleter& deleter) noexcept {
   try {
     deleter();
   } catch (const abi::__forced_unwind&) {
-    while (true) pause();
+    sleep_until_exit();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the memory is lost, but the process is not.
   }
 }

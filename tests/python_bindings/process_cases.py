@@ -5,6 +5,7 @@ import ctypes
 import os
 import sys
 import threading
+import time
 import warnings
 import weakref
 
@@ -92,8 +93,14 @@ def daemon_threads(ctx):
         with mx.autograd.record():
             Same()(x).backward()
 
+    class SlowIndex:
+        def __index__(self):
+            time.sleep(0.001)
+            return 1
+
     started = threading.Semaphore(0)
     steps = [lambda x: (x * 2).sum().asnumpy(), lambda x: nd.array(range(9), ctx)[[1, 2]], differentiate]
+    steps.append(lambda x: x[SlowIndex()])
     for step in steps:
         threading.Thread(target=work, args=[step], daemon=True).start()
         started.acquire()

@@ -2,6 +2,11 @@
 
 import list_format
 import numpy as np
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__) < "2.3.0", reason="NumPy changed when it prints exponents in 2.3"
+)
 
 SHAPES = [(), (1,), (7,), (40,), (1001,), (0, 3), (3, 4), (9, 30), (40, 40), (2, 3, 4), (7, 1, 200), (2, 8, 9, 10)]
 

@@ -58,8 +58,8 @@ def _loss(
         data, targets = data.unsqueeze(1), targets.unsqueeze(0) if targets.dim() == 1 else targets
     labels, frames, lengths = beside(targets, data), beside(input_lengths, data), beside(target_lengths, data)
     frames, lengths = _flat(frames), _flat(lengths)
-    longest = _longest_label(data, labels, lengths, settings.max_label_length)
-    settings = _native.Settings(*settings[:5], longest, settings.strict)
+    *first, promised, strict = settings
+    settings = _native.Settings(*first, _longest_label(data, labels, lengths, promised), strict)  # type: ignore[call-arg, arg-type]
     loss = _native.loss(data.resolve_neg(), [labels, frames, lengths], settings)
     return loss if is_batched or settings.reduction else loss.squeeze(0)
 
