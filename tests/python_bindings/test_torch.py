@@ -262,14 +262,19 @@ def test_concatenated_labels_compile_with_static_shapes(where):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.skipif(not hasattr(torch.compiler, "is_exporting"), reason="this PyTorch does not say when it exports")
+def test_a_graph_exported_without_gradients_still_gives_them(where):
+    logits, *rest = make_batch(where)
+    graph = torch.export.export(CTCLoss(from_logits=True), (logits.detach(), *rest)).module()
+    assert_close(with_grad(graph(logits, *rest), logits), reference(logits, *rest))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.skipif(not hasattr(getattr(torch, "jit", None), "trace"), reason="this PyTorch has no jit.trace")
 def test_a_graph_traced_without_gradients_still_gives_them(where):
     logits, *rest = make_batch(where)
-    loss = CTCLoss(from_logits=True)
-    graphs = [torch.jit.trace(loss, (logits.detach(), *rest))]
-    if hasattr(torch.compiler, "is_exporting"):
-        graphs.append(torch.export.export(loss, (logits.detach(), *rest)).module())
-    for graph in graphs:
-        assert_close(with_grad(graph(logits, *rest), logits), reference(logits, *rest))
+    graph = torch.jit.trace(CTCLoss(from_logits=True), (logits.detach(), *rest))
+    assert_close(with_grad(graph(logits, *rest), logits), reference(logits, *rest))
 
 
 @pytest.mark.filterwarnings("ignore:There is a performance drop", "ignore:.*torch.jit.script")

@@ -163,12 +163,14 @@ class _TransformedLoss(torch.autograd.Function):
 
 _is_transformed = getattr(torch._C, "_are_functorch_transforms_active", lambda: False)
 _is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)
+# PyTorch is removing TorchScript, a part at a time.
+_is_jit_tracing = getattr(getattr(torch, "jit", None), "is_tracing", lambda: False)
 
 
 def is_traced(data: Tensor) -> bool:
     """Whether tensors may have no values to read."""
     is_plain = type(data) in (Tensor, torch.nn.Parameter) and not data.is_meta
-    return bool(torch.compiler.is_compiling() or not is_plain or torch.jit.is_tracing() or _is_transformed())
+    return bool(torch.compiler.is_compiling() or not is_plain or _is_jit_tracing() or _is_transformed())
 
 
 def may_wait(tensor: Tensor) -> bool:
@@ -183,7 +185,7 @@ def loss(data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
         if _is_transformed():
             return _TransformedLoss.apply(data, *targets, True, *settings)[0]
         # Those two graphs are not made again for an input that needs a gradient.
-        return _forward_op(data, *targets, keeps or torch.jit.is_tracing() or _is_exporting(), *settings)[0]
+        return _forward_op(data, *targets, keeps or _is_jit_tracing() or _is_exporting(), *settings)[0]
     if keeps:
         return _Loss.apply(data, targets, settings)
     return _forward([data, *targets], _outputs(data, False, settings), settings)[0]
