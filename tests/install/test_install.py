@@ -25,7 +25,8 @@ def tool(run):
 def same_flags(build):
     """The options that make another build compile exactly as the tested one did."""
     cache = (build / "CMakeCache.txt").read_text()
-    names = "NDRT_CUDA|NDRT_WERROR|CMAKE_CUDA_ARCHITECTURES|CMAKE_BUILD_TYPE"
+    # Left alone, pip calls the compiler g++ where CMake calls it c++, and ccache takes them for two.
+    names = "NDRT_CUDA|NDRT_WERROR|CMAKE_CUDA_ARCHITECTURES|CMAKE_BUILD_TYPE|CMAKE_CXX_COMPILER"
     return dict(re.findall(rf"^({names}):\w+=(.*)$", cache, re.MULTILINE))
 
 
