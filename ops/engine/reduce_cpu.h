@@ -51,6 +51,7 @@ class CpuReduction {
   using Stored = std::conditional_t<std::is_same_v<In, bool>, Lane<bool>, In>;
 
   static constexpr std::int64_t kLanes = 32;
+  static constexpr std::int64_t kVectorLanes = std::min<std::int64_t>(kLanes, 64 / sizeof(Stored));
   static constexpr std::int64_t kRowsAtOnce = 4;
   static constexpr std::int64_t kBytesAhead = 4096;  // The CPU does not fetch across a page by itself.
   static constexpr std::int64_t kMostWidth = 32768 / sizeof(State);
@@ -90,8 +91,13 @@ class CpuReduction {
 #pragma GCC unroll 1
       for (std::int64_t i = 0; i + kLanes <= length; i += kLanes) {
         prefetch<Cache::first>(in + i, kLanes * sizeof(Stored), kBytesAhead);
-        for_each_lane(kLanes,
-                      [&](std::int64_t lane) { lanes[lane] = fold(lanes[lane], in[i + lane], index + i + lane); });
+        // A loop of one vector vanishes, and only then do the lanes stay in registers.
+#pragma GCC unroll 4
+        for (std::int64_t first = 0; first < kLanes; first += kVectorLanes) {
+          for_each_lane(kVectorLanes, [&](std::int64_t lane) {
+            lanes[first + lane] = fold(lanes[first + lane], in[i + first + lane], index + i + first + lane);
+          });
+        }
       }
 #pragma GCC unroll 5
       for (std::int64_t half = kLanes / 2; half > 0; half /= 2) {
