@@ -5,6 +5,7 @@ ndrt_add_layer(ndrt_runtime
   src/box_plan.cpp
   src/context.cpp
   src/copy.cpp
+  src/copy_past_cache.cpp
   src/cpu.cpp
   src/devices.cpp
   src/dlpack.cpp

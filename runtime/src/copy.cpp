@@ -3,8 +3,6 @@
 #include <ndrt/runtime/detail/map_cpu.h>
 #include <ndrt/runtime/from_host.h>
 
-#include <cstring>
-
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1::detail {
@@ -13,12 +11,8 @@ namespace {
 std::int64_t bytes_of(const ArrayView& view) { return view.size() * itemsize(view.dtype()); }
 
 void copy_on_cpu(const ArrayView& destination, const ArrayView& source) {
-  visit_as_words(destination, source, []<class Word>(Word, const ArrayView& to, const ArrayView& from) {
-    const DenseLoop loop = [](const void*, void* const* operands, std::int64_t count) {
-      std::memmove(operands[0], operands[1], count * sizeof(Word));
-    };
-    run_dense_loop(Plan({&to, &from}), loop, nullptr);
-  });
+  visit_as_words(destination, source,
+                 [](auto, const ArrayView& to, const ArrayView& from) { run_copy(Plan({&to, &from})); });
 }
 
 /// Fills a GPU's array from dense memory on the host or on another GPU.

@@ -1,6 +1,7 @@
 #include <ndrt/runtime/detail/map_cpu.h>
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 
 #include "runtime/src/tile.h"
@@ -15,6 +16,12 @@ constexpr std::int64_t kPlainTileElements = 4096;
 constexpr std::int64_t kRowsAhead = 4;
 // A shorter row does not repay a call of the loop, so several are gathered into one.
 constexpr std::int64_t kLeastRow = 32;
+// A transposed copy this large would not stay in the cache, so it goes past it and never reads its output. Dense
+// outputs gain nothing from that.
+constexpr std::int64_t kLeastStreamedBytes = 32 << 20;
+constexpr std::int64_t kLeastStreamedSideBytes = 256;
+// It has one tile in the cache, where a loop has one for each operand.
+constexpr std::int64_t kStreamedTileBytes = 4 * kTransposedTileBytes;
 
 DType loop_dtype(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
@@ -24,18 +31,27 @@ bool has_dense_rows(const Plan& plan, int operand) {
   return plan.axes[0].strides[operand] == 1 && loop_dtype(plan.dtypes[operand]) == plan.dtypes[operand];
 }
 
+template <class Word>
+void copy_loop(const void*, void* const* operands, std::int64_t count) {
+  std::memmove(operands[0], operands[1], count * sizeof(Word));
+}
+
 /// Cuts a plan into tiles of axes 0 and 1, and runs the loop on any of them.
 class TileWalker {
  public:
-  TileWalker(const Plan& plan, DenseLoop loop, const void* functor) : plan_(plan), loop_(loop), functor_(functor) {
+  TileWalker(const Plan& plan, DenseLoop loop, const void* functor, bool is_copy)
+      : plan_(plan), loop_(loop), functor_(functor) {
     const int across = plan.transposed_axis();
     if (across != 0) std::swap(plan_.axes[1], plan_.axes[across]);
     if (plan_.rank == 1) plan_.axes[plan_.rank++] = {1, {}};
     transposed_ = across != 0;
     for (int k = 0; k < plan.operands; ++k) width_ = std::max(width_, itemsize(loop_dtype(plan.dtypes[k])));
-    const std::int64_t elements = transposed_ ? kTransposedTileBytes / width_ : kPlainTileElements;
+    streamed_ = is_copy && transposed_ && has_dense_rows(plan_, 0) && plan.size * width_ >= kLeastStreamedBytes &&
+                std::min(plan_.axes[0].extent, plan_.axes[1].extent) * width_ >= kLeastStreamedSideBytes;
+    const std::int64_t transposed_bytes = streamed_ ? kStreamedTileBytes : kTransposedTileBytes;
+    const std::int64_t elements = transposed_ ? transposed_bytes / width_ : kPlainTileElements;
     const std::int64_t height =
-        transposed_ ? std::min<std::int64_t>(plan_.axes[1].extent, width_ <= 2 ? 256 : 128) : 1;
+        transposed_ ? std::min<std::int64_t>(plan_.axes[1].extent, width_ <= 2 || streamed_ ? 256 : 128) : 1;
     columns_ = std::min(plan_.axes[0].extent, elements / height / 16 * 16);
     rows_ = std::min(plan_.axes[1].extent, elements / columns_);
     tiles_along_ = ceil_div(plan_.axes[0].extent, columns_);
@@ -103,6 +119,7 @@ class TileWalker {
       buffers.columns[k] = columns;
       buffers.rows[k] = rows;
     }
+    if (streamed_) return copy_past_cache(output, tiles[1], columns, rows);
     for (std::int64_t line = 0; line < (row_by_row ? rows : 1); ++line) {
       void* operands[kMaxOperands];
       for (int k = 0; k < plan_.operands; ++k) {
@@ -121,6 +138,7 @@ class TileWalker {
   DenseLoop loop_;
   const void* functor_;
   bool transposed_;
+  bool streamed_;
   int width_ = 1;  ///< Of the widest operand.
   std::int64_t columns_;
   std::int64_t rows_;
@@ -128,9 +146,7 @@ class TileWalker {
   std::int64_t tiles_across_;
 };
 
-}  // namespace
-
-void run_dense_loop(const Plan& plan, DenseLoop loop, const void* functor) {
+void run_plan(const Plan& plan, DenseLoop loop, const void* functor, bool is_copy) {
   if (plan.size == 0) return;
   bool flat = plan.rank == 1;
   for (int k = 0; k < plan.operands; ++k) flat = flat && has_dense_rows(plan, k);
@@ -141,9 +157,17 @@ void run_dense_loop(const Plan& plan, DenseLoop loop, const void* functor) {
       loop(functor, operands, end - begin);
     });
   }
-  const TileWalker walker(plan, loop, functor);
+  const TileWalker walker(plan, loop, functor, is_copy);
   parallel_for(walker.tile_count(), grain_for(walker.tile_size()),
                [&](std::int64_t begin, std::int64_t end) { walker.run(begin, end); });
+}
+
+}  // namespace
+
+void run_dense_loop(const Plan& plan, DenseLoop loop, const void* functor) { run_plan(plan, loop, functor, false); }
+
+void run_copy(const Plan& plan) {
+  visit_word(plan.dtypes[0], [&]<class Word>(Word) { run_plan(plan, copy_loop<Word>, nullptr, true); });
 }
 
 }  // namespace ndrt::inline v1::detail

@@ -25,6 +25,9 @@ void copy_tile(const Tile& to, const Tile& from, std::int64_t columns, std::int6
 /// copy_tile from a tile with dense columns to one with dense rows, in whole squares of 16 bytes a side.
 void transpose_squares(const Tile& to, const Tile& from, std::int64_t columns, std::int64_t rows);
 
+/// copy_tile between dense rows of one dtype, which neither reads the destination nor keeps it in the cache.
+void copy_past_cache(const Tile& to, const Tile& from, std::int64_t columns, std::int64_t rows);
+
 /// Calls `visitor(Word{})` with the unsigned type as wide as `dtype`, which is all that a copy needs to know.
 template <class Visitor>
 void visit_word(DType dtype, const Visitor& visitor) {

@@ -49,6 +49,32 @@ TEST_P(Engine, ElementwiseOpsFollowEveryOperandsStrides) {
   }
 }
 
+/// Copies the transpose of 33 MB into rows that start anywhere in a cache line, between columns of zeros.
+template <class T>
+void check_large_transpose() {
+  constexpr std::int64_t kColumns = 2051;
+  constexpr std::int64_t kRows = (33 << 20) / sizeof(T) / kColumns;
+  const NDArray x = random::uniform({kColumns, kRows}, cpu(), {1, 256}).astype(dtype_of<T>);
+  const NDArray padded = zeros({kRows, kColumns + 2}, cpu(), dtype_of<T>);
+  padded[{ellipsis, Slice{1, -1}}] = transpose(x);
+  const T* in = x.data<T>();
+  const T* out = padded.data<T>();
+  std::int64_t wrong = 0;
+  for (std::int64_t row = 0; row < kRows; ++row) {
+    for (std::int64_t column = -1; column <= kColumns; ++column) {
+      wrong += *out++ != (column == -1 || column == kColumns ? T{0} : in[column * kRows + row]);
+    }
+  }
+  EXPECT_EQ(wrong, 0) << dtype_of<T>;
+}
+
+TEST(CpuEngine, ATransposeLargerThanTheCacheWritesItsOutputAndNothingElse) {
+  check_large_transpose<std::uint8_t>();
+  check_large_transpose<std::int16_t>();
+  check_large_transpose<float>();
+  check_large_transpose<double>();
+}
+
 TEST_P(Engine, SumsFollowTheStridesOverAnyAxes) {
   std::mt19937 random(2);
   for (const Shape& shape : kShapes) {
