@@ -53,7 +53,7 @@ class CpuReduction {
   static constexpr std::int64_t kLanes = 32;
   static constexpr std::int64_t kVectorLanes = std::min<std::int64_t>(kLanes, 64 / sizeof(Stored));
   static constexpr std::int64_t kRowsAtOnce = 4;
-  static constexpr std::int64_t kBytesAhead = 4096;  // The CPU does not fetch across a page by itself.
+  static constexpr std::int64_t kBytesAhead = 16384;  // The CPU does not fetch across a page by itself.
   static constexpr std::int64_t kMostWidth = 32768 / sizeof(State);
   static constexpr std::int64_t kEnoughTasks = 64;
 
@@ -90,7 +90,7 @@ class CpuReduction {
       std::fill_n(lanes, kLanes, reducer_.identity());
 #pragma GCC unroll 1
       for (std::int64_t i = 0; i + kLanes <= length; i += kLanes) {
-        prefetch<Cache::first>(in + i, kLanes * sizeof(Stored), kBytesAhead);
+        prefetch(in + i, kLanes * sizeof(Stored), kBytesAhead);
         // A loop of one vector vanishes, and only then do the lanes stay in registers.
 #pragma GCC unroll 4
         for (std::int64_t first = 0; first < kLanes; first += kVectorLanes) {

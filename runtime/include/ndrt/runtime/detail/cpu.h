@@ -42,15 +42,12 @@ void vectorized(const Body& body) {
   run_with_baseline(body);
 }
 
-enum class Cache { second = 2, first = 3 };
-
-/// Starts to fetch some bytes. They need not exist.
-template <Cache Into = Cache::second>
-void prefetch(const void* first, std::int64_t bytes, std::int64_t skipped_bytes = 0) {
+/// Starts to fetch some bytes into the second-level cache. They need not exist.
+inline void prefetch(const void* first, std::int64_t bytes, std::int64_t skipped_bytes = 0) {
   const std::uintptr_t start = reinterpret_cast<std::uintptr_t>(first) + skipped_bytes;
   for (std::int64_t i = 0; i < bytes; i += 64) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave the array.
-    __builtin_prefetch(reinterpret_cast<const void*>(start + i), 0, static_cast<int>(Into));
+    __builtin_prefetch(reinterpret_cast<const void*>(start + i), 0, 2);
   }
 }
 
