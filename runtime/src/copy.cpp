@@ -1,6 +1,5 @@
 #include "runtime/src/copy.h"
 
-#include <ndrt/runtime/detail/map_cpu.h>
 #include <ndrt/runtime/from_host.h>
 
 #include "runtime/src/fail.h"

@@ -2,6 +2,8 @@
 
 // Copies that keep the dtype, between any layouts and contexts. Source and destination must not overlap.
 
+#include <ndrt/runtime/detail/plan.h>
+
 #include "runtime/src/array_impl.h"
 #include "runtime/src/tile.h"
 
@@ -21,6 +23,9 @@ void visit_as_words(const ArrayView& destination, const ArrayView& source, const
     visitor(word, ArrayImpl::retyped(destination, dtype_of<Word>), ArrayImpl::retyped(source, dtype_of<Word>));
   });
 }
+
+/// Copies operand 1 to operand 0 on the CPU. Both are unsigned words of one width.
+void run_copy(const Plan& plan);
 
 /// The strided copy, on one device. `source` is broadcast, and may be a number of any type.
 void copy_elements(Context context, StreamHandle stream, const ArrayView& destination, const ArrayView& source);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 
+#include "runtime/src/copy.h"
 #include "runtime/src/tile.h"
 
 namespace ndrt::inline v1::detail {

@@ -14,9 +14,6 @@ using DenseLoop = void (*)(const void* functor, void* const* operands, std::int6
 /// that one loop per functor serves every layout.
 NDRT_API void run_dense_loop(const Plan& plan, DenseLoop loop, const void* functor);
 
-/// Copies operand 1 to operand 0. Both are unsigned words of one width.
-void run_copy(const Plan& plan);
-
 template <class Out, class... In, class Functor>
 NDRT_INLINE void apply_to_dense(Functor functor, std::int64_t count, Lane<Out>* out, const Lane<In>*... in) {
   // The output either is an input or does not overlap it.
