@@ -12,12 +12,14 @@ import package
 import small_op
 import strided
 import timing
+import training
 
 SUITES = {
     "ctc": ctc.run,
     "ctc_sweep": ctc_sweep.run,
     "strided": strided.run,
     "small_op": small_op.run,
+    "training": training.run,
     "package": package.run,
 }
 

@@ -4,7 +4,23 @@ import importlib
 import os
 from types import ModuleType
 
-from . import _array, _core, _ops, autograd, context, error, gluon, init, initializer, nd, ndarray, random
+from . import (
+    _array,
+    _core,
+    _ops,
+    autograd,
+    context,
+    distributed,
+    error,
+    gluon,
+    init,
+    initializer,
+    lr_scheduler,
+    nd,
+    ndarray,
+    optimizer,
+    random,
+)
 from ._core import Context, NDArray, check_errors, current_context, num_gpus, num_threads, set_num_threads, waitall
 from ._dlpack import from_dlpack
 from ._dtypes import bfloat16
@@ -41,6 +57,7 @@ __all__ = [
     "context",
     "cpu",
     "current_context",
+    "distributed",
     "error",
     "from_dlpack",
     "gluon",
@@ -48,10 +65,12 @@ __all__ = [
     "init",
     "initializer",
     "load_plugin",
+    "lr_scheduler",
     "nd",
     "ndarray",
     "num_gpus",
     "num_threads",
+    "optimizer",
     "random",
     "set_num_threads",
     "stream",

@@ -110,17 +110,17 @@ def concatenate(arrays: Sequence[NDArray], axis: int = 0) -> NDArray:
 def save(fname: str | os.PathLike[str], data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) -> None:
     """Writes an array, a list or a dict in MXNet's format. A save that fails leaves the old file whole."""
     if isinstance(data, Mapping):
-        return _core.save_named(fname, dict(data))
+        return _core.files.save_named(fname, dict(data))
     arrays = list(data) if isinstance(data, list | tuple) else [data]
     for entry in arrays:
         if not isinstance(entry, NDArray):
             raise error.TypeError(f"save: expected an NDArray, or a list or dict of them, got {type(entry).__name__}")
-    return _core.save_list(fname, arrays)
+    return _core.files.save_list(fname, arrays)
 
 
 def load(fname: str | os.PathLike[str], ctx: Context | None = None) -> Any:
     """A dict of arrays, or a list if they have no names. They go to `ctx`, by default the CPU, wherever they were."""
-    entries = _core.load(fname, _context(ctx or Context("cpu")))
+    entries = _core.files.load(fname, _context(ctx or Context("cpu")))
     return dict(entries) if builtins.any(name for name, _ in entries) else [values for _, values in entries]
 
 

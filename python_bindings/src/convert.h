@@ -50,6 +50,9 @@ void bind_exchange(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_autograd(nb::module_& module);
 void bind_params(nb::module_& module);
+void bind_files(nb::module_ module);
+void bind_blocks(nb::module_ module);
+void bind_training(nb::module_ module);
 void bind_hosted_ctc(nb::module_& module);
 
 }  // namespace ndrt::python

@@ -43,5 +43,8 @@ NB_MODULE(_core, module) {
   bind_ops(module);
   bind_autograd(module);
   bind_params(module);
+  bind_files(module.def_submodule("files"));
+  bind_blocks(module.def_submodule("blocks"));
+  bind_training(module.def_submodule("training"));
   bind_hosted_ctc(module);
 }

@@ -112,7 +112,9 @@ def test_the_wheel_is_self_contained_and_serves_python_cmake_and_c(tool, wheel, 
     assert HELLO in build_hello(tool, tmp_path / "hello", f"-Dndrt_DIR={folder_of('--cmake-dir')}")
     assert "saved and loaded" in build_c_program(tool, tmp_path, folder_of("--pkgconfig-dir"))
     package = Path(folder_of("--include-dir")).parent
-    assert all((package / name).is_file() for name in ("py.typed", "_core.pyi", "include/ndrt/runtime/strided_view.h"))
+    assert all(
+        (package / name).is_file() for name in ("py.typed", "_core/__init__.pyi", "include/ndrt/runtime/strided_view.h")
+    )
 
 
 def test_pip_installs_from_a_git_url(tool, same_flags, tmp_path):

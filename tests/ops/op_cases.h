@@ -72,6 +72,9 @@ OpCases elementwise_cases();
 OpCases reduction_cases();
 OpCases shape_cases();
 OpCases product_cases();
+OpCases layer_cases();
+OpCases optimizer_cases();
+OpCases rnn_cases();
 
 /// `shape` with `value` at `axis`.
 inline Shape with(Shape shape, int axis, std::int64_t value) {

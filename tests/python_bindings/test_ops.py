@@ -62,12 +62,15 @@ def test_the_extensions_stub_names_what_it_has():
     def public(names):
         return {name for name in names if not name.startswith("__")}
 
-    stub = ast.parse(Path(mx.__file__).with_name("_core.pyi").read_text()).body
-    assert public(declared(stub)) == public(vars(_core))
-    for node in stub:
-        if isinstance(node, ast.ClassDef):
-            added = {*vars(_array.Members), *mx._ops.methods} if node.name == "NDArray" else set()
-            assert public(declared(node.body)) == public(vars(getattr(_core, node.name))) - added, node.name
+    stubs = Path(mx.__file__).with_name("_core")
+    submodules = {name: value for name, value in vars(_core).items() if inspect.ismodule(value)}
+    for name, module in {"__init__": _core, **submodules}.items():
+        stub = ast.parse((stubs / f"{name}.pyi").read_text()).body
+        assert public(declared(stub)) == public(vars(module)) - set(submodules), name
+        for node in stub:
+            if isinstance(node, ast.ClassDef):
+                added = {*vars(_array.Members), *mx._ops.methods} if node.name == "NDArray" else set()
+                assert public(declared(node.body)) == public(vars(getattr(module, node.name))) - added, node.name
 
 
 def test_ctc_and_its_companions_take_lists_and_options(ctx):

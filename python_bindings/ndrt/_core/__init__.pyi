@@ -2,10 +2,13 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, SupportsFloat, final
 
-from ._array import Members
-from ._dtypes import DTypeLike
-from ._ops import _Methods
-from ._signatures import ShapeLike
+from .._array import Members
+from .._dtypes import DTypeLike
+from .._ops import _Methods
+from .._signatures import ShapeLike
+from . import blocks as blocks
+from . import files as files
+from . import training as training
 
 _Path = str | PathLike[str]
 _Init = Callable[[str, NDArray], None] | None
@@ -206,9 +209,6 @@ def call_function(
 def xavier(rnd_type: str, factor_type: str, magnitude: float, /) -> Fill: ...
 def uniform(scale: float, /) -> Fill: ...
 def normal(sigma: float, /) -> Fill: ...
-def save_list(path: _Path, arrays: Sequence[object], /) -> None: ...
-def save_named(path: _Path, arrays: dict[str, NDArray], /) -> None: ...
-def load(path: _Path, ctx: Context, /) -> list[tuple[str, NDArray | None]]: ...
 def ctc_forward(
     stream: int,
     capsules: list[Any],

@@ -1,0 +1,7 @@
+#include "ops/core/families.h"
+
+namespace ndrt::inline v1::detail {
+
+OpList optimizer_ops() { return {}; }
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,5 @@
+"""The trainer."""
+
+
+class Trainer:
+    pass
