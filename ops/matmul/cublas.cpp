@@ -28,7 +28,8 @@ class Cublas {
   bool usable() const { return usable_; }
 
   /// cuBLAS is column-major, so it is asked for the transposed product, b' a'.
-  void multiply(const KernelCall& call, const Gemm& gemm, BlasLayout a, BlasLayout b) {
+  void multiply(const KernelCall& call, const Gemm& gemm, BlasLayout a, BlasLayout b,
+                std::span<std::byte> workspace) {
     const bool wide = gemm.dtype == DType::float64;
     const double wide_factors[] = {1, 0};
     const float factors[] = {1, 0};
@@ -41,7 +42,7 @@ class Cublas {
     check(set_stream_(handle, call.stream()));
     // Setting the stream resets the workspace. Our own keeps results the same when several streams share the
     // handle.
-    check(set_workspace_(handle, call.workspace().data(), call.workspace().size()));
+    check(set_workspace_(handle, workspace.data(), workspace.size()));
     check(gemm_(handle, operation(b), operation(a), gemm.c.columns, gemm.c.rows, gemm.a.columns, factor(0),
                 gemm.b.data, type, b.leading, gemm.b.batch_stride, gemm.a.data, type, a.leading,
                 gemm.a.batch_stride, factor(1), gemm.c.data, type, gemm.c.columns, gemm.c.batch_stride, gemm.batch,
@@ -107,13 +108,13 @@ bool supports(int device, DType dtype) {
 
 }  // namespace
 
-bool gemm_with_cublas(const KernelCall& call, const Gemm& gemm) {
+bool gemm_with_cublas(const KernelCall& call, const Gemm& gemm, std::span<std::byte> workspace) {
   const std::optional<BlasLayout> a = blas_layout(gemm.a);
   const std::optional<BlasLayout> b = blas_layout(gemm.b);
   if (!a || !b || !supports(call.context().device_id(), gemm.dtype)) return false;
   static auto* const cublas = new Cublas;
   if (!cublas->usable()) return false;
-  cublas->multiply(call, gemm, *a, *b);
+  cublas->multiply(call, gemm, *a, *b, workspace);
   return true;
 }
 

@@ -54,8 +54,15 @@ using ProductSum = std::conditional_t<std::is_integral_v<T>,
 
 // These two return false if the library is missing or cannot take the problem.
 bool gemm_with_openblas(const Gemm& gemm);
-bool gemm_with_cublas(const KernelCall& call, const Gemm& gemm);
+bool gemm_with_cublas(const KernelCall& call, const Gemm& gemm, std::span<std::byte> workspace);
 
 void plain_gemm_on_gpu(StreamHandle stream, const Gemm& gemm);
+
+/// What cuBLAS recommends for Hopper. It comes from the cache, so it costs nothing after the first call.
+inline constexpr std::int64_t kCublasWorkspace = 32 << 20;
+
+inline void gemm_on_gpu(const KernelCall& call, const Gemm& gemm, std::span<std::byte> workspace) {
+  if (!gemm_with_cublas(call, gemm, workspace)) plain_gemm_on_gpu(call.stream(), gemm);
+}
 
 }  // namespace ndrt::inline v1::detail

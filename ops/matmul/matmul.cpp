@@ -18,9 +18,6 @@ namespace ndrt::inline v1 {
 namespace detail {
 namespace {
 
-// What cuBLAS recommends for Hopper. It comes from the cache, so it costs nothing after the first call.
-constexpr std::int64_t kCublasWorkspace = 32 << 20;
-
 Shape batch_part(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 
 Matrices matrices_of(const ArrayView& view) {
@@ -52,10 +49,7 @@ void plain_gemm_on_cpu(const Gemm& gemm) {
 
 void run_gemm(const KernelCall& call, const Gemm& gemm) {
 #if NDRT_WITH_CUDA
-  if (call.context().is_gpu()) {
-    if (!gemm_with_cublas(call, gemm)) plain_gemm_on_gpu(call.stream(), gemm);
-    return;
-  }
+  if (call.context().is_gpu()) return gemm_on_gpu(call, gemm, call.workspace());
 #endif
   if (gemm_with_openblas(gemm)) return;
   visit_domain<Domain::numeric>(call.output().dtype(), [&]<class T>(T) { plain_gemm_on_cpu<Compute<T>>(gemm); });
