@@ -23,6 +23,10 @@ Shape loss_shape(const ViewCall& call) {
   return call.options<Attributes>().reduction == CtcReduction::none ? Shape{call.input(kData).shape()[1]} : Shape{};
 }
 
+DType saved_dtype(DType data) {
+  return visit_real(data, []<class Real>(Real) { return dtype_of<typename Saved<Real>::Word>; });
+}
+
 /// With `ShowsSaved`, the caller gets what backward needs.
 template <Mode Chosen, bool ShowsSaved = false>
 void infer(Inference& call) {
@@ -32,12 +36,9 @@ void infer(Inference& call) {
   const DType real = widened(data.dtype());
   if (Chosen != Mode::posteriors) call.output(loss_shape(call), real);
   if (Chosen == Mode::fused || Chosen == Mode::posteriors) call.output(data.shape(), data.dtype());
-  const auto save = [&](const Shape& shape, DType dtype) {
-    ShowsSaved ? call.output(shape, dtype) : call.saved_output(shape, dtype);
-  };
   if (Chosen == Mode::recorded) {
-    save(Saved<float>::reals_shape(sizes), real);
-    save(Saved<float>::integers_shape(sizes), DType::int32);
+    const Shape shape = Saved<float>::shape(sizes);
+    ShowsSaved ? call.output(shape, saved_dtype(real)) : call.saved_output(shape, saved_dtype(real));
   }
   const int threads = std::min(num_threads(), call.options<Attributes>().most_threads);
   call.workspace(workspace_for(sizes, Chosen, data.dtype(), call.context().is_gpu(), threads));
@@ -62,10 +63,9 @@ constexpr OpDef with_kernels(OpDef op) {
 void infer_backward(Inference& call) {
   check_data(call);
   const ArrayView& data = call.input(kData);
-  const Shape& reals = call.input(2).shape();
-  const Sizes sizes(data.shape(), reals.size() == 3 ? reals[2] - Saved<float>::kNormaliserSize - 1 : 0);
-  if (call.input(1).shape() != loss_shape(call) || reals != Saved<float>::reals_shape(sizes) ||
-      call.input(3).shape() != Saved<float>::integers_shape(sizes)) {
+  const Shape& saved = call.input(2).shape();
+  const Sizes sizes(data.shape(), saved.size() == 3 ? saved[2] - Saved<float>::kTail - 1 : 0);
+  if (call.input(1).shape() != loss_shape(call) || saved != Saved<float>::shape(sizes)) {
     fail(ErrorKind::value, "the loss's gradient or what forward saved does not fit data of shape {}", data.shape());
   }
   call.convert(1, widened(data.dtype()));
@@ -74,7 +74,7 @@ void infer_backward(Inference& call) {
 
 constexpr OpDef kBackward = {
     .name = "ctc_loss backward",
-    .inputs = {{.name = "data"}, {.name = "loss_grad"}, {.name = "saved", .variadic = true, .dense = true}},
+    .inputs = {{.name = "data"}, {.name = "loss_grad"}, {.name = "saved", .dense = true}},
     .options = describe_options<Attributes>(),
     .infer = infer_backward,
     .cpu = backward_on_cpu,
@@ -82,7 +82,7 @@ constexpr OpDef kBackward = {
 };
 
 void loss_gradient(Backward& call) {
-  call.set_grad(kData, call_op(kBackward, {call.input(kData), call.output_grad(), call.output(1), call.output(2)},
+  call.set_grad(kData, call_op(kBackward, {call.input(kData), call.output_grad(), call.output(1)},
                                call.options<Attributes>()));
 }
 
@@ -125,10 +125,8 @@ std::int64_t scratch_bytes(const Shape& data, DType dtype, std::int64_t max_labe
 }
 
 void forward_into(Arrays inputs, const Attributes& options, Arrays outputs) {
-  call_op_all(outputs.size() == 1   ? kLoss
-              : outputs.size() == 2 ? kLossAndGrad
-                                    : kLossAndSaved,
-              inputs, options, outputs);
+  const OpDef& op = outputs.size() == 1 ? kLoss : is_floating(outputs[1].dtype()) ? kLossAndGrad : kLossAndSaved;
+  call_op_all(op, inputs, options, outputs);
 }
 
 void backward_into(Arrays inputs, const Attributes& options, const NDArray& grad) {

@@ -10,10 +10,10 @@ namespace ndrt::inline v1::detail::ctc {
 NDRT_API std::int64_t scratch_bytes(const Shape& data, DType dtype, std::int64_t max_label_length, bool on_gpu,
                                     bool has_gradient, int threads);
 
-/// `inputs` are ctc_loss's. `outputs` are the loss; or that and the gradient; or that and the two arrays of Saved.
+/// `inputs` are ctc_loss's. `outputs` are the loss; or that and the gradient; or that and the array of Saved.
 NDRT_API void forward_into(Arrays inputs, const Attributes& options, Arrays outputs);
 
-/// `inputs` are the data, the loss's gradient, and the two arrays of Saved.
+/// `inputs` are the data, the loss's gradient, and the array of Saved.
 NDRT_API void backward_into(Arrays inputs, const Attributes& options, const NDArray& grad);
 
 }  // namespace ndrt::inline v1::detail::ctc

@@ -111,28 +111,26 @@ class Objective {
   bool zero_if_too_short_;
 };
 
-/// The two saved outputs of ctc_loss. ndrt.torch allocates them too.
+/// What ctc_loss saves: for each sample, a row for each frame and one for its labels. ndrt.torch allocates it too,
+/// which is dear, so it is one array. That holds integers as wide as Real, since a host may look for NaNs.
 template <class Real>
 class Saved {
  public:
-  static constexpr int kNormaliserSize = 2;
-  static constexpr int kSampleSize = sizeof(Sample) / sizeof(int);
+  /// After its slots, a row has room for a Normaliser or a Sample.
+  static constexpr int kTail = sizeof(Sample) / sizeof(int);
+  using Word = std::conditional_t<sizeof(Real) == 4, std::int32_t, std::int64_t>;
 
-  static Shape reals_shape(const Sizes& sizes) {
-    return {sizes.samples, sizes.frames, sizes.slots + kNormaliserSize};
-  }
-  static Shape integers_shape(const Sizes& sizes) { return {sizes.samples, sizes.slots + kSampleSize}; }
+  static Shape shape(const Sizes& sizes) { return {sizes.samples, sizes.frames + 1, sizes.slots + kTail}; }
 
   Saved() = default;
-  Saved(const ArrayView& reals, const ArrayView& integers)
-      : reals_(reals.data<Real>()),
-        integers_(integers.data<int>()),
-        frames_(reals.shape()[1]),
-        slots_(static_cast<int>(reals.shape()[2]) - kNormaliserSize) {}
+  explicit Saved(const ArrayView& words)
+      : words_(words.data<Word>()),
+        frames_(words.shape()[1] - 1),
+        slots_(static_cast<int>(words.shape()[2]) - kTail) {}
 
   NDRT_INLINE int slots() const { return slots_; }
   NDRT_INLINE Real* posteriors(std::int64_t sample, std::int64_t frame) const {
-    return reals_ + (sample * frames_ + frame) * (slots_ + kNormaliserSize);
+    return reinterpret_cast<Real*>(row(sample, frame));
   }
   NDRT_INLINE Normaliser<Real> normaliser(std::int64_t sample, std::int64_t frame) const {
     return {posteriors(sample, frame)[slots_], posteriors(sample, frame)[slots_ + 1]};
@@ -143,14 +141,17 @@ class Saved {
   }
 
   /// A slot that is not used may have -1, and has posteriors of 0.
-  NDRT_INLINE int* slot_classes(std::int64_t sample) const { return integers_ + sample * (slots_ + kSampleSize); }
+  NDRT_INLINE int* slot_classes(std::int64_t sample) const { return reinterpret_cast<int*>(row(sample, frames_)); }
   NDRT_INLINE Sample& info(std::int64_t sample) const {
     return *reinterpret_cast<Sample*>(slot_classes(sample) + slots_);
   }
 
  private:
-  Real* reals_ = nullptr;
-  int* integers_ = nullptr;
+  NDRT_INLINE Word* row(std::int64_t sample, std::int64_t index) const {
+    return words_ + (sample * (frames_ + 1) + index) * (slots_ + kTail);
+  }
+
+  Word* words_ = nullptr;
   std::int64_t frames_ = 0;
   int slots_ = 0;
 };
@@ -165,7 +166,7 @@ struct Problem {
         data(call.input(kData)),
         targets(call) {
     if (writes_gradient()) grad = Frames<Real>(call.output(mode == Mode::fused ? 1 : 0));
-    if (mode == Mode::recorded) saved = {call.output(1), call.output(2)};
+    if (mode == Mode::recorded) saved = Saved<Real>(call.output(1));
     if (mode == Mode::posteriors) return;
     loss = reinterpret_cast<Real*>(address(call.output(0)));
     loss_stride = objective.reduces() ? 0 : call.output(0).strides()[0];
@@ -218,7 +219,7 @@ struct BackwardProblem {
         data(call.input(0)),
         loss_grad(reinterpret_cast<const Real*>(address(call.input(1)))),
         loss_grad_stride(objective.reduces() ? 0 : call.input(1).strides()[0]),
-        saved(call.input(2), call.input(3)),
+        saved(call.input(2)),
         grad(call.output()) {}
 
   NDRT_INLINE Gradient<Real> gradient(std::int64_t sample) const {

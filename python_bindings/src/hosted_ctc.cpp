@@ -64,7 +64,7 @@ void forward(std::uintptr_t stream, const nb::list& capsules, std::int64_t blank
   if (strict) arrays.back().wait_to_read();
 }
 
-/// `capsules` are the data, the loss's gradient, the two saved arrays, and the gradient to write.
+/// `capsules` are the data, the loss's gradient, what was saved, and the gradient to write.
 void backward(std::uintptr_t stream, const nb::list& capsules, bool log_probs, int reduction) {
   const HostCall call(stream, capsules);
   const WithoutGil released;

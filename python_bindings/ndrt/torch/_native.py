@@ -32,15 +32,15 @@ def stream_of(tensor: Tensor) -> int:
     return _raw_stream(tensor.get_device()) if tensor.is_cuda else 0
 
 
-def _outputs(data: Tensor, keeps: bool, settings: Settings) -> list[Tensor]:
-    """The loss and, if backward is to run, the two arrays of `Saved` in ops/ctc/problem.h."""
+def _outputs(data: Tensor, keeps: bool, settings: Settings, smaller: Any = min) -> list[Tensor]:
+    """The loss and, if backward is to run, the array of `Saved` in ops/ctc/problem.h."""
     frames, samples, classes = data.shape
-    real = torch.float64 if data.dtype == torch.float64 else torch.float32
+    real, word = (torch.float64, torch.int64) if data.dtype == torch.float64 else (torch.float32, torch.int32)
     loss = data.new_empty(() if settings.reduction else (samples,), dtype=real)
     if not keeps:
         return [loss]
-    slots = torch.sym_min(classes, settings.max_label_length + 1)
-    return [loss, loss.new_empty((samples, frames, slots + 2)), data.new_empty((samples, slots + 3), dtype=torch.int32)]
+    slots = smaller(classes, settings.max_label_length + 1)
+    return [loss, data.new_empty((samples, frames + 1, slots + 3), dtype=word)]
 
 
 def _forward(inputs: list[Tensor], outputs: list[Tensor], settings: Settings) -> list[Tensor]:
@@ -48,16 +48,14 @@ def _forward(inputs: list[Tensor], outputs: list[Tensor], settings: Settings) ->
     is_float64, keeps = data.dtype == torch.float64, len(outputs) > 1
     size = _core.ctc_scratch_bytes(data.shape, is_float64, settings.max_label_length, data.is_cuda, keeps)
     tensors = [*inputs, data.new_empty(size, dtype=torch.uint8), *outputs]
-    _core.ctc_forward(stream_of(data), [to_dlpack(tensor) for tensor in tensors], *settings)
+    _core.ctc_forward(stream_of(data), [*map(to_dlpack, tensors)], *settings)
     return outputs
 
 
-def _backward(
-    data: Tensor, loss_grad: Tensor, reals: Tensor, integers: Tensor, log_probs: bool, reduction: int
-) -> Tensor:
+def _backward(data: Tensor, loss_grad: Tensor, saved: Tensor, log_probs: bool, reduction: int) -> Tensor:
     # In the layout of the data, so that the gradient of a transposed input needs no copy.
     grad = torch.empty_like(data)
-    capsules = [to_dlpack(tensor) for tensor in (data, loss_grad.resolve_neg(), reals, integers, grad)]
+    capsules = [*map(to_dlpack, (data, loss_grad.resolve_neg(), saved, grad))]
     _core.ctc_backward(stream_of(data), capsules, log_probs, reduction)
     return grad
 
@@ -65,23 +63,22 @@ def _backward(
 class _Loss(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
-        loss, *saved = _forward([data, *targets], _outputs(data, True, settings), settings)
-        ctx.save_for_backward(data, *saved)
+        loss, saved = _forward([data, *targets], _outputs(data, True, settings), settings)
+        ctx.save_for_backward(data, saved)
         ctx.settings = settings
         return loss
 
     @staticmethod
     def backward(ctx: Any, loss_grad: Tensor) -> tuple[Tensor, None, None]:
-        data, *saved = ctx.saved_tensors
+        data, saved = ctx.saved_tensors
         # With create_graph, the op makes a second derivative an error, and not a silent 0.
         run = _backward_op if torch.is_grad_enabled() else _backward
-        return run(data, loss_grad, saved[0], saved[1], ctx.settings.log_probs, ctx.settings.reduction), None, None
+        return run(data, loss_grad, saved, ctx.settings.log_probs, ctx.settings.reduction), None, None
 
 
-def _traced_outputs(data: Tensor, keeps: bool, settings: Settings) -> tuple[Tensor, Tensor, Tensor]:
-    loss, *saved = _outputs(data, keeps, settings)
-    reals, integers = saved or (loss.new_empty(0), loss.new_empty(0, dtype=torch.int32))
-    return loss, reals, integers
+def _traced_outputs(data: Tensor, keeps: bool, settings: Settings) -> tuple[Tensor, Tensor]:
+    loss, *saved = _outputs(data, keeps, settings, torch.sym_min)
+    return loss, saved[0] if keeps else loss.new_empty(0, dtype=torch.int32)
 
 
 @torch.library.custom_op("ndrt::ctc_loss", mutates_args=())
@@ -98,13 +95,12 @@ def _forward_op(
     zero_if_too_short: bool,
     max_label_length: int,
     strict: bool,
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, Tensor]:
     settings = Settings(blank, log_probs, reduction, zero_infinity, zero_if_too_short, max_label_length, strict)
-    loss, reals, integers = _traced_outputs(data, keeps, settings)
+    loss, saved = _traced_outputs(data, keeps, settings)
     # An op's outputs must be set everywhere, and the kernels leave out what lies past the lengths.
-    saved = [reals.zero_(), integers] if keeps else []
-    _forward([data, labels, data_lengths, label_lengths], [loss, *saved], settings)
-    return loss, reals, integers
+    _forward([data, labels, data_lengths, label_lengths], [loss, saved.zero_()] if keeps else [loss], settings)
+    return loss, saved
 
 
 _forward_op.register_fake(lambda data, _a, _b, _c, keeps, *settings: _traced_outputs(data, keeps, Settings(*settings)))
@@ -112,9 +108,9 @@ _backward_op = torch.library.custom_op("ndrt::ctc_loss_backward", _backward, mut
 _backward_op.register_fake(lambda data, *_: torch.empty_like(data))
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
-    ctx.save_for_backward(inputs[0], *output[1:])
-    ctx.mark_non_differentiable(*output[1:])
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.save_for_backward(inputs[0], output[1])
+    ctx.mark_non_differentiable(output[1])
     ctx.set_materialize_grads(False)
     settings = Settings(*inputs[5:])
     ctx.options = settings.log_probs, settings.reduction
@@ -123,8 +119,8 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tenso
 def _differentiate(
     ctx: Any, loss_grad: Tensor, *_: Tensor | None, run: Any = _backward_op
 ) -> tuple[Tensor | None, ...]:
-    data, *saved = ctx.saved_tensors
-    return run(data, loss_grad, *saved, *ctx.options), *[None] * (4 + len(Settings._fields))
+    data, saved = ctx.saved_tensors
+    return run(data, loss_grad, saved, *ctx.options), *[None] * (4 + len(Settings._fields))
 
 
 _forward_op.register_autograd(_differentiate, setup_context=_save)

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <ndrt/runtime/detail/early_launch.cuh>
 #include <ndrt/runtime/detail/gpu_plan.h>
-#include <ndrt/runtime/launch.cuh>
 
 #include <algorithm>
 #include <utility>
@@ -94,6 +94,7 @@ __device__ Packet<Out, N> apply_to_values(const Functor& functor, const Loaded&.
 template <class Out, int N, int Repeats, class Functor, class... Inputs>
 __global__ void __launch_bounds__(kMapThreads)
     map_kernel(const __grid_constant__ GpuPlan plan, Functor functor, Inputs... inputs) {
+  wait_for_earlier_kernels();
   const std::uint32_t first = blockIdx.x * (kMapThreads * Repeats) + threadIdx.x;
   if (first >= plan.size) return;
   std::int32_t offsets[Repeats][sizeof...(Inputs) + 1];
@@ -118,6 +119,7 @@ __global__ void __launch_bounds__(kMapThreads)
 template <class Out, int Edge, int Width, class Functor, class... Inputs>
 __global__ void __launch_bounds__(kMapThreads)
     map_tiled_kernel(const __grid_constant__ GpuPlan plan, Functor functor, Inputs... inputs) {
+  wait_for_earlier_kernels();
   constexpr int kRows = kMapThreads / Edge;
   constexpr int kItems = Edge / kRows;
   __shared__ alignas(8) std::byte shared[Edge * (Edge + 1) * Width];
@@ -144,6 +146,9 @@ __global__ void __launch_bounds__(kMapThreads)
 /// Rare combinations of types can do without the tuned kernels, which cost build time and megabytes.
 enum class Tuning { full, general_only };
 
+template <auto Kernel>
+struct Chosen {};
+
 template <Tuning Level, class Out, class... In, class Functor, std::size_t... I, class... Views>
 void launch_map(StreamHandle stream, const Functor& functor, std::index_sequence<I...>, const ArrayView& out,
                 const Views&... in) {
@@ -153,19 +158,20 @@ void launch_map(StreamHandle stream, const Functor& functor, std::index_sequence
   constexpr int kRepeats = 4;
 
   const auto launch_piece = [&](GpuKernel kernel, const GpuPlan& piece) {
-    const auto run = [&](auto function, std::uint32_t blocks) {
-      launch(function, {blocks, kMapThreads}, stream, piece, functor,
-             GpuInput<In, I + 1>{in.is_number() ? read_number<Compute<In>>(in) : Compute<In>{}}...);
+    const auto run = [&]<auto Kernel>(Chosen<Kernel>, std::uint32_t blocks) {
+      launch_early<Kernel>({blocks, kMapThreads}, stream, piece, functor,
+                           GpuInput<In, I + 1>{in.is_number() ? read_number<Compute<In>>(in) : Compute<In>{}}...);
     };
     if constexpr (Level == Tuning::full) {
       if (kernel == GpuKernel::vectorised) {
-        return run(map_kernel<Out, kVector, 1, Functor, GpuInput<In, I + 1>...>, ceil_div(piece.size, kMapThreads));
+        return run(Chosen<map_kernel<Out, kVector, 1, Functor, GpuInput<In, I + 1>...>>{},
+                   ceil_div(piece.size, kMapThreads));
       }
       if (kernel == GpuKernel::tiled) {
-        return run(map_tiled_kernel<Out, kEdge, kWidth, Functor, GpuInput<In, I + 1>...>, piece.size);
+        return run(Chosen<map_tiled_kernel<Out, kEdge, kWidth, Functor, GpuInput<In, I + 1>...>>{}, piece.size);
       }
     }
-    run(map_kernel<Out, 1, kRepeats, Functor, GpuInput<In, I + 1>...>,
+    run(Chosen<map_kernel<Out, 1, kRepeats, Functor, GpuInput<In, I + 1>...>>{},
         ceil_div(piece.size, kMapThreads * kRepeats));
   };
 
