@@ -1,1 +1,59 @@
 #pragma once
+
+// What a network's layers compute. Those with a capitalised name in MXNet have it as an alias.
+
+#include <ndrt/ops/op.h>
+
+namespace ndrt::inline v1 {
+
+struct FullyConnectedOptions {
+  bool flatten = true;  ///< Joins all axes after the first. Otherwise it acts on the last axis alone.
+};
+
+/// x times the transpose of `weight`, which is (units, inputs), plus `bias` if that is defined.
+NDRT_API NDArray fully_connected(const NDArray& x, const NDArray& weight, const NDArray& bias = {},
+                                 const FullyConnectedOptions& options = {});
+
+enum class ActType { relu, sigmoid, tanh, softrelu, softsign };
+
+NDRT_API NDArray activation(const NDArray& x, ActType act_type);
+/// x / (1 + |x|).
+NDRT_API NDArray softsign(const NDArray& x);
+
+/// When dropout acts. `training` follows autograd::is_training.
+enum class DropoutMode { training, always };
+
+struct DropoutOptions {
+  DropoutMode mode = DropoutMode::training;
+  Axes axes = {};  ///< One draw serves a whole line along each of these.
+};
+
+/// Zeroes each element with probability `p`, and divides the rest by 1 - p. It draws from ndrt::random.
+NDRT_API NDArray dropout(const NDArray& x, double p = 0.5, const DropoutOptions& options = {});
+
+/// The rows of `weight` at `indices`, which may be on the host. One outside the table, or negative, is an error.
+NDRT_API NDArray embedding(const NDArray& indices, const NDArray& weight);
+
+struct LayerNormOptions {
+  std::int64_t axis = -1;
+  double eps = 1e-5;  ///< Added to the variance.
+};
+
+/// Gives each line along an axis mean 0 and variance 1, then multiplies by `gamma` and adds `beta`.
+NDRT_API NDArray layer_norm(const NDArray& x, const NDArray& gamma, const NDArray& beta,
+                            const LayerNormOptions& options = {});
+
+/// Which axes one norm covers: all but the first, axis 1, or all after axis 1.
+enum class L2NormalizationMode { instance, channel, spatial };
+
+struct L2NormalizationOptions {
+  double eps = 1e-10;  ///< Added under the root.
+  L2NormalizationMode mode = L2NormalizationMode::instance;
+};
+
+NDRT_API NDArray l2_normalization(const NDArray& x, const L2NormalizationOptions& options = {});
+
+/// Each sample's step at its length, or its last. `axis` is the time axis, 0 or 1, and the other is the batch.
+NDRT_API NDArray sequence_last(const NDArray& x, const NDArray& lengths = {}, std::int64_t axis = 0);
+
+}  // namespace ndrt::inline v1

@@ -1,0 +1,85 @@
+#include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/layers.h>
+#include <ndrt/ops/reduce.h>
+
+#include "ops/copy/conversions.h"
+#include "ops/layers/parts.h"
+#include "ops/views/reshape.h"
+#include "runtime/src/layout.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+void check_eps(double eps) {
+  if (!(eps >= 0)) fail(ErrorKind::value, "expected an eps of 0 or more, got {}", eps);
+}
+
+std::vector<NDArray> layer_norm_forward(const Forward& call) {
+  const auto& options = call.options<LayerNormOptions>();
+  require_floating(call.input(0));
+  check_eps(options.eps);
+  const NDArray x = widened(call.input(0));
+  const int axis = normalize_axis(options.axis, x.ndim());
+  Shape line{x.shape()[axis]};
+  if (call.input(1).shape() != line || call.input(2).shape() != line) {
+    fail(ErrorKind::value, "expected gamma and beta of shape {} for axis {} of shape {}, got {} and {}", line, axis,
+         x.shape(), call.input(1).shape(), call.input(2).shape());
+  }
+  line.resize(x.ndim() - axis, 1);
+  const NDArray centered = x - mean(x, axis, {.keepdims = true});
+  const NDArray scaled = centered * rsqrt(mean(square(centered), axis, {.keepdims = true}) + options.eps);
+  return {with_dtype(scaled * reshape_exactly(call.input(1), line) + reshape_exactly(call.input(2), line),
+                     call.input(0).dtype())};
+}
+
+constexpr OpDef kLayerNorm = {
+    .name = "layer_norm",
+    .aliases = {"LayerNorm"},
+    .doc = "Gives each line along an axis mean 0 and variance 1, then multiplies by gamma and adds beta.",
+    .inputs = {{.name = "data"}, {.name = "gamma"}, {.name = "beta"}},
+    .options = describe_options<LayerNormOptions>(field<&LayerNormOptions::axis>("axis", "That axis."),
+                                                  field<&LayerNormOptions::eps>("eps", "Added to the variance.")),
+    .forward = layer_norm_forward,
+};
+
+std::vector<NDArray> l2_normalization_forward(const Forward& call) {
+  const auto& options = call.options<L2NormalizationOptions>();
+  require_floating(call.input(0));
+  check_eps(options.eps);
+  const NDArray x = widened(call.input(0));
+  const int first = options.mode == L2NormalizationMode::spatial ? 2 : 1;
+  if (x.ndim() <= first) fail(ErrorKind::value, "expected {} axes or more, got shape {}", first + 1, x.shape());
+  const int end = options.mode == L2NormalizationMode::channel ? 2 : x.ndim();
+  Axes axes;
+  for (int axis = first; axis < end; ++axis) axes.push_back(axis);
+  return {with_dtype(x * rsqrt(sum(square(x), axes, {.keepdims = true}) + options.eps), call.input(0).dtype())};
+}
+
+constexpr OpDef kL2Normalization = {
+    .name = "l2_normalization",
+    .aliases = {"L2Normalization"},
+    .doc = "Divides data by its Euclidean norm over some axes.",
+    .inputs = {{.name = "data"}},
+    .options = describe_options<L2NormalizationOptions>(
+        field<&L2NormalizationOptions::eps>("eps", "Added under the root."),
+        field<&L2NormalizationOptions::mode>("mode", "The axes: all but the first, axis 1, or all after axis 1.",
+                                             {"instance", "channel", "spatial"})),
+    .forward = l2_normalization_forward,
+};
+
+}  // namespace
+
+OpList layer_normalization_ops() { return {&kLayerNorm, &kL2Normalization}; }
+
+}  // namespace detail
+
+NDArray layer_norm(const NDArray& x, const NDArray& gamma, const NDArray& beta, const LayerNormOptions& options) {
+  return call_op(detail::kLayerNorm, {x, gamma, beta}, options);
+}
+
+NDArray l2_normalization(const NDArray& x, const L2NormalizationOptions& options) {
+  return call_op(detail::kL2Normalization, {x}, options);
+}
+
+}  // namespace ndrt::inline v1
