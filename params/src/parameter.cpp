@@ -94,11 +94,18 @@ void ParameterImpl::move_to(const Contexts& requested) {
   if (!copies.empty()) adopt(mean_of_copies());
 }
 
+void ParameterImpl::cast_to(DType wanted) {
+  if (wanted == dtype) return;
+  const NDArray values = copies.empty() ? NDArray() : mean_of_copies();
+  dtype = wanted;
+  if (values.defined()) adopt(values);
+}
+
 void ParameterImpl::require_values() const {
   if (is_deferred()) {
     fail(ErrorKind::deferred,
-         "parameter '{}' has no values yet, since its shape {} is not fully known; call set_shape or set_data, or "
-         "load it",
+         "parameter '{}' has no values yet, since its shape {} is not fully known; run its block once, call "
+         "set_shape or set_data, or load it",
          name, rank_is_known ? to_string(shape) : "None");
   }
   if (copies.empty()) fail(ErrorKind::state, "parameter '{}' has no values yet; call initialize, or load it", name);
@@ -248,6 +255,10 @@ void Parameter::zero_grad() const {
 
 void Parameter::reset_ctx(const Contexts& contexts) const {
   detail::change_one(*this, [&](ParameterImpl& state) { state.move_to(contexts); });
+}
+
+void Parameter::cast(DType dtype) const {
+  detail::change_one(*this, [&](ParameterImpl& state) { state.cast_to(dtype); });
 }
 
 }  // namespace ndrt::inline v1

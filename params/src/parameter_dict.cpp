@@ -114,4 +114,8 @@ void ParameterDict::reset_ctx(const Contexts& contexts) const {
   detail::change_all(state_->parameters, [&](ParameterImpl& state) { state.move_to(contexts); });
 }
 
+void ParameterDict::cast(DType dtype) const {
+  detail::change_all(state_->parameters, [&](ParameterImpl& state) { state.cast_to(dtype); });
+}
+
 }  // namespace ndrt::inline v1

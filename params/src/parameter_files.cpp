@@ -1,12 +1,15 @@
-// Saving and loading a ParameterDict.
+// Saving a ParameterDict, and loading into parameters.
 
 #include <ndrt/params/files.h>
 #include <ndrt/params/parameter_dict.h>
 
 #include <algorithm>
+#include <set>
 
+#include "params/src/loading.h"
 #include "params/src/parameter_impl.h"
 #include "params/src/status.h"
+#include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
@@ -15,46 +18,51 @@ namespace {
 using detail::fail;
 using detail::ParameterImpl;
 
-/// Pairs a file's arrays with a dict's parameters, and collects everything that stands in the way.
+/// Pairs a file's arrays with parameters, and collects everything that stands in the way.
 class Matching {
  public:
-  Matching(const ParameterDict& dict, const NamedArrays& file, const LoadOptions& options) : options_(options) {
-    for (const auto& [stored_name, array] : file) {
-      const bool tagged = stored_name.starts_with("arg:") || stored_name.starts_with("aux:");
-      const std::string name = options.restore_prefix + stored_name.substr(tagged ? 4 : 0);
-      if (!arrays_.emplace(name, array).second) problems_.push_back(fmt::format("{:?} is in the file twice", name));
-      if (!dict.contains(name)) extra_.push_back(name);
-    }
-    for (const Parameter& parameter : dict) {
-      if (arrays_.contains(parameter.name())) {
-        check_fit(ParameterImpl::of(parameter), arrays_.at(parameter.name()));
-        matched.push_back(parameter);
+  Matching(const std::vector<detail::LoadTarget>& targets, const detail::IncomingArrays& incoming,
+           const LoadOptions& options)
+      : options_(options), arrays_(incoming.by_name), problems_(incoming.problems) {
+    std::set<std::string_view> expected;
+    for (const auto& [parameter, names] : targets) {
+      const NDArray* found = nullptr;
+      for (const std::string& name : names) {
+        expected.insert(name);
+        if (!arrays_.contains(name)) continue;
+        found = &arrays_.at(name);
+        check_fit(name, ParameterImpl::of(parameter), *found);
+      }
+      if (found == nullptr) {
+        missing_.push_back(names[0]);
       } else {
-        missing_.push_back(parameter.name());
+        matched.push_back(parameter);
+        values.push_back(*found);
       }
     }
+    std::ranges::copy_if(incoming.names, std::back_inserter(extra_),
+                         [&](const std::string& name) { return !expected.contains(name); });
     if (!options.allow_missing) list(missing_, "missing from the file (allow_missing permits that)");
     if (!options.ignore_extra) list(extra_, "in the file but not a parameter (ignore_extra permits that)");
   }
 
-  const NDArray& array_for(const std::string& name) const { return arrays_.at(name); }
-
-  void throw_problems(const std::filesystem::path& path) const {
+  void throw_problems(const std::string& source) const {
     if (problems_.empty()) return;
-    fail(ErrorKind::value, "cannot load '{}', and no parameter was changed:\n  {}{}", path.string(),
+    fail(ErrorKind::value, "cannot load {}, and no parameter was changed:\n  {}{}", source,
          fmt::join(problems_, "\n  "), prefix_advice());
   }
 
   std::vector<Parameter> matched;
+  std::vector<NDArray> values;  ///< One for each of those.
 
  private:
   void list(const std::vector<std::string>& names, const char* problem) {
     if (!names.empty()) problems_.push_back(fmt::format("{}: {:?}", problem, fmt::join(names, ", ")));
   }
 
-  void check_fit(const ParameterImpl& state, const NDArray& array) {
+  void check_fit(const std::string& name, const ParameterImpl& state, const NDArray& array) {
     const auto add = [&](const std::string& problem) {
-      problems_.push_back(fmt::format("{:?} {}", state.name, problem));
+      problems_.push_back(fmt::format("{:?} {}", name, problem));
     };
     if (!array.defined()) return add("has no values in the file");
     if (state.merged_shape(array.shape()) != array.shape()) {
@@ -77,10 +85,13 @@ class Matching {
     for (const std::string& found : extra_) {
       const auto [wanted_end, found_end] =
           std::mismatch(wanted.rbegin(), wanted.rend(), found.rbegin(), found.rend());
-      // Prefixes end in an underscore, so the shared ending is cut back to one unless it is the whole name.
+      // Prefixes end in an underscore or a dot, so the shared ending is cut back to one unless it is the whole
+      // name.
       auto shared = static_cast<std::size_t>(wanted_end - wanted.rbegin());
       const bool whole = wanted_end == wanted.rend() || found_end == found.rend();
-      while (!whole && shared > 0 && wanted[wanted.size() - shared - 1] != '_') --shared;
+      const auto ends_prefix = [](char letter) { return letter == '_' || letter == '.'; };
+      while (!whole && shared > 0 && !ends_prefix(wanted[wanted.size() - shared])) --shared;
+      if (!whole && shared > 0) --shared;
       const std::string ours = wanted.substr(0, wanted.size() - shared);
       const std::string theirs = found.substr(0, found.size() - shared);
       const auto is_explained = [&](const std::string& name) {
@@ -89,20 +100,83 @@ class Matching {
       if (shared == 0 || !std::ranges::all_of(missing_, is_explained)) continue;
       if (theirs.empty())
         return fmt::format("\n  The names would fit with restore_prefix {:?}", ours + options_.restore_prefix);
-      return fmt::format("\n  The names would fit if the parameters had the prefix {:?} in place of {:?}", theirs,
-                         ours);
+      return fmt::format(
+          "\n  The names would fit if the parameters had the prefix {:?} in place of {:?} (rename can exchange "
+          "them)",
+          theirs, ours);
     }
     return "";
   }
 
   const LoadOptions& options_;
-  std::map<std::string, NDArray> arrays_;
+  const std::map<std::string, NDArray, std::less<>>& arrays_;
   std::vector<std::string> missing_;
   std::vector<std::string> extra_;
   std::vector<std::string> problems_;
 };
 
+std::vector<detail::LoadTarget> by_full_name(const ParameterDict& dict) {
+  std::vector<detail::LoadTarget> targets;
+  for (const Parameter& parameter : dict) targets.push_back({parameter, {parameter.name()}});
+  return targets;
+}
+
 }  // namespace
+
+namespace detail {
+
+IncomingArrays::IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, std::string source_text)
+    : source(std::move(source_text)) {
+  if (!arrays.empty() && std::ranges::all_of(arrays, [](const NamedArray& entry) { return entry.name.empty(); })) {
+    fail(ErrorKind::value, "cannot load {} into parameters: its arrays have no names; read them with ndrt::load",
+         source);
+  }
+  for (const NamedArray& entry : arrays) {
+    std::string name = entry.name.substr(entry.name.starts_with("arg:") || entry.name.starts_with("aux:") ? 4 : 0);
+    if (options.rename) name = options.rename(name);
+    if (!options.rename || !name.empty()) add(options.restore_prefix + name, entry.array);
+  }
+}
+
+void IncomingArrays::add(const std::string& name, const NDArray& array) {
+  if (by_name.emplace(name, array).second) return names.push_back(name);
+  problems.push_back(fmt::format("{:?} is in the file twice", name));
+}
+
+void IncomingArrays::remove(const std::string& name) {
+  by_name.erase(name);
+  std::erase(names, name);
+}
+
+IncomingArrays read_incoming(const std::filesystem::path& path, const LoadOptions& options) {
+  return {load(path), options, fmt::format("'{}'", path.string())};
+}
+
+void load_targets(const std::vector<LoadTarget>& targets, const IncomingArrays& incoming,
+                  const LoadOptions& options) {
+  const Matching matching(targets, incoming, options);
+  matching.throw_problems(incoming.source);
+
+  // All that can run out of memory comes first. Existing arrays are then written in place, as set_data does.
+  std::vector<std::pair<Parameter, NDArray>> writes;
+  std::size_t next = 0;
+  change_all(matching.matched, [&](ParameterImpl& state) {
+    const Parameter& parameter = matching.matched[next];
+    const NDArray array = matching.values[next++].detach();
+    const DType dtype = options.dtype_source == DTypeSource::saved ? array.dtype() : state.dtype;
+    const bool is_written = !state.copies.empty() && dtype == state.dtype;
+    // Arrays from memory may be other parameters' own, which an earlier write would change.
+    const bool must_copy = array.dtype() != dtype || (is_written && storage_of(array).holds_parameter);
+    const NDArray values = must_copy ? array.astype(dtype) : array;
+    if (is_written) return writes.push_back({parameter, values});
+    state.dtype = dtype;
+    if (state.contexts.empty()) state.contexts = resolve(options.ctx.empty() ? cpu() : options.ctx);
+    state.adopt(values);
+  });
+  for (const auto& [parameter, values] : writes) parameter.set_data(values);
+}
+
+}  // namespace detail
 
 void ParameterDict::save(const std::filesystem::path& path, const SaveOptions& options) const {
   NamedArrays arrays;
@@ -122,29 +196,11 @@ Status ParameterDict::try_save(const std::filesystem::path& path, const SaveOpti
 }
 
 void ParameterDict::load(const std::filesystem::path& path, const LoadOptions& options) const {
-  const NamedArrays file = ndrt::load(path);
-  if (!file.empty() && std::ranges::all_of(file, [](const NamedArray& entry) { return entry.name.empty(); })) {
-    fail(ErrorKind::value, "cannot load '{}' into parameters: its arrays have no names; read them with ndrt::load",
-         path.string());
-  }
-  const Matching matching(*this, file, options);
-  matching.throw_problems(path);
+  detail::load_targets(by_full_name(*this), detail::read_incoming(path, options), options);
+}
 
-  // All that can run out of memory comes first. Existing arrays are then written in place, as set_data does.
-  std::vector<std::pair<std::string, NDArray>> writes;
-  detail::change_all(matching.matched, [&](ParameterImpl& state) {
-    const NDArray& array = matching.array_for(state.name);
-    const DType dtype = options.dtype_source == DTypeSource::saved ? array.dtype() : state.dtype;
-    const NDArray values = array.dtype() == dtype ? array : array.astype(dtype);
-    if (!state.copies.empty() && dtype == state.dtype) {
-      writes.emplace_back(state.name, values);
-      return;
-    }
-    state.dtype = dtype;
-    if (state.contexts.empty()) state.contexts = detail::resolve(options.ctx.empty() ? cpu() : options.ctx);
-    state.adopt(values);
-  });
-  for (const auto& [name, values] : writes) (*this)[name].set_data(values);
+void ParameterDict::load_dict(const NamedArrays& arrays, const LoadOptions& options) const {
+  detail::load_targets(by_full_name(*this), {arrays, options}, options);
 }
 
 }  // namespace ndrt::inline v1

@@ -36,6 +36,7 @@ struct ParameterImpl {
 
   void initialize(const init::Initializer& chosen, const Contexts& requested, bool force_reinit);
   void move_to(const Contexts& requested);
+  void cast_to(DType wanted);
   /// Makes new copies of `values`, with new gradients, on `contexts`.
   void adopt(const NDArray& values);
 

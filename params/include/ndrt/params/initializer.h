@@ -1,9 +1,11 @@
 #pragma once
 
-#include <ndrt/runtime/ndarray.h>
+#include <ndrt/params/files.h>
 
 #include <functional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace ndrt::inline v1::init {
 
@@ -22,15 +24,60 @@ class NDRT_API Initializer {
   /// An error names the parameter.
   void operator()(std::string_view name, const NDArray& array) const;
 
+  /// MXNet's JSON form, which `create` reads. Mixed, Load and your own have none, and throw.
+  std::string dumps() const;
+
+ protected:
+  Initializer(Fill fill, std::function<std::string()> json) : fill_(std::move(fill)), json_(std::move(json)) {}
+
+  /// For one that is built on another. Its errors do not name the parameter, so the name comes only once.
+  static const Fill& fill_of(const Initializer& initializer) { return initializer.fill_; }
+
  private:
   Fill fill_;
+  std::function<std::string()> json_;
 };
+
+/// From a name in any letter case, such as "zeros", or from the JSON form: `["uniform", {"scale": 0.1}]`.
+NDRT_API Initializer create(std::string_view text);
 
 /// Draws with variance `magnitude` / (3 * factor) if uniform, or `magnitude` / factor if gaussian.
 struct NDRT_API Xavier : Initializer {
   /// `rnd_type` is "uniform" or "gaussian". `factor_type` is "avg", "in" or "out", of the two fans.
   explicit Xavier(std::string_view rnd_type = "uniform", std::string_view factor_type = "avg",
                   double magnitude = 3);
+};
+
+/// A gaussian Xavier with magnitude 2 / (1 + slope^2).
+struct NDRT_API MSRAPrelu : Initializer {
+  explicit MSRAPrelu(std::string_view factor_type = "avg", double slope = 0.25);
+};
+
+/// `scale` times a random matrix, of the first axis by the rest, whose rows or columns are orthonormal.
+struct NDRT_API Orthogonal : Initializer {
+  /// `rand_type` is "uniform" or "normal".
+  explicit Orthogonal(double scale = 1.414, std::string_view rand_type = "uniform");
+};
+
+/// Zeros, but for an LSTM's forget gate: the second quarter.
+struct NDRT_API LSTMBias : Initializer {
+  explicit LSTMBias(double forget_bias = 1);
+};
+
+/// The kernel of a bilinear upsampling, over the last two of four axes.
+struct NDRT_API Bilinear : Initializer {
+  Bilinear();
+};
+
+/// The initializer of the first regular expression that matches at the start of the parameter's name.
+struct NDRT_API Mixed : Initializer {
+  Mixed(const std::vector<std::string>& patterns, const std::vector<Initializer>& initializers);
+};
+
+/// Copies the array of the parameter's name, with or without "arg:" or "aux:". Other names go to `default_init`.
+struct NDRT_API Load : Initializer {
+  explicit Load(const NamedArrays& arrays, const Initializer& default_init = {});
+  explicit Load(const std::filesystem::path& path, const Initializer& default_init = {});
 };
 
 /// From [-scale, scale).
@@ -47,12 +94,12 @@ struct NDRT_API Constant : Initializer {
   explicit Constant(const Operand& value);
 };
 
-struct Zero : Constant {
-  Zero() : Constant(0) {}
+struct NDRT_API Zero : Initializer {
+  Zero();
 };
 
-struct One : Constant {
-  One() : Constant(1) {}
+struct NDRT_API One : Initializer {
+  One();
 };
 
 }  // namespace ndrt::inline v1::init

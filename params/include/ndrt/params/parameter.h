@@ -92,6 +92,8 @@ class NDRT_API Parameter {
   void zero_grad() const;
   /// Moves the mean of the copies to other contexts, with new gradients.
   void reset_ctx(const Contexts& contexts) const;
+  /// Gives it another dtype, in new arrays with new gradients.
+  void cast(DType dtype) const;
 
   /// Whether both are handles to one parameter.
   friend bool operator==(const Parameter&, const Parameter&) = default;

@@ -22,6 +22,9 @@ struct LoadOptions {
   std::string restore_prefix = {};  ///< Put in front of every name in the file.
   bool cast_dtype = false;
   DTypeSource dtype_source = DTypeSource::current;
+  /// Turns a name in the file, less "arg:" or "aux:", into the one to use, before `restore_prefix` is put in front.
+  /// An empty result leaves the array out.
+  std::function<std::string(const std::string& name)> rename = {};
 };
 
 /// A shared handle to parameters by full name, in the order in which they were added. A call that throws changes
@@ -60,6 +63,7 @@ class NDRT_API ParameterDict {
                   const InitializeOptions& options = {}) const;
   void zero_grad() const;
   void reset_ctx(const Contexts& contexts) const;
+  void cast(DType dtype) const;
 
   /// A table of each parameter's context, size, range, mean, deviation and count of NaNs and infinities,
   /// computed on its device. It never throws.
@@ -73,6 +77,8 @@ class NDRT_API ParameterDict {
   Status try_save(const std::filesystem::path& path, const SaveOptions& options = {}) const noexcept;
   /// Needs no `initialize`, and fills in unknown extents. A leading "arg:" or "aux:" in a name is dropped.
   void load(const std::filesystem::path& path, const LoadOptions& options = {}) const;
+  /// `load` from arrays that are in memory.
+  void load_dict(const NamedArrays& arrays, const LoadOptions& options = {}) const;
 
  private:
   struct State {

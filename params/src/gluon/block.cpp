@@ -1,0 +1,147 @@
+// A block's name, its children and its parameters.
+
+#include <algorithm>
+#include <cctype>
+#include <ostream>
+#include <typeinfo>
+
+#include "params/src/gluon/block_state.h"
+#include "params/src/name_pattern.h"
+#include "runtime/src/fail.h"
+#include "runtime/src/print.h"
+
+namespace ndrt::inline v1 {
+
+std::string detail::describe_children(const std::string& type_name, const std::vector<ChildText>& children) {
+  std::vector<std::string> lines;
+  for (const auto& [name, text] : children) {
+    std::string& line = lines.emplace_back(fmt::format("  ({}): ", name));
+    for (const char letter : text) line += letter == '\n' ? "\n  " : std::string(1, letter);
+  }
+  return fmt::format("{}(\n{}\n)", type_name, fmt::join(lines, "\n"));
+}
+
+namespace gluon {
+namespace {
+
+using detail::BlockState;
+using detail::fail;
+
+thread_local std::shared_ptr<BlockState> current_scope;
+thread_local std::map<std::string, int> counters_outside_scopes;
+
+std::string automatic_prefix(const std::string& type_name, std::string stem) {
+  if (stem.empty()) {
+    for (const unsigned char letter : type_name) stem += static_cast<char>(std::tolower(letter));
+  }
+  int& count = (current_scope ? current_scope->counters : counters_outside_scopes)[stem];
+  return fmt::format("{}{}_", stem, count++);
+}
+
+bool contains(const Block& block, const BlockState& sought) {
+  return &BlockState::of(block) == &sought || std::ranges::any_of(block.children(), [&](const Block::Child& child) {
+    return contains(*child.block, sought);
+  });
+}
+
+void collect(const Block& block, ParameterDict& all) {
+  const BlockState& state = BlockState::of(block);
+  all.update(state.params);
+  for (const BlockState::Registered& entry : state.registered) all.add(entry.parameter);
+  for (const Block::Child& child : state.children) collect(*child.block, all);
+}
+
+}  // namespace
+
+Block::Block(std::string type_name, const BlockOptions& options) : state_(std::make_shared<BlockState>()) {
+  const std::string own_prefix = options.prefix ? *options.prefix : automatic_prefix(type_name, options.alias);
+  state_->type_name = std::move(type_name);
+  state_->has_scope = !own_prefix.empty();
+  state_->prefix = current_scope ? current_scope->prefix + own_prefix : own_prefix;
+  std::string params_prefix = own_prefix;
+  if (options.params) {
+    params_prefix = options.params->prefix();
+    state_->shared = options.params;
+  } else if (current_scope) {
+    params_prefix = current_scope->params.prefix() + own_prefix;
+    state_->shared = current_scope->shared;
+  }
+  const std::optional<ParameterDict>& shared = state_->shared;
+  state_->params = shared ? ParameterDict(params_prefix, *shared) : ParameterDict(params_prefix);
+}
+
+NDArray Block::forward(const NDArray& /*x*/) const {
+  fail(ErrorKind::state, "{} '{}' has no forward of one array; override it, or pass the arguments that it takes",
+       type_name(), name());
+}
+
+std::string Block::describe() const {
+  std::vector<detail::ChildText> texts;
+  for (const Child& child : children()) texts.emplace_back(child.name, child.block->describe());
+  return detail::describe_children(type_name(), texts);
+}
+
+const std::string& Block::type_name() const { return state_->type_name; }
+const std::string& Block::prefix() const { return state_->prefix; }
+std::string Block::name() const { return prefix().substr(0, prefix().size() - (prefix().ends_with('_') ? 1 : 0)); }
+NameScope Block::name_scope() const { return NameScope(*this); }
+const std::vector<Block::Child>& Block::children() const { return state_->children; }
+ParameterDict Block::params() const { return state_->params; }
+
+void Block::check_not_sliced(const Block& original, const Block& copy) {
+  if (typeid(original) == typeid(copy)) return;
+  fail(ErrorKind::type, "cannot copy {} '{}' through a reference to its base; pass its own type, or a shared_ptr",
+       original.type_name(), original.name());
+}
+
+void Block::register_child(const std::string& name, std::shared_ptr<const Block> block) const {
+  if (block == nullptr) fail(ErrorKind::value, "child '{}' of block '{}' is null", name, this->name());
+  if (contains(*block, *state_)) fail(ErrorKind::value, "block '{}' cannot be a part of itself", this->name());
+  const auto existing = std::ranges::find(state_->children, name, &Child::name);
+  if (existing == state_->children.end()) return state_->children.push_back({name, std::move(block)});
+  existing->block = std::move(block);
+}
+
+void Block::register_parameter(const std::string& name, const Parameter& parameter) const {
+  const auto existing = std::ranges::find(state_->registered, name, &BlockState::Registered::name);
+  if (existing == state_->registered.end()) return state_->registered.push_back({name, parameter, name});
+  if (existing->parameter != parameter) {
+    fail(ErrorKind::value, "block '{}' has another parameter as '{}'; to share parameters, make it with `params`",
+         this->name(), name);
+  }
+}
+
+ParameterDict Block::collect_params(const std::string& select) const {
+  ParameterDict all(state_->params.prefix());
+  collect(*this, all);
+  if (select.empty()) return all;
+  const detail::NamePattern pattern(select);
+  ParameterDict selected(all.prefix());
+  for (const Parameter& parameter : all) {
+    if (pattern.matches_start_of(parameter.name())) selected.add(parameter);
+  }
+  return selected;
+}
+
+void Block::initialize(const init::Initializer& initializer, const Contexts& contexts,
+                       const InitializeOptions& options) const {
+  collect_params().initialize(initializer, contexts, options);
+}
+
+void Block::reset_ctx(const Contexts& contexts) const { collect_params().reset_ctx(contexts); }
+void Block::cast(DType dtype) const { collect_params().cast(dtype); }
+
+NameScope::NameScope(const Block& block) : block_(block), outer_(current_scope) {
+  if (BlockState::of(block).has_scope) current_scope = BlockState::handle_of(block);
+}
+
+NameScope::~NameScope() { current_scope = std::move(outer_); }
+
+std::string to_string(const Block& block) {
+  return detail::text_or("Block", [&] { return block.describe(); });
+}
+
+std::ostream& operator<<(std::ostream& out, const Block& block) { return out << to_string(block); }
+
+}  // namespace gluon
+}  // namespace ndrt::inline v1

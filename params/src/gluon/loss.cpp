@@ -1,0 +1,78 @@
+#include <ndrt/ops/ctc.h>
+#include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/reduce.h>
+#include <ndrt/ops/softmax.h>
+#include <ndrt/ops/views.h>
+#include <ndrt/params/gluon/loss.h>
+
+#include "ops/indexing/gather.h"
+#include "ops/views/reshape.h"
+#include "params/src/gluon/block_state.h"
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1::gluon::loss {
+namespace {
+
+using detail::fail;
+
+NDArray shaped_like(const Loss& loss, const NDArray& label, const NDArray& pred) {
+  if (label.size() != pred.size()) {
+    fail(ErrorKind::value, "{}: expected a label with as many elements as the prediction's shape {}, got shape {}",
+         loss.type_name(), pred.shape(), label.shape());
+  }
+  return detail::reshape_exactly(label, pred.shape());
+}
+
+}  // namespace
+
+std::string Loss::describe() const {
+  return fmt::format("{}(batch_axis={}, w={})", type_name(), batch_axis_,
+                     weight_ ? detail::float_text(*weight_) : "None");
+}
+
+NDArray Loss::weighted(const NDArray& loss, const NDArray& sample_weight, double factor) const {
+  factor *= weight_.value_or(1);
+  NDArray result = factor == 1 ? loss : loss * factor;
+  if (sample_weight.defined()) result = result * sample_weight;
+  // Weights of (N,) on losses of (N, 1) would give every sample the mean of the weights.
+  if (result.size() != loss.size()) {
+    fail(ErrorKind::value, "{}: expected a sample_weight that broadcasts to shape {}, got {}", type_name(),
+         loss.shape(), sample_weight.shape());
+  }
+  return detail::reshape_exactly(result, loss.shape());
+}
+
+NDArray Loss::mean_per_sample(const NDArray& loss) const { return mean(loss, batch_axis_, {.exclude = true}); }
+
+NDArray L2Loss::operator()(const NDArray& pred, const NDArray& label, const NDArray& sample_weight) const {
+  return mean_per_sample(weighted(square(shaped_like(*this, label, pred) - pred), sample_weight, 0.5));
+}
+
+NDArray SoftmaxCrossEntropyLoss::operator()(const NDArray& pred, const NDArray& label,
+                                            const NDArray& sample_weight) const {
+  const NDArray log_probs = options_.from_logits ? pred : log_softmax(pred, {options_.axis});
+  const NDArray scores =
+      options_.sparse_label
+          ? pick(log_probs, label, {.axis = options_.axis, .keepdims = true, .mode = detail::kRaiseEvenIfNegative})
+          : sum(log_probs * shaped_like(*this, label, pred), options_.axis, {.keepdims = true});
+  return mean_per_sample(weighted(scores, sample_weight, -1));
+}
+
+CTCLoss::CTCLoss(const CTCLossOptions& options, const BlockOptions& block)
+    : Loss("CTCLoss", options.weight, options.label_layout == "TN" ? 1 : 0, block),
+      batch_first_(detail::is_first_choice("CTCLoss", "layout", options.layout, "NTC", "TNC")),
+      labels_batch_first_(detail::is_first_choice("CTCLoss", "label_layout", options.label_layout, "NT", "TN")) {}
+
+NDArray CTCLoss::operator()(const NDArray& pred, const NDArray& label, const NDArray& pred_lengths,
+                            const NDArray& label_lengths, const NDArray& sample_weight) const {
+  if (pred.ndim() != 3) {
+    fail(ErrorKind::value, "{}: expected a prediction with the three axes {}, got shape {}", type_name(),
+         batch_first_ ? "NTC" : "TNC", pred.shape());
+  }
+  const NDArray losses =
+      ctc_loss(batch_first_ ? swapaxes(pred, 0, 1) : pred, labels_batch_first_ ? label : transpose(label),
+               {.data_lengths = pred_lengths, .label_lengths = label_lengths, .blank_label = BlankLabel::last});
+  return weighted(losses, sample_weight);
+}
+
+}  // namespace ndrt::inline v1::gluon::loss

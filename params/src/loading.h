@@ -1,0 +1,36 @@
+#pragma once
+
+// The load into parameters, which dicts and blocks share.
+
+#include <ndrt/params/parameter_dict.h>
+
+namespace ndrt::inline v1::detail {
+
+/// Arrays under the names that LoadOptions gives them.
+struct IncomingArrays {
+  /// Throws if they are a list without names.
+  IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, std::string source_text = "the arrays");
+
+  /// Notes a problem if the name is taken.
+  void add(const std::string& name, const NDArray& array);
+  void remove(const std::string& name);
+
+  std::string source;  ///< What an error calls them.
+  std::map<std::string, NDArray, std::less<>> by_name;
+  std::vector<std::string> names;  ///< In the file's order.
+  std::vector<std::string> problems;
+};
+
+IncomingArrays read_incoming(const std::filesystem::path& path, const LoadOptions& options);
+
+/// A parameter, and the names that it may have in the file. Any one is enough, and the last wins.
+struct LoadTarget {
+  Parameter parameter;
+  std::vector<std::string> names;
+};
+
+/// Loads all, or throws an error that lists every problem and changes nothing.
+void load_targets(const std::vector<LoadTarget>& targets, const IncomingArrays& incoming,
+                  const LoadOptions& options);
+
+}  // namespace ndrt::inline v1::detail
