@@ -7,6 +7,7 @@ from types import ModuleType
 from . import (
     _array,
     _core,
+    _lacks,
     _ops,
     autograd,
     context,
@@ -38,7 +39,7 @@ def __getattr__(name: str) -> ModuleType:
     """`ndrt.torch` is imported on first use, since that imports PyTorch."""
     if name == "torch":
         return importlib.import_module(f"{__name__}.torch")
-    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    raise _lacks.no_attribute(__name__, name)
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:

@@ -1,11 +1,45 @@
 """Initializers, which give a parameter its first values on its own device."""
 
-from typing import Any
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
-from . import _core, error
+from . import _core, error, nd
 from ._core import NDArray
 
-__all__ = ["Constant", "Initializer", "Normal", "One", "Uniform", "Xavier", "Zero", "create"]
+__all__ = [
+    "Bilinear",
+    "Constant",
+    "InitDesc",
+    "Initializer",
+    "LSTMBias",
+    "Load",
+    "MSRAPrelu",
+    "Mixed",
+    "Normal",
+    "One",
+    "Orthogonal",
+    "Uniform",
+    "Xavier",
+    "Zero",
+    "create",
+    "register",
+]
+
+
+class InitDesc(str):
+    """A parameter's name, as MXNet passes it to an initializer. A plain string does as well."""
+
+
+def _to_json(name: str, arguments: dict[str, Any]) -> str:
+    def plain(value: Any) -> Any:
+        if not hasattr(value, "tolist"):
+            raise error.TypeError(f"initializer '{name}': JSON cannot hold {type(value).__name__}")
+        return value.tolist()
+
+    return json.dumps([name.lower(), arguments], default=plain)
 
 
 class Initializer:
@@ -21,24 +55,42 @@ class Initializer:
         """Fills `arr`, whatever its name `desc` is."""
         self._init_weight(desc, arr)
 
+    def dumps(self) -> str:
+        """The JSON form, which `create` reads: the class's name and the arguments given to this `__init__`."""
+        return _to_json(type(self).__name__, getattr(self, "_kwargs", {}))
+
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in getattr(self, "_kwargs", {}).items())
         return f"{type(self).__name__}({arguments})"
 
 
+_BY_NAME: dict[str, type[Initializer]] = {}
+_Class = TypeVar("_Class", bound=type[Initializer])
+
+
+def register(klass: _Class) -> _Class:
+    """A decorator that lets `create`, and any `init` argument, find a class by its name or JSON form."""
+    _BY_NAME[klass.__name__.lower()] = klass
+    return klass
+
+
 class _Drawn(Initializer):
-    def __init__(self, **kwargs: Any) -> None:
+    """One of the library's. Its arguments are attributes, which may be changed."""
+
+    def __init__(self, kind: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         vars(self).update(kwargs)
+        self._kind, self._names = kind, list(kwargs)
         self._fill()  # Refuses bad arguments now.
 
     def _fill(self) -> _core.Fill:
-        raise NotImplementedError
+        return _core.create_initializer(_to_json(self._kind, {name: getattr(self, name) for name in self._names}))
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
         self._fill()(name, arr)
 
 
+@register
 class Xavier(_Drawn):
     """With s = sqrt(magnitude / factor): "uniform" on [-s, s), or "gaussian" with deviation s.
 
@@ -50,36 +102,70 @@ class Xavier(_Drawn):
     magnitude: float
 
     def __init__(self, rnd_type: str = "uniform", factor_type: str = "avg", magnitude: float = 3) -> None:
-        super().__init__(rnd_type=rnd_type, factor_type=factor_type, magnitude=magnitude)
-
-    def _fill(self) -> _core.Fill:
-        return _core.xavier(self.rnd_type, self.factor_type, self.magnitude)
+        super().__init__("xavier", rnd_type=rnd_type, factor_type=factor_type, magnitude=magnitude)
 
 
+@register
 class Uniform(_Drawn):
     """On [-scale, scale)."""
 
     scale: float
 
     def __init__(self, scale: float = 0.07) -> None:
-        super().__init__(scale=scale)
-
-    def _fill(self) -> _core.Fill:
-        return _core.uniform(self.scale)
+        super().__init__("uniform", scale=scale)
 
 
+@register
 class Normal(_Drawn):
     """With mean 0 and standard deviation `sigma`."""
 
     sigma: float
 
     def __init__(self, sigma: float = 0.01) -> None:
-        super().__init__(sigma=sigma)
-
-    def _fill(self) -> _core.Fill:
-        return _core.normal(self.sigma)
+        super().__init__("normal", sigma=sigma)
 
 
+@register
+class MSRAPrelu(_Drawn):
+    """A gaussian Xavier with magnitude 2 / (1 + slope ** 2)."""
+
+    factor_type: str
+    slope: float
+
+    def __init__(self, factor_type: str = "avg", slope: float = 0.25) -> None:
+        super().__init__("msraprelu", factor_type=factor_type, slope=slope)
+
+
+@register
+class Orthogonal(_Drawn):
+    """`scale` times a random matrix, of the first axis by the rest, whose rows or columns are orthonormal."""
+
+    scale: float
+    rand_type: str
+
+    def __init__(self, scale: float = 1.414, rand_type: str = "uniform") -> None:
+        super().__init__("orthogonal", scale=scale, rand_type=rand_type)
+
+
+@register
+class LSTMBias(_Drawn):
+    """Zeros, but for an LSTM's forget gate: the second quarter."""
+
+    forget_bias: float
+
+    def __init__(self, forget_bias: float = 1.0) -> None:
+        super().__init__("lstmbias", forget_bias=forget_bias)
+
+
+@register
+class Bilinear(_Drawn):
+    """The kernel of a bilinear upsampling, over the last two of four axes."""
+
+    def __init__(self) -> None:
+        super().__init__("bilinear")
+
+
+@register
 class Constant(Initializer):
     """A number, or values that broadcast to the parameter."""
 
@@ -94,28 +180,81 @@ class Constant(Initializer):
             raise type(cause)(f"cannot initialize '{name}': {cause}") from None
 
 
+@register
 class Zero(Constant):
     def __init__(self) -> None:
         super().__init__(0)
         self._kwargs = {}
 
 
+@register
 class One(Constant):
     def __init__(self) -> None:
         super().__init__(1)
         self._kwargs = {}
 
 
-_BY_NAME: dict[str, type[Initializer]] = {kind.__name__.lower(): kind for kind in (Normal, One, Uniform, Xavier, Zero)}
 _BY_NAME |= {"ones": One, "zeros": Zero}
 
 
-def create(init: Initializer | str) -> Initializer:
-    """`init` itself, or the initializer of that name with its defaults."""
+class _Choosing(Initializer):
+    def dumps(self) -> str:
+        raise error.Error(f"dumps: {type(self).__name__} has no JSON form")
+
+
+class Mixed(_Choosing):
+    """The initializer of the first regular expression that matches at the start of the parameter's name."""
+
+    def __init__(self, patterns: Sequence[str], initializers: Sequence[Initializer | str]) -> None:
+        super().__init__(patterns=patterns, initializers=initializers)
+        if len(patterns) != len(initializers):
+            raise error.ValueError(f"Mixed: expected an initializer for each of {len(patterns)} patterns")
+        # Python's own expressions, which have more syntax than the library's.
+        self.map = [(re.compile(pattern), create(init)) for pattern, init in zip(patterns, initializers, strict=True)]
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        for pattern, init in self.map:
+            if pattern.match(name):
+                return init(name, arr)
+        raise error.ValueError(f"cannot initialize '{name}': no pattern of Mixed matches; end its patterns with '.*'")
+
+
+class Load(_Choosing):
+    """Copies the array of the parameter's name, with or without "arg:" or "aux:". Others go to `default_init`."""
+
+    def __init__(
+        self,
+        param: Mapping[str, NDArray] | str | os.PathLike[str],
+        default_init: Initializer | str | None = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__()
+        arrays = nd.load(param) if isinstance(param, str | os.PathLike) else param
+        if not isinstance(arrays, Mapping):
+            raise error.TypeError(f"Load: expected arrays with names, got {type(arrays).__name__}")
+        self._arguments = dict(arrays), None if default_init is None else create(default_init)
+        self._fill = _core.load_initializer(*self._arguments)
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        self._fill(name, arr)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments
+
+
+def create(init: Initializer | str, *args: Any, **kwargs: Any) -> Initializer:
+    """`init` itself, or the initializer of that name in any letter case, or of that JSON form."""
     if isinstance(init, Initializer):
         return init
     if not isinstance(init, str):
         raise error.TypeError(f"expected an Initializer or its name, such as init.Xavier(), got {init!r}")
+    if init.startswith("["):
+        try:
+            name, given = json.loads(init)
+            init, kwargs = str(name), {**given, **kwargs}
+        except (ValueError, TypeError, RecursionError):
+            example = Uniform().dumps()
+            raise error.ValueError(f"expected an initializer such as {example}, got {init[:200]}") from None
     if init.lower() not in _BY_NAME:
         raise error.ValueError(f"there is no initializer '{init}'; there are {', '.join(sorted(_BY_NAME))}")
-    return _BY_NAME[init.lower()]()
+    return _BY_NAME[init.lower()](*args, **kwargs)

@@ -1,20 +1,13 @@
 // Initializers, parameters and files. gluon/parameter.py gives them MXNet's signatures.
 
-#include "python_bindings/src/convert.h"
+#include "params/src/parameter_impl.h"
+#include "python_bindings/src/initializers.h"
 
 namespace ndrt::python {
 namespace {
 
 using Path = std::filesystem::path;
 using ContextList = std::vector<Context>;
-
-/// `callable` is None, or takes a name and the array to fill.
-init::Initializer to_initializer(nb::handle callable) {
-  if (callable.is_none()) return {};
-  return init::Initializer([fill = share(callable)](std::string_view name, const NDArray& array) {
-    with_gil([&] { nb::handle(fill.get())(to_str(name), to_python(array)); });
-  });
-}
 
 /// `given` holds only the arguments that the caller passed.
 ParameterOptions to_options(const nb::dict& given) {
@@ -30,6 +23,12 @@ ParameterOptions to_options(const nb::dict& given) {
   read(options.allow_deferred_init, "allow_deferred_init");
   read(options.differentiable, "differentiable");
   return options;
+}
+
+NamedArrays to_named_arrays(const nb::dict& arrays) {
+  NamedArrays named;
+  for (const auto& [name, array] : arrays) named.push_back({to_text(name), expect_array(array, "each value")});
+  return named;
 }
 
 /// What to work on without the lock, while another thread may add to the dict.
@@ -55,6 +54,10 @@ void bind_shared_members(nb::class_<Owner>& bound) {
            [](const Owner& self, const ContextList& contexts) {
              released(self, [&](const Owner& stable) { stable.reset_ctx(contexts); });
            })
+      .def("cast",
+           [](const Owner& self, nb::handle name) {
+             released(self, [dtype = to_dtype(name)](const Owner& stable) { stable.cast(dtype); });
+           })
       .def(
           "initialize",
           [](const Owner& self, nb::handle callable, const ContextList& contexts, bool force_reinit) {
@@ -69,11 +72,13 @@ void bind_initializers(nb::module_& module) {
       .def("__call__", [](const init::Initializer& self, nb::handle name, const NDArray& array) {
         without_gil([&, text = to_text(name)] { self(text, array); });
       });
-  module.def("xavier", [](const std::string& rnd_type, const std::string& factor_type, double magnitude) {
-    return init::Initializer(init::Xavier(rnd_type, factor_type, magnitude));
-  });
-  module.def("uniform", [](double scale) { return init::Initializer(init::Uniform(scale)); });
-  module.def("normal", [](double sigma) { return init::Initializer(init::Normal(sigma)); });
+  module.def("create_initializer", [](const std::string& text) { return init::create(text); });
+  module.def(
+      "load_initializer",
+      [](const nb::dict& arrays, nb::handle default_init) {
+        return init::Initializer(init::Load(to_named_arrays(arrays), to_initializer(default_init)));
+      },
+      "arrays"_a, "default_init"_a.none());
 }
 
 void bind_parameter(nb::module_& module) {
@@ -96,6 +101,9 @@ void bind_parameter(nb::module_& module) {
                      return to_python(self.shape());
                    })
       .def_prop_ro("dtype", [](const Parameter& self) { return to_string(self.dtype()); })
+      .def_prop_ro(
+          "identity",
+          [](const Parameter& self) { return reinterpret_cast<std::uintptr_t>(&detail::ParameterImpl::of(self)); })
       .def_prop_ro("is_initialized", &Parameter::is_initialized)
       .def_prop_rw(
           "grad_req", [](const Parameter& self) { return name_of(self.grad_req()); },
@@ -127,19 +135,29 @@ void bind_parameter(nb::module_& module) {
       .def("set_data", &Parameter::set_data, ReleasesGil());
 }
 
-void load_into(const ParameterDict& self, const Path& path, const ContextList& contexts, bool allow_missing,
-               bool ignore_extra, const std::string& restore_prefix, bool cast_dtype,
-               const std::string& dtype_source) {
+/// `rename` is None, or takes a name and gives another, or None.
+void make_load_options(LoadOptions* self, const ContextList& contexts, bool allow_missing, bool ignore_extra,
+                       const std::string& restore_prefix, bool cast_dtype, const std::string& dtype_source,
+                       nb::handle rename) {
   if (dtype_source != "current" && dtype_source != "saved") {
     throw Error(ErrorKind::value, "load: expected dtype_source 'current' or 'saved', got '" + dtype_source + "'");
   }
-  released(self, [&](const ParameterDict& stable) {
-    stable.load(path, {contexts, allow_missing, ignore_extra, restore_prefix, cast_dtype,
-                       dtype_source == "saved" ? DTypeSource::saved : DTypeSource::current});
-  });
+  new (self) LoadOptions{contexts,     allow_missing,
+                         ignore_extra, restore_prefix,
+                         cast_dtype,   dtype_source == "saved" ? DTypeSource::saved : DTypeSource::current};
+  if (rename.is_none()) return;
+  self->rename = [callable = share(rename)](const std::string& name) {
+    return with_gil([&] {
+      const nb::object renamed = nb::handle(callable.get())(to_str(name));
+      return renamed.is_none() ? std::string() : to_text(renamed);
+    });
+  };
 }
 
 void bind_dict(nb::module_& module) {
+  nb::class_<LoadOptions>(module, "LoadOptions")
+      .def("__init__", make_load_options, "ctx"_a, "allow_missing"_a, "ignore_extra"_a, "restore_prefix"_a,
+           "cast_dtype"_a, "dtype_source"_a, "rename"_a.none());
   nb::class_<ParameterDict> bound(module, "ParameterDict");
   bind_shared_members(bound);
   bound.def(nb::init<std::string>())
@@ -156,6 +174,8 @@ void bind_dict(nb::module_& module) {
           "name"_a.none(), "shape"_a.none(), "given"_a)
       .def("get_constant", [](ParameterDict& self, nb::handle name,
                               const NDArray& value) { return self.get_constant(to_text(name), value); })
+      .def("contains", [](const ParameterDict& self, nb::handle name) { return self.contains(to_text(name)); })
+      .def("parameters", [](const ParameterDict& self) { return std::vector<Parameter>(self.begin(), self.end()); })
       .def("add", &ParameterDict::add)
       .def("update", &ParameterDict::update)
       .def("summary",
@@ -167,7 +187,15 @@ void bind_dict(nb::module_& module) {
            [](const ParameterDict& self, const Path& path, const std::string& strip_prefix) {
              released(self, [&](const ParameterDict& stable) { stable.save(path, {strip_prefix}); });
            })
-      .def("load", load_into);
+      .def("load",
+           [](const ParameterDict& self, const Path& path, const LoadOptions& options) {
+             released(self, [&](const ParameterDict& stable) { stable.load(path, options); });
+           })
+      .def("load_dict", [](const ParameterDict& self, const nb::dict& arrays, const LoadOptions& options) {
+        released(self, [&, named = to_named_arrays(arrays)](const ParameterDict& stable) {
+          stable.load_dict(named, options);
+        });
+      });
 }
 
 }  // namespace

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import builtins
 import os
-from collections.abc import ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
+import weakref
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
 from typing import Any
 
 from .. import _array, _core, error, nd
@@ -19,6 +20,10 @@ __all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDic
 
 Contexts = Context | Sequence[Context] | None
 InitLike = Initializer | str | None
+Rename = Callable[[str], str | None] | None
+
+# One object for each of the library's parameters, by whichever dict or block it is reached.
+_WRAPPERS: weakref.WeakValueDictionary[int, Parameter] = weakref.WeakValueDictionary()
 
 
 def _contexts(ctx: Contexts) -> list[Context]:
@@ -46,6 +51,29 @@ def _options(**arguments: Any) -> dict[str, Any]:
     if unknown := arguments.keys() - kinds.keys():
         raise error.TypeError(f"a Parameter has no argument '{min(unknown)}'; it has shape, {', '.join(sorted(kinds))}")
     return {name: kinds[name](value) for name, value in arguments.items() if value is not None}  # type: ignore[operator]
+
+
+def _load_options(
+    ctx: Contexts,
+    allow_missing: bool,
+    ignore_extra: bool,
+    restore_prefix: str,
+    cast_dtype: bool,
+    dtype_source: str,
+    rename: Rename,
+) -> _core.LoadOptions:
+    if rename is not None and not callable(rename):
+        raise error.TypeError(f"expected a function from a name to a name as `rename`, got {type(rename).__name__}")
+    flags = bool(allow_missing), bool(ignore_extra)
+    return _core.LoadOptions(_contexts(ctx), *flags, restore_prefix, bool(cast_dtype), dtype_source, rename)
+
+
+def _wrap(native: _core.Parameter, options: dict[str, Any] | None = None) -> Parameter:
+    """The object for `native`, which was just made or looked up with `options`."""
+    parameter = _WRAPPERS.get(native.identity) or Parameter.__new__(Parameter)._adopt(native, options or {})
+    if options:
+        parameter._options["init"] = parameter.init or options.get("init")
+    return parameter
 
 
 class Parameter:
@@ -83,6 +111,7 @@ class Parameter:
         # The library holds initializers as plain callables, so these are kept for `init` and for pickle.
         self._options = options
         self._chosen_init: Initializer | None = None
+        _WRAPPERS[native.identity] = self
         return self
 
     @property
@@ -170,6 +199,10 @@ class Parameter:
         """Moves the mean of the copies to other contexts, with new gradients."""
         self._native.reset_ctx(_contexts(ctx))
 
+    def cast(self, dtype: DTypeLike) -> None:
+        """Gives it another dtype, in new arrays with new gradients."""
+        self._native.cast(dtype)
+
     def __repr__(self) -> str:
         return repr(self._native)
 
@@ -229,6 +262,14 @@ class ParameterDict:
         self._shared = shared
         self._parameters: dict[str, Parameter] = {}
 
+    @classmethod
+    def _around(cls, native: _core.ParameterDict, shared: ParameterDict | None = None) -> ParameterDict:
+        self = cls.__new__(cls)
+        self._native = native
+        self._shared = shared
+        self._parameters = {parameter.name: _wrap(parameter) for parameter in native.parameters()}
+        return self
+
     @property
     def prefix(self) -> str:
         return self._native.prefix
@@ -255,7 +296,9 @@ class ParameterDict:
         return self._parameters.items()
 
     def _known(self, name: str) -> Parameter | None:
-        return self._parameters.get(name) or (None if self._shared is None else self._shared._parameters.get(name))
+        if self._shared is None or name in self._parameters:
+            return self._parameters.get(name)
+        return _wrap(self._shared._native.at(name)) if self._shared._native.contains(name) else None
 
     def get(self, name: str, **kwargs: Any) -> Parameter:
         """The parameter named prefix + `name`, made with Parameter's arguments if it is new.
@@ -265,9 +308,7 @@ class ParameterDict:
         shape = kwargs.pop("shape", None)
         options = _options(**kwargs)
         native = self._native.get(name, shape, options)
-        parameter = self._known(native.name) or Parameter.__new__(Parameter)._adopt(native, options)
-        parameter._options["init"] = parameter.init or options.get("init")
-        return self._parameters.setdefault(native.name, parameter)
+        return self._parameters.setdefault(native.name, _wrap(native, options))
 
     def get_constant(self, name: str, value: Any = None) -> Parameter:
         """The constant named prefix + `name`. A new one needs `value`."""
@@ -307,6 +348,9 @@ class ParameterDict:
     def reset_ctx(self, ctx: Contexts) -> None:
         self._native.reset_ctx(_contexts(ctx))
 
+    def cast(self, dtype: DTypeLike) -> None:
+        self._native.cast(dtype)
+
     def list_ctx(self) -> list[Context]:
         """Every context that some parameter is on."""
         return list(dict.fromkeys(context for parameter in self.values() for context in parameter.list_ctx()))
@@ -329,10 +373,32 @@ class ParameterDict:
         restore_prefix: str = "",
         cast_dtype: bool = False,
         dtype_source: str = "current",
+        *,
+        rename: Rename = None,
     ) -> None:
-        """All or nothing. It needs no `initialize`, and fills in unknown extents."""
-        flags = bool(allow_missing), bool(ignore_extra)
-        self._native.load(filename, _contexts(ctx), *flags, restore_prefix, bool(cast_dtype), dtype_source)
+        """All or nothing. It needs no `initialize`, and fills in unknown extents.
+
+        `rename` turns a name in the file into the one to use, or into None to leave that array out.
+        """
+        options = _load_options(ctx, allow_missing, ignore_extra, restore_prefix, cast_dtype, dtype_source, rename)
+        self._native.load(filename, options)
+
+    def load_dict(
+        self,
+        param_dict: Mapping[str, NDArray],
+        ctx: Contexts = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        restore_prefix: str = "",
+        filename: str | None = None,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        *,
+        rename: Rename = None,
+    ) -> None:
+        """`load` from arrays that are in memory. `filename` is not used."""
+        options = _load_options(ctx, allow_missing, ignore_extra, restore_prefix, cast_dtype, dtype_source, rename)
+        self._native.load_dict(dict(param_dict), options)
 
     def summary(self) -> str:
         """A table of each parameter's context, size, range, mean, deviation and count of NaNs and infinities."""
