@@ -220,6 +220,7 @@ void autograd::backward(const std::vector<NDArray>& heads, const BackwardOptions
     } else {
       grads[0].copyto(leaf->grad);
     }
+    leaf->grad_is_fresh = true;
   }
 }
 

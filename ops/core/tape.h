@@ -35,6 +35,7 @@ struct Node {
 
   NDArray grad;
   GradReq grad_req = GradReq::write;
+  bool grad_is_fresh = false;  ///< Backward has written it since a trainer last used it.
 
   Node* next_to_delete = nullptr;
 };

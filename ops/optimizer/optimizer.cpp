@@ -1,6 +1,113 @@
+#include <ndrt/ops/autograd.h>
+
+#include <algorithm>
+#include <numeric>
+
 #include "ops/core/families.h"
+#include "ops/optimizer/formulas.h"
 
 namespace ndrt::inline v1::detail {
+namespace {
+
+void update_on_cpu(const KernelCall& call) {
+  with_update_rule(call, [&](const auto& body) {
+    for_each_update_table(call, [&](const auto& table) { for_each_chunk_on_cpu(table, body); });
+  });
+}
+
+// The gradients count as written too, since a record has only one list of inputs.
+constexpr OpDef kUpdate = {
+    .name = "update",
+    .inputs = {{.name = "arrays", .optional = true, .variadic = true, .mutated = true, .dense = true}},
+    .options = describe_options<Update>(),
+    .infer = [](Inference&) {},
+    .cpu = update_on_cpu,
+    .gpu = NDRT_IF_CUDA(update_on_gpu),
+    .constant = true,
+};
+
+struct SumChunk {
+  double* sums;
+
+  template <class T>
+  double run(const NormEntry& entry, const Chunk& chunk) const {
+    // A fixed number of running sums: enough to fill the vectors, and the same for every instruction set.
+    constexpr int kLanes = 32;
+    double lanes[kLanes] = {};
+    int done = 0;
+    for (; done + kLanes <= chunk.count; done += kLanes) {
+#pragma omp simd
+      for (int lane = 0; lane < kLanes; ++lane) lanes[lane] += square_at<T>(entry, chunk.begin + done + lane);
+    }
+    for (; done < chunk.count; ++done) lanes[0] += square_at<T>(entry, chunk.begin + done);
+    return std::accumulate(lanes, lanes + kLanes, 0.0);
+  }
+
+  void operator()(const NormEntry& entry, const Chunk& chunk, std::int64_t number) const {
+    sums[number] = run_as(entry.array.dtype, *this, entry, chunk);
+  }
+};
+
+void infer_global_norm(Inference& call) {
+  std::int64_t chunks = 0;
+  DType dtype = DType::float32;
+  for (std::size_t i = 0; i < call.num_inputs(); ++i) {
+    chunks += ceil_div(call.input(i).size(), kChunkSize);
+    if (call.input(i).dtype() == DType::float64) dtype = DType::float64;
+  }
+  call.output({}, dtype);
+  call.output({}, DType::float64);
+  call.set_plan(chunks);
+  call.workspace(chunks * static_cast<std::int64_t>(sizeof(double)));
+}
+
+void global_norm_on_cpu(const KernelCall& call) {
+  auto* const sums = reinterpret_cast<double*>(call.workspace().data());
+  for_each_norm_table(call, 0, [&](const auto& table) { for_each_chunk_on_cpu(table, SumChunk{sums}); });
+  NormOutputs(call).write(std::accumulate(sums, sums + call.plan(), 0.0));
+}
+
+constexpr OpDef kGlobalNorm = {
+    .name = "clip_global_norm",
+    .inputs = {{.name = "arrays", .variadic = true, .dense = true}},
+    .infer = infer_global_norm,
+    .cpu = global_norm_on_cpu,
+    .gpu = NDRT_IF_CUDA(global_norm_on_gpu),
+    .constant = true,
+};
+
+void limit_norm_on_cpu(const KernelCall& call) {
+  for_each_norm_table(call, 1, [&](const auto& table) { for_each_chunk_on_cpu(table, LimitChunk(call)); });
+}
+
+constexpr OpDef kLimitNorm = {
+    .name = "clip_global_norm",
+    .inputs = {{.name = "squares"}, {.name = "arrays", .variadic = true, .mutated = true, .dense = true}},
+    .options = describe_options<NormLimit>(),
+    .infer = [](Inference&) {},
+    .cpu = limit_norm_on_cpu,
+    .gpu = NDRT_IF_CUDA(limit_norm_on_gpu),
+    .constant = true,
+};
+
+}  // namespace
+
+void update_weights(Arrays arrays, const Update& update) {
+  const autograd::Pause pause;
+  call_op(kUpdate, arrays, update);
+}
+
+GlobalNorm global_norm(Arrays arrays) {
+  std::vector<NDArray> results = call_op_all(kGlobalNorm, arrays);
+  return {std::move(results[0]), std::move(results[1])};
+}
+
+void limit_norm(Arrays arrays, const NDArray& squares, double max_norm) {
+  std::vector<NDArray> inputs(arrays.size() + 1);
+  inputs[0] = squares;
+  std::ranges::copy(arrays, inputs.begin() + 1);
+  call_op(kLimitNorm, inputs, NormLimit{max_norm});
+}
 
 OpList optimizer_ops() { return {}; }
 

@@ -144,9 +144,13 @@ OpList random_ops() { return {&kUniform, &kNormal, &kIntegers, &kBernoulli, &kPe
 
 }  // namespace detail
 
-void random::seed(std::uint64_t seed) {
-  detail::current_seed = seed;
-  detail::draws_made = 0;
+void random::seed(std::uint64_t seed) { set_state({seed, 0}); }
+
+random::State random::get_state() { return {detail::current_seed, detail::draws_made}; }
+
+void random::set_state(const State& state) {
+  detail::current_seed = state.seed;
+  detail::draws_made = state.draws;
 }
 
 NDArray random::uniform(const Shape& shape, Context context, const UniformOptions& options, const NDArray& out) {

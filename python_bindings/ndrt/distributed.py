@@ -1,1 +1,48 @@
-"""Training in several processes."""
+"""Several processes, started by Open MPI's `mpirun -n K`. Without it, a process is rank 0 of 1.
+
+All ranks must make the same calls to `barrier`, `allreduce`, `broadcast` and their trainers, in the same order. If they
+differ, or one has failed or exited, each gets an error that says so.
+"""
+
+from collections.abc import Iterable
+
+from . import _core
+from ._core import NDArray
+
+__all__ = ["allreduce", "barrier", "broadcast", "local_rank", "rank", "set_timeout", "size"]
+
+
+def _listed(arrays: NDArray | Iterable[NDArray]) -> list[NDArray]:
+    return [arrays] if isinstance(arrays, NDArray) else list(arrays)
+
+
+def rank() -> int:
+    return _core.training.rank()
+
+
+def size() -> int:
+    return _core.training.size()
+
+
+def local_rank() -> int:
+    """The rank among the processes of this machine, by which to choose a GPU."""
+    return _core.training.local_rank()
+
+
+def set_timeout(seconds: float) -> None:
+    """How long a call waits for the other ranks before it raises: half an hour at first."""
+    _core.training.set_timeout(seconds)
+
+
+def barrier() -> None:
+    _core.training.barrier()
+
+
+def allreduce(arrays: NDArray | Iterable[NDArray]) -> None:
+    """Replaces each array, in place, by its sum over the ranks."""
+    _core.training.allreduce(_listed(arrays))
+
+
+def broadcast(arrays: NDArray | Iterable[NDArray], root: int = 0) -> None:
+    """Writes the values of rank `root` into the arrays of the others."""
+    _core.training.broadcast(_listed(arrays), root)

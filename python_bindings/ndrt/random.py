@@ -8,7 +8,7 @@ from ._core import Context, NDArray
 from ._dtypes import DTypeLike
 from ._signatures import ShapeLike
 
-__all__ = ["bernoulli", "normal", "permutation", "randint", "randn", "seed", "shuffle", "uniform"]
+__all__ = ["bernoulli", "get_state", "normal", "permutation", "randint", "randn", "seed", "set_state", "shuffle", "uniform"]
 
 
 def seed(seed_state: int, ctx: Context | str = "all") -> None:
@@ -16,6 +16,16 @@ def seed(seed_state: int, ctx: Context | str = "all") -> None:
     if not hasattr(seed_state, "__index__"):
         raise error.TypeError(f"seed: expected an integer, got {seed_state!r}")
     _core.seed(int(seed_state) % 2**64)
+
+
+def get_state() -> tuple[int, int]:
+    """Where the generator stands: its seed, and the number of draws since."""
+    return _core.training.random_state()
+
+
+def set_state(state: tuple[int, int]) -> None:
+    """Goes back to what `get_state` gave, so that the draws that followed repeat."""
+    _core.training.set_random_state(*state)
 
 
 def _draw(

@@ -1,7 +1,170 @@
+// Schedules, optimizers, the trainer and the ranks. The package's modules give them MXNet's signatures.
+
+#include <nanobind/stl/pair.h>
+
+#include "params/src/training/optimizer_impl.h"
 #include "python_bindings/src/convert.h"
 
 namespace ndrt::python {
+namespace {
 
-void bind_training(nb::module_ /*module*/) {}
+using Path = std::filesystem::path;
+using ArrayList = std::vector<NDArray>;
+using detail::OptimizerImpl;
+using detail::OptimizerSettings;
+using gluon::Trainer;
+using lr_scheduler::LRScheduler;
+using lr_scheduler::Warmup;
+using optimizer::Optimizer;
+
+Warmup make_warmup(std::int64_t steps, double begin_lr, const std::string& mode) {
+  if (mode != "linear" && mode != "constant")
+    throw Error(ErrorKind::value, "lr_scheduler: expected warmup_mode 'linear' or 'constant', got '" + mode + "'");
+  return {steps, begin_lr,
+          mode == "linear" ? lr_scheduler::WarmupMode::linear : lr_scheduler::WarmupMode::constant};
+}
+
+void bind_schedules(nb::module_& module) {
+  using namespace lr_scheduler;
+  nb::class_<Warmup>(module, "Warmup").def(nb::new_(&make_warmup));
+  nb::class_<LRScheduler>(module, "Schedule").def("__call__", &LRScheduler::operator());
+  module.def("constant", [](double base_lr, const Warmup& warmup) { return LRScheduler({}, base_lr, warmup); });
+  module.def("factor", [](std::int64_t step, double factor, double stop, double base_lr, const Warmup& warmup) {
+    return LRScheduler(FactorScheduler(step, {factor, stop, base_lr, warmup}));
+  });
+  module.def("multi_factor",
+             [](const std::vector<std::int64_t>& steps, double factor, double base_lr, const Warmup& warmup) {
+               return LRScheduler(MultiFactorScheduler(steps, {factor, base_lr, warmup}));
+             });
+  module.def("poly", [](std::int64_t last, double base_lr, double power, double final_lr, const Warmup& warmup) {
+    return LRScheduler(PolyScheduler(last, {base_lr, power, final_lr, warmup}));
+  });
+  module.def("cosine", [](std::int64_t last, double base_lr, double final_lr, const Warmup& warmup) {
+    return LRScheduler(CosineScheduler(last, {base_lr, final_lr, warmup}));
+  });
+  module.def("choose_base_rate", detail::choose_base_rate, "learning_rate"_a.none(), "base_lr"_a);
+}
+
+/// `callable` is None, or takes the number of an update.
+LRScheduler to_schedule(nb::handle callable) {
+  if (callable.is_none()) return {};
+  return LRScheduler([kept = share(callable)](std::int64_t num_update, double) {
+    return with_gil([&] { return static_cast<double>(nb::float_(nb::handle(kept.get())(num_update))); });
+  });
+}
+
+template <class T>
+void bind_setting(nb::class_<Optimizer>& bound, const char* name, T OptimizerSettings::* member) {
+  bound.def_prop_rw(
+      name, [member](const Optimizer& self) { return OptimizerImpl::of(self).settings.*member; },
+      [member](const Optimizer& self, T value) {
+        OptimizerImpl::of(self).change_settings([&](OptimizerSettings& settings) { settings.*member = value; });
+      });
+}
+
+void bind_optimizers(nb::module_& module) {
+  nb::class_<Optimizer> bound(module, "Optimizer");
+  for (const auto& [name, member] : detail::kRealSettings) bind_setting(bound, name, member);
+  bind_setting(bound, "multi_precision", &OptimizerSettings::multi_precision);
+  bind_setting(bound, "begin_num_update", &OptimizerSettings::begin_num_update);
+  bind_setting(bound, "num_update", &OptimizerSettings::num_update);
+  bound.def("current_rate", &Optimizer::learning_rate)
+      .def("set_learning_rate", &Optimizer::set_learning_rate)
+      .def(
+          "set_schedule",
+          [](const Optimizer& self, nb::handle callable) {
+            OptimizerImpl::of(self).schedule = to_schedule(callable);
+          },
+          "schedule"_a.none());
+  module.def("sgd", [] { return Optimizer(optimizer::SGD()); });
+  module.def("adam", [] { return Optimizer(optimizer::Adam()); });
+  module.def("adamw", [] { return Optimizer(optimizer::AdamW()); });
+}
+
+void save_checkpoint(const Trainer& self, const Path& path, const nb::dict& extra) {
+  NamedArrays named;
+  for (const auto [name, array] : extra)
+    named.push_back({to_text(name), expect_array(array, "save_checkpoint: each value of extra")});
+  without_gil([&] { self.save_checkpoint(path, named); });
+}
+
+nb::dict load_checkpoint(const Trainer& self, const Path& path) {
+  nb::dict extra;
+  for (const auto& [name, array] : without_gil([&] { return self.load_checkpoint(path); }))
+    extra[to_str(name)] = to_python(array);
+  return extra;
+}
+
+void bind_trainer(nb::module_& module) {
+  nb::class_<Trainer>(module, "Trainer")
+      .def("__init__",
+           [](Trainer* self, const std::vector<Parameter>& parameters, const Optimizer& chosen, bool distributed) {
+             without_gil([&] { new (self) Trainer(parameters, chosen, {distributed}); });
+           })
+      .def(
+          "step", [](const Trainer& self, double batch_size, bool ignore) { self.step(batch_size, {ignore}); },
+          ReleasesGil())
+      .def(
+          "update", [](const Trainer& self, double batch_size, bool ignore) { self.update(batch_size, {ignore}); },
+          ReleasesGil())
+      .def("allreduce_grads", &Trainer::allreduce_grads, ReleasesGil())
+      .def("save_states", &Trainer::save_states, ReleasesGil())
+      .def("load_states", &Trainer::load_states, ReleasesGil())
+      .def("save_checkpoint", save_checkpoint)
+      .def("load_checkpoint", load_checkpoint);
+}
+
+ArrayList to_arrays(const nb::list& given, const char* role) {
+  ArrayList arrays;
+  for (const nb::handle array : given) arrays.push_back(expect_array(array, role));
+  return arrays;
+}
+
+void bind_utilities(nb::module_& module) {
+  module.def("clip_global_norm", [](const nb::list& given, double max_norm) {
+    const ArrayList arrays = to_arrays(given, "clip_global_norm: each array");
+    return without_gil([&] { return gluon::clip_global_norm(arrays, max_norm); });
+  });
+  module.def("split_data", [](const NDArray& data, std::int64_t slices, std::int64_t axis, bool even) {
+    return gluon::split_data(data, slices, {axis, even});
+  });
+  module.def(
+      "split_and_load",
+      [](const NDArray& data, const std::vector<Context>& contexts, std::int64_t axis, bool even) {
+        return gluon::split_and_load(data, contexts, {axis, even});
+      },
+      ReleasesGil());
+  module.def("random_state", [] {
+    const random::State state = random::get_state();
+    return std::pair(state.seed, state.draws);
+  });
+  module.def("set_random_state", [](std::uint64_t seed, std::uint64_t draws) { random::set_state({seed, draws}); });
+}
+
+void bind_ranks(nb::module_& module) {
+  module.def("rank", distributed::rank, ReleasesGil());
+  module.def("size", distributed::size, ReleasesGil());
+  module.def("local_rank", distributed::local_rank, ReleasesGil());
+  module.def("barrier", distributed::barrier, ReleasesGil());
+  module.def("set_timeout", distributed::set_timeout);
+  module.def("allreduce", [](const nb::list& given) {
+    const ArrayList arrays = to_arrays(given, "allreduce: each array");
+    without_gil([&] { distributed::allreduce(arrays); });
+  });
+  module.def("broadcast", [](const nb::list& given, int root) {
+    const ArrayList arrays = to_arrays(given, "broadcast: each array");
+    without_gil([&] { distributed::broadcast(arrays, root); });
+  });
+}
+
+}  // namespace
+
+void bind_training(nb::module_ module) {
+  bind_schedules(module);
+  bind_optimizers(module);
+  bind_trainer(module);
+  bind_utilities(module);
+  bind_ranks(module);
+}
 
 }  // namespace ndrt::python

@@ -1,5 +1,95 @@
-"""The trainer."""
+"""The trainer, with Gluon's signatures."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .. import _core, error
+from .._core import NDArray
+from ..optimizer import Optimizer, create
+from .parameter import Parameter, ParameterDict
+
+__all__ = ["Trainer"]
+
+_Path = str | os.PathLike[str]
+
+_ALONE = (None, "local")
+_TOGETHER = ("device", "nccl", "dist", "dist_sync", "dist_device_sync", "dist_sync_device", "horovod")
 
 
 class Trainer:
-    pass
+    """Applies an optimizer, given by name or as an object, to parameters.
+
+    Under mpirun it trains together with the other ranks, unless `kvstore` is None or "local". There is no parameter
+    server, so `update_on_kvstore` changes nothing.
+    """
+
+    def __init__(
+        self,
+        params: ParameterDict | Mapping[str, Parameter] | Iterable[Parameter],
+        optimizer: str | Optimizer,
+        optimizer_params: Mapping[str, Any] | None = None,
+        kvstore: str | None = "device",
+        compression_params: None = None,
+        update_on_kvstore: bool | None = None,
+    ) -> None:
+        given = params.values() if isinstance(params, ParameterDict | Mapping) else params
+        parameters = list(given) if isinstance(given, Iterable) else [None]
+        natives = [parameter._native for parameter in parameters if isinstance(parameter, Parameter)]
+        if len(natives) != len(parameters):
+            raise error.TypeError(f"Trainer: expected a list or dict of Parameters, as from collect_params(): {params!r}")
+        if kvstore not in _ALONE + _TOGETHER:
+            raise error.ValueError(f"Trainer: ndrt lacks the kvstore {kvstore!r}; it has {_ALONE + _TOGETHER}")
+        if compression_params:
+            raise error.ValueError("Trainer: ndrt lacks gradient compression, so compression_params must be None")
+        if not isinstance(optimizer, Optimizer):
+            optimizer = create(optimizer, **(optimizer_params or {}))
+        elif optimizer_params:
+            raise error.ValueError("Trainer: optimizer_params must be None if the optimizer is an object")
+        self._optimizer = optimizer
+        self._native = _core.training.Trainer(natives, optimizer._native, kvstore in _TOGETHER)
+
+    @property
+    def optimizer(self) -> Optimizer:
+        return self._optimizer
+
+    @property
+    def learning_rate(self) -> float:
+        return self._optimizer.learning_rate
+
+    def set_learning_rate(self, lr: float) -> None:
+        self._optimizer.set_learning_rate(lr)
+
+    def step(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
+        """`allreduce_grads`, then `update`."""
+        self._native.step(batch_size, bool(ignore_stale_grad))
+
+    def allreduce_grads(self) -> None:
+        """Replaces each gradient by its sum over the contexts and the ranks."""
+        self._native.allreduce_grads()
+
+    def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
+        """Updates the weights by their gradients over `batch_size`, which is summed over the ranks too.
+
+        A gradient that no backward has written since the last step is an error, unless `ignore_stale_grad` has its
+        parameter skipped.
+        """
+        self._native.update(batch_size, bool(ignore_stale_grad))
+
+    def save_states(self, fname: _Path) -> None:
+        """The optimizer's settings, its position in the schedule, and each parameter's state."""
+        self._native.save_states(fname)
+
+    def load_states(self, fname: _Path) -> None:
+        self._native.load_states(fname)
+
+    def save_checkpoint(self, fname: _Path, extra: Mapping[str, NDArray] | None = None) -> None:
+        """The states, the weights, the random generator, and any arrays of yours. All ranks call it, and one writes."""
+        self._native.save_checkpoint(fname, dict(extra or {}))
+
+    def load_checkpoint(self, fname: _Path) -> dict[str, NDArray]:
+        """Returns `extra`, on the CPU. If it raises, nothing has changed."""
+        return self._native.load_checkpoint(fname)
+
+    def __getstate__(self) -> None:
+        raise error.TypeError("a Trainer cannot be pickled or copied; use save_checkpoint or save_states")

@@ -1,1 +1,43 @@
-"""Helpers for training."""
+"""Clipping gradients, and splitting batches."""
+
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, overload
+
+from .. import _core, nd
+from .._core import Context, NDArray
+
+__all__ = ["clip_global_norm", "split_and_load", "split_data"]
+
+
+@overload
+def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite: Literal[True] = True) -> float: ...
+@overload
+def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite: Literal[False]) -> NDArray: ...
+def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite: bool = True) -> float | NDArray:
+    """Scales arrays in place so that the norm of all their elements is at most `max_norm`, and returns what it was.
+
+    If the norm is not finite, they stay as they are. `check_isfinite` waits for it, warns if so, and returns a float.
+    Without it the result is an array, and nothing waits for the GPU.
+    """
+    norm = _core.training.clip_global_norm(list(arrays), max_norm)
+    if not check_isfinite:
+        return norm
+    value = float(norm)
+    if not math.isfinite(value):
+        warnings.warn(f"clip_global_norm: the norm is {value}, so nothing was clipped", stacklevel=2)
+    return value
+
+
+def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: bool = True) -> list[NDArray]:
+    """Views of the slices of a batch. Without `even_split`, the first ones may be longer by one."""
+    return _core.training.split_data(data, num_slice, batch_axis, bool(even_split))
+
+
+def split_and_load(
+    data: Any, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
+) -> list[NDArray]:
+    """A slice of a batch on each of the contexts."""
+    batch = data if isinstance(data, NDArray) else nd.array(data, Context("cpu"))
+    return _core.training.split_and_load(batch, ctx_list, batch_axis, bool(even_split))

@@ -10,6 +10,15 @@ namespace ndrt::inline v1::random {
 /// Restarts the one generator that all threads and devices share. A process starts with seed 0.
 NDRT_API void seed(std::uint64_t seed);
 
+/// Where the generator stands. Setting it again repeats the draws that followed.
+struct State {
+  std::uint64_t seed = 0;
+  std::uint64_t draws = 0;  ///< Calls since the seed was set.
+};
+
+NDRT_API State get_state();
+NDRT_API void set_state(const State& state);
+
 struct UniformOptions {
   double low = 0;
   double high = 1;               ///< Never drawn.

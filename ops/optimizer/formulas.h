@@ -1,0 +1,200 @@
+#pragma once
+
+// What the optimizers and the clipping do to a chunk, on either device.
+
+#include "ops/engine/math.h"
+#include "ops/optimizer/array_table.h"
+#include "ops/optimizer/optimizer.h"
+
+namespace ndrt::inline v1::detail {
+
+struct UpdateEntry {
+  FloatArray array;  ///< The weight.
+  const void* gradient;
+  void* master;
+  void* mean;
+  void* variance;
+  UpdateRates rates;
+};
+
+/// Calls `run(table)` for the tables of a call to update_weights.
+template <class Run>
+void for_each_update_table(const KernelCall& call, const Run& run) {
+  const std::span<const UpdateRates> rates = call.options<Update>().rates;
+  const auto entry_at = [&](std::size_t parameter) {
+    const std::size_t first = parameter * kArraysPerUpdate;
+    const auto at = [&](std::size_t i) {
+      return call.has_input(first + i) ? address(call.input(first + i)) : nullptr;
+    };
+    return UpdateEntry{
+        float_array(call.input(first)), at(kGradient), at(kMaster), at(kMean), at(kVariance), rates[parameter]};
+  };
+  for_each_table(rates.size(), entry_at, run);
+}
+
+template <UpdateRule kRule, class T, bool kHasMaster>
+struct UpdateElement {
+  using Real = Compute<T>;
+
+  T* weights;
+  const T* gradients;
+  Real *masters, *means, *variances;
+  Real rate, wd, keep, epsilon, rescale, limit, beta1, beta2, rest1, rest2;
+
+  NDRT_INLINE UpdateElement(const UpdateEntry& entry, const UpdateConstants& constants)
+      : weights(static_cast<T*>(entry.array.data)),
+        gradients(static_cast<const T*>(entry.gradient)),
+        masters(static_cast<Real*>(entry.master)),
+        means(static_cast<Real*>(entry.mean)),
+        variances(static_cast<Real*>(entry.variance)),
+        rate(entry.rates.rate),
+        wd(entry.rates.wd),
+        keep(entry.rates.keep),
+        epsilon(entry.rates.epsilon),
+        rescale(constants.rescale),
+        limit(constants.clip),
+        beta1(constants.beta1),
+        beta2(constants.beta2),
+        rest1(1 - constants.beta1),
+        rest2(1 - constants.beta2) {}
+
+  /// NaN stays NaN.
+  NDRT_INLINE Real clip(Real x) const {
+    return math::select(x > limit, limit, math::select(x < -limit, -limit, x));
+  }
+
+  NDRT_INLINE void operator()(std::int64_t i) const {
+    Real weight = weights[i];
+    if constexpr (kHasMaster) {
+      // A weight that its master does not round to was written since the last step, and that write must count.
+      const Real master = masters[i];
+      weight = math::select(static_cast<Real>(T(master)) == weight, master, weight);
+    }
+    const Real scaled = rescale * static_cast<Real>(gradients[i]);
+    if constexpr (kRule == UpdateRule::sgd) {
+      weight -= rate * (clip(scaled) + wd * weight);
+    } else if constexpr (kRule == UpdateRule::sgd_with_momentum) {
+      const Real velocity = beta1 * means[i] - rate * (clip(scaled) + wd * weight);
+      means[i] = velocity;
+      weight += velocity;
+    } else {
+      const Real gradient = clip(scaled + wd * weight);
+      const Real mean = beta1 * means[i] + rest1 * gradient;
+      const Real variance = beta2 * variances[i] + rest2 * gradient * gradient;
+      means[i] = mean;
+      variances[i] = variance;
+      weight = keep * weight - rate * mean / (std::sqrt(variance) + epsilon);
+    }
+    if constexpr (kHasMaster) masters[i] = weight;
+    if constexpr (kIsHalf<T>) {
+      weights[i].bits = T(weight).bits;
+    } else {
+      weights[i] = weight;
+    }
+  }
+};
+
+template <UpdateRule kRule>
+struct UpdateChunk {
+  UpdateConstants constants;
+
+  template <class T>
+  NDRT_INLINE void run(const UpdateEntry& entry, const Chunk& chunk) const {
+    if constexpr (kIsHalf<T>) {
+      if (entry.master != nullptr) return for_each_element(chunk, UpdateElement<kRule, T, true>(entry, constants));
+    }
+    for_each_element(chunk, UpdateElement<kRule, T, false>(entry, constants));
+  }
+
+  NDRT_INLINE void operator()(const UpdateEntry& entry, const Chunk& chunk, std::int64_t) const {
+    run_as(entry.array.dtype, *this, entry, chunk);
+  }
+};
+
+/// Calls `run(body)` with the UpdateChunk of the call's rule.
+template <class Run>
+void with_update_rule(const KernelCall& call, const Run& run) {
+  const auto& update = call.options<Update>();
+  switch (update.rule) {
+    case UpdateRule::sgd: return run(UpdateChunk<UpdateRule::sgd>{update.constants});
+    case UpdateRule::sgd_with_momentum: return run(UpdateChunk<UpdateRule::sgd_with_momentum>{update.constants});
+    case UpdateRule::adam: return run(UpdateChunk<UpdateRule::adam>{update.constants});
+  }
+}
+
+struct NormEntry {
+  FloatArray array;
+};
+
+/// Calls `run(table)` for the tables of a call's inputs, from `first` on.
+template <class Run>
+void for_each_norm_table(const KernelCall& call, std::size_t first, const Run& run) {
+  const auto entry_at = [&](std::size_t i) { return NormEntry{float_array(call.input(first + i))}; };
+  for_each_table(call.num_inputs() - first, entry_at, run);
+}
+
+template <class T>
+NDRT_INLINE double square_at(const NormEntry& entry, std::int64_t i) {
+  const double x = static_cast<Compute<T>>(static_cast<const T*>(entry.array.data)[i]);
+  return x * x;
+}
+
+/// Where global_norm puts its results.
+struct NormOutputs {
+  explicit NormOutputs(const KernelCall& call)
+      : norm(float_array(call.output(0))), squares(call.output(1).data<double>()) {}
+
+  NDRT_INLINE void write(double sum_of_squares) const {
+    *squares = sum_of_squares;
+    if (norm.dtype == DType::float64) {
+      *static_cast<double*>(norm.data) = std::sqrt(sum_of_squares);
+    } else {
+      *static_cast<float*>(norm.data) = static_cast<float>(std::sqrt(sum_of_squares));
+    }
+  }
+
+  FloatArray norm;
+  double* squares;
+};
+
+struct NormLimit {
+  double max_norm = 0;
+};
+
+template <class T>
+struct ScaleElement {
+  T* elements;
+  Compute<T> factor;
+
+  NDRT_INLINE void operator()(std::int64_t i) const {
+    if constexpr (kIsHalf<T>) {
+      elements[i].bits = T(factor * static_cast<float>(elements[i])).bits;
+    } else {
+      elements[i] *= factor;
+    }
+  }
+};
+
+struct LimitChunk {
+  explicit LimitChunk(const KernelCall& call)
+      : squares(call.input(0).data<double>()), max_norm(call.options<NormLimit>().max_norm) {}
+
+  template <class T>
+  NDRT_INLINE void run(const NormEntry& entry, const Chunk& chunk, double factor) const {
+    for_each_element(chunk, ScaleElement<T>{static_cast<T*>(entry.array.data), static_cast<Compute<T>>(factor)});
+  }
+
+  NDRT_INLINE void operator()(const NormEntry& entry, const Chunk& chunk, std::int64_t) const {
+    const double factor = max_norm / (std::sqrt(*squares) + 1e-8);
+    if (factor < 1 && *squares < math::kInfinity<double>) run_as(entry.array.dtype, *this, entry, chunk, factor);
+  }
+
+  const double* squares;
+  double max_norm;
+};
+
+void update_on_gpu(const KernelCall& call);
+void global_norm_on_gpu(const KernelCall& call);
+void limit_norm_on_gpu(const KernelCall& call);
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,201 @@
+// Between a trainer and its files.
+
+#include <ndrt/ops/autograd.h>
+#include <ndrt/ops/creation.h>
+
+#include <algorithm>
+#include <map>
+
+#include "params/src/training/trainer_file.h"
+#include "runtime/src/fail.h"
+
+namespace ndrt::inline v1 {
+namespace detail {
+namespace {
+
+TrainerFile states_of(const TrainerImpl& trainer) {
+  const OptimizerImpl& optimizer = OptimizerImpl::of(trainer.optimizer);
+  TrainerFile file{optimizer.name(), optimizer.settings};
+  for (const Trainee& trainee : trainer.trainees) file.entries.push_back({trainee.parameter.name(), trainee.state});
+  return file;
+}
+
+std::vector<random::State> gather_random_states(Group* group) {
+  const random::State own = random::get_state();
+  if (group == nullptr) return {own};
+  const NDArray all = zeros({group->size(), 2}, cpu(), DType::uint64);
+  auto* const words = all.mutable_data<std::uint64_t>();
+  words[2 * group->rank()] = own.seed;
+  words[2 * group->rank() + 1] = own.draws;
+  group->sum(all);
+  std::vector<random::State> states;
+  for (int rank = 0; rank < group->size(); ++rank) states.push_back({words[2 * rank], words[2 * rank + 1]});
+  return states;
+}
+
+/// Names without what changes when a model is built twice in a process: the blocks' numbers, and the prefix.
+std::vector<std::string> outlines_of(std::vector<std::string> names) {
+  for (std::string& name : names) std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
+  std::string_view prefix = names[0];
+  for (const std::string& name : names) prefix = {prefix.begin(), std::ranges::mismatch(prefix, name).in1};
+  const std::size_t length = prefix.rfind('_') + 1;
+  for (std::string& name : names) name.erase(0, length);
+  return names;
+}
+
+/// A load that has been checked, and has all of its memory, but has changed nothing yet.
+class Restoration {
+ public:
+  Restoration(TrainerImpl& trainer, const std::filesystem::path& path, bool with_weights)
+      : file(TrainerFile::read(path)), trainer_(trainer), path_(path), with_weights_(with_weights) {
+    if (with_weights && !file.is_checkpoint())
+      refuse("save_states wrote it, so it has no weights; use load_states");
+    const std::string optimizer = OptimizerImpl::of(trainer.optimizer).name();
+    if (file.optimizer != optimizer)
+      refuse(fmt::format("its optimizer is {:?}, but the trainer's is {:?}", file.optimizer, optimizer));
+    put_entries_in_order();
+    for (std::size_t i = 0; i < file.entries.size(); ++i) {
+      prepare(changed_.emplace_back(trainer.trainees[i].impl()), file.entries[i]);
+    }
+  }
+
+  void commit() {
+    for (std::size_t i = 0; i < file.entries.size(); ++i) {
+      Trainee& trainee = trainer_.trainees[i];
+      const TrainerFile::Entry& entry = file.entries[i];
+      trainee.state = entry.state;
+      if (!with_weights_ || !entry.weight.defined()) continue;
+      if (trainee.parameter.is_initialized()) {
+        trainee.parameter.set_data(entry.weight);
+      } else {
+        trainee.impl() = std::move(changed_[i]);
+      }
+    }
+    OptimizerImpl::of(trainer_.optimizer).settings = file.settings;
+  }
+
+  TrainerFile file;
+
+ private:
+  [[noreturn]] void refuse(const std::string& problem) const {
+    fail(ErrorKind::value, "cannot load '{}', and nothing was changed: {}", path_.string(), problem);
+  }
+
+  /// By name or, if the names differ only in their numbers and prefix, by position.
+  void put_entries_in_order() {
+    std::vector<std::string> ours;
+    std::vector<std::string> theirs;
+    std::map<std::string, TrainerFile::Entry> by_name;
+    for (const Trainee& trainee : trainer_.trainees) ours.push_back(trainee.parameter.name());
+    for (const TrainerFile::Entry& entry : file.entries) by_name[theirs.emplace_back(entry.name)] = entry;
+    const auto missing =
+        std::ranges::find_if(ours, [&](const std::string& name) { return !by_name.contains(name); });
+    if (ours.size() == theirs.size() && missing != ours.end() && outlines_of(ours) == outlines_of(theirs)) return;
+    if (missing != ours.end()) {
+      refuse(fmt::format("it lacks parameter {:?}{}", *missing, suggest(*missing, {theirs.begin(), theirs.end()})));
+    }
+    file.entries.clear();
+    for (const std::string& name : ours) file.entries.push_back(by_name.extract(name).mapped());
+    if (!by_name.empty()) refuse(fmt::format("the trainer lacks its parameter {:?}", by_name.begin()->first));
+  }
+
+  /// `parameter` is a copy, which gets the weight if it has no values yet.
+  void prepare(ParameterImpl& parameter, TrainerFile::Entry& entry) const {
+    ParameterState& state = entry.state;
+    for (const NDArray& array : {entry.weight, state.master, state.mean, state.variance}) {
+      if (!array.defined()) continue;
+      if (parameter.merged_shape(array.shape()) != array.shape()) {
+        refuse(fmt::format("parameter {:?} has shape {}, but {} in the file", parameter.name, parameter.shape,
+                           array.shape()));
+      }
+      parameter.shape = array.shape();
+      parameter.rank_is_known = true;
+    }
+    if (with_weights_ && entry.weight.defined()) {
+      if (entry.weight.dtype() != parameter.dtype) {
+        refuse(fmt::format("parameter {:?} is {}, but {} in the file; cast it first", parameter.name,
+                           parameter.dtype, entry.weight.dtype()));
+      }
+      if (parameter.contexts.empty()) parameter.contexts = resolve({});
+      if (parameter.copies.empty()) parameter.adopt(entry.weight);
+    }
+    if (parameter.contexts.empty()) return;
+    for (NDArray* array : {&state.master, &state.mean, &state.variance}) {
+      if (array->defined()) *array = array->as_in_context(parameter.contexts[0]);
+    }
+  }
+
+  TrainerImpl& trainer_;
+  const std::filesystem::path& path_;
+  bool with_weights_;
+  std::vector<ParameterImpl> changed_;
+};
+
+/// Runs `action` on every rank. If it throws on one, all throw.
+void on_all_ranks(Group* group, const char* call, const std::function<std::string()>& action) {
+  if (group == nullptr) {
+    action();
+  } else {
+    group->meet(call, action);
+  }
+}
+
+std::unique_lock<std::recursive_mutex> lock_of(Group* group) {
+  return group == nullptr ? std::unique_lock<std::recursive_mutex>() : group->lock();
+}
+
+}  // namespace
+}  // namespace detail
+
+namespace gluon {
+
+void Trainer::save_states(const std::filesystem::path& path) const {
+  const std::lock_guard held(impl_->mutex);
+  detail::states_of(*impl_).write(path);
+}
+
+void Trainer::load_states(const std::filesystem::path& path) const {
+  const std::lock_guard held(impl_->mutex);
+  detail::Restoration(*impl_, path, false).commit();
+}
+
+void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArrays& extra) const {
+  const std::lock_guard held(impl_->mutex);
+  detail::Group* const group = impl_->group;
+  const auto group_held = detail::lock_of(group);
+  detail::on_all_ranks(group, "save_checkpoint", [] { return ""; });
+  const std::vector<random::State> random_states = detail::gather_random_states(group);
+  detail::on_all_ranks(group, "save_checkpoint", [&] {
+    if (group != nullptr && group->rank() != 0) return "";
+    detail::TrainerFile file = detail::states_of(*impl_);
+    for (std::size_t i = 0; i < file.entries.size(); ++i) {
+      const detail::ParameterImpl& parameter = impl_->trainees[i].impl();
+      if (!parameter.is_deferred()) file.entries[i].weight = parameter.mean_of_copies();
+    }
+    file.random_states = random_states;
+    file.extra = extra;
+    file.write(path);
+    return "";
+  });
+}
+
+NamedArrays Trainer::load_checkpoint(const std::filesystem::path& path) const {
+  const std::lock_guard held(impl_->mutex);
+  detail::Group* const group = impl_->group;
+  const auto group_held = detail::lock_of(group);
+  const autograd::Pause pause;
+  std::optional<detail::Restoration> restoration;
+  detail::TrainerFile* file = nullptr;
+  detail::on_all_ranks(group, "load_checkpoint", [&] {
+    file = &restoration.emplace(*impl_, path, true).file;
+    return fmt::format("a file from update {}", file->settings.num_update);
+  });
+  restoration->commit();  // NOLINT(bugprone-unchecked-optional-access): on_all_ranks has run its action.
+  // A rank that the saved run did not have keeps the generator that it has.
+  const std::size_t rank = group == nullptr ? 0 : group->rank();
+  if (rank < file->random_states.size()) random::set_state(file->random_states[rank]);
+  return file->extra;
+}
+
+}  // namespace gluon
+}  // namespace ndrt::inline v1

@@ -1,0 +1,54 @@
+#pragma once
+
+// The little of NCCL that ndrt uses. It is declared here, so that ndrt builds and loads without it.
+
+#include <ndrt/runtime/execution.h>
+
+#include "params/src/training/group.h"
+
+namespace ndrt::inline v1::detail {
+
+/// One communicator, on the first GPU that this rank sends from. The group's lock guards it.
+class Nccl {
+ public:
+  /// Opens the library at the first call, and throws if it is missing.
+  static Nccl& get(Context first_gpu);
+
+  Context context() const { return context_; }
+  /// Throws if the network has failed.
+  void check_health() const;
+  /// Every rank calls it, after a meeting. It does nothing once it has succeeded.
+  void connect(Group& group);
+
+  // These queue their work on the current stream. The arrays are dense, and on `context()`.
+
+  void sum(const NDArray& array);
+  void broadcast(const NDArray& array, int root);
+
+ private:
+  struct Id {
+    char bytes[128];
+  };
+
+  explicit Nccl(Context context);
+
+  void check(int status) const;
+  void run(const NDArray& array, const std::function<int(void* data, StreamHandle stream)>& start);
+
+  Context context_;
+  void* comm_ = nullptr;
+  bool has_run_ = false;
+
+  int (*get_id_)(Id* id) = nullptr;
+  int (*init_rank_)(void** comm, int size, Id id, int rank) = nullptr;
+  int (*abort_)(void* comm) = nullptr;
+  int (*async_error_)(void* comm, int* status) = nullptr;
+  const char* (*error_string_)(int status) = nullptr;
+  const char* (*last_error_)(void* comm) = nullptr;
+  int (*all_reduce_)(const void* sent, void* received, std::size_t count, int type, int op, void* comm,
+                     StreamHandle stream) = nullptr;
+  int (*broadcast_)(const void* sent, void* received, std::size_t count, int type, int root, void* comm,
+                    StreamHandle stream) = nullptr;
+};
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <ndrt/params/optimizer.h>
+
+#include <array>
+#include <string>
+
+#include "ops/optimizer/optimizer.h"
+
+namespace ndrt::inline v1::detail {
+
+/// The numbers that decide an update. A trainer's file holds them all.
+struct OptimizerSettings {
+  double learning_rate = 0;  ///< Unused while there is a schedule.
+  double momentum = 0;
+  double beta1 = 0;
+  double beta2 = 0;
+  double epsilon = 0;
+  double wd = 0;
+  double rescale_grad = 1;
+  double clip_gradient = 0;
+  bool multi_precision = false;
+  std::int64_t begin_num_update = 0;
+  std::int64_t num_update = 0;
+
+  /// Throws for the first that is out of its range.
+  NDRT_API void check() const;
+};
+
+struct RealSetting {
+  const char* name;
+  double OptimizerSettings::* member;
+};
+
+inline constexpr std::array<RealSetting, 8> kRealSettings = {{
+    {"learning_rate", &OptimizerSettings::learning_rate},
+    {"momentum", &OptimizerSettings::momentum},
+    {"beta1", &OptimizerSettings::beta1},
+    {"beta2", &OptimizerSettings::beta2},
+    {"epsilon", &OptimizerSettings::epsilon},
+    {"wd", &OptimizerSettings::wd},
+    {"rescale_grad", &OptimizerSettings::rescale_grad},
+    {"clip_gradient", &OptimizerSettings::clip_gradient},
+}};
+
+enum class OptimizerKind { sgd, adam, adamw };
+
+struct OptimizerImpl {
+  static OptimizerImpl& of(const optimizer::Optimizer& optimizer) { return *optimizer.impl_; }
+
+  OptimizerKind kind;
+  OptimizerSettings settings;
+  lr_scheduler::LRScheduler schedule;
+
+  /// "sgd", "adam" or "adamw".
+  std::string name() const;
+  double rate_at(std::int64_t num_update) const;
+
+  UpdateRule rule() const;
+  UpdateConstants constants(double batch_size) const;
+  /// For a parameter's update number `t`. `rate` and `wd` include its multipliers.
+  UpdateRates rates(double rate, double wd, std::int64_t t) const;
+
+  template <class Change>
+  void change_settings(const Change& change) {
+    OptimizerSettings changed = settings;
+    change(changed);
+    changed.check();
+    settings = changed;
+  }
+};
+
+/// The rate that an optimizer starts from. It warns if `learning_rate` replaces a base rate that was chosen.
+NDRT_API double choose_base_rate(std::optional<double> learning_rate, double base_lr);
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+// What save_states and save_checkpoint write: named arrays, as docs/training.md lists them.
+
+#include <ndrt/ops/random.h>
+
+#include "params/src/training/trainer_impl.h"
+
+namespace ndrt::inline v1::detail {
+
+struct TrainerFile {
+  struct Entry {
+    std::string name;
+    ParameterState state;
+    NDArray weight;  ///< Undefined in a file of states, and for a parameter that had no values.
+  };
+
+  /// Throws a format error unless the file is whole and consistent. The arrays are on the CPU.
+  static TrainerFile read(const std::filesystem::path& path);
+  void write(const std::filesystem::path& path) const;
+
+  bool is_checkpoint() const { return !random_states.empty(); }
+
+  std::string optimizer;
+  OptimizerSettings settings;
+  std::vector<Entry> entries;
+  std::vector<random::State> random_states;  ///< One for each rank.
+  NamedArrays extra;
+};
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <ndrt/params/trainer.h>
+
+#include <mutex>
+
+#include "params/src/parameter_impl.h"
+#include "params/src/training/group.h"
+#include "params/src/training/optimizer_impl.h"
+#include "runtime/src/storage.h"
+
+namespace ndrt::inline v1::detail {
+
+/// What the optimizer remembers of a parameter. The arrays are made when they are first needed, and follow the
+/// parameter's first copy: that one is updated, and the others are filled from it, so all keep the same bits.
+struct ParameterState {
+  std::int64_t updates = 0;  ///< Since the optimizer's begin_num_update.
+  NDArray master;
+  NDArray mean;  ///< SGD's momentum too.
+  NDArray variance;
+};
+
+struct Trainee {
+  Parameter parameter;
+  ParameterState state;
+  // The weight as it was when all ranks last had the same.
+  std::weak_ptr<Storage> agreed_storage;
+  std::uint64_t agreed_version = 0;
+
+  ParameterImpl& impl() const { return ParameterImpl::of(parameter); }
+};
+
+struct TrainerImpl {
+  TrainerImpl(const optimizer::Optimizer& chosen, Group* ranks) : optimizer(chosen), group(ranks) {}
+
+  optimizer::Optimizer optimizer;
+  Group* group;  ///< Null when training alone.
+  std::vector<Trainee> trainees;
+  bool has_warned_of_precision = false;
+  std::mutex mutex;
+};
+
+}  // namespace ndrt::inline v1::detail
