@@ -4,6 +4,7 @@ foreach(source IN LISTS sources)
   ndrt_add_program(${example} ${source})
 endforeach()
 add_subdirectory(custom_op)
+add_subdirectory(speech)
 ndrt_add_program(hello cmake_project/hello.cpp)
 
 ndrt_add_program(embed_c embed_c/main.c)

@@ -10,14 +10,30 @@ from ._signatures import IndicesLike, ShapeLike
 WRAPPED: frozenset[str]
 methods: dict[str, Callable[..., Any]]
 
+def LeakyReLU(data: NDArray, gamma: NDArray | None = None, act_type: Literal['leaky', 'prelu', 'elu', 'selu', 'gelu'] = 'leaky', slope: float = 0.25, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """One of the activations that let some of a negative input through, by name.
+
+    act_type: Which one. The slopes of prelu are gamma, along axis 1.
+    slope: The factor below 0, for leaky and elu."""
+
 def abs(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The absolute value."""
+
+def activation(data: NDArray, act_type: Literal['relu', 'sigmoid', 'tanh', 'softrelu', 'softsign'], out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """One of the activations, by name.
+
+    act_type: Which one."""
+Activation = activation
 
 def add(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """lhs + rhs."""
 broadcast_add = add
 broadcast_plus = add
 elemwise_add = add
+
+def add_n(*args: NDArray | Sequence[NDArray], out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The sum of arrays of one shape."""
+ElementWiseSum = add_n
 
 def all(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Whether every element is nonzero.
@@ -76,6 +92,9 @@ def boolean_mask(data: NDArray, index: IndicesLike, axis: int = 0, out: NDArray 
     """The slices of `data` where `index` is nonzero.
 
     axis: The first axis that the mask covers."""
+
+def broadcast_like(lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs broadcast to the shape of rhs."""
 
 def broadcast_to(data: NDArray, shape: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """A view that repeats axes of extent 1. It cannot be written to.
@@ -182,6 +201,24 @@ def dot(lhs: NDArray, rhs: NDArray, transpose_a: bool | int = False, transpose_b
     transpose_a: Transposes lhs first.
     transpose_b: Transposes rhs first."""
 
+def dropout(data: NDArray, p: float = 0.5, mode: Literal['training', 'always'] = 'training', axes: ShapeLike | None = (), cudnn_off: bool | int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Zeroes each element with probability p, and divides the rest by 1 - p.
+
+    p: The probability of a zero.
+    mode: When it acts.
+    axes: One draw serves a whole line along each of these.
+    cudnn_off: It changes nothing."""
+Dropout = dropout
+
+def embedding(data: IndicesLike, weight: NDArray, input_dim: int | None = None, output_dim: int | None = None, dtype: DTypeLike | None = None, sparse_grad: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The rows of weight at the indices in data. One outside the table, or negative, is an error.
+
+    input_dim: If set, it must be the weight's number of rows.
+    output_dim: If set, it must be the weight's number of columns.
+    dtype: If set, it must be the weight's dtype.
+    sparse_grad: It must be false."""
+Embedding = embedding
+
 def equal(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """lhs == rhs."""
 broadcast_equal = equal
@@ -235,6 +272,14 @@ def full_like(data: NDArray, fill_value: float, out: NDArray | None = None, name
 
     fill_value: Every element's value."""
 
+def fully_connected(data: NDArray, weight: NDArray, bias: NDArray | None = None, num_hidden: int | None = None, no_bias: bool | int | None = None, flatten: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """data times the transpose of weight, plus bias.
+
+    num_hidden: If set, it must be the weight's number of rows.
+    no_bias: If set, it must say whether the bias is left out.
+    flatten: Joins all axes after the first. Otherwise it acts on the last axis alone."""
+FullyConnected = fully_connected
+
 def gelu(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """data times the normal distribution's cumulative function of it."""
 
@@ -251,6 +296,20 @@ def isfinite(data: NDArray | float, out: NDArray | None = None, name: str | None
 
 def isnan(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Whether an element is NaN."""
+
+def l2_normalization(data: NDArray, eps: float = 1e-10, mode: Literal['instance', 'channel', 'spatial'] = 'instance', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Divides data by its Euclidean norm over some axes.
+
+    eps: Added under the root.
+    mode: The axes: all but the first, axis 1, or all after axis 1."""
+L2Normalization = l2_normalization
+
+def layer_norm(data: NDArray, gamma: NDArray, beta: NDArray, axis: int = -1, eps: float = 1e-05, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Gives each line along an axis mean 0 and variance 1, then multiplies by gamma and adds beta.
+
+    axis: That axis.
+    eps: Added to the variance."""
+LayerNorm = layer_norm
 
 def leaky_relu(data: NDArray | float, slope: float = 0.25, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """data where it is positive, else slope * data.
@@ -476,6 +535,9 @@ def reshape(data: NDArray, shape: ShapeLike | None, reverse: bool | int = False,
     reverse: Reads the codes from the right."""
 Reshape = reshape
 
+def reshape_like(lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs with the shape of rhs."""
+
 def rint(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Rounds to the nearest whole number, and halves down."""
 
@@ -502,6 +564,13 @@ def scatter_add(data: NDArray, indices: IndicesLike, values: NDArray, axis: int 
 
     axis: The axis that is indexed.
     mode: What an index outside the axis does."""
+
+def sequence_last(data: NDArray, sequence_length: IndicesLike | None = None, use_sequence_length: bool | int | None = None, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Each sample's step at index length - 1, or its last.
+
+    use_sequence_length: If set, it must say whether lengths are given.
+    axis: The time axis."""
+SequenceLast = sequence_last
 
 def sequence_mask(data: NDArray, sequence_length: IndicesLike | None = None, use_sequence_length: bool | int | None = None, value: float = 0.0, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Replaces the steps past each sample's length by a value.
@@ -545,6 +614,9 @@ def softplus(data: NDArray | float, out: NDArray | None = None, name: str | None
     """log(1 + exp(data))."""
 softrelu = softplus
 
+def softsign(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """data / (1 + abs(data))."""
+
 def sort(data: NDArray, axis: int | None = -1, is_ascend: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The elements in order along an axis.
 
@@ -574,6 +646,10 @@ def stack(*data: NDArray | Sequence[NDArray], axis: int = 0, out: NDArray | None
     """Joins arrays of one shape along a new axis.
 
     axis: Its place in the result."""
+
+def stop_gradient(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A copy of data through which no gradient flows."""
+BlockGrad = stop_gradient
 
 def subtract(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """lhs - rhs."""
@@ -650,6 +726,7 @@ def zeros_like(data: NDArray, out: NDArray | None = None, name: str | None = Non
 
 class _Methods:
     def abs(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def activation(self, act_type: Literal['relu', 'sigmoid', 'tanh', 'softrelu', 'softsign'], out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def all(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def any(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def argmax(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -663,6 +740,7 @@ class _Methods:
     def cos(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def cumsum(self, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def dot(self, rhs: NDArray, transpose_a: bool | int = False, transpose_b: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def dropout(self, p: float = 0.5, mode: Literal['training', 'always'] = 'training', axes: ShapeLike | None = (), cudnn_off: bool | int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def erf(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def exp(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def expand_dims(self, axis: int, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -674,6 +752,7 @@ class _Methods:
     def gelu(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def isfinite(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def isnan(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def l2_normalization(self, eps: float = 1e-10, mode: Literal['instance', 'channel', 'spatial'] = 'instance', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def leaky_relu(self, slope: float = 0.25, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def log(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def log1p(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -699,11 +778,13 @@ class _Methods:
     def sin(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def softmax(self, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def softplus(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def softsign(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def sort(self, axis: int | None = -1, is_ascend: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def split(self, num_outputs: int, axis: int = 1, squeeze_axis: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
     def sqrt(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def square(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def squeeze(self, axis: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def stop_gradient(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def sum(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def swapaxes(self, dim1: int = 0, dim2: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def take(self, indices: IndicesLike, axis: int = 0, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -713,4 +794,4 @@ class _Methods:
     def trunc(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def zeros_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
 
-__all__ = ['abs', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_posteriors', 'cumsum', 'divide', 'broadcast_div', 'elemwise_div', 'dot', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'full_like', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'isfinite', 'isnan', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'bernoulli', 'random_normal', 'normal', 'random_permutation', 'permutation', 'random_randint', 'randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'rint', 'rnn', 'RNN', 'round', 'rsqrt', 'scatter_add', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'crop', 'softmax', 'softplus', 'softrelu', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'where', 'zeros', 'zeros_like']
+__all__ = ['LeakyReLU', 'abs', 'activation', 'Activation', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'add_n', 'ElementWiseSum', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_like', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_posteriors', 'cumsum', 'divide', 'broadcast_div', 'elemwise_div', 'dot', 'dropout', 'Dropout', 'embedding', 'Embedding', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'full_like', 'fully_connected', 'FullyConnected', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'isfinite', 'isnan', 'l2_normalization', 'L2Normalization', 'layer_norm', 'LayerNorm', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'bernoulli', 'random_normal', 'normal', 'random_permutation', 'permutation', 'random_randint', 'randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'reshape_like', 'rint', 'rnn', 'RNN', 'round', 'rsqrt', 'scatter_add', 'sequence_last', 'SequenceLast', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'crop', 'softmax', 'softplus', 'softrelu', 'softsign', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'stop_gradient', 'BlockGrad', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'where', 'zeros', 'zeros_like']

@@ -8,7 +8,18 @@ from ._core import Context, NDArray
 from ._dtypes import DTypeLike
 from ._signatures import ShapeLike
 
-__all__ = ["bernoulli", "get_state", "normal", "permutation", "randint", "randn", "seed", "set_state", "shuffle", "uniform"]
+__all__ = [
+    "bernoulli",
+    "get_state",
+    "normal",
+    "permutation",
+    "randint",
+    "randn",
+    "seed",
+    "set_state",
+    "shuffle",
+    "uniform",
+]
 
 
 def seed(seed_state: int, ctx: Context | str = "all") -> None:

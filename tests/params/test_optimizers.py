@@ -142,7 +142,12 @@ def test_clip_gradient_does_not_hide_a_nan(ctx):
 
 def test_clipping_takes_views_half_types_empty_arrays_and_the_host(ctx):
     base = mx.nd.array(np.arange(12).reshape(3, 4), ctx)
-    arrays = [base.T[1:], mx.nd.full((2,), 6e4, ctx, "float16"), mx.nd.zeros((0,), ctx), mx.nd.full((1,), 1e4, mx.cpu())]
+    arrays = [
+        base.T[1:],
+        mx.nd.full((2,), 6e4, ctx, "float16"),
+        mx.nd.zeros((0,), ctx),
+        mx.nd.full((1,), 1e4, mx.cpu()),
+    ]
     before = [values(array) for array in arrays]
     expected = math.sqrt(sum((x**2).sum() for x in before))
     norm = gluon.utils.clip_global_norm(arrays, 10, check_isfinite=False)

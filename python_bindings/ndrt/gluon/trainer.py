@@ -37,7 +37,9 @@ class Trainer:
         parameters = list(given) if isinstance(given, Iterable) else [None]
         natives = [parameter._native for parameter in parameters if isinstance(parameter, Parameter)]
         if len(natives) != len(parameters):
-            raise error.TypeError(f"Trainer: expected a list or dict of Parameters, as from collect_params(): {params!r}")
+            raise error.TypeError(
+                f"Trainer: expected a list or dict of Parameters, as from collect_params(): {params!r}"
+            )
         if kvstore not in _ALONE + _TOGETHER:
             raise error.ValueError(f"Trainer: ndrt lacks the kvstore {kvstore!r}; it has {_ALONE + _TOGETHER}")
         if compression_params:

@@ -1,0 +1,16 @@
+find_path(SNDFILE_INCLUDE_DIR sndfile.h)
+find_library(SNDFILE_LIBRARY sndfile)
+if(NOT SNDFILE_INCLUDE_DIR OR NOT SNDFILE_LIBRARY)
+  message(STATUS "ndrt: the speech example is left out; it needs: sudo apt-get install libsndfile1-dev")
+  return()
+endif()
+
+add_library(speech_parts OBJECT)
+ndrt_sources(speech_parts audio.cpp recogniser.cpp)
+target_include_directories(speech_parts SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
+target_link_libraries(speech_parts PUBLIC ndrt::ndrt ${SNDFILE_LIBRARY})
+
+ndrt_add_program(speech speech.cpp corpus.cpp)
+ndrt_add_program(transcribe transcribe.cpp)
+target_link_libraries(speech PRIVATE speech_parts)
+target_link_libraries(transcribe PRIVATE speech_parts)
