@@ -1,0 +1,293 @@
+"""Random programs of ops, views, writes and backward, some with bad arguments, run beside NumPy.
+
+random_programs.py DEVICE FIRST_SEED COUNT runs many of them.
+"""
+
+import math
+import operator
+import random
+import sys
+from collections import Counter
+
+import numpy as np
+
+import ndrt as mx
+from ndrt import nd
+
+DTYPES = ["float64", "float64", "float32", "int32", "int64"]
+# The large ones reach the vectorised and the tiled kernels.
+EXTENTS = [0, 1, 1, 2, 2, 3, 3, 3, 4, 4, 5, 8, 17, 66]
+MOST_ELEMENTS = 20000
+
+
+class Program:
+    """Each instruction draws its arguments, and returns the positions of its operands and a function for each library."""
+
+    def __init__(self, seed, ctx):
+        self.random, self.numbers, self.ctx = random.Random(seed), np.random.default_rng(seed), ctx
+        self.ours, self.theirs, self.counts = [], [], Counter()
+
+    def sometimes(self):
+        return self.random.random() < 0.08
+
+    def shape(self):
+        while math.prod(shape := self.random.choices(EXTENTS, k=self.random.randint(0, 4))) > MOST_ELEMENTS // 4:
+            pass
+        return tuple(shape)
+
+    def create(self, shape, dtype):
+        values = np.asarray(self.numbers.uniform(-3, 3, shape)).astype(dtype)
+        self.ours.append(nd.array(values, self.ctx, dtype))
+        self.theirs.append(values)
+        return len(self.ours) - 1
+
+    def partner(self, i, shape=None):
+        """Often a view of the same storage. It has the same dtype, since NumPy promotes by other rules."""
+        x = self.theirs[i]
+        shape = x.shape if shape is None else shape
+        alike = [k for k, y in enumerate(self.theirs) if y.dtype == x.dtype and (y.shape == shape or self.sometimes())]
+        if alike and self.random.random() < 0.6:
+            return self.random.choice(alike)
+        kept = shape[self.random.randint(0, len(shape)) :] if self.random.random() < 0.3 else shape
+        return self.create([1 if self.sometimes() else extent for extent in kept], x.dtype)
+
+    def position(self, extent):
+        is_bad = extent == 0 or self.sometimes()
+        return (
+            self.random.choice([extent, -extent - 1, 2**31 - 1]) if is_bad else self.random.randrange(-extent, extent)
+        )
+
+    def key(self, x):
+        def entry(extent):
+            ends = [self.random.choice([None, self.random.randint(-extent - 1, extent + 1)]) for _ in range(2)]
+            step = 0 if self.random.random() < 0.02 else self.random.choice([1, 1, -1, 2, -3])
+            return self.position(extent) if self.random.random() < 0.25 else slice(*ends, step)
+
+        entries = [entry(extent) for extent in (*x.shape, 1)[: self.random.randint(0, x.ndim + self.sometimes())]]
+        if self.sometimes():
+            entries.insert(self.random.randint(0, len(entries)), None)
+        return (*entries, ...)
+
+    def axis(self, x):
+        """NumPy lets some functions take a 0-d array as a vector, so that one gets an axis which none does."""
+        return self.position(x.ndim) if x.ndim else 1
+
+    def subscript(self, i, x):
+        key = self.key(x)
+        return [i], lambda a: a[key], lambda a: a[key]
+
+    def transpose(self, i, x):
+        axes = self.random.sample(range(x.ndim), x.ndim) + [0] * self.sometimes()
+        return [i], lambda a: a.transpose(axes), lambda a: a.transpose(axes)
+
+    def flip(self, i, x):
+        axis = self.axis(x)
+        return [i], lambda a: a.flip(axis), lambda a: np.flip(a, axis)
+
+    def broadcast(self, i, x):
+        shape = (2, *(3 if extent == 1 or self.sometimes() else extent for extent in x.shape))
+
+        # Copied, as a reshape is, since the libraries differ on when these are views that can be written.
+        return [i], lambda a: a.broadcast_to(shape).copy(), lambda a: np.broadcast_to(a, shape).copy()
+
+    def reshape(self, i, x):
+        shape = (self.random.choice([1, 2, 3]), -1)
+        return [i], lambda a: a.reshape(shape).copy(), lambda a: a.reshape(shape).copy()
+
+    def arithmetic(self, i, _x):
+        op = self.random.choice([operator.add, operator.sub, operator.mul])
+        return [i, self.partner(i)], op, op
+
+    def curve(self, i, x):
+        name = self.random.choice(["square", "negative"] if x.dtype.kind == "i" else ["tanh", "sin", "cos", "square"])
+        return [i], getattr(nd, name), getattr(np, name)
+
+    def sum(self, i, x):
+        axes, keepdims = tuple(self.axis(x) for _ in range(self.random.randint(1, 2))), self.sometimes()
+        return [i], lambda a: a.sum(axes, keepdims), lambda a: a.sum(axes, a.dtype, keepdims=keepdims)
+
+    def cumsum(self, i, x):
+        axis = self.axis(x)
+        return [i], lambda a: a.cumsum(axis), lambda a: a.cumsum(axis, a.dtype)
+
+    def softmax(self, i, x):
+        axis = self.axis(x)
+
+        def exact(a):
+            weights = np.exp(a - a.max(axis, keepdims=True, initial=-np.inf))
+            return weights / weights.sum(axis, keepdims=True)
+
+        return ([i], lambda a: a.softmax(axis), exact) if x.dtype.kind == "f" else self.cumsum(i, x)
+
+    def take(self, i, x):
+        axis = self.axis(x)
+        indices = np.array([self.position(x.shape[axis] if -x.ndim <= axis < x.ndim else 1) for _ in range(2)])
+        # With nothing to fetch, neither library promises to look at the indices.
+        if x.size == 0:
+            return self.flip(i, x)
+        ours = nd.array(indices, self.random.choice([self.ctx, mx.cpu()]), "int64")
+        return [i], lambda a: a.take(ours, axis), lambda a: a.take(indices, axis)
+
+    def concat(self, i, x):
+        axis = self.axis(x)
+        return [i, self.partner(i)], lambda *a: nd.concat(*a, dim=axis), lambda *a: np.concatenate(a, axis)
+
+    def matmul(self, i, x):
+        return [i, self.partner(i, (*x.shape[-1:], self.random.choice(EXTENTS)))], operator.matmul, operator.matmul
+
+    def order(self, i, x):
+        name, axis = self.random.choice(["max", "min", "argmax", "sort"]), self.axis(x)
+        if x.shape.count(0) > 1:
+            name = "sort"  # NumPy refuses a reduction of nothing even where the result is empty too.
+        return [i], lambda a: getattr(nd, name)(a, axis), lambda a: getattr(np, name)(a, axis)
+
+    def choose(self, i, _x):
+        return [i, self.partner(i)], lambda a, b: nd.maximum(a, b) + abs(b), lambda a, b: np.maximum(a, b) + abs(b)
+
+    def cast(self, i, _x):
+        dtype = self.random.choice(DTYPES)
+        return [i], lambda a: a.clip(-9, 9).astype(dtype), lambda a: a.clip(-9, 9).astype(dtype)
+
+    def assign(self, i, x):
+        key = self.key(x)
+
+        def write(a, b):
+            # NumPy would also drop leading axes of extent 1.
+            a[key] = np.broadcast_to(b.copy(), a[key].shape)
+
+        try:
+            source = self.partner(i, x[key].shape)
+        except (IndexError, ValueError):
+            source = i
+        if self.theirs[source].shape[:1] == (1,):
+            source = self.create((), x.dtype)
+        return [i, source], lambda a, b: a.__setitem__(key, b), write
+
+    def in_place(self, i, _x):
+        op = self.random.choice([operator.iadd, operator.isub])
+
+        def write(a, b):
+            op(a, b.copy())
+
+        def ours(a, b):
+            op(a, b)
+
+        return [i, self.partner(i)], ours, write
+
+    def into(self, i, _x):
+        def write(out, a, b):
+            if np.broadcast_shapes(a.shape, b.shape) != out.shape:
+                raise ValueError("ndrt does not broadcast a result")
+            out[...] = a - b
+
+        def ours(out, a, b):
+            nd.subtract(a, b, out=out)
+
+        return [i, self.partner(i), self.partner(i)], ours, write
+
+    VIEWS = (subscript, subscript, transpose, flip)
+    SMOOTH = (*VIEWS, broadcast, reshape, arithmetic, curve, sum, cumsum, softmax, take, concat, matmul)
+    WRITES = (assign, in_place, into)
+    ALL = (*SMOOTH, *VIEWS, order, choose, cast, *WRITES, *WRITES)
+
+    def step(self, instructions):
+        """Returns the operands and NumPy's function, if there is a new array."""
+        instruction = self.random.choice(instructions)
+        i = max(self.random.randrange(len(self.ours)) for _ in range(2))
+        operands, ours, theirs = instruction(self, i, self.theirs[i])
+        arrays, before = [self.ours[k] for k in operands], [self.theirs[k] for k in operands]
+        if math.prod(max(x.size, 1) for x in before) > MOST_ELEMENTS**2 // 100:
+            return None
+        scale = math.prod(max(1, float(abs(x).max(initial=0))) for x in before)
+        if scale > 1e4:
+            return None
+        try:
+            expected = theirs(*before)
+        except (IndexError, ValueError, OverflowError):
+            self.counts["refused"] += 1
+            self.expect_error(ours, arrays, instruction.__name__)
+            return None
+        self.counts[instruction.__name__] += 1
+        found = ours(*arrays)
+        if expected is None:
+            return None
+        values = found.asnumpy()
+        assert (values.shape, values.dtype) == (expected.shape, expected.dtype), instruction.__name__
+        rounding = 0 if values.dtype.kind == "i" else 8 * np.finfo(values.dtype).eps * scale * max(1, before[0].size)
+        assert np.all(abs(values - expected) <= rounding), instruction.__name__
+        self.ours.append(found)
+        # From here on NumPy has our rounding, so that the two cannot drift apart.
+        self.theirs.append(expected if instruction in self.VIEWS else values)
+        return operands, theirs
+
+    @staticmethod
+    def expect_error(function, arrays, name):
+        try:
+            function(*arrays)
+            mx.waitall()
+        except mx.Error as error:
+            message = str(error)
+        else:
+            message = ""
+        assert len(message) > 15, f"{name} took bad arguments"
+
+    def run_with_writes(self):
+        self.create(self.shape(), self.random.choice(DTYPES))
+        for _ in range(self.random.randint(3, 12)):
+            self.step(self.ALL)
+        for ours, theirs in zip(self.ours, self.theirs, strict=True):
+            np.testing.assert_array_equal(ours.asnumpy(), theirs)
+
+    def run_backward(self):
+        """The gradient's product with a random direction, against finite differences in NumPy."""
+        self.create(self.shape(), "float64")
+        self.ours[0].attach_grad()
+        steps = {}
+        with mx.autograd.record():
+            for _ in range(self.random.randint(1, 6)):
+                if made := self.step(self.SMOOTH):
+                    steps[len(self.ours) - 1] = made
+            weights = [self.numbers.uniform(-1, 1, x.shape) for x in self.theirs]
+            loss = sum((x * nd.array(w, self.ctx, "float64")).sum() for x, w in zip(self.ours, weights, strict=True))
+        direction = self.numbers.uniform(-1, 1, self.theirs[0].shape)
+
+        def loss_at(offset):
+            values = [self.theirs[0] + offset * direction, *self.theirs[1:]]
+            for k, (operands, function) in steps.items():
+                values[k] = np.asarray(function(*(values[operand] for operand in operands)))
+            return sum((x * w).sum() for x, w in zip(values, weights, strict=True))
+
+        h = 1e-6
+        expected = (8 * (loss_at(h) - loss_at(-h)) - loss_at(2 * h) + loss_at(-2 * h)) / (12 * h)
+        is_spoiled = self.random.random() < 0.3
+        if is_spoiled:
+            self.random.choice(self.ours)[...] = 1
+        try:
+            loss.backward()
+        except mx.Error:
+            self.counts["spoiled"] += 1
+            assert is_spoiled
+            assert not self.ours[0].grad.any().item()
+            return
+        self.counts["backward"] += 1
+        terms = self.ours[0].grad.asnumpy() * direction
+        size = 1 + abs(terms).sum() + sum(abs(x).sum() for x in self.theirs)
+        assert abs(terms.sum() - expected) <= 1e-7 * size
+
+
+def run(ctx, seeds):
+    """Returns how often each thing happened."""
+    counts = Counter()
+    for seed in seeds:
+        program = Program(seed, ctx)
+        try:
+            program.run_backward() if seed % 3 == 0 else program.run_with_writes()
+        except Exception as error:
+            raise AssertionError(f"the program of seed {seed} failed") from error
+        counts += program.counts
+    return counts
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[2:])
+    print(dict(run(mx.Context(sys.argv[1]), range(first, first + count))))
