@@ -8,6 +8,7 @@ import torch
 
 import ctc
 import ctc_sweep
+import files
 import package
 import small_op
 import strided
@@ -19,6 +20,7 @@ SUITES = {
     "ctc_sweep": ctc_sweep.run,
     "strided": strided.run,
     "small_op": small_op.run,
+    "files": files.run,
     "training": training.run,
     "package": package.run,
 }

@@ -36,6 +36,7 @@ ndrt_add_layer(ndrt_runtime
   src/cuda/lifetime.cpp
   src/cuda/pool.cpp
   src/cuda/releases.cpp
+  src/cuda/staging.cpp
   src/cuda/stream.cpp)
 if(NDRT_CUDA)
   # Never built. It gives lint the file's compile command.

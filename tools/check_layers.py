@@ -7,8 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = ["runtime", "ops", "params"]
-FRONT_DOORS = ["c_api", "python_bindings", "warpctc"]
-PRIVATE_LIBRARIES = ("fmt/", "hwy/", "omp.h", "cub/", "cublas", "cuda")
+FRONT_DOORS = ["c_api", "cli", "python_bindings", "warpctc"]
+PRIVATE_LIBRARIES = ("fmt/", "hwy/", "nlohmann/", "zip.h", "omp.h", "cub/", "cublas", "cuda")
 
 
 def problems_of(path: Path, text: str) -> Iterator[str]:

@@ -7,49 +7,114 @@ using namespace ndrt;
 using namespace ndrt::detail::c;
 
 struct ndrt_file {
-  NamedArrays entries;
+  ndrt_file(const char* path, ndrt_device device, const char* limits)
+      : context(context_of(device)), file(text_of(path, "path"), file_limits(limits == nullptr ? "" : limits)) {
+    for (const auto& [key, value] : file.metadata()) metadata.push_back({key.c_str(), value.c_str()});
+  }
+
+  const FileEntry& entry(size_t index) const {
+    if (index >= file.entries().size()) {
+      throw BadArgument(ErrorKind::index,
+                        fmt::format("there is no entry {} in a file of {}", index, file.entries().size()));
+    }
+    return file.entries()[index];
+  }
+
+  ndrt_array* handle(size_t index) const {
+    if (!entry(index).defined) return nullptr;
+    return new ndrt_array{loaded.empty() ? file.load(index, context) : loaded[index].array};
+  }
+
+  Context context;
+  ArrayFile file;
+  std::vector<ndrt_attr> metadata;
+  NamedArrays loaded;  ///< Empty unless ndrt_load made it.
 };
 
 namespace {
 
-ndrt_array* handle_or_null(const NDArray& array) { return array.defined() ? new ndrt_array{array} : nullptr; }
+static_assert(NDRT_FORMAT_MXNET == static_cast<int>(FileFormat::mxnet) &&
+              NDRT_FORMAT_NPZ == static_cast<int>(FileFormat::npz) &&
+              NDRT_FORMAT_NPY == static_cast<int>(FileFormat::npy) &&
+              NDRT_FORMAT_SAFETENSORS == static_cast<int>(FileFormat::safetensors));
+
+void save_handles(const char* path, const char* const* names, ndrt_array* const* arrays, size_t count,
+                  const FileOptions& options) {
+  const std::vector<NDArray> values = arrays_of(arrays, count, "arrays");
+  NamedArrays named;
+  for (size_t i = 0; i < count; ++i)
+    named.push_back({names == nullptr ? "" : text_of(names[i], "a name"), values[i]});
+  save(text_of(path, "path"), named, options);
+}
 
 }  // namespace
 
 ndrt_status ndrt_save(const char* path, const char* const* names, ndrt_array* const* arrays, size_t count) {
+  return on_streams(__func__, [&] { save_handles(path, names, arrays, count, {}); });
+}
+
+ndrt_status ndrt_save_as(const char* path, ndrt_format format, uint32_t flags, const char* const* names,
+                         ndrt_array* const* arrays, size_t count, const ndrt_attr* metadata, size_t num_metadata) {
   return on_streams(__func__, [&] {
-    const std::vector<NDArray> values = arrays_of(arrays, count, "arrays");
-    if (names == nullptr) return save(text_of(path, "path"), values);
-    NamedArrays named;
-    for (size_t i = 0; i < count; ++i) named.push_back({text_of(names[i], "a name"), values[i]});
-    save(text_of(path, "path"), named);
+    check_flags(flags, NDRT_SAVE_COMPRESS);
+    FileOptions options{.format = static_cast<FileFormat>(format), .compress = (flags & NDRT_SAVE_COMPRESS) != 0};
+    for (const ndrt_attr& pair : list_of(metadata, num_metadata, "metadata"))
+      options.metadata[text_of(pair.name, "a name")] = text_of(pair.value, "a value");
+    save_handles(path, names, arrays, count, options);
   });
 }
 
 ndrt_status ndrt_load(const char* path, ndrt_device device, ndrt_file** file) {
-  return give(__func__, file, [&] { return new ndrt_file{load(text_of(path, "path"), context_of(device))}; });
+  return give(__func__, file, [&] {
+    auto opened = std::make_unique<ndrt_file>(path, device, nullptr);
+    opened->loaded = opened->file.load_all(opened->context);
+    return opened.release();
+  });
+}
+
+ndrt_status ndrt_file_open(const char* path, ndrt_device device, const char* limits, ndrt_file** file) {
+  return give(__func__, file, [&] { return new ndrt_file(path, device, limits); });
+}
+
+ndrt_status ndrt_file_format(const ndrt_file* file, ndrt_format* format) {
+  return guarded(
+      __func__, [&] { present(format, "format") = static_cast<ndrt_format>(present(file, "file").file.format()); });
+}
+
+ndrt_status ndrt_file_metadata(const ndrt_file* file, const ndrt_attr** metadata, size_t* count) {
+  return guarded(__func__, [&] {
+    present(metadata, "metadata") = present(file, "file").metadata.data();
+    present(count, "count") = file->metadata.size();
+  });
 }
 
 ndrt_status ndrt_file_size(const ndrt_file* file, size_t* count) {
-  return guarded(__func__, [&] { present(count, "count") = present(file, "file").entries.size(); });
+  return guarded(__func__, [&] { present(count, "count") = present(file, "file").file.entries().size(); });
+}
+
+ndrt_status ndrt_file_layout(const ndrt_file* file, size_t index, ndrt_dtype* dtype, int32_t* ndim,
+                             const int64_t** shape) {
+  return guarded(__func__, [&] {
+    const FileEntry& entry = present(file, "file").entry(index);
+    if (dtype != nullptr) *dtype = static_cast<ndrt_dtype>(entry.dtype);
+    if (ndim != nullptr) *ndim = entry.defined ? static_cast<int32_t>(entry.shape.size()) : -1;
+    if (shape != nullptr) *shape = entry.shape.begin();
+  });
 }
 
 ndrt_status ndrt_file_entry(const ndrt_file* file, size_t index, const char** name, ndrt_array** array) {
   if (array != nullptr) *array = nullptr;
-  return guarded(__func__, [&] {
-    const NamedArrays& entries = present(file, "file").entries;
-    if (index >= entries.size()) {
-      throw BadArgument(ErrorKind::index,
-                        fmt::format("there is no entry {} in a file of {}", index, entries.size()));
-    }
-    if (name != nullptr) *name = entries[index].name.c_str();
-    if (array != nullptr) *array = handle_or_null(entries[index].array);
+  return on_streams(__func__, [&] {
+    const FileEntry& entry = present(file, "file").entry(index);
+    if (name != nullptr) *name = entry.name.c_str();
+    if (array != nullptr) *array = file->handle(index);
   });
 }
 
 ndrt_status ndrt_file_find(const ndrt_file* file, const char* name, ndrt_array** array) {
   return give(__func__, array, [&] {
-    return handle_or_null(present(file, "file").entries.at(std::string_view(text_of(name, "name"))));
+    const size_t index = present(file, "file").file.index_of(text_of(name, "name"));
+    return file->handle(index);
   });
 }
 

@@ -7,6 +7,7 @@
 
 #include "ops/reduce/statistics.h"
 #include "params/src/parameter_impl.h"
+#include "params/src/text.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/print.h"
@@ -15,13 +16,10 @@ namespace ndrt::inline v1 {
 namespace {
 
 using detail::ParameterImpl;
+using detail::printable;
+using detail::Row;
 
 constexpr std::size_t kTextColumns = 4;  // The columns after these hold numbers, and are aligned right.
-
-struct Row {
-  std::vector<std::string> cells;
-  std::string remark;  ///< Stands in for the cells that are missing.
-};
 
 std::string shape_text(const ParameterImpl& state) { return state.rank_is_known ? to_string(state.shape) : "None"; }
 
@@ -49,27 +47,9 @@ Row describe(const ParameterImpl& state) {
   return row;
 }
 
-std::string align(const std::vector<Row>& rows) {
-  std::vector<std::size_t> widths(rows[0].cells.size());
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.cells.size(); ++i) widths[i] = std::max(widths[i], row.cells[i].size());
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.cells.size(); ++i) {
-      text += i < kTextColumns ? fmt::format("{:<{}}  ", row.cells[i], widths[i])
-                               : fmt::format("{:>{}}  ", row.cells[i], widths[i]);
-    }
-    text += row.remark;
-    text.erase(text.find_last_not_of(' ') + 1);
-    text += '\n';
-  }
-  return text;
-}
-
 std::string escape_html(std::string_view text) {
   std::string escaped;
-  for (const char letter : text) {
+  for (const char letter : printable(text)) {
     const bool is_markup = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
     escaped += is_markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
   }
@@ -109,7 +89,7 @@ std::string describe_totals(const ParameterDict& dict) {
     values += state.copies.empty() ? 0 : state.copies[0].size();
     bytes += state.copies.empty() ? 0 : state.copies[0].nbytes();
   }
-  return fmt::format("{} parameter{}, {} values, {}", dict.size(), dict.size() == 1 ? "" : "s", values,
+  return fmt::format("{}, {} values, {}", detail::counted(dict.size(), "parameter"), values,
                      detail::describe_bytes(bytes));
 }
 
@@ -118,8 +98,8 @@ std::string describe_totals(const ParameterDict& dict) {
 std::string to_string(const Parameter& parameter) {
   return detail::text_or("Parameter", [&] {
     const ParameterImpl& state = ParameterImpl::of(parameter);
-    return fmt::format("{} {} (shape={}, dtype={})", state.is_constant ? "Constant" : "Parameter", state.name,
-                       shape_text(state), state.dtype);
+    return fmt::format("{} {} (shape={}, dtype={})", state.is_constant ? "Constant" : "Parameter",
+                       printable(state.name), shape_text(state), state.dtype);
   });
 }
 
@@ -127,7 +107,8 @@ std::string to_string(const ParameterDict& dict) {
   return detail::text_or("ParameterDict", [&] {
     std::string lines;
     for (const Parameter& parameter : dict) lines += fmt::format("  {}\n", parameter);
-    return fmt::format("{}{}(\n{})", dict.prefix(), dict.prefix().empty() ? "" : " ", lines.empty() ? "\n" : lines);
+    return fmt::format("{}{}(\n{})", printable(dict.prefix()), dict.prefix().empty() ? "" : " ",
+                       lines.empty() ? "\n" : lines);
   });
 }
 
@@ -135,7 +116,8 @@ std::ostream& operator<<(std::ostream& out, const Parameter& parameter) { return
 std::ostream& operator<<(std::ostream& out, const ParameterDict& dict) { return out << to_string(dict); }
 
 std::string ParameterDict::summary() const {
-  return detail::text_or("ParameterDict", [&] { return align(describe(*this)) + describe_totals(*this); });
+  return detail::text_or("ParameterDict",
+                         [&] { return detail::align(describe(*this), kTextColumns) + describe_totals(*this); });
 }
 
 std::string ParameterDict::summary_as_html() const {

@@ -1,6 +1,9 @@
 """Prints ndrt's version, build options and devices, or where its C and C++ files are."""
 
 import argparse
+import os
+import signal
+import sys
 from pathlib import Path
 
 from . import _core
@@ -12,8 +15,23 @@ FOLDERS = {
 }
 
 
+def run_command() -> None:
+    """Becomes the `ndrt` command."""
+    package = Path(_core.__file__).parent
+    # The second is where a build that is not installed has it.
+    for program in (package / "bin/ndrt", package / "../../bin/ndrt"):
+        if program.is_file():
+            # Python ignores this signal, and the program would inherit that.
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            os.execv(program, ["ndrt", *sys.argv[1:]])
+    sys.exit("ndrt was built without its command: set NDRT_BUILD_CLI")
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m ndrt", description=__doc__)
+    if sys.argv[1:] and not sys.argv[1].startswith("-"):
+        run_command()
+    epilog = "With a command, such as `inspect FILE`, it runs `ndrt`."
+    parser = argparse.ArgumentParser(prog="python -m ndrt", description=__doc__, epilog=epilog)
     parser.add_argument("--version", action="version", version=_core.version)
     choices = parser.add_mutually_exclusive_group()
     for flag, (folder, meaning) in FOLDERS.items():

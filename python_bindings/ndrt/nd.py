@@ -1,8 +1,6 @@
 """Arrays, and a function for every registered op."""
 
-import builtins
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _core, _ops, _signatures, error
@@ -12,6 +10,10 @@ from ._core import NDArray as NDArray
 from ._core import waitall as waitall
 from ._dlpack import from_dlpack as from_dlpack
 from ._dtypes import DTypeLike
+from ._files import ArrayFile as ArrayFile
+from ._files import FileEntry as FileEntry
+from ._files import load as load
+from ._files import save as save
 from ._ops import *  # noqa: F403
 from ._signatures import ShapeLike
 
@@ -107,23 +109,6 @@ def concatenate(arrays: Sequence[NDArray], axis: int = 0) -> NDArray:
     return _ops.concat(*arrays, dim=axis)
 
 
-def save(fname: str | os.PathLike[str], data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) -> None:
-    """Writes an array, a list or a dict in MXNet's format. A save that fails leaves the old file whole."""
-    if isinstance(data, Mapping):
-        return _core.files.save_named(fname, dict(data))
-    arrays = list(data) if isinstance(data, list | tuple) else [data]
-    for entry in arrays:
-        if not isinstance(entry, NDArray):
-            raise error.TypeError(f"save: expected an NDArray, or a list or dict of them, got {type(entry).__name__}")
-    return _core.files.save_list(fname, arrays)
-
-
-def load(fname: str | os.PathLike[str], ctx: Context | None = None) -> Any:
-    """A dict of arrays, or a list if they have no names. They go to `ctx`, by default the CPU, wherever they were."""
-    entries = _core.files.load(fname, _context(ctx or Context("cpu")))
-    return dict(entries) if builtins.any(name for name, _ in entries) else [values for _, values in entries]
-
-
 def __getattr__(name: str) -> Callable[..., Any]:
     """Finds the ops of plug-ins."""
     try:
@@ -138,6 +123,8 @@ def __dir__() -> list[str]:
 
 
 __all__ = [
+    "ArrayFile",
+    "FileEntry",
     "NDArray",
     "arange",
     "array",

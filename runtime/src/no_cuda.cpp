@@ -1,6 +1,7 @@
 // gpu.h for a build without CUDA. No GPU context can be made there, so only the census is ever asked.
 
 #include "runtime/src/gpu.h"
+#include "runtime/src/staging.h"
 
 namespace ndrt::inline v1 {
 namespace detail {
@@ -40,6 +41,7 @@ MemoryCounters& memory_counters(int) { refuse(); }
 void empty_cache(const DeviceCall&) { refuse(); }
 void set_bytes(const DeviceCall&, void*, int, std::int64_t) { refuse(); }
 void upload(const DeviceCall&, void*, const void*, std::int64_t) { refuse(); }
+std::unique_ptr<Staging> begin_staging(const DeviceCall&, std::int64_t) { refuse(); }
 void download(const DeviceCall&, void*, const void*, std::int64_t) { refuse(); }
 void copy_elements(StreamHandle, const ArrayView&, const ArrayView&) { refuse(); }
 void synchronize(const DeviceCall&, const char*) { refuse(); }

@@ -165,6 +165,39 @@ TEST_P(CApi, SavesLoadsAndSharesThroughDLPack) {
   EXPECT_THAT(loaded.read(2), ElementsAre(8, 9));
 }
 
+TEST_P(CApi, ListsAFileAndLoadsOneArray) {
+  const TemporaryFolder folder;
+  const std::string path = folder / "x";
+  const Array x({1, 2}, {1, 2}, device());
+  const char* name = "weight";
+  const ndrt_attr epoch = {"epoch", "3"};
+  EXPECT_STATUS(ndrt_save_as(path.c_str(), 9, 0, &name, &x.handle, 1, nullptr, 0), VALUE, "no file format 9");
+  EXPECT_OK(ndrt_save_as(path.c_str(), NDRT_FORMAT_NPZ, NDRT_SAVE_COMPRESS, &name, &x.handle, 1, nullptr, 0));
+  EXPECT_TRUE(read_bytes(path).starts_with("PK"));
+  EXPECT_OK(ndrt_save_as(path.c_str(), NDRT_FORMAT_SAFETENSORS, 0, &name, &x.handle, 1, &epoch, 1));
+  ndrt_file* file = nullptr;
+  EXPECT_STATUS(ndrt_file_open(path.c_str(), device(), "rank=1", &file), FORMAT, "the limit is 1");
+  ASSERT_EQ(ndrt_file_open(path.c_str(), device(), nullptr, &file), NDRT_OK);
+
+  ndrt_format format = -1;
+  const ndrt_attr* metadata = nullptr;
+  size_t count = 0;
+  ndrt_dtype dtype = -1;
+  int32_t ndim = 0;
+  const int64_t* shape = nullptr;
+  Array loaded;
+  EXPECT_OK(ndrt_file_format(file, &format));
+  EXPECT_OK(ndrt_file_metadata(file, &metadata, &count));
+  EXPECT_OK(ndrt_file_layout(file, 0, &dtype, &ndim, &shape));
+  EXPECT_OK(ndrt_file_find(file, "weight", &loaded.handle));
+  EXPECT_THAT((std::vector<int64_t>{format, dtype, ndim, shape[1]}),
+              ElementsAre(NDRT_FORMAT_SAFETENSORS, NDRT_FLOAT32, 2, 2));
+  ASSERT_EQ(count, 1);
+  EXPECT_STREQ(metadata->value, "3");
+  ndrt_file_free(file);
+  EXPECT_THAT(loaded.read(2), ElementsAre(1, 2));
+}
+
 TEST(CApiOnCpu, AHostsAllocatorServesUntilItIsReplacedAndGetsEveryBlockBack) {
   static size_t held = 0;
   const auto allocate = [](void* limit, size_t bytes, void*) -> void* {
@@ -232,6 +265,11 @@ TEST(CApiOnCpu, EveryNullPointerIsAStatusThatNamesTheFunction) {
   EXPECT_REFUSED(ndrt_backward, &none, nullptr, 1, 0);
   EXPECT_REFUSED(ndrt_save, nullptr, nullptr, &x.handle, 1);
   EXPECT_REFUSED(ndrt_load, nullptr, NDRT_CPU, nullptr);
+  EXPECT_REFUSED(ndrt_save_as, "x", NDRT_FORMAT_SAFETENSORS, 0, nullptr, &x.handle, 1, nullptr, 1);
+  EXPECT_REFUSED(ndrt_file_open, "x", NDRT_CPU, nullptr, nullptr);
+  EXPECT_REFUSED(ndrt_file_format, nullptr, nullptr);
+  EXPECT_REFUSED(ndrt_file_metadata, nullptr, nullptr, &count);
+  EXPECT_REFUSED(ndrt_file_layout, nullptr, 0, nullptr, nullptr, nullptr);
   EXPECT_REFUSED(ndrt_file_size, nullptr, &count);
   EXPECT_REFUSED(ndrt_file_entry, nullptr, 0, nullptr, nullptr);
   EXPECT_REFUSED(ndrt_file_find, nullptr, "x", &out);

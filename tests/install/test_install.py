@@ -5,6 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import list_format
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -55,11 +57,18 @@ def fresh_python(tool, folder, *requirement, env=None):
     return python
 
 
+def check_command(tool, program, folder):
+    list_format.write(folder / "in.params", [np.ones((2, 3))])
+    tool(program, "convert", "in.params", "out.npz", "--compress", cwd=folder)
+    assert "1 array, 6 values, 48 B (npz)" in tool(program, "inspect", "out.npz", cwd=folder)
+
+
 def check_quickstart(tool, python, folder):
     text = tool(python, shutil.copy(ROOT / "examples/quickstart.py", folder), cwd=folder)
     assert "== Reloaded, and printed during shutdown" in text
     assert "nan" not in text
     assert tool(python, "-c", "import ndrt; print(ndrt.__file__)", cwd=folder).startswith(str(folder))
+    check_command(tool, python.with_name("ndrt"), folder)
 
 
 def test_an_installed_tree_serves_cmake_and_pkg_config_after_a_move(tool, build, tmp_path):
@@ -67,6 +76,7 @@ def test_an_installed_tree_serves_cmake_and_pkg_config_after_a_move(tool, build,
     prefix = (tmp_path / "before").rename(tmp_path / "after")
     assert HELLO in build_hello(tool, tmp_path / "hello", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert "saved and loaded" in build_c_program(tool, tmp_path, next(prefix.glob("**/pkgconfig")))
+    check_command(tool, prefix / "bin/ndrt", tmp_path)
 
 
 def test_add_subdirectory(tool, same_flags, tmp_path):
@@ -98,12 +108,17 @@ def wheel(tool, same_flags, tmp_path_factory):
 
 
 def test_the_wheel_is_self_contained_and_serves_python_cmake_and_c(tool, wheel, tmp_path):
+    assert wheel.stat().st_size < 40e6
     python = fresh_python(tool, tmp_path, wheel, "numpy==1.26.*" if sys.version_info < (3, 13) else "numpy")
     check_quickstart(tool, python, tmp_path)
 
     probe = "import ndrt; x = ndrt.nd.ones((99, 99)); x @ x; print(open('/proc/self/maps').read())"
-    loaded = set(re.findall(r"/\S*/lib(?:ndrt|fmt|hwy|gomp|openblas|gfortran|quadmath)\S*", tool(python, "-c", probe)))
+    loaded = set(
+        re.findall(r"/\S*/lib(?:ndrt|fmt|hwy|zip|gomp|openblas|gfortran|quadmath)\S*", tool(python, "-c", probe))
+    )
     assert any("openblas" in path for path in loaded)
+    (command,) = tmp_path.glob("venv/lib/*/site-packages/ndrt/bin/ndrt")
+    loaded |= set(re.findall(r"/\S*/lib(?:ndrt|fmt|hwy|zip|crypto|gomp)\S*", tool("ldd", command)))
     assert [path for path in loaded if not path.startswith(str(tmp_path))] == []
 
     def folder_of(flag):

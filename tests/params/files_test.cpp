@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <random>
 
 #include "tests/support/devices.h"
 #include "tests/support/tensor.h"
@@ -63,6 +62,24 @@ TEST_P(Files, AViewIsSavedByItsValuesAsV2OrWithAScalarAsV3) {
             header(2) + pack(kV3, 0, 1, 2L, 1, 0, 5) + "\3\4" + pack(kV3, 0, 0, 1, 0, 5) + "\1" + pack(0L));
 }
 
+TEST_P(Files, OneArrayLoadsAloneFromAnotherFormat) {
+  const TemporaryFolder folder;
+  const std::filesystem::path path = folder / "model.safetensors";
+  const NDArray weight = ones({2, 3}, context);
+  ndrt::save(path, {{"weight", weight}, {"bias", weight[0]}}, {.metadata = {{"epoch", "3"}}});
+  const ndrt::ArrayFile file(path, {.growth = 1000});
+  const ndrt::NDArray bias = file.load("bias", context);
+  EXPECT_EQ(file.format(), FileFormat::safetensors);
+  EXPECT_EQ(file.metadata().at("epoch"), "3");
+  EXPECT_EQ(file.entries()[0].shape, Shape({2, 3}));
+  EXPECT_EQ(bias.context(), context);
+  EXPECT_THAT(values_of(bias), ElementsAre(1, 1, 1));
+  EXPECT_ERROR(file.load(2), index, "no entry 2");
+  EXPECT_ERROR(ArrayFile(path, {.rank = 1}), format, "'weight'", "the limit is 1");
+  std::filesystem::resize_file(path, 20);
+  EXPECT_ERROR(file.load(0, context), io, "shrank");
+}
+
 std::string good_file() { return header(1) + pack(kV2, 0, 2, 1L, 2L, 1, 0, 0, 1.F, 2.F) + pack(1L, 6L) + "weight"; }
 
 TEST(DamagedFiles, ACutAtAnyByteIsFound) {
@@ -78,7 +95,7 @@ TEST(DamagedFiles, TheErrorGivesTheOffsetAndTheCause) {
   };
   reset_peak_memory(cpu());
   EXPECT_ERROR(patched(16, pack(1L << 60)), format, "at byte 16", "1152921504606846976 arrays");
-  EXPECT_ERROR(patched(28, pack(2)), format, "at byte 28", "csr");
+  EXPECT_ERROR(patched(28, pack(3)), format, "at byte 28", "storage type is 3");
   EXPECT_ERROR(patched(32, pack(1000)), format, "at byte 32", "1000 axes");
   EXPECT_ERROR(patched(36, pack(1L << 40)), format, "at byte 64", "(1099511627776, 2)");
   EXPECT_ERROR(patched(36, pack(1L << 62)), format, "too many elements");
@@ -90,25 +107,11 @@ TEST(DamagedFiles, TheErrorGivesTheOffsetAndTheCause) {
   EXPECT_EQ(memory_stats(cpu()).peak_in_use, memory_stats(cpu()).in_use);
 }
 
-TEST(DamagedFiles, RandomDamageGivesAnErrorOrAnArrayThatPrints) {
-  std::mt19937 random(1);
-  for (int trial = 0; trial < 2000; ++trial) {
-    std::string bytes = good_file();
-    for (int hit = 0; hit <= trial % 3; ++hit) bytes[random() % bytes.size()] = static_cast<char>(random());
-    try {
-      for (const NamedArray& entry : load_bytes(bytes))
-        EXPECT_THAT(to_string(entry.array), testing::HasSubstr("<NDArray"));
-    } catch (const Error& error) {
-      EXPECT_EQ(error.kind(), ErrorKind::format) << error.what();
-    }
-  }
-}
-
 TEST(ForeignFiles, AreNamedForWhatTheyAre) {
   EXPECT_ERROR(load_bytes(""), format, "empty");
   EXPECT_ERROR(load_bytes("\n<!DOCTYPE html>"), format, "at byte 0", "HTML");
   EXPECT_ERROR(load_bytes("version https://git-lfs.github.com/spec/v1"), format, "Git LFS pointer");
-  EXPECT_ERROR(load_bytes("PK\3\4archive/data.pkl"), format, "PyTorch checkpoint");
+  EXPECT_ERROR(load_bytes("PK\3\4archive/data.pkl"), format, "zip archive that is cut short");
   EXPECT_ERROR(load_bytes("hello"), format, "68 65 6c 6c 6f");
   const TemporaryFolder folder;
   EXPECT_ERROR(load(folder / "absent"), io, "absent", "No such file");

@@ -203,12 +203,35 @@ NDRT_C_API ndrt_status ndrt_backward(ndrt_array* const* heads, ndrt_array* const
 /* The arrays of a file, with their names. */
 typedef struct ndrt_file ndrt_file;
 
-/* Without `names` it writes a plain list. A save that fails leaves the old file whole. */
+typedef int32_t ndrt_format;
+enum { NDRT_FORMAT_MXNET = 0, NDRT_FORMAT_NPZ = 1, NDRT_FORMAT_NPY = 2, NDRT_FORMAT_SAFETENSORS = 3 };
+
+/* Without `names` it writes a plain list. The format follows the extension .npz, .npy or .safetensors, and any
+ * other means MXNet's. A save that fails or is killed leaves the old file whole. */
 NDRT_C_API ndrt_status ndrt_save(const char* path, const char* const* names, ndrt_array* const* arrays,
                                  size_t count);
-NDRT_C_API ndrt_status ndrt_load(const char* path, ndrt_device device, ndrt_file** file);
 
+enum { NDRT_SAVE_COMPRESS = 1 };
+
+/* The same, whatever the extension. Only npz can be compressed, and only safetensors has metadata. */
+NDRT_C_API ndrt_status ndrt_save_as(const char* path, ndrt_format format, uint32_t flags, const char* const* names,
+                                    ndrt_array* const* arrays, size_t count, const ndrt_attr* metadata,
+                                    size_t num_metadata);
+
+/* Loads every array of a file in any format, which its content decides. */
+NDRT_C_API ndrt_status ndrt_load(const char* path, ndrt_device device, ndrt_file** file);
+/* Reads only the listing. An array is then loaded each time that it is asked for. `limits`, unless null, changes
+ * what the file may ask of its reader: "growth=1000,name_bytes=10000". */
+NDRT_C_API ndrt_status ndrt_file_open(const char* path, ndrt_device device, const char* limits, ndrt_file** file);
+
+NDRT_C_API ndrt_status ndrt_file_format(const ndrt_file* file, ndrt_format* format);
+/* `metadata` is valid as long as the file is. */
+NDRT_C_API ndrt_status ndrt_file_metadata(const ndrt_file* file, const ndrt_attr** metadata, size_t* count);
 NDRT_C_API ndrt_status ndrt_file_size(const ndrt_file* file, size_t* count);
+/* `shape` is valid as long as the file is. `ndim` is -1 where MXNet saved a handle without storage. Any of the
+ * three may be null. */
+NDRT_C_API ndrt_status ndrt_file_layout(const ndrt_file* file, size_t index, ndrt_dtype* dtype, int32_t* ndim,
+                                        const int64_t** shape);
 /* `name` is valid as long as the file is, and empty in a plain list. `array` is a new handle, or null where MXNet
  * saved one without storage. Either may be left out. */
 NDRT_C_API ndrt_status ndrt_file_entry(const ndrt_file* file, size_t index, const char** name, ndrt_array** array);

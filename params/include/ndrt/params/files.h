@@ -3,11 +3,18 @@
 #include <ndrt/runtime/ndarray.h>
 
 #include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace ndrt::inline v1 {
+
+namespace detail {
+struct OpenFile;
+}
 
 struct NamedArray {
   std::string name;
@@ -25,16 +32,88 @@ class NDRT_API NamedArrays : public std::vector<NamedArray> {
   const NDArray& at(std::string_view name) const;
 };
 
-/// Writes MXNet's list format: V2, or V3 if an array is 0-d. The new file takes the place of `path` only when it
-/// is whole and on disk, so a save that fails leaves the old one as it was.
-NDRT_API void save(const std::filesystem::path& path, const NamedArrays& arrays);
-NDRT_API void save(const std::filesystem::path& path, const std::vector<NDArray>& arrays);
+/// `mxnet` is MXNet's list format.
+enum class FileFormat { mxnet, npz, npy, safetensors };
+
+NDRT_API std::string to_string(FileFormat format);
+NDRT_API FileFormat parse_file_format(std::string_view name);
+
+using FileMetadata = std::map<std::string, std::string>;
+
+struct FileOptions {
+  /// Without one, it follows the extension .npz, .npy or .safetensors. Any other means MXNet's.
+  std::optional<FileFormat> format = {};
+  FileMetadata metadata = {};  ///< For safetensors.
+  bool compress = false;       ///< For npz.
+};
+
+/// The new file takes the place of `path` only when it is whole and on disk, so a save that fails or is killed
+/// leaves the old one as it was.
+NDRT_API void save(const std::filesystem::path& path, const NamedArrays& arrays, const FileOptions& options = {});
+NDRT_API void save(const std::filesystem::path& path, const std::vector<NDArray>& arrays,
+                   const FileOptions& options = {});
 
 /// `save` for destructors.
-NDRT_API Status try_save(const std::filesystem::path& path, const NamedArrays& arrays) noexcept;
+NDRT_API Status try_save(const std::filesystem::path& path, const NamedArrays& arrays,
+                         const FileOptions& options = {}) noexcept;
 
-/// Reads the dense arrays of MXNet's list format, V0 to V3, onto `context`, whichever one the file recorded.
-/// What MXNet saved as a handle without storage is an undefined array.
+/// What a file may ask of its reader.
+struct FileLimits {
+  /// Axes of one array. If it is raised, an array with more than kMaxRank has its first axes joined.
+  std::int64_t rank = kMaxRank;
+  std::int64_t arrays = 1'000'000;
+  std::int64_t name_bytes = 4096;
+  /// A safetensors header, or all the npy headers of a file.
+  std::int64_t header_bytes = 100'000'000;
+  std::int64_t json_depth = 16;
+  /// Sparse and compressed arrays may load to this many times the file's size, or to `growth_floor` bytes.
+  std::int64_t growth = 100;
+  std::int64_t growth_floor = 256 << 20;
+};
+
+/// The defaults, changed by the variable NDRT_FILE_LIMITS and then by `changes`. Both read "growth=500,rank=32".
+NDRT_API FileLimits file_limits(std::string_view changes = {});
+
+enum class StorageType { dense, row_sparse, csr };
+
+/// MXNet's name: "default", "row_sparse" or "csr".
+NDRT_API std::string to_string(StorageType storage);
+
+/// One array of a file, as it would load.
+struct FileEntry {
+  std::string name;
+  Shape shape;
+  DType dtype = DType::float32;
+  StorageType storage = StorageType::dense;  ///< In the file. It always loads as dense.
+  bool defined = true;                       ///< False for what MXNet saved as a handle without storage.
+  std::int64_t nbytes = 0;
+};
+
+/// A shared handle to an open file of any format, which its content decides. Opening checks the file's structure
+/// and reads no elements. Any thread may load from it.
+class NDRT_API ArrayFile {
+ public:
+  explicit ArrayFile(const std::filesystem::path& path, const FileLimits& limits = file_limits());
+
+  FileFormat format() const;
+  /// In the file's order. In a plain list, every name is empty.
+  const std::vector<FileEntry>& entries() const;
+  const FileMetadata& metadata() const;
+
+  /// Those of a plain list answer to "[0]", "[1]" and so on. Throws, suggesting the nearest name, if there is none.
+  std::size_t index_of(std::string_view name) const;
+
+  // Arrays go to `context`, whichever one the file recorded. An entry that is not defined gives an undefined array.
+
+  NDArray load(std::size_t index, Context context = cpu()) const;
+  NDArray load(std::string_view name, Context context = cpu()) const { return load(index_of(name), context); }
+  NamedArrays load_all(Context context = cpu()) const;
+
+ private:
+  std::shared_ptr<const detail::OpenFile> file_;
+};
+
+/// `ArrayFile(path).load_all(context)`.
 NDRT_API NamedArrays load(const std::filesystem::path& path, Context context = cpu());
 
 }  // namespace ndrt::inline v1

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
@@ -7,6 +9,8 @@
 #include <string_view>
 
 namespace ndrt::inline v1::detail {
+
+static_assert(std::endian::native == std::endian::little, "files are read and written in the host's byte order");
 
 struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
@@ -17,9 +21,12 @@ class InputFile {
  public:
   explicit InputFile(const std::filesystem::path& path);
 
+  const std::filesystem::path& path() const { return path_; }
+  std::int64_t size() const { return size_; }
   std::int64_t offset() const { return offset_; }
   std::int64_t remaining() const { return size_ - offset_; }
-  void seek(std::int64_t offset);
+  /// `offset` must lie in the file.
+  void seek(std::int64_t offset) { offset_ = offset; }
 
   // `what` names the bytes, for the error if the file ends before they do.
 
@@ -33,7 +40,11 @@ class InputFile {
     return value;
   }
 
-  /// Throws a format error that names the file and the offset.
+  /// Leaves the cursor alone, so any thread may call it.
+  void read_at(std::int64_t offset, void* destination, std::int64_t bytes) const;
+
+  /// These throw a format error that names the file.
+  [[noreturn]] void reject(std::string_view cause) const;
   [[noreturn]] void reject(std::int64_t offset, std::string_view cause) const;
 
  private:
@@ -41,9 +52,14 @@ class InputFile {
   std::unique_ptr<std::FILE, CloseFile> file_;
   std::int64_t size_ = 0;
   std::int64_t offset_ = 0;
+  // Headers are read a few bytes at a time, out of this part of the file.
+  std::array<char, 1024> window_;
+  std::int64_t window_start_ = 0;
+  std::int64_t window_end_ = 0;
 };
 
-/// Writes to a temporary file beside the target. Unless `commit` succeeds, the target stays as it was.
+/// Writes to a temporary file beside the target. Unless `commit` succeeds, the target stays as it was. Where the
+/// file system allows, the temporary has no name until then, so a process that is killed leaves nothing behind.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
@@ -52,16 +68,26 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
 
   void write(const void* source, std::int64_t bytes);
+  void write_text(std::string_view text) { write(text.data(), std::ssize(text)); }
 
   template <class T>
   void write(const T& value) {
     write(&value, sizeof(T));
   }
 
+  std::int64_t offset() const;
+  /// As fseek.
+  void seek(std::int64_t offset, int whence);
+
   void commit();
 
  private:
   void check(bool succeeded) const;
+  /// Calls `create` with fresh names beside the target until one is not taken, and keeps that name.
+  template <class Create>
+  bool claim_name(const Create& create);
+  void open_named();
+  void give_name();
 
   std::filesystem::path given_;
   std::filesystem::path target_;

@@ -1,0 +1,205 @@
+// The ndrt command: its arguments, and its exit status.
+
+#include <ndrt/runtime/devices.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/src/commands.h"
+#include "params/src/text.h"
+
+namespace ndrt::cli {
+namespace {
+
+enum Exit { success = 0, different = 1, bad_request = 2, cannot_access = 3, bad_file = 4, other_failure = 5 };
+
+constexpr const char* kFooter = R"(Files are MXNet's .params, npz, npy or safetensors, told apart by their content.
+Run `ndrt COMMAND --help` for a command's options.
+
+Exit status:
+  0  done; for diff, the files agree
+  1  the files differ
+  2  a bad option, pattern or name
+  3  a file cannot be read or written
+  4  a file is damaged, foreign or over a limit
+  5  any other failure, such as a lack of memory)";
+
+Exit status_for(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::value:
+    case ErrorKind::type:
+    case ErrorKind::index:
+    case ErrorKind::not_found: return bad_request;
+    case ErrorKind::io: return cannot_access;
+    case ErrorKind::format: return bad_file;
+    default: return other_failure;
+  }
+}
+
+using Setter = std::function<void(const std::string&)>;
+
+CLI::Option* add_text(CLI::App& command, const char* name, const char* placeholder, const Setter& set,
+                      const char* help) {
+  return command.add_option_function<std::string>(name, set, help)->type_name(placeholder);
+}
+
+/// An option that may be given many times, with one value each.
+CLI::Option* add_each(CLI::App& command, const char* name, const char* placeholder, const Setter& add,
+                      const char* help) {
+  return command.add_option(name, CLI::callback_t(), help)->type_name(placeholder)->take_all()->each(add);
+}
+
+void add_path(CLI::App& command, const char* name, std::string& path, const char* help) {
+  add_text(command, name, "", [&](const std::string& text) { path = text; }, help)->required();
+}
+
+class Arguments {
+ public:
+  Arguments() {
+    app_.footer(kFooter);
+    app_.set_version_flag("--version", NDRT_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.get_formatter()->column_width(32);
+    add_inspect();
+    add_diff();
+    add_convert();
+    CLI::App& ops = add_command("ops", "List the ops, or describe one", "Example: ndrt ops softmax",
+                                [this] { describe_ops(op_); });
+    add_text(ops, "OP", "", [this](const std::string& name) { op_ = name; }, "An op's name or alias");
+    add_command("devices", "Show the build and the devices, or why there is no GPU", "",
+                [] { std::cout << describe_installation(); });
+  }
+
+  Exit run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? success : bad_request;
+    }
+    if (!action_) {
+      std::cerr << app_.help();
+      return bad_request;
+    }
+    action_();
+    if (!std::cout.flush()) throw Error(ErrorKind::io, "cannot write to standard output");
+    return status_;
+  }
+
+ private:
+  CLI::App& add_command(const char* name, const char* help, const char* footer,
+                        const std::function<void()>& action) {
+    return *app_.add_subcommand(name, help)->footer(footer)->callback([this, action] { action_ = action; });
+  }
+
+  void add_limit(CLI::App& command) {
+    add_each(
+        command, "--limit", "NAME=N", [this](const std::string& change) { limits_ += change + ','; },
+        "Change a limit on what a file may ask for, such as growth=1000");
+  }
+
+  static CLI::Option* add_select(CLI::App& command, detail::Naming& naming) {
+    return add_text(
+        command, "--select", "REGEX", [&](const std::string& pattern) { naming.select = pattern; },
+        "Take only the arrays in whose names this is found");
+  }
+
+  static void add_naming(CLI::App& command, detail::Naming& naming) {
+    add_select(command, naming);
+    add_each(
+        command, "--strip-prefix", "TEXT",
+        [&](const std::string& prefix) { naming.strip_prefixes.push_back(prefix); },
+        "Drop this from the start of names; may be repeated");
+    add_each(
+        command, "--rename", "REGEX=TEXT", [&](const std::string& rule) { naming.renames.push_back(rule); },
+        "Replace the first match in each name; $1 is a group; may be repeated");
+    const auto set_names = [&](const std::string& style) {
+      if (style != "torch") throw CLI::ValidationError("--names", "expected torch, got " + detail::quote(style));
+      naming.for_torch = true;
+    };
+    add_text(command, "--names", "torch", set_names,
+             "Name Gluon's parameters as PyTorch's load_state_dict expects");
+  }
+
+  void add_inspect() {
+    CLI::App& command =
+        add_command("inspect", "List a file's arrays", "Example: ndrt inspect model.params --select weight --stats",
+                    [this] { inspect(inspect_, file_limits(limits_)); });
+    add_path(command, "FILE", inspect_.file, "The file to look into");
+    CLI::Option* stats = command.add_flag("--stats", inspect_.stats,
+                                          "Add the range, mean, deviation, non-finite count and a histogram");
+    CLI::Option* select = add_select(command, inspect_.naming);
+    add_text(
+        command, "--values", "NAME", [this](const std::string& name) { inspect_.values = name; },
+        "Print one array; with --json, every element")
+        ->excludes(stats, select);
+    command.add_flag("--json", inspect_.json, "Print JSON");
+    add_limit(command);
+  }
+
+  void add_diff() {
+    CLI::App& command = add_command("diff", "Compare two files, in any formats",
+                                    "Elements agree if |a - b| <= atol + rtol * |b|, whatever their dtypes. "
+                                    "Options on names apply to both files.\n"
+                                    "Example: ndrt diff model.params half.safetensors --rtol 1e-3",
+                                    [this] { status_ = diff(diff_, file_limits(limits_)) ? success : different; });
+    add_path(command, "A", diff_.a, "One file");
+    add_path(command, "B", diff_.b, "The other");
+    command.add_option("--atol", diff_.tolerance.absolute, "The absolute tolerance; 0 by default");
+    command.add_option("--rtol", diff_.tolerance.relative, "The relative tolerance; 0 by default");
+    add_naming(command, diff_.naming);
+    command.add_flag("--all", diff_.all, "List the equal arrays too");
+    command.add_flag("--json", diff_.json, "Print JSON");
+    add_limit(command);
+  }
+
+  void add_convert() {
+    CLI::App& command =
+        add_command("convert", "Write a file's arrays in another format, dtype or naming",
+                    "Names are selected, stripped, renamed and then given to --names.\n"
+                    "Example: ndrt convert model.params model.safetensors --names torch --dtype float16",
+                    [this] { convert(convert_, file_limits(limits_)); });
+    detail::Conversion& conversion = convert_.conversion;
+    add_path(command, "IN", convert_.in, "The file to read");
+    add_path(command, "OUT", convert_.out, "The file to write: .params, .npz, .npy or .safetensors");
+    add_text(
+        command, "--dtype", "DTYPE", [&](const std::string& name) { conversion.dtype = parse_dtype(name); },
+        "Give floating arrays a floating dtype, or integer arrays an integer one");
+    add_naming(command, conversion.naming);
+    add_text(
+        command, "--format", "FORMAT",
+        [&](const std::string& name) { conversion.options.format = parse_file_format(name); },
+        "mxnet, npz, npy or safetensors, whatever OUT ends in");
+    command.add_flag("--compress", conversion.options.compress, "Compress an npz");
+    add_limit(command);
+  }
+
+  CLI::App app_{"Looks inside, compares and converts parameter files.", "ndrt"};
+  std::function<void()> action_;
+  Exit status_ = success;
+  std::string limits_;
+  InspectRequest inspect_;
+  DiffRequest diff_;
+  ConvertRequest convert_;
+  std::optional<std::string> op_;
+};
+
+Exit report(const char* message, Exit status) {
+  std::cerr << "ndrt: " << detail::printable(message) << '\n';
+  return status;
+}
+
+}  // namespace
+}  // namespace ndrt::cli
+
+int main(int argc, char** argv) {
+  using namespace ndrt::cli;
+  try {
+    return Arguments().run(argc, argv);
+  } catch (const ndrt::Error& error) {
+    return report(error.what(), status_for(error.kind()));
+  } catch (const std::bad_alloc&) {
+    return report("the host is out of memory", other_failure);
+  } catch (const std::exception& error) {
+    return report(error.what(), other_failure);
+  }
+}

@@ -1,0 +1,114 @@
+#pragma once
+
+// What the ndrt command does with files. Each tool holds one array of a file at a time.
+
+#include <array>
+#include <functional>
+
+#include "ops/reduce/statistics.h"
+#include "params/src/files/open_file.h"
+
+namespace ndrt::inline v1::detail {
+
+/// Told what fraction of the work is done.
+using Progress = std::function<void(double fraction)>;
+
+/// Turns counts of elements into a Progress.
+class Meter {
+ public:
+  explicit Meter(const Progress& progress) : progress_(progress) {}
+
+  void expect(const FileEntry& entry, int passes = 1) {
+    total_ += passes * static_cast<double>(entry.nbytes) / itemsize(entry.dtype);
+  }
+  void advance(std::int64_t elements) {
+    done_ += static_cast<double>(elements);
+    if (progress_ && total_ > 0) progress_(done_ / total_);
+  }
+
+ private:
+  const Progress& progress_;
+  double total_ = 0;
+  double done_ = 0;
+};
+
+/// Which arrays to take, and what to call them. The steps happen in this order.
+struct Naming {
+  std::optional<std::string> select;        ///< A regular expression, found anywhere in the name.
+  std::vector<std::string> strip_prefixes;  ///< The first that fits.
+  std::vector<std::string> renames;         ///< Each is "REGEX=REPLACEMENT".
+  bool for_torch = false;
+};
+
+struct Chosen {
+  std::vector<std::size_t> indices;
+  std::vector<std::string> names;
+  bool is_renamed = false;
+  std::vector<std::string> idle_steps;  ///< A description of each step that fitted no name.
+};
+
+NDRT_API Chosen choose(const OpenFile& file, const Naming& naming);
+/// A step that fits nothing is a mistake.
+NDRT_API void refuse_idle_steps(const std::vector<std::string>& steps);
+
+/// Gluon's names for its layers' parameters, as PyTorch's same layers have them. Others lose only `arg:` or `aux:`.
+void rename_for_torch(std::vector<std::string>& names);
+
+struct Totals {
+  std::uint64_t values = 0;
+  std::uint64_t bytes = 0;
+  std::string size_text = {};  ///< "1.5 MiB".
+};
+
+NDRT_API Totals totals_of(const OpenFile& file, std::span<const std::size_t> indices);
+
+struct Summary {
+  Statistics statistics;
+  /// The finite elements, in equal bins from the lowest to the highest.
+  std::array<std::int64_t, 10> histogram;
+};
+
+/// Nothing for an entry that is not defined.
+NDRT_API std::vector<std::optional<Summary>> summarize(const OpenFile& file, std::span<const std::size_t> indices,
+                                                       const Progress& progress);
+
+/// Two elements agree if |a - b| <= absolute + relative * |b|, or if both are NaN or the same infinity.
+struct Tolerance {
+  double absolute = 0;
+  double relative = 0;
+};
+
+struct Difference {
+  enum class Kind { equal, close, values, shape, only_in_a, only_in_b };
+
+  std::string name;
+  Kind kind = Kind::equal;
+  const FileEntry* a = nullptr;
+  const FileEntry* b = nullptr;
+  double largest = 0;  ///< Infinite where just one is NaN.
+  std::int64_t disagreeing = 0;
+
+  bool agrees() const { return kind == Kind::equal || kind == Kind::close; }
+};
+
+/// One for each name in either file.
+NDRT_API std::vector<Difference> compare(const OpenFile& a, const OpenFile& b, const Naming& naming,
+                                         const Tolerance& tolerance, const Progress& progress);
+
+struct Conversion {
+  Naming naming;
+  /// A floating dtype is given to the floating arrays, and any other to the integer ones.
+  std::optional<DType> dtype;
+  FileOptions options;
+};
+
+struct Converted {
+  std::size_t arrays = 0;
+  FileFormat format = FileFormat::mxnet;
+  std::vector<std::string> warnings;  ///< What was lost on the way.
+};
+
+NDRT_API Converted convert_file(const OpenFile& file, const std::filesystem::path& out,
+                                const Conversion& conversion, const Progress& progress);
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,235 @@
+// A u64 length, a JSON object of that length that describes each array, and their elements with no gaps.
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "params/src/files/open_file.h"
+#include "params/src/files/saving.h"
+#include "params/src/text.h"
+#include "runtime/src/fail.h"
+#include "runtime/src/layout.h"
+
+namespace ndrt::inline v1::detail {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view kMetadataKey = "__metadata__";
+constexpr std::int64_t kLengthBytes = 8;
+/// In the order of DType.
+constexpr std::string_view kCodes[kDTypeCount] = {"F32",  "F64", "F16", "U8",  "I32", "I8",  "I64",
+                                                  "BOOL", "I16", "U16", "U32", "U64", "BF16"};
+
+/// Takes the header as the parser meets it. A tree would hide repeated names, and take many times the header's
+/// size.
+class HeaderReader final : public Json::json_sax_t {
+ public:
+  HeaderReader(OpenFile& file, std::int64_t data_start) : file_(file), data_start_(data_start) {}
+
+  /// What was being read, for a message.
+  std::string subject() const { return depth_ == 0 || !name_ ? "its header" : quote(*name_); }
+
+  bool start_object(std::size_t) override {
+    if (depth_ >= kInEntry) skip_value();
+    return descend();
+  }
+
+  bool end_object() override {
+    if (--depth_ != kInHeader) return true;
+    if (!in_metadata()) add_array();
+    name_.reset();
+    return true;
+  }
+
+  bool start_array(std::size_t) override {
+    if (depth_ == kInEntry && !in_metadata() && (field_ == "shape" || field_ == "data_offsets")) {
+      auto& numbers = field_ == "shape" ? extents_ : offsets_;
+      if (numbers) throw Refusal(fmt::format("{} is given twice", field_));
+      list_ = &numbers.emplace();
+    } else {
+      skip_value();
+    }
+    return descend();
+  }
+
+  bool end_array() override {
+    --depth_;
+    list_ = nullptr;
+    return true;
+  }
+
+  bool key(std::string& text) override {
+    if (depth_ == kInEntry) field_ = text;
+    if (depth_ != kInHeader) return true;
+    name_ = text;
+    dtype_.reset();
+    extents_.reset();
+    offsets_.reset();
+    if (in_metadata() && std::exchange(has_metadata_, true)) throw Refusal("it is given twice");
+    return true;
+  }
+
+  bool string(std::string& text) override {
+    if (depth_ == kInEntry && in_metadata()) {
+      if (!file_.metadata.emplace(field_, text).second)
+        throw Refusal(fmt::format("{} is given twice", quote(field_)));
+      check_limit(file_.limits, &FileLimits::arrays, file_.metadata.size(), "it has {} entries or more");
+    } else if (depth_ == kInEntry && field_ == "dtype" && !dtype_) {
+      const std::string_view* code = std::ranges::find(kCodes, std::string_view(text));
+      if (code == std::end(kCodes)) throw Refusal(fmt::format("its dtype is {}, which ndrt lacks", quote(text)));
+      dtype_ = static_cast<DType>(code - kCodes);
+    } else {
+      skip_value();
+    }
+    return true;
+  }
+
+  bool number_unsigned(std::uint64_t number) override {
+    if (list_ == nullptr || number > INT64_MAX) return skip_value();
+    list_->push_back(static_cast<std::int64_t>(number));
+    if (field_ == "shape") {
+      check_limit(file_.limits, &FileLimits::rank, list_->size(), "it has {} axes or more");
+    } else if (list_->size() > 2) {
+      skip_value();
+    }
+    return true;
+  }
+
+  bool null() override { return (depth_ == kInHeader && in_metadata()) || skip_value(); }
+  bool boolean(bool) override { return skip_value(); }
+  bool number_integer(std::int64_t) override { return skip_value(); }
+  bool number_float(double, const std::string&) override { return skip_value(); }
+  bool binary(Json::binary_t&) override { return skip_value(); }
+
+  bool parse_error(std::size_t position, const std::string&, const Json::exception& error) override {
+    // The parser's message starts with its own code and position, and ends with all of the last token.
+    std::string_view cause = error.what();
+    cause.remove_prefix(std::min(cause.find(": ") + 2, cause.size()));
+    file_.input.reject(kLengthBytes + static_cast<std::int64_t>(position) - 1,
+                       "its safetensors header is not JSON: " + printable(cause.substr(0, 160)));
+  }
+
+ private:
+  static constexpr int kInHeader = 1;
+  static constexpr int kInEntry = 2;
+
+  bool in_metadata() const { return name_ == kMetadataKey; }
+
+  bool descend() {
+    check_limit(file_.limits, &FileLimits::json_depth, ++depth_, "its JSON is nested {} deep or more");
+    return true;
+  }
+
+  /// Allows a value only within a field that this format does not define.
+  bool skip_value() const {
+    if (depth_ < kInEntry) throw Refusal("expected a JSON object");
+    if (in_metadata()) throw Refusal(fmt::format("expected a string for {}", quote(field_)));
+    if (field_ == "dtype") throw Refusal("expected one string as its dtype");
+    if (field_ == "shape") throw Refusal("expected whole numbers of 0 or more as its shape");
+    if (field_ == "data_offsets") throw Refusal("expected two whole numbers of 0 or more as its data_offsets");
+    return true;
+  }
+
+  void add_array() {
+    if (!name_ || !dtype_ || !extents_ || !offsets_ || offsets_->size() != 2)
+      throw Refusal("it lacks a dtype, a shape or two data_offsets");
+    const Shape shape = shape_from(*extents_, file_.limits);
+    const std::int64_t begin = offsets_->front();
+    const std::int64_t end = offsets_->back();
+    const std::int64_t data_bytes = file_.input.size() - data_start_;
+    Part values{.count = checked_size(shape), .dtype = *dtype_};
+    if (end - begin != values.bytes()) {
+      throw Refusal(fmt::format("{} of shape {} needs {} bytes, but its data_offsets are {} and {}", *dtype_, shape,
+                                values.bytes(), begin, end));
+    }
+    if (end > data_bytes) {
+      throw Refusal(fmt::format("the file is cut short or damaged: it ends at {}, but the data has {} bytes", end,
+                                data_bytes));
+    }
+    values.offset = data_start_ + begin;
+    file_.add({*name_, shape}, {values});
+  }
+
+  OpenFile& file_;
+  std::int64_t data_start_;
+  std::int64_t depth_ = 0;
+  bool has_metadata_ = false;
+  std::optional<std::string> name_;
+  std::string field_;
+  std::optional<DType> dtype_;
+  std::optional<std::vector<std::int64_t>> extents_;
+  std::optional<std::vector<std::int64_t>> offsets_;
+  std::vector<std::int64_t>* list_ = nullptr;
+};
+
+/// The format allows no overlap, which could multiply the data, and no gap, which could hide other content.
+void check_coverage(const OpenFile& file, std::int64_t data_start) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> spans;
+  for (const Stored& where : file.stored)
+    spans.emplace_back(where.values.offset, where.values.offset + where.values.bytes());
+  spans.emplace_back(file.input.size(), file.input.size());
+  std::ranges::sort(spans);
+  std::int64_t covered = data_start;
+  for (const auto& [begin, end] : spans) {
+    if (begin < covered) file.input.reject(begin, "two arrays overlap");
+    if (begin > covered) file.input.reject(covered, fmt::format("{} bytes belong to no array", begin - covered));
+    covered = end;
+  }
+}
+
+std::string json_string(const std::string& text) {
+  if (!is_utf8(text)) fail(ErrorKind::value, "cannot save {} in safetensors, whose text is UTF-8", quote(text));
+  return Json(text).dump();
+}
+
+}  // namespace
+
+void list_safetensors(OpenFile& file) {
+  InputFile& input = file.input;
+  const auto length = input.read<std::uint64_t>("the header's length");
+  input.require(length, "the safetensors header");
+  check_limit(file.limits, &FileLimits::header_bytes, length, "its safetensors header has {} bytes");
+  std::string header(length, '\0');
+  input.read(header.data(), std::ssize(header), "the safetensors header");
+  file.has_names = true;
+  HeaderReader reader(file, input.offset());
+  try {
+    Json::sax_parse(header, &reader);
+  } catch (const Refusal& refusal) {
+    throw Refusal(fmt::format("{} cannot be loaded: {}", reader.subject(), refusal.what()));
+  }
+  check_coverage(file, input.offset());
+}
+
+void write_safetensors(AtomicFile& file, const Outgoing& arrays) {
+  const std::vector<FileEntry>& entries = arrays.entries;
+  // Readers that map the file need aligned elements, so the widest come first. The header keeps the order given.
+  std::vector<std::size_t> order(entries.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return itemsize(entries[i].dtype); });
+  std::vector<std::int64_t> offsets(entries.size());
+  std::int64_t end = 0;
+  for (const std::size_t i : order) offsets[i] = std::exchange(end, end + entries[i].nbytes);
+
+  std::vector<std::string> items;
+  for (const auto& [key, value] : arrays.options.metadata)
+    items.push_back(json_string(key) + ':' + json_string(value));
+  if (!items.empty()) items = {fmt::format(R"("{}":{{{}}})", kMetadataKey, fmt::join(items, ","))};
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const FileEntry& entry = entries[i];
+    if (entry.name == kMetadataKey)
+      fail(ErrorKind::value, "cannot save '{}' in safetensors, which reserves that name; rename it", kMetadataKey);
+    items.push_back(fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
+                                json_string(arrays.key(i)), kCodes[static_cast<int>(entry.dtype)],
+                                fmt::join(entry.shape.begin(), entry.shape.end(), ","), offsets[i],
+                                offsets[i] + entry.nbytes));
+  }
+  std::string header = fmt::format("{{{}}}", fmt::join(items, ","));
+  header.append((kLengthBytes - header.size() % kLengthBytes) % kLengthBytes, ' ');
+  file.write<std::uint64_t>(header.size());
+  file.write_text(header);
+  for (const std::size_t i : order) write_elements(file, arrays, i);
+}
+
+}  // namespace ndrt::inline v1::detail

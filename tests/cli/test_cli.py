@@ -1,0 +1,223 @@
+"""The ndrt command."""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import list_format
+import numpy as np
+import pytest
+import sample_files as samples
+
+from ndrt import _core, nd
+
+WEIGHT = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+@pytest.fixture
+def ndrt(run, tmp_path, monkeypatch):
+    """Runs the command in a folder that has a.npz."""
+    monkeypatch.chdir(tmp_path)
+    np.savez("a.npz", **{"arg:fc_weight": WEIGHT, "arg:fc_bias": np.array([1, np.nan]), "aux:steps": np.int64(7)})
+    return lambda line, status=0, quiet=True: run("ndrt", *shlex.split(line), status=status, quiet=quiet)
+
+
+def test_inspect_prints_a_table_with_totals(ndrt):
+    assert ndrt("inspect a.npz").stdout.splitlines() == [
+        "name           dtype    shape   bytes",
+        "arg:fc_weight  float32  (2, 3)     24",
+        "arg:fc_bias    float64  (2,)       16",
+        "aux:steps      int64    ()          8",
+        "3 arrays, 9 values, 48 B (npz)",
+    ]
+    assert ndrt("inspect a.npz --select 'w.*t$' --stats").stdout.splitlines() == [
+        "name           dtype    shape   bytes  min  max  mean    std  non-finite  histogram",
+        "arg:fc_weight  float32  (2, 3)     24    0    5   2.5  1.708           0  █ █ █ █ ██",
+        "1 array, 6 values, 24 B (npz)",
+    ]
+
+
+def test_statistics_match_numpy(ndrt):
+    random = np.random.default_rng(0)
+    large = random.normal(1e4, 2, (1500, 1000)).astype(np.float32)
+    large[0, :3] = [np.nan, np.inf, -np.inf]
+    arrays = {"large": large.T, "int": random.integers(-70, 90, 99).astype("i1"), "half": large[1].astype("f2")}
+    np.savez("b.npz", **arrays, none=np.full(2, np.nan), empty=np.zeros(0), wide=np.array([-1e308, 1e308]))
+    found = {
+        array["name"]: array["stats"] for array in json.loads(ndrt("inspect b.npz --stats --json").stdout)["arrays"]
+    }
+    for name, array in arrays.items():
+        finite = array[np.isfinite(array)].astype(float)
+        expected = [finite.min(), finite.max(), finite.mean(), finite.std(), array.size - finite.size]
+        assert [found[name][key] for key in ("min", "max", "mean", "std", "non_finite")] == pytest.approx(
+            expected, 1e-9
+        )
+        assert found[name]["histogram"] == np.histogram(finite)[0].tolist()
+    assert (found["none"]["mean"], found["none"]["non_finite"], sum(found["empty"]["histogram"])) == ("nan", 2, 0)
+    assert found["wide"]["histogram"] == [1, *[0] * 8, 1]
+
+
+def test_inspect_gives_values_metadata_and_storage(ndrt):
+    assert str(WEIGHT) in ndrt("inspect a.npz --values arg:fc_weight").stdout
+    assert json.loads(ndrt("inspect a.npz --values arg:fc_bias --json").stdout)["values"] == [1, "nan"]
+    assert "did you mean 'aux:steps'" in ndrt("inspect a.npz --values aux:step", 2).stderr
+    nd.save("m.safetensors", {"n": nd.from_numpy(np.array([2**63 - 1]))}, metadata={"epoch": "3"})
+    assert json.loads(ndrt("inspect m.safetensors --values n --json").stdout)["values"] == [2**63 - 1]
+    assert json.loads(ndrt("inspect m.safetensors --json").stdout) == {
+        "format": "safetensors",
+        "metadata": {"epoch": "3"},
+        "arrays": [{"name": "n", "dtype": "int64", "shape": [1], "storage": "default", "bytes": 8}],
+        "totals": {"arrays": 1, "values": 1, "bytes": 8},
+    }
+    Path("s").write_bytes(samples.mxnet([samples.sparse_record((3, 3), **samples.CSR), samples.NONE_RECORD]))
+    assert re.search(r"\[0\] +float32 +\(3, 3\) csr +36 .*\n\[1\] +- +None +0\n", ndrt("inspect s --stats").stdout)
+
+
+def test_diff_finds_each_kind_of_difference(ndrt):
+    large = np.zeros((900, 1000), np.float32)
+    other = large.copy("F")
+    other[899, 998] = 0.25
+    pairs = {
+        "same": (WEIGHT, WEIGHT.astype("f2")),
+        "large": (large, other),
+        "nan": (np.array([np.nan, np.inf]), np.array([np.nan, np.inf])),
+        "one nan": (np.array([np.nan]), np.array([1.0])),
+        "whole": (np.array([2**62]), np.array([2**62 + 1], np.uint64)),
+        "shape": (WEIGHT, WEIGHT.T),
+    }
+    nd.save("a.params", {name: nd.from_numpy(a) for name, (a, _) in pairs.items()} | {"old": nd.ones(1)})
+    np.savez("b.npz", new=WEIGHT, **{name: b for name, (_, b) in pairs.items()})
+    found = json.loads(ndrt("diff a.params b.npz --json", 1).stdout)["arrays"]
+    assert {array["name"]: (array["result"], array.get("largest_difference")) for array in found} == {
+        "same": ("equal", 0),
+        "large": ("values", 0.25),
+        "nan": ("equal", 0),
+        "one nan": ("values", "inf"),
+        "whole": ("values", 1),
+        "shape": ("shape", None),
+        "old": ("only_in_a", None),
+        "new": ("only_in_b", None),
+    }
+    table = ndrt("diff a.params b.npz", 1).stdout
+    assert re.search(r"\nshape +shapes differ +float32 \(2, 3\) +float32 \(3, 2\)\n", table)
+    assert "\nnan" not in table
+    assert "\nnan" in ndrt("diff a.params b.npz --all", 1).stdout
+    for options, status in [
+        ("--atol 0.25", 0),
+        ("--atol 0.24", 1),
+        ("--rtol 1", 0),
+        ("--rtol 0.9", 1),
+        ("--atol=-1", 2),
+    ]:
+        ndrt(f"diff a.params b.npz --select large {options}", status)
+    ndrt("diff a.params b.npz --select 'one nan' --atol 1e300", 1)
+    ndrt("diff a.params b.npz --select new", 1)
+    assert ndrt("diff a.npz a.npz").stdout == "3 arrays (equal: 3)\n"
+
+
+def test_convert_selects_renames_and_casts(ndrt):
+    naming = "--strip-prefix arg: --strip-prefix aux: --rename '^fc_(.*)=dense.$1' --rename steps=step"
+    ndrt(f"convert --select 'weight|steps' {naming} a.npz b.params --dtype float16")
+    found = list_format.read(Path("b.params"))
+    assert list(found) == ["dense.weight", "step"]
+    np.testing.assert_array_equal(found["dense.weight"], WEIGHT.astype("f2"), strict=True)
+    assert found["step"].dtype == np.int64
+    ndrt(f"diff a.npz b.params --select 'weight|step' {naming}")
+    ndrt("convert b.params b.npy --select step --dtype uint8")
+    np.testing.assert_array_equal(np.load("b.npy"), np.uint8(7), strict=True)
+    ndrt("convert b.npy b.npy --format npz --rename '.*=named'")
+    assert np.load("b.npy")["named"] == 7
+
+
+def test_convert_keeps_what_the_format_can_and_tells_what_it_loses(ndrt):
+    values = {"mask": nd.array([-1e9, 65519, 65520, np.inf]), "n": nd.array([-129, -128, 127, 128], dtype="int32")}
+    nd.save("a.safetensors", values, metadata={"epoch": "3"})
+    assert (
+        "'mask' has 2 values beyond" in ndrt("convert a.safetensors b.safetensors --dtype float16", quiet=False).stderr
+    )
+    assert nd.ArrayFile("b.safetensors").metadata == {"epoch": "3"}
+    warnings = ndrt("convert a.safetensors b.npz --dtype int8", quiet=False).stderr
+    assert "metadata was left out" in warnings
+    assert "'n' has 2 values beyond the range of int8" in warnings
+    for content in samples.samples()["mxnet"][0], samples.mxnet([samples.NONE_RECORD]):
+        Path("none").write_bytes(content)
+        ndrt("convert none b.params")
+        assert nd.load("b.params")[-1] is None
+        ndrt("diff none b.params")
+        assert "has no values" in ndrt("convert none b.npz", 2).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("", 2, "Exit status"),
+        ("inspect", 2, "FILE is required"),
+        ("inspekt a.npz", 2, "inspekt"),
+        ("inspect a.npz --values x --stats", 2, "excludes"),
+        ("inspect a.npz --select '('", 2, "not a regular expression"),
+        ("inspect a.npz --select conv", 2, "no array's name matches 'conv'"),
+        ("inspect a.npz --limit rank=1 --limit arrays=9", 4, "the limit is 1"),
+        ("inspect absent", 3, "No such file"),
+        (f"inspect {shlex.quote(__file__)}", 4, "not MXNet's list format"),
+        ("diff a.npz a.npz --strip-prefix net_", 2, "starts with 'net_'"),
+        ("convert a.npz b.pt", 2, "does not tell the format"),
+        ("convert a.npz absent/b.npz", 3, "No such file"),
+        ("convert a.npz b.npz --dtype flaot16", 2, "float16"),
+        ("convert a.npz b.npz --select weight --dtype int8", 2, "integer arrays only"),
+        ("convert a.npz b.npz --rename fc", 2, "REGEX=REPLACEMENT"),
+        ("convert a.npz b.npz --rename 'fc.*=x'", 2, "would both be named 'arg:x'"),
+        ("convert a.npz b.npz --names keras", 2, "expected torch"),
+        ("ops sofmax", 2, "did you mean 'softmax'"),
+    ],
+)
+def test_a_mistake_has_its_status_and_message(ndrt, line, status, message):
+    result = ndrt(line, status)
+    assert message in result.stderr
+    assert (result.stdout, [path.name for path in Path().iterdir()]) == ("", ["a.npz"])
+
+
+def test_help_ops_and_devices(ndrt, run):
+    assert all(
+        f"Example: ndrt {name}" in ndrt(f"{name} --help").stdout for name in ("inspect", "diff", "convert", "ops")
+    )
+    assert {line.split()[0] for line in ndrt("ops").stdout.splitlines()} <= {op.name for op in _core.list_ops()}
+    assert re.search(r"\naxis +-1 ", ndrt("ops softmax").stdout)
+    assert "cpu(0)" in ndrt("devices").stdout
+    assert run(sys.executable, "-m", "ndrt", "inspect", "a.npz").stdout == ndrt("inspect a.npz").stdout
+
+
+def test_long_work_shows_a_bar_at_a_terminal_and_erases_it(build, tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).random(1 << 21, np.float32))
+    reader, terminal = pty.openpty()
+    command = [build / "bin/ndrt", "convert", tmp_path / "a.npy", tmp_path / "b.npz", "--compress"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal) as process:
+        os.close(terminal)
+        # Pauses make the work long on any machine.
+        for _ in range(3):
+            time.sleep(0.03)
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(0.35)
+            process.send_signal(signal.SIGCONT)
+    shown = b""
+    with contextlib.suppress(OSError):
+        while more := os.read(reader, 4096):
+            shown += more
+    os.close(reader)
+    assert re.fullmatch(rb"(\rconverting \[#* *\] +\d+%)+\r +\r", shown)
+
+
+def test_the_manuals_commands_run(ndrt, data):
+    page = (Path(__file__).resolve().parents[2] / "docs/cli.md").read_text()
+    Path("ner.params").symlink_to(data / "mxnet/ner_bilstm_crf.params")
+    examples = re.findall(r"^\$ ndrt (.*)\n([^$`]*)", page, re.MULTILINE)
+    assert examples
+    for line, output in examples:
+        assert ndrt(line).stdout == output

@@ -1,0 +1,19 @@
+# Only the code for files is built with the sanitizers. They still see every allocation of the runtime.
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/params/src/files/*.cpp)
+add_library(fuzzed_files OBJECT)
+ndrt_sources(fuzzed_files ${sources} ${PROJECT_SOURCE_DIR}/params/src/text.cpp)
+target_include_directories(fuzzed_files PUBLIC ${PROJECT_SOURCE_DIR}/params/include)
+target_compile_options(fuzzed_files PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link ${sanitizers})
+target_link_libraries(fuzzed_files PUBLIC ndrt_runtime ndrt_json_library ndrt_zip_library)
+
+add_custom_target(fuzzers)
+foreach(format mxnet npy npz safetensors)
+  add_executable(fuzz_${format})
+  ndrt_sources(fuzz_${format} reader.cpp)
+  target_compile_definitions(fuzz_${format} PRIVATE NDRT_FUZZED_FORMAT=${format})
+  target_link_libraries(fuzz_${format} PRIVATE fuzzed_files ndrt_runtime)
+  target_link_options(fuzz_${format} PRIVATE -fsanitize=fuzzer ${sanitizers})
+  add_dependencies(fuzzers fuzz_${format})
+endforeach()

@@ -1,0 +1,35 @@
+"""Ops, losses, layers, initializers and optimizers give what MXNet 1.9.1 gives."""
+
+import json
+
+import numpy as np
+import programs
+import pytest
+
+import ndrt
+
+
+@pytest.fixture(scope="module")
+def expected(mxnet, tmp_path_factory):
+    path = tmp_path_factory.mktemp("mxnet") / "results.json"
+    mxnet("programs.py", path)
+    return json.loads(path.read_text())
+
+
+def disagreement(ours, theirs, tolerances):
+    if isinstance(ours, str) or isinstance(theirs, str) or len(ours) != len(theirs):
+        return f"ndrt: {str(ours)[:300]}; MXNet: {str(theirs)[:300]}"
+    for number, (a, b) in enumerate(zip(ours, theirs, strict=True)):
+        if np.shape(a) != np.shape(b) or not np.allclose(a, b, **tolerances, equal_nan=True):
+            return f"result {number}: ndrt: {np.round(a, 4).tolist()}; MXNet: {np.round(b, 4).tolist()}"
+    return None
+
+
+@pytest.mark.parametrize("family", programs.FAMILIES)
+def test_same_results(expected, family):
+    tolerances = {"rtol": 0.03, "atol": 0} if family == "drawn initializers" else {"rtol": 1e-4, "atol": 1e-5}
+    found = programs.results(ndrt, family)
+    problems = {source: disagreement(found[source], theirs, tolerances) for source, theirs in expected[family].items()}
+    assert problems
+    report = "\n".join(f"{source}: {problem}" for source, problem in problems.items() if problem)
+    assert not report, report
