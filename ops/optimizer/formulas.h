@@ -135,7 +135,7 @@ void for_each_norm_table(const KernelCall& call, std::size_t first, const Run& r
 
 template <class T>
 NDRT_INLINE double square_at(const NormEntry& entry, std::int64_t i) {
-  const double x = static_cast<Compute<T>>(static_cast<const T*>(entry.array.data)[i]);
+  const auto x = convert<double>(static_cast<const T*>(entry.array.data)[i]);
   return x * x;
 }
 

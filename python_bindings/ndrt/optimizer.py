@@ -12,7 +12,23 @@ __all__ = ["SGD", "Adam", "AdamW", "Optimizer", "create"]
 Schedule = Callable[[int], float]
 _T = TypeVar("_T")
 
-_LACKING = "AdaDelta AdaGrad Adamax DCASGD FTML Ftrl LAMB LARS LBSGD NAG Nadam RMSProp SGLD Signum register".split()
+_LACKING = [
+    "AdaDelta",
+    "AdaGrad",
+    "Adamax",
+    "DCASGD",
+    "FTML",
+    "Ftrl",
+    "LAMB",
+    "LARS",
+    "LBSGD",
+    "NAG",
+    "Nadam",
+    "RMSProp",
+    "SGLD",
+    "Signum",
+    "register",
+]
 _OFFER = "it has SGD, Adam and AdamW; write another rule as a loop over each parameter's data() and grad()"
 
 

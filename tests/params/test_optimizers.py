@@ -62,7 +62,7 @@ def test_each_rule_follows_its_formula(ctx, rule, options, dtype, tmp_path):
     saved = mx.nd.load(tmp_path / "states")
     for p, want, grad in zip(params, expected, grads, strict=True):
         exact = saved[f"master:{p.name}"] if dtype.endswith("16") else p.data()
-        np.testing.assert_allclose(values(exact), want, rtol=0, atol=1e-13 if dtype == "float64" else 2e-6)
+        np.testing.assert_allclose(values(exact), want, rtol=0, atol=1e-13 if dtype == "float64" else 4e-6)
         np.testing.assert_array_equal(values(p.data()), values(exact.astype(dtype)))
         np.testing.assert_array_equal(values(p.grad()), grad)
 

@@ -137,7 +137,7 @@ def test_splitting_a_batch(ctx):
     assert [values(part).tolist() for part in parts] == [part.tolist() for part in np.array_split(data, 3, 1)]
     loaded = gluon.utils.split_and_load(data, [ctx, mx.cpu()])
     assert [(part.context, values(part)[0, 0]) for part in loaded] == [(ctx, 0), (mx.cpu(), 7)]
-    with pytest.raises(ValueError, match="into 3 equal slices.*even_split"):
+    with pytest.raises(ValueError, match=r"into 3 equal slices.*even_split"):
         gluon.utils.split_data(mx.nd.array(data), 3, 1)
     with pytest.raises(ValueError, match="into 3 slices of one sample or more"):
         gluon.utils.split_data(mx.nd.array(data), 3, even_split=False)
@@ -165,6 +165,40 @@ def test_a_resumed_run_has_the_bits_of_one_that_never_stopped(ctx, rule, options
     trainer = make_trainer(resumed, rule)
     assert values(trainer.load_checkpoint(tmp_path / "run")["epoch"]) == [3]
     assert resumed.train(trainer, 5).tobytes() == expected.tobytes()
+
+
+def test_blocks_that_are_built_again_resume_before_their_first_forward(ctx, tmp_path):
+    def build():
+        net = gluon.nn.Sequential()
+        net.add(gluon.rnn.LSTM(4), gluon.nn.Dropout(0.3), gluon.nn.Dense(2, flatten=False))
+        net.initialize(mx.init.Xavier(), ctx)
+        return net, gluon.Trainer(net.collect_params(), "adam", {"learning_rate": 0.1})
+
+    def train(net, trainer):
+        for _ in range(3):
+            with mx.autograd.record():
+                loss = mx.nd.square(net(mx.random.normal(shape=(5, 3, 6), ctx=ctx)) - 1)
+            loss.backward()
+            trainer.step(3)
+        return values(loss)
+
+    net, trainer = build()
+    train(net, trainer)
+    trainer.save_checkpoint(tmp_path / "run")
+    expected = train(net, trainer)
+    net, trainer = build()
+    trainer.load_checkpoint(tmp_path / "run")
+    assert train(net, trainer).tobytes() == expected.tobytes()
+
+
+def test_states_follow_a_cast(ctx):
+    params = zeroed_pair(ctx)
+    trainer = gluon.Trainer(params, "sgd", {"learning_rate": 1, "momentum": 0.5, "multi_precision": True})
+    for dtype in ("float64", "float16", "float32"):
+        params[0].cast(dtype)
+        give_gradients(params, ONES)
+        trainer.step(1)
+    assert firsts(params) == [-4.25, -4.25]
 
 
 def test_states_weights_and_the_generator_can_be_kept_apart(ctx, tmp_path):
@@ -196,7 +230,7 @@ DAMAGE = {
     "should be one number": {"trainer:num_update": np.array([1, 2])},
     "not in pairs": {"trainer:random": np.array([1])},
     "save_states wrote it": {"trainer:random": None},
-    "cannot have had 9 updates": {f"updates:{LAST}": np.array([9])},
+    "cannot have had -1 updates": {f"updates:{LAST}": np.array([-1])},
     "lacks its mean or its variance": {f"variance:{LAST}": None},
     r"has shape \(16, 1\), but \(2,\) in the file": {f"mean:{LAST}": np.zeros(2, np.float32)},
     "is float32, but float64 in the file": {f"arg:{LAST}": np.zeros((16, 1))},

@@ -52,10 +52,9 @@ void OptimizerSettings::check() const {
            is_beta ? "0 or more and below 1" : "finite and not negative", value);
     }
   }
-  constexpr std::int64_t kMostUpdates = std::int64_t{1} << 62;
   for (const std::int64_t count : {begin_num_update, num_update}) {
     if (count < 0 || count > kMostUpdates)
-      fail(ErrorKind::value, "optimizer: expected a number of updates from 0 to 2^62, got {}", count);
+      fail(ErrorKind::value, "optimizer: expected a number of updates from 0 to 2^60, got {}", count);
   }
 }
 

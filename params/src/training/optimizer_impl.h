@@ -9,6 +9,9 @@
 
 namespace ndrt::inline v1::detail {
 
+/// Sums of counts stay clear of overflow.
+inline constexpr std::int64_t kMostUpdates = std::int64_t{1} << 60;
+
 /// The numbers that decide an update. A trainer's file holds them all.
 struct OptimizerSettings {
   double learning_rate = 0;  ///< Unused while there is a schedule.

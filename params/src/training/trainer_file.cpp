@@ -60,7 +60,7 @@ TrainerFile::Entry read_entry(Contents& contents, const std::string& name, const
   TrainerFile::Entry entry{
       name, {contents.take_number<std::int64_t>("updates:" + name)}, contents.take("arg:" + name)};
   ParameterState& state = entry.state;
-  if (state.updates < 0 || state.updates > file.settings.num_update - file.settings.begin_num_update)
+  if (state.updates < 0 || state.updates > kMostUpdates)
     fail(ErrorKind::format, "parameter {:?} cannot have had {} updates", name, state.updates);
   for (const auto& [prefix, member] : kStateArrays) {
     const NDArray& array = state.*member = contents.take(prefix + name);

@@ -27,14 +27,13 @@ void check_can_clip(Arrays arrays) {
       fail(ErrorKind::type, "clip_global_norm: expected floating arrays, but array {} is {}", i, arrays[i].dtype());
     detail::check_writable(arrays[i]);
     detail::check_write_while_recording(arrays[i], false);
-    if (arrays[i].size() > 0) starts.emplace_back(detail::address(detail::view_of(arrays[i])), i);
+    if (arrays[i].size() > 0 && arrays[i].is_dense())
+      starts.emplace_back(detail::address(detail::view_of(arrays[i])), i);
   }
-  // Dense arrays are scaled where they lie, all at once.
+  // Dense arrays are scaled where they lie, all at once. The others are copied first.
   std::ranges::sort(starts);
   for (std::size_t k = 1; k < starts.size(); ++k) {
-    const NDArray& earlier = arrays[starts[k - 1].second];
-    const bool both_dense = earlier.is_dense() && arrays[starts[k].second].is_dense();
-    if (starts[k].first < starts[k - 1].first + (both_dense ? earlier.nbytes() : 1)) {
+    if (starts[k].first < starts[k - 1].first + arrays[starts[k - 1].second].nbytes()) {
       fail(ErrorKind::value, "clip_global_norm: arrays {} and {} share memory; list each gradient once",
            starts[k - 1].second, starts[k].second);
     }

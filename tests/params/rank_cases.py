@@ -1,0 +1,182 @@
+"""What each rank does in test_distributed.py: `rank_cases.py DEVICE FOLDER CASE...`."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from training_tools import Model, give_gradients, make_parameters, values
+
+import ndrt as mx
+from ndrt import distributed, gluon
+
+CTX = mx.Context(sys.argv[1])
+FOLDER = Path(sys.argv[2])
+RANK = int(os.environ["OMPI_COMM_WORLD_RANK"])
+SIZE = int(os.environ["OMPI_COMM_WORLD_SIZE"])
+
+
+def report(text):
+    with (FOLDER / f"rank{RANK}").open("a") as file:
+        print(text, file=file)
+
+
+def arrays_are_summed_and_broadcast():
+    assert (distributed.rank(), distributed.size(), distributed.local_rank()) == (RANK, SIZE, RANK)
+    dtypes = ["float32", "float64", "float16", "bfloat16", "int8", "uint8", "int16", "int32", "int64", "uint64"]
+
+    def make(factor):
+        small = [mx.nd.arange(6, ctx=CTX).reshape(2, 3) * factor for _ in dtypes]
+        # The large one starts in one bucket, fills another, and ends in a third.
+        large = mx.nd.arange(9_000_000, ctx=CTX) % 1001 * factor
+        others = [large, mx.nd.zeros((0, 2), CTX), (small[0] + 0).T[::-1], small[0].copyto(mx.cpu())]
+        return [array.astype(dtype) for array, dtype in zip(small, dtypes, strict=True)] + others
+
+    def check(arrays, factor):
+        for got, expected in zip(arrays, make(factor), strict=True):
+            assert np.array_equal(values(got), values(expected))
+
+    arrays = make(RANK + 1)
+    distributed.allreduce(arrays)
+    check(arrays, SIZE * (SIZE + 1) // 2)
+    arrays = make(RANK + 1)
+    distributed.broadcast(arrays, root=SIZE - 1)
+    check(arrays, SIZE)
+    distributed.barrier()
+
+
+def the_ranks_match_one_process_on_the_whole_batch():
+    batches = np.random.default_rng(0).normal(size=(6, 9, 5))
+
+    def train(seed, share, kvstore):
+        mx.random.seed(seed)
+        model = Model(CTX)
+        trainer = gluon.Trainer(model.params, "sgd", {"learning_rate": 0.05, "momentum": 0.9}, kvstore)
+        for batch in batches:
+            model.backward(mx.nd.array(share(batch), CTX))
+            trainer.step(len(share(batch)))
+        return model.weights()
+
+    # Each rank starts from other weights, and their shares of a batch differ in size.
+    together = train(RANK, lambda batch: batch[RANK::SIZE], "device")
+    np.testing.assert_allclose(together, train(0, lambda batch: batch, None), atol=1e-5)
+    first = mx.nd.array(together, dtype="float64")
+    distributed.broadcast(first)
+    assert values(first).tobytes() == together.tobytes()
+
+
+def a_resumed_run_has_the_same_bits():
+    mx.random.seed(RANK)
+    model = Model(CTX, dtype="bfloat16")
+    trainer = gluon.Trainer(model.params, "adam", {"learning_rate": 0.05, "multi_precision": True})
+    model.train(trainer, 3)
+    trainer.save_checkpoint(FOLDER / "run")
+    expected = model.train(trainer, 3)
+    model = Model(CTX, dtype="bfloat16")
+    trainer = gluon.Trainer(model.params, "adam")
+    trainer.load_checkpoint(FOLDER / "run")
+    assert model.train(trainer, 3).tobytes() == expected.tobytes()
+
+
+def nccl_is_loaded():
+    assert "libnccl" in Path("/proc/self/maps").read_text()
+
+
+def differences_are_errors_on_every_rank():
+    with pytest.raises(ValueError, match=r'rank 0 has parameter "p0" \(shape \(2,\).*rank 1 has .*shape \(3,\)'):
+        gluon.Trainer(make_parameters([(2 + RANK,)], CTX), "sgd")
+    with pytest.raises(ValueError, match='rank 0 has nothing more, rank 1 has parameter "p1"'):
+        gluon.Trainer(make_parameters([(2,)] * (1 + RANK), CTX), "sgd")
+    with pytest.raises(ValueError, match="rank 0 has learning_rate 1, rank 1 has learning_rate 2"):
+        gluon.Trainer(make_parameters([(2,)], CTX), "sgd", {"learning_rate": 1 + RANK})
+    with pytest.raises(ValueError, match="rank 0 has a call to barrier, rank 1 has a call to allreduce"):
+        distributed.allreduce(mx.nd.ones(1)) if RANK else distributed.barrier()
+    with pytest.raises(mx.Error, match="expected a root from 0 to 1, got 2"):
+        distributed.broadcast(mx.nd.ones(1), 2 * RANK)
+
+
+def a_failure_on_one_rank_reaches_all_and_training_goes_on():
+    params = make_parameters([(1,), (1,)], CTX)
+    trainer = gluon.Trainer(params, "sgd", {"learning_rate": 1})
+    for p in params:
+        p.set_data([10 * RANK])
+    give_gradients(params[: 1 + RANK], [np.ones(1)] * (1 + RANK))
+    with pytest.raises(mx.Error, match=("rank 0 failed: " if RANK else "^") + "step: no backward .* 'p1'"):
+        trainer.step(1)
+    trainer.step(1, ignore_stale_grad=True)
+    assert [values(p.data())[0] for p in params] == [-1, -0.5]
+
+    with pytest.raises(mx.Error, match="nowhere"):
+        trainer.save_checkpoint(FOLDER / "nowhere" / "run")
+    trainer.save_checkpoint(FOLDER / "run0")
+    params[0].set_data([7])
+    with pytest.raises(mx.Error, match="run1"):
+        trainer.load_checkpoint(FOLDER / f"run{RANK}")
+    assert values(params[0].data()) == [7]
+
+
+def children_do_not_take_a_ranks_place():
+    distributed.barrier()
+    code = "import ndrt; print(ndrt.distributed.size())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
+    if (child := os.fork()) == 0:
+        with pytest.raises(mx.Error, match="is a fork of rank"):
+            distributed.barrier()
+        ctypes.CDLL(None).exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+    distributed.barrier()
+
+
+def rank_0_outlives(leave):
+    distributed.barrier()
+    if RANK == 1:
+        leave()
+    for _ in range(2):
+        try:
+            distributed.barrier()
+        except mx.Error as error:
+            report(error)
+
+
+def one_exits():
+    rank_0_outlives(sys.exit)
+
+
+def one_raises():
+    rank_0_outlives(lambda: 1 / 0)
+
+
+def one_is_killed():
+    rank_0_outlives(lambda: os.kill(os.getpid(), 9))
+
+
+def one_fails_before_it_joins():
+    sys.exit(3) if RANK == 1 else distributed.barrier()
+
+
+def one_is_stuck():
+    distributed.barrier()
+    distributed.set_timeout(0.5 if RANK == 0 else 600)
+    rank_0_outlives(lambda: time.sleep(600))
+
+
+def the_program_owns_mpi():
+    mpi = ctypes.CDLL("libmpi.so.40", ctypes.RTLD_GLOBAL)
+    assert mpi.MPI_Init(None, None) == 0
+    rank_0_outlives(lambda: sys.exit(mpi.MPI_Finalize()))
+    assert mpi.MPI_Finalize() == 0
+
+
+def two_ranks_cannot_share_a_gpu():
+    with pytest.raises(mx.error.DeviceError, match=r"(?s)NCCL failed.*a GPU of its own"):
+        distributed.allreduce(mx.nd.ones(1, CTX))
+    distributed.barrier()
+
+
+for case in sys.argv[3:]:
+    globals()[case]()
+    report(case)

@@ -1,0 +1,120 @@
+"""Several processes, on shared memory and loopback. The cases are in rank_cases.py."""
+
+import importlib.util
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+SETTINGS = {
+    "OMPI_MCA_plm": "isolated",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "NCCL_IB_DISABLE": "1",
+    "NCCL_RAS_ENABLE": "0",
+    "OMP_NUM_THREADS": "1",
+}
+TRAINING = [
+    "arrays_are_summed_and_broadcast",
+    "the_ranks_match_one_process_on_the_whole_batch",
+    "a_resumed_run_has_the_same_bits",
+]
+
+
+@pytest.fixture
+def mpirun(run):
+    program = shutil.which("mpirun")
+    if program is None:
+        pytest.skip("no mpirun")
+    # PyTorch's NCCL serves if the machine has no other.
+    nvidia = importlib.util.find_spec("nvidia")
+    folders = [f"{folder}/nccl/lib" for folder in (nvidia.submodule_search_locations if nvidia else [])]
+    libraries = {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders]))}
+
+    def start(ranks, *command, status=0, env=None):
+        flags = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--timeout", 120, "-n", ranks]
+        return run(program, *flags, *command, status=status, env=SETTINGS | libraries | (env or {}), quiet=False)
+
+    return start
+
+
+@pytest.fixture
+def reports(mpirun, tmp_path):
+    """Runs cases, and gives the lines that each rank reported."""
+
+    def start(ranks, device, *cases, status=0):
+        mpirun(ranks, sys.executable, HERE / "rank_cases.py", device, tmp_path, *cases, status=status)
+        return [path.read_text().splitlines() for path in sorted(tmp_path.glob("rank?"))]
+
+    return start
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_ranks_on_the_cpu_train_as_one(reports, ranks):
+    assert reports(ranks, "cpu", *TRAINING) == [TRAINING] * ranks
+
+
+def test_one_rank_goes_through_nccl(gpu, reports):
+    assert reports(1, gpu, *TRAINING, "nccl_is_loaded") == [[*TRAINING, "nccl_is_loaded"]]
+
+
+def test_two_ranks_on_one_gpu_are_told_why_not(gpu, reports):
+    assert reports(2, gpu, "two_ranks_cannot_share_a_gpu") == [["two_ranks_cannot_share_a_gpu"]] * 2
+
+
+def test_mistakes_are_errors_and_not_hangs(reports):
+    cases = [
+        "differences_are_errors_on_every_rank",
+        "a_failure_on_one_rank_reaches_all_and_training_goes_on",
+        "children_do_not_take_a_ranks_place",
+    ]
+    assert reports(2, "cpu", *cases) == [cases] * 2
+
+
+@pytest.mark.parametrize(
+    ("case", "status", "message"),
+    [
+        ("one_exits", 0, "rank 1 has exited"),
+        ("one_raises", 1, "rank 1 has exited"),
+        ("the_program_owns_mpi", 0, "rank 1 has exited"),
+        ("one_is_stuck", 1, "rank 0 has waited 0.5 seconds"),
+    ],
+)
+def test_a_rank_that_is_left_alone_gets_an_error(reports, case, status, message):
+    ((first, again, last),) = reports(2, "cpu", case, status=status)
+    assert message in first
+    assert message in again
+    assert last == case
+
+
+@pytest.mark.parametrize(("case", "status"), [("one_is_killed", 128 + 9), ("one_fails_before_it_joins", 3)])
+def test_a_rank_that_cannot_tell_the_others_ends_the_job(reports, case, status):
+    assert reports(2, "cpu", case, status=status) == []
+
+
+def test_the_example_learns_under_mpirun(mpirun, build, device, only, tmp_path):
+    text = mpirun(2 if device == "cpu" else 1, build / "bin" / "train", tmp_path / "run", env=only).stdout
+    found = re.search(r"slope (\S+), offset (\S+)", text)
+    assert [float(number) for number in found.groups()] == pytest.approx([3, -2], abs=0.02)
+
+
+def test_without_mpirun_neither_library_is_opened(run):
+    code = """
+import ndrt as mx
+mx.gluon.Trainer([mx.gluon.Parameter("w")], "sgd")
+x = mx.nd.ones(1)
+mx.distributed.allreduce(x)
+maps = open("/proc/self/maps").read()
+print(mx.distributed.rank(), mx.distributed.size(), float(x), "libmpi" in maps, "libnccl" in maps)
+"""
+    assert run(sys.executable, "-c", code).stdout == "0 1 1.0 False False\n"
+    refused = run(sys.executable, "-c", code, env={"PMI_SIZE": "2"}, status=1)
+    assert "use Open MPI's mpirun" in refused.stderr
