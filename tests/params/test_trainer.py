@@ -191,6 +191,19 @@ def test_blocks_that_are_built_again_resume_before_their_first_forward(ctx, tmp_
     assert train(net, trainer).tobytes() == expected.tobytes()
 
 
+@pytest.mark.parametrize("name", ["run.npz", "run.safetensors"])
+def test_a_checkpoint_may_have_another_format(name, tmp_path):
+    model = Model(mx.cpu(), dtype="float16")
+    trainer = make_trainer(model)
+    model.train(trainer, 2)
+    trainer.save_checkpoint(tmp_path / name)
+    expected = model.train(trainer, 2)
+    resumed = Model(None, "net1_", "float16")
+    trainer = make_trainer(resumed)
+    trainer.load_checkpoint(tmp_path / name)
+    assert resumed.train(trainer, 2).tobytes() == expected.tobytes()
+
+
 def test_states_follow_a_cast(ctx):
     params = zeroed_pair(ctx)
     trainer = gluon.Trainer(params, "sgd", {"learning_rate": 1, "momentum": 0.5, "multi_precision": True})
