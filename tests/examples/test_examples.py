@@ -26,6 +26,20 @@ def test_quickstart_does_the_main_job(run, device, only, tmp_path, command, blas
     assert str(list_format.read(tmp_path / "ocr.params")["ocr_weight"]) in last
 
 
+@pytest.mark.parametrize(
+    "command", [["print_parameters"], [sys.executable, ROOT / "examples/print_parameters.py"]], ids=["c++", "python"]
+)
+def test_a_net_prints_its_parameters_as_mxnet_does_and_exits_cleanly(run, repeat, only, command):
+    assert repeat(lambda _: run(*command, env=only).stdout) == {
+        "sequential0_ (\n"
+        "  Parameter sequential0_lstm0_l0_i2h_weight (shape=(12, 0), dtype=float32)\n"
+        "  Parameter sequential0_lstm0_l0_h2h_weight (shape=(12, 3), dtype=float32)\n"
+        "  Parameter sequential0_lstm0_l0_i2h_bias (shape=(12,), dtype=float32)\n"
+        "  Parameter sequential0_lstm0_l0_h2h_bias (shape=(12,), dtype=float32)\n"
+        ")\n"
+    }
+
+
 def test_the_tour_prints_the_same_numbers_on_each_device(run, device, only, tmp_path):
     text = run("tour", env=only, cwd=tmp_path).stdout
     assert text.startswith("ocr_ (\n  Parameter ocr_weight (shape=(28, 64), dtype=float32)\n)\n")
