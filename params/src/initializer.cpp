@@ -11,8 +11,8 @@
 #include <cmath>
 
 #include "ops/views/reshape.h"
-#include "params/src/loading.h"
 #include "params/src/name_pattern.h"
+#include "params/src/parameter_loading.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <set>
 
-#include "params/src/loading.h"
 #include "params/src/parameter_impl.h"
+#include "params/src/parameter_loading.h"
 #include "params/src/status.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"

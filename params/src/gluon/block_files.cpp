@@ -4,8 +4,8 @@
 #include <set>
 
 #include "params/src/gluon/block_state.h"
-#include "params/src/loading.h"
 #include "params/src/parameter_impl.h"
+#include "params/src/parameter_loading.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1::gluon {

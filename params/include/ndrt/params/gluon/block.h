@@ -17,7 +17,7 @@ class NameScope;
 struct BlockOptions {
   /// In place of the automatic one, such as "dense0_". An enclosing name scope's prefix still goes in front.
   std::optional<std::string> prefix = std::nullopt;
-  /// Another block's `params()`, whose parameters this one then shares.
+  /// Parameters to share: another block's `params()`, or its `collect_params()` to share its children's too.
   std::optional<ParameterDict> params = std::nullopt;
   /// What the automatic prefix begins with, if not the type's name in lower case.
   std::string alias = {};
