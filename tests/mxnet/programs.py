@@ -34,7 +34,8 @@ OPS = [
     *(f"nd.pick(x, i * 3 - 2, axis=1, mode='{mode}')" for mode in ["clip", "wrap"]),
     *"""
     nd.rint(t); nd.round(t); nd.logical_not(t); nd.clip(t, -1, 1.5); nd.broadcast_power(p, x); nd.broadcast_mod(x, p)
-    x % 0.7; t % -2; 2 ** x; p ** 1.5; 1 - x; 2 / p; nd.maximum(t, 0); nd.minimum(0.5, t); nd.where(t > 0, t, t * 3)
+    x % 0.7; t % -2; 2 ** x; p ** 1.5; 1 - x; 2 / p; nd.maximum(t, 0); nd.minimum(0.5, t); nd.minimum(t, 0.5)
+    nd.where(t > 0, t, t * 3); nd.maximum(0, t)
     nd.dot(x, m); nd.dot(m, m, transpose_a=True); nd.dot(m, m, transpose_b=True); nd.dot(m[0], m[1]); nd.dot(m.T, x.T)
     nd.batch_dot(x, y, transpose_a=True); nd.batch_dot(x, y, transpose_b=True); nd.cumsum(x, axis=1); nd.cumsum(x)
     nd.sort(x, axis=1, is_ascend=False); nd.argsort(x, is_ascend=False); nd.argmax(x, axis=1, keepdims=True)
@@ -184,6 +185,9 @@ def run_drawn_initializer(mx, source):
     mx.random.seed(0)
     np.random.seed(0)
     values = initial_values(mx, source, (200, 100, 3, 3)).asnumpy()
+    if "Orthogonal" in source:
+        rows = values.reshape(200, -1)
+        return [1 + rows @ rows.T]
     return [np.array([values.std(), *np.quantile(values, [0.01, 0.2, 0.8, 0.99])])]
 
 
