@@ -29,7 +29,6 @@ OpList joining_ops();
 OpList layer_ops();
 OpList logic_ops();
 OpList matmul_ops();
-OpList optimizer_ops();
 OpList piecewise_ops();
 OpList random_ops();
 OpList ranges_ops();

@@ -22,9 +22,9 @@ class Registry {
     for (const auto family :
          {activations_ops, analytic_ops, arithmetic_ops, copy_ops,      creation_ops,  ctc_align_ops,
           ctc_decode_ops,  ctc_ops,      cumsum_ops,     dot_ops,       indexing_ops,  joining_ops,
-          layer_ops,       logic_ops,    matmul_ops,     optimizer_ops, piecewise_ops, random_ops,
-          ranges_ops,      reduce_ops,   reshape_ops,    rnn_ops,       scatter_ops,   selection_ops,
-          sequence_ops,    slice_ops,    softmax_ops,    sort_ops,      spread_ops,    transpose_ops}) {
+          layer_ops,       logic_ops,    matmul_ops,     piecewise_ops, random_ops,    ranges_ops,
+          reduce_ops,      reshape_ops,  rnn_ops,        scatter_ops,   selection_ops, sequence_ops,
+          slice_ops,       softmax_ops,  sort_ops,       spread_ops,    transpose_ops}) {
       for (const OpDef* op : family()) add(*op);
     }
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/core/families.h"
 #include "ops/optimizer/formulas.h"
 
 namespace ndrt::inline v1::detail {
@@ -108,7 +107,5 @@ void limit_norm(Arrays arrays, const NDArray& squares, double max_norm) {
   std::ranges::copy(arrays, inputs.begin() + 1);
   call_op(kLimitNorm, inputs, NormLimit{max_norm});
 }
-
-OpList optimizer_ops() { return {}; }
 
 }  // namespace ndrt::inline v1::detail

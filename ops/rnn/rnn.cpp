@@ -3,8 +3,8 @@
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/joining.h>
+#include <ndrt/ops/layers.h>
 #include <ndrt/ops/matmul.h>
-#include <ndrt/ops/random.h>
 #include <ndrt/ops/views.h>
 
 #include "ops/core/families.h"
@@ -78,7 +78,7 @@ class Stack {
     std::vector<NDArray> cells;
     for (std::int64_t first = 0; first < std::ssize(weights_); first += directions_) {
       const RecurrentResult layer =
-          scan(batch, options_.mode, layer_inputs(first == 0 ? rows : dropped(rows), first));
+          scan(batch, options_.mode, layer_inputs(first == 0 ? rows : dropout(rows, options_.dropout), first));
       rows = layer.output;
       states.push_back(layer.state);
       cells.push_back(layer.state_cell);
@@ -109,13 +109,6 @@ class Stack {
   }
 
   NDArray computed(const NDArray& x) const { return as_dtype(x, widened(dtype_)); }
-
-  NDArray dropped(const NDArray& rows) const {
-    if (options_.dropout == 0 || !autograd::is_training()) return rows;
-    const double kept = 1 - options_.dropout;
-    return rows *
-           (random::bernoulli(kept, rows.shape(), rows.context(), rows.dtype()) * (kept == 0 ? 0 : 1 / kept));
-  }
 
   ScanInputs layer_inputs(const NDArray& rows, std::int64_t first) const {
     const auto joined = [&](std::initializer_list<NDArray RNNWeights::*> members) {

@@ -73,7 +73,6 @@ OpCases reduction_cases();
 OpCases shape_cases();
 OpCases product_cases();
 OpCases layer_cases();
-OpCases optimizer_cases();
 OpCases rnn_cases();
 
 /// `shape` with `value` at `axis`.

@@ -12,6 +12,8 @@
 namespace ndrt::inline v1::detail::cuda {
 namespace {
 
+constexpr std::int64_t kMostSlackBytes = 16 << 20;
+
 constinit MemoryCounters counters[kMaxDevices];
 
 std::unordered_set<Block*>& all_blocks() {
@@ -125,7 +127,8 @@ void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
   if (bytes == 0) return;
   const bool exact = settings().exact_allocations;
   const std::int64_t size = exact ? bytes : block_size_for(bytes);
-  const std::int64_t most = exact ? size : size + size / 4;
+  // With a narrow fit, shapes that vary keep adding blocks. With a wide one, large arrays waste too much.
+  const std::int64_t most = exact ? size : size + std::max(size / 4, std::min(size, kMostSlackBytes));
   if (reuse_block(call, storage, size, most)) return;
   collect_garbage();
   unpark_blocks(stream);
