@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/core/families.h"
 #include "ops/optimizer/formulas.h"
 
 namespace ndrt::inline v1::detail {
