@@ -14,6 +14,7 @@ option(NDRT_BUILD_WARPCTC "Build libwarpctc.so, which has warp-ctc's C interface
 option(NDRT_INSTALL "Add rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
 option(NDRT_FETCH_DEPENDENCIES "Download a pinned release of each small library that is missing" OFF)
 option(NDRT_WERROR "Treat warnings as errors" OFF)
+set(NDRT_SANITIZE "" CACHE STRING "Sanitizers for the C and C++ sources, as -fsanitize takes them")
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

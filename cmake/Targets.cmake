@@ -13,6 +13,12 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
+if(NDRT_SANITIZE)
+  set(sanitize -fsanitize=${NDRT_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -fno-omit-frame-pointer)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize}>")
+  add_link_options(-fsanitize=${NDRT_SANITIZE})
+endif()
+
 # Adds sources and warnings to a target. Sources after CUDA are left out of a build without it.
 function(ndrt_sources target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" CUDA)

@@ -1,5 +1,6 @@
 """Fixtures for the tests of the built programs and of the Python package."""
 
+import math
 import os
 import subprocess
 import sys
@@ -42,11 +43,11 @@ def run():
 
 @pytest.fixture(scope="module")
 def repeat():
-    """Gives the distinct results of NDRT_TEST_REPEATS runs of an action, which takes the number of its run."""
+    """Gives the distinct results of a share of NDRT_TEST_REPEATS runs of an action, which takes its run's number."""
 
-    def results(action):
+    def results(action, share=1):
         with ThreadPoolExecutor(min(8, 2 * len(os.sched_getaffinity(0)))) as pool:
-            return set(pool.map(action, range(REPEATS)))
+            return set(pool.map(action, range(math.ceil(REPEATS * share))))
 
     return results
 

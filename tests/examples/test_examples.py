@@ -116,3 +116,12 @@ def test_the_manual_shows_only_code_that_the_tests_run_and_links_that_exist(page
         assert any(squeeze(block) in source for source in sources), block
     for link in re.findall(r"\w`?\]\((?!https?:)([^)#]+)", page.read_text()):
         assert (page.parent / link).exists(), link
+
+
+def test_each_promise_names_a_test_that_exists():
+    sources = "".join(
+        path.read_text() for pattern in ("*.py", "*.cpp", "*.cu") for path in ROOT.glob(f"tests/**/{pattern}")
+    )
+    named = re.findall(r"`(test_\w+|[A-Z]\w*[a-z]\w*)`", (ROOT / "docs/reliability.md").read_text())
+    assert len(named) > 30
+    assert [name for name in named if not re.search(rf"(def|TEST(_[FP])?\(\w+,)\s+{name}\b", sources)] == []

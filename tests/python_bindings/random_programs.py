@@ -21,7 +21,7 @@ MOST_ELEMENTS = 20000
 
 
 class Program:
-    """Each instruction draws its arguments, and returns the positions of its operands and a function for each library."""
+    """Each instruction draws its arguments, and returns its operands' positions and a function for each library."""
 
     def __init__(self, seed, ctx):
         self.random, self.numbers, self.ctx = random.Random(seed), np.random.default_rng(seed), ctx

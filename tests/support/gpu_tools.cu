@@ -27,6 +27,13 @@ void slow_fill(StreamHandle stream, float* data, std::int64_t count, float value
   launch(slow_fill_kernel, {1, 256}, stream, data, count, value, milliseconds);
 }
 
+void* allocate_on_stream(StreamHandle stream, std::size_t bytes) {
+  void* memory = nullptr;
+  return cudaMallocAsync(&memory, bytes, stream) == cudaSuccess ? memory : nullptr;
+}
+
+void free_on_stream(StreamHandle stream, void* memory) { cudaFreeAsync(memory, stream); }
+
 bool is_busy(StreamHandle stream) { return cudaStreamQuery(stream) == cudaErrorNotReady; }
 
 void report_from_kernel(StreamHandle stream, const Reporter& reporter, int whole, double real) {

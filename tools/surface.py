@@ -1,0 +1,134 @@
+"""Lists what users may rely on: exported symbols, the C headers, Python's names and the command's flags.
+
+An entry is a line. `./dev generate` adds new ones to the record, and never takes one out.
+"""
+
+import contextlib
+import importlib
+import inspect
+import pkgutil
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import ndrt
+
+ROOT = Path(__file__).resolve().parent.parent
+RECORD = ROOT / "tests/tools/public_surface.txt"
+C_HEADERS = ["c_api/include/ndrt/c_api.h", "warpctc/include/ctc.h"]
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def symbols(library: Path) -> Iterator[str]:
+    """Weak symbols are inline functions, which a compiler may or may not emit."""
+    for line in output_of("nm", "--dynamic", "--demangle", "--defined-only", library).splitlines():
+        _, kind, name = line.split(" ", 2)
+        name = re.sub(r"\[abi:\w+\]|(?<=ndrt::)v1::|__cxx11::", "", name)
+        name = re.sub(r", std::(allocator|char_traits)<[^<>]*> ?", "", name).replace("basic_string<char>", "string")
+        if kind == "T" and re.match(r"ndrt_|ndrt::(?!detail::)", name):
+            yield f"symbol {name}"
+
+
+def declarations(header: Path) -> Iterator[str]:
+    text = re.sub(r"/\*.*?\*/|//[^\n]*", "", header.read_text(), flags=re.DOTALL)
+    text = re.sub(r'^\s*#.*|extern "C" \{|^\}$', "", text, flags=re.MULTILINE)
+    for match in re.finditer(r"(?:[^;{]|\{[^}]*\})+;", text):
+        declaration = " ".join(match[0].split())
+        if enumerators := re.search(r"\benum\b[^{]*\{(.*)\}", declaration):
+            yield from (f"c {enumerator.strip()}" for enumerator in enumerators[1].split(",") if enumerator.strip())
+        else:
+            yield f"c {declaration}"
+
+
+def arguments(function: Any) -> str:
+    """Those that may be passed by position, then a slash, then the rest."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return ""
+    by_position: list[str] = []
+    by_name: list[str] = []
+    for parameter in parameters:
+        text = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "") + parameter.name
+        if isinstance(parameter.default, bool | int | float | str | None):
+            text += "=" + repr(parameter.default).replace(" ", "")
+        (by_name if parameter.kind >= parameter.KEYWORD_ONLY else by_position).append(text)
+    return f": {' '.join([*by_position, '/', *by_name])}"
+
+
+def is_ours(value: Any) -> bool:
+    return str(getattr(value, "__module__", "")).startswith("ndrt")
+
+
+def members(name: str, kind: type) -> Iterator[str]:
+    for base in filter(is_ours, kind.__mro__):
+        for member in vars(base):
+            value = getattr(kind, member, None)
+            is_operator = member.startswith("__") and inspect.isroutine(value) and member != "__annotate_func__"
+            if not member.startswith("_") or is_operator:
+                yield f"python {name}.{member}{arguments(value)}"
+
+
+def public_modules() -> Iterator[ModuleType]:
+    found = ["ndrt", *(module.name for module in pkgutil.walk_packages(ndrt.__path__, "ndrt."))]
+    for name in sorted(name for name in found if "._" not in name):
+        # Some exist only to say what ndrt lacks.
+        with contextlib.suppress(ImportError):
+            yield importlib.import_module(name)
+
+
+def python_names() -> Iterator[str]:
+    described: set[type] = set()
+    for module in public_modules():
+        names = vars(module).get("__all__") or [name for name, value in vars(module).items() if is_ours(value)]
+        for name in (name for name in names if not name.startswith("_")):
+            value, path = getattr(module, name), f"{module.__name__}.{name}"
+            if inspect.isclass(value):
+                yield f"python {path}"
+                if value not in described:
+                    described.add(value)
+                    yield from members(path, value)
+            else:
+                yield f"python {path}{arguments(value)}"
+
+
+def flags(program: Path) -> Iterator[str]:
+    overview = output_of(program, "--help")
+    listing = re.split(r"subcommands:\n", overview, flags=re.IGNORECASE)[1].split("\n\n")[0]
+    for command in [[], *([name] for name in re.findall(r"^  (\w+)", listing, flags=re.MULTILINE))]:
+        for flag in re.findall(r"^\s+(?:-\w, *)?(--[\w-]+)", output_of(program, *command, "--help"), re.MULTILINE):
+            yield " ".join(["command", *command, flag])
+
+
+def current() -> set[str]:
+    """That of the build which `ndrt` was imported from."""
+    build = Path(ndrt.__file__).parents[2]
+    in_headers = (entry for header in C_HEADERS for entry in declarations(ROOT / header))
+    return {*symbols(build / "lib/libndrt.so"), *in_headers, *python_names(), *flags(build / "bin/ndrt")}
+
+
+def recorded() -> set[str]:
+    return set(RECORD.read_text().splitlines())
+
+
+def extends(new: str, old: str) -> bool:
+    """A Python function may gain arguments at the end, or by name."""
+    if not old.startswith("python ") or ": " not in old or ": " not in new:
+        return False
+    (new_head, new_names), (old_head, old_names) = new.split("/", 1), old.split("/", 1)
+    return new_head.startswith(old_head) and set(old_names.split()) <= set(new_names.split())
+
+
+def missing(old: Iterable[str], new: set[str]) -> list[str]:
+    return sorted(entry for entry in old if entry not in new and not any(extends(other, entry) for other in new))
+
+
+if __name__ == "__main__":
+    now = current()
+    RECORD.write_text("".join(f"{entry}\n" for entry in sorted({*now, *missing(recorded(), now)})))
