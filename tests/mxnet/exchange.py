@@ -42,6 +42,8 @@ def write_arrays(mx, folder):
     arrays["unsorted csr"] = mx.nd.sparse.csr_matrix(([1, 2, 3], [2, 0, 1], [0, 2, 3]), shape=(2, 3))
     arrays["pinned"] = mx.nd.ones(2, mx.cpu_pinned())
     arrays["shared"] = mx.nd.ones(2, mx.Context("cpu_shared"))
+    arrays["0-d"] = mx.nd.array(np.float32(2.5))  # MXNet itself cannot load this one.
+    arrays["empty"] = mx.nd.empty((0, 3))
     mx.nd.save(str(folder / "v2.params"), arrays)
     np.savez(folder / "v2.npz", **{name: array.asnumpy() for name, array in arrays.items()})
     mx.nd.save(str(folder / "bfloat16.params"), mx.nd.amp_cast(arrays["float32"], np.dtype([("bfloat16", "u2")])))

@@ -17,9 +17,10 @@ class RecordReader {
 
   void read() try {
     const auto version = next<std::uint32_t>();
-    const StorageType storage = version == kV2 || version == kV3 ? read_storage() : StorageType::dense;
+    const std::optional<StorageType> declared = version == kV2 || version == kV3 ? read_storage() : std::nullopt;
+    const StorageType storage = declared.value_or(StorageType::dense);
     const Shape of_values = storage == StorageType::dense ? Shape() : read_plain_shape();
-    const std::optional<Shape> shape = read_shape(version);
+    const std::optional<Shape> shape = read_shape(version, declared.has_value());
     if (!shape) return file_.add({.defined = false}, {});
 
     const auto device = next<std::int32_t>();
@@ -47,11 +48,12 @@ class RecordReader {
     return input_.read<T>("an array's header");
   }
 
-  StorageType read_storage() {
+  std::optional<StorageType> read_storage() {
     const auto storage = next<std::int32_t>();
-    if (storage < kUndefinedStorage || storage > static_cast<int>(StorageType::csr))
+    if (storage == kUndefinedStorage) return std::nullopt;
+    if (storage < kDenseStorage || storage > static_cast<int>(StorageType::csr))
       throw Refusal(fmt::format("its storage type is {}", storage));
-    return static_cast<StorageType>(std::max(storage, kDenseStorage));
+    return static_cast<StorageType>(storage);
   }
 
   DType read_dtype() {
@@ -72,14 +74,15 @@ class RecordReader {
   Shape read_plain_shape() { return shape_from(read_extents<std::int64_t>(next<std::int32_t>()), file_.limits); }
 
   /// Nothing for a handle without storage.
-  std::optional<Shape> read_shape(std::uint32_t version) {
+  std::optional<Shape> read_shape(std::uint32_t version, bool has_storage_type) {
     // V0 has no magic number, and starts with the number of axes.
     if (version != kV1 && version != kV2 && version != kV3) {
       if (version == 0) return std::nullopt;
       return shape_from(read_extents<std::uint32_t>(version), file_.limits);
     }
     const auto rank = next<std::int32_t>();
-    if (rank == -1 || (rank == 0 && version != kV3)) return std::nullopt;
+    // MXNet 1.9.1 writes 0-d arrays in V2 too, though it cannot read them back.
+    if (rank == -1 || (rank == 0 && !has_storage_type)) return std::nullopt;
     const std::vector<std::int64_t> extents = read_extents<std::int64_t>(rank);
     if (version == kV3 && std::ranges::count(extents, -1) > 0) return std::nullopt;
     return shape_from(extents, file_.limits);

@@ -7,7 +7,7 @@ namespace ndrt::inline v1::detail {
 
 void write_mxnet(AtomicFile& file, const Outgoing& arrays) {
   using namespace list_format;
-  // In V2 a shape without axes means "no array", and MXNet 1.x reads V3 only in NumPy mode.
+  // MXNet 1.x reads a 0-d array only from V3, and V3 only in NumPy mode.
   const bool has_scalar = std::ranges::any_of(
       arrays.entries, [](const FileEntry& entry) { return entry.defined && entry.shape.empty(); });
   file.write(kMagic);
@@ -16,7 +16,7 @@ void write_mxnet(AtomicFile& file, const Outgoing& arrays) {
   for (std::size_t i = 0; i < arrays.entries.size(); ++i) {
     const FileEntry& entry = arrays.entries[i];
     file.write(has_scalar ? kV3 : kV2);
-    file.write(kDenseStorage);
+    file.write(entry.defined ? kDenseStorage : kUndefinedStorage);
     if (!entry.defined) {
       file.write<std::int32_t>(has_scalar ? -1 : 0);
       continue;
