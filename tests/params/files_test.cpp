@@ -51,6 +51,13 @@ TEST_P(Files, EveryVersionLoadsOnTheContextAskedFor) {
   for (const int i : {4, 5, 6}) EXPECT_FALSE(arrays[i].array.defined());
 }
 
+TEST(V2, WithoutAxesIsAScalarIfItHasStorage) {
+  const NamedArrays arrays = load_bytes(header(2) + pack(kV2, 0, 0, 1, 0, 0, 2.5F) + pack(kV2, -1, 0) + pack(0L));
+  EXPECT_EQ(arrays[0].array.shape(), Shape{});
+  EXPECT_EQ(arrays[0].array.item<float>(), 2.5);
+  EXPECT_FALSE(arrays[1].array.defined());
+}
+
 TEST_P(Files, AViewIsSavedByItsValuesAsV2OrWithAScalarAsV3) {
   const TemporaryFolder folder;
   const NDArray x = array<std::int8_t>({{1, 2}, {3, 4}}, context);
@@ -146,6 +153,8 @@ TEST(Saving, KeepsALinkAndThePermissions) {
   save(folder / "link", {ones({1})});
   EXPECT_TRUE(fs::is_symlink(folder / "link"));
   EXPECT_EQ(load(folder / "real").size(), 1);
+  fs::create_symlink("loop", folder / "loop");
+  EXPECT_ERROR(save(folder / "loop", {ones({1})}), io, "symbolic links");
   EXPECT_EQ(fs::status(folder / "real").permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 

@@ -98,7 +98,7 @@ void InputFile::reject(std::int64_t offset, std::string_view cause) const {
 template <class Create>
 bool AtomicFile::claim_name(const Create& create) {
   while (true) {
-    std::filesystem::path name = target_.parent_path() / fmt::format(".ndrt-{}-{}.tmp", getpid(), names_tried++);
+    std::filesystem::path name = folder_ / fmt::format(".ndrt-{}-{}.tmp", getpid(), names_tried++);
     if (create(name.c_str())) {
       temporary_ = std::move(name);
       return true;
@@ -107,14 +107,16 @@ bool AtomicFile::claim_name(const Create& create) {
   }
 }
 
-AtomicFile::AtomicFile(const std::filesystem::path& path) : given_(path), target_(follow_links(path)) {
+AtomicFile::AtomicFile(const std::filesystem::path& path)
+    : given_(path), target_(follow_links(path)), folder_(target_.parent_path() / ".") {
   struct stat old{};
-  const bool exists = stat(target_.c_str(), &old) == 0;
+  const bool exists = stat(path.c_str(), &old) == 0;
+  check(exists || errno == ENOENT);
   if (exists && !S_ISREG(old.st_mode))
     fail(ErrorKind::io, "cannot write '{}': it is not a regular file", printable(path.string()));
   // A rename would replace even a file that is protected from writing.
   check(!exists || access(target_.c_str(), W_OK) == 0);
-  const int nameless = open((target_.parent_path() / ".").c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+  const int nameless = open(folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
   if (nameless >= 0) file_.reset(fdopen(nameless, "wb"));
   if (nameless >= 0 && file_ == nullptr) close(nameless);
   if (file_ == nullptr) open_named();
@@ -167,7 +169,7 @@ void AtomicFile::commit() {
   check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
   temporary_.clear();
   // This makes the rename itself survive a power cut. Some file systems refuse, and the save stands anyway.
-  const int folder = open((target_.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const int folder = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (folder < 0) return;
   fsync(folder);
   close(folder);

@@ -91,6 +91,7 @@ class AtomicFile {
 
   std::filesystem::path given_;
   std::filesystem::path target_;
+  std::filesystem::path folder_;  ///< Made early, since nothing may fail once the target is replaced.
   std::filesystem::path temporary_;
   std::unique_ptr<std::FILE, CloseFile> file_;
 };
