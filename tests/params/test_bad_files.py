@@ -43,6 +43,15 @@ def with_directory_field(content, offset, value):
     return content[:place] + struct.pack("<I", value) + content[place + 4 :]
 
 
+def with_member_count(count):
+    """An archive of one member whose zip64 record claims more."""
+    content = archive({"w.npy": npy(ONE)})
+    start, end = content.index(b"PK\1\2"), content.index(b"PK\5\6")
+    record = struct.pack("<4sQHHIIQQQQ", b"PK\6\6", 44, 45, 45, 0, 0, count, count, end - start, start)
+    locator = struct.pack("<4sIQI", b"PK\6\7", 0, end, 1)
+    return content[:end] + record + locator + content[end : end + 8] + b"\xff" * 4 + content[end + 12 :]
+
+
 def twice_in_a_zip():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -73,6 +82,7 @@ DAMAGED = {
     "CRC": [LARGE_NPZ.replace(struct.pack("<d", 1.5), bytes(8), 1)],
     "claims 1000000 bytes": [with_directory_field(LARGE_NPZ, 20, 10**6)],
     "cannot unpack to": [with_directory_field(archive({"w.npy": npy(ONE)}, zipfile.ZIP_DEFLATED), 24, 2**31)],
+    "zip archive that is cut short or damaged": [with_member_count(2**60), with_member_count(2**30)],
     "compression method": [archive({"w.npy": npy(ONE)}, zipfile.ZIP_LZMA)],
     "overlap": [safetensors({"a": ENTRY, "b": ENTRY}, bytes(4))],
     "belong to no array": [safetensors({"a": ENTRY}, bytes(5)), safetensors({"a": tensor("U8", [1], 1, 2)}, bytes(2))],

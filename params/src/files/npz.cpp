@@ -131,8 +131,12 @@ void check_member_name(const std::string& name) {
     fail(ErrorKind::value,
          "cannot save {} as npz: unpacked, that name would be a path outside the folder; rename it", quote(name));
   }
-  if (name.find('\0') != std::string::npos || name.size() > kLongest)
-    fail(ErrorKind::value, "cannot save {} as npz, whose names have no NUL and under 64 KiB; rename it",
+  // libzip takes no others for text.
+  const auto is_control = [](unsigned char code) {
+    return code < ' ' && code != '\t' && code != '\n' && code != '\r';
+  };
+  if (std::ranges::any_of(name, is_control) || name.size() > kLongest)
+    fail(ErrorKind::value, "cannot save {} as npz, whose names have no control codes and under 64 KiB; rename it",
          quote(name));
 }
 

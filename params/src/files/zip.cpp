@@ -2,6 +2,7 @@
 
 #include <zip.h>
 
+#include <algorithm>
 #include <cstring>
 #include <ctime>
 #include <deque>
@@ -12,13 +13,18 @@
 
 namespace ndrt::inline v1::detail {
 
+struct OwnedError : zip_error_t {
+  OwnedError() { zip_error_init(this); }
+  ~OwnedError() { zip_error_fini(this); }
+  OwnedError(const OwnedError&) = delete;
+  OwnedError& operator=(const OwnedError&) = delete;
+};
+
 /// What libzip reads from or writes to. An exception cannot pass through C, so it waits in `failure`.
 class ZipSource {
  public:
-  ZipSource(std::exception_ptr& failure_slot, zip_uint64_t size) : failure(failure_slot), size_(size) {
-    zip_error_init(&error_);
-  }
-  virtual ~ZipSource() { zip_error_fini(&error_); }
+  ZipSource(std::exception_ptr& failure_slot, zip_uint64_t size) : failure(failure_slot), size_(size) {}
+  virtual ~ZipSource() = default;
   ZipSource(const ZipSource&) = delete;
   ZipSource& operator=(const ZipSource&) = delete;
 
@@ -37,7 +43,7 @@ class ZipSource {
  protected:
   virtual zip_int64_t obey(zip_source_cmd_t command, void* data, zip_uint64_t bytes) = 0;
 
-  zip_error_t error_;
+  OwnedError error_;
 
  private:
   static zip_int64_t callback(void* erased, void* data, zip_uint64_t bytes, zip_source_cmd_t command) noexcept {
@@ -119,7 +125,10 @@ class MemberInput final : public ZipSource {
  private:
   zip_int64_t obey(zip_source_cmd_t command, void* data, zip_uint64_t bytes) override {
     if (command == ZIP_SOURCE_SUPPORTS) return ZIP_SOURCE_SUPPORTS_READABLE;
-    if (command == ZIP_SOURCE_OPEN) next_ = open_();
+    if (command == ZIP_SOURCE_OPEN) {
+      next_ = open_();
+      pending_ = {};
+    }
     if (command == ZIP_SOURCE_CLOSE) next_ = nullptr;
     if (command != ZIP_SOURCE_READ) return 0;
     if (pending_.empty()) pending_ = next_();
@@ -134,18 +143,23 @@ class MemberInput final : public ZipSource {
   std::span<const std::byte> pending_;
 };
 
+/// Why a call failed. A lack of memory is no fault of the file, so that is thrown.
+std::string cause_of(zip_error_t* error) {
+  constexpr int kZlibOutOfMemory = -4;
+  const int code = zip_error_code_zip(error);
+  if (code == ZIP_ER_MEMORY || (code == ZIP_ER_ZLIB && zip_error_code_system(error) == kZlibOutOfMemory))
+    throw std::bad_alloc();
+  return code == ZIP_ER_NOZIP ? "its directory is missing" : zip_error_strerror(error);
+}
+
 /// Null, with the reason in `cause`, if it fails.
-zip_t* open_archive(ZipSource& source, int flags, std::string& cause) {
+ZipHandle open_archive(ZipSource& source, int flags, std::string& cause) {
   zip_source_t* handle = source.make_handle();
-  zip_error_t error;
-  zip_error_init(&error);
-  zip_t* archive = zip_open_from_source(handle, flags, &error);
-  if (archive == nullptr) {
-    zip_source_free(handle);
-    cause = zip_error_code_zip(&error) == ZIP_ER_NOZIP ? "its directory is missing" : zip_error_strerror(&error);
-  }
-  zip_error_fini(&error);
+  OwnedError error;
+  ZipHandle archive(zip_open_from_source(handle, flags, &error));
+  if (archive == nullptr) zip_source_free(handle);
   source.throw_failure();
+  if (archive == nullptr) cause = cause_of(&error);
   return archive;
 }
 
@@ -175,18 +189,19 @@ std::time_t fixed_time() {
 
 }  // namespace
 
-void ZipReader::Discard::operator()(zip* archive) const { zip_discard(archive); }
+void DiscardZip::operator()(zip* archive) const { zip_discard(archive); }
 
 ZipReader::ZipReader(InputFile& input) : input_(input), source_(std::make_unique<ArchiveInput>(input)) {
   std::string cause;
-  archive_.reset(open_archive(*source_, ZIP_RDONLY, cause));
+  archive_ = open_archive(*source_, ZIP_RDONLY, cause);
   if (archive_ == nullptr) input.reject("it is a zip archive that is cut short or damaged: " + cause);
   // Members that overlap would together claim more than there is.
   std::uint64_t room = input.size();
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive_.get(), 0); ++i) {
     zip_stat_t member;
-    if (zip_stat_index(archive_.get(), i, ZIP_FL_ENC_RAW, &member) != 0) input.reject(zip_strerror(archive_.get()));
-    members_.push_back({zip_get_name(archive_.get(), i, ZIP_FL_ENC_RAW), static_cast<std::int64_t>(member.size)});
+    if (zip_stat_index(archive_.get(), i, ZIP_FL_ENC_RAW, &member) != 0)
+      input.reject(cause_of(zip_get_error(archive_.get())));
+    members_.push_back({member.name, static_cast<std::int64_t>(member.size)});
     cause = problem_of(member, room);
     if (!cause.empty())
       input.reject(fmt::format("member {} cannot be read: {}", quote(members_.back().name), cause));
@@ -200,7 +215,7 @@ ZipReader::Stream::Stream(const ZipReader& archive, std::size_t member)
     : archive_(archive), member_(archive.members_[member]), left_(member_.size) {
   const std::lock_guard lock(archive_.mutex_);
   file_ = zip_fopen_index(archive_.archive_.get(), member, 0);
-  if (file_ == nullptr) reject(zip_strerror(archive_.archive_.get()));
+  if (file_ == nullptr) reject(cause_of(zip_get_error(archive_.archive_.get())));
 }
 
 ZipReader::Stream::~Stream() {
@@ -216,8 +231,9 @@ void ZipReader::Stream::reject(std::string_view cause) const {
 void ZipReader::Stream::read(void* destination, std::int64_t bytes) {
   const std::lock_guard lock(archive_.mutex_);
   const auto read_some = [&](void* to, std::int64_t most) {
-    const zip_int64_t count = zip_fread(file_, to, most);
-    if (count < 0) reject(zip_file_strerror(file_));
+    // zlib counts in 32 bits.
+    const zip_int64_t count = zip_fread(file_, to, std::min<std::int64_t>(most, 1 << 30));
+    if (count < 0) reject(cause_of(zip_file_get_error(file_)));
     return count;
   };
   for (std::int64_t done = 0; done < bytes;) {
@@ -239,12 +255,12 @@ void write_zip(AtomicFile& file, const std::vector<ZipMember>& members, bool com
   ArchiveOutput output(failure, file);
   std::deque<MemberInput> inputs;
   std::string cause;
-  std::unique_ptr<zip_t, decltype(&zip_discard)> archive(open_archive(output, ZIP_CREATE | ZIP_TRUNCATE, cause),
-                                                         zip_discard);
+  ZipHandle archive = open_archive(output, ZIP_CREATE | ZIP_TRUNCATE, cause);
   const auto check = [&](bool succeeded) {
     output.throw_failure();
     if (!succeeded)
-      fail(ErrorKind::io, "cannot write a zip archive: {}", archive ? zip_strerror(archive.get()) : cause);
+      fail(ErrorKind::io, "cannot write a zip archive: {}",
+           archive ? cause_of(zip_get_error(archive.get())) : cause);
   };
   check(archive != nullptr);
   const std::time_t time = fixed_time();

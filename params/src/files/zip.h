@@ -17,6 +17,11 @@ namespace ndrt::inline v1::detail {
 
 class ZipSource;
 
+struct DiscardZip {
+  void operator()(zip* archive) const;
+};
+using ZipHandle = std::unique_ptr<zip, DiscardZip>;
+
 struct ZipMember {
   std::string name;
   std::int64_t size;
@@ -50,13 +55,9 @@ class ZipReader {
   };
 
  private:
-  struct Discard {
-    void operator()(zip* archive) const;
-  };
-
   InputFile& input_;
   std::unique_ptr<ZipSource> source_;
-  std::unique_ptr<zip, Discard> archive_;
+  ZipHandle archive_;
   std::vector<ZipMember> members_;
   mutable std::mutex mutex_;  ///< libzip's handles serve one thread at a time.
 };
