@@ -1,21 +1,30 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ndrt::inline v1::detail {
 
-/// A regular expression over parameter names. <regex> is slow to compile, so only one file includes it.
+/// A regular expression over names. <regex> is slow to compile, so only one file includes it.
 class NamePattern {
  public:
   /// Throws if `pattern` is not one.
   explicit NamePattern(const std::string& pattern);
 
-  bool matches_start_of(std::string_view name) const { return matches_(name); }
+  // These throw for a name that is too long to match.
+
+  bool matches_start_of(std::string_view name) const;
+  bool is_found_in(std::string_view name) const;
+  /// If so, `groups` gets the name and then each group.
+  bool matches_all_of(std::string_view name, std::vector<std::string>& groups) const;
+  /// In `replacement`, $1 is a group.
+  std::string replace_first(std::string_view name, const std::string& replacement) const;
 
  private:
-  std::function<bool(std::string_view)> matches_;
+  struct Compiled;
+  std::shared_ptr<const Compiled> compiled_;
 };
 
 }  // namespace ndrt::inline v1::detail

@@ -9,6 +9,7 @@
 #include "params/src/parameter_impl.h"
 #include "params/src/parameter_loading.h"
 #include "params/src/status.h"
+#include "params/src/text.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
@@ -132,7 +133,7 @@ IncomingArrays::IncomingArrays(const NamedArrays& arrays, const LoadOptions& opt
          source);
   }
   for (const NamedArray& entry : arrays) {
-    std::string name = entry.name.substr(entry.name.starts_with("arg:") || entry.name.starts_with("aux:") ? 4 : 0);
+    std::string name = without_tag(entry.name);
     if (options.rename) name = options.rename(name);
     if (!options.rename || !name.empty()) add(options.restore_prefix + name, entry.array);
   }
@@ -149,7 +150,7 @@ void IncomingArrays::remove(const std::string& name) {
 }
 
 IncomingArrays read_incoming(const std::filesystem::path& path, const LoadOptions& options) {
-  return {load(path), options, fmt::format("'{}'", path.string())};
+  return {load(path), options, fmt::format("'{}'", printable(path.string()))};
 }
 
 void load_targets(const std::vector<LoadTarget>& targets, const IncomingArrays& incoming,
@@ -165,8 +166,10 @@ void load_targets(const std::vector<LoadTarget>& targets, const IncomingArrays& 
     const NDArray array = matching.values[next++].detach();
     const DType dtype = options.dtype_source == DTypeSource::saved ? array.dtype() : state.dtype;
     const bool is_written = !state.copies.empty() && dtype == state.dtype;
-    // Arrays from memory may be other parameters' own, which an earlier write would change.
-    const bool must_copy = array.dtype() != dtype || (is_written && storage_of(array).holds_parameter);
+    // Arrays from memory may be other parameters' own, which an earlier write would change. Those that are
+    // not dense would need memory on their way to another context.
+    const bool must_copy =
+        array.dtype() != dtype || (is_written && (storage_of(array).holds_parameter || !array.is_dense()));
     const NDArray values = must_copy ? array.astype(dtype) : array;
     if (is_written) return writes.push_back({parameter, values});
     state.dtype = dtype;

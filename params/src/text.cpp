@@ -74,6 +74,10 @@ std::string quote(std::string_view name) {
   return fmt::format("'{}{}'", printable(name.substr(0, kLongest)), name.size() > kLongest ? "..." : "");
 }
 
+std::string without_tag(const std::string& name) {
+  return name.substr(name.starts_with("arg:") || name.starts_with("aux:") ? 4 : 0);
+}
+
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -19,6 +19,9 @@ NDRT_API std::string printable(std::string_view text);
 /// For a message: printable, in quotes, and cut short if it is long.
 NDRT_API std::string quote(std::string_view name);
 
+/// `name` less the "arg:" or "aux:" that MXNet's checkpoints put in front.
+std::string without_tag(const std::string& name);
+
 /// "1 array", "2 arrays".
 NDRT_API std::string counted(std::size_t count, std::string_view noun);
 

@@ -174,6 +174,8 @@ def test_convert_keeps_what_the_format_can_and_tells_what_it_loses(ndrt):
         ("convert a.npz b.npz --select weight --dtype int8", 2, "integer arrays only"),
         ("convert a.npz b.npz --rename fc", 2, "REGEX=REPLACEMENT"),
         ("convert a.npz b.npz --rename 'fc.*=x'", 2, "would both be named 'arg:x'"),
+        ("convert a.npz b.npz --strip-prefix aux:steps", 2, "'aux:steps' would be left without a name"),
+        ("convert a.npz /dev/stdout --format npz", 3, "not a regular file"),
         ("convert a.npz b.npz --names keras", 2, "expected torch"),
         ("ops sofmax", 2, "did you mean 'softmax'"),
     ],

@@ -1,27 +1,13 @@
 #include <algorithm>
 #include <map>
-#include <regex>
 
 #include "params/src/file_tools/tools.h"
+#include "params/src/name_pattern.h"
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1::detail {
 namespace {
-
-std::regex compile(const std::string& pattern) try {
-  return std::regex(pattern);
-} catch (const std::regex_error& error) {
-  fail(ErrorKind::value, "{} is not a regular expression: {}", quote(pattern), error.what());
-}
-
-/// std::regex recurses once for each character, and would overflow the stack.
-const std::string& matchable(const std::string& name) {
-  constexpr std::size_t kLongest = 4096;
-  if (name.size() > kLongest)
-    fail(ErrorKind::value, "cannot match {} to a pattern: it has over {} bytes", quote(name), kLongest);
-  return name;
-}
 
 void strip_prefixes(Chosen& chosen, const std::vector<std::string>& prefixes) {
   bool fits = prefixes.empty();
@@ -39,12 +25,11 @@ void rename(Chosen& chosen, const std::string& rule) {
   const std::size_t equals = rule.rfind('=');
   if (equals == std::string::npos)
     fail(ErrorKind::value, "expected a renaming as REGEX=REPLACEMENT, got {}", quote(rule));
-  const std::regex pattern = compile(rule.substr(0, equals));
+  const NamePattern pattern(rule.substr(0, equals));
   bool fits = false;
   for (std::string& name : chosen.names) {
-    std::smatch match;
-    if (!std::regex_search(matchable(name), match, pattern)) continue;
-    name = match.format("$`" + rule.substr(equals + 1)) + match.suffix().str();
+    if (!pattern.is_found_in(name)) continue;
+    name = pattern.replace_first(name, rule.substr(equals + 1));
     fits = true;
   }
   if (!fits) chosen.idle_steps.push_back("matches " + quote(rule.substr(0, equals)));
@@ -62,12 +47,11 @@ class TorchNames {
             fmt::format("(?:(.*){})?(weight|bias|gamma|beta|alpha|(?:running|moving)_(?:mean|var))", separator)) {}
 
   std::string operator()(const std::string& name) const {
-    std::smatch part;
-    if (std::regex_match(matchable(name), part, unfused_))
-      return recurrent(part[1], part[5], part[4], part[2], part[3]);
-    if (std::regex_match(name, part, layered_)) return recurrent(part[1], part[5], part[4], part[3], part[2]);
-    if (std::regex_match(name, part, cell_)) return recurrent(part[1], part[3], part[2], "", "");
-    return std::regex_match(name, part, plain_) ? joined(part[1], translated(part[2])) : name;
+    std::vector<std::string> part;
+    if (unfused_.matches_all_of(name, part)) return recurrent(part[1], part[5], part[4], part[2], part[3]);
+    if (layered_.matches_all_of(name, part)) return recurrent(part[1], part[5], part[4], part[3], part[2]);
+    if (cell_.matches_all_of(name, part)) return recurrent(part[1], part[3], part[2], "", "");
+    return plain_.matches_all_of(name, part) ? joined(part[1], translated(part[2])) : name;
   }
 
  private:
@@ -83,10 +67,10 @@ class TorchNames {
                                      direction == "r" ? "_reverse" : ""));
   }
 
-  std::regex unfused_;
-  std::regex layered_;
-  std::regex cell_;
-  std::regex plain_;
+  NamePattern unfused_;
+  NamePattern layered_;
+  NamePattern cell_;
+  NamePattern plain_;
   std::map<std::string, std::string> words_ = {{"i2h", "ih"},
                                                {"h2h", "hh"},
                                                {"h2r", "hr"},
@@ -97,23 +81,23 @@ class TorchNames {
                                                {"moving_var", "running_var"}};
 };
 
-}  // namespace
-
+/// Gluon's names for its layers' parameters, as PyTorch's same layers have them. Others lose only their tag.
 void rename_for_torch(std::vector<std::string>& names) {
   // Gluon's own test for structural names.
   const bool structural =
       std::ranges::any_of(names, [](const std::string& name) { return name.find('.') != std::string::npos; });
   const TorchNames torch_name(structural ? "\\." : "_");
-  for (std::string& name : names)
-    name = torch_name(name.substr(name.starts_with("arg:") || name.starts_with("aux:") ? 4 : 0));
+  for (std::string& name : names) name = torch_name(without_tag(name));
 }
+
+}  // namespace
 
 Chosen choose(const OpenFile& file, const Naming& naming) {
   Chosen chosen;
-  const std::regex pattern = compile(naming.select.value_or(""));
+  const NamePattern pattern(naming.select.value_or(""));
   for (std::size_t i = 0; i < file.entries.size(); ++i) {
     std::string name = file.label(i);
-    if (naming.select && !std::regex_search(matchable(name), pattern)) continue;
+    if (naming.select && !pattern.is_found_in(name)) continue;
     chosen.indices.push_back(i);
     chosen.names.push_back(std::move(name));
   }
@@ -126,6 +110,8 @@ Chosen choose(const OpenFile& file, const Naming& naming) {
   for (std::size_t i = 0; i < chosen.names.size(); ++i)
     chosen.is_renamed |= chosen.names[i] != file.label(chosen.indices[i]);
   for (std::size_t i = 0; chosen.is_renamed && i < chosen.names.size(); ++i) {
+    if (chosen.names[i].empty())
+      fail(ErrorKind::value, "{} would be left without a name", quote(file.label(chosen.indices[i])));
     const auto [first, is_new] = origins.emplace(chosen.names[i], chosen.indices[i]);
     if (is_new) continue;
     fail(ErrorKind::value, "{} and {} would both be named {}", quote(file.label(first->second)),

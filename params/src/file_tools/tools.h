@@ -51,9 +51,6 @@ NDRT_API Chosen choose(const OpenFile& file, const Naming& naming);
 /// A step that fits nothing is a mistake.
 NDRT_API void refuse_idle_steps(const std::vector<std::string>& steps);
 
-/// Gluon's names for its layers' parameters, as PyTorch's same layers have them. Others lose only `arg:` or `aux:`.
-void rename_for_torch(std::vector<std::string>& names);
-
 struct Totals {
   std::uint64_t values = 0;
   std::uint64_t bytes = 0;

@@ -96,6 +96,7 @@ Shape shape_from(std::span<const std::int64_t> extents, const FileLimits& limits
   throw Refusal(error.what());
 }
 
+std::string positional_label(std::size_t index) { return fmt::format("[{}]", index); }
 std::string positional_name(std::size_t index) { return fmt::format("arr_{}", index); }
 
 void throw_no_such_array(std::string_view name, const std::vector<std::string_view>& names) {
@@ -166,7 +167,7 @@ void OpenFile::drop_positional_names() {
 }
 
 std::string OpenFile::label(std::size_t index) const {
-  return has_names ? entries[index].name : fmt::format("[{}]", index);
+  return has_names ? entries[index].name : positional_label(index);
 }
 
 std::size_t OpenFile::index_of(std::string_view name) const {

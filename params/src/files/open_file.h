@@ -5,6 +5,7 @@
 #include <ndrt/params/files.h>
 
 #include <span>
+#include <stdexcept>
 
 #include "params/src/files/file_io.h"
 
@@ -81,6 +82,8 @@ void list_npy(OpenFile& file);
 void list_npz(OpenFile& file);
 void list_safetensors(OpenFile& file);
 
+/// What users call an entry of a plain list: "[i]".
+std::string positional_label(std::size_t index);
 /// What formats that need names call the arrays of a plain list.
 std::string positional_name(std::size_t index);
 

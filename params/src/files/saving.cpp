@@ -31,7 +31,7 @@ void check_fit(const Outgoing& arrays, FileFormat format) {
 }  // namespace
 
 std::string Outgoing::label(std::size_t index) const {
-  return has_names ? entries[index].name : fmt::format("[{}]", index);
+  return has_names ? entries[index].name : positional_label(index);
 }
 
 std::string Outgoing::key(std::size_t index) const {
