@@ -36,7 +36,9 @@ class PinnedStaging final : public Staging {
 
   /// After a failure, copies may still be reading the buffer.
   ~PinnedStaging() override {
-    if (!finished_) cudaStreamSynchronize(call_.stream_handle());
+    if (finished_) return;
+    const RelaxedCaptureMode relaxed;
+    cudaStreamSynchronize(call_.stream_handle());
   }
 
   std::span<std::byte> next_batch() override {
