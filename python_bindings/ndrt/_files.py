@@ -13,6 +13,12 @@ Path = str | os.PathLike[str]
 Limits = Mapping[str, int] | None
 
 
+def _path(call: str, fname: Path) -> Path:
+    if not isinstance(fname, str | bytes | os.PathLike):
+        raise error.TypeError(f"{call}: expected a path first, got {type(fname).__name__}")
+    return fname
+
+
 def _target(ctx: object) -> Context:
     if ctx is None or isinstance(ctx, Context):
         return ctx or Context("cpu")
@@ -38,7 +44,10 @@ class ArrayFile:
     """
 
     def __init__(self, fname: Path, limits: Limits = None) -> None:
-        self._native = _core.files.open(fname, ",".join(f"{name}={value}" for name, value in (limits or {}).items()))
+        if not isinstance(limits, Mapping | None):
+            raise error.TypeError(f"load: expected a dict such as {{'growth': 1000}} as `limits`, got {limits!r}")
+        changes = ",".join(f"{name}={value}" for name, value in (limits or {}).items())
+        self._native = _core.files.open(_path("load", fname), changes)
 
     @property
     def format(self) -> str:
@@ -87,14 +96,17 @@ def save(
     Without a `format`, that follows the extension .npz, .npy or .safetensors, and any other means MXNet's.
     `metadata` is for safetensors, and `compress` for npz.
     """
+    path = _path("save", fname)
     if isinstance(data, Mapping):
-        return _core.files.save(fname, list(data.items()), format, dict(metadata or {}), compress)
-    entries = []
-    for entry in data if isinstance(data, list | tuple) else [data]:
-        if not isinstance(entry, NDArray):
-            raise error.TypeError(f"save: expected an NDArray, or a list or dict of them, got {type(entry).__name__}")
-        entries.append(("", entry))
-    return _core.files.save(fname, entries, format, dict(metadata or {}), compress)
+        entries = list(data.items())
+    else:
+        entries = []
+        for entry in data if isinstance(data, list | tuple) else [data]:
+            if not isinstance(entry, NDArray):
+                kind = type(entry).__name__
+                raise error.TypeError(f"save: expected an NDArray, or a list or dict of them, got {kind}")
+            entries.append(("", entry))
+    _core.files.save(path, entries, format, dict(metadata or {}), bool(compress))
 
 
 def load(fname: Path, ctx: Context | None = None, *, limits: Limits = None) -> Any:

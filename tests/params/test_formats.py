@@ -1,5 +1,6 @@
 """Each format against its peer, both ways."""
 
+import io
 import os
 import signal
 import subprocess
@@ -217,12 +218,21 @@ def test_the_format_can_be_named_and_must_fit_the_options(tmp_path):
         ("y.safetensors", {"__metadata__": x}, {}, "reserves"),
         ("y.safetensors", {"\udcff": x}, {}, "not UTF-8"),
         ("y.npz", {"\udcff": x}, {}, "not UTF-8"),
-        ("y.npz", {"a\0b": x}, {}, "no NUL"),
+        *[("y.npz", {name: x}, {}, "no control codes") for name in ["a\0b", "a\x1b"]],
         *[("y.npz", {name: x}, {}, "outside the folder") for name in ["../w", "/w", "a/../../w", "..\\w", "C:\\w"]],
     ]:
         with pytest.raises(ndrt.error.ValueError, match=message):
             nd.save(tmp_path / name, data, **options)
     assert [path.name for path in tmp_path.iterdir()] == ["x.params"]
+
+
+def test_an_argument_of_the_wrong_kind_is_named(tmp_path):
+    with pytest.raises(ndrt.error.TypeError, match="save: expected a path first, got NDArray"):
+        nd.save(nd.ones(1), tmp_path / "x")
+    with pytest.raises(ndrt.error.TypeError, match="load: expected a path first, got BytesIO"):
+        nd.load(io.BytesIO())
+    with pytest.raises(ndrt.error.TypeError, match="as `limits`"):
+        nd.load(tmp_path / "x", limits="rank=3")
 
 
 @pytest.mark.parametrize("extension", [*EXTENSIONS, "npy"])
