@@ -102,12 +102,14 @@ constexpr OpDef kMod = formula_op<Mod>(
                     .doc = "The remainder of lhs / rhs, with the sign of rhs. It is 0 for a divisor of 0.",
                     .gradient = mod_gradient});
 
-/// As in MXNet, a tie goes to the left operand.
+/// As in MXNet, a tie goes to the left operand, unless that is a number.
 template <NDArray (*LeftWins)(const Operand&, const Operand&, const NDArray&)>
 void choice_gradient(Backward& call) {
-  const NDArray left_wins = LeftWins(call.input(0), call.input(1), {});
-  if (call.needs_grad(0)) call.set_grad(0, select_where(left_wins, call.output_grad(), 0));
-  if (call.needs_grad(1)) call.set_grad(1, select_where(left_wins, 0, call.output_grad()));
+  const std::size_t left = view_of(call.input(0)).is_number() ? 1 : 0;
+  const std::size_t right = 1 - left;
+  const NDArray left_wins = LeftWins(call.input(left), call.input(right), {});
+  if (call.needs_grad(left)) call.set_grad(left, select_where(left_wins, call.output_grad(), 0));
+  if (call.needs_grad(right)) call.set_grad(right, select_where(left_wins, 0, call.output_grad()));
 }
 
 constexpr OpDef kMaximum = formula_op<Maximum>(Saves::inputs, {.name = "maximum",

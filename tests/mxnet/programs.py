@@ -16,11 +16,7 @@ AXES = ["", "axis=1", "axis=(0, -1), keepdims=True", "axis=1, exclude=True"]
 OPS = [
     *(f"nd.{name}({operand})" for name in UNARY.split() for operand in "xt"),
     *(f"nd.{name}(p)" for name in ["log", "log1p", "sqrt", "rsqrt"]),
-    *(
-        f"nd.broadcast_{name}({operands})"
-        for name in BINARY.split()
-        for operands in ["x, y[:1]", "t, t[:1] + (t[:1] == 0)"]
-    ),
+    *(f"nd.broadcast_{name}({operands})" for name in BINARY.split() for operands in PAIRS),
     *(f"nd.broadcast_logical_{name}(t, t[:1])" for name in ["and", "or", "xor"]),
     *(f"nd.{name}(x, {axes})" for name in ["sum", "mean", "prod", "max", "min"] for axes in AXES),
     *(f"nd.{name}(t, axis=1)" for name in ["max", "min", "prod", "argmax", "argmin", "argsort"]),
@@ -142,7 +138,8 @@ def run_op(mx, source):
     with mx.autograd.record():
         result = eval(source, {**names_of(mx), **inputs, **fixed})
     outputs = list(result) if isinstance(result, (list, tuple)) else [result]
-    with contextlib.suppress(mx.MXNetError):  # A constant's gradients stay zero.
+    # Both refuse to differentiate a constant. To ndrt comparisons and indices are too, where MXNet gives zeros.
+    with contextlib.suppress(mx.MXNetError):
         backward(mx, outputs[0])
     return [*outputs, *(array.grad for array in inputs.values())]
 

@@ -8,12 +8,10 @@ import pytest
 
 import ndrt
 
-# These give the same values, and other gradients.
+# These give the same values, and other gradients. docs/mxnet.md lists them.
 OTHER_GRADIENTS = {
     "nd.prod(t, axis=1)": "MXNet divides by the element, and gets NaN at a zero",
     "nd.cast(t, 'int32')": "MXNet passes a gradient through integers",
-    "nd.minimum(0.5, t)": "at a tie MXNet favours the array over the number, and ndrt the first operand",
-    "nd.maximum(0, t)": "the same",
 }
 
 
@@ -38,6 +36,7 @@ def test_same_results(expected, family):
     tolerances = {"rtol": 0.03, "atol": 0} if family == "drawn initializers" else {"rtol": 1e-4, "atol": 1e-5}
     found = programs.results(ndrt, family)
     for source in OTHER_GRADIENTS.keys() & found.keys():
+        assert disagreement(found[source], expected[family][source], tolerances), f"{source} agrees now"
         del found[source][1:], expected[family][source][1:]
     problems = {source: disagreement(found[source], theirs, tolerances) for source, theirs in expected[family].items()}
     assert problems
