@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <iostream>
 
 #include "params/src/text.h"
@@ -22,10 +23,41 @@ void require(bool holds, std::string_view what) {
   std::abort();
 }
 
+std::uint32_t checksum_of(std::string_view bytes) {
+  std::uint32_t sum = ~0U;
+  for (const unsigned char byte : bytes) {
+    sum ^= byte;
+    for (int bit = 0; bit < 8; ++bit) sum = sum >> 1 ^ (sum & 1) * 0xEDB88320;
+  }
+  return ~sum;
+}
+
+/// Gives each stored member of a zip its right checksum, without which no change to a sparse array gets past
+/// libzip.
+void repair_checksums(std::string& zip) {
+  const auto field = [&](std::size_t place, std::size_t bytes) {
+    std::size_t value = 0;
+    if (place + bytes <= zip.size()) std::memcpy(&value, &zip[place], bytes);
+    return value;
+  };
+  constexpr std::size_t kEntryBytes = 46;
+  constexpr std::size_t kLocalHeaderBytes = 30;
+  for (std::size_t entry = zip.find("PK\1\2"); entry < zip.size() && zip.size() - entry >= kEntryBytes;
+       entry = zip.find("PK\1\2", entry + kEntryBytes)) {
+    const bool is_stored = field(entry + 10, 2) == 0;
+    const std::size_t header = field(entry + 42, 4);
+    const std::size_t start = header + kLocalHeaderBytes + field(header + 26, 2) + field(header + 28, 2);
+    if (!is_stored || start > zip.size()) continue;
+    const std::uint32_t sum = checksum_of(std::string_view(zip).substr(start, field(entry + 20, 4)));
+    std::memcpy(&zip[entry + 16], &sum, sizeof(sum));
+  }
+}
+
 /// A file in memory with these bytes.
-std::string as_file(const std::uint8_t* data, std::size_t size) {
+std::string as_file(const std::string& bytes) {
   static const int file = memfd_create("input", 0);
-  require(ftruncate(file, 0) == 0 && pwrite(file, data, size, 0) == static_cast<ssize_t>(size), "cannot write");
+  require(ftruncate(file, 0) == 0 && pwrite(file, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
+          "cannot write");
   return "/proc/self/fd/" + std::to_string(file);
 }
 
@@ -41,8 +73,10 @@ void check_entry(const FileEntry& entry, const NDArray& array) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  std::string bytes(data, data + size);
+  if (kFormat == FileFormat::npz) repair_checksums(bytes);
   try {
-    const ArrayFile file(as_file(data, size), {.rank = 20, .growth_floor = 1 << 20});
+    const ArrayFile file(as_file(bytes), {.rank = 20, .growth_floor = 1 << 20});
     if (file.format() != kFormat) return -1;
     const NamedArrays arrays = file.load_all();
     for (std::size_t i = 0; i < arrays.size(); ++i) check_entry(file.entries()[i], arrays[i].array);
