@@ -67,7 +67,7 @@ find_package(Threads REQUIRED)
 ndrt_find(OpenMP libomp-dev COMPONENTS CXX)
 
 add_library(ndrt_fmt_library INTERFACE)
-find_package(fmt 8 QUIET)
+find_package(fmt 8.1 QUIET)
 if(fmt_FOUND)
   target_link_libraries(ndrt_fmt_library INTERFACE fmt::fmt)
 elseif(NDRT_FETCH_DEPENDENCIES)
