@@ -37,6 +37,7 @@ template <class Real>
 struct Verdict {
   Scaled<Real> total;  ///< Its label's probability.
   Sample info;
+  int padding;  ///< As in Scaled.
 };
 
 template <class Real>

@@ -19,6 +19,9 @@ template <class Real>
 struct alignas(2 * sizeof(Real)) Scaled {
   Real mantissa;
   int exponent;
+  /// A member, so that stores write it. Loads read it anyway, which initcheck would report.
+  struct Nothing {};
+  [[no_unique_address]] std::conditional_t<sizeof(Real) == sizeof(int), Nothing, int> padding;
 
   NDRT_INLINE static Scaled zero() { return {1, kZeroExponent}; }
   NDRT_INLINE static Scaled one() { return {1, 0}; }

@@ -115,6 +115,12 @@ class Shortages : public OnEachDevice {
     refuse_each(Resource::heap, action);
   }
 
+  /// The formats differ only in what the host does.
+  std::vector<const char*> file_names() const {
+    if (context.is_gpu()) return {"run.params"};
+    return {"run.params", "run.npz", "run.safetensors"};
+  }
+
   TemporaryFolder folder;
   std::filesystem::path path = folder / "run";
 
@@ -140,14 +146,12 @@ class Shortages : public OnEachDevice {
 INSTANTIATE_TEST_SUITE_P(, Shortages, testing::Values("cpu", "gpu"),
                          [](const auto& device) { return std::string(device.param); });
 
-constexpr const char* kNames[] = {"run.params", "run.npz", "run.safetensors"};
-
 TEST_P(Shortages, ATrainingStepChangesNothingAndTheNextOneWorks) {
   refuse_each_allocation([](const Learner& run) { run.step(); });
 }
 
 TEST_P(Shortages, ALoadChangesNothingAndTheNextOneWorks) {
-  for (const char* name : kNames) {
+  for (const char* name : file_names()) {
     SCOPED_TRACE(name);
     path = folder / name;
     Learner(context).net.save_parameters(path);
@@ -164,7 +168,7 @@ TEST_P(Shortages, ALoadOfACheckpointChangesNothingAndTheNextOneWorks) {
 }
 
 TEST_P(Shortages, ASaveLeavesTheOldFileWholeAndTheNextOneWorks) {
-  for (const char* name : kNames) {
+  for (const char* name : file_names()) {
     SCOPED_TRACE(name);
     path = folder / name;
     write_bytes(path, "old");

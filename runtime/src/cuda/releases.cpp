@@ -66,11 +66,27 @@ Owner* take_finished() {
 /// Queues `entry`, and returns what to wait for if the queue has grown too long.
 std::vector<std::shared_ptr<Event>> enqueue(Queued entry) {
   const std::lock_guard lock(queue().mutex);
-  const bool is_full = queue().bytes > kMostQueuedBytes;
+  std::vector<std::shared_ptr<Event>> oldest;
+  if (queue().bytes > kMostQueuedBytes) oldest = queue().entries.front().marks;
   queue().entries.push_back(std::move(entry));
   queue().bytes += queue().entries.back().bytes;
   queue_is_empty = false;
-  return is_full ? queue().entries.front().marks : std::vector<std::shared_ptr<Event>>();
+  return oldest;
+}
+
+/// Returns true if the memory is free now, and otherwise queues its owner.
+bool is_free_or_enqueue(Storage& storage, Owner* owner, bool is_ordered, bool captures) try {
+  Queued entry{owner, storage.bytes, storage.readers};
+  entry.unmarked.push_back(storage.writer);
+  std::erase_if(entry.unmarked,
+                [&](Stream* stream) { return (is_ordered && stream == storage.home) || stream->is_idle(); });
+  if (entry.is_done() && !captures) return true;
+  std::ranges::for_each(enqueue(std::move(entry)), &Event::wait);
+  return false;
+} catch (const std::bad_alloc&) {
+  // With no room in the queue, a stall is better than a leak.
+  const DeviceSelection selection(storage.context.device_id());
+  return !captures && cudaDeviceSynchronize() == cudaSuccess;
 }
 
 }  // namespace
@@ -79,18 +95,13 @@ void release_later(Storage& storage, Owner* owner, Release moment) noexcept try 
   bool is_free = false;
   bool can_collect = false;
   if (const GatePass pass(std::nothrow); pass) {
-    Queued entry{owner, storage.bytes, storage.readers};
-    entry.unmarked.push_back(storage.writer);
     // The owner is about to use this handle itself, so it is valid.
     StreamHandle own = storage.home->handle();
     const bool is_ordered =
         moment == Release::in_stream_order && storage.home->is_named_by(storage.home->device(), own);
     const bool captures = (is_ordered && CaptureState::of(own).is_capturing) || any_stream_captures();
-    std::erase_if(entry.unmarked,
-                  [&](Stream* stream) { return (is_ordered && stream == storage.home) || stream->is_idle(); });
-    is_free = entry.is_done() && !captures;
+    is_free = is_free_or_enqueue(storage, owner, is_ordered, captures);
     can_collect = !captures;
-    if (!is_free) std::ranges::for_each(enqueue(std::move(entry)), &Event::wait);
   }
   if (is_free) delete owner;
   if (can_collect) collect_garbage();

@@ -132,7 +132,16 @@ Stream& find_stream(int device, cudaStream_t handle) {
   return *streams().emplace_back(new Stream(device, handle));
 }
 
-bool any_stream_captures() { return std::ranges::any_of(all_streams(), &Stream::is_capturing); }
+// Destructors call it, so it makes no copy of the list, which only grows.
+bool any_stream_captures() {
+  for (std::size_t i = 0;; ++i) {
+    std::unique_lock lock(state_mutex());
+    if (i == streams().size()) return false;
+    Stream* stream = streams()[i];
+    lock.unlock();
+    if (stream->is_capturing()) return true;
+  }
+}
 
 std::vector<Stream*> all_streams() {
   const std::lock_guard lock(state_mutex());
