@@ -97,6 +97,8 @@ def differences_are_errors_on_every_rank():
         distributed.allreduce(mx.nd.ones(1)) if RANK else distributed.barrier()
     with pytest.raises(mx.Error, match="expected a root from 0 to 1, got 2"):
         distributed.broadcast(mx.nd.ones(1), 2 * RANK)
+    with pytest.raises(mx.Error, match="allreduce: arrays 0 and 1 share memory"):
+        distributed.allreduce([x := mx.nd.ones(1), x if RANK else x.copy()])
 
 
 def a_failure_on_one_rank_reaches_all_and_training_goes_on():
@@ -109,6 +111,15 @@ def a_failure_on_one_rank_reaches_all_and_training_goes_on():
         trainer.step(1)
     trainer.step(1, ignore_stale_grad=True)
     assert [values(p.data())[0] for p in params] == [-1, -0.5]
+
+    # One rank's schedule fails while the update is being planned.
+    rates = iter([1, -1 if RANK else 1])
+    trainer.optimizer.lr_scheduler = lambda update: next(rates, 1)
+    give_gradients(params, [np.ones(1)] * 2)
+    with pytest.raises(mx.Error, match="learning rate of -1"):
+        trainer.update(1)
+    trainer.step(1)
+    assert [values(p.data())[0] for p in params] == [-2, -1.5]
 
     with pytest.raises(mx.Error, match="nowhere"):
         trainer.save_checkpoint(FOLDER / "nowhere" / "run")
@@ -131,15 +142,19 @@ def children_do_not_take_a_ranks_place():
     distributed.barrier()
 
 
-def rank_0_outlives(leave):
-    distributed.barrier()
-    if RANK == 1:
-        leave()
+def report_two_barriers():
     for _ in range(2):
         try:
             distributed.barrier()
         except mx.Error as error:
             report(error)
+
+
+def rank_0_outlives(leave):
+    distributed.barrier()
+    if RANK == 1:
+        leave()
+    report_two_barriers()
 
 
 def one_exits():
@@ -158,6 +173,18 @@ def one_fails_before_it_joins():
     sys.exit(3) if RANK == 1 else distributed.barrier()
 
 
+def one_exits_before_it_joins():
+    if RANK == 1:
+        (FOLDER / "gone").touch()
+        os._exit(0)
+    # mpirun ends the job itself if it sees that exit after another rank has started MPI.
+    while not (FOLDER / "gone").exists():
+        time.sleep(0.1)
+    time.sleep(2)
+    distributed.set_timeout(0.5)
+    report_two_barriers()
+
+
 def one_is_stuck():
     distributed.barrier()
     distributed.set_timeout(0.5 if RANK == 0 else 600)
@@ -169,6 +196,12 @@ def the_program_owns_mpi():
     assert mpi.MPI_Init(None, None) == 0
     rank_0_outlives(lambda: sys.exit(mpi.MPI_Finalize()))
     assert mpi.MPI_Finalize() == 0
+
+
+def nccl_is_missing():
+    with pytest.raises(mx.error.DeviceError, match=r"need NCCL 2\.13 or later.*pip install"):
+        distributed.allreduce(mx.nd.ones(1, CTX))
+    distributed.allreduce(mx.nd.ones(1, mx.cpu()))
 
 
 def two_ranks_cannot_share_a_gpu():

@@ -50,8 +50,8 @@ def mpirun(run):
 def reports(mpirun, tmp_path):
     """Runs cases, and gives the lines that each rank reported."""
 
-    def start(ranks, device, *cases, status=0):
-        mpirun(ranks, sys.executable, HERE / "rank_cases.py", device, tmp_path, *cases, status=status)
+    def start(ranks, device, *cases, status=0, env=None):
+        mpirun(ranks, sys.executable, HERE / "rank_cases.py", device, tmp_path, *cases, status=status, env=env)
         return [path.read_text().splitlines() for path in sorted(tmp_path.glob("rank?"))]
 
     return start
@@ -70,6 +70,36 @@ def test_two_ranks_on_one_gpu_are_told_why_not(gpu, reports):
     assert reports(2, gpu, "two_ranks_cannot_share_a_gpu") == [["two_ranks_cannot_share_a_gpu"]] * 2
 
 
+def hide(library, folder, stand_in=None):
+    """An environment in which `library` is another one, or cannot be opened."""
+    (folder / library).write_bytes(stand_in.read_bytes() if stand_in else b"")
+    return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))}
+
+
+@pytest.fixture
+def unrelated_library():
+    return Path(re.search(r"/\S+/libm[.-]\S+", Path("/proc/self/maps").read_text()).group())
+
+
+def test_a_missing_nccl_is_named_and_host_arrays_still_travel(gpu, reports, tmp_path, unrelated_library):
+    env = hide("libnccl.so.2", tmp_path, unrelated_library)
+    assert reports(1, gpu, "nccl_is_missing", env=env) == [["nccl_is_missing"]]
+
+
+def test_a_missing_mpi_is_named_and_a_trainer_can_work_alone(run, tmp_path, unrelated_library):
+    code = """
+import ndrt as mx
+mx.gluon.Trainer([mx.gluon.Parameter("w")], "sgd", kvstore=None)
+print("alone")
+mx.gluon.Trainer([mx.gluon.Parameter("w")], "sgd")
+"""
+    for stand_in, message in (None, "libmpi.so.40 cannot be opened"), (unrelated_library, "needs Open MPI 3 or later"):
+        env = hide("libmpi.so.40", tmp_path, stand_in) | {"OMPI_COMM_WORLD_SIZE": "2"}
+        refused = run(sys.executable, "-c", code, env=env, status=1)
+        assert refused.stdout == "alone\n"
+        assert message in refused.stderr
+
+
 def test_mistakes_are_errors_and_not_hangs(reports):
     cases = [
         "differences_are_errors_on_every_rank",
@@ -85,6 +115,7 @@ def test_mistakes_are_errors_and_not_hangs(reports):
         ("one_exits", 0, "rank 1 has exited"),
         ("one_raises", 1, "rank 1 has exited"),
         ("the_program_owns_mpi", 0, "rank 1 has exited"),
+        ("one_exits_before_it_joins", 1, "rank 0 has waited 0.5 seconds"),
         ("one_is_stuck", 1, "rank 0 has waited 0.5 seconds"),
     ],
 )

@@ -23,7 +23,11 @@ TrainerFile states_of(const TrainerImpl& trainer) {
 std::vector<random::State> gather_random_states(Group* group) {
   const random::State own = random::get_state();
   if (group == nullptr) return {own};
-  const NDArray all = zeros({group->size(), 2}, cpu(), DType::uint64);
+  NDArray all;
+  group->meet("save_checkpoint", [&] {
+    all = zeros({group->size(), 2}, cpu(), DType::uint64);
+    return "";
+  });
   auto* const words = all.mutable_data<std::uint64_t>();
   words[2 * group->rank()] = own.seed;
   words[2 * group->rank() + 1] = own.draws;
@@ -131,19 +135,6 @@ class Restoration {
   std::vector<ParameterImpl> changed_;
 };
 
-/// Runs `action` on every rank. If it throws on one, all throw.
-void on_all_ranks(Group* group, const char* call, const std::function<std::string()>& action) {
-  if (group == nullptr) {
-    action();
-  } else {
-    group->meet(call, action);
-  }
-}
-
-std::unique_lock<std::recursive_mutex> lock_of(Group* group) {
-  return group == nullptr ? std::unique_lock<std::recursive_mutex>() : group->lock();
-}
-
 }  // namespace
 }  // namespace detail
 
@@ -162,10 +153,9 @@ void Trainer::load_states(const std::filesystem::path& path) const {
 void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArrays& extra) const {
   const std::lock_guard held(impl_->mutex);
   detail::Group* const group = impl_->group;
-  const auto group_held = detail::lock_of(group);
-  detail::on_all_ranks(group, "save_checkpoint", [] { return ""; });
+  const auto group_held = detail::Group::lock(group);
   const std::vector<random::State> random_states = detail::gather_random_states(group);
-  detail::on_all_ranks(group, "save_checkpoint", [&] {
+  detail::Group::on_all_ranks(group, "save_checkpoint", [&] {
     if (group != nullptr && group->rank() != 0) return "";
     detail::TrainerFile file = detail::states_of(*impl_);
     for (std::size_t i = 0; i < file.entries.size(); ++i) {
@@ -182,11 +172,11 @@ void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArra
 NamedArrays Trainer::load_checkpoint(const std::filesystem::path& path) const {
   const std::lock_guard held(impl_->mutex);
   detail::Group* const group = impl_->group;
-  const auto group_held = detail::lock_of(group);
+  const auto group_held = detail::Group::lock(group);
   const autograd::Pause pause;
   std::optional<detail::Restoration> restoration;
   detail::TrainerFile* file = nullptr;
-  detail::on_all_ranks(group, "load_checkpoint", [&] {
+  detail::Group::on_all_ranks(group, "load_checkpoint", [&] {
     file = &restoration.emplace(*impl_, path, true).file;
     return fmt::format("a file from update {}", file->settings.num_update);
   });
@@ -194,7 +184,7 @@ NamedArrays Trainer::load_checkpoint(const std::filesystem::path& path) const {
   // A rank that the saved run did not have keeps the generator that it has.
   const std::size_t rank = group == nullptr ? 0 : group->rank();
   if (rank < file->random_states.size()) random::set_state(file->random_states[rank]);
-  return file->extra;
+  return std::move(file->extra);  // A copy could run out of memory, now that all has changed.
 }
 
 }  // namespace gluon

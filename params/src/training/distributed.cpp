@@ -7,8 +7,9 @@
 #include <algorithm>
 
 #include "ops/core/promotion.h"
-#include "ops/core/tape.h"
+#include "params/src/training/destinations.h"
 #include "params/src/training/nccl.h"
+#include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
@@ -31,45 +32,54 @@ class Convoy {
     size_ += dense.size();
   }
 
-  void allocate(Context context) {
-    bucket_ = empty({std::min(size_, kBucketBytes / itemsize(dtype_))}, context, dtype_);
+  /// Makes all that `run` needs.
+  void plan(Context context) {
+    const NDArray memory = empty({std::min(size_, kBucketBytes / itemsize(dtype_))}, context, dtype_);
+    std::int64_t filled = memory.size();
+    for (const NDArray& array : arrays_) {
+      for (std::int64_t done = 0; done < array.size();) {
+        if (filled == memory.size()) {
+          buckets_.emplace_back();
+          filled = 0;
+        }
+        const std::int64_t count = std::min(array.size() - done, memory.size() - filled);
+        buckets_.back().pieces.emplace_back(make_view(array, {count}, {1}, done),
+                                            make_view(memory, {count}, {1}, filled));
+        done += count;
+        filled += count;
+        buckets_.back().sent = make_view(memory, {filled}, {1});
+      }
+    }
+    for (auto& [sent, pieces] : buckets_) {
+      const NDArray& first = pieces[0].first;
+      if (pieces.size() > 1 || first.dtype() != dtype_ || first.context() != context) continue;
+      sent = first;
+      pieces.clear();
+    }
   }
 
   /// Calls `send(bucket)` for each bucket, and copies what it leaves there back to the arrays.
   template <class Send>
   void run(const Send& send) const {
-    std::vector<std::pair<NDArray, NDArray>> pieces;  // Each in its array, and in the bucket.
-    std::int64_t filled = 0;
-    const auto flush = [&] {
-      const NDArray& first = pieces[0].first;
-      if (pieces.size() == 1 && first.dtype() == dtype_ && first.context() == bucket_.context()) {
-        send(first);
-      } else {
-        for (const auto& [piece, place] : pieces) piece.copyto(place);
-        send(make_view(bucket_, {filled}, {1}));
-        for (const auto& [piece, place] : pieces) place.copyto(piece);
-      }
-      pieces.clear();
-      filled = 0;
-    };
-    for (const NDArray& array : arrays_) {
-      for (std::int64_t done = 0; done < array.size();) {
-        const std::int64_t count = std::min(array.size() - done, bucket_.size() - filled);
-        pieces.emplace_back(make_view(array, {count}, {1}, done), make_view(bucket_, {count}, {1}, filled));
-        done += count;
-        filled += count;
-        if (filled == bucket_.size()) flush();
-      }
+    for (const auto& [sent, pieces] : buckets_) {
+      for (const auto& [piece, place] : pieces) piece.copyto(place);
+      send(sent);
+      for (const auto& [piece, place] : pieces) place.copyto(piece);
     }
-    if (filled > 0) flush();
   }
 
  private:
+  struct Bucket {
+    NDArray sent;
+    /// Each in its array, and in the bucket. There are none if a part of one array is sent where it lies.
+    std::vector<std::pair<NDArray, NDArray>> pieces;
+  };
+
   bool on_gpu_;
   DType dtype_;
   std::vector<NDArray> arrays_;
   std::int64_t size_ = 0;
-  NDArray bucket_;
+  std::vector<Bucket> buckets_;
 };
 
 /// A sum, or a broadcast if there is a root.
@@ -80,8 +90,8 @@ class Exchange {
   void run() {
     Group* const group = Group::get();
     if (group == nullptr) return check(1);
-    const auto held = group->lock();
-    group->meet(call(), [&] {
+    const auto held = Group::lock(group);
+    Group::on_all_ranks(group, call(), [&] {
       check(group->size());
       return prepare();
     });
@@ -109,12 +119,10 @@ class Exchange {
   void check(int ranks) const {
     if (root_ && (*root_ < 0 || *root_ >= ranks))
       fail(ErrorKind::value, "broadcast: expected a root from 0 to {}, got {}", ranks - 1, *root_);
+    check_destinations(call(), arrays_);
     for (std::size_t i = 0; i < arrays_.size(); ++i) {
-      if (!arrays_[i].defined()) fail(ErrorKind::value, "{}: array {} is undefined", call(), i);
       if (!root_ && arrays_[i].dtype() == DType::bool_)
         fail(ErrorKind::type, "allreduce: array {} is bool, which cannot hold a sum; convert it with astype", i);
-      check_writable(arrays_[i]);
-      check_write_while_recording(arrays_[i], false);
     }
   }
 
@@ -142,7 +150,7 @@ class Exchange {
       Convoy& convoy = found == convoys_.end() ? convoys_.emplace_back(on_gpu, dtype) : *found;
       convoy.add(array.is_dense() ? array : copies_.emplace_back(array.copy(), array).first);
     }
-    for (Convoy& convoy : convoys_) convoy.allocate(convoy.on_gpu() ? nccl_->context() : cpu());
+    for (Convoy& convoy : convoys_) convoy.plan(convoy.on_gpu() ? nccl_->context() : cpu());
     return agenda;
   }
 
@@ -166,10 +174,8 @@ int local_rank() { return Group::get() == nullptr ? 0 : Group::get()->local_rank
 void set_timeout(double seconds) { Group::set_timeout(seconds); }
 
 void barrier() {
-  if (Group* const group = Group::get()) {
-    const auto held = group->lock();
-    group->meet("barrier", [] { return ""; });
-  }
+  const auto held = Group::lock(Group::get());
+  Group::on_all_ranks(Group::get(), "barrier", [] { return ""; });
 }
 
 void allreduce(Arrays arrays) { detail::Exchange(arrays, std::nullopt).run(); }

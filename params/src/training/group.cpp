@@ -1,14 +1,13 @@
 #include "params/src/training/group.h"
 
 #include <ndrt/ops/creation.h>
-#include <ndrt/runtime/from_host.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <thread>
 #include <utility>
 
@@ -36,6 +35,13 @@ void* address_to_write(const NDArray& on_host) {
   return address(view_of(on_host));
 }
 
+[[noreturn]] void refuse_to_wait(const char* call, int rank, double seconds) {
+  fail(ErrorKind::state,
+       "{}: rank {} has waited {} seconds for the others; every rank must make the same calls, and distributed's "
+       "set_timeout allows longer",
+       call, rank, seconds);
+}
+
 /// FNV-1a, which is the same in every build.
 std::uint64_t digest_of(std::string_view text) {
   std::uint64_t digest = 0xcbf29ce484222325;
@@ -58,7 +64,15 @@ std::pair<std::string, std::string> first_difference(const std::string& a, const
 Group* Group::get() {
   static Group* const group = []() -> Group* {
     if (std::getenv(kJoinedVariable) != nullptr) return nullptr;
-    if (number_in_environment("OMPI_COMM_WORLD_SIZE") > 0) return new Group;
+    // MPI can be started only once, so a second try gets the first one's error.
+    static const Error* failure = nullptr;
+    if (failure != nullptr) throw Error(*failure);
+    try {
+      if (number_in_environment("OMPI_COMM_WORLD_SIZE") > 0) return new Group;
+    } catch (const Error& error) {
+      failure = new Error(error);
+      throw;
+    }
     if (number_in_environment("PMI_SIZE") > 1) {
       fail(ErrorKind::state,
            "distributed: another MPI's launcher started this process; use Open MPI's mpirun, or make the trainer "
@@ -74,16 +88,25 @@ void Group::set_timeout(double seconds) {
   timeout_seconds = seconds;
 }
 
-Group::Group() : process_(getpid()), local_rank_(number_in_environment("OMPI_COMM_WORLD_LOCAL_RANK")) {
+void Group::start_mpi() {
   int flag = 0;
   mpi_.check(mpi_.finalized(&flag));
   if (flag != 0) fail(ErrorKind::state, "distributed: the program has finalised MPI already");
   mpi_.check(mpi_.initialized(&flag));
-  started_mpi_ = flag == 0;
+  if (flag == 0) {
+    mpi_thread_ = new MpiThread(mpi_);
+    if (!mpi_thread_->wait_for_start(timeout_seconds)) refuse_to_wait("distributed", rank_, timeout_seconds);
+  }
   int level = 0;
-  mpi_.check(started_mpi_ ? mpi_.init_thread(nullptr, nullptr, Mpi::kThreadSerialized, &level)
-                          : mpi_.query_thread(&level));
+  mpi_.check(mpi_.query_thread(&level));
   main_thread_only_ = level <= Mpi::kThreadFunneled;
+}
+
+Group::Group()
+    : process_(getpid()),
+      rank_(number_in_environment("OMPI_COMM_WORLD_RANK")),
+      local_rank_(number_in_environment("OMPI_COMM_WORLD_LOCAL_RANK")) {
+  start_mpi();
   check_usable("distributed");
   // A communicator of our own, on which errors are returned, and the program's messages never meet ours.
   const NDArray copy = zeros({1}, cpu(), DType::int64);
@@ -112,6 +135,8 @@ Group::Group() : process_(getpid()), local_rank_(number_in_environment("OMPI_COM
 void Group::check_usable(const char* call) const {
   if (getpid() != process_)
     fail(ErrorKind::state, "{}: this process is a fork of rank {}, and cannot speak for it", call, rank_);
+  if (abandoned_)
+    fail(ErrorKind::state, "{}: the ranks are out of step since this error: {}", call, why_abandoned_.data());
   if (!why_closed_.empty()) fail(ErrorKind::state, "{}: {}", call, why_closed_);
   int is_main = 1;
   if (main_thread_only_) mpi_.check(mpi_.is_thread_main(&is_main));
@@ -121,23 +146,18 @@ void Group::check_usable(const char* call) const {
   }
 }
 
-void Group::abandon(const std::string& reason) {
-  if (!std::exchange(abandoned_, true)) why_closed_ = "the ranks are out of step since this error: " + reason;
+void Group::abandon(const char* reason) noexcept {
+  if (!std::exchange(abandoned_, true)) std::snprintf(why_abandoned_.data(), why_abandoned_.size(), "%s", reason);
 }
 
-void Group::run(const char* call, double patience, const NDArray& memory,
-                const std::function<int(Mpi::Handle*)>& start) try {
+template <class Start>
+void Group::run(const char* call, double patience, const NDArray& memory, const Start& start) try {
   Mpi::Handle request = nullptr;
   mpi_.check(start(&request));
   const auto began = std::chrono::steady_clock::now();
   for (int done = 0; mpi_.check(mpi_.test(&request, &done, nullptr)), done == 0;) {
     const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - began;
-    if (waited.count() > patience) {
-      fail(ErrorKind::state,
-           "{}: rank {} has waited {} seconds for the others; every rank must make the same calls, and "
-           "distributed's set_timeout allows longer",
-           call, rank_, patience);
-    }
+    if (waited.count() > patience) refuse_to_wait(call, rank_, patience);
     // Data moves only while MPI is being asked, but a wait for the others to arrive need not take a core.
     if (!memory.defined() && waited > 5ms) {
       std::this_thread::sleep_for(100us);
@@ -145,9 +165,10 @@ void Group::run(const char* call, double patience, const NDArray& memory,
       std::this_thread::yield();
     }
   }
-} catch (const Error& error) {
-  static auto* const kept = new std::vector<NDArray>;
-  kept->push_back(memory);
+} catch (const std::exception& error) {
+  // Nothing runs after this, so there is never a second.
+  alignas(NDArray) static std::byte kept[sizeof(NDArray)];
+  new (kept) NDArray(memory);
   abandon(error.what());
   throw;
 }
@@ -160,7 +181,7 @@ void Group::greet(const Greeting& own, const char* call, double patience) {
   });
 }
 
-std::vector<std::string> Group::gather_texts(const std::string& own, const char* call) {
+std::vector<std::string> Group::gather_texts(const std::string& own, const char* call) try {
   const std::int64_t longest = std::ranges::max(greetings_, {}, &Greeting::text_bytes).text_bytes;
   const NDArray all = zeros({size_, longest}, cpu(), DType::uint8);
   char* const rows = reinterpret_cast<char*>(all.mutable_data<std::uint8_t>());
@@ -172,6 +193,9 @@ std::vector<std::string> Group::gather_texts(const std::string& own, const char*
   std::vector<std::string> texts;
   for (int rank = 0; rank < size_; ++rank) texts.emplace_back(rows + rank * longest, greetings_[rank].text_bytes);
   return texts;
+} catch (const std::exception& error) {
+  abandon(error.what());
+  throw;
 }
 
 void Group::meet(const char* call, const std::function<std::string()>& prepare) {
@@ -215,12 +239,6 @@ void Group::sum(const NDArray& array) {
   });
 }
 
-std::vector<double> Group::sum(const std::vector<double>& values) {
-  const NDArray totals = array(values, cpu());
-  sum(totals);
-  return totals.to_vector<double>();
-}
-
 void Group::broadcast(const NDArray& array, int root) {
   run("broadcast", timeout_seconds, array, [&](Mpi::Handle* request) {
     return mpi_.ibcast(address_to_write(array), static_cast<int>(array.nbytes()), mpi_.byte, root, comm_, request);
@@ -231,7 +249,7 @@ bool Group::leave(double patience) noexcept {
   const std::unique_lock held(mutex_, std::try_to_lock);
   if (!held || getpid() != process_) return false;
   try {
-    if (why_closed_.empty()) {
+    if (why_closed_.empty() && !abandoned_) {
       why_closed_ = "MPI has been finalised";
       greet({Mood::leaving, 0, 0}, "exit", patience);
     }
@@ -243,9 +261,7 @@ bool Group::leave(double patience) noexcept {
 
 void Group::at_exit(int status) noexcept {
   // MPI_Finalize waits for every rank. Without it, mpirun ends the job.
-  if (!leave(status == 0 ? INFINITY : kLastWordSeconds) || !started_mpi_) return;
-  int finalized = 0;
-  if (mpi_.finalized(&finalized) == 0 && finalized == 0) mpi_.finalize();
+  if (leave(status == 0 ? INFINITY : kLastWordSeconds) && mpi_thread_ != nullptr) mpi_thread_->finalize();
 }
 
 }  // namespace ndrt::inline v1::detail

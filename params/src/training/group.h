@@ -25,21 +25,33 @@ class Group {
   int size() const { return size_; }
   int local_rank() const { return local_rank_; }
 
-  /// Keeps other threads out from a meeting to the end of what it was about.
-  std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
+  /// Keeps other threads out from a meeting to the end of what it was about. `group` may be null.
+  static std::unique_lock<std::recursive_mutex> lock(Group* group) {
+    return group == nullptr ? std::unique_lock<std::recursive_mutex>() : std::unique_lock(group->mutex_);
+  }
 
   /// Returns only if `prepare` has succeeded on every rank, and has returned the same text on each: a line for each
   /// thing that they must agree on. Otherwise every rank throws, and the group can go on.
   void meet(const char* call, const std::function<std::string()>& prepare);
 
-  // After a meeting. The arrays are dense and on the host, with fewer than 2^31 bytes.
+  /// Runs `action`, in a meeting unless `group` is null. If it throws on one rank, all throw.
+  template <class Action>
+  static void on_all_ranks(Group* group, const char* call, const Action& action) {
+    if (group == nullptr) {
+      action();
+    } else {
+      group->meet(call, std::ref(action));
+    }
+  }
+
+  // Straight after a meeting, with nothing that may throw in between, so these allocate nothing. The arrays are
+  // dense and on the host, with fewer than 2^31 bytes.
 
   void sum(const NDArray& array);
   void broadcast(const NDArray& array, int root);
-  std::vector<double> sum(const std::vector<double>& values);
 
   /// For a failure between meetings, which the others cannot be told of. mpirun ends them when this process exits.
-  void abandon(const std::string& reason);
+  void abandon(const char* reason) noexcept;
 
  private:
   enum class Mood : std::int64_t { ready, failed, leaving };
@@ -52,11 +64,13 @@ class Group {
 
   Group();
 
+  void start_mpi();
   void check_usable(const char* call) const;
   void greet(const Greeting& own, const char* call, double patience);
   std::vector<std::string> gather_texts(const std::string& own, const char* call);
   /// Waits for what `start` began. If that fails, `memory` is kept for good, since MPI may yet use it.
-  void run(const char* call, double patience, const NDArray& memory, const std::function<int(Mpi::Handle*)>& start);
+  template <class Start>
+  void run(const char* call, double patience, const NDArray& memory, const Start& start);
   /// Whether every rank has heard, so that MPI can be finalised.
   bool leave(double patience) noexcept;
   void at_exit(int status) noexcept;
@@ -67,13 +81,14 @@ class Group {
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;
-  bool started_mpi_ = false;
+  MpiThread* mpi_thread_ = nullptr;  ///< Null if the program started MPI.
   bool main_thread_only_ = false;
 
   std::recursive_mutex mutex_;
   std::vector<Greeting> greetings_;
   std::string why_closed_;
   bool abandoned_ = false;
+  std::array<char, 512> why_abandoned_ = {};  ///< Of a fixed size, since the reason may be a lack of memory.
 };
 
 }  // namespace ndrt::inline v1::detail

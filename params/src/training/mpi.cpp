@@ -1,5 +1,10 @@
 #include "params/src/training/mpi.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1::detail {
@@ -15,9 +20,8 @@ void Mpi::find(T*& symbol, const char* name) const {
 Mpi::Mpi() : library_{"libmpi.so.40"} {
   if (!library_.is_open()) {
     fail(ErrorKind::state,
-         "distributed: mpirun started this process, but Open MPI's libmpi.so.40 cannot be opened; install it, or "
-         "add "
-         "its folder to LD_LIBRARY_PATH");
+         "distributed: mpirun started this process, but Open MPI's libmpi.so.40 cannot be opened; install it, "
+         "or add its folder to LD_LIBRARY_PATH");
   }
   find(world, "ompi_mpi_comm_world");
   find(self, "ompi_mpi_comm_self");
@@ -41,6 +45,12 @@ Mpi::Mpi() : library_{"libmpi.so.40"} {
   find(ibcast, "MPI_Ibcast");
   find(test, "MPI_Test");
   find(error_string_, "MPI_Error_string");
+  find(types_[static_cast<int>(DType::float32)], "ompi_mpi_float");
+  find(types_[static_cast<int>(DType::float64)], "ompi_mpi_double");
+  for (int i = 0; i < kDTypeCount; ++i) {
+    const auto dtype = static_cast<DType>(i);
+    if (!is_floating(dtype) && dtype != DType::bool_) find(types_[i], fmt::format("ompi_mpi_{}_t", dtype).c_str());
+  }
 }
 
 void Mpi::check(int status) const {
@@ -51,13 +61,37 @@ void Mpi::check(int status) const {
   fail(ErrorKind::io, "distributed: MPI failed: {}", text);
 }
 
-Mpi::Handle Mpi::type(DType dtype) const {
-  const std::string name = dtype == DType::float32   ? "float"
-                           : dtype == DType::float64 ? "double"
-                                                     : to_string(dtype) + "_t";
-  Handle handle = nullptr;
-  find(handle, ("ompi_mpi_" + name).c_str());
-  return handle;
+MpiThread::MpiThread(const Mpi& mpi) : mpi_(mpi) {
+  try {
+    std::thread([this] { run(); }).detach();
+  } catch (const std::system_error& error) {
+    fail(ErrorKind::state, "distributed: cannot start a thread for MPI: {}", error.what());
+  }
+}
+
+void MpiThread::run() noexcept {
+  int level = 0;
+  started_.set_value(mpi_.init_thread(nullptr, nullptr, Mpi::kThreadSerialized, &level));
+  may_finalize_.get_future().wait();
+  int is_finalized = 0;
+  if (mpi_.finalized(&is_finalized) == 0 && is_finalized == 0) mpi_.finalize();
+  finalized_.set_value();
+  // To end would run destructors of thread-local data, in parts of MPI that are now unloaded.
+  while (true) pause();
+}
+
+bool MpiThread::wait_for_start(double seconds) {
+  constexpr double kLongest = 1e9;  // The clock counts nanoseconds in 64 bits.
+  std::future<int> status = started_.get_future();
+  if (status.wait_for(std::chrono::duration<double>(std::min(seconds, kLongest))) != std::future_status::ready)
+    return false;
+  mpi_.check(status.get());
+  return true;
+}
+
+void MpiThread::finalize() noexcept {
+  may_finalize_.set_value();
+  finalized_.get_future().wait();
 }
 
 }  // namespace ndrt::inline v1::detail

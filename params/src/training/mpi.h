@@ -4,6 +4,9 @@
 
 #include <ndrt/runtime/dtype.h>
 
+#include <array>
+#include <future>
+
 #include "runtime/src/shared_library.h"
 
 namespace ndrt::inline v1::detail {
@@ -23,7 +26,7 @@ class Mpi {
   /// Throws unless `status` is success.
   void check(int status) const;
   /// Not for bool or the half types.
-  Handle type(DType dtype) const;
+  Handle type(DType dtype) const { return types_[static_cast<int>(dtype)]; }
   static void* in_place() { return reinterpret_cast<void*>(1); }  // NOLINT(performance-no-int-to-ptr)
 
   Handle world = nullptr;
@@ -57,7 +60,29 @@ class Mpi {
   void find(T*& symbol, const char* name) const;
 
   SharedLibrary library_;
+  std::array<Handle, kDTypeCount> types_ = {};
   int (*error_string_)(int status, char* text, int* length) = nullptr;
+};
+
+/// A thread that only starts and finalises MPI. One thread must do both, and the start, which waits for every rank,
+/// has no timeout of its own.
+class MpiThread {
+ public:
+  explicit MpiThread(const Mpi& mpi);
+  ~MpiThread() = delete;
+
+  /// False if MPI has not started by then.
+  bool wait_for_start(double seconds);
+  /// Waits until MPI is finalised.
+  void finalize() noexcept;
+
+ private:
+  [[noreturn]] void run() noexcept;
+
+  const Mpi mpi_;
+  std::promise<int> started_;
+  std::promise<void> may_finalize_;
+  std::promise<void> finalized_;
 };
 
 }  // namespace ndrt::inline v1::detail

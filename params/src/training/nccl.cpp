@@ -3,6 +3,7 @@
 #include <ndrt/ops/creation.h>
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "runtime/src/array_impl.h"
@@ -12,6 +13,8 @@ namespace ndrt::inline v1::detail {
 namespace {
 
 constexpr int kSum = 0;
+/// What calls may return if the environment has NCCL_COMM_BLOCKING=0.
+constexpr int kInProgress = 7;
 
 /// NCCL's number for a dtype.
 int type_of(DType dtype) {
@@ -50,49 +53,58 @@ Nccl::Nccl(Context context) : context_(context) {
   }
 }
 
-void Nccl::check(int status) const {
-  if (status != 0) {
-    fail(ErrorKind::device, "distributed: NCCL failed on {}: {}. {} (Each rank needs a GPU of its own.)", context_,
-         error_string_(status), last_error_(comm_));
+void Nccl::check(int status, const char* advice) {
+  while (status == kInProgress && comm_ != nullptr) {
+    std::this_thread::yield();
+    if (const int refusal = async_error_(comm_, &status); refusal != 0) status = refusal;
   }
+  if (status == 0) return;
+  failure_.emplace(ErrorKind::device, fmt::format("distributed: NCCL failed on {}: {}. {}{}", context_,
+                                                  error_string_(status), last_error_(comm_), advice));
+  // Its kernels would wait for good, and with them every later read on their stream.
+  if (comm_ != nullptr) abort_(std::exchange(comm_, nullptr));
+  throw Error(*failure_);
 }
 
-void Nccl::check_health() const {
+void Nccl::check_health() {
+  if (failure_) throw Error(*failure_);
   if (comm_ == nullptr) return;
+  const DeviceCall device(context_);
   int status = 0;
   check(async_error_(comm_, &status));
   check(status);
 }
 
-void Nccl::connect(Group& group) {
+void Nccl::connect(Group& group) try {
   if (comm_ != nullptr) return;
-  const NDArray id = zeros({sizeof(Id)}, cpu(), DType::uint8);
-  Id* const shared_id = reinterpret_cast<Id*>(id.mutable_data<std::uint8_t>());
-  group.meet("start NCCL", [&] {
+  NDArray id;
+  Id* shared_id = nullptr;
+  Group::on_all_ranks(&group, "start NCCL", [&] {
+    id = zeros({sizeof(Id)}, cpu(), DType::uint8);
+    shared_id = reinterpret_cast<Id*>(id.mutable_data<std::uint8_t>());
     const DeviceCall device(context_);
     if (group.rank() == 0) check(get_id_(shared_id));
     return "";
   });
   group.broadcast(id, 0);
-  void* comm = nullptr;
-  try {
-    group.meet("start NCCL", [&] {
-      const DeviceCall device(context_);
-      void* made = nullptr;
-      const int status = init_rank_(&made, group.size(), *shared_id, group.rank());
-      renew_exit_handler();
-      check(status);
-      comm = made;
-      return "";
-    });
-  } catch (const Error&) {
-    if (comm != nullptr) abort_(comm);
-    throw;
-  }
-  comm_ = comm;
+  Group::on_all_ranks(&group, "start NCCL", [&] {
+    const DeviceCall device(context_);
+    void* made = nullptr;
+    const int status = init_rank_(&made, group.size(), *shared_id, group.rank());
+    renew_exit_handler();
+    if (status == 0 || status == kInProgress) comm_ = made;
+    check(status, " (Each rank needs a GPU of its own.)");
+    return "";
+  });
+} catch (...) {
+  // Every rank is here, so all can try again.
+  if (comm_ != nullptr) abort_(std::exchange(comm_, nullptr));
+  failure_.reset();
+  throw;
 }
 
-void Nccl::run(const NDArray& array, const std::function<int(void*, StreamHandle)>& start) {
+template <class Start>
+void Nccl::run(const NDArray& array, const Start& start) {
   const DeviceCall device(context_);
   device.writes(storage_of(array));
   ++storage_of(array).version;

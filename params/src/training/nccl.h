@@ -2,7 +2,10 @@
 
 // The little of NCCL that ndrt uses. It is declared here, so that ndrt builds and loads without it.
 
+#include <ndrt/runtime/error.h>
 #include <ndrt/runtime/execution.h>
+
+#include <optional>
 
 #include "params/src/training/group.h"
 
@@ -15,8 +18,8 @@ class Nccl {
   static Nccl& get(Context first_gpu);
 
   Context context() const { return context_; }
-  /// Throws if the network has failed.
-  void check_health() const;
+  /// Throws if the communicator has failed.
+  void check_health();
   /// Every rank calls it, after a meeting. It does nothing once it has succeeded.
   void connect(Group& group);
 
@@ -32,12 +35,16 @@ class Nccl {
 
   explicit Nccl(Context context);
 
-  void check(int status) const;
-  void run(const NDArray& array, const std::function<int(void* data, StreamHandle stream)>& start);
+  /// Throws unless `status` is success, or becomes it. An error ends the communicator.
+  void check(int status, const char* advice = "");
+  template <class Start>
+  void run(const NDArray& array, const Start& start);
 
   Context context_;
   void* comm_ = nullptr;
   bool has_run_ = false;
+  std::optional<Error>
+      failure_;  ///< What ended a communicator that all ranks had. The others may still have theirs.
 
   int (*get_id_)(Id* id) = nullptr;
   int (*init_rank_)(void** comm, int size, Id id, int rank) = nullptr;

@@ -1,6 +1,7 @@
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
+#include <ndrt/runtime/from_host.h>
 
 #include <algorithm>
 #include <cmath>
@@ -41,25 +42,33 @@ bool may_differ_between_ranks(const Trainee& trainee) {
   return trainee.agreed_version != storage->version || trainee.agreed_storage.lock() != storage;
 }
 
-/// Leaves the sum of the fresh gradients in the first copy's. Stale ones count as zeros.
-void sum_over_contexts(const ParameterImpl& parameter) {
+/// The sum of the fresh gradients, on the first context. It is a new array, unless there is nothing to add.
+NDArray sum_over_contexts(const ParameterImpl& parameter) {
   const NDArray& first = leaf_of(parameter.copies[0])->grad;
-  if (!is_fresh(parameter.copies[0])) NDArray{first} = 0;
-  if (parameter.copies.size() == 1) return;
-  const NDArray total = widened(first);
-  for (std::size_t i = 1; i < parameter.copies.size(); ++i) {
-    if (is_fresh(parameter.copies[i])) total += leaf_of(parameter.copies[i])->grad.as_in_context(first.context());
+  if (parameter.copies.size() == 1 && is_fresh(parameter.copies[0])) return first;
+  const NDArray total = zeros(first.shape(), first.context(), widened(first.dtype()));
+  for (const NDArray& copy : parameter.copies) {
+    if (is_fresh(copy)) total += leaf_of(copy)->grad.as_in_context(first.context());
   }
-  if (total.dtype() != first.dtype()) total.copyto(first);
+  return with_dtype(total, first.dtype());
 }
 
-/// One call on a trainer. Whatever can be refused is refused before anything changes.
+/// What update_weights takes, for the parameters whose first copies are on one context.
+struct Launch {
+  Context context;
+  std::vector<NDArray> arrays;
+  std::vector<UpdateRates> rates;
+};
+
+/// One call on a trainer. Whatever can be refused, or can run out of memory, comes before anything changes.
 class Round {
  public:
   Round(TrainerImpl& trainer, const char* call)
-      : trainer_(trainer), optimizer_(OptimizerImpl::of(trainer.optimizer)), call_(call), held_(trainer.mutex) {
-    if (trainer.group != nullptr) group_held_ = trainer.group->lock();
-  }
+      : trainer_(trainer),
+        optimizer_(OptimizerImpl::of(trainer.optimizer)),
+        call_(call),
+        held_(trainer.mutex),
+        group_held_(Group::lock(trainer.group)) {}
 
   /// Runs `check`, and finds the parameters that have a fresh gradient on any context of any rank. Weights that
   /// were set since the ranks last agreed become those of rank 0.
@@ -77,16 +86,19 @@ class Round {
       }
       return;
     }
+    NDArray ballot;
     trainer_.group->meet(call_, [&] {
       check();
+      std::vector<double> own{batch_size};
+      for (const Trainee& trainee : trainees) {
+        own.push_back(has_news(trainee) ? 1 : 0);
+        own.push_back(may_differ_between_ranks(trainee) ? 1 : 0);
+      }
+      ballot = array(own, cpu());
       return agenda();
     });
-    std::vector<double> votes{batch_size};
-    for (const Trainee& trainee : trainees) {
-      votes.push_back(has_news(trainee) ? 1 : 0);
-      votes.push_back(may_differ_between_ranks(trainee) ? 1 : 0);
-    }
-    votes = trainer_.group->sum(votes);
+    trainer_.group->sum(ballot);
+    const auto* const votes = ballot.data<double>();
     batch_size_ = votes[0];
     std::vector<Trainee*> differing;
     for (std::size_t i = 0; i < trainees.size(); ++i) {
@@ -125,36 +137,35 @@ class Round {
       check_gradients(options.ignore_stale_grad);
     });
     if (batch_size_ == 0) refuse_batch_size(0);
-    num_update_ = optimizer_.settings.num_update;
-    for (Trainee* trainee : due_) {
-      prepare_state(*trainee);
-      num_update_ = std::max(num_update_, next_update_of(*trainee));
-    }
-    if (!due_.empty()) rate_ = optimizer_.rate_at(num_update_);
+    Group::on_all_ranks(trainer_.group, call_, [&] {
+      plan_update();
+      return "";
+    });
   }
 
   void sum_gradients() const {
     std::vector<NDArray> sums;
-    for (const Trainee* trainee : due_) {
-      sum_over_contexts(trainee->impl());
-      if (trainer_.group != nullptr) sums.push_back(leaf_of(trainee->impl().copies[0])->grad);
-    }
-    if (!sums.empty()) distributed::allreduce(sums);
-    for (const Trainee* trainee : due_) {
-      if (trainee->impl().copies.size() > 1) fill_from_first(trainee->parameter.list_grad());
+    sums.reserve(due_.size());
+    for (const Trainee* trainee : due_) sums.push_back(sum_over_contexts(trainee->impl()));
+    if (trainer_.group != nullptr && !sums.empty()) distributed::allreduce(sums);
+    for (std::size_t i = 0; i < due_.size(); ++i) {
+      for (const NDArray& copy : due_[i]->impl().copies) {
+        const NDArray& grad = leaf_of(copy)->grad;
+        if (&ArrayImpl::of(grad) != &ArrayImpl::of(sums[i])) sums[i].copyto(grad);
+      }
     }
   }
 
   void update() {
-    const auto context_of = [](const Trainee* trainee) { return trainee->impl().contexts[0]; };
-    for (auto first = due_.begin(); first != due_.end();) {
-      const Context context = context_of(*first);
-      const auto last =
-          std::partition(first, due_.end(), [&](const Trainee* trainee) { return context_of(trainee) == context; });
-      update_on_one_context({first, last});
-      first = last;
-    }
+    for (const Launch& launch : launches_)
+      update_weights(launch.arrays, {optimizer_.rule(), optimizer_.constants(batch_size_), launch.rates});
     optimizer_.settings.num_update = num_update_;
+    for (std::size_t i = 0; i < due_.size(); ++i) {
+      due_[i]->state = std::move(next_states_[i]);
+      for (const NDArray& copy : due_[i]->impl().copies) leaf_of(copy)->grad_is_fresh = false;
+      if (trainer_.group != nullptr) note_agreement(*due_[i]);
+    }
+    for (const Trainee* trainee : due_) fill_from_first(trainee->impl().copies);
   }
 
  private:
@@ -194,12 +205,11 @@ class Round {
     }
   }
 
-  std::int64_t next_update_of(const Trainee& trainee) const {
-    return optimizer_.settings.begin_num_update + trainee.state.updates + 1;
-  }
-
-  /// Makes the arrays that the rule needs, and has them follow a `cast` or a `reset_ctx`.
-  void prepare_state(Trainee& trainee) const {
+  /// The state that the update will write: with the arrays that the rule needs, which follow a `cast` or a
+  /// `reset_ctx`.
+  ParameterState next_state(const Trainee& trainee) const {
+    ParameterState state = trainee.state;
+    ++state.updates;
     const NDArray& weight = trainee.impl().copies[0];
     const DType dtype = widened(weight.dtype());
     const auto prepare = [&](NDArray& array, bool needed) {
@@ -213,37 +223,46 @@ class Round {
       }
     };
     const bool is_half = dtype != weight.dtype();
-    prepare(trainee.state.master, is_half && optimizer_.settings.multi_precision);
-    prepare(trainee.state.mean, optimizer_.rule() != UpdateRule::sgd);
-    prepare(trainee.state.variance, optimizer_.rule() == UpdateRule::adam);
+    prepare(state.master, is_half && optimizer_.settings.multi_precision);
+    prepare(state.mean, optimizer_.rule() != UpdateRule::sgd);
+    prepare(state.variance, optimizer_.rule() == UpdateRule::adam);
     if (is_half && !optimizer_.settings.multi_precision && !std::exchange(trainer_.has_warned_of_precision, true)) {
       warn(fmt::format("parameter '{}' is {}, which loses small updates; set the optimizer's multi_precision",
                        trainee.parameter.name(), weight.dtype()));
     }
+    return state;
   }
 
-  void update_on_one_context(std::span<Trainee*> trainees) const {
-    std::vector<NDArray> arrays;
-    std::vector<UpdateRates> rates;
-    arrays.reserve(trainees.size() * kArraysPerUpdate);
-    rates.reserve(trainees.size());
-    for (const Trainee* trainee : trainees) {
-      const ParameterImpl& parameter = trainee->impl();
-      const ParameterState& state = trainee->state;
+  Launch& launch_on(Context context) {
+    const auto found = std::ranges::find(launches_, context, &Launch::context);
+    if (found != launches_.end()) return *found;
+    Launch& launch = launches_.emplace_back(Launch{context});
+    launch.arrays.reserve(due_.size() * kArraysPerUpdate);
+    launch.rates.reserve(due_.size());
+    return launch;
+  }
+
+  void plan_update() {
+    const OptimizerSettings& settings = optimizer_.settings;
+    num_update_ = settings.num_update;
+    if (due_.empty()) return;
+    next_states_.reserve(due_.size());
+    for (const Trainee* trainee : due_) {
+      next_states_.push_back(next_state(*trainee));
+      num_update_ = std::max(num_update_, settings.begin_num_update + next_states_.back().updates);
+    }
+    const double rate = optimizer_.rate_at(num_update_);
+    for (std::size_t i = 0; i < due_.size(); ++i) {
+      const ParameterImpl& parameter = due_[i]->impl();
+      const ParameterState& state = next_states_[i];
       const NDArray& weight = parameter.copies[0];
+      Launch& launch = launch_on(weight.context());
       for (const NDArray* array :
            {&weight, &std::as_const(leaf_of(weight)->grad), &state.master, &state.mean, &state.variance}) {
-        arrays.push_back(lend(*array));
+        launch.arrays.push_back(lend(*array));
       }
-      rates.push_back(optimizer_.rates(rate_ * parameter.lr_mult, optimizer_.settings.wd * parameter.wd_mult,
-                                       next_update_of(*trainee)));
-    }
-    update_weights(arrays, {optimizer_.rule(), optimizer_.constants(batch_size_), rates});
-    for (Trainee* trainee : trainees) {
-      ++trainee->state.updates;
-      fill_from_first(trainee->impl().copies);
-      for (const NDArray& copy : trainee->impl().copies) leaf_of(copy)->grad_is_fresh = false;
-      if (trainer_.group != nullptr) note_agreement(*trainee);
+      launch.rates.push_back(optimizer_.rates(rate * parameter.lr_mult, settings.wd * parameter.wd_mult,
+                                              settings.begin_num_update + state.updates));
     }
   }
 
@@ -257,7 +276,8 @@ class Round {
   std::vector<Trainee*> due_;
   double batch_size_ = 0;
   std::int64_t num_update_ = 0;
-  double rate_ = 0;
+  std::vector<ParameterState> next_states_;  ///< One for each that is due.
+  std::vector<Launch> launches_;
 };
 
 }  // namespace

@@ -113,6 +113,7 @@ TrainerFile TrainerFile::read(const std::filesystem::path& path) {
   try {
     return parse(arrays);
   } catch (const Error& error) {
+    if (error.kind() == ErrorKind::out_of_memory) throw;
     fail(ErrorKind::format, "cannot load '{}': {}", path.string(), error.what());
   }
 }

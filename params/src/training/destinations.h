@@ -1,0 +1,10 @@
+#pragma once
+
+#include <ndrt/ops/op.h>
+
+namespace ndrt::inline v1::detail {
+
+/// Throws unless `call` can change all of `arrays` in place, each of them once.
+void check_destinations(const char* call, Arrays arrays);
+
+}  // namespace ndrt::inline v1::detail
