@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "runtime/src/fail.h"
 
@@ -15,52 +17,148 @@ namespace {
 using detail::fail;
 using Json = nlohmann::json;
 
+/// A string, a number, or nested lists of numbers.
+struct Argument {
+  std::optional<std::string> text;
+  std::optional<std::int64_t> whole;  ///< The last number, if it was written as an integer.
+  std::vector<double> numbers;
+  Shape shape;  ///< An extent is -1 until the first list on that axis has ended.
+};
+
+/// Reads `["name", {"key": argument}]`. It builds no tree, since the destructor of nlohmann's allocates, and so
+/// would end the process when memory is short.
+class FormReader final : public Json::json_sax_t {
+ public:
+  explicit FormReader(std::string_view text) : text_(text) {}
+
+  // These leave an argument empty, so that the error can name it.
+  bool null() override { return stage_ == Stage::arguments && open_lists_.empty(); }
+  bool boolean(bool) override { return null(); }
+  bool binary(Json::binary_t&) override { return false; }
+  bool number_integer(std::int64_t value) override { return add(static_cast<double>(value), value); }
+  bool number_unsigned(std::uint64_t value) override {
+    if (std::in_range<std::int64_t>(value)) return number_integer(static_cast<std::int64_t>(value));
+    return add(static_cast<double>(value), std::nullopt);
+  }
+  bool number_float(double value, const std::string&) override { return add(value, std::nullopt); }
+
+  bool string(std::string& value) override {
+    if (stage_ == Stage::arguments) {
+      current_->text = value;
+      return open_lists_.empty();
+    }
+    name = value;
+    return advance_from(Stage::name);
+  }
+
+  bool start_object(std::size_t) override { return advance_from(Stage::named); }
+  bool key(std::string& key) override {
+    current_ = &(arguments[key] = {});
+    return true;
+  }
+  bool end_object() override { return advance_from(Stage::arguments); }
+
+  bool start_array(std::size_t) override {
+    if (stage_ != Stage::arguments) return advance_from(Stage::start);
+    if (open_lists_.size() == current_->shape.size()) {
+      if (!current_->numbers.empty()) return false;
+      current_->shape.push_back(-1);
+    }
+    if (!open_lists_.empty()) ++open_lists_.back();
+    open_lists_.push_back(0);
+    return true;
+  }
+
+  bool end_array() override {
+    if (stage_ != Stage::arguments) return stage_ == Stage::end;
+    const std::int64_t length = open_lists_.back();
+    open_lists_.pop_back();
+    std::int64_t& extent = current_->shape[open_lists_.size()];
+    if (extent >= 0 && extent != length)
+      fail(ErrorKind::value, "Constant: expected lists of one length on axis {} of its value", open_lists_.size());
+    extent = length;
+    return true;
+  }
+
+  bool parse_error(std::size_t, const std::string&, const Json::exception& error) override {
+    fail(ErrorKind::value, "cannot read the initializer {:.200}: {}", text_, error.what());
+  }
+
+  std::string name;
+  std::map<std::string, Argument> arguments;
+
+ private:
+  enum class Stage { start, name, named, arguments, end };
+
+  bool advance_from(Stage expected) {
+    return std::exchange(stage_, static_cast<Stage>(static_cast<int>(expected) + 1)) == expected;
+  }
+
+  bool add(double number, std::optional<std::int64_t> whole) {
+    if (stage_ != Stage::arguments || open_lists_.size() != current_->shape.size()) return false;
+    if (!open_lists_.empty()) ++open_lists_.back();
+    current_->numbers.push_back(number);
+    current_->whole = whole;
+    return true;
+  }
+
+  std::string_view text_;
+  Stage stage_ = Stage::start;
+  Argument* current_ = nullptr;
+  std::vector<std::int64_t> open_lists_;  ///< The entries so far in each.
+};
+
 /// Hands out each argument once, so that those left over are unknown.
 class Arguments {
  public:
-  explicit Arguments(Json given) : given_(std::move(given)) {}
+  Arguments(std::string_view initializer, std::map<std::string, Argument> given)
+      : initializer_(initializer), given_(std::move(given)) {}
 
-  Json take(const char* name, Json fallback) {
-    if (given_.contains(name)) fallback = std::move(given_[name]);
-    given_.erase(name);
-    return fallback;
+  std::optional<Argument> take(const char* name) {
+    auto found = given_.extract(name);
+    return found ? std::optional(std::move(found.mapped())) : std::nullopt;
   }
-  double number(const char* name, double fallback) { return take(name, fallback).get<double>(); }
-  std::string text(const char* name, const char* fallback) { return take(name, fallback).get<std::string>(); }
 
-  void check_all_taken(std::string_view initializer) const {
+  double number(const char* name, double fallback) {
+    const std::optional<Argument> given = take(name);
+    if (!given) return fallback;
+    if (given->numbers.empty() || !given->shape.empty()) refuse(name, "a number");
+    return given->numbers[0];
+  }
+
+  std::string text(const char* name, const char* fallback) {
+    const std::optional<Argument> given = take(name);
+    if (!given) return fallback;
+    if (!given->text) refuse(name, "a string");
+    return *given->text;
+  }
+
+  void check_all_taken() const {
     if (given_.empty()) return;
-    fail(ErrorKind::value, "initializer '{}' has no argument '{}'", initializer, given_.begin().key());
+    fail(ErrorKind::value, "initializer '{}' has no argument '{}'", initializer_, given_.begin()->first);
   }
 
  private:
-  Json given_;
+  [[noreturn]] void refuse(const char* name, const char* expected) const {
+    fail(ErrorKind::value, "initializer '{}': expected {} as {}", initializer_, expected, name);
+  }
+
+  std::string_view initializer_;
+  std::map<std::string, Argument> given_;
 };
 
-void flatten(const Json& value, const Shape& shape, std::size_t axis, std::vector<double>& numbers) {
-  if (axis == shape.size()) return numbers.push_back(value.get<double>());
-  if (!value.is_array() || std::ssize(value) != shape[axis]) {
-    fail(ErrorKind::value, "Constant: expected lists of one length on axis {} of its value", axis);
-  }
-  for (const Json& entry : value) flatten(entry, shape, axis + 1, numbers);
-}
-
-Initializer constant_of(const Json& value) {
-  if (value.is_null()) fail(ErrorKind::value, "Constant needs a value");
-  if (value.is_number_integer()) return Constant(value.get<std::int64_t>());
-  if (!value.is_array()) return Constant(value.get<double>());
-  Shape shape;
-  for (const Json* list = &value; list->is_array(); list = &list->at(0)) shape.push_back(std::ssize(*list));
-  std::vector<double> numbers;
-  flatten(value, shape, 0, numbers);
-  return Constant(array(numbers, shape, cpu()));
+Initializer constant_of(const std::optional<Argument>& value) {
+  if (!value || value->numbers.empty())
+    fail(ErrorKind::value, "Constant needs a value: a number, or lists of them");
+  if (!value->shape.empty()) return Constant(array(value->numbers, value->shape, cpu()));
+  return value->whole ? Constant(*value->whole) : Constant(value->numbers[0]);
 }
 
 Initializer make(const std::string& name, Arguments& given) {
   if (name == "zero" || name == "zeros") return Zero();
   if (name == "one" || name == "ones") return One();
   if (name == "bilinear") return Bilinear();
-  if (name == "constant") return constant_of(given.take("value", nullptr));
+  if (name == "constant") return constant_of(given.take("value"));
   if (name == "uniform") return Uniform(given.number("scale", 0.07));
   if (name == "normal") return Normal(given.number("sigma", 0.01));
   if (name == "lstmbias") return LSTMBias(given.number("forget_bias", 1));
@@ -78,19 +176,18 @@ Initializer make(const std::string& name, Arguments& given) {
 
 }  // namespace
 
-Initializer create(std::string_view text) try {
-  Json form = text.starts_with('[') ? Json::parse(text) : Json::array({text, Json::object()});
-  if (form.size() != 2 || !form[0].is_string() || !form[1].is_object()) {
+Initializer create(std::string_view text) {
+  FormReader form(text);
+  if (!text.starts_with('[')) {
+    form.name = text;
+  } else if (!Json::sax_parse(text, &form)) {
     fail(ErrorKind::value, R"(expected an initializer such as ["uniform", {{"scale": 0.1}}], got {:.200})", text);
   }
-  auto name = form[0].get<std::string>();
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  Arguments given(std::move(form[1]));
-  Initializer initializer = make(name, given);
-  given.check_all_taken(name);
+  std::ranges::transform(form.name, form.name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  Arguments given(form.name, std::move(form.arguments));
+  Initializer initializer = make(form.name, given);
+  given.check_all_taken();
   return initializer;
-} catch (const Json::exception& error) {
-  fail(ErrorKind::value, "cannot read the initializer {:.200}: {}", text, error.what());
 }
 
 }  // namespace ndrt::inline v1::init
