@@ -3,6 +3,8 @@
 #include <ndrt/runtime/from_host.h>
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "ops/core/tape.h"
 #include "params/src/parameter_impl.h"
@@ -128,6 +130,16 @@ NDArray ParameterImpl::mean_of_copies() const {
 using detail::fail;
 using detail::ParameterImpl;
 
+namespace {
+
+/// One that is not finite would make the weights NaN at the next step.
+double checked_factor(const Parameter& parameter, const char* attribute, double factor) {
+  if (std::isfinite(factor)) return factor;
+  fail(ErrorKind::value, "parameter '{}': expected a finite {}, got {}", parameter.name(), attribute, factor);
+}
+
+}  // namespace
+
 Parameter::Parameter(std::string name, const Shape& shape, const ParameterOptions& options)
     : impl_(std::make_shared<ParameterImpl>(
           ParameterImpl{.name = std::move(name),
@@ -135,13 +147,13 @@ Parameter::Parameter(std::string name, const Shape& shape, const ParameterOption
                         .dtype = options.dtype.value_or(DType::float32),
                         .grad_req = options.grad_req.value_or(GradReq::write),
                         .own_initializer = options.init,
-                        .lr_mult = options.lr_mult.value_or(1),
-                        .wd_mult = options.wd_mult.value_or(1),
                         .allow_deferred_init = options.allow_deferred_init.value_or(false),
                         .differentiable = options.differentiable.value_or(true)})) {
   if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < 0; })) {
     fail(ErrorKind::value, "parameter '{}': expected extents of 0 (unknown) or more, got {}", impl_->name, shape);
   }
+  set_lr_mult(options.lr_mult.value_or(1));
+  set_wd_mult(options.wd_mult.value_or(1));
 }
 
 Parameter::Parameter(std::string name, std::nullopt_t, const ParameterOptions& options)
@@ -167,27 +179,36 @@ double Parameter::wd_mult() const { return impl_->wd_mult; }
 bool Parameter::is_initialized() const { return !impl_->copies.empty(); }
 
 void Parameter::set_init(const init::Initializer& initializer) const { impl_->own_initializer = initializer; }
-void Parameter::set_lr_mult(double factor) const { impl_->lr_mult = factor; }
-void Parameter::set_wd_mult(double factor) const { impl_->wd_mult = factor; }
+void Parameter::set_lr_mult(double factor) const { impl_->lr_mult = checked_factor(*this, "lr_mult", factor); }
+void Parameter::set_wd_mult(double factor) const { impl_->wd_mult = checked_factor(*this, "wd_mult", factor); }
 
 void Parameter::set_shape(const Shape& shape) const {
   detail::change_one(*this, [&](ParameterImpl& state) { state.refine_shape(shape); });
 }
 
 void Parameter::set_grad_req(GradReq grad_req) const {
-  const GradReq before = this->grad_req();
-  impl_->grad_req = grad_req;
   if (impl_->is_constant && grad_req != GradReq::null) {
     detail::warn(fmt::format("constant '{}' has no gradient, so its grad_req stays null", name()));
   }
+  const GradReq before = this->grad_req();
+  const GradReq asked_before = std::exchange(impl_->grad_req, grad_req);
   if (this->grad_req() == before) return;
-  for (const NDArray& copy : impl_->copies) {
-    // Between write and add the leaf stays, since a graph that is being recorded may point to it.
-    if (before != GradReq::null && grad_req != GradReq::null && copy.grad().defined()) {
-      detail::history_of(copy)->node->grad_req = grad_req;
-    } else {
-      copy.attach_grad(grad_req);
+  try {
+    for (const NDArray& copy : impl_->copies) {
+      // Between write and add the leaf stays, since a graph that is being recorded may point to it.
+      if (before != GradReq::null && grad_req != GradReq::null && copy.grad().defined()) {
+        detail::history_of(copy)->node->grad_req = grad_req;
+      } else {
+        copy.attach_grad(grad_req);
+      }
     }
+  } catch (...) {
+    // There was no memory for a gradient.
+    impl_->grad_req = asked_before;
+    for (const NDArray& copy : impl_->copies) {
+      if (before == GradReq::null) copy.attach_grad(GradReq::null);
+    }
+    throw;
   }
 }
 

@@ -58,7 +58,12 @@ Parameter ParameterDict::add(const Parameter& parameter) {
   check_can_add(parameter);
   if (contains(parameter.name())) return parameter;
   state_->parameters.push_back(parameter);
-  state_->positions.emplace(parameter.name(), state_->parameters.size() - 1);
+  try {
+    state_->positions.emplace(parameter.name(), state_->parameters.size() - 1);
+  } catch (...) {
+    state_->parameters.pop_back();
+    throw;
+  }
   return parameter;
 }
 

@@ -88,6 +88,8 @@ def test_mistakes_name_the_parameter_and_the_remedy():
     for action, message in [
         (lambda: gluon.Trainer([unset], "sgd").step(1), "'w' has no values yet; call initialize"),
         (lambda: gluon.Trainer([unset, gluon.Parameter("w")], "sgd"), "two different parameters are named 'w'"),
+        (lambda: setattr(unset, "lr_mult", float("nan")), "'w': expected a finite lr_mult, got nan"),
+        (lambda: gluon.Parameter("w", wd_mult=float("inf")), "'w': expected a finite wd_mult, got inf"),
         (lambda: gluon.Trainer([], "sgd"), "at least one parameter"),
         (lambda: gluon.Trainer([mx.nd.ones(2)], "sgd"), "list or dict of Parameters"),
         (lambda: gluon.Trainer([unset], "sgd", kvstore="dist_async"), "lacks the kvstore 'dist_async'"),

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <ostream>
 #include <typeinfo>
+#include <utility>
 
 #include "params/src/gluon/block_state.h"
 #include "params/src/name_pattern.h"
@@ -27,14 +28,29 @@ namespace {
 using detail::BlockState;
 using detail::fail;
 
-thread_local std::shared_ptr<BlockState> current_scope;
-thread_local std::map<std::string, int> counters_outside_scopes;
+struct ThreadNames {
+  std::shared_ptr<BlockState> scope;
+  std::map<std::string, int> counters;  ///< For the blocks that are made outside any scope.
+};
+
+// A pointer, since a global's destructor may make a block after the thread's own objects are gone.
+constinit thread_local ThreadNames* names_if_any = nullptr;
+
+ThreadNames& thread_names() {
+  struct Owner {
+    ~Owner() { delete std::exchange(names_if_any, nullptr); }
+  };
+  static thread_local const Owner owner;
+  if (names_if_any == nullptr) names_if_any = new ThreadNames;
+  return *names_if_any;
+}
 
 std::string automatic_prefix(const std::string& type_name, std::string stem) {
   if (stem.empty()) {
     for (const unsigned char letter : type_name) stem += static_cast<char>(std::tolower(letter));
   }
-  int& count = (current_scope ? current_scope->counters : counters_outside_scopes)[stem];
+  ThreadNames& names = thread_names();
+  int& count = (names.scope ? names.scope->counters : names.counters)[stem];
   return fmt::format("{}{}_", stem, count++);
 }
 
@@ -55,14 +71,15 @@ void collect(const Block& block, ParameterDict& all) {
 
 Block::Block(std::string type_name, const BlockOptions& options) : state_(std::make_shared<BlockState>()) {
   const std::string own_prefix = options.prefix ? *options.prefix : automatic_prefix(type_name, options.alias);
+  const BlockState* const current_scope = thread_names().scope.get();
   state_->type_name = std::move(type_name);
   state_->has_scope = !own_prefix.empty();
-  state_->prefix = current_scope ? current_scope->prefix + own_prefix : own_prefix;
+  state_->prefix = current_scope != nullptr ? current_scope->prefix + own_prefix : own_prefix;
   std::string params_prefix = own_prefix;
   if (options.params) {
     params_prefix = options.params->prefix();
     state_->shared = options.params;
-  } else if (current_scope) {
+  } else if (current_scope != nullptr) {
     params_prefix = current_scope->params.prefix() + own_prefix;
     state_->shared = current_scope->shared;
   }
@@ -131,11 +148,13 @@ void Block::initialize(const init::Initializer& initializer, const Contexts& con
 void Block::reset_ctx(const Contexts& contexts) const { collect_params().reset_ctx(contexts); }
 void Block::cast(DType dtype) const { collect_params().cast(dtype); }
 
-NameScope::NameScope(const Block& block) : block_(block), outer_(current_scope) {
-  if (BlockState::of(block).has_scope) current_scope = BlockState::handle_of(block);
+NameScope::NameScope(const Block& block) : block_(block), outer_(thread_names().scope) {
+  if (BlockState::of(block).has_scope) thread_names().scope = BlockState::handle_of(block);
 }
 
-NameScope::~NameScope() { current_scope = std::move(outer_); }
+NameScope::~NameScope() {
+  if (names_if_any != nullptr) names_if_any->scope = std::move(outer_);
+}
 
 std::string to_string(const Block& block) {
   return detail::text_or("Block", [&] { return block.describe(); });

@@ -14,10 +14,7 @@ struct RecurrentSizes {
 
   std::int64_t directions() const { return bidirectional ? 2 : 1; }
   /// Of each weight and bias.
-  std::int64_t rows() const {
-    if (mode == RNNMode::lstm) return 4 * hidden_size;
-    return mode == RNNMode::gru ? 3 * hidden_size : hidden_size;
-  }
+  std::int64_t rows() const;
 };
 
 /// What the handles to one block share. Naming, saving and loading need nothing else, so they work the same for a

@@ -2,8 +2,14 @@
 #include <ndrt/ops/views.h>
 #include <ndrt/params/gluon/rnn.h>
 
+#include "ops/rnn/cells.h"
 #include "params/src/gluon/block_state.h"
 #include "runtime/src/fail.h"
+#include "runtime/src/layout.h"
+
+std::int64_t ndrt::detail::RecurrentSizes::rows() const {
+  return checked_size({rnn::gate_count(mode), hidden_size});
+}
 
 namespace ndrt::inline v1::gluon::rnn {
 namespace {
