@@ -73,10 +73,7 @@ struct SequenceLastAttrs {
 std::vector<NDArray> sequence_last_forward(const Forward& call) {
   const auto& attrs = call.options<SequenceLastAttrs>();
   const Shape& given = call.input(0).shape();
-  if (attrs.use_lengths && *attrs.use_lengths != call.has_input(1)) {
-    fail(ErrorKind::value, "use_sequence_length is {}, but sequence_length is {}; leave the flag out",
-         *attrs.use_lengths, call.has_input(1) ? "given" : "missing");
-  }
+  check_length_flag(attrs.use_lengths, call.has_input(1));
   if (given.size() < 2 || (attrs.axis != 0 && attrs.axis != 1) || given[attrs.axis] == 0) {
     fail(ErrorKind::value,
          "expected a batch and one step or more as the first two axes, got shape {} with time on "

@@ -7,8 +7,9 @@
 #include <ndrt/ops/matmul.h>
 #include <ndrt/ops/views.h>
 
+#include "ops/copy/conversions.h"
 #include "ops/core/families.h"
-#include "ops/core/promotion.h"
+#include "ops/layers/parts.h"
 #include "ops/rnn/scan.h"
 #include "ops/views/reshape.h"
 #include "runtime/src/fail.h"
@@ -32,8 +33,6 @@ void check_data(const NDArray& data) {
   if (data.ndim() != 3)
     fail(ErrorKind::value, "expected data of (steps, samples, inputs), got shape {}", data.shape());
 }
-
-NDArray as_dtype(const NDArray& x, DType dtype) { return !x.defined() || x.dtype() == dtype ? x : x.astype(dtype); }
 
 NDArray join(const std::vector<NDArray>& parts) { return parts.size() == 1 ? parts[0] : concat(parts, 0); }
 
@@ -86,7 +85,7 @@ class Stack {
     std::vector<NDArray> results{batch.from_rows(rows)};
     if (with_states) results.push_back(join(states));
     if (with_states && options_.mode == RNNMode::lstm) results.push_back(join(cells));
-    for (NDArray& result : results) result = as_dtype(result, dtype_);
+    for (NDArray& result : results) result = with_dtype(result, dtype_);
     return results;
   }
 
@@ -108,7 +107,7 @@ class Stack {
     dtype_ = promote(dtype_, array.dtype());
   }
 
-  NDArray computed(const NDArray& x) const { return as_dtype(x, widened(dtype_)); }
+  NDArray computed(const NDArray& x) const { return with_dtype(x, widened(dtype_)); }
 
   ScanInputs layer_inputs(const NDArray& rows, std::int64_t first) const {
     const auto joined = [&](std::initializer_list<NDArray RNNWeights::*> members) {
@@ -159,10 +158,7 @@ std::vector<NDArray> run_stack(const Forward& call, const std::vector<RNNWeights
 
 std::vector<NDArray> run_with_flat_parameters(const Forward& call) {
   const auto& attributes = call.options<Attributes>();
-  if (attributes.use_sequence_length.value_or(call.has_input(4)) != call.has_input(4)) {
-    fail(ErrorKind::value, "use_sequence_length is {}, but sequence_length is {}; leave the flag out",
-         !call.has_input(4), call.has_input(4) ? "given" : "missing");
-  }
+  check_length_flag(attributes.use_sequence_length, call.has_input(4));
   check_data(call.input(0));
   return run_stack(call,
                    split_rnn_parameters(call.input(1), attributes.mode, call.input(0).shape()[2],

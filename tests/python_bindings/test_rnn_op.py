@@ -87,9 +87,11 @@ def test_a_sample_without_steps_keeps_its_state(ctx):
     assert (output[:, 1].abs().max().item(), h[:, 1].min().item(), c[:, 1].abs().max().item()) == (0, 1, 0)
 
 
-def test_the_number_of_threads_changes_no_bit():
+def test_the_number_of_threads_changes_no_bit_of_the_scan():
     before, results = mx.num_threads(), []
     data, parameters = nd.random.normal(shape=(40, 21, 8)), nd.random.normal(scale=0.1, shape=(4 * 64 * 74,))
+    # OpenBLAS rounds differently on other numbers of threads, so the product with the inputs is made exact.
+    data, parameters = nd.round(data * 4) / 4, nd.round(parameters * 64) / 64
     for threads in (1, 5):
         mx.set_num_threads(threads)
         results.append(nd.RNN(data, parameters, state_size=64).asnumpy())
