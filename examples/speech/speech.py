@@ -82,6 +82,7 @@ def main() -> None:
     checkpoint = Path(f"{arguments.name}.checkpoint")
     if checkpoint.exists():
         trainer.load_checkpoint(checkpoint)
+        print(f"Resuming {checkpoint} after step {trainer.optimizer.num_update}")
     for step in range(trainer.optimizer.num_update + 1, arguments.steps + 1):
         random = np.random.default_rng(step)
         batch = [[training[i] for i in random.integers(len(training), size=n)] for n in random.integers(1, 6, 32)]

@@ -4,6 +4,8 @@ import dis
 import re
 import sys
 
+OPTIMIZER_REMEDY = "it has SGD, Adam and AdamW; write another rule as a loop over each parameter's data() and grad()"
+
 _LACKING = {
     "ndrt": {
         "metric": "metrics",
@@ -26,6 +28,11 @@ _LACKING = {
     },
     "ndrt.gluon.rnn": {r"\w+Cell": "recurrent cells (call RNN, LSTM or GRU on one step, with states)"},
     "ndrt.gluon.loss": {r"[A-Z]\w+Loss": "this loss (derive your own from Loss)"},
+    "ndrt.optimizer": {
+        "AdaDelta|AdaGrad|Adamax|DCASGD|FTML|Ftrl|LAMB|LARS|LBSGD|NAG|Nadam|RMSProp|SGLD|Signum|register": (
+            f"other optimizers: {OPTIMIZER_REMEDY}"
+        )
+    },
 }
 
 

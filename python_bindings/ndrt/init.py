@@ -1,6 +1,8 @@
 """Initializers, which give a parameter its first values on its own device."""
 
 import json
+import math
+import numbers
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -31,6 +33,16 @@ __all__ = [
 
 class InitDesc(str):
     """A parameter's name, as MXNet passes it to an initializer. A plain string does as well."""
+
+    attrs: dict[str, Any]
+    global_init: "Initializer | None"
+
+    def __new__(
+        cls, name: str, attrs: dict[str, Any] | None = None, global_init: "Initializer | None" = None
+    ) -> "InitDesc":
+        self = super().__new__(cls, name)
+        self.attrs, self.global_init = attrs or {}, global_init
+        return self
 
 
 def _to_json(name: str, arguments: dict[str, Any]) -> str:
@@ -84,7 +96,11 @@ class _Drawn(Initializer):
         self._fill()  # Refuses bad arguments now.
 
     def _fill(self) -> _core.Fill:
-        return _core.create_initializer(_to_json(self._kind, {name: getattr(self, name) for name in self._names}))
+        arguments = {name: getattr(self, name) for name in self._names}
+        for name, value in arguments.items():
+            if isinstance(value, numbers.Real) and not math.isfinite(value):  # JSON cannot carry it.
+                raise error.ValueError(f"{type(self).__name__}: expected a finite {name}, got {value}")
+        return _core.create_initializer(_to_json(self._kind, arguments))
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
         self._fill()(name, arr)

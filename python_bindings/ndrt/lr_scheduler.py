@@ -1,10 +1,18 @@
 """Learning rates as functions of the number of an update, the first of which is 1."""
 
+import numbers
 from collections.abc import Sequence
 
-from . import _core
+from . import _core, error
 
 __all__ = ["CosineScheduler", "FactorScheduler", "LRScheduler", "MultiFactorScheduler", "PolyScheduler"]
+
+
+def _count(value: object, name: str) -> int:
+    """A number of updates, which may be written as 1e4."""
+    if not isinstance(value, numbers.Real) or not float(value).is_integer():
+        raise error.TypeError(f"lr_scheduler: expected a whole number as {name}, got {value!r}")
+    return int(float(value))
 
 
 class LRScheduler:
@@ -24,7 +32,7 @@ class LRScheduler:
         self._schedule()  # Refuses bad arguments now.
 
     def _warmup(self) -> _core.training.Warmup:
-        return _core.training.Warmup(self.warmup_steps, self.warmup_begin_lr, self.warmup_mode)
+        return _core.training.Warmup(_count(self.warmup_steps, "warmup_steps"), self.warmup_begin_lr, self.warmup_mode)
 
     def _schedule(self) -> _core.training.Schedule:
         return _core.training.constant(self.base_lr, self._warmup())
@@ -60,7 +68,9 @@ class FactorScheduler(_BuiltIn):
         super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
 
     def _schedule(self) -> _core.training.Schedule:
-        return _core.training.factor(self.step, self.factor, self.stop_factor_lr, self.base_lr, self._warmup())
+        return _core.training.factor(
+            _count(self.step, "step"), self.factor, self.stop_factor_lr, self.base_lr, self._warmup()
+        )
 
 
 class MultiFactorScheduler(_BuiltIn):
@@ -80,7 +90,8 @@ class MultiFactorScheduler(_BuiltIn):
         super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
 
     def _schedule(self) -> _core.training.Schedule:
-        return _core.training.multi_factor(self.step, self.factor, self.base_lr, self._warmup())
+        steps = [_count(step, "each step") for step in self.step]
+        return _core.training.multi_factor(steps, self.factor, self.base_lr, self._warmup())
 
 
 class PolyScheduler(_BuiltIn):
@@ -102,7 +113,9 @@ class PolyScheduler(_BuiltIn):
         super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
 
     def _schedule(self) -> _core.training.Schedule:
-        return _core.training.poly(self.max_update, self.base_lr, self.power, self.final_lr, self._warmup())
+        return _core.training.poly(
+            _count(self.max_update, "max_update"), self.base_lr, self.power, self.final_lr, self._warmup()
+        )
 
 
 class CosineScheduler(_BuiltIn):
@@ -122,4 +135,4 @@ class CosineScheduler(_BuiltIn):
         super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
 
     def _schedule(self) -> _core.training.Schedule:
-        return _core.training.cosine(self.max_update, self.base_lr, self.final_lr, self._warmup())
+        return _core.training.cosine(_count(self.max_update, "max_update"), self.base_lr, self.final_lr, self._warmup())

@@ -2,34 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, ClassVar, Generic, TypeVar
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from . import _core, error
+from . import _core, _lacks, error
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer", "create"]
 
 Schedule = Callable[[int], float]
 _T = TypeVar("_T")
 
-_LACKING = [
-    "AdaDelta",
-    "AdaGrad",
-    "Adamax",
-    "DCASGD",
-    "FTML",
-    "Ftrl",
-    "LAMB",
-    "LARS",
-    "LBSGD",
-    "NAG",
-    "Nadam",
-    "RMSProp",
-    "SGLD",
-    "Signum",
-    "register",
-]
-_OFFER = "it has SGD, Adam and AdamW; write another rule as a loop over each parameter's data() and grad()"
+
+@contextlib.contextmanager
+def _setting(name: str, value: object) -> Iterator[None]:
+    try:
+        yield
+    except TypeError:
+        raise error.TypeError(f"optimizer: {name} cannot be {value!r}") from None
 
 
 class _Setting(Generic[_T]):
@@ -43,10 +33,8 @@ class _Setting(Generic[_T]):
         return value
 
     def __set__(self, optimizer: Optimizer, value: _T) -> None:
-        try:
+        with _setting(self._name, value):
             setattr(optimizer._native, self._name, value)
-        except TypeError:
-            raise error.TypeError(f"optimizer: {self._name} cannot be {value!r}") from None
 
 
 class Optimizer:
@@ -77,10 +65,10 @@ class Optimizer:
     ) -> None:
         make = type(self)._make_native
         if make is None or any(hasattr(self, name) for name in ("update", "create_state")):
-            raise error.TypeError(f"ndrt cannot run the rule of {type(self).__name__}: {_OFFER}")
+            raise error.TypeError(f"ndrt cannot run the rule of {type(self).__name__}: {_lacks.OPTIMIZER_REMEDY}")
         self._native = make()
         if learning_rate is not None:
-            self._native.set_learning_rate(learning_rate)
+            self.set_learning_rate(learning_rate)
         if lr_scheduler is not None and hasattr(lr_scheduler, "base_lr"):
             lr_scheduler.base_lr = _core.training.choose_base_rate(learning_rate, lr_scheduler.base_lr)
         self.lr_scheduler = lr_scheduler
@@ -97,7 +85,8 @@ class Optimizer:
 
     def set_learning_rate(self, lr: float) -> None:
         """It is an error if there is a schedule."""
-        self._native.set_learning_rate(lr)
+        with _setting("learning_rate", lr):
+            self._native.set_learning_rate(lr)
 
     lr = property(learning_rate.fget, set_learning_rate)  # type: ignore[attr-defined]
 
@@ -118,7 +107,8 @@ class Optimizer:
 
     @clip_gradient.setter
     def clip_gradient(self, limit: float | None) -> None:
-        self._native.clip_gradient = limit or 0
+        with _setting("clip_gradient", limit):
+            self._native.clip_gradient = limit or 0
 
     def __getstate__(self) -> dict[str, Any]:
         names = [name for name, member in vars(type(self._native)).items() if isinstance(member, property)]
@@ -186,11 +176,11 @@ def create(name: str, **kwargs: Any) -> Optimizer:
     """The optimizer "sgd", "adam" or "adamw", in any case."""
     rules: dict[str, type[Optimizer]] = {"sgd": SGD, "adam": Adam, "adamw": AdamW}
     if not isinstance(name, str) or name.lower() not in rules:
-        raise error.ValueError(f"ndrt lacks the optimizer {name!r}: {_OFFER}")
+        raise error.ValueError(f"ndrt lacks the optimizer {name!r}: {_lacks.OPTIMIZER_REMEDY}")
     return rules[name.lower()](**kwargs)
 
 
-def __getattr__(name: str) -> Any:
-    if name in _LACKING:
-        raise AttributeError(f"ndrt lacks optimizer.{name}: {_OFFER}")
-    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        raise _lacks.no_attribute(__name__, name)

@@ -189,7 +189,7 @@ def test_the_schedules():
         return pytest.approx([schedule(n) for n in range(count)])
 
     assert rates(FactorScheduler(2, 0.5, 0.2, base_lr=1), 9) == [1, 1, 1, 0.5, 0.5, 0.25, 0.25, 0.2, 0.2]
-    assert rates(MultiFactorScheduler([1, 3], 0.1), 5) == [0.01, 0.01, 1e-3, 1e-3, 1e-4]
+    assert rates(MultiFactorScheduler([1, 3.0], 0.1), 5) == [0.01, 0.01, 1e-3, 1e-3, 1e-4]
     assert rates(PolyScheduler(4, 1, final_lr=0.2, warmup_steps=2), 6) == [0, 0.5, 1, 0.4, 0.2, 0.2]
     flat = {"warmup_steps": 2, "warmup_begin_lr": 0.1, "warmup_mode": "constant"}
     assert rates(CosineScheduler(5, 1, **flat), 7) == [0.1, 0.1, 1, 0.75, 0.25, 0, 0]
@@ -199,6 +199,7 @@ def test_the_schedules():
     ("make", "message"),
     [
         (lambda: FactorScheduler(0), "step of 1 or more"),
+        (lambda: CosineScheduler(2.5), "a whole number as max_update, got 2.5"),
         (lambda: FactorScheduler(1, 2), "factor from 0 to 1"),
         (lambda: MultiFactorScheduler([2, 2]), "rising steps"),
         (lambda: CosineScheduler(5, warmup_steps=5), "above the 5 warm-up steps"),
@@ -207,6 +208,8 @@ def test_the_schedules():
         (lambda: mx.optimizer.Adam(beta2=1), "beta2 to be 0 or more and below 1"),
         (lambda: mx.optimizer.SGD(learning_rate=math.nan), "learning_rate to be finite"),
         (lambda: mx.optimizer.SGD(wd="none"), "wd cannot be 'none'"),
+        (lambda: mx.optimizer.SGD(learning_rate="1"), "learning_rate cannot be '1'"),
+        (lambda: mx.optimizer.SGD(clip_gradient="1"), "clip_gradient cannot be '1'"),
         (lambda: mx.optimizer.create("rmsprop"), "lacks the optimizer 'rmsprop'"),
         (lambda: type("Mine", (mx.optimizer.SGD,), {"update": print})(), "cannot run the rule of Mine"),
     ],

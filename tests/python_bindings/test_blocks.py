@@ -218,6 +218,7 @@ def test_a_net_survives_pickle_deferred_or_not(ctx, clone, tmp_path):
         (lambda: nn.Dropout(1.5), ValueError, "from 0 to 1"),
         (lambda: nn.Sequential().add(nn.Dense), TypeError, "expected a Block"),
         (lambda: rnn.GRU(1, layout="NCT"), ValueError, "'TNC' or 'NTC'"),
+        (lambda: rnn.LSTM(2**62), ValueError, "too many elements"),
         (lambda: rnn.LSTM(2, projection_size=1), ValueError, "lacks projections"),
         (lambda: rnn.RNN(1)(nd.ones((2, 2))), ValueError, "three axes TNC"),
         (lambda: rnn.RNN(1, input_size=3)(nd.ones((1, 1, 2))), ValueError, "3 input features, got 2"),
@@ -260,7 +261,15 @@ def test_blocks_in_a_list_get_a_warning():
 
 @pytest.mark.parametrize(
     "path",
-    ["gluon.nn.Conv2D", "gluon.nn.BatchNorm", "gluon.nn.MaxPool2D", "gluon.SymbolBlock", "gluon.data", "metric"],
+    [
+        "gluon.nn.Conv2D",
+        "gluon.nn.BatchNorm",
+        "gluon.nn.MaxPool2D",
+        "gluon.SymbolBlock",
+        "gluon.data",
+        "metric",
+        "optimizer.RMSProp",
+    ],
 )
 def test_what_ndrt_lacks_says_so(path):
     module, name = f"ndrt.{path}".rsplit(".", 1)

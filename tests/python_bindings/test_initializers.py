@@ -69,3 +69,12 @@ def test_the_json_form_is_mxnets_and_serves_as_an_init():
     for text in ("[", '["normal"]', '["normal", 1]', "[" * 100000, "xavir"):
         with pytest.raises(ValueError, match="initializer"):
             init.create(text)
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(ValueError, match="Uniform: expected a finite scale, got nan"):
+        init.Uniform(float("nan"))
+    with pytest.raises(ValueError, match="expected a number as sigma"):
+        init.Normal(None)
+    with pytest.raises(ValueError, match="cannot initialize 'bias': Xavier needs two axes"):
+        init.Xavier()(init.InitDesc("bias", {"__lr_mult__": "2"}), nd.zeros(2))

@@ -2,11 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Literal, overload
 
-from .. import _core, nd
-from .._core import Context, NDArray
+from .. import _core
+from .._core import NDArray
+from .parameter import Contexts, _contexts, _to_array
 
 __all__ = ["clip_global_norm", "split_and_load", "split_data"]
 
@@ -35,9 +36,6 @@ def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: b
     return _core.training.split_data(data, num_slice, batch_axis, bool(even_split))
 
 
-def split_and_load(
-    data: Any, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
-) -> list[NDArray]:
+def split_and_load(data: Any, ctx_list: Contexts, batch_axis: int = 0, even_split: bool = True) -> list[NDArray]:
     """A slice of a batch on each of the contexts."""
-    batch = data if isinstance(data, NDArray) else nd.array(data, Context("cpu"))
-    return _core.training.split_and_load(batch, ctx_list, batch_axis, bool(even_split))
+    return _core.training.split_and_load(_to_array(data), _contexts(ctx_list), batch_axis, bool(even_split))
