@@ -1,9 +1,11 @@
 #include <pthread.h>
+#include <semaphore.h>
 
 #include <algorithm>
 #include <atomic>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 
 #include "ops/matmul/gemm.h"
@@ -26,19 +28,30 @@ using GemmFunction = void(int, int, int, int, int, int, Real, const Real*, int, 
 /// after exit has begun, are turned away to our own GEMM.
 class Visit {
  public:
-  Visit() { ++inside; }
-  ~Visit() { --inside; }
+  /// Waits for one of the places.
+  Visit() {
+    while (sem_wait(&free_places) != 0) continue;  // A signal interrupted it.
+    ++inside;
+  }
+  ~Visit() {
+    --inside;
+    sem_post(&free_places);
+  }
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
 
   static bool is_admitted() { return closers == 0; }
 
-  static void guard_exit_and_fork() {
+  /// Makes `count` places, and guards exit and fork.
+  static void open(int count) {
+    places = count;
+    sem_init(&free_places, 0, places);
     std::atexit(close);
     pthread_atfork(
         close, [] { --closers; },
         [] {
           inside = 0;
+          sem_init(&free_places, 0, places);
           --closers;
         });
   }
@@ -49,9 +62,22 @@ class Visit {
     while (inside > 0) std::this_thread::yield();
   }
 
+  static inline constinit int places = 0;
+  static inline sem_t free_places;
   static inline constinit std::atomic<int> inside = 0;
   static inline constinit std::atomic<int> closers = 0;
 };
+
+/// OpenBLAS ends the process when its table of buffers is full. That has two for each thread that it was built
+/// for, and at least 50. Its own threads may take half, and each caller takes one.
+int count_safe_callers(const SharedLibrary& library) {
+  constexpr int kLeast = 24;
+  constexpr const char* kKey = "MAX_THREADS=";
+  const char* (*get_config)() = nullptr;
+  const char* found = library.find(get_config, "openblas_get_config") ? std::strstr(get_config(), kKey) : nullptr;
+  return found == nullptr ? kLeast
+                          : std::max(kLeast, static_cast<int>(std::strtol(found + std::strlen(kKey), nullptr, 10)));
+}
 
 struct OpenBlas {
   GemmFunction<float>* sgemm = nullptr;
@@ -65,7 +91,7 @@ struct OpenBlas {
     const SharedLibrary library{"libopenblas.so.0", "libopenblas.so"};
     usable = library.find(sgemm, "cblas_sgemm") && library.find(dgemm, "cblas_dgemm") &&
              library.find(set_threads, "openblas_set_num_threads");
-    Visit::guard_exit_and_fork();
+    Visit::open(count_safe_callers(library));
   }
 };
 
@@ -87,8 +113,9 @@ bool gemm_with_openblas(const Gemm& gemm) {
   if (!is_floating(gemm.dtype) || !a || !b) return false;
   if (std::max({gemm.c.rows, gemm.c.columns, gemm.a.columns, a->leading, b->leading}) > INT_MAX) return false;
   static OpenBlas blas;
+  if (!blas.usable) return false;
   const Visit visit;
-  if (!blas.usable || !Visit::is_admitted()) return false;
+  if (!Visit::is_admitted()) return false;
   if (const int threads = num_threads(); blas.threads.exchange(threads) != threads) blas.set_threads(threads);
   if (gemm.dtype == DType::float32) {
     multiply<float>(blas.sgemm, gemm, *a, *b);

@@ -3,7 +3,9 @@
 import ast
 import inspect
 import sys
+import threading
 import typing
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -85,3 +87,17 @@ def test_ctc_and_its_companions_take_lists_and_options(ctx):
     total = 0.03 + 0.012 + 0.006 + 0.018 + 0.21
     loss = nd.ctc_loss(logits, labels, blank=2, log_probs=True, reduction="mean")
     assert (-2 * loss).exp().item() == pytest.approx(total)
+
+
+def test_hundreds_of_threads_may_multiply_at_once(capfd):
+    """OpenBLAS has a fixed number of buffers for its callers. Past that it warns, and then ends the process."""
+    count, x = 700, nd.ones((250, 250))
+    together = threading.Barrier(count)
+
+    def multiply(_):
+        together.wait()
+        return nd.dot(x, x)[-1, -1].item()
+
+    with ThreadPoolExecutor(count) as pool:
+        assert set(pool.map(multiply, range(count))) == {250}
+    assert capfd.readouterr() == ("", "")
