@@ -23,6 +23,7 @@ void RadixSort::run(StreamHandle stream, int bits) {
 void RadixSort::call_cub(void* scratch, StreamHandle stream, int bits) {
   cub::DoubleBuffer<std::uint64_t> keys(keys_[current_], keys_[1 - current_]);
   cub::DoubleBuffer<std::int64_t> values(values_[current_], values_[1 - current_]);
+  cudaGetLastError();  // CUB would report an earlier call's failure as its own.
   cuda::check(cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes_, keys, values, count_, 0, bits, stream),
               "sorting");
   current_ ^= keys.selector;

@@ -1,10 +1,13 @@
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 
+#include <memory>
 #include <mutex>
 #include <utility>
 
 #include "ops/matmul/gemm.h"
+#include "runtime/src/cuda/capture.h"
+#include "runtime/src/cuda/event.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/gpu.h"
@@ -37,16 +40,24 @@ class Cublas {
     const auto operation = [](BlasLayout layout) { return layout.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
     const cudaDataType type = data_type(gemm.dtype);
 
+    // cuBLAS refuses a workspace that is less aligned, and a host's pool promises only 16 bytes.
+    constexpr std::size_t kWorkspaceAlignment = 256;
+    void* scratch = workspace.data();
+    std::size_t scratch_bytes = workspace.size();
+    std::align(kWorkspaceAlignment, 0, scratch, scratch_bytes);
+
+    // cuBLAS allocates as it warms up, which must not spoil another thread's capture.
+    const cuda::RelaxedCaptureMode relaxed;
     const std::lock_guard lock(mutex_);
-    cublasHandle_t handle = handle_for(call.context().device_id());
-    check(set_stream_(handle, call.stream()));
+    cublasHandle_t handle = handle_for(call);
+    check(call, set_stream_(handle, call.stream()));
     // Setting the stream resets the workspace. Our own keeps results the same when several streams share the
     // handle.
-    check(set_workspace_(handle, workspace.data(), workspace.size()));
-    check(gemm_(handle, operation(b), operation(a), gemm.c.columns, gemm.c.rows, gemm.a.columns, factor(0),
-                gemm.b.data, type, b.leading, gemm.b.batch_stride, gemm.a.data, type, a.leading,
-                gemm.a.batch_stride, factor(1), gemm.c.data, type, gemm.c.columns, gemm.c.batch_stride, gemm.batch,
-                wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    check(call, set_workspace_(handle, scratch, scratch_bytes));
+    check(call, gemm_(handle, operation(b), operation(a), gemm.c.columns, gemm.c.rows, gemm.a.columns, factor(0),
+                      gemm.b.data, type, b.leading, gemm.b.batch_stride, gemm.a.data, type, a.leading,
+                      gemm.a.batch_stride, factor(1), gemm.c.data, type, gemm.c.columns, gemm.c.batch_stride,
+                      gemm.batch, wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
     // cuBLAS registers exit handlers as it loads its parts, and they must not run while a thread is in here.
     if (!std::exchange(used_[static_cast<int>(gemm.dtype)], true)) cuda::renew_exit_handler();
   }
@@ -67,20 +78,22 @@ class Cublas {
     }
   }
 
-  cublasHandle_t handle_for(int device) {
+  cublasHandle_t handle_for(const KernelCall& call) {
+    const int device = call.context().device_id();
     if (handles_[device] == nullptr) {
       cublasHandle_t handle = nullptr;
-      check(create_(&handle));
-      check(set_math_(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+      check(call, create_(&handle));
+      check(call, set_math_(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
       handles_[device] = handle;
     }
     return handles_[device];
   }
 
-  void check(cublasStatus_t status) const {
+  void check(const KernelCall& call, cublasStatus_t status) const {
     if (status == CUBLAS_STATUS_SUCCESS) return;
     // An earlier kernel's crash looks like a failure of cuBLAS.
-    cuda::check(cudaDeviceSynchronize(), "cuBLAS");
+    if (!cuda::CaptureState::of(call.stream()).is_capturing)
+      cuda::check(cudaStreamSynchronize(call.stream()), "cuBLAS");
     fail(status == CUBLAS_STATUS_ALLOC_FAILED ? ErrorKind::out_of_memory : ErrorKind::device, "cuBLAS failed: {}",
          describe_(status));
   }
