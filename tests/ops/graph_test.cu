@@ -120,6 +120,22 @@ TEST_F(Graphs, ReadsWaitsDrawsAndUploadsAreRefusedAndTheCaptureSurvives) {
   EXPECT_THAT(x.to_vector<float>(), Each(3));
 }
 
+TEST_F(Graphs, AnotherThreadsReadLeavesTheCaptureIntact) {
+  const NDArray x = ones({4}, context);
+  NDArray sevens;
+  std::vector<float> read;
+  std::thread([&] { sevens = full({4}, 7, context); }).join();
+  x += 1;
+  waitall();
+  const auto graph = capture([&] {
+    x += 1;
+    std::thread([&] { EXPECT_NO_THROW(read = sevens.to_vector<float>()); }).join();
+  });
+  launch(graph);
+  EXPECT_EQ(read, std::vector<float>(4, 7));
+  EXPECT_THAT(x.to_vector<float>(), Each(3));
+}
+
 TEST_F(Graphs, AScopeMayOpenInsideACaptureAndAReadElsewhereFollowsEachLaunch) {
   scope.reset();
   stream = make_stream();

@@ -1,6 +1,7 @@
 #include <ndrt/runtime/detail/map_gpu.cuh>
 
 #include "runtime/src/copy.h"
+#include "runtime/src/cuda/event.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/permute.cuh"
 
@@ -92,6 +93,7 @@ void upload(const DeviceCall& call, void* device, const void* source, std::int64
 
 void download(const DeviceCall& call, void* host, const void* device, std::int64_t bytes) {
   if (bytes > 0) {
+    const RelaxedCaptureMode relaxed;  // A copy to ordinary memory waits.
     check(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, call.stream_handle()),
           "copying from the GPU");
   }

@@ -91,6 +91,7 @@ void DeviceCall::order(Storage& storage, bool for_writing) const {
 
 void cuda::synchronize(const DeviceCall& call, const char* culprit) {
   call.refuse_in_capture("wait for the GPU");
+  const RelaxedCaptureMode relaxed;
   const cudaError_t status = cudaStreamSynchronize(call.stream_handle());
   if (status != cudaSuccess) throw_cuda_error(status, "waiting for the GPU", culprit);
   collect_garbage();
