@@ -35,6 +35,7 @@ void infer_concat(Inference& call) {
            call.input(0).shape(), axis);
     }
     shape[axis] += before;
+    checked_size(shape);  // At each step, since the extents of many broadcasts could add up past 64 bits.
     dtype = promote(dtype, call.input(i).dtype());
   }
   call.output(shape, dtype);

@@ -46,6 +46,7 @@ TEST(Registry, NamesWhatIsWrongWithACall) {
 TEST_P(Dispatch, BadArgumentsAreExplainedInTheUsersTerms) {
   const NDArray x = zeros({2, 3}, context);
   EXPECT_ERROR(concat({x, transpose(x)}), value, "concat: array 1 has shape (3, 2)", "(2, 3)");
+  EXPECT_ERROR(concat(std::vector(32, broadcast_to(x[{0, 0}], {1LL << 59})), 0), value, "too many elements");
   EXPECT_ERROR(stack({x, x[0]}), value, "stack: ", "(2, 3) and (3,)");
   EXPECT_ERROR(split(x, 2), value, "split: axis 1 of shape (2, 3)", "2 equal parts");
   EXPECT_ERROR(squeeze(x, 0), value, "squeeze: axis 0", "extent 1");
