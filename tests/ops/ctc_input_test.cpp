@@ -14,7 +14,8 @@ NDRT_SUITE_ON_EACH_DEVICE(CtcInput);
 TEST_P(CtcInput, LabelsAndLengthsMayHaveAnyTypeAndBeOnEitherSide) {
   const CtcBatch batch = CtcBatch::random(20, 5, 9, 6, 1);
   const CtcResult expected = batch.fused(context);
-  for (const DType dtype : {DType::int64, DType::uint8, DType::int16, DType::float32, DType::float16}) {
+  for (const DType dtype :
+       {DType::int32, DType::int64, DType::uint8, DType::int16, DType::float32, DType::float16}) {
     for (const Context place : {cpu(), context}) {
       const CtcOptions lengths = batch.options(place);
       const NDArray labels = transpose(transpose(batch.padded_labels(place, 0)).astype(dtype));
@@ -35,11 +36,13 @@ TEST_P(CtcInput, ConcatenatedLabelsGiveWhatPaddedOnesDo) {
     const CtcResult expected = batch.fused(context);
     for (const Context labels_at : {cpu(), context}) {
       for (const Context lengths_at : {cpu(), context}) {
-        const NDArray stepped =
-            repeat(batch.concatenated_labels(labels_at).astype(DType::int64), 2)[Slice{.step = 2}];
-        const CtcResult found = ctc_loss_and_grad(batch.logits_on(context), stepped, batch.options(lengths_at));
-        EXPECT_TRUE(is_same(found.loss, expected.loss));
-        EXPECT_TRUE(is_near(found.grad, Tensor::of(expected.grad), 2e-7));
+        const NDArray int32 = batch.concatenated_labels(labels_at);
+        const NDArray stepped_int64 = repeat(int32.astype(DType::int64), 2)[Slice{.step = 2}];
+        for (const NDArray& labels : {int32, stepped_int64}) {
+          const CtcResult found = ctc_loss_and_grad(batch.logits_on(context), labels, batch.options(lengths_at));
+          EXPECT_TRUE(is_same(found.loss, expected.loss));
+          EXPECT_TRUE(is_near(found.grad, Tensor::of(expected.grad), 2e-7));
+        }
       }
     }
   }

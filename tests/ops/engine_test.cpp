@@ -49,6 +49,51 @@ TEST_P(Engine, ElementwiseOpsFollowEveryOperandsStrides) {
   }
 }
 
+TEST_P(Engine, ADenseViewMayStartAnywhereInAVector) {
+  for (const DType dtype : {DType::float32, DType::float16, DType::float64, DType::int8}) {
+    for (std::int64_t start = 1; start <= 7; ++start) {
+      const auto shifted = [&] {
+        return reshape(small_numbers({start + 4096}, context, dtype)[Slice{start}], {4, 1024});
+      };
+      const NDArray x = shifted();
+      const Tensor values = Tensor::of(x);
+      const Tensor doubled = Tensor::generate(x.shape(), [&](const Shape& at) { return 2 * values[at]; });
+      EXPECT_TRUE(is_near(add(x, x.copy(), shifted()), doubled)) << dtype << " from " << start;
+      if (dtype == DType::int8) continue;
+      EXPECT_EQ(sum(x).item<double>(), std::accumulate(values.values.begin(), values.values.end(), 0.0));
+      EXPECT_TRUE(is_near(softmax(x), Tensor::of(softmax(x.astype(DType::float64))), 1e-7, 1e-3));
+    }
+  }
+}
+
+TEST_P(Engine, EmptyArraysAddAndSumAndLeaveNoError) {
+  for (const Shape& shape : {Shape{0, 3}, Shape{3, 0}}) {
+    const NDArray x = zeros(shape, context);
+    EXPECT_EQ((x + x).shape(), shape);
+    EXPECT_TRUE(is_near(sum(x), Tensor{{}, {0}}));
+    for (const int axis : {0, 1}) {
+      EXPECT_TRUE(is_near(sum(x, axis), Tensor::generate({shape[1 - axis]}, [](const Shape&) { return 0; })));
+    }
+    EXPECT_THAT(values_of(ones({2}, context) + 1), testing::ElementsAre(2, 2));
+  }
+}
+
+NDRT_SUITE_ON_EACH_DEVICE(LargeEngine);
+
+TEST_P(LargeEngine, OpsReachTheLastOf2To31And512Bytes) {
+  {
+    const NDArray x = zeros({(1LL << 31) + 512}, context, DType::uint8);
+    const NDArray three = x[Slice{.start = 511, .step = 1 << 30}];
+    three += array<std::uint8_t>({1, 2, 3}, context);
+    x += 1;
+    EXPECT_THAT(values_of(three * 2), testing::ElementsAre(4, 6, 8));
+    EXPECT_EQ(sum(three).item<int>(), 9);
+    EXPECT_THAT(values_of(x[Slice{-2}]), testing::ElementsAre(1, 4));
+    EXPECT_EQ(argmax(x).item<std::int64_t>(), x.size() - 1);
+  }
+  empty_cache(context);
+}
+
 /// Copies the transpose of 33 MB into rows that start anywhere in a cache line, between columns of zeros.
 template <class T>
 void check_large_transpose() {

@@ -72,17 +72,6 @@ TEST(DLPack, AnImportSharesTheMemoryUntilItsLastViewGoes) {
   EXPECT_EQ(foreign.deletions, 1);
 }
 
-TEST(DLPack, AnImportFollowsNegativeStridesFromAByteOffset) {
-  Foreign foreign;
-  std::int64_t strides[] = {-1, -2};
-  foreign.tensor.strides = strides;
-  foreign.tensor.byte_offset = 5 * sizeof(float);
-  foreign.managed.deleter = nullptr;
-  EXPECT_THAT(from_dlpack(&foreign.managed).to_vector<float>(), ElementsAre(5, 3, 1, 4, 2, 0));
-  strides[0] = static_cast<std::int64_t>(-sizeof(float) / sizeof(float));  // As CuPy writes -1.
-  EXPECT_THAT(from_dlpack(&foreign.managed).to_vector<float>(), ElementsAre(5, 3, 1, 4, 2, 0));
-}
-
 TEST(DLPack, AnImportTakesNoAxesNoElementsAndTheLegacyStruct) {
   Foreign foreign;
   DLManagedTensor legacy{
@@ -91,17 +80,6 @@ TEST(DLPack, AnImportTakesNoAxesNoElementsAndTheLegacyStruct) {
   foreign.shape[0] = 0;
   foreign.tensor.data = nullptr;
   EXPECT_EQ(from_dlpack(&foreign.managed).shape(), (Shape{0, 3}));
-}
-
-TEST(DLPack, AReadOnlyImportRefusesWritesAndStaysReadOnly) {
-  Foreign foreign;
-  foreign.managed.flags = DLPACK_FLAG_BITMASK_READ_ONLY;
-  const NDArray x = from_dlpack(&foreign.managed);
-  EXPECT_ERROR(x.mutable_data<float>(), value, "read-only");
-  EXPECT_ERROR(to_legacy_dlpack(x), value, "read-only");
-  DLManagedTensorVersioned* again = to_dlpack(x);
-  EXPECT_EQ(again->flags, DLPACK_FLAG_BITMASK_READ_ONLY);
-  again->deleter(again);
 }
 
 TEST(DLPack, ABadImportIsRefusedAndFreedOnce) {
@@ -125,6 +103,41 @@ TEST(DLPack, ABadImportIsRefusedAndFreedOnce) {
   expect_refusal([](Foreign& f) { f.shape[0] = -2; }, ErrorKind::value, "-2");
   expect_refusal([](Foreign& f) { f.shape[0] = INT64_MAX; }, ErrorKind::value, "9223372036854775807");
   expect_refusal([](Foreign& f) { f.tensor.strides = huge; }, ErrorKind::value, "spans more");
+}
+
+NDRT_SUITE_ON_EACH_DEVICE(DLPackImport);
+
+/// Has `foreign` describe the memory of `holder` in place of its own.
+void point_at(Foreign& foreign, const NDArray& holder) {
+  foreign.tensor.data = holder.mutable_data<float>();
+  foreign.tensor.device = {holder.context().is_gpu() ? kDLCUDA : kDLCPU, 0};
+  foreign.managed.deleter = nullptr;
+}
+
+TEST_P(DLPackImport, FollowsNullOrNegativeStridesAndAByteOffset) {
+  const NDArray holder = array<float>({0, 1, 2, 3, 4, 5}, context);
+  Foreign foreign;
+  point_at(foreign, holder);
+  EXPECT_THAT(from_dlpack(&foreign.managed).to_vector<float>(), ElementsAre(0, 1, 2, 3, 4, 5));
+  std::int64_t strides[] = {-1, -2};
+  foreign.tensor.strides = strides;
+  foreign.tensor.byte_offset = 5 * sizeof(float);
+  EXPECT_THAT(from_dlpack(&foreign.managed).to_vector<float>(), ElementsAre(5, 3, 1, 4, 2, 0));
+  strides[0] = static_cast<std::int64_t>(-sizeof(float) / sizeof(float));  // As CuPy writes -1.
+  EXPECT_THAT(from_dlpack(&foreign.managed).to_vector<float>(), ElementsAre(5, 3, 1, 4, 2, 0));
+}
+
+TEST_P(DLPackImport, ReadOnlyMemoryRefusesWritesAndStaysReadOnly) {
+  const NDArray holder = empty({6}, context);
+  Foreign foreign;
+  point_at(foreign, holder);
+  foreign.managed.flags = DLPACK_FLAG_BITMASK_READ_ONLY;
+  const NDArray x = from_dlpack(&foreign.managed);
+  EXPECT_ERROR(x.mutable_data<float>(), value, "read-only");
+  EXPECT_ERROR(to_legacy_dlpack(x), value, "read-only");
+  DLManagedTensorVersioned* again = to_dlpack(x);
+  EXPECT_EQ(again->flags, DLPACK_FLAG_BITMASK_READ_ONLY);
+  again->deleter(again);
 }
 
 NDRT_SUITE_ON_EACH_DEVICE(DLPackExport);

@@ -1,8 +1,10 @@
 #include <ndrt/runtime/from_host.h>
 
+#include <functional>
 #include <thread>
 
 #include "runtime/src/copy.h"
+#include "runtime/src/cuda/event.h"
 #include "tests/support/devices.h"
 #include "tests/support/gpu_tools.h"
 
@@ -45,8 +47,49 @@ TEST_F(Streams, AScopeSeesWhatTheCallerQueuedOnItsStream) {
   waitall();
   const auto stream = make_stream();
   slow_fill(stream.get(), data, x.size(), 3, 20);
+  const int callers_device = num_gpus() - 1;
+  ASSERT_EQ(cudaSetDevice(callers_device), cudaSuccess);
+  {
+    const StreamScope scope(context, stream.get());
+    EXPECT_THAT(detail::dense_copy(x).to_vector<float>(), Each(3));
+  }
+  int device = -1;
+  cudaGetDevice(&device);
+  EXPECT_EQ(device, callers_device);
+  cudaSetDevice(0);
+}
+
+TEST_F(Streams, AKernelThatIsLaunchedEarlyWaitsForTheHostsKernelCopyOrEvent) {
+  const auto stream = make_stream();
+  const auto other = make_stream();
   const StreamScope scope(context, stream.get());
-  EXPECT_THAT(detail::dense_copy(x).to_vector<float>(), Each(3));
+  const NDArray x = zeros();
+  const NDArray spare = zeros();
+  const NDArray seen = zeros();
+  float* data = x.mutable_data<float>();
+  float* spare_data = spare.mutable_data<float>();
+  const detail::cuda::Event filled;
+  const std::function<void(float)> fills[] = {
+      [&](float value) { slow_fill(stream.get(), data, x.size(), value, 20); },
+      [&](float value) {
+        slow_fill(stream.get(), spare_data, x.size(), value, 20);
+        cudaMemcpyAsync(data, spare_data, x.nbytes(), cudaMemcpyDeviceToDevice, stream.get());
+      },
+      [&](float value) {
+        slow_fill(other.get(), data, x.size(), value, 20);
+        filled.record(other.get());
+        slow_fill(stream.get(), nullptr, 0, 0, 1);
+        filled.hold_back(stream.get());
+      }};
+  float value = 0;
+  // The first round loads the kernels, which waits.
+  for (int round = 0; round < 2; ++round) {
+    for (const auto& fill : fills) {
+      fill(++value);
+      detail::transfer(seen, x);
+      EXPECT_THAT(seen.to_vector<float>(), Each(value));
+    }
+  }
 }
 
 TEST_F(Streams, AWriteOrAReuseWaitsForReadersOnOtherStreams) {

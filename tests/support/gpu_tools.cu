@@ -6,6 +6,10 @@ namespace ndrt::test {
 namespace {
 
 __global__ void slow_fill_kernel(float* data, std::int64_t count, float value, int milliseconds) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  // As cuBLAS's kernels may, it lets one that is launched early start at once. That one must wait by itself.
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
   for (int i = 0; i < 10 * milliseconds; ++i) __nanosleep(100000);
   for (std::int64_t i = threadIdx.x; i < count; i += blockDim.x) data[i] = value;
 }
