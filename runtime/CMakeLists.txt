@@ -6,7 +6,7 @@ ndrt_add_layer(ndrt_runtime
   src/context.cpp
   src/copy.cpp
   src/copy_past_cache.cpp
-  src/cpu.cpp
+  src/cpu_target.cpp
   src/devices.cpp
   src/dlpack.cpp
   src/dtype.cpp
@@ -23,6 +23,7 @@ ndrt_add_layer(ndrt_runtime
   src/print.cpp
   src/settings.cpp
   src/storage.cpp
+  src/threads.cpp
   src/tile.cpp
   src/transpose.cpp
   src/visible_devices.cpp

@@ -55,4 +55,18 @@ void infer_formula(Inference& call, Domain domain, bool gives_bool) {
 
 void declare_broadcast_output(Inference& call, DType dtype) { call.output(broadcast_of_inputs(call), dtype); }
 
+void check_elementwise(const KernelCall& call, DType out, std::initializer_list<DType> in, bool has_gpu_code) {
+  if (call.context().is_gpu() && !has_gpu_code) {
+    fail(ErrorKind::device, "its kernel was compiled without nvcc, so it cannot run on {}; put it in a .cu file",
+         call.context());
+  }
+  if (call.output().dtype() != out)
+    fail(ErrorKind::type, "the functor gives {}, but the output is {}", out, call.output().dtype());
+  for (std::size_t i = 0; i < in.size(); ++i) {
+    if (!call.input(i).is_number() && call.input(i).dtype() != in.begin()[i]) {
+      fail(ErrorKind::type, "the functor takes {} as input {}, got {}", in.begin()[i], i, call.input(i).dtype());
+    }
+  }
+}
+
 }  // namespace ndrt::inline v1::detail

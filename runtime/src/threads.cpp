@@ -1,5 +1,4 @@
 #include <dlfcn.h>
-#include <hwy/targets.h>
 #include <ndrt/runtime/detail/cpu.h>
 #include <ndrt/runtime/execution.h>
 #include <omp.h>
@@ -7,7 +6,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <exception>
 
 #include "runtime/src/fail.h"
@@ -16,23 +14,6 @@ namespace ndrt::inline v1 {
 namespace {
 
 constinit std::atomic<int> chosen_threads = 0;
-
-detail::CpuTarget find_cpu_target() {
-  using detail::CpuTarget;
-  CpuTarget limit = CpuTarget::avx512;
-  const char* setting = std::getenv("NDRT_CPU_TARGET");
-  const std::string_view name = setting == nullptr ? "" : setting;
-  if (name == "baseline") {
-    limit = CpuTarget::baseline;
-  } else if (name == "avx2") {
-    limit = CpuTarget::avx2;
-  } else if (!name.empty() && name != "avx512") {
-    detail::warn(fmt::format("NDRT_CPU_TARGET should be baseline, avx2 or avx512, not '{}'", name));
-  }
-  const auto supported = hwy::SupportedTargets();
-  if ((supported & HWY_AVX3) != 0) return limit;
-  return (supported & HWY_AVX2) != 0 ? std::min(limit, CpuTarget::avx2) : CpuTarget::baseline;
-}
 
 const void* library_of(const void* symbol) {
   Dl_info info{};
@@ -63,11 +44,6 @@ int num_threads() {
 }
 
 namespace detail {
-
-CpuTarget cpu_target() {
-  static const CpuTarget target = find_cpu_target();
-  return target;
-}
 
 void split_among_threads(std::int64_t count, std::int64_t grain, RangeFunction function, const void* body) {
   if (count <= 0) return;
