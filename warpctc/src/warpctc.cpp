@@ -34,6 +34,8 @@ ctcStatus_t guarded(const Body& body) {
     if (error.kind() == ErrorKind::out_of_memory) return fail(CTC_STATUS_MEMOPS_FAILED, error.what());
     const bool is_input = error.kind() == ErrorKind::value || error.kind() == ErrorKind::type;
     return fail(is_input ? CTC_STATUS_INVALID_VALUE : CTC_STATUS_EXECUTION_FAILED, error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(CTC_STATUS_MEMOPS_FAILED, "the host is out of memory");
   } catch (const std::exception& error) {
     return fail(CTC_STATUS_UNKNOWN_ERROR, error.what());
   }
