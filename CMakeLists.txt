@@ -45,8 +45,9 @@ foreach(folder IN LISTS ndrt_include_folders)
   target_include_directories(ndrt PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${folder}>)
 endforeach()
 # nodelete: the exit handler and the pools must outlast a dlclose. exclude-libs hides the static CUDA runtime.
-target_link_options(ndrt PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions)
-set_target_properties(ndrt PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(ndrt PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions
+                                 LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(ndrt PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 if(NDRT_INSTALL)
   include(cmake/Install.cmake)

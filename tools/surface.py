@@ -19,6 +19,23 @@ import ndrt
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests/tools/public_surface.txt"
 C_HEADERS = ["c_api/include/ndrt/c_api.h", "warpctc/include/ctc.h"]
+# Users do not call these, and some come and go with Python's version.
+MACHINERY = {
+    f"__{name}__"
+    for name in [
+        "annotate_func",
+        "getnewargs",
+        "getstate",
+        "hash",
+        "new",
+        "reduce",
+        "replace",
+        "repr",
+        "setattr",
+        "setstate",
+        "str",
+    ]
+}
 
 
 def output_of(*command: str | Path) -> str:
@@ -31,7 +48,7 @@ def symbols(library: Path) -> Iterator[str]:
         _, kind, name = line.split(" ", 2)
         name = re.sub(r"\[abi:\w+\]|(?<=ndrt::)v1::|__cxx11::", "", name)
         name = re.sub(r", std::(allocator|char_traits)<[^<>]*> ?", "", name).replace("basic_string<char>", "string")
-        if kind == "T" and re.match(r"ndrt_|ndrt::(?!detail::)", name):
+        if kind == "T" and name.startswith("ndrt") and not re.match(r"[^(]*detail::|.*\(ndrt::detail::", name):
             yield f"symbol {name}"
 
 
@@ -55,7 +72,7 @@ def arguments(function: Any) -> str:
     by_position: list[str] = []
     by_name: list[str] = []
     for parameter in parameters:
-        text = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "") + parameter.name
+        text = str(parameter.replace(annotation=parameter.empty, default=parameter.empty))
         if isinstance(parameter.default, bool | int | float | str | None):
             text += "=" + repr(parameter.default).replace(" ", "")
         (by_name if parameter.kind >= parameter.KEYWORD_ONLY else by_position).append(text)
@@ -68,10 +85,9 @@ def is_ours(value: Any) -> bool:
 
 def members(name: str, kind: type) -> Iterator[str]:
     for base in filter(is_ours, kind.__mro__):
-        for member in vars(base):
+        for member in vars(base).keys() - MACHINERY:
             value = getattr(kind, member, None)
-            is_operator = member.startswith("__") and inspect.isroutine(value) and member != "__annotate_func__"
-            if not member.startswith("_") or is_operator:
+            if not member.startswith("_") or (member.startswith("__") and inspect.isroutine(value)):
                 yield f"python {name}.{member}{arguments(value)}"
 
 

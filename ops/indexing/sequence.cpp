@@ -4,6 +4,7 @@
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
+#include "ops/layers/parts.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
@@ -64,10 +65,7 @@ struct SequenceAttrs : SequenceMaskOptions {
 template <bool Reverses>
 std::vector<NDArray> sequence_forward(const Forward& call) {
   const auto& attrs = call.options<SequenceAttrs>();
-  if (attrs.use_lengths && *attrs.use_lengths != call.has_input(1)) {
-    fail(ErrorKind::value, "use_sequence_length is {}, but sequence_length is {}; leave the flag out",
-         *attrs.use_lengths, call.has_input(1) ? "given" : "missing");
-  }
+  check_length_flag(attrs.use_lengths, call.has_input(1));
   if (Reverses && attrs.axis != 0) fail(ErrorKind::value, "expected time on axis 0, got {}", attrs.axis);
   if (!call.has_input(1)) return {(Reverses ? flip(call.input(0), 0) : call.input(0)).copy()};
   return {call_op(Reverses ? kReverseKernel : kMaskKernel, call.inputs(), SequenceOptions{attrs, Reverses})};

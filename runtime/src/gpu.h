@@ -71,8 +71,6 @@ class DeviceCall {
 
 namespace cuda {
 
-inline constexpr int kMaxDevices = 64;
-
 struct Census {
   int count = 0;
   bool unusable = false;  ///< There is a GPU, though none is counted.

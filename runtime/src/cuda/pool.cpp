@@ -149,6 +149,7 @@ void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
 
 void empty_cache(const DeviceCall& call) {
   call.refuse_in_capture("empty the cache");
+  const RelaxedCaptureMode relaxed;
   wait_for_releases();
   const int device = call.context().device_id();
   for (Stream* stream : all_streams()) {

@@ -11,7 +11,8 @@ using StreamHandle = CUstream_st*;
 
 namespace detail::cuda {
 class Stream;
-}
+inline constexpr int kMaxDevices = 64;
+}  // namespace detail::cuda
 
 /// Sends this thread's work on one GPU to a stream of the caller's, in place of CUDA's legacy stream.
 /// The stream must outlive the scope, and is never touched after it. It may be capturing a CUDA graph. For the CPU

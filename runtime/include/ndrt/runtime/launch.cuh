@@ -17,10 +17,11 @@ namespace detail {
 
 [[noreturn]] NDRT_API void throw_launch_error(int cuda_error);
 
-/// For `is_early`, see early_launch.cuh.
+/// For `is_early`, see early_launch.cuh. It is static, since a kernel is known only to its own library's CUDA
+/// runtime.
 template <class... Parameters, class... Arguments>
-void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, StreamHandle stream, bool is_early,
-                   const Arguments&... arguments) {
+static void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, StreamHandle stream,
+                          bool is_early, const Arguments&... arguments) {
   if (shape.grid.x == 0 || shape.grid.y == 0 || shape.grid.z == 0) return;
   cudaLaunchAttribute early;
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
@@ -41,8 +42,8 @@ void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, Stre
 /// Launches `kernel`, and throws if CUDA refuses. An empty grid launches nothing. It looks only at this
 /// launch's own result, so a failure that other code left unchecked is not blamed on it.
 template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), const LaunchShape& shape, StreamHandle stream,
-            const Arguments&... arguments) {
+static void launch(void (*kernel)(Parameters...), const LaunchShape& shape, StreamHandle stream,
+                   const Arguments&... arguments) {
   detail::launch_kernel(kernel, shape, stream, false, arguments...);
 }
 

@@ -20,10 +20,9 @@ __device__ inline void wait_for_earlier_kernels() {
 template <auto Kernel>
 bool waits_by_itself() {
   enum Answer : char { unknown, no, yes };
-  constexpr int kMostDevices = 64;
-  static std::atomic<Answer> answers[kMostDevices];
+  static std::atomic<Answer> answers[cuda::kMaxDevices];
   int device = 0;
-  if (cudaGetDevice(&device) != cudaSuccess || device >= kMostDevices) return false;
+  if (cudaGetDevice(&device) != cudaSuccess || device >= cuda::kMaxDevices) return false;
   if (answers[device] == unknown) {
     cudaFuncAttributes attributes{};
     if (cudaFuncGetAttributes(&attributes, Kernel) != cudaSuccess) return false;
