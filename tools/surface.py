@@ -1,6 +1,7 @@
 """Lists what users may rely on: exported symbols, the C headers, Python's names and the command's flags.
 
-An entry is a line. `./dev generate` adds new ones to the record, and never takes one out.
+An entry is a line. `./dev generate` adds new ones to the record, and never takes one out. Edit it by hand only for
+what breaks no program: a private member, or a C++ function that gained an argument with a default.
 """
 
 import contextlib
@@ -55,7 +56,7 @@ def symbols(library: Path) -> Iterator[str]:
 def declarations(header: Path) -> Iterator[str]:
     text = re.sub(r"/\*.*?\*/|//[^\n]*", "", header.read_text(), flags=re.DOTALL)
     text = re.sub(r'^\s*#.*|extern "C" \{|^\}$', "", text, flags=re.MULTILINE)
-    for match in re.finditer(r"(?:[^;{]|\{[^}]*\})+;", text):
+    for match in re.finditer(r"(?:[^;{]|\{(?:[^{}]|\{[^}]*\})*\})+;", text):
         declaration = " ".join(match[0].split())
         if enumerators := re.search(r"\benum\b[^{]*\{(.*)\}", declaration):
             yield from (f"c {enumerator.strip()}" for enumerator in enumerators[1].split(",") if enumerator.strip())
