@@ -37,7 +37,7 @@ template <class Real>
 struct Verdict {
   Scaled<Real> total;  ///< Its label's probability.
   Sample info;
-  int padding;  ///< As in Scaled.
+  int padding;  ///< As in ScaledFields.
 };
 
 template <class Real>

@@ -14,14 +14,27 @@ inline constexpr int kLeastExponent = -(1 << 28);
 /// A step multiplies a mantissa by less than 6, so this many keep it far from overflow.
 inline constexpr int kStepsPerNormalisation = 8;
 
-/// mantissa * 2^exponent. The mantissa is 1 or more. It is only ever multiplied and added, so a NaN survives.
 template <class Real>
-struct alignas(2 * sizeof(Real)) Scaled {
+struct ScaledFields {
   Real mantissa;
   int exponent;
-  /// A member, so that stores write it. Loads read it anyway, which initcheck would report.
-  struct Nothing {};
-  [[no_unique_address]] std::conditional_t<sizeof(Real) == sizeof(int), Nothing, int> padding;
+};
+
+/// Its padding is a member, so that stores write it. Loads read it anyway, which initcheck would report.
+/// An empty [[no_unique_address]] member for float will not do: nvcc 13.0 then indexes arrays with the wrong
+/// stride.
+template <>
+struct ScaledFields<double> {
+  double mantissa;
+  int exponent;
+  int padding;
+};
+
+/// mantissa * 2^exponent. The mantissa is 1 or more. It is only ever multiplied and added, so a NaN survives.
+template <class Real>
+struct alignas(2 * sizeof(Real)) Scaled : ScaledFields<Real> {
+  using ScaledFields<Real>::mantissa;
+  using ScaledFields<Real>::exponent;
 
   NDRT_INLINE static Scaled zero() { return {1, kZeroExponent}; }
   NDRT_INLINE static Scaled one() { return {1, 0}; }
