@@ -184,6 +184,23 @@ TEST_P(Engine, MatmulIsExactInFloat32AcrossTiles) {
   EXPECT_TRUE(is_near(matmul(a.astype(DType::int32), b.astype(DType::int32)), expected));
 }
 
+TEST(CpuEngine, AProductIsRightHoweverItIsSplitAmongThreads) {
+  const int threads = num_threads();
+  for (const Shape& size : {Shape{1, 203, 150, 167}, {3, 1, 900, 1001}, {2, 515, 700, 1}, {50, 33, 40, 35}}) {
+    const NDArray a = small_numbers({size[0], size[1], size[2]}, cpu());
+    const NDArray b = swapaxes(small_numbers({size[0], size[3], size[2]}, cpu()), 1, 2);
+    // Integers take our own GEMM.
+    const NDArray expected = matmul(a.astype(DType::int32), b.astype(DType::int32));
+    for (const int count : {1, 2, 3, 4, 6, 7, 12}) {
+      set_num_threads(count);
+      const NDArray found = full(expected.shape(), NAN);
+      matmul(a, b, found);
+      EXPECT_EQ(values_of(found), values_of(expected)) << size << " on " << count << " threads";
+    }
+  }
+  set_num_threads(threads);
+}
+
 TEST_P(Engine, TakeAndItsGradientHandleManyRepeatedIndices) {
   const NDArray table = small_numbers({300, 5}, context);
   const NDArray indices = random::uniform({20000}, context, {0, 290}).astype(DType::int64);
