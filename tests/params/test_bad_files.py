@@ -1,6 +1,7 @@
 """Damaged and hostile files, and names that are not plain text."""
 
 import json
+import os
 import random
 import re
 import resource
@@ -220,6 +221,7 @@ BOMBS = {
 }
 
 
+@pytest.mark.skipif("libasan" in os.environ.get("LD_PRELOAD", ""), reason="ASan itself is over the cap")
 @pytest.mark.parametrize("bomb", BOMBS)
 def test_a_bomb_is_refused_under_a_cap_on_memory_and_time(build, tmp_path, bomb):
     def cap():

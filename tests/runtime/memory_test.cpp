@@ -1,6 +1,7 @@
 #include <ndrt/runtime/from_host.h>
 #include <ndrt/runtime/memory.h>
 
+#include "runtime/src/settings.h"
 #include "tests/support/devices.h"
 
 namespace ndrt::test {
@@ -9,6 +10,7 @@ namespace {
 NDRT_SUITE_ON_EACH_DEVICE(Memory);
 
 TEST_P(Memory, ReusesFreedBlocksAndCountsThem) {
+  if (detail::settings().exact_allocations) GTEST_SKIP() << "NDRT_EXACT_ALLOCATIONS turns this off";
   empty_cache(context);
   reset_peak_memory(context);
   const MemoryStats before = memory_stats(context);

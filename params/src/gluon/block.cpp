@@ -1,5 +1,7 @@
 // A block's name, its children and its parameters.
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cctype>
 #include <ostream>
@@ -33,16 +35,25 @@ struct ThreadNames {
   std::map<std::string, int> counters;  ///< For the blocks that are made outside any scope.
 };
 
-// A pointer, since a global's destructor may make a block after the thread's own objects are gone.
-constinit thread_local ThreadNames* names_if_any = nullptr;
+/// Not a thread_local object, since a destructor may make a block after those are gone. A key's value outlasts
+/// them.
+pthread_key_t names_key() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    if (pthread_key_create(&made, [](void* names) { delete static_cast<ThreadNames*>(names); }) != 0)
+      throw std::bad_alloc();
+    return made;
+  }();
+  return key;
+}
+
+ThreadNames* names_if_any() { return static_cast<ThreadNames*>(pthread_getspecific(names_key())); }
 
 ThreadNames& thread_names() {
-  struct Owner {
-    ~Owner() { delete std::exchange(names_if_any, nullptr); }
-  };
-  static thread_local const Owner owner;
-  if (names_if_any == nullptr) names_if_any = new ThreadNames;
-  return *names_if_any;
+  if (ThreadNames* known = names_if_any()) return *known;
+  auto names = std::make_unique<ThreadNames>();
+  if (pthread_setspecific(names_key(), names.get()) != 0) throw std::bad_alloc();
+  return *names.release();
 }
 
 std::string automatic_prefix(const std::string& type_name, std::string stem) {
@@ -153,7 +164,7 @@ NameScope::NameScope(const Block& block) : block_(block), outer_(thread_names().
 }
 
 NameScope::~NameScope() {
-  if (names_if_any != nullptr) names_if_any->scope = std::move(outer_);
+  if (ThreadNames* names = names_if_any()) names->scope = std::move(outer_);
 }
 
 std::string to_string(const Block& block) {
