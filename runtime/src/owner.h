@@ -28,9 +28,10 @@ void release_owner(Storage& storage, Owner* owner, Release moment) noexcept;
 }
 
 /// For a destructor. Python ends a thread that asks for its lock during finalisation by unwinding it, which would
-/// abort the process here. Such a thread sleeps until the process ends.
+/// abort the process here. Such a thread sleeps until the process ends. That unwinding has no object, which UBSan
+/// would report.
 template <class Deleter>
-void call_foreign_deleter(const Deleter& deleter) noexcept {
+[[gnu::no_sanitize("null")]] void call_foreign_deleter(const Deleter& deleter) noexcept {
   try {
     deleter();
   } catch (const abi::__forced_unwind&) {

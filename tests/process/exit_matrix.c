@@ -1,5 +1,5 @@
-/* exit_matrix_c DEVICE SITUATION ENDING PLUGIN. See test_exit_matrix.py. With LIBRARY defined, it is not linked to
- * ndrt: it opens the file of that name, and closes it before the end. */
+/* exit_matrix_c DEVICE SITUATION ENDING PLUGIN [LIBRARY]. See test_exit_matrix.py. With OPENS_LIBRARY, it is not
+ * linked to ndrt: it opens LIBRARY, and closes it before the end. */
 
 #define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier) */
 
@@ -77,8 +77,8 @@ int main(int argc, char** argv) {
   }
   atexit(early_handler);
 
-#ifdef LIBRARY
-  void* library = dlopen(LIBRARY, RTLD_NOW);
+#ifdef OPENS_LIBRARY
+  void* library = dlopen(argv[5], RTLD_NOW);
 #define FIND(name) name = __extension__(__typeof__(name)) dlsym(library, "ndrt_" #name);
 #else
 #define FIND(name) name = ndrt_##name;
@@ -97,7 +97,7 @@ int main(int argc, char** argv) {
     array_free(input);
   }
   atexit(late_handler);
-#ifdef LIBRARY
+#ifdef OPENS_LIBRARY
   dlclose(library);
 #endif
 

@@ -48,7 +48,7 @@ def test_every_holder_prints_and_the_process_ends_quietly(
     if is_python(language):
         command = [sys.executable, PYTHON, *arguments, *(["torch"] if language == "torch" else [])]
     else:
-        command = [f"exit_matrix_{language}", *arguments]
+        command = [f"exit_matrix_{language}", *arguments, build / "lib/libndrt.so"]
     environment = {"NDRT_EXIT_RESCUE_MB": "0"} if situation == "budget" else {}
 
     def expected(holder):
