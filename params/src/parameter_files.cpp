@@ -171,7 +171,10 @@ void load_targets(const std::vector<LoadTarget>& targets, const IncomingArrays& 
     const bool must_copy =
         array.dtype() != dtype || (is_written && (storage_of(array).holds_parameter || !array.is_dense()));
     const NDArray values = must_copy ? array.astype(dtype) : array;
-    if (is_written) return writes.push_back({parameter, values});
+    if (is_written) {
+      writes.emplace_back(parameter, values);
+      return;
+    }
     state.dtype = dtype;
     if (state.contexts.empty()) state.contexts = resolve(options.ctx.empty() ? cpu() : options.ctx);
     state.adopt(values);

@@ -68,10 +68,19 @@ TEST_P(CtcCompanions, AgreeWithTryingEveryPath) {
 
 TEST_P(CtcCompanions, AlignmentFindsAPlantedPathThroughALongLabel) {
   for (const int length : {40, 1100, 1300}) {
-    CtcBatch batch = CtcBatch::random(3 * length, 1, 6, length, length);
+    // Few labels linger, since racecheck takes long over each frame.
+    const int frames = length + 80;
+    CtcBatch batch = CtcBatch::random(frames, 1, 6, length, length);
+    std::vector<int>& labels = batch.labels[0];
     std::vector<int> planted;
-    for (const int label : batch.labels[0]) planted.insert(planted.end(), {label, label % 2 * label, 0});
-    for (int t = 0; t < 3 * length; ++t) batch.logits[{t, 0, planted[t]}] = 9;
+    for (int i = 0; i < length; ++i) {
+      const int gap = length / 40;
+      const auto lingers = [&](int position) { return position % gap == 0 && position < 40 * gap; };
+      if (i > 0 && !lingers(i - 1) && labels[i] == labels[i - 1]) labels[i] = labels[i] % 5 + 1;
+      planted.push_back(labels[i]);
+      if (lingers(i)) planted.insert(planted.end(), {labels[i] % 2 * labels[i], 0});
+    }
+    for (int t = 0; t < frames; ++t) batch.logits[{t, 0, planted[t]}] = 9;
     EXPECT_EQ(align(batch, context, length == 40 ? DType::bfloat16 : DType::float32).path.to_vector<int>(),
               planted);
   }

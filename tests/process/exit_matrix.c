@@ -1,7 +1,7 @@
 /* exit_matrix_c DEVICE SITUATION ENDING PLUGIN [LIBRARY]. See test_exit_matrix.py. With OPENS_LIBRARY, it is not
  * linked to ndrt: it opens LIBRARY, and closes it before the end. */
 
-#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier) */
+#define _POSIX_C_SOURCE 200809L
 
 #include <dlfcn.h>
 #include <ndrt/c_api.h>

@@ -58,7 +58,7 @@ int main(int /*argc*/, char** argv) {
   const std::string ending = argv[3];
   if (ending == "interrupt") exit_on_interrupt();
   early_static();
-  std::atexit([] { Holder{"early handler", global.array}; });
+  std::atexit([] { const Holder holder{"early handler", global.array}; });
 
   const Context context = std::string(argv[1]) == "gpu" ? gpu() : cpu();
   global.array = full({3}, 7, context);
@@ -77,7 +77,7 @@ int main(int /*argc*/, char** argv) {
   early_static().array = global.array;
   static const Holder late_static{"late static", global.array};
   thread_local const Holder own{"thread-local", global.array};
-  std::atexit([] { Holder{"late handler", global.array}; });
+  std::atexit([] { const Holder holder{"late handler", global.array}; });
 
   if (ending == "exit") std::exit(3);
   if (ending == "interrupt") {

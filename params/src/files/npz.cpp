@@ -109,8 +109,7 @@ class NpzLister {
     Stored where{read_part(name, "data")};
     if (storage == StorageType::csr) where.indices.push_back(read_part(name, "indptr"));
     where.indices.push_back(read_part(name, "indices"));
-    sparse_[member] = {{.name = name, .shape = shape_from(extents, file_.limits), .storage = storage},
-                       std::move(where)};
+    sparse_[member] = {{.name = name, .shape = shape_from(extents, file_.limits), .storage = storage}, where};
   }
 
   OpenFile& file_;
