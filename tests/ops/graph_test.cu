@@ -94,8 +94,12 @@ TEST_F(Graphs, WhatAGraphUsesIsReservedUntilItIsDestroyed) {
     for (const NDArray& other : others) EXPECT_EQ(sum(other).item<float>(), 7 << 20);
   }
   graph.reset();
-  // CUDA tells of the end of a graph on a thread of its own.
-  for (int attempt = 0; attempt < 500 && memory_stats(context).cached > before.cached; ++attempt) {
+  // CUDA tells of the end of a graph on a thread of its own, so `before` may still count an earlier test's.
+  const auto holds_more = [&] {
+    const MemoryStats now = memory_stats(context);
+    return now.in_use > before.in_use || now.cached > before.cached;
+  };
+  for (int attempt = 0; attempt < 500 && holds_more(); ++attempt) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
     empty_cache(context);
   }
