@@ -1,5 +1,6 @@
 // Measures of size and spread.
 
+#include <ndrt/ops/autograd.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
 
@@ -52,8 +53,11 @@ struct OrderOptions : AxesOptions {
 std::vector<NDArray> norm_forward(const Forward& call) {
   const auto& options = call.options<OrderOptions>();
   const NDArray& x = call.input(0);
-  if (options.ord == 2)
-    return {with_dtype(call_op(kEuclidean, {widened(x)}, static_cast<const AxesOptions&>(options)), real_dtype(x))};
+  if (options.ord == 2) {
+    // The gradient divides by the norm, which a half type may be too narrow to hold.
+    const NDArray input = autograd::is_recording() ? widened(x) : x;
+    return {with_dtype(call_op(kEuclidean, {input}, static_cast<const AxesOptions&>(options)), real_dtype(x))};
+  }
   if (options.ord != 1) fail(ErrorKind::value, "expected ord 1 or 2, got {}", options.ord);
   return {sum(abs(with_dtype(x, real_dtype(x))), options.axis, {options.keepdims, options.exclude})};
 }
