@@ -1,7 +1,7 @@
-"""Lists what users may rely on: exported symbols, the C headers, Python's names and the command's flags.
+"""Lists what users may rely on: the C and C++ headers, exported symbols, Python's names and the command's flags.
 
 An entry is a line. `./dev generate` adds new ones to the record, and never takes one out. Edit it by hand only for
-what breaks no program: a private member, or a C++ function that gained an argument with a default.
+what breaks no program, such as a type that is spelled another way.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 import ndrt
+from cpp_declarations import Declarations
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests/tools/public_surface.txt"
@@ -43,17 +44,17 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def symbols(library: Path) -> Iterator[str]:
-    """Weak symbols are inline functions, which a compiler may or may not emit."""
+def symbols(library: Path, declared: set[str]) -> Iterator[str]:
+    """Those of public functions. Weak symbols are inline functions, which a compiler may or may not emit."""
+    public = {entry.split(": ")[0] for entry in declared}
     for line in output_of("nm", "--dynamic", "--demangle", "--defined-only", library).splitlines():
         _, kind, name = line.split(" ", 2)
-        name = re.sub(r"\[abi:\w+\]|(?<=ndrt::)v1::|__cxx11::", "", name)
-        name = re.sub(r", std::(allocator|char_traits)<[^<>]*> ?", "", name).replace("basic_string<char>", "string")
-        if kind == "T" and name.startswith("ndrt") and not re.match(r"[^(]*detail::|.*\(ndrt::detail::", name):
+        name = re.sub(r"\[abi:\w+\]|(?<=ndrt::)v1::|(?<!operator)\(.*", "", name)
+        if kind == "T" and (name.startswith("ndrt_") or name in public):
             yield f"symbol {name}"
 
 
-def declarations(header: Path) -> Iterator[str]:
+def c_declarations(header: Path) -> Iterator[str]:
     text = re.sub(r"/\*.*?\*/|//[^\n]*", "", header.read_text(), flags=re.DOTALL)
     text = re.sub(r'^\s*#.*|extern "C" \{|^\}$', "", text, flags=re.MULTILINE)
     for match in re.finditer(r"(?:[^;{]|\{(?:[^{}]|\{[^}]*\})*\})+;", text):
@@ -76,6 +77,8 @@ def arguments(function: Any) -> str:
         text = str(parameter.replace(annotation=parameter.empty, default=parameter.empty))
         if isinstance(parameter.default, bool | int | float | str | None):
             text += "=" + repr(parameter.default).replace(" ", "")
+        elif parameter.default is not parameter.empty:
+            text += "="
         (by_name if parameter.kind >= parameter.KEYWORD_ONLY else by_position).append(text)
     return f": {' '.join([*by_position, '/', *by_name])}"
 
@@ -126,8 +129,15 @@ def flags(program: Path) -> Iterator[str]:
 def current() -> set[str]:
     """That of the build which `ndrt` was imported from."""
     build = Path(ndrt.__file__).parents[2]
-    in_headers = (entry for header in C_HEADERS for entry in declarations(ROOT / header))
-    return {*symbols(build / "lib/libndrt.so"), *in_headers, *python_names(), *flags(build / "bin/ndrt")}
+    in_headers = (entry for header in C_HEADERS for entry in c_declarations(ROOT / header))
+    declared = Declarations().entries
+    return {
+        *in_headers,
+        *(f"c++ {entry}" for entry in declared),
+        *symbols(build / "lib/libndrt.so", declared),
+        *python_names(),
+        *flags(build / "bin/ndrt"),
+    }
 
 
 def recorded() -> set[str]:
@@ -135,11 +145,13 @@ def recorded() -> set[str]:
 
 
 def extends(new: str, old: str) -> bool:
-    """A Python function may gain arguments at the end, or by name."""
-    if not old.startswith("python ") or ": " not in old or ": " not in new:
+    """A function may gain optional arguments: at the end, or in Python by name."""
+    if not old.startswith(("python ", "c++ ")) or ": " not in old or ": " not in new:
         return False
-    (new_head, new_names), (old_head, old_names) = new.split("/", 1), old.split("/", 1)
-    return new_head.startswith(old_head) and set(old_names.split()) <= set(new_names.split())
+    (new_head, new_rest), (old_head, old_rest) = new.split(" /", 1), old.split(" /", 1)
+    gained = [*new_head.removeprefix(old_head).split(), *set(new_rest.split()) - set(old_rest.split())]
+    is_kept = f"{new_head} ".startswith(f"{old_head} ") and set(old_rest.split()) <= set(new_rest.split())
+    return is_kept and all("=" in argument or argument.startswith("*") for argument in gained)
 
 
 def missing(old: Iterable[str], new: set[str]) -> list[str]:

@@ -1,10 +1,15 @@
+import shutil
+
 import pytest
 
+import cpp_declarations
 import surface
 
 
 @pytest.fixture(scope="module")
 def current():
+    if not shutil.which(cpp_declarations.COMPILER):
+        pytest.skip(f"no {cpp_declarations.COMPILER}")
     return surface.current()
 
 
@@ -26,8 +31,30 @@ def test_all_that_is_public_is_recorded(current):
         ("python f: a d=2 b=1 / c=None", False),
         ("python f: a b=1 /", False),
         ("python g: a b=1 / c=None", False),
+        ("python f: a b=1 / c=None d", False),
         ("python f", False),
     ],
 )
 def test_a_function_may_only_gain_arguments(new, is_kept):
     assert (surface.missing(["python f: a b=1 / c=None"], {new}) == []) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("new", "is_kept"),
+    [
+        ("c++ f: NDArray Options= / ->NDArray const", True),
+        ("c++ f: NDArray Options / ->NDArray const", False),
+        ("c++ f: NDArrays / ->NDArray const", False),
+        ("c++ f: NDArray / ->void const", False),
+        ("c++ f: NDArray / ->NDArray", False),
+    ],
+)
+def test_so_may_one_in_cpp(new, is_kept):
+    assert (surface.missing(["c++ f: NDArray / ->NDArray const"], {new}) == []) == is_kept
+
+
+def test_inline_functions_and_fields_are_public_and_private_members_are_not(current):
+    assert "c++ ndrt::NDArray::ndim: / ->int const" in current
+    assert "c++ ndrt::Slice::step #2 int64_t" in current
+    assert "c++ ndrt::KernelCall::num_inputs: / ->size_t const" in current
+    assert [entry for entry in current if "refuse_pointer" in entry or "ndrt::detail" in entry] == []
