@@ -13,7 +13,7 @@ class NamePattern {
   /// Throws if `pattern` is not one.
   explicit NamePattern(const std::string& pattern);
 
-  // These throw for a name that is too long to match.
+  // These throw for a name that is too long to match, or would take too much of the stack.
 
   bool matches_start_of(std::string_view name) const;
   bool is_found_in(std::string_view name) const;

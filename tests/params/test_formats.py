@@ -257,3 +257,26 @@ ndrt.nd.save({str(path)!r}, ndrt.nd.zeros(100_000))
     except OSError:
         return  # This file system cannot keep a killed process from leaving its temporary.
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_children_that_are_forked_during_a_save_do_not_write_to_its_file(run, tmp_path):
+    program = """
+import ctypes, os, threading, warnings, ndrt
+warnings.simplefilter("ignore")
+arrays = {str(i): ndrt.nd.full(20, i) for i in range(20_000)}
+saver = threading.Thread(target=ndrt.nd.save, args=("x.params", arrays))
+saver.start()
+while saver.is_alive():
+    if os.fork() == 0:
+        ctypes.CDLL(None).exit(0)
+    os.wait()
+assert [int(array[0].item()) for array in ndrt.nd.load("x.params").values()] == list(range(20_000))
+"""
+    run(sys.executable, "-c", program, cwd=tmp_path)
+
+
+def test_a_save_says_so_if_a_load_would_refuse_it(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("NDRT_FILE_LIMITS", "growth_floor=1000")
+    nd.save(tmp_path / "x.npz", nd.zeros(1_000_000), compress=True)
+    assert "NDRT_FILE_LIMITS=growth=" in capfd.readouterr().err
+    assert nd.load(tmp_path / "x.npz", limits={"growth": 10_000})[0].shape == (1_000_000,)

@@ -1,11 +1,11 @@
 #include "tests/shortage/shortage.h"
 
 #include <ndrt/runtime/memory.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
-#include <cstdio>
 #include <cstdlib>
 #include <new>
 
@@ -101,11 +101,9 @@ void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved.
 
-std::size_t fwrite(const void* data, std::size_t size, std::size_t count, std::FILE* file) {
-  return ndrt::test::disk_is_full() ? 0 : fwrite_unlocked(data, size, count, file);
+ssize_t pwrite(int file, const void* data, std::size_t bytes, off_t offset) {
+  return ndrt::test::disk_is_full() ? -1 : syscall(SYS_pwrite64, file, data, bytes, offset);
 }
-
-int fflush(std::FILE* file) { return ndrt::test::disk_is_full() ? EOF : fflush_unlocked(file); }
 
 // It does not wait for the disk, since these tests save thousands of times.
 int fsync(int /*file*/) { return ndrt::test::disk_is_full() ? -1 : 0; }

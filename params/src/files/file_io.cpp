@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <system_error>
 
@@ -40,14 +41,18 @@ std::filesystem::path follow_links(std::filesystem::path path) {
 
 }  // namespace
 
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
 InputFile::InputFile(const std::filesystem::path& path) : path_(path) {
   // Checked before opening, since opening a pipe would wait for a writer.
   struct stat info{};
   if (stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
     fail(ErrorKind::io, "cannot read '{}': it is not a regular file", printable(path.string()));
   }
-  file_.reset(std::fopen(path.c_str(), "rbe"));
-  if (file_ == nullptr || fstat(fileno(file_.get()), &info) != 0) fail_with_errno("read", path);
+  file_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file_ || fstat(file_.get(), &info) != 0) fail_with_errno("read", path);
   size_ = info.st_size;
 }
 
@@ -76,8 +81,7 @@ void InputFile::read(void* destination, std::int64_t bytes, std::string_view wha
 
 void InputFile::read_at(std::int64_t offset, void* destination, std::int64_t bytes) const {
   for (std::int64_t done = 0; done < bytes;) {
-    const ssize_t got =
-        pread(fileno(file_.get()), static_cast<char*>(destination) + done, bytes - done, offset + done);
+    const ssize_t got = pread(file_.get(), static_cast<char*>(destination) + done, bytes - done, offset + done);
     if (got < 0 && errno != EINTR) fail_with_errno("read", path_);
     if (got == 0) {
       fail(ErrorKind::io, "cannot read '{}' at byte {}: it shrank while it was being read",
@@ -116,11 +120,9 @@ AtomicFile::AtomicFile(const std::filesystem::path& path)
     fail(ErrorKind::io, "cannot write '{}': it is not a regular file", printable(path.string()));
   // A rename would replace even a file that is protected from writing.
   check(!exists || access(target_.c_str(), W_OK) == 0);
-  const int nameless = open(folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
-  if (nameless >= 0) file_.reset(fdopen(nameless, "wb"));
-  if (nameless >= 0 && file_ == nullptr) close(nameless);
-  if (file_ == nullptr) open_named();
-  if (exists) fchmod(fileno(file_.get()), old.st_mode & 0777);
+  file_ = Descriptor(open(folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
+  if (!file_) open_named();
+  if (exists) fchmod(file_.get(), old.st_mode & 0777);
 }
 
 AtomicFile::~AtomicFile() {
@@ -129,50 +131,71 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::open_named() {
   check(claim_name([&](const char* name) {
-    file_.reset(std::fopen(name, "wbxe"));
-    return file_ != nullptr;
+    file_ = Descriptor(open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    return static_cast<bool>(file_);
   }));
 }
 
 void AtomicFile::give_name() {
-  const std::string self = fmt::format("/proc/self/fd/{}", fileno(file_.get()));
+  const std::string self = fmt::format("/proc/self/fd/{}", file_.get());
   if (claim_name(
           [&](const char* name) { return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0; }))
     return;
   // There is no /proc, or links are forbidden, so the bytes are copied.
-  const std::unique_ptr<std::FILE, CloseFile> nameless = std::move(file_);
+  const Descriptor nameless = std::move(file_);
   struct stat info{};
-  check(fstat(fileno(nameless.get()), &info) == 0);
+  check(fstat(nameless.get(), &info) == 0);
   open_named();
-  fchmod(fileno(file_.get()), info.st_mode & 0777);
+  fchmod(file_.get(), info.st_mode & 0777);
   for (off_t done = 0; done < info.st_size;)
-    check(sendfile(fileno(file_.get()), fileno(nameless.get()), &done, info.st_size - done) > 0);
-  check(fsync(fileno(file_.get())) == 0);
+    check(sendfile(file_.get(), nameless.get(), &done, info.st_size - done) > 0);
+  check(fsync(file_.get()) == 0);
 }
 
 void AtomicFile::check(bool succeeded) const {
   if (!succeeded) fail_with_errno("write", given_);
 }
 
-void AtomicFile::write(const void* source, std::int64_t bytes) {
-  check(bytes == 0 || static_cast<std::int64_t>(std::fwrite(source, 1, bytes, file_.get())) == bytes);
+void AtomicFile::write_at(std::int64_t offset, const void* source, std::int64_t bytes) const {
+  for (std::int64_t done = 0; done < bytes;) {
+    const ssize_t put = pwrite(file_.get(), static_cast<const char*>(source) + done, bytes - done, offset + done);
+    check(put > 0 || (put < 0 && errno == EINTR));
+    done += std::max<ssize_t>(put, 0);
+  }
 }
 
-std::int64_t AtomicFile::offset() const { return ftello(file_.get()); }
+void AtomicFile::flush() {
+  write_at(offset_ - buffered_, buffer_.data(), buffered_);
+  buffered_ = 0;
+}
 
-void AtomicFile::seek(std::int64_t offset, int whence) { check(fseeko(file_.get(), offset, whence) == 0); }
+void AtomicFile::write(const void* source, std::int64_t bytes) {
+  if (buffered_ + bytes > std::ssize(buffer_)) flush();
+  if (bytes > std::ssize(buffer_)) {
+    write_at(offset_, source, bytes);
+  } else if (bytes > 0) {
+    std::memcpy(buffer_.data() + buffered_, source, bytes);
+    buffered_ += bytes;
+  }
+  offset_ += bytes;
+  size_ = std::max(size_, offset_);
+}
+
+void AtomicFile::seek(std::int64_t offset, int whence) {
+  flush();
+  offset_ = offset + (whence == SEEK_SET ? 0 : whence == SEEK_CUR ? offset_ : size_);
+}
 
 void AtomicFile::commit() {
-  check(std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0);
+  flush();
+  check(fsync(file_.get()) == 0);
   if (temporary_.empty()) give_name();
-  check(std::fclose(file_.release()) == 0);
+  check(close(file_.release()) == 0);
   check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
   temporary_.clear();
   // This makes the rename itself survive a power cut. Some file systems refuse, and the save stands anyway.
-  const int folder = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return;
-  fsync(folder);
-  close(folder);
+  if (const Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); folder)
+    fsync(folder.get());
 }
 
 }  // namespace ndrt::inline v1::detail

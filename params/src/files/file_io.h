@@ -3,17 +3,31 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <string_view>
+#include <utility>
 
 namespace ndrt::inline v1::detail {
 
 static_assert(std::endian::native == std::endian::little, "files are read and written in the host's byte order");
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
+/// Owns a file descriptor. A FILE would not do: a forked child flushes its copy of the buffer when it exits.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  explicit operator bool() const { return number_ >= 0; }
+  int get() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+
+ private:
+  int number_;
 };
 
 /// A regular file, read with a cursor that can never pass its end.
@@ -49,7 +63,7 @@ class InputFile {
 
  private:
   std::filesystem::path path_;
-  std::unique_ptr<std::FILE, CloseFile> file_;
+  Descriptor file_;
   std::int64_t size_ = 0;
   std::int64_t offset_ = 0;
   // Headers are read a few bytes at a time, out of this part of the file.
@@ -75,7 +89,7 @@ class AtomicFile {
     write(&value, sizeof(T));
   }
 
-  std::int64_t offset() const;
+  std::int64_t offset() const { return offset_; }
   /// As fseek.
   void seek(std::int64_t offset, int whence);
 
@@ -88,12 +102,18 @@ class AtomicFile {
   bool claim_name(const Create& create);
   void open_named();
   void give_name();
+  void write_at(std::int64_t offset, const void* source, std::int64_t bytes) const;
+  void flush();
 
   std::filesystem::path given_;
   std::filesystem::path target_;
   std::filesystem::path folder_;  ///< Made early, since nothing may fail once the target is replaced.
   std::filesystem::path temporary_;
-  std::unique_ptr<std::FILE, CloseFile> file_;
+  Descriptor file_;
+  std::int64_t offset_ = 0;
+  std::int64_t size_ = 0;
+  std::array<char, 8192> buffer_;  ///< Its first `buffered_` bytes belong just before `offset_`.
+  std::int64_t buffered_ = 0;
 };
 
 }  // namespace ndrt::inline v1::detail

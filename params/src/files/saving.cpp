@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <numeric>
 #include <set>
+#include <tuple>
 
 #include "params/src/files/open_file.h"
+#include "params/src/status.h"
 #include "params/src/text.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
@@ -26,6 +29,20 @@ void check_fit(const Outgoing& arrays, FileFormat format) {
       fail(ErrorKind::value, "cannot save {} as {}: it has no values; leave it out", quote(arrays.label(i)),
            to_string(format));
   }
+}
+
+/// The limits are there for strangers' files, but one's own can pass them too. The save stands, so nothing throws.
+void warn_unless_it_loads(const std::filesystem::path& path) noexcept {
+  std::ignore = status_of([&] {
+    try {
+      const OpenFile file(path, file_limits());
+      std::vector<std::size_t> all(file.entries.size());
+      std::iota(all.begin(), all.end(), 0);
+      file.check_growth(all);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::format) warn(fmt::format("saved, but a load will say: {}", error.what()));
+    }
+  });
 }
 
 }  // namespace
@@ -84,6 +101,7 @@ void write_file(const std::filesystem::path& path, const Outgoing& arrays) {
     default: fail(ErrorKind::value, "there is no file format {}", static_cast<int>(format));
   }
   file.commit();
+  warn_unless_it_loads(path);
 }
 
 }  // namespace ndrt::inline v1::detail
