@@ -69,8 +69,10 @@ void train(const speech::Recogniser& net, const speech::Corpus& corpus, const Se
                                      ndrt::optimizer::Adam({.learning_rate = 3e-3, .lr_scheduler = schedule}));
   const std::filesystem::path checkpoint = settings.name + ".checkpoint";
   const int rank = ndrt::distributed::rank();
+  const ndrt::NDArray recordings = ndrt::array({std::ssize(corpus.training)});
   if (exists(checkpoint)) {
-    trainer.load_checkpoint(checkpoint);
+    if ((trainer.load_checkpoint(checkpoint).at("recordings") != recordings).item<bool>())
+      throw std::runtime_error(checkpoint.string() + " comes from other recordings; delete it, or pass --name");
     if (rank == 0)
       std::cout << "Resuming " << checkpoint << " after step " << trainer.optimizer().num_update() << '\n';
   }
@@ -93,7 +95,8 @@ void train(const speech::Recogniser& net, const speech::Corpus& corpus, const Se
     ndrt::gluon::clip_global_norm(grads, 5.0 * ndrt::distributed::size());
     trainer.update(1);
 
-    if (step % kStepsPerCheckpoint == 0 || step == last) trainer.save_checkpoint(checkpoint);
+    if (step % kStepsPerCheckpoint == 0 || step == last)
+      trainer.save_checkpoint(checkpoint, {{"recordings", recordings}});
     if (rank == 0) show_progress(step, settings.steps, step == last, loss);
   }
 }

@@ -81,7 +81,8 @@ def main() -> None:
     trainer = gluon.Trainer(params, "adam", {"learning_rate": 3e-3, "lr_scheduler": schedule})
     checkpoint = Path(f"{arguments.name}.checkpoint")
     if checkpoint.exists():
-        trainer.load_checkpoint(checkpoint)
+        if trainer.load_checkpoint(checkpoint)["recordings"].item() != len(training):
+            raise SystemExit(f"{checkpoint} comes from other recordings; delete it, or pass --name")
         print(f"Resuming {checkpoint} after step {trainer.optimizer.num_update}")
     for step in range(trainer.optimizer.num_update + 1, arguments.steps + 1):
         random = np.random.default_rng(step)
@@ -95,7 +96,7 @@ def main() -> None:
         gluon.utils.clip_global_norm([parameter.grad() for parameter in params.values()], 5, check_isfinite=False)
         trainer.step(1)
         if step % 100 == 0 or step == arguments.steps:
-            trainer.save_checkpoint(checkpoint)
+            trainer.save_checkpoint(checkpoint, {"recordings": nd.array([len(training)], mx.cpu(), "int64")})
             print(f"[{'#' * (40 * step // arguments.steps):40}] step {step}, loss {loss.item():.2f}", flush=True)
 
     net.save_parameters(f"{arguments.name}.params")

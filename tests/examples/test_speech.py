@@ -65,6 +65,14 @@ def test_a_resumed_run_ends_with_the_same_bits(run, only, tmp_path):
     assert halfway != (tmp_path / "speech.params").read_bytes() == (tmp_path / "whole.params").read_bytes()
 
 
+@pytest.mark.parametrize("command", [["speech"], [sys.executable, TWIN]], ids=["c++", "python"])
+def test_it_does_not_resume_on_other_recordings(run, tmp_path, command):
+    for take in (0, 5):
+        write_wav(tmp_path / f"7_someone_{take}.wav", tune(7, 8000))
+    run(*command, tmp_path, "--steps", 1, cwd=tmp_path)
+    assert "other recordings" in run(*command, "--steps", 1, cwd=tmp_path, status=1).stderr
+
+
 def test_a_thousand_steps_learn_real_speech(run, only, data, tmp_path):
     folder = data / "spoken_digits"
     text = run("speech", folder, env=only, cwd=tmp_path, timeout=1200).stdout
