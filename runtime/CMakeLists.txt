@@ -38,7 +38,8 @@ ndrt_add_layer(ndrt_runtime
   src/cuda/pool.cpp
   src/cuda/releases.cpp
   src/cuda/staging.cpp
-  src/cuda/stream.cpp)
+  src/cuda/stream.cpp
+  src/cuda/transfer.cpp)
 if(NDRT_CUDA)
   # Never built. It gives lint the file's compile command.
   ndrt_add_layer(ndrt_no_cuda src/no_cuda.cpp)

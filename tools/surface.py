@@ -4,7 +4,6 @@ An entry is a line. `./dev generate` adds new ones to the record, and never take
 what breaks no program, such as a type that is spelled another way.
 """
 
-import contextlib
 import importlib
 import inspect
 import pkgutil
@@ -97,10 +96,7 @@ def members(name: str, kind: type) -> Iterator[str]:
 
 def public_modules() -> Iterator[ModuleType]:
     found = ["ndrt", *(module.name for module in pkgutil.walk_packages(ndrt.__path__, "ndrt."))]
-    for name in sorted(name for name in found if "._" not in name):
-        # Some exist only to say what ndrt lacks.
-        with contextlib.suppress(ImportError):
-            yield importlib.import_module(name)
+    return (importlib.import_module(name) for name in sorted(found) if "._" not in name)
 
 
 def python_names() -> Iterator[str]:

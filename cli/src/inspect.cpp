@@ -13,7 +13,7 @@
 namespace ndrt::cli {
 namespace {
 
-using detail::Chosen;
+using detail::ChosenArrays;
 using detail::OpenFile;
 using detail::Summary;
 using Summaries = std::vector<std::optional<Summary>>;
@@ -28,7 +28,7 @@ std::string sparkline(const Summary& summary) {
   return line;
 }
 
-void print_table(const OpenFile& file, const Chosen& chosen, const Summaries& summaries) {
+void print_table(const OpenFile& file, const ChosenArrays& chosen, const Summaries& summaries) {
   std::vector<detail::Row> rows = {{{"name", "dtype", "shape", "bytes"}}};
   if (!summaries.empty()) {
     rows[0].cells.insert(rows[0].cells.end(), {"min", "max", "mean", "std", "non-finite"});
@@ -59,7 +59,7 @@ void print_table(const OpenFile& file, const Chosen& chosen, const Summaries& su
     std::cout << detail::printable(fmt::format("metadata {}: {}", key, value)) << '\n';
 }
 
-Json to_json(const OpenFile& file, const Chosen& chosen, const Summaries& summaries) {
+Json to_json(const OpenFile& file, const ChosenArrays& chosen, const Summaries& summaries) {
   Json arrays = Json::array();
   for (std::size_t i = 0; i < chosen.indices.size(); ++i) {
     Json& array = arrays.emplace_back(json_layout(file.entries[chosen.indices[i]]));
@@ -109,7 +109,7 @@ void print_values(const OpenFile& file, const std::string& name, bool as_json) {
 void inspect(const InspectRequest& request, const FileLimits& limits) {
   const OpenFile file(request.file, limits);
   if (request.values) return print_values(file, *request.values, request.json);
-  const Chosen chosen = choose(file, request.naming);
+  const ChosenArrays chosen = choose(file, request.naming);
   detail::refuse_idle_steps(chosen.idle_steps);
   Summaries summaries;
   if (request.stats) summaries = summarize(file, chosen.indices, ProgressBar("inspecting").callback());

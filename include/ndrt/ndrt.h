@@ -1,5 +1,9 @@
 #pragma once
 
+#if __cplusplus < 202002L
+#error "ndrt needs C++20: compile with -std=c++20"
+#endif
+
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/ctc.h>

@@ -27,9 +27,6 @@ struct CopyToOptions {
 void copy_kernel(const KernelCall& call) { copy_converted(call, call.output(), call.input(0)); }
 void assign_kernel(const KernelCall& call) { copy_converted(call, call.input(0), call.input(1)); }
 
-// set_grad brings the gradient to the input's dtype and context.
-void pass_gradient(Backward& call) { call.set_grad(0, call.output_grad()); }
-
 constexpr OpDef kCopy = {
     .name = "copy",
     .aliases = {"_copy", "identity"},

@@ -1,7 +1,5 @@
 #include <ndrt/ops/attributes.h>
 
-#include <cmath>
-
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {

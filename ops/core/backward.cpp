@@ -12,7 +12,6 @@
 #include "ops/core/tape.h"
 #include "ops/views/reshape.h"
 #include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
 
 namespace ndrt::inline v1 {
 namespace {
@@ -97,14 +96,39 @@ void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
   frontier.add(history->node, history->output, grad);
 }
 
-void differentiate(Node& node, std::span<NDArray> output_grads, Frontier& frontier) {
-  if (node.released) {
+/// Keeps a node's record while it is read. Another thread, or a gradient itself, may run backward through it too.
+class Reading {
+ public:
+  explicit Reading(Node& node) : node_(node) {
+    unsigned readers = node.readers;
+    while (readers < Node::kReleased && !node.readers.compare_exchange_weak(readers, readers + 1)) {
+    }
+    if (readers < Node::kReleased) return;
     fail(ErrorKind::state,
          "backward: an earlier backward, finished or failed, has freed the record of '{}'; pass retain_graph to "
-         "that one, or detach() "
-         "arrays that are carried from one step to the next",
+         "that one, or detach() arrays that are carried from one step to the next",
          node.op->name);
   }
+
+  ~Reading() {
+    if (--node_.readers != Node::kReleased) return;
+    node_.options.reset();
+    node_.inputs.clear();
+    node_.saved_inputs.clear();
+    node_.saved_outputs.clear();
+  }
+
+  Reading(const Reading&) = delete;
+  Reading& operator=(const Reading&) = delete;
+
+  /// The last reader will free the record.
+  void release() const { node_.readers |= Node::kReleased; }
+
+ private:
+  Node& node_;
+};
+
+void differentiate(const Node& node, std::span<NDArray> output_grads, Frontier& frontier) {
   if (node.op->gradient == nullptr) fail(ErrorKind::state, "backward: '{}' has no gradient", node.op->name);
   std::vector<NDArray> input_grads(node.inputs.size());
   Backward call(node, output_grads, input_grads);
@@ -112,14 +136,6 @@ void differentiate(Node& node, std::span<NDArray> output_grads, Frontier& fronti
   for (std::size_t i = 0; i < input_grads.size(); ++i) {
     if (input_grads[i].defined()) frontier.add(node.inputs[i].source, node.inputs[i].source_output, input_grads[i]);
   }
-}
-
-void release(Node& node) {
-  node.released = true;
-  node.options.reset();
-  node.inputs.clear();
-  node.saved_inputs.clear();
-  node.saved_outputs.clear();
 }
 
 /// Runs the tape backward, and returns the leaves that it reaches with their gradients.
@@ -142,8 +158,9 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
       leaves.push_back(std::move(entry));
       continue;
     }
+    const Reading reading(*entry.node);
     differentiate(*entry.node, entry.grads, frontier);
-    if (!options.retain_graph) release(*entry.node);
+    if (!options.retain_graph) reading.release();
   }
   return leaves;
 }
@@ -189,16 +206,19 @@ void Backward::set_grad(std::size_t i, const NDArray& grad) {
 
 std::vector<NDArray> autograd::grad(const std::vector<NDArray>& heads, const std::vector<NDArray>& leaves,
                                     const BackwardOptions& options) {
-  for (std::size_t i = 0; i < leaves.size(); ++i) {
-    if (!leaves[i].grad().defined())
-      fail(ErrorKind::state, "grad: variable {} is no leaf; call its attach_grad", i);
+  // Taken now, since a custom gradient may change what is a leaf.
+  std::vector<std::shared_ptr<Node>> nodes;
+  for (const NDArray& leaf : leaves) {
+    if (!leaf.grad().defined())
+      fail(ErrorKind::state, "grad: variable {} is no leaf; call its attach_grad", nodes.size());
+    nodes.push_back(detail::history_of(leaf)->node);
   }
   const Pause pause(options.train_mode);
   const std::vector<Frontier::Entry> reached = propagate(heads, options);
   std::vector<NDArray> grads;
-  for (const NDArray& leaf : leaves) {
-    const auto found = std::ranges::find(reached, detail::history_of(leaf)->node, &Frontier::Entry::node);
-    grads.push_back(found == reached.end() ? zeros_like(leaf) : found->grads[0].copy());
+  for (const std::shared_ptr<Node>& node : nodes) {
+    const auto found = std::ranges::find(reached, node, &Frontier::Entry::node);
+    grads.push_back(found == reached.end() ? zeros_like(node->grad) : found->grads[0].copy());
   }
   return grads;
 }

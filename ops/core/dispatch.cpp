@@ -69,6 +69,13 @@ class Unrecorded : autograd::Scope {
 
 }  // namespace
 
+constexpr OpDef kSecondHandle = {
+    .name = "view",
+    .inputs = {{.name = "data"}},
+    .forward = [](const Forward& call) { return std::vector{call.input(0)}; },
+    .gradient = pass_gradient,
+};
+
 class Dispatch {
  public:
   using Outputs = InlineVector<NDArray, kMaxKernelOutputs>;
@@ -97,6 +104,10 @@ class Dispatch {
     std::vector<NDArray> results;
     if (op_.gradient == nullptr && !op_.constant) {
       results = op_.forward(call);
+      // Otherwise attach_grad on the result would change the input too.
+      for (NDArray& result : results) {
+        if (is_an_input(result)) result = call_op(kSecondHandle, {result});
+      }
     } else {
       const Unrecorded unrecorded;
       results = op_.forward(call);
@@ -110,6 +121,9 @@ class Dispatch {
     check_out_count(results.size());
     for (std::size_t i = 0; i < out_.size(); ++i) {
       check_out(out_[i], results[i].shape(), results[i].dtype(), results[i].context());
+      // A result may be a view of an input that an earlier write would change.
+      const auto clashes = [&](const NDArray& out) { return may_overlap(view_of(results[i]), view_of(out)); };
+      if (std::ranges::any_of(out_.first(i), clashes)) results[i] = results[i].copy();
     }
     for (std::size_t i = 0; i < out_.size(); ++i) results[i].copyto(out_[i]);
     return {out_.begin(), out_.end()};
@@ -206,6 +220,12 @@ class Dispatch {
     return has_arrays ? cpu() : Context::current();
   }
 
+  bool is_an_input(const NDArray& array) const {
+    return array.defined() && std::ranges::any_of(inputs_, [&](const NDArray& input) {
+             return input.defined() && &ArrayImpl::of(input) == &ArrayImpl::of(array);
+           });
+  }
+
   bool is_written_directly(std::size_t i, const Inference::Output& declared) const {
     if (i >= out_.size() || out_[i].dtype() != declared.written_as) return false;
     for (std::size_t earlier = 0; earlier < i; ++earlier) {
@@ -278,7 +298,7 @@ class Dispatch {
     const bool debug = settings().debug && device.capture() == nullptr;
     if (device.on_gpu()) {
       if (debug) cuda::synchronize(device);  // Whatever crashes now is not this op's doing.
-      cuda::note_launch(device, op_.name);
+      cuda::note_launch(op_.name);
       op_.gpu(call);
       if (debug) cuda::synchronize(device, op_.name);
     } else {

@@ -4,6 +4,8 @@
 
 #include <ndrt/ops/op.h>
 
+#include <atomic>
+
 #include "runtime/src/array_impl.h"
 
 namespace ndrt::inline v1::detail {
@@ -31,7 +33,9 @@ struct Node {
   std::size_t visible_outputs = 0;
   std::vector<NDArray> saved_inputs;  ///< Undefined where not saved.
   std::vector<NDArray> saved_outputs;
-  bool released = false;  ///< Backward has run, and has let go of all the above.
+  /// How many backward passes are reading the above, plus kReleased once one of them has asked to free it.
+  std::atomic<unsigned> readers = 0;
+  static constexpr unsigned kReleased = 1U << 31;
 
   NDArray grad;
   GradReq grad_req = GradReq::write;
@@ -63,6 +67,9 @@ const History* current_history_of(const NDArray& array);
 inline const InputDef& input_def(const OpDef& op, std::size_t i) {
   return op.inputs[i < op.inputs.size() ? i : op.inputs.size() - 1];
 }
+
+/// For an op whose output is its input: copied, converted, moved or broadcast. set_grad undoes each of those.
+inline void pass_gradient(Backward& call) { call.set_grad(0, call.output_grad()); }
 
 /// Whether this thread is recording, and a gradient could flow through the op to one of `inputs`.
 bool should_record(const OpDef& op, Arrays inputs);

@@ -58,6 +58,9 @@ constexpr OpDef kOnes = {
 void infer_full(Inference& call) {
   const auto& options = call.options<FullOptions>();
   check_fits(view_of(to_number(options.value)), options.dtype);
+  const auto* rounded = std::get_if<double>(&options.value.value());
+  if (options.dtype == DType::uint64 && rounded != nullptr && *rounded >= 0x1p63)
+    fail(ErrorKind::value, "a value of 2^63 or more would be rounded; assign it to the elements of an array");
   infer_new_array<FullOptions>(call);
 }
 

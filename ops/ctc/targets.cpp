@@ -1,5 +1,6 @@
 #include "ops/ctc/targets.h"
 
+#include "ops/indexing/length_checks.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1::detail::ctc {
@@ -120,11 +121,7 @@ void check_data(const ViewCall& call) {
 }
 
 void check_lengths(const ViewCall& call, std::size_t input, const char* name, std::optional<bool> flag) {
-  if (flag && *flag != call.has_input(input)) {
-    fail(ErrorKind::value,
-         "use_{0} is {1}, but {0} is {2}; leave the flag out, since lengths that are given are always used", name,
-         *flag, *flag ? "missing" : "given");
-  }
+  check_length_flag(flag, call.has_input(input), name);
   if (!call.has_input(input)) return;
   const Shape expected{call.input(kData).shape()[1]};
   if (call.input(input).shape() != expected) {

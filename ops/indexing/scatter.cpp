@@ -4,7 +4,6 @@
 #include "ops/engine/on_cpu.h"
 #include "ops/indexing/sorted_scatter.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
 namespace detail {

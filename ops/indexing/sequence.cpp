@@ -1,10 +1,13 @@
 #include "ops/indexing/sequence.h"
 
+#include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/views.h>
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
-#include "ops/layers/parts.h"
+#include "ops/indexing/gather.h"
+#include "ops/indexing/length_checks.h"
+#include "ops/views/reshape.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
@@ -19,10 +22,7 @@ void infer_sequence(Inference& call) {
     fail(ErrorKind::value, "expected time and batch as the first two axes, got shape {} with time on axis {}",
          shape, axis);
   }
-  if (call.input(1).shape() != Shape{shape[1 - axis]} || call.input(1).dtype() == DType::bool_) {
-    fail(ErrorKind::value, "expected a length for each of {} samples, got {} of shape {}", shape[1 - axis],
-         call.input(1).dtype(), call.input(1).shape());
-  }
+  check_a_length_for_each(call.input(1), shape[1 - axis]);
   check_fits(view_of(Operand(call.options<SequenceOptions>().value)), call.input(0).dtype());
   const SequenceLengths lengths(call);
   for (std::int64_t sample = 0; call.is_on_host(1) && sample < shape[1 - axis] && lengths[sample] >= 0;) ++sample;
@@ -95,14 +95,48 @@ constexpr OpDef kReverse = {
     .forward = sequence_forward<true>,
 };
 
+std::vector<NDArray> sequence_last_forward(const Forward& call) {
+  const auto& attrs = call.options<SequenceAttrs>();
+  const Shape& given = call.input(0).shape();
+  check_length_flag(attrs.use_lengths, call.has_input(1));
+  if (given.size() < 2 || (attrs.axis != 0 && attrs.axis != 1) || given[attrs.axis] == 0) {
+    fail(ErrorKind::value,
+         "expected a batch and one step or more as the first two axes, got shape {} with time on "
+         "axis {}",
+         given, attrs.axis);
+  }
+  const NDArray x = swapaxes(call.input(0), 0, attrs.axis);
+  if (!call.has_input(1)) return {x[-1].copy()};
+  const NDArray& lengths = call.input(1);
+  check_a_length_for_each(view_of(lengths), x.shape()[1]);
+  Shape column{1, x.shape()[1]};
+  column.resize(x.ndim(), 1);
+  // In float64, where a length of 0 cannot wrap round and a fraction stays one, so that both are reported.
+  const NDArray last = reshape_exactly(lengths.detach().astype(DType::float64) - 1, column);
+  return {take_along_axis(x, broadcast_exactly(last, replace_axis(x.shape(), 0, {1})), 0, kRaiseEvenIfNegative)[0]};
+}
+
+constexpr OpDef kLast = {
+    .name = "sequence_last",
+    .aliases = {"SequenceLast"},
+    .doc = "Each sample's step at index length - 1, or its last.",
+    .inputs = {{.name = "data"}, kLengths},
+    .options = describe_options<SequenceAttrs>(kUseLengths, kTimeAxis),
+    .forward = sequence_last_forward,
+};
+
 }  // namespace
 
-OpList sequence_ops() { return {&kMask, &kReverse}; }
+OpList sequence_ops() { return {&kMask, &kReverse, &kLast}; }
 
 }  // namespace detail
 
 NDArray sequence_mask(const NDArray& x, const NDArray& lengths, const SequenceMaskOptions& options) {
   return call_op(detail::kMask, {x, lengths}, detail::SequenceAttrs{options});
+}
+
+NDArray sequence_last(const NDArray& x, const NDArray& lengths, std::int64_t axis) {
+  return call_op(detail::kLast, {x, lengths}, detail::SequenceAttrs{{.axis = axis}});
 }
 
 NDArray sequence_reverse(const NDArray& x, const NDArray& lengths) {

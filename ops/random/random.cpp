@@ -95,7 +95,7 @@ void infer_integers(Inference& call) {
 
 constexpr OpDef kIntegers = random_op<Integers>({
     .name = "random_randint",
-    .aliases = {"randint", "_random_randint"},
+    .aliases = {"_random_randint"},
     .doc = "Draws integers evenly from [low, high).",
     .options =
         describe_new_array<IntegerDraw>(required(field<&IntegerDraw::low>("low", "The lowest value.")),
@@ -111,7 +111,6 @@ void infer_bernoulli(Inference& call) {
 
 constexpr OpDef kBernoulli = random_op<Bernoulli>({
     .name = "random_bernoulli",
-    .aliases = {"bernoulli"},
     .doc = "Draws 1 with some probability, else 0.",
     .options = describe_new_array<BernoulliDraw>(field<&BernoulliDraw::prob>("prob", "The probability of 1.")),
     .infer = infer_bernoulli,
@@ -129,7 +128,6 @@ std::vector<NDArray> sort_random_keys(const Forward& call) {
 
 constexpr OpDef kPermutation = {
     .name = "random_permutation",
-    .aliases = {"permutation"},
     .doc = "The numbers below `n`, in random order.",
     .options = describe_options<PermutationDraw>(required(field<&PermutationDraw::count>("n", "How many.")),
                                                  field<&PermutationDraw::context>("ctx", "The result's context.")),

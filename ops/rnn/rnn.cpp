@@ -9,7 +9,7 @@
 
 #include "ops/copy/conversions.h"
 #include "ops/core/families.h"
-#include "ops/layers/parts.h"
+#include "ops/indexing/length_checks.h"
 #include "ops/rnn/scan.h"
 #include "ops/views/reshape.h"
 #include "runtime/src/fail.h"

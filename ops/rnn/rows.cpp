@@ -4,6 +4,7 @@
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
+#include "ops/indexing/length_checks.h"
 #include "ops/views/reshape.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
@@ -45,10 +46,7 @@ Batch Batch::of(const NDArray& data, const NDArray& lengths) {
   const std::int64_t samples = data.shape()[1];
   const BatchSize padded{steps, samples, steps * samples};
   if (!lengths.defined()) return {padded};
-  if (lengths.shape() != Shape{samples} || lengths.dtype() == DType::bool_) {
-    fail(ErrorKind::value, "expected a length for each of {} samples, got {} of shape {}", samples, lengths.dtype(),
-         lengths.shape());
-  }
+  check_a_length_for_each(view_of(lengths), samples);
   if (lengths.context().is_gpu()) return {padded, lengths};
 
   const IndexReader reader(view_of(lengths));

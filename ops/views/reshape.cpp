@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "ops/core/families.h"
+#include "ops/core/tape.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
@@ -217,19 +218,16 @@ NDArray broadcast_by_codes(const Forward& call) {
 
 NDArray broadcast_literally(const Forward& call) { return broadcast_view(call.input(0), call.options<Shape>()); }
 
-// set_grad sums over the broadcast axes.
-void sum_gradient(Backward& call) { call.set_grad(0, call.output_grad()); }
-
 constexpr OpDef kBroadcastTo = view_op<broadcast_by_codes>({
     .name = "broadcast_to",
     .doc = "A view that repeats axes of extent 1. It cannot be written to.",
     .options = describe_options<ShapeOptions>(
         required(field<&ShapeOptions::shape>("shape", "The result's shape; 0 keeps an extent."))),
-    .gradient = sum_gradient,
+    .gradient = pass_gradient,
 });
 
 constexpr OpDef kBroadcastExactly = view_op<broadcast_literally>(
-    {.name = "broadcast_to", .options = describe_options<Shape>(), .gradient = sum_gradient});
+    {.name = "broadcast_to", .options = describe_options<Shape>(), .gradient = pass_gradient});
 
 }  // namespace
 

@@ -24,7 +24,6 @@ template <NDArray (*View)(const Forward&)>
 constexpr OpDef view_op(OpDef op) {
   op.inputs = {{.name = "data"}};
   op.forward = [](const Forward& call) { return std::vector{View(call)}; };
-  op.view = true;
   return op;
 }
 

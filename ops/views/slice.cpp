@@ -119,6 +119,9 @@ std::vector<NDArray> split_forward(const Forward& call) {
     fail(ErrorKind::value, "axis {} of shape {} does not divide into {} equal parts", axis, x.shape(),
          options.parts);
   }
+  // An empty axis divides into any number, and each part takes memory.
+  if (options.parts > std::max<std::int64_t>(x.shape()[axis], 1 << 20))
+    fail(ErrorKind::value, "{} parts are too many for an empty axis", options.parts);
   const std::int64_t extent = x.shape()[axis] / options.parts;
   std::vector<NDArray> parts;
   for (std::int64_t i = 0; i < options.parts; ++i) {
@@ -146,7 +149,6 @@ constexpr OpDef kSplit = {
         field<&SplitOptions::squeeze_axis, SplitInto>("squeeze_axis", "Drops that axis from each part.")),
     .forward = split_forward,
     .gradient = split_gradient,
-    .view = true,
     .several_outputs = true,
 };
 

@@ -93,7 +93,7 @@ Parameter ParameterDict::get_constant(std::string_view name, const NDArray& valu
   const std::string full_name = state_->prefix + std::string(name);
   const std::optional<Parameter> existing = find_own_or_shared(full_name);
   if (!existing) return add(Parameter::constant(full_name, value));
-  if (!ParameterImpl::of(*existing).is_constant || existing->shape() != value.shape()) {
+  if (!detail::snapshot_of(*existing)->is_constant || existing->shape() != value.shape()) {
     fail(ErrorKind::value, "'{}' exists already, and is not a constant of shape {}", full_name, value.shape());
   }
   return add(*existing);

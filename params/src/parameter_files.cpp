@@ -32,10 +32,11 @@ class Matching {
         expected.insert(name);
         if (!arrays_.contains(name)) continue;
         found = &arrays_.at(name);
-        check_fit(name, ParameterImpl::of(parameter), *found);
+        check_fit(name, *detail::snapshot_of(parameter), *found);
       }
       if (found == nullptr) {
         missing_.push_back(names[0]);
+        states_of_missing_[names[0]] = detail::snapshot_of(parameter);
       } else {
         matched.push_back(parameter);
         values.push_back(*found);
@@ -96,7 +97,10 @@ class Matching {
       const std::string ours = wanted.substr(0, wanted.size() - shared);
       const std::string theirs = found.substr(0, found.size() - shared);
       const auto is_explained = [&](const std::string& name) {
-        return name.starts_with(ours) && arrays_.contains(theirs + name.substr(ours.size()));
+        if (!name.starts_with(ours)) return false;
+        const auto entry = arrays_.find(theirs + name.substr(ours.size()));
+        return entry != arrays_.end() && entry->second.defined() &&
+               states_of_missing_.at(name)->merged_shape(entry->second.shape());
       };
       if (shared == 0 || !std::ranges::all_of(missing_, is_explained)) continue;
       if (theirs.empty())
@@ -112,6 +116,7 @@ class Matching {
   const LoadOptions& options_;
   const std::map<std::string, NDArray, std::less<>>& arrays_;
   std::vector<std::string> missing_;
+  std::map<std::string, detail::Snapshot> states_of_missing_;
   std::vector<std::string> extra_;
   std::vector<std::string> problems_;
 };
@@ -192,7 +197,7 @@ void ParameterDict::save(const std::filesystem::path& path, const SaveOptions& o
            options.strip_prefix);
     }
     arrays.push_back(
-        {parameter.name().substr(options.strip_prefix.size()), ParameterImpl::of(parameter).mean_of_copies()});
+        {parameter.name().substr(options.strip_prefix.size()), detail::snapshot_of(parameter)->mean_of_copies()});
   }
   ndrt::save(path, arrays);
 }

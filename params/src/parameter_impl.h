@@ -4,11 +4,10 @@
 
 namespace ndrt::inline v1::detail {
 
-/// A parameter's state. A change is made to a copy, which is moved back only if nothing has thrown: that is
-/// how a call on a whole dict can change all of its parameters or none.
+/// A parameter's state, which never changes once it is in the parameter. A change is made to a copy, which takes
+/// its place only if nothing has thrown. So a call on a whole dict changes all of its parameters or none, and a
+/// thread that is reading keeps what it has.
 struct ParameterImpl {
-  static ParameterImpl& of(const Parameter& parameter) { return *parameter.impl_; }
-
   std::string name;
   Shape shape;
   bool rank_is_known = true;
@@ -49,23 +48,51 @@ struct ParameterImpl {
   void spread(const NDArray& first);
 };
 
+using Snapshot = std::shared_ptr<const ParameterImpl>;
+
+/// What the handles to one parameter share.
+struct ParameterCell {
+  static ParameterCell& of(const Parameter& parameter) { return *parameter.cell_; }
+
+  const std::string name;
+  Snapshot state;  ///< Only for the functions below, which lock it.
+};
+
+NDRT_API Snapshot snapshot_of(const Parameter& parameter);
+/// It cannot fail.
+void commit(const Parameter& parameter, Snapshot state);
+/// As `commit`, but returns false if the parameter has got its first values since `before`.
+bool commit_unless_overtaken(const Parameter& parameter, const Snapshot& before, Snapshot state);
+
 /// The distinct contexts of `requested` in order, or the current one if there are none.
 std::vector<Context> resolve(const Contexts& requested);
+
+template <class Change>
+Snapshot changed_copy(const Snapshot& state, const Change& change) {
+  auto copy = std::make_shared<ParameterImpl>(*state);
+  change(*copy);
+  return copy;
+}
 
 /// Applies `change` to each parameter, or to none if it throws for one.
 template <class Parameters, class Change>
 void change_all(const Parameters& all, const Change& change) {
   // A copy, since a user's initializer may add to the dict.
   const std::vector<Parameter> parameters(all.begin(), all.end());
-  std::vector<ParameterImpl> changed;
-  for (const Parameter& parameter : parameters) change(changed.emplace_back(ParameterImpl::of(parameter)));
-  auto next = changed.begin();
-  for (const Parameter& parameter : parameters) ParameterImpl::of(parameter) = std::move(*next++);
+  std::vector<Snapshot> changed;
+  changed.reserve(parameters.size());
+  for (const Parameter& parameter : parameters) changed.push_back(changed_copy(snapshot_of(parameter), change));
+  for (std::size_t i = 0; i < parameters.size(); ++i) commit(parameters[i], std::move(changed[i]));
 }
 
+/// If threads race to end a deferred initialization, all get the values of the first. No lock is held over
+/// `change`, since an initializer may wait for Python's.
 template <class Change>
 void change_one(const Parameter& parameter, const Change& change) {
-  change_all(std::initializer_list<Parameter>{parameter}, change);
+  while (true) {
+    const Snapshot before = snapshot_of(parameter);
+    if (commit_unless_overtaken(parameter, before, changed_copy(before, change))) return;
+  }
 }
 
 }  // namespace ndrt::inline v1::detail

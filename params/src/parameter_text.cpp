@@ -18,6 +18,8 @@ namespace {
 using detail::ParameterImpl;
 using detail::printable;
 using detail::Row;
+using detail::Snapshot;
+using detail::snapshot_of;
 
 constexpr std::size_t kTextColumns = 4;  // The columns after these hold numbers, and are aligned right.
 
@@ -77,7 +79,7 @@ std::string to_html(const std::vector<Row>& rows, std::string_view caption) {
 std::vector<Row> describe(const ParameterDict& dict) {
   std::vector<Row> rows = {
       {{"name", "shape", "dtype", "context", "bytes", "min", "max", "mean", "std", "non-finite"}}};
-  for (const Parameter& parameter : dict) rows.push_back(describe(ParameterImpl::of(parameter)));
+  for (const Parameter& parameter : dict) rows.push_back(describe(*snapshot_of(parameter)));
   return rows;
 }
 
@@ -85,9 +87,9 @@ std::string describe_totals(const ParameterDict& dict) {
   std::int64_t values = 0;
   std::int64_t bytes = 0;
   for (const Parameter& parameter : dict) {
-    const ParameterImpl& state = ParameterImpl::of(parameter);
-    values += state.copies.empty() ? 0 : state.copies[0].size();
-    bytes += state.copies.empty() ? 0 : state.copies[0].nbytes();
+    const Snapshot state = snapshot_of(parameter);
+    values += state->copies.empty() ? 0 : state->copies[0].size();
+    bytes += state->copies.empty() ? 0 : state->copies[0].nbytes();
   }
   return fmt::format("{}, {} values, {}", detail::counted(dict.size(), "parameter"), values,
                      detail::describe_bytes(bytes));
@@ -97,9 +99,9 @@ std::string describe_totals(const ParameterDict& dict) {
 
 std::string to_string(const Parameter& parameter) {
   return detail::text_or("Parameter", [&] {
-    const ParameterImpl& state = ParameterImpl::of(parameter);
-    return fmt::format("{} {} (shape={}, dtype={})", state.is_constant ? "Constant" : "Parameter",
-                       printable(state.name), shape_text(state), state.dtype);
+    const Snapshot state = snapshot_of(parameter);
+    return fmt::format("{} {} (shape={}, dtype={})", state->is_constant ? "Constant" : "Parameter",
+                       printable(state->name), shape_text(*state), state->dtype);
   });
 }
 

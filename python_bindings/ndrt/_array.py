@@ -22,6 +22,10 @@ def _one_or_many(entries: tuple[Any, ...]) -> Any:
     return entries[0] if len(entries) == 1 else entries
 
 
+def _per_axis(bounds: Any) -> Any:
+    return bounds if hasattr(bounds, "__len__") else (bounds,)
+
+
 def _logical(op: Callable[..., NDArray], *operands: object) -> NDArray:
     for operand in operands:
         if not (isinstance(operand, bool) or (isinstance(operand, NDArray) and operand._dtype_name == "bool")):
@@ -114,7 +118,7 @@ class Members:
         self: NDArray, begin: Sequence[int | None], end: Sequence[int | None], step: Sequence[int | None] = ()
     ) -> NDArray:
         """A view of begin:end:step along the first axes."""
-        begin, end, step = ((bounds,) if isinstance(bounds, int) else bounds for bounds in (begin, end, step))
+        begin, end, step = map(_per_axis, (begin, end, step))
         if len(begin) != len(end) or len(step) not in (0, len(begin)):
             raise error.ValueError(f"slice: expected begin, end and step of one length, got {begin}, {end}, {step}")
         return self[tuple(map(slice, begin, end, step or [None] * len(begin)))]

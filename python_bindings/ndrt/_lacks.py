@@ -37,7 +37,7 @@ _LACKING = {
 
 
 def _explain(module: str, name: str) -> str | None:
-    for pattern, feature in _LACKING[module].items():
+    for pattern, feature in _LACKING.get(module, {}).items():
         if re.fullmatch(pattern, name):
             return f"there is no {module}.{name}: ndrt lacks {feature}"
     return None
@@ -54,6 +54,14 @@ def no_attribute(module: str, name: str) -> Exception:
     return ImportError(explanation) if is_import else AttributeError(explanation)
 
 
-def no_module(full_name: str) -> ImportError:
-    """What a module that only stands in for MXNet's raises."""
-    return ImportError(_explain(*full_name.rsplit(".", 1)), name=full_name)
+class _LastFinder:
+    """Python asks it only for a module that it has not found."""
+
+    @staticmethod
+    def find_spec(fullname: str, path: object = None, target: object = None) -> None:
+        parent, _, name = fullname.rpartition(".")
+        if explanation := _explain(parent, name):
+            raise ImportError(explanation, name=fullname)
+
+
+sys.meta_path.append(_LastFinder())

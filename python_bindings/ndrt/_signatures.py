@@ -112,7 +112,8 @@ def public_names(op: _core.Op) -> Iterator[str]:
 def is_method(op: _core.Op) -> bool:
     """Whether `x.op(...)` stands for `nd.op(x, ...)`, unless NDArray has a member of that name."""
     takes_one = len(op.inputs) == 1 and not op.inputs[0][2]
-    return takes_one or op.name in {"dot", "pick", "take"}
+    is_function_only = op.name in {"activation", "cast", "dropout", "full_like", "l2_normalization", "stop_gradient"}
+    return (takes_one and not is_function_only) or op.name in {"dot", "pick", "take"}
 
 
 _NAMES_IN_SIGNATURES = {

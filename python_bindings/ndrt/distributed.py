@@ -17,32 +17,32 @@ def _listed(arrays: NDArray | Iterable[NDArray]) -> list[NDArray]:
 
 
 def rank() -> int:
-    return _core.training.rank()
+    return _core.distributed.rank()
 
 
 def size() -> int:
-    return _core.training.size()
+    return _core.distributed.size()
 
 
 def local_rank() -> int:
     """The rank among the processes of this machine, by which to choose a GPU."""
-    return _core.training.local_rank()
+    return _core.distributed.local_rank()
 
 
 def set_timeout(seconds: float) -> None:
     """How long a call waits for the other ranks before it raises: half an hour at first."""
-    _core.training.set_timeout(seconds)
+    _core.distributed.set_timeout(seconds)
 
 
 def barrier() -> None:
-    _core.training.barrier()
+    _core.distributed.barrier()
 
 
 def allreduce(arrays: NDArray | Iterable[NDArray]) -> None:
     """Replaces each array, in place, by its sum over the ranks."""
-    _core.training.allreduce(_listed(arrays))
+    _core.distributed.allreduce(_listed(arrays))
 
 
 def broadcast(arrays: NDArray | Iterable[NDArray], root: int = 0) -> None:
     """Writes the values of rank `root` into the arrays of the others."""
-    _core.training.broadcast(_listed(arrays), root)
+    _core.distributed.broadcast(_listed(arrays), root)

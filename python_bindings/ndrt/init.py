@@ -67,12 +67,15 @@ class Initializer:
         """Fills `arr`, whatever its name `desc` is."""
         self._init_weight(desc, arr)
 
+    def _current_kwargs(self) -> dict[str, Any]:
+        return getattr(self, "_kwargs", {})
+
     def dumps(self) -> str:
         """The JSON form, which `create` reads: the class's name and the arguments given to this `__init__`."""
-        return _to_json(type(self).__name__, getattr(self, "_kwargs", {}))
+        return _to_json(type(self).__name__, self._current_kwargs())
 
     def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={value!r}" for name, value in getattr(self, "_kwargs", {}).items())
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self._current_kwargs().items())
         return f"{type(self).__name__}({arguments})"
 
 
@@ -94,6 +97,9 @@ class _Drawn(Initializer):
         vars(self).update(kwargs)
         self._kind, self._names = kind, list(kwargs)
         self._fill()  # Refuses bad arguments now.
+
+    def _current_kwargs(self) -> dict[str, Any]:
+        return {name: getattr(self, name) if name in self._names else given for name, given in self._kwargs.items()}
 
     def _fill(self) -> _core.Fill:
         arguments = {name: getattr(self, name) for name in self._names}

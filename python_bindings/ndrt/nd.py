@@ -88,6 +88,9 @@ def slice(
     return part if out is None else part.copyto(out)
 
 
+crop = slice
+
+
 def slice_axis(
     data: NDArray, axis: int, begin: int | None, end: int | None, out: NDArray | None = None, name: str | None = None
 ) -> NDArray:
@@ -129,6 +132,7 @@ __all__ = [
     "arange",
     "array",
     "concatenate",
+    "crop",
     "empty",
     "from_dlpack",
     "from_numpy",

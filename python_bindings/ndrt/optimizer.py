@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
@@ -98,8 +99,10 @@ class Optimizer:
     def lr_scheduler(self, schedule: Schedule | None) -> None:
         if schedule is not None and not callable(schedule):
             raise error.TypeError(f"optimizer: expected an lr_scheduler that can be called, got {schedule!r}")
-        self._native.set_schedule(schedule)
         self._schedule = schedule
+        # The collector cannot see into the library, and a schedule may refer to what owns this optimizer.
+        owner: Any = weakref.proxy(self)
+        self._native.set_schedule(None if schedule is None else lambda update: owner._schedule(update))
 
     @property
     def clip_gradient(self) -> float | None:

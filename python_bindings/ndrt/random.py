@@ -31,12 +31,12 @@ def seed(seed_state: int, ctx: Context | str = "all") -> None:
 
 def get_state() -> tuple[int, int]:
     """Where the generator stands: its seed, and the number of draws since."""
-    return _core.training.random_state()
+    return _core.random_state()
 
 
 def set_state(state: tuple[int, int]) -> None:
     """Goes back to what `get_state` gave, so that the draws that followed repeat."""
-    _core.training.set_random_state(*state)
+    _core.set_random_state(*state)
 
 
 def _draw(

@@ -92,6 +92,18 @@ Attr to_attr(nb::handle object, AttrType type) {
   refuse_type(type == AttrType::context ? "expected a context" : "expected a single value", object);
 }
 
+std::vector<NDArray> to_arrays(const nb::list& given, const char* role) {
+  std::vector<NDArray> arrays;
+  for (const nb::handle array : given) arrays.push_back(expect_array(array, role));
+  return arrays;
+}
+
+NamedArrays to_named_arrays(const nb::dict& given, const char* role) {
+  NamedArrays named;
+  for (const auto& [name, array] : given) named.push_back({to_text(name), expect_array(array, role)});
+  return named;
+}
+
 nb::tuple to_python(const Shape& shape) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(shape)));
   if (!tuple.is_valid()) throw nb::python_error();

@@ -31,6 +31,9 @@ GradReq to_grad_req(const std::string& name);
 const char* name_of(GradReq grad_req);
 Attr to_attr(nb::handle object, AttrType type);
 
+std::vector<NDArray> to_arrays(const nb::list& given, const char* role);
+NamedArrays to_named_arrays(const nb::dict& given, const char* role);
+
 nb::tuple to_python(const Shape& shape);
 nb::object to_python(const Attr& attr);
 /// None for an undefined array.
@@ -53,6 +56,7 @@ void bind_params(nb::module_& module);
 void bind_files(nb::module_ module);
 void bind_blocks(nb::module_ module);
 void bind_training(nb::module_ module);
+void bind_distributed(nb::module_ module);
 void bind_hosted_ctc(nb::module_& module);
 
 }  // namespace ndrt::python

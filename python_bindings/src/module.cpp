@@ -46,5 +46,6 @@ NB_MODULE(_core, module) {
   bind_files(module.def_submodule("files"));
   bind_blocks(module.def_submodule("blocks"));
   bind_training(module.def_submodule("training"));
+  bind_distributed(module.def_submodule("distributed"));
   bind_hosted_ctc(module);
 }

@@ -1,4 +1,4 @@
-// Initializers, parameters and files. gluon/parameter.py gives them MXNet's signatures.
+// Initializers and parameters. gluon/parameter.py gives them MXNet's signatures.
 
 #include "params/src/parameter_impl.h"
 #include "python_bindings/src/initializers.h"
@@ -23,12 +23,6 @@ ParameterOptions to_options(const nb::dict& given) {
   read(options.allow_deferred_init, "allow_deferred_init");
   read(options.differentiable, "differentiable");
   return options;
-}
-
-NamedArrays to_named_arrays(const nb::dict& arrays) {
-  NamedArrays named;
-  for (const auto& [name, array] : arrays) named.push_back({to_text(name), expect_array(array, "each value")});
-  return named;
 }
 
 /// What to work on without the lock, while another thread may add to the dict.
@@ -76,7 +70,7 @@ void bind_initializers(nb::module_& module) {
   module.def(
       "load_initializer",
       [](const nb::dict& arrays, nb::handle default_init) {
-        return init::Initializer(init::Load(to_named_arrays(arrays), to_initializer(default_init)));
+        return init::Initializer(init::Load(to_named_arrays(arrays, "each value"), to_initializer(default_init)));
       },
       "arrays"_a, "default_init"_a.none());
 }
@@ -103,11 +97,13 @@ void bind_parameter(nb::module_& module) {
       .def_prop_ro("dtype", [](const Parameter& self) { return to_string(self.dtype()); })
       .def_prop_ro(
           "identity",
-          [](const Parameter& self) { return reinterpret_cast<std::uintptr_t>(&detail::ParameterImpl::of(self)); })
+          [](const Parameter& self) { return reinterpret_cast<std::uintptr_t>(&detail::ParameterCell::of(self)); })
       .def_prop_ro("is_initialized", &Parameter::is_initialized)
       .def_prop_rw(
           "grad_req", [](const Parameter& self) { return name_of(self.grad_req()); },
           [](const Parameter& self, const std::string& name) { self.set_grad_req(to_grad_req(name)); })
+      .def_prop_ro("asked_grad_req",
+                   [](const Parameter& self) { return name_of(detail::snapshot_of(self)->grad_req); })
       .def_prop_rw("lr_mult", &Parameter::lr_mult, &Parameter::set_lr_mult)
       .def_prop_rw("wd_mult", &Parameter::wd_mult, &Parameter::set_wd_mult)
       .def("set_shape",
@@ -192,7 +188,7 @@ void bind_dict(nb::module_& module) {
              released(self, [&](const ParameterDict& stable) { stable.load(path, options); });
            })
       .def("load_dict", [](const ParameterDict& self, const nb::dict& arrays, const LoadOptions& options) {
-        released(self, [&, named = to_named_arrays(arrays)](const ParameterDict& stable) {
+        released(self, [&, named = to_named_arrays(arrays, "each value")](const ParameterDict& stable) {
           stable.load_dict(named, options);
         });
       });

@@ -1,4 +1,6 @@
-// Contexts, streams, threads and memory.
+// Contexts, streams, threads, memory and the random generator.
+
+#include <nanobind/stl/pair.h>
 
 #include <forward_list>
 
@@ -76,6 +78,11 @@ void bind_runtime(nb::module_& module) {
   module.def("check_errors", check_errors, "Raises an error that a finished kernel has reported. It never waits.");
   module.def("set_num_threads", set_num_threads, "count"_a, "Bounds the threads of CPU ops and of OpenBLAS.");
   module.def("num_threads", num_threads);
+  module.def("random_state", [] {
+    const random::State state = random::get_state();
+    return std::pair(state.seed, state.draws);
+  });
+  module.def("set_random_state", [](std::uint64_t seed, std::uint64_t draws) { random::set_state({seed, draws}); });
   module.def("seed", random::seed);
   module.def("describe_installation", describe_installation, ReleasesGil());
 

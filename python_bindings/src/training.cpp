@@ -1,6 +1,4 @@
-// Schedules, optimizers, the trainer and the ranks. The package's modules give them MXNet's signatures.
-
-#include <nanobind/stl/pair.h>
+// Schedules, optimizers and the trainer. The package's modules give them MXNet's signatures.
 
 #include "params/src/training/optimizer_impl.h"
 #include "python_bindings/src/convert.h"
@@ -82,9 +80,7 @@ void bind_optimizers(nb::module_& module) {
 }
 
 void save_checkpoint(const Trainer& self, const Path& path, const nb::dict& extra) {
-  NamedArrays named;
-  for (const auto [name, array] : extra)
-    named.push_back({to_text(name), expect_array(array, "save_checkpoint: each value of extra")});
+  const NamedArrays named = to_named_arrays(extra, "save_checkpoint: each value of extra");
   without_gil([&] { self.save_checkpoint(path, named); });
 }
 
@@ -114,12 +110,6 @@ void bind_trainer(nb::module_& module) {
       .def("load_checkpoint", load_checkpoint);
 }
 
-ArrayList to_arrays(const nb::list& given, const char* role) {
-  ArrayList arrays;
-  for (const nb::handle array : given) arrays.push_back(expect_array(array, role));
-  return arrays;
-}
-
 void bind_utilities(nb::module_& module) {
   module.def("clip_global_norm", [](const nb::list& given, double max_norm) {
     const ArrayList arrays = to_arrays(given, "clip_global_norm: each array");
@@ -134,27 +124,6 @@ void bind_utilities(nb::module_& module) {
         return gluon::split_and_load(data, contexts, {axis, even});
       },
       ReleasesGil());
-  module.def("random_state", [] {
-    const random::State state = random::get_state();
-    return std::pair(state.seed, state.draws);
-  });
-  module.def("set_random_state", [](std::uint64_t seed, std::uint64_t draws) { random::set_state({seed, draws}); });
-}
-
-void bind_ranks(nb::module_& module) {
-  module.def("rank", distributed::rank, ReleasesGil());
-  module.def("size", distributed::size, ReleasesGil());
-  module.def("local_rank", distributed::local_rank, ReleasesGil());
-  module.def("barrier", distributed::barrier, ReleasesGil());
-  module.def("set_timeout", distributed::set_timeout);
-  module.def("allreduce", [](const nb::list& given) {
-    const ArrayList arrays = to_arrays(given, "allreduce: each array");
-    without_gil([&] { distributed::allreduce(arrays); });
-  });
-  module.def("broadcast", [](const nb::list& given, int root) {
-    const ArrayList arrays = to_arrays(given, "broadcast: each array");
-    without_gil([&] { distributed::broadcast(arrays, root); });
-  });
 }
 
 }  // namespace
@@ -164,7 +133,6 @@ void bind_training(nb::module_ module) {
   bind_optimizers(module);
   bind_trainer(module);
   bind_utilities(module);
-  bind_ranks(module);
 }
 
 }  // namespace ndrt::python

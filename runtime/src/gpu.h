@@ -116,7 +116,7 @@ void check_is_on_device(const DeviceCall& call, const void* memory);
 /// The context whose memory this is. It does not start CUDA.
 NDRT_API Context context_of_address(const void* memory);
 /// Remembers an op's name for the report of a crash.
-void note_launch(const DeviceCall& call, const char* op);
+void note_launch(const char* op);
 
 enum class Pending { take, keep };
 /// The error that a kernel has reported on the stream that wrote `storage`.

@@ -1,4 +1,4 @@
-// gpu.h for a build without CUDA. No GPU context can be made there, so only the census is ever asked.
+// gpu.h for a build without CUDA. No GPU context can be made there, so what needs one is never called.
 
 #include "runtime/src/gpu.h"
 #include "runtime/src/staging.h"
@@ -16,6 +16,9 @@ void DeviceCall::leave() noexcept {}
 void DeviceCall::order(Storage&, bool) const { refuse(); }
 void DeviceCall::throw_in_capture(const char*) { refuse(); }
 
+/// As launch.cuh declares it, so that a plug-in with kernels for both devices still loads.
+[[noreturn]] NDRT_API void throw_launch_error(int /*cuda_error*/) { refuse(); }
+
 namespace cuda {
 
 const Census& census() {
@@ -30,7 +33,7 @@ void release_later(Storage&, Owner*, Release) noexcept {}
 void collect_garbage() noexcept {}
 void check_is_on_device(const DeviceCall&, const void*) { refuse(); }
 Context context_of_address(const void*) { return cpu(); }
-void note_launch(const DeviceCall&, const char*) {}
+void note_launch(const char*) {}
 std::optional<Error> pending_error(Storage&, Pending) { return std::nullopt; }
 
 void probe(int) { refuse(); }

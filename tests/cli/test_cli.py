@@ -223,3 +223,19 @@ def test_the_manuals_commands_run(ndrt, data):
     assert examples
     for line, output in examples:
         assert ndrt(line).stdout == output
+
+
+def test_no_pattern_overflows_the_stack(ndrt):
+    nd.save("long.params", {"a" * 4000: nd.ones(1)})
+    assert "1 array" in ndrt("inspect long.params --select a{100}").stdout
+    for pattern, cause in [
+        ("((((((((((((a|b))))))))))))*", "nested too deeply"),
+        ("(" * 30000 + ")" * 30000, "over 4096 bytes"),
+    ]:
+        assert cause in ndrt(f"inspect long.params --select '{pattern}'", status=2).stderr
+
+
+@pytest.mark.parametrize("pattern", ["arg:fc_w", "^fc.weight"])
+def test_diff_selects_a_pair_by_its_name_in_either_file(ndrt, pattern):
+    np.savez("b.npz", **{"fc.weight": WEIGHT, "other": WEIGHT})
+    assert ndrt(f"diff a.npz b.npz --names torch --select {pattern}").stdout == "1 array (equal: 1)\n"

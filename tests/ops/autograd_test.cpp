@@ -1,5 +1,8 @@
 #include <ndrt/ndrt.h>
 
+#include <latch>
+#include <thread>
+
 #include "tests/support/devices.h"
 #include "tests/support/tensor.h"
 
@@ -126,6 +129,41 @@ TEST_P(Autograd, ACustomFunctionSuppliesItsOwnGradient) {
   EXPECT_THAT(values_of(x.grad()), ElementsAre(3, 0));
   x *= 2;
   EXPECT_ERROR(backward(y), state, "written after");
+}
+
+TEST_P(Autograd, ACustomGradientMayDetachTheLeafThatGradWasAskedFor) {
+  const NDArray x = leaf(context);
+  const autograd::Function doubling = {
+      .forward = [](Arrays inputs) { return std::vector{2 * inputs[0]}; },
+      .backward =
+          [&](Backward& call) {
+            x.attach_grad(GradReq::null);
+            call.set_grad(0, full(call.input_shape(0), 2, context, call.input_dtype(0)));
+          },
+  };
+  EXPECT_THAT(values_of(autograd::grad({recorded([&] { return doubling({x})[0]; })}, {x})[0]), ElementsAre(2, 2));
+}
+
+TEST_P(Autograd, OfThreadsThatShareAGraphEachGetsItsGradientOrIsToldThatItIsFreed) {
+  const NDArray x = leaf(context);
+  for (int round = 0; round < 50; ++round) {
+    const NDArray y = recorded([&] {
+      NDArray chain = x;
+      for (int i = 0; i < 50; ++i) chain = chain * 1;
+      return chain;
+    });
+    std::latch start(2);
+    const auto differentiate = [&] {
+      start.arrive_and_wait();
+      try {
+        EXPECT_THAT(values_of(autograd::grad({y}, {x})[0]), ElementsAre(1, 1));
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(), testing::HasSubstr("has freed the record"));
+      }
+    };
+    const std::jthread other(differentiate);
+    differentiate();
+  }
 }
 
 TEST(AutogradChain, AMillionOpsNeitherOverflowTheStackNorLeak) {

@@ -124,7 +124,7 @@ TEST_P(Parameters, ADeferredOneIsDrawnOnceItsShapeIsKnown) {
   weight.initialize(init::One(), context);
   EXPECT_THAT(weight.list_ctx(), ElementsAre(context));
   weight.set_shape({0, 2, 0});
-  EXPECT_ERROR(weight.data(), deferred, "'weight'", "(4, 2, 0)", "set_shape");
+  EXPECT_ERROR(weight.data(), deferred, "'weight'", "(4, 2, 0)", "set its shape");
   EXPECT_ERROR(weight.set_shape({5, 2, 3}), value, "(4, 2, 0)", "(5, 2, 3)");
   weight.set_shape({4, 2, 3});
   EXPECT_EQ(sum(weight.data()).item<int>(), 24);

@@ -1,6 +1,8 @@
 """The trainer's rules, and its files."""
 
+import gc
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -277,3 +279,47 @@ def test_the_example_learns_and_resumes_in_a_new_process(run, only, tmp_path):
     assert run("train", tmp_path / "parts", 70, env=only).stdout != text
     run("train", tmp_path / "parts", env=only)
     assert (tmp_path / "parts").read_bytes() == (tmp_path / "whole").read_bytes()
+
+
+def test_a_schedule_may_save_freeze_and_replace_itself(ctx, tmp_path):
+    """So may a signal's handler, which Python runs inside it."""
+    params = zeroed_pair(ctx)
+
+    def schedule(_):
+        trainer.save_checkpoint(tmp_path / "before")
+        params[1].grad_req = "null"
+        trainer.optimizer.lr_scheduler = None
+        return 1
+
+    trainer = gluon.Trainer(params, "sgd", {"lr_scheduler": schedule})
+    give_gradients(params, ONES)
+    trainer.step(1)
+    assert firsts(params) == [-1, 0]
+    trainer.load_checkpoint(tmp_path / "before")
+    assert (firsts(params), trainer.optimizer.num_update) == ([0, 0], 0)
+
+
+def test_a_frozen_parameter_stays_even_if_its_data_gets_a_gradient(ctx):
+    params = zeroed_pair(ctx)
+    params[1].grad_req = "null"
+    params[1].data().attach_grad()
+    give_gradients(params, ONES)
+    gluon.Trainer(params, "sgd", {"learning_rate": 1}).step(1)
+    assert firsts(params) == [-1, 0]
+
+
+def test_a_model_that_is_its_own_schedule_is_collected():
+    model = Model(mx.cpu())
+    model.trainer = gluon.Trainer(model.params, "sgd", {"lr_scheduler": lambda _, owner=model: 0.1})
+    model.train(model.trainer, 1)
+    reference = weakref.ref(model)
+    del model
+    gc.collect()
+    assert reference() is None
+
+
+def test_the_advice_on_prefixes_points_to_a_checkpoints_weights_and_not_its_counts(tmp_path):
+    model = Model(mx.cpu())
+    gluon.Trainer(model.params, "sgd").save_checkpoint(tmp_path / "checkpoint")
+    with pytest.raises(ValueError, match='the prefix "net0_" in place of "net1_"'):
+        Model(mx.cpu(), "net1_").params.load(tmp_path / "checkpoint", ignore_extra=True)

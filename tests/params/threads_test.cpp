@@ -52,6 +52,29 @@ TEST_P(Threads, RunPrintAndSaveOneNet) {
   });
 }
 
+TEST_P(Threads, AllGetOneDrawOfADeferredParameter) {
+  const NDArray x = ones({2, 512}, context);
+  for (int round = 0; round < 20; ++round) {
+    const gluon::nn::Dense layer(256);
+    layer.initialize(init::Xavier(), context);
+    expect_the_same_in_each_thread([&](int) { return layer(x).to_vector<float>(); });
+  }
+}
+
+TEST_P(Threads, ShareAndCastTheParametersOfARunningLayer) {
+  const gluon::nn::Dense layer(4, {.in_units = 4});
+  layer.initialize(init::One(), context);
+  const NDArray x = ones({1, 4}, context);
+  expect_the_same_in_each_thread([&](int i) {
+    double total = 0;
+    for (int round = 0; round < 200; ++round) {
+      if (i == 1) layer.cast(round % 2 == 0 ? DType::float64 : DType::float32);
+      total += sum(gluon::nn::Dense(4, {.in_units = 4}, {.params = layer.params()})(x)).item<double>();
+    }
+    return total;
+  });
+}
+
 TEST_P(Threads, TrainTheirOwnNetsOnSharedData) {
   const TemporaryFolder folder;
   const auto first = make_net();

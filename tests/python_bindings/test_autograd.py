@@ -88,3 +88,14 @@ def test_a_functions_own_exception_and_wrong_results_come_through():
         y = Broken()(leaf([1], mx.cpu()))
     with pytest.raises(ValueError, match="2 gradients for 1 inputs"):
         y.backward()
+
+
+@pytest.mark.parametrize("op", [nd.reshape_like, nd.broadcast_like])
+def test_a_result_is_never_its_inputs_own_handle(ctx, op):
+    x = leaf([1, 2], ctx)
+    with autograd.record():
+        y = x * 3
+        same, other = op(y, y), op(y, y)
+    other.attach_grad()
+    autograd.backward([y, same])
+    assert x.grad.tolist() == [6, 6]

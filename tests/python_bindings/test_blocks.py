@@ -269,6 +269,8 @@ def test_blocks_in_a_list_get_a_warning():
         "gluon.data",
         "metric",
         "optimizer.RMSProp",
+        "io",
+        "gluon.model_zoo",
     ],
 )
 def test_what_ndrt_lacks_says_so(path):
@@ -280,3 +282,11 @@ def test_what_ndrt_lacks_says_so(path):
     if name.islower():
         with pytest.raises(ImportError, match="ndrt lacks"):
             importlib.import_module(f"{module}.{name}")
+
+
+def test_a_child_cannot_be_deleted_and_stay_in_the_files():
+    block = gluon.Block()
+    block.head, block.note = nn.Dense(2), ""
+    del block.note
+    with pytest.raises(TypeError, match="'head' is registered"):
+        del block.head

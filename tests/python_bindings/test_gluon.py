@@ -142,3 +142,15 @@ def test_a_dict_may_grow_while_an_initializer_or_another_thread_works_on_it():
         for i in range(3000):
             params.get(str(i))
     assert (first.data().tolist(), len(params), len(summaries.result())) == ([1, 1], 3102, 30)
+
+
+def test_pickle_keeps_what_is_not_in_effect_and_an_extent_of_0():
+    whole = gluon.Parameter("whole", shape=(2,), dtype="int32")
+    constant = gluon.Constant("constant", [1])
+    constant.lr_mult = 3
+    params = gluon.ParameterDict()
+    params.get("arg:empty", shape=(0, 3))
+    params.load_dict({"empty": nd.zeros((0, 3))}, rename=lambda name: f"arg:{name}")
+    whole, constant, empty = pickle.loads(pickle.dumps([whole, constant, params["arg:empty"]]))
+    whole.cast("float32")
+    assert (whole.grad_req, constant.lr_mult, empty.data().shape) == ("write", 3, (0, 3))

@@ -78,3 +78,9 @@ def test_bad_arguments_are_named():
         init.Normal(None)
     with pytest.raises(ValueError, match="cannot initialize 'bias': Xavier needs two axes"):
         init.Xavier()(init.InitDesc("bias", {"__lr_mult__": "2"}), nd.zeros(2))
+
+
+def test_the_json_and_the_listing_follow_a_changed_argument():
+    initializer = init.Uniform(1)
+    initializer.scale = 2
+    assert (init.create(initializer.dumps()).scale, repr(initializer)) == (2, "Uniform(scale=2)")

@@ -8,6 +8,7 @@ import typing
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import generate
@@ -101,3 +102,27 @@ def test_hundreds_of_threads_may_multiply_at_once(capfd):
     with ThreadPoolExecutor(count) as pool:
         assert set(pool.map(multiply, range(count))) == {250}
     assert capfd.readouterr() == ("", "")
+
+
+def test_several_outs_may_overlap_the_input(ctx):
+    x = nd.array([1, 2], ctx)
+    nd.split(x, 2, axis=0, out=[x[1:], x[:1]])
+    assert x.tolist() == [2, 1]
+
+
+def test_sizes_and_integers_that_cannot_be_honoured_are_refused():
+    with pytest.raises(ValueError, match="too many"):
+        nd.split(nd.zeros((2, 0)), 2**40)
+    with pytest.raises(ValueError, match="skips integers"):
+        nd.arange(2**53 + 1, 2**53 + 4, dtype="int64")
+    with pytest.raises(ValueError, match="would be rounded; assign"):
+        nd.full(1, 2**63 + 5, dtype="uint64")
+    x = nd.empty(1, dtype="uint64")
+    x[:] = 2**63 + 5
+    assert x.item() == 2**63 + 5
+
+
+def test_a_slice_takes_any_kind_of_bound():
+    x = nd.arange(4)
+    assert x.slice(np.int64(1), np.int64(3)).tolist() == [1, 2]
+    assert nd.crop(x, [None], [2]).tolist() == [0, 1]

@@ -235,6 +235,7 @@ NDRT_C_API ndrt_status ndrt_file_layout(const ndrt_file* file, size_t index, ndr
 /* `name` is valid as long as the file is, and empty in a plain list. `array` is a new handle, or null where MXNet
  * saved one without storage. Either may be left out. */
 NDRT_C_API ndrt_status ndrt_file_entry(const ndrt_file* file, size_t index, const char** name, ndrt_array** array);
+/* By name. `array` is as above. */
 NDRT_C_API ndrt_status ndrt_file_find(const ndrt_file* file, const char* name, ndrt_array** array);
 /* Handles that it gave stay valid. */
 NDRT_C_API void ndrt_file_free(ndrt_file* file);

@@ -55,11 +55,13 @@ void compare_values(const NDArray& a, const NDArray& b, const Tolerance& toleran
 
 /// The names of `a` in order, then those that only `b` has. All but the values is compared.
 std::vector<Difference> pair_up(const OpenFile& a, const OpenFile& b, const Naming& naming) {
-  Chosen first = choose(a, naming);
-  const Chosen second = choose(b, naming);
+  ChosenArrays first = choose(a, naming);
+  ChosenArrays second = choose(b, naming);
   std::erase_if(first.idle_steps,
                 [&](const std::string& step) { return std::ranges::count(second.idle_steps, step) == 0; });
   refuse_idle_steps(first.idle_steps);
+  add_counterparts(first, a, naming, second.names);
+  add_counterparts(second, b, naming, first.names);
 
   std::vector<Difference> differences;
   std::map<std::string_view, std::size_t> places;

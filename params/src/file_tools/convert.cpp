@@ -47,7 +47,7 @@ std::int64_t count_out_of_range(const NDArray& array, DType dtype) {
 
 Converted convert_file(const OpenFile& file, const std::filesystem::path& out, const Conversion& conversion,
                        const Progress& progress) {
-  const Chosen chosen = choose(file, conversion.naming);
+  const ChosenArrays chosen = choose(file, conversion.naming);
   refuse_idle_steps(chosen.idle_steps);
   Converted result{chosen.indices.size(), format_to_write(out, conversion.options)};
   if (result.format == FileFormat::mxnet && !conversion.options.format && out.extension() != ".params") {

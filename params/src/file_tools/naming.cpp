@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "params/src/file_tools/tools.h"
 #include "params/src/name_pattern.h"
@@ -9,7 +10,7 @@
 namespace ndrt::inline v1::detail {
 namespace {
 
-void strip_prefixes(Chosen& chosen, const std::vector<std::string>& prefixes) {
+void strip_prefixes(ChosenArrays& chosen, const std::vector<std::string>& prefixes) {
   bool fits = prefixes.empty();
   for (std::string& name : chosen.names) {
     const auto prefix =
@@ -21,7 +22,7 @@ void strip_prefixes(Chosen& chosen, const std::vector<std::string>& prefixes) {
   if (!fits) chosen.idle_steps.push_back(fmt::format("starts with '{}'", fmt::join(prefixes, "' or '")));
 }
 
-void rename(Chosen& chosen, const std::string& rule) {
+void rename(ChosenArrays& chosen, const std::string& rule) {
   const std::size_t equals = rule.rfind('=');
   if (equals == std::string::npos)
     fail(ErrorKind::value, "expected a renaming as REGEX=REPLACEMENT, got {}", quote(rule));
@@ -90,10 +91,16 @@ void rename_for_torch(std::vector<std::string>& names) {
   for (std::string& name : names) name = torch_name(without_tag(name));
 }
 
+void rename_all(ChosenArrays& chosen, const Naming& naming) {
+  strip_prefixes(chosen, naming.strip_prefixes);
+  for (const std::string& rule : naming.renames) rename(chosen, rule);
+  if (naming.for_torch) rename_for_torch(chosen.names);
+}
+
 }  // namespace
 
-Chosen choose(const OpenFile& file, const Naming& naming) {
-  Chosen chosen;
+ChosenArrays choose(const OpenFile& file, const Naming& naming) {
+  ChosenArrays chosen;
   const NamePattern pattern(naming.select.value_or(""));
   for (std::size_t i = 0; i < file.entries.size(); ++i) {
     std::string name = file.label(i);
@@ -102,9 +109,7 @@ Chosen choose(const OpenFile& file, const Naming& naming) {
     chosen.names.push_back(std::move(name));
   }
   if (naming.select && chosen.indices.empty()) chosen.idle_steps.push_back("matches " + quote(*naming.select));
-  strip_prefixes(chosen, naming.strip_prefixes);
-  for (const std::string& rule : naming.renames) rename(chosen, rule);
-  if (naming.for_torch) rename_for_torch(chosen.names);
+  rename_all(chosen, naming);
 
   std::map<std::string_view, std::size_t> origins;
   for (std::size_t i = 0; i < chosen.names.size(); ++i)
@@ -118,6 +123,20 @@ Chosen choose(const OpenFile& file, const Naming& naming) {
          quote(file.label(chosen.indices[i])), quote(chosen.names[i]));
   }
   return chosen;
+}
+
+void add_counterparts(ChosenArrays& chosen, const OpenFile& file, const Naming& naming,
+                      const std::vector<std::string>& others) {
+  std::set<std::string> wanted(others.begin(), others.end());
+  for (const std::string& name : chosen.names) wanted.erase(name);
+  if (!naming.select || wanted.empty()) return;
+  ChosenArrays all = choose(file, {});
+  rename_all(all, naming);
+  for (std::size_t i = 0; i < all.names.size(); ++i) {
+    if (wanted.erase(all.names[i]) == 0) continue;
+    chosen.indices.push_back(i);
+    chosen.names.push_back(all.names[i]);
+  }
 }
 
 void refuse_idle_steps(const std::vector<std::string>& steps) {

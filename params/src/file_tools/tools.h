@@ -40,14 +40,17 @@ struct Naming {
   bool for_torch = false;
 };
 
-struct Chosen {
+struct ChosenArrays {
   std::vector<std::size_t> indices;
   std::vector<std::string> names;
   bool is_renamed = false;
   std::vector<std::string> idle_steps;  ///< A description of each step that fitted no name.
 };
 
-NDRT_API Chosen choose(const OpenFile& file, const Naming& naming);
+NDRT_API ChosenArrays choose(const OpenFile& file, const Naming& naming);
+/// Adds the arrays that were not selected, but would get one of the names `others`.
+void add_counterparts(ChosenArrays& chosen, const OpenFile& file, const Naming& naming,
+                      const std::vector<std::string>& others);
 /// A step that fits nothing is a mistake.
 NDRT_API void refuse_idle_steps(const std::vector<std::string>& steps);
 

@@ -126,7 +126,7 @@ void PartReader::read(std::byte* destination, std::int64_t count) {
                    [](std::byte flag) { return std::min(flag, std::byte{1}); });
 }
 
-std::int64_t IndexReader::next() {
+std::int64_t StoredIndices::next() {
   if (used_ == batch_.size()) {
     constexpr std::int64_t kBatch = 4096;
     batch_.resize(std::min(left_, kBatch));

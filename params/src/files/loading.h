@@ -21,9 +21,9 @@ class PartReader {
 };
 
 /// A part's elements as whole numbers, one at a time.
-class IndexReader {
+class StoredIndices {
  public:
-  IndexReader(const OpenFile& file, const Part& part)
+  StoredIndices(const OpenFile& file, const Part& part)
       : reader_(file, part), dtype_(part.dtype), left_(part.count) {}
 
   /// There must be one left.

@@ -103,7 +103,7 @@ class NpzLister {
     const Part of_shape = read_part(name, "shape");
     check_limit(file_.limits, &FileLimits::rank, of_shape.count, "it has {} axes");
     std::vector<std::int64_t> extents(of_shape.count);
-    IndexReader reader(file_, of_shape);
+    StoredIndices reader(file_, of_shape);
     for (std::int64_t& extent : extents) extent = reader.next();
     if (extents.size() > kMaxRank) throw Refusal("the axes of a sparse array cannot be joined");
     Stored where{read_part(name, "data")};

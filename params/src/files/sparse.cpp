@@ -17,7 +17,7 @@ std::int64_t checked_index(std::int64_t index, std::int64_t extent, const char* 
 
 void read_rows(const OpenFile& file, const FileEntry& entry, const Stored& where, std::byte* destination) {
   PartReader values(file, where.values);
-  IndexReader rows(file, where.indices[0]);
+  StoredIndices rows(file, where.indices[0]);
   const std::int64_t count = where.indices[0].count;
   const std::int64_t row_size = where.values.count / count;
   for (std::int64_t i = 0; i < count; ++i) {
@@ -31,8 +31,8 @@ void read_csr(const OpenFile& file, const FileEntry& entry, const Stored& where,
   const std::int64_t count = where.values.count;
   const int width = itemsize(entry.dtype);
   PartReader values(file, where.values);
-  IndexReader ends(file, where.indices[0]);
-  IndexReader columns(file, where.indices[1]);
+  StoredIndices ends(file, where.indices[0]);
+  StoredIndices columns(file, where.indices[1]);
   std::vector<std::byte> batch(std::min(kBatch, count) * width);
   if (const std::int64_t start = ends.next(); start != 0)
     throw Refusal(fmt::format("its indptr starts at {}", start));

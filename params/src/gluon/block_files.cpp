@@ -12,7 +12,7 @@ namespace ndrt::inline v1::gluon {
 namespace {
 
 using detail::BlockState;
-using detail::ParameterImpl;
+using detail::ParameterCell;
 
 /// A block, and the names of the children that lead to it, each followed by a dot.
 struct Place {
@@ -51,11 +51,11 @@ class Naming {
  public:
   /// Structural names without `strip_prefix`, else full names less that prefix.
   Naming(const std::vector<Place>& places, const std::optional<std::string>& strip_prefix) {
-    std::map<const ParameterImpl*, std::size_t> positions;
+    std::map<const ParameterCell*, std::size_t> positions;
     for (const auto& [path, state] : places) {
       Flat flat;
       for (const auto& [name, parameter, saved_name] : own_parameters(*state)) {
-        const std::size_t position = positions.emplace(&ParameterImpl::of(parameter), targets.size()).first->second;
+        const std::size_t position = positions.emplace(&ParameterCell::of(parameter), targets.size()).first->second;
         if (position == targets.size()) targets.push_back({parameter, {}});
         std::vector<std::string>& names = targets[position].names;
         const std::string first =
@@ -129,12 +129,11 @@ class Naming {
 
 void Block::save_parameters(const std::filesystem::path& path, const SaveParametersOptions& options) const {
   NamedArrays arrays;
-  std::set<const ParameterImpl*> seen;
+  std::set<const ParameterCell*> seen;
   for (const Place& place : places_in(*this)) {
     for (const BlockState::Registered& entry : own_parameters(*place.state)) {
-      const ParameterImpl& state = ParameterImpl::of(entry.parameter);
-      if (seen.insert(&state).second || !options.deduplicate) {
-        arrays.push_back({place.path + entry.saved_name, state.mean_of_copies()});
+      if (seen.insert(&ParameterCell::of(entry.parameter)).second || !options.deduplicate) {
+        arrays.push_back({place.path + entry.saved_name, detail::snapshot_of(entry.parameter)->mean_of_copies()});
       }
     }
   }

@@ -17,7 +17,7 @@ void add_parameter(const gluon::Block& block, const std::string& name, const Sha
 NDArray data_for_input(const gluon::Block& block, const Parameter& parameter, const NDArray& x,
                        std::int64_t features) {
   const std::int64_t expected = parameter.shape().back();
-  if (expected == 0 && features > 0 && ParameterImpl::of(parameter).is_deferred()) {
+  if (expected == 0 && features > 0 && snapshot_of(parameter)->is_deferred()) {
     Shape shape = parameter.shape();
     shape.back() = features;
     parameter.set_shape(shape);

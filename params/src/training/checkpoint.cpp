@@ -59,7 +59,8 @@ class Restoration {
       refuse(fmt::format("its optimizer is {:?}, but the trainer's is {:?}", file.optimizer, optimizer));
     put_entries_in_order();
     for (std::size_t i = 0; i < file.entries.size(); ++i) {
-      prepare(changed_.emplace_back(trainer.trainees[i].impl()), file.entries[i]);
+      changed_.push_back(changed_copy(snapshot_of(trainer.trainees[i].parameter),
+                                      [&](ParameterImpl& parameter) { prepare(parameter, file.entries[i]); }));
     }
   }
 
@@ -72,7 +73,7 @@ class Restoration {
       if (trainee.parameter.is_initialized()) {
         trainee.parameter.set_data(entry.weight);
       } else {
-        trainee.impl() = std::move(changed_[i]);
+        detail::commit(trainee.parameter, changed_[i]);
       }
     }
     OptimizerImpl::of(trainer_.optimizer).settings = file.settings;
@@ -132,7 +133,7 @@ class Restoration {
   TrainerImpl& trainer_;
   const std::filesystem::path& path_;
   bool with_weights_;
-  std::vector<ParameterImpl> changed_;
+  std::vector<Snapshot> changed_;
 };
 
 }  // namespace
@@ -159,8 +160,8 @@ void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArra
     if (group != nullptr && group->rank() != 0) return "";
     detail::TrainerFile file = detail::states_of(*impl_);
     for (std::size_t i = 0; i < file.entries.size(); ++i) {
-      const detail::ParameterImpl& parameter = impl_->trainees[i].impl();
-      if (!parameter.is_deferred()) file.entries[i].weight = parameter.mean_of_copies();
+      const detail::Snapshot parameter = detail::snapshot_of(impl_->trainees[i].parameter);
+      if (!parameter->is_deferred()) file.entries[i].weight = parameter->mean_of_copies();
     }
     file.random_states = random_states;
     file.extra = extra;

@@ -108,7 +108,7 @@ void Nccl::run(const NDArray& array, const Start& start) {
   const DeviceCall device(context_);
   device.writes(storage_of(array));
   ++storage_of(array).version;
-  cuda::note_launch(device, "NCCL");
+  cuda::note_launch("NCCL");
   check(start(address(view_of(array)), device.stream_handle()));
   if (!std::exchange(has_run_, true)) renew_exit_handler();
 }

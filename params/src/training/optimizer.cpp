@@ -64,7 +64,8 @@ std::string OptimizerImpl::name() const {
 }
 
 double OptimizerImpl::rate_at(std::int64_t num_update) const {
-  const double rate = schedule ? schedule(num_update) : settings.learning_rate;
+  // A copy, since a schedule may put another in its place.
+  const double rate = schedule ? lr_scheduler::LRScheduler(schedule)(num_update) : settings.learning_rate;
   if (!(rate >= 0 && std::isfinite(rate)))
     fail(ErrorKind::value, "the schedule gave a learning rate of {} for update {}", rate, num_update);
   return rate;

@@ -30,17 +30,29 @@ void fill_from_first(const std::vector<NDArray>& copies) {
   for (std::size_t i = 1; i < copies.size(); ++i) copies[0].copyto(copies[i]);
 }
 
-void note_agreement(Trainee& trainee) {
-  const std::shared_ptr<Storage>& storage = ArrayImpl::of(trainee.impl().copies[0]).storage;
-  trainee.agreed_storage = storage;
-  trainee.agreed_version = storage->version;
-}
+/// A trainee, with its parameter as it was when the call last looked.
+struct Member {
+  Trainee* trainee;
+  Snapshot parameter;
 
-bool may_differ_between_ranks(const Trainee& trainee) {
-  if (trainee.impl().copies.empty()) return false;
-  const std::shared_ptr<Storage>& storage = ArrayImpl::of(trainee.impl().copies[0]).storage;
-  return trainee.agreed_version != storage->version || trainee.agreed_storage.lock() != storage;
-}
+  bool can_be_updated() const {
+    return is_trained(*parameter) && !parameter->copies.empty() && std::ranges::all_of(parameter->copies, leaf_of);
+  }
+
+  bool has_news() const { return is_trained(*parameter) && std::ranges::any_of(parameter->copies, is_fresh); }
+
+  void note_agreement() const {
+    const std::shared_ptr<Storage>& storage = ArrayImpl::of(parameter->copies[0]).storage;
+    trainee->agreed_storage = storage;
+    trainee->agreed_version = storage->version;
+  }
+
+  bool may_differ_between_ranks() const {
+    if (parameter->copies.empty()) return false;
+    const std::shared_ptr<Storage>& storage = ArrayImpl::of(parameter->copies[0]).storage;
+    return trainee->agreed_version != storage->version || trainee->agreed_storage.lock() != storage;
+  }
+};
 
 /// The sum of the fresh gradients, on the first context. It is a new array, unless there is nothing to add.
 NDArray sum_over_contexts(const ParameterImpl& parameter) {
@@ -70,48 +82,52 @@ class Round {
         held_(trainer.mutex),
         group_held_(Group::lock(trainer.group)) {}
 
+  void look_at_parameters() {
+    members_.resize(trainer_.trainees.size());
+    for (std::size_t i = 0; i < members_.size(); ++i)
+      members_[i] = {&trainer_.trainees[i], snapshot_of(trainer_.trainees[i].parameter)};
+  }
+
   /// Runs `check`, and finds the parameters that have a fresh gradient on any context of any rank. Weights that
   /// were set since the ranks last agreed become those of rank 0.
   template <class Check>
   void begin(double batch_size, const Check& check) {
-    std::vector<Trainee>& trainees = trainer_.trainees;
-    const auto has_news = [](const Trainee& trainee) {
-      return std::ranges::any_of(trainee.impl().copies, is_fresh);
-    };
+    look_at_parameters();
     if (trainer_.group == nullptr) {
       check();
       batch_size_ = batch_size;
-      for (Trainee& trainee : trainees) {
-        if (has_news(trainee)) due_.push_back(&trainee);
+      for (const Member& member : members_) {
+        if (member.has_news()) due_.push_back(&member);
       }
       return;
     }
     NDArray ballot;
     trainer_.group->meet(call_, [&] {
+      const double next_rate = ask_schedule(optimizer_.settings.num_update + 1);
       check();
       std::vector<double> own{batch_size};
-      for (const Trainee& trainee : trainees) {
-        own.push_back(has_news(trainee) ? 1 : 0);
-        own.push_back(may_differ_between_ranks(trainee) ? 1 : 0);
+      for (const Member& member : members_) {
+        own.push_back(member.has_news() ? 1 : 0);
+        own.push_back(member.may_differ_between_ranks() ? 1 : 0);
       }
       ballot = array(own, cpu());
-      return agenda();
+      return agenda(next_rate);
     });
     trainer_.group->sum(ballot);
     const auto* const votes = ballot.data<double>();
     batch_size_ = votes[0];
-    std::vector<Trainee*> differing;
-    for (std::size_t i = 0; i < trainees.size(); ++i) {
-      if (votes[1 + 2 * i] > 0) due_.push_back(&trainees[i]);
-      if (votes[2 + 2 * i] > 0) differing.push_back(&trainees[i]);
+    std::vector<const Member*> differing;
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      if (votes[1 + 2 * i] > 0) due_.push_back(&members_[i]);
+      if (votes[2 + 2 * i] > 0) differing.push_back(&members_[i]);
     }
     broadcast_weights(differing);
   }
 
   void check_gradients(bool allow_stale) const {
     std::optional<Context> checked;
-    for (const Trainee& trainee : trainer_.trainees) {
-      const ParameterImpl& parameter = trainee.impl();
+    for (const Member& member : members_) {
+      const ParameterImpl& parameter = *member.parameter;
       // A layer that has never run has not made its parameters yet.
       if (!is_trained(parameter) || (allow_stale && parameter.is_deferred())) continue;
       parameter.require_values();
@@ -146,10 +162,10 @@ class Round {
   void sum_gradients() const {
     std::vector<NDArray> sums;
     sums.reserve(due_.size());
-    for (const Trainee* trainee : due_) sums.push_back(sum_over_contexts(trainee->impl()));
+    for (const Member* member : due_) sums.push_back(sum_over_contexts(*member->parameter));
     if (trainer_.group != nullptr && !sums.empty()) distributed::allreduce(sums);
     for (std::size_t i = 0; i < due_.size(); ++i) {
-      for (const NDArray& copy : due_[i]->impl().copies) {
+      for (const NDArray& copy : due_[i]->parameter->copies) {
         const NDArray& grad = leaf_of(copy)->grad;
         if (&ArrayImpl::of(grad) != &ArrayImpl::of(sums[i])) sums[i].copyto(grad);
       }
@@ -161,14 +177,25 @@ class Round {
       update_weights(launch.arrays, {optimizer_.rule(), optimizer_.constants(batch_size_), launch.rates});
     optimizer_.settings.num_update = num_update_;
     for (std::size_t i = 0; i < due_.size(); ++i) {
-      due_[i]->state = std::move(next_states_[i]);
-      for (const NDArray& copy : due_[i]->impl().copies) leaf_of(copy)->grad_is_fresh = false;
-      if (trainer_.group != nullptr) note_agreement(*due_[i]);
+      due_[i]->trainee->state = std::move(next_states_[i]);
+      for (const NDArray& copy : due_[i]->parameter->copies) leaf_of(copy)->grad_is_fresh = false;
+      if (trainer_.group != nullptr) due_[i]->note_agreement();
     }
-    for (const Trainee* trainee : due_) fill_from_first(trainee->impl().copies);
+    for (const Member* member : due_) fill_from_first(member->parameter->copies);
   }
 
  private:
+  /// A schedule is the user's code, and may freeze or change parameters.
+  double ask_schedule(std::int64_t num_update) {
+    const bool has_schedule = static_cast<bool>(optimizer_.schedule);
+    const double rate = optimizer_.rate_at(num_update);
+    if (has_schedule) {
+      look_at_parameters();
+      std::erase_if(due_, [](const Member* member) { return !member->can_be_updated(); });
+    }
+    return rate;
+  }
+
   [[noreturn]] void refuse_stale(const ParameterImpl& parameter, Context context) const {
     fail(
         ErrorKind::state,
@@ -178,14 +205,14 @@ class Round {
   }
 
   /// All that must be the same for the ranks to keep the same weights.
-  std::string agenda() const {
+  std::string agenda(double next_rate) const {
     const OptimizerSettings& settings = optimizer_.settings;
     std::string text = fmt::format("the optimizer {}\nnum_update {}\nmulti_precision {}\n", optimizer_.name(),
                                    settings.num_update, settings.multi_precision);
     for (const auto& [name, member] : kRealSettings) text += fmt::format("{} {}\n", name, settings.*member);
-    text += fmt::format("a next learning rate of {}\n", optimizer_.rate_at(settings.num_update + 1));
-    for (const Trainee& trainee : trainer_.trainees) {
-      const ParameterImpl& parameter = trainee.impl();
+    text += fmt::format("a next learning rate of {}\n", next_rate);
+    for (const Member& member : members_) {
+      const ParameterImpl& parameter = *member.parameter;
       const char* place = parameter.copies.empty() ? "no values" : parameter.contexts[0].is_gpu() ? "GPU" : "CPU";
       text += fmt::format("parameter {:?} (shape {}, {}, {}, {}, lr_mult {}, wd_mult {})\n", parameter.name,
                           parameter.shape, parameter.dtype, place, is_trained(parameter) ? "trained" : "frozen",
@@ -194,23 +221,23 @@ class Round {
     return text;
   }
 
-  static void broadcast_weights(const std::vector<Trainee*>& trainees) {
-    if (trainees.empty()) return;
+  static void broadcast_weights(const std::vector<const Member*>& members) {
+    if (members.empty()) return;
     std::vector<NDArray> weights;
-    for (const Trainee* trainee : trainees) weights.push_back(trainee->impl().copies[0]);
+    for (const Member* member : members) weights.push_back(member->parameter->copies[0]);
     distributed::broadcast(weights);
-    for (Trainee* trainee : trainees) {
-      fill_from_first(trainee->impl().copies);
-      note_agreement(*trainee);
+    for (const Member* member : members) {
+      fill_from_first(member->parameter->copies);
+      member->note_agreement();
     }
   }
 
   /// The state that the update will write: with the arrays that the rule needs, which follow a `cast` or a
   /// `reset_ctx`.
-  ParameterState next_state(const Trainee& trainee) const {
-    ParameterState state = trainee.state;
+  ParameterState next_state(const Member& member) const {
+    ParameterState state = member.trainee->state;
     ++state.updates;
-    const NDArray& weight = trainee.impl().copies[0];
+    const NDArray& weight = member.parameter->copies[0];
     const DType dtype = widened(weight.dtype());
     const auto prepare = [&](NDArray& array, bool needed) {
       if (!needed) {
@@ -228,7 +255,7 @@ class Round {
     prepare(state.variance, optimizer_.rule() == UpdateRule::adam);
     if (is_half && !optimizer_.settings.multi_precision && !std::exchange(trainer_.has_warned_of_precision, true)) {
       warn(fmt::format("parameter '{}' is {}, which loses small updates; set the optimizer's multi_precision",
-                       trainee.parameter.name(), weight.dtype()));
+                       member.parameter->name, weight.dtype()));
     }
     return state;
   }
@@ -246,15 +273,13 @@ class Round {
     const OptimizerSettings& settings = optimizer_.settings;
     num_update_ = settings.num_update;
     if (due_.empty()) return;
+    for (const Member* member : due_)
+      num_update_ = std::max(num_update_, settings.begin_num_update + member->trainee->state.updates + 1);
+    const double rate = ask_schedule(num_update_);
     next_states_.reserve(due_.size());
-    for (const Trainee* trainee : due_) {
-      next_states_.push_back(next_state(*trainee));
-      num_update_ = std::max(num_update_, settings.begin_num_update + next_states_.back().updates);
-    }
-    const double rate = optimizer_.rate_at(num_update_);
-    for (std::size_t i = 0; i < due_.size(); ++i) {
-      const ParameterImpl& parameter = due_[i]->impl();
-      const ParameterState& state = next_states_[i];
+    for (const Member* member : due_) {
+      const ParameterImpl& parameter = *member->parameter;
+      const ParameterState& state = next_states_.emplace_back(next_state(*member));
       const NDArray& weight = parameter.copies[0];
       Launch& launch = launch_on(weight.context());
       for (const NDArray* array :
@@ -269,11 +294,12 @@ class Round {
   TrainerImpl& trainer_;
   OptimizerImpl& optimizer_;
   const char* call_;
-  std::lock_guard<std::mutex> held_;
+  std::lock_guard<std::recursive_mutex> held_;
   std::unique_lock<std::recursive_mutex> group_held_;
   autograd::Pause pause_;
 
-  std::vector<Trainee*> due_;
+  std::vector<Member> members_;
+  std::vector<const Member*> due_;
   double batch_size_ = 0;
   std::int64_t num_update_ = 0;
   std::vector<ParameterState> next_states_;  ///< One for each that is due.
@@ -295,7 +321,8 @@ Trainer::Trainer(const std::vector<Parameter>& parameters, const optimizer::Opti
                  const TrainerOptions& options)
     : impl_(
           std::make_shared<detail::TrainerImpl>(optimizer, options.distributed ? detail::Group::get() : nullptr)) {
-  Round(*impl_, "Trainer").begin(0, [&] {
+  Round round(*impl_, "Trainer");
+  round.begin(0, [&] {
     if (parameters.empty()) detail::fail(ErrorKind::value, "Trainer: expected at least one parameter");
     std::map<std::string_view, Parameter> seen;
     for (const Parameter& parameter : parameters) {
@@ -306,6 +333,7 @@ Trainer::Trainer(const std::vector<Parameter>& parameters, const optimizer::Opti
       }
       if (is_new) impl_->trainees.push_back({parameter});
     }
+    round.look_at_parameters();
   });
 }
 

@@ -26,8 +26,6 @@ struct Trainee {
   // The weight as it was when all ranks last had the same.
   std::weak_ptr<Storage> agreed_storage;
   std::uint64_t agreed_version = 0;
-
-  ParameterImpl& impl() const { return ParameterImpl::of(parameter); }
 };
 
 struct TrainerImpl {
@@ -37,7 +35,8 @@ struct TrainerImpl {
   Group* group;  ///< Null when training alone.
   std::vector<Trainee> trainees;
   bool has_warned_of_precision = false;
-  std::mutex mutex;
+  /// A schedule may save a checkpoint. So may a signal handler of Python's, which runs inside the schedule.
+  std::recursive_mutex mutex;
 };
 
 }  // namespace ndrt::inline v1::detail

@@ -7,6 +7,7 @@ from .._dtypes import DTypeLike
 from .._ops import _Methods
 from .._signatures import ShapeLike
 from . import blocks as blocks
+from . import distributed as distributed
 from . import files as files
 from . import training as training
 
@@ -105,6 +106,8 @@ class Fill:
     def __call__(self, name: str, array: NDArray, /) -> None: ...
 
 class Parameter:
+    @property
+    def asked_grad_req(self) -> str: ...
     grad_req: str
     lr_mult: float
     wd_mult: float
@@ -233,3 +236,5 @@ def ctc_backward(stream: int, capsules: list[Any], log_probs: bool, reduction: i
 def ctc_scratch_bytes(
     shape: ShapeLike, is_float64: bool, max_label_length: int, on_gpu: bool, has_gradient: bool, /
 ) -> int: ...
+def random_state() -> tuple[int, int]: ...
+def set_random_state(seed: int, draws: int, /) -> None: ...

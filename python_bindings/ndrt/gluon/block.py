@@ -121,6 +121,11 @@ class Block:
             self._reg_params[name] = value
         super().__setattr__(name, value)
 
+    def __delattr__(self, name: str) -> None:
+        if isinstance(vars(self).get(name), Block | Parameter):
+            raise error.TypeError(f"'{name}' is registered, so it cannot be deleted; assign another in its place")
+        super().__delattr__(name)
+
     @property
     def prefix(self) -> str:
         return self._native.prefix

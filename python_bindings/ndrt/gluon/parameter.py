@@ -216,7 +216,7 @@ class Parameter:
         return {
             "name": self.name,
             "shape": self.shape,
-            "options": self._options | changeable | {"grad_req": self.grad_req},
+            "options": self._options | changeable | {"grad_req": self._native.asked_grad_req},
             "contexts": contexts,
             "values": self.list_data() if self._native.is_initialized else [],
             "deferred_init": None if self._native.is_initialized else self._chosen_init,
@@ -228,7 +228,11 @@ class Parameter:
         self._adopt(self._restore_native(state), state["options"])
         contexts = [_array.context_or_cpu(*context) for context in state["contexts"]]
         if state["values"]:
-            self._native.initialize(initializers.Constant(state["values"][0]), contexts, False)
+            # A load, unlike an initializer, takes an extent of 0 for what it is.
+            alone = _core.ParameterDict("")
+            alone.add(self._native)
+            options = _load_options(contexts, False, False, "", False, "current", lambda _: self.name)
+            alone.load_dict({"values": state["values"][0]}, options)
             for values, context in zip(state["values"][1:], contexts[1:], strict=True):
                 values.copyto(self.data(context))
         elif contexts:
@@ -249,7 +253,10 @@ class Constant(Parameter):
         self._adopt(_core.Parameter.constant(name, self.value), {"init": initializers.Constant(self.value)})
 
     def _restore_native(self, state: dict[str, Any]) -> _core.Parameter:
-        return _core.Parameter.constant(state["name"], self.value.astype(state["options"]["dtype"], copy=False))
+        options = state["options"]
+        native = _core.Parameter.constant(state["name"], self.value.astype(options["dtype"], copy=False))
+        native.lr_mult, native.wd_mult = options["lr_mult"], options["wd_mult"]
+        return native
 
 
 class ParameterDict:

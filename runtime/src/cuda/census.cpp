@@ -1,6 +1,5 @@
 // Counts GPUs through NVML, because cudaGetDeviceCount would start CUDA and spoil a later fork.
 
-#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <unistd.h>
 
@@ -77,23 +76,6 @@ const Census& census() {
     return taken;
   }();
   return *once;
-}
-
-Context context_of_address(const void* memory) {
-  // The driver's own call fails harmlessly until someone has started CUDA, and no memory is a GPU's before that.
-  static const auto get_attribute = [] {
-    decltype(&cuPointerGetAttribute) function = nullptr;
-    SharedLibrary{"libcuda.so.1"}.find(function, "cuPointerGetAttribute");
-    return function;
-  }();
-  const auto ask = [&](CUpointer_attribute attribute) {
-    int answer = -1;
-    const auto address = reinterpret_cast<CUdeviceptr>(memory);
-    return get_attribute != nullptr && get_attribute(&answer, attribute, address) == CUDA_SUCCESS ? answer : -1;
-  };
-  return ask(CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == CU_MEMORYTYPE_DEVICE
-             ? gpu(ask(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL))
-             : cpu();
 }
 
 GpuInfo describe(const DeviceCall& call) {

@@ -1,7 +1,6 @@
 #include <ndrt/runtime/detail/map_gpu.cuh>
 
 #include "runtime/src/copy.h"
-#include "runtime/src/cuda/event.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/permute.cuh"
 
@@ -10,8 +9,6 @@ namespace {
 
 // Below this, planning a permutation costs more than it saves.
 constexpr std::int64_t kLeastPermutation = 1 << 16;
-// Enough for the labels and lengths of a batch.
-constexpr std::int64_t kMostRestagedBytes = 1 << 20;
 
 __global__ void do_nothing() {}
 
@@ -67,37 +64,6 @@ void probe(int device) {
   const DeviceCall call(Context::gpu(device));
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, do_nothing), "loading ndrt's kernels");
-}
-
-void set_bytes(const DeviceCall& call, void* device, int value, std::int64_t bytes) {
-  check(cudaMemsetAsync(device, value, bytes, call.stream_handle()), "filling GPU memory");
-}
-
-void upload(const DeviceCall& call, void* device, const void* source, std::int64_t bytes) {
-  if (bytes == 0) return;
-  cudaPointerAttributes attributes{};
-  check(cudaPointerGetAttributes(&attributes, source), "looking up an address");
-  if (attributes.type != cudaMemoryTypeDevice)
-    call.refuse_in_capture("copy from the host, labels and lengths too,");
-  // CUDA reads ordinary memory at once, but a host's pinned or managed memory only when the stream gets there.
-  bool is_read_late = attributes.type == cudaMemoryTypeHost || attributes.type == cudaMemoryTypeManaged;
-  std::vector<std::byte> ordinary;
-  if (attributes.type == cudaMemoryTypeHost && bytes <= kMostRestagedBytes) {
-    ordinary.assign(static_cast<const std::byte*>(source), static_cast<const std::byte*>(source) + bytes);
-    source = ordinary.data();
-    is_read_late = false;
-  }
-  check(cudaMemcpyAsync(device, source, bytes, cudaMemcpyDefault, call.stream_handle()), "copying to the GPU");
-  if (is_read_late) synchronize(call);
-}
-
-void download(const DeviceCall& call, void* host, const void* device, std::int64_t bytes) {
-  if (bytes > 0) {
-    const RelaxedCaptureMode relaxed;  // A copy to ordinary memory waits.
-    check(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, call.stream_handle()),
-          "copying from the GPU");
-  }
-  synchronize(call);
 }
 
 void copy_elements(StreamHandle stream, const ArrayView& destination, const ArrayView& source) {

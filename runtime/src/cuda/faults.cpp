@@ -78,7 +78,7 @@ void throw_cuda_error(cudaError_t status, const char* activity, const char* culp
        activity, cudaGetErrorString(status), cudaGetErrorName(status), advice_for(status));
 }
 
-void note_launch(const DeviceCall&, const char* op) {
+void note_launch(const char* op) {
   // Threads that race here may lose a name, which is not worth an atomic addition in every op.
   const unsigned count = launch_count.load(std::memory_order_relaxed);
   launch_count.store(count + 1, std::memory_order_relaxed);

@@ -1,7 +1,5 @@
 #include "runtime/src/cuda/stream.h"
 
-#include <algorithm>
-
 #include "runtime/src/cuda/capture.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/lifetime.h"

@@ -45,4 +45,7 @@ NDRT_API NDArray sequence_mask(const NDArray& x, const NDArray& lengths, const S
 /// Reverses each sample of `x`, which is (time, batch, ...), up to its length. Without lengths, all of it.
 NDRT_API NDArray sequence_reverse(const NDArray& x, const NDArray& lengths = {});
 
+/// Each sample's step at its length, or its last. `axis` is the time axis, 0 or 1, and the other is the batch.
+NDRT_API NDArray sequence_last(const NDArray& x, const NDArray& lengths = {}, std::int64_t axis = 0);
+
 }  // namespace ndrt::inline v1

@@ -53,7 +53,4 @@ struct L2NormalizationOptions {
 
 NDRT_API NDArray l2_normalization(const NDArray& x, const L2NormalizationOptions& options = {});
 
-/// Each sample's step at its length, or its last. `axis` is the time axis, 0 or 1, and the other is the batch.
-NDRT_API NDArray sequence_last(const NDArray& x, const NDArray& lengths = {}, std::int64_t axis = 0);
-
 }  // namespace ndrt::inline v1

@@ -44,7 +44,6 @@ struct OpDef {
   std::vector<NDArray> (*forward)(const Forward&) = nullptr;
   void (*gradient)(Backward&) = nullptr;
 
-  bool view = false;             ///< The outputs share the input's storage where they can.
   bool constant = false;         ///< The outputs have no gradient, and so no history.
   bool saves_outputs = false;    ///< The gradient needs the outputs' values.
   bool dense_outputs = false;    ///< The kernel needs dense outputs.
@@ -172,8 +171,8 @@ class NDRT_API Inference : public detail::ViewCall {
   std::vector<std::size_t> dense_inputs_;
 };
 
-/// Given to a kernel. Every view is on `context()`, and no output overlaps an input. A GPU kernel is a host
-/// function that queues its work on `stream()`.
+/// Given to a kernel. Every view is on `context()`, and no output overlaps an input, unless OpDef::in_place
+/// lets it be one. A GPU kernel is a host function that queues its work on `stream()`.
 class NDRT_API KernelCall : public detail::ViewCall {
  public:
   using ViewCall::input;

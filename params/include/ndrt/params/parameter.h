@@ -10,7 +10,7 @@
 namespace ndrt::inline v1 {
 
 namespace detail {
-struct ParameterImpl;
+struct ParameterCell;
 }
 
 /// One context or several. None stands for the current one.
@@ -56,7 +56,7 @@ class NDRT_API Parameter {
 
   const std::string& name() const;
   /// Empty if the number of axes is unknown.
-  const Shape& shape() const;
+  Shape shape() const;
   bool has_known_rank() const;
   DType dtype() const;
   GradReq grad_req() const;
@@ -99,9 +99,9 @@ class NDRT_API Parameter {
   friend bool operator==(const Parameter&, const Parameter&) = default;
 
  private:
-  friend struct detail::ParameterImpl;
+  friend struct detail::ParameterCell;
 
-  std::shared_ptr<detail::ParameterImpl> impl_;
+  std::shared_ptr<detail::ParameterCell> cell_;
 };
 
 /// "Parameter NAME (shape=(2, 3), dtype=float32)". It reads no values, waits for nothing, and never throws.

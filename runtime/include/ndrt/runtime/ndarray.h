@@ -145,7 +145,7 @@ class NDRT_API Operand : public NDArray {
 namespace detail {
 
 /// A handle that does not own its array, so that copying it takes no atomic operation. It is only for the inputs of
-/// an op with kernels, which never keeps their handles.
+/// an op that never keeps their handles, as none with kernels does.
 inline Operand lend(const NDArray& array) {
   NDArray lent;
   lent.impl_ = std::shared_ptr<ArrayImpl>(std::shared_ptr<void>(), array.impl_.get());

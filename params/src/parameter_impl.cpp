@@ -1,0 +1,155 @@
+#include "params/src/parameter_impl.h"
+
+#include <ndrt/ops/elementwise.h>
+#include <ndrt/runtime/from_host.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "runtime/src/array_impl.h"
+#include "runtime/src/fail.h"
+#include "runtime/src/layout.h"
+
+namespace ndrt::inline v1::detail {
+namespace {
+
+// One for all cells, so that a fork can wait for it. A state is never destroyed under it: that may call Python.
+constinit std::mutex cells_mutex;
+
+[[gnu::constructor]] void hold_cells_over_fork() {
+  const auto unlock = [] { cells_mutex.unlock(); };
+  pthread_atfork([] { cells_mutex.lock(); }, unlock, unlock);
+}
+
+}  // namespace
+
+Snapshot snapshot_of(const Parameter& parameter) {
+  const std::lock_guard held(cells_mutex);
+  return ParameterCell::of(parameter).state;
+}
+
+void commit(const Parameter& parameter, Snapshot state) {
+  const std::lock_guard held(cells_mutex);
+  ParameterCell::of(parameter).state.swap(state);
+}
+
+bool commit_unless_overtaken(const Parameter& parameter, const Snapshot& before, Snapshot state) {
+  const std::lock_guard held(cells_mutex);
+  Snapshot& current = ParameterCell::of(parameter).state;
+  if (before->copies.empty() && !current->copies.empty()) return false;
+  current.swap(state);
+  return true;
+}
+
+std::vector<Context> resolve(const Contexts& requested) {
+  std::vector<Context> contexts;
+  for (const Context context : requested) {
+    if (std::ranges::count(contexts, context) == 0) contexts.push_back(context);
+  }
+  if (contexts.empty()) contexts.push_back(Context::current());
+  return contexts;
+}
+
+bool ParameterImpl::shape_is_known() const { return rank_is_known && std::ranges::count(shape, 0) == 0; }
+
+std::optional<Shape> ParameterImpl::merged_shape(const Shape& other) const {
+  if (!rank_is_known) return other;
+  if (other.size() != shape.size()) return std::nullopt;
+  Shape merged = shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (merged[axis] == 0 && copies.empty()) merged[axis] = other[axis];
+    if (merged[axis] != other[axis] && other[axis] != 0) return std::nullopt;
+  }
+  return merged;
+}
+
+void ParameterImpl::refine_shape(const Shape& other) {
+  checked_size(other);
+  const std::optional<Shape> merged = merged_shape(other);
+  if (!merged) {
+    fail(ErrorKind::value, "parameter '{}' has shape {}, which cannot become {}: only an extent of 0 can change",
+         name, shape, other);
+  }
+  shape = *merged;
+  rank_is_known = true;
+  if (is_deferred() && shape_is_known()) draw_values(deferred_initializer);
+}
+
+void ParameterImpl::initialize(const init::Initializer& chosen, const Contexts& requested, bool force_reinit) {
+  if (!copies.empty() && !force_reinit) {
+    return warn(fmt::format("parameter '{}' is initialized already; set force_reinit to draw it again", name));
+  }
+  const init::Initializer initializer = chosen ? chosen : init::Uniform();
+  contexts = resolve(requested);
+  copies.clear();
+  if (shape_is_known()) return draw_values(initializer);
+  if (!allow_deferred_init) {
+    fail(
+        ErrorKind::value,
+        "cannot initialize '{}': its shape {} is not fully known; give the whole shape, or set allow_deferred_init",
+        name, rank_is_known ? to_string(shape) : "None");
+  }
+  deferred_initializer = initializer;
+}
+
+void ParameterImpl::draw_values(const init::Initializer& initializer) {
+  const NDArray first = empty(shape, contexts[0], dtype);
+  initializer(name, first);
+  spread(first);
+}
+
+void ParameterImpl::adopt(const NDArray& values) {
+  shape = values.shape();
+  rank_is_known = true;
+  const NDArray first = empty(shape, contexts[0], dtype);
+  values.detach().copyto(first);
+  spread(first);
+}
+
+void ParameterImpl::spread(const NDArray& first) {
+  copies = {first};
+  for (std::size_t i = 1; i < contexts.size(); ++i) copies.push_back(first.copyto(contexts[i]));
+  for (const NDArray& copy : copies) {
+    storage_of(copy).holds_parameter = true;
+    copy.attach_grad(effective_grad_req());
+  }
+  deferred_initializer = {};
+}
+
+void ParameterImpl::move_to(const Contexts& requested) {
+  if (!is_deferred()) require_values();
+  contexts = resolve(requested);
+  if (!copies.empty()) adopt(mean_of_copies());
+}
+
+void ParameterImpl::cast_to(DType wanted) {
+  if (wanted == dtype) return;
+  const NDArray values = copies.empty() ? NDArray() : mean_of_copies();
+  dtype = wanted;
+  if (values.defined()) adopt(values);
+}
+
+void ParameterImpl::require_values() const {
+  if (is_deferred()) {
+    fail(ErrorKind::deferred,
+         "parameter '{}' has no values yet, since its shape {} is not fully known; run its block once, set its "
+         "shape, call set_data, or load it",
+         name, rank_is_known ? to_string(shape) : "None");
+  }
+  if (copies.empty()) fail(ErrorKind::state, "parameter '{}' has no values yet; call initialize, or load it", name);
+}
+
+NDArray ParameterImpl::mean_of_copies() const {
+  require_values();
+  if (copies.size() == 1) return copies[0].detach();
+  // On the host, which still works during exit, and in float64, so that equal copies keep their bits.
+  const auto widened_copy = [](const NDArray& copy) {
+    return copy.detach().as_in_context(cpu()).astype(DType::float64);
+  };
+  const NDArray total = widened_copy(copies[0]);
+  for (std::size_t i = 1; i < copies.size(); ++i) total += widened_copy(copies[i]);
+  return (total / copies.size()).astype(dtype);
+}
+
+}  // namespace ndrt::inline v1::detail

@@ -1,0 +1,21 @@
+#include "python_bindings/src/convert.h"
+
+namespace ndrt::python {
+
+void bind_distributed(nb::module_ module) {
+  module.def("rank", distributed::rank, ReleasesGil());
+  module.def("size", distributed::size, ReleasesGil());
+  module.def("local_rank", distributed::local_rank, ReleasesGil());
+  module.def("barrier", distributed::barrier, ReleasesGil());
+  module.def("set_timeout", distributed::set_timeout);
+  module.def("allreduce", [](const nb::list& given) {
+    const std::vector<NDArray> arrays = to_arrays(given, "allreduce: each array");
+    without_gil([&] { distributed::allreduce(arrays); });
+  });
+  module.def("broadcast", [](const nb::list& given, int root) {
+    const std::vector<NDArray> arrays = to_arrays(given, "broadcast: each array");
+    without_gil([&] { distributed::broadcast(arrays, root); });
+  });
+}
+
+}  // namespace ndrt::python
