@@ -71,7 +71,8 @@ void train(const speech::Recogniser& net, const speech::Corpus& corpus, const Se
   const int rank = ndrt::distributed::rank();
   const ndrt::NDArray recordings = ndrt::array({std::ssize(corpus.training)});
   if (exists(checkpoint)) {
-    if ((trainer.load_checkpoint(checkpoint).at("recordings") != recordings).item<bool>())
+    const ndrt::NamedArrays extra = trainer.load_checkpoint(checkpoint);
+    if (extra.contains("recordings") && (extra.at("recordings") != recordings).item<bool>())
       throw std::runtime_error(checkpoint.string() + " comes from other recordings; delete it, or pass --name");
     if (rank == 0)
       std::cout << "Resuming " << checkpoint << " after step " << trainer.optimizer().num_update() << '\n';

@@ -81,7 +81,7 @@ def main() -> None:
     trainer = gluon.Trainer(params, "adam", {"learning_rate": 3e-3, "lr_scheduler": schedule})
     checkpoint = Path(f"{arguments.name}.checkpoint")
     if checkpoint.exists():
-        if trainer.load_checkpoint(checkpoint)["recordings"].item() != len(training):
+        if int(trainer.load_checkpoint(checkpoint).get("recordings", len(training))) != len(training):
             raise SystemExit(f"{checkpoint} comes from other recordings; delete it, or pass --name")
         print(f"Resuming {checkpoint} after step {trainer.optimizer.num_update}")
     for step in range(trainer.optimizer.num_update + 1, arguments.steps + 1):

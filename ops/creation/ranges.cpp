@@ -61,7 +61,8 @@ NDArray make_arange(const Arange& options) {
          "expected a finite range, a step other than 0 and a repeat above 0; got {} to {} by {}, and {}", start,
          options.stop.value_or(options.start), options.step, options.repeat);
   }
-  if (!is_floating(options.dtype) && std::max(std::abs(start), std::abs(start + count * options.step)) >= 0x1p53)
+  if (!is_floating(options.dtype) &&
+      std::max(std::abs(start), std::abs(options.stop.value_or(options.start))) >= 0x1p53)
     fail(ErrorKind::value,
          "the bounds are float64, which skips integers from 2^53 on; add an offset to a lower range");
   return call_op(kProgression, {},

@@ -1,5 +1,7 @@
 #include "params/src/name_pattern.h"
 
+#include <pthread.h>
+
 #include <regex>
 #include <utility>
 
@@ -11,9 +13,27 @@ namespace {
 
 // std::regex recurses, as it compiles and as it matches, and would overflow the stack.
 constexpr std::size_t kLongest = 4096;
-constexpr std::ptrdiff_t kMostStackBytes = 4 << 20;
+constexpr std::uintptr_t kStackPerPatternByte = 1024;
 
-const char* top_of_stack() { return static_cast<const char*>(__builtin_frame_address(0)); }
+std::uintptr_t top_of_stack() { return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)); }
+
+/// How far down this thread's stack may grow, with room left to throw.
+std::uintptr_t floor_of_stack() {
+  constexpr std::uintptr_t kRoomToThrow = 64 << 10;
+  thread_local const auto bounds = [] {
+    void* lowest = nullptr;
+    std::size_t bytes = 0;
+    if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+      pthread_attr_getstack(&attributes, &lowest, &bytes);
+      pthread_attr_destroy(&attributes);
+    }
+    return std::pair(reinterpret_cast<std::uintptr_t>(lowest), bytes);
+  }();
+  // A fiber has a stack of its own, whose size we cannot know.
+  constexpr std::uintptr_t kAssumedBytes = 256 << 10;
+  return top_of_stack() - bounds.first < bounds.second ? bounds.first + kRoomToThrow
+                                                       : top_of_stack() - kAssumedBytes;
+}
 
 /// A position in a name. The matcher copies or compares one at each level, which is where its depth is checked.
 class Cursor {
@@ -25,8 +45,8 @@ class Cursor {
   using reference = const char&;
 
   Cursor() = default;
-  explicit Cursor(const char* at) : at_(at), stack_start_(top_of_stack()) {}
-  Cursor(const Cursor& other) : at_(other.checked()), stack_start_(other.stack_start_) {}
+  explicit Cursor(const char* at) : at_(at), floor_(floor_of_stack()) {}
+  Cursor(const Cursor& other) : at_(other.checked()), floor_(other.floor_) {}
   Cursor& operator=(const Cursor&) = default;
   ~Cursor() = default;
 
@@ -39,13 +59,13 @@ class Cursor {
 
  private:
   const char* checked() const {
-    if (stack_start_ != nullptr && stack_start_ - top_of_stack() > kMostStackBytes)
+    if (top_of_stack() < floor_)
       fail(ErrorKind::value, "a pattern is nested too deeply to match a name of this length; simplify it");
     return at_;
   }
 
   const char* at_ = nullptr;
-  const char* stack_start_ = nullptr;
+  std::uintptr_t floor_ = 0;
 };
 
 std::pair<Cursor, Cursor> ends_of(std::string_view name) {
@@ -55,8 +75,8 @@ std::pair<Cursor, Cursor> ends_of(std::string_view name) {
 }
 
 std::regex compile(const std::string& pattern) {
-  if (pattern.size() > kLongest)
-    fail(ErrorKind::value, "the pattern {} has over {} bytes", quote(pattern), kLongest);
+  if (top_of_stack() < floor_of_stack() + pattern.size() * kStackPerPatternByte)
+    fail(ErrorKind::value, "the pattern {} is too long for this thread's stack", quote(pattern));
   try {
     return std::regex(pattern);
   } catch (const std::regex_error& error) {

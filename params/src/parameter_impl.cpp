@@ -22,6 +22,11 @@ constinit std::mutex cells_mutex;
   pthread_atfork([] { cells_mutex.lock(); }, unlock, unlock);
 }
 
+void exchange_state(ParameterCell& cell, Snapshot& state) {
+  cell.state.swap(state);
+  cell.last_writer = std::this_thread::get_id();
+}
+
 }  // namespace
 
 Snapshot snapshot_of(const Parameter& parameter) {
@@ -31,14 +36,15 @@ Snapshot snapshot_of(const Parameter& parameter) {
 
 void commit(const Parameter& parameter, Snapshot state) {
   const std::lock_guard held(cells_mutex);
-  ParameterCell::of(parameter).state.swap(state);
+  exchange_state(ParameterCell::of(parameter), state);
 }
 
 bool commit_unless_overtaken(const Parameter& parameter, const Snapshot& before, Snapshot state) {
   const std::lock_guard held(cells_mutex);
-  Snapshot& current = ParameterCell::of(parameter).state;
-  if (before->copies.empty() && !current->copies.empty()) return false;
-  current.swap(state);
+  ParameterCell& cell = ParameterCell::of(parameter);
+  // An initializer that changes its own parameter would do so at every attempt.
+  if (cell.state != before && cell.last_writer != std::this_thread::get_id()) return false;
+  exchange_state(cell, state);
   return true;
 }
 

@@ -2,11 +2,13 @@
 
 #include <ndrt/params/parameter.h>
 
+#include <thread>
+
 namespace ndrt::inline v1::detail {
 
 /// A parameter's state, which never changes once it is in the parameter. A change is made to a copy, which takes
 /// its place only if nothing has thrown. So a call on a whole dict changes all of its parameters or none, and a
-/// thread that is reading keeps what it has.
+/// thread that is reading keeps its arrays. Their values and their gradients are shared by all states.
 struct ParameterImpl {
   std::string name;
   Shape shape;
@@ -55,13 +57,15 @@ struct ParameterCell {
   static ParameterCell& of(const Parameter& parameter) { return *parameter.cell_; }
 
   const std::string name;
-  Snapshot state;  ///< Only for the functions below, which lock it.
+  // Only for the functions below, which lock them.
+  Snapshot state;
+  std::thread::id last_writer = {};
 };
 
 NDRT_API Snapshot snapshot_of(const Parameter& parameter);
 /// It cannot fail.
 void commit(const Parameter& parameter, Snapshot state);
-/// As `commit`, but returns false if the parameter has got its first values since `before`.
+/// As `commit`, but returns false if another thread has changed the parameter since `before`.
 bool commit_unless_overtaken(const Parameter& parameter, const Snapshot& before, Snapshot state);
 
 /// The distinct contexts of `requested` in order, or the current one if there are none.
@@ -85,8 +89,8 @@ void change_all(const Parameters& all, const Change& change) {
   for (std::size_t i = 0; i < parameters.size(); ++i) commit(parameters[i], std::move(changed[i]));
 }
 
-/// If threads race to end a deferred initialization, all get the values of the first. No lock is held over
-/// `change`, since an initializer may wait for Python's.
+/// It starts again if another thread gets in first, so those that race to end a deferred initialization all get one
+/// draw. No lock is held over `change`, since an initializer may wait for Python's.
 template <class Change>
 void change_one(const Parameter& parameter, const Change& change) {
   while (true) {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
@@ -100,9 +99,7 @@ class Optimizer:
         if schedule is not None and not callable(schedule):
             raise error.TypeError(f"optimizer: expected an lr_scheduler that can be called, got {schedule!r}")
         self._schedule = schedule
-        # The collector cannot see into the library, and a schedule may refer to what owns this optimizer.
-        owner: Any = weakref.proxy(self)
-        self._native.set_schedule(None if schedule is None else lambda update: owner._schedule(update))
+        self._native.use_schedule_of(None if schedule is None else self)
 
     @property
     def clip_gradient(self) -> float | None:

@@ -43,11 +43,13 @@ void bind_schedules(nb::module_& module) {
   module.def("choose_base_rate", detail::choose_base_rate, "learning_rate"_a.none(), "base_lr"_a);
 }
 
-/// `callable` is None, or takes the number of an update.
-LRScheduler to_schedule(nb::handle callable) {
-  if (callable.is_none()) return {};
-  return LRScheduler([kept = share(callable)](std::int64_t num_update, double) {
-    return with_gil([&] { return static_cast<double>(nb::float_(nb::handle(kept.get())(num_update))); });
+/// `owner` is None, or the package's optimizer, whose `_schedule` takes the number of an update. Whatever can call
+/// it also holds `owner`. A reference from here would hide a cycle from the collector, and a weak one is dead in
+/// `__del__`.
+std::shared_ptr<LRScheduler> schedule_of(nb::handle owner) {
+  if (owner.is_none()) return nullptr;
+  return std::make_shared<LRScheduler>([owner](std::int64_t num_update, double) {
+    return with_gil([&] { return static_cast<double>(nb::float_(owner.attr("_schedule")(num_update))); });
   });
 }
 
@@ -69,11 +71,9 @@ void bind_optimizers(nb::module_& module) {
   bound.def("current_rate", &Optimizer::learning_rate)
       .def("set_learning_rate", &Optimizer::set_learning_rate)
       .def(
-          "set_schedule",
-          [](const Optimizer& self, nb::handle callable) {
-            OptimizerImpl::of(self).schedule = to_schedule(callable);
-          },
-          "schedule"_a.none());
+          "use_schedule_of",
+          [](const Optimizer& self, nb::handle owner) { OptimizerImpl::of(self).schedule = schedule_of(owner); },
+          "owner"_a.none());
   module.def("sgd", [] { return Optimizer(optimizer::SGD()); });
   module.def("adam", [] { return Optimizer(optimizer::Adam()); });
   module.def("adamw", [] { return Optimizer(optimizer::AdamW()); });

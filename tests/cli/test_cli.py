@@ -225,14 +225,16 @@ def test_the_manuals_commands_run(ndrt, data):
         assert ndrt(line).stdout == output
 
 
-def test_no_pattern_overflows_the_stack(ndrt):
-    nd.save("long.params", {"a" * 4000: nd.ones(1)})
-    assert "1 array" in ndrt("inspect long.params --select a{100}").stdout
-    for pattern, cause in [
-        ("((((((((((((a|b))))))))))))*", "nested too deeply"),
-        ("(" * 30000 + ")" * 30000, "over 4096 bytes"),
-    ]:
-        assert cause in ndrt(f"inspect long.params --select '{pattern}'", status=2).stderr
+@pytest.mark.parametrize("kilobytes", [1024, 8192])
+def test_no_pattern_overflows_the_stack(run, build, tmp_path, kilobytes):
+    nd.save(tmp_path / "long.params", {"a" * 4000: nd.ones(1)})
+    script = f'ulimit -s {kilobytes}; exec "$@"'
+    command = ["/bin/sh", "-c", script, "sh", build / "bin/ndrt", "inspect", tmp_path / "long.params", "--select"]
+    assert "1 array" in run(*command, "a{100}").stdout
+    assert "nested too deeply" in run(*command, "(" * 50 + "a|b" + ")" * 50 + "*", status=2).stderr
+    for pattern in ("(" * kilobytes, "(" * 30000 + ")" * 30000):
+        assert "too long" in run(*command, pattern, status=2).stderr
+    assert "not a regular expression" in run(*command, "(" * (kilobytes * 3 // 4), status=2).stderr
 
 
 @pytest.mark.parametrize("pattern", ["arg:fc_w", "^fc.weight"])

@@ -150,6 +150,18 @@ def report_two_barriers():
             report(error)
 
 
+def a_save_from_one_ranks_schedule_fails_on_all_and_leaves_them_in_step():
+    params = make_parameters([(2,)], CTX)
+    trainer = gluon.Trainer(params, "sgd")
+    trainer.optimizer.lr_scheduler = lambda _: (RANK == 0 and trainer.save_checkpoint(FOLDER / "early")) or 1
+    give_gradients(params, [np.ones(2)])
+    with pytest.raises(mx.Error, match="save_checkpoint: it needs all ranks"):
+        trainer.step(1)
+    trainer.optimizer.lr_scheduler = None
+    trainer.step(1)
+    assert trainer.optimizer.num_update == 1
+
+
 def rank_0_outlives(leave):
     distributed.barrier()
     if RANK == 1:

@@ -104,6 +104,7 @@ def test_mistakes_are_errors_and_not_hangs(reports):
     cases = [
         "differences_are_errors_on_every_rank",
         "a_failure_on_one_rank_reaches_all_and_training_goes_on",
+        "a_save_from_one_ranks_schedule_fails_on_all_and_leaves_them_in_step",
         "children_do_not_take_a_ranks_place",
     ]
     assert reports(2, "cpu", *cases) == [cases] * 2

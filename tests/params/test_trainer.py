@@ -2,7 +2,6 @@
 
 import gc
 import re
-import weakref
 
 import numpy as np
 import pytest
@@ -299,6 +298,27 @@ def test_a_schedule_may_save_freeze_and_replace_itself(ctx, tmp_path):
     assert (firsts(params), trainer.optimizer.num_update) == ([0, 0], 0)
 
 
+@pytest.mark.parametrize(
+    ("meddle", "complaint"),
+    [
+        (lambda trainer, _: trainer.step(1), "step: the trainer is in the middle"),
+        (lambda trainer, _: trainer.load_states("any"), "load_states: the trainer is in the middle"),
+        (lambda _, params: params[0].cast("float64"), "no backward has written the gradient of parameter 'p0'"),
+    ],
+)
+def test_a_schedule_that_would_spoil_the_step_is_an_error_that_changes_nothing(meddle, complaint):
+    params = zeroed_pair(mx.cpu())
+    trainer = gluon.Trainer(params, "sgd", {"lr_scheduler": lambda _: meddle(trainer, params) or 1})
+    give_gradients(params, ONES)
+    with pytest.raises(mx.Error, match=complaint):
+        trainer.step(1)
+    assert (firsts(params), trainer.optimizer.num_update) == ([0, 0], 0)
+    trainer.optimizer.lr_scheduler = lambda _: 1
+    give_gradients(params, ONES)
+    trainer.step(1)
+    assert firsts(params) == [-1, -1]
+
+
 def test_a_frozen_parameter_stays_even_if_its_data_gets_a_gradient(ctx):
     params = zeroed_pair(ctx)
     params[1].grad_req = "null"
@@ -308,14 +328,18 @@ def test_a_frozen_parameter_stays_even_if_its_data_gets_a_gradient(ctx):
     assert firsts(params) == [-1, 0]
 
 
-def test_a_model_that_is_its_own_schedule_is_collected():
-    model = Model(mx.cpu())
+def test_a_model_that_is_its_own_schedule_is_collected_and_can_use_it_to_the_last():
+    rates = []
+
+    class Finalised(Model):
+        def __del__(self):
+            rates.append(self.trainer.learning_rate)
+
+    model = Finalised(mx.cpu())
     model.trainer = gluon.Trainer(model.params, "sgd", {"lr_scheduler": lambda _, owner=model: 0.1})
-    model.train(model.trainer, 1)
-    reference = weakref.ref(model)
     del model
     gc.collect()
-    assert reference() is None
+    assert rates == [0.1]
 
 
 def test_the_advice_on_prefixes_points_to_a_checkpoints_weights_and_not_its_counts(tmp_path):

@@ -68,8 +68,10 @@ TEST_P(Threads, ShareAndCastTheParametersOfARunningLayer) {
   expect_the_same_in_each_thread([&](int i) {
     double total = 0;
     for (int round = 0; round < 200; ++round) {
-      if (i == 1) layer.cast(round % 2 == 0 ? DType::float64 : DType::float32);
+      const DType dtype = round % 2 == 0 ? DType::float64 : DType::float32;
+      if (i == 1) layer.cast(dtype);
       total += sum(gluon::nn::Dense(4, {.in_units = 4}, {.params = layer.params()})(x)).item<double>();
+      EXPECT_TRUE(i != 1 || layer.weight().dtype() == dtype);
     }
     return total;
   });

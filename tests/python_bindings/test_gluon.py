@@ -154,3 +154,19 @@ def test_pickle_keeps_what_is_not_in_effect_and_an_extent_of_0():
     whole, constant, empty = pickle.loads(pickle.dumps([whole, constant, params["arg:empty"]]))
     whole.cast("float32")
     assert (whole.grad_req, constant.lr_mult, empty.data().shape) == ("write", 3, (0, 3))
+
+
+def test_a_first_draw_does_not_undo_what_another_thread_set_meanwhile():
+    class Interrupted(mx.init.Initializer):
+        def _init_weight(self, name, arr):
+            if weight.lr_mult == 1:
+                with ThreadPoolExecutor(1) as pool:
+                    pool.submit(setattr, weight, "lr_mult", 5).result()
+            else:
+                weight.wd_mult += 1  # Its own thread's changes must not make it start again for ever.
+            arr[:] = 7
+
+    weight = gluon.Parameter("", shape=(0,), allow_deferred_init=True)
+    weight.initialize(Interrupted())
+    weight.shape = (2,)
+    assert (weight.lr_mult, copy.deepcopy(weight).data().tolist()) == (5, [7, 7])

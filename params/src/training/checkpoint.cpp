@@ -147,7 +147,7 @@ void Trainer::save_states(const std::filesystem::path& path) const {
 }
 
 void Trainer::load_states(const std::filesystem::path& path) const {
-  const std::lock_guard held(impl_->mutex);
+  const detail::ChangingTrainer held(*impl_, "load_states");
   detail::Restoration(*impl_, path, false).commit();
 }
 
@@ -171,7 +171,7 @@ void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArra
 }
 
 NamedArrays Trainer::load_checkpoint(const std::filesystem::path& path) const {
-  const std::lock_guard held(impl_->mutex);
+  const detail::ChangingTrainer held(*impl_, "load_checkpoint");
   detail::Group* const group = impl_->group;
   const auto group_held = detail::Group::lock(group);
   const autograd::Pause pause;

@@ -86,6 +86,7 @@ class Group {
 
   std::recursive_mutex mutex_;
   std::vector<Greeting> greetings_;
+  bool is_preparing_ = false;
   std::string why_closed_;
   bool abandoned_ = false;
   std::array<char, 512> why_abandoned_ = {};  ///< Of a fixed size, since the reason may be a lack of memory.

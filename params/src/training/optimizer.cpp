@@ -21,8 +21,10 @@ std::shared_ptr<OptimizerImpl> make_optimizer(OptimizerKind kind, double default
   settings.multi_precision = options.multi_precision;
   settings.num_update = settings.begin_num_update = options.begin_num_update;
   settings.check();
-  return std::make_shared<OptimizerImpl>(
-      OptimizerImpl{kind, settings, schedule.with_base_lr(settings.learning_rate)});
+  return std::make_shared<OptimizerImpl>(OptimizerImpl{
+      kind, settings,
+      schedule ? std::make_shared<lr_scheduler::LRScheduler>(schedule.with_base_lr(settings.learning_rate))
+               : nullptr});
 }
 
 std::shared_ptr<OptimizerImpl> make_adam(OptimizerKind kind, const optimizer::AdamOptions& options) {
@@ -64,8 +66,9 @@ std::string OptimizerImpl::name() const {
 }
 
 double OptimizerImpl::rate_at(std::int64_t num_update) const {
-  // A copy, since a schedule may put another in its place.
-  const double rate = schedule ? lr_scheduler::LRScheduler(schedule)(num_update) : settings.learning_rate;
+  // Held, since a schedule may put another in its place.
+  const auto running = schedule;
+  const double rate = running ? (*running)(num_update) : settings.learning_rate;
   if (!(rate >= 0 && std::isfinite(rate)))
     fail(ErrorKind::value, "the schedule gave a learning rate of {} for update {}", rate, num_update);
   return rate;

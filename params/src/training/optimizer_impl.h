@@ -53,7 +53,7 @@ struct OptimizerImpl {
 
   OptimizerKind kind;
   OptimizerSettings settings;
-  lr_scheduler::LRScheduler schedule;
+  std::shared_ptr<const lr_scheduler::LRScheduler> schedule;  ///< Or null.
 
   /// "sgd", "adam" or "adamw".
   std::string name() const;

@@ -35,10 +35,6 @@ struct Member {
   Trainee* trainee;
   Snapshot parameter;
 
-  bool can_be_updated() const {
-    return is_trained(*parameter) && !parameter->copies.empty() && std::ranges::all_of(parameter->copies, leaf_of);
-  }
-
   bool has_news() const { return is_trained(*parameter) && std::ranges::any_of(parameter->copies, is_fresh); }
 
   void note_agreement() const {
@@ -79,7 +75,7 @@ class Round {
       : trainer_(trainer),
         optimizer_(OptimizerImpl::of(trainer.optimizer)),
         call_(call),
-        held_(trainer.mutex),
+        held_(trainer, call),
         group_held_(Group::lock(trainer.group)) {}
 
   void look_at_parameters() {
@@ -92,8 +88,8 @@ class Round {
   /// were set since the ranks last agreed become those of rank 0.
   template <class Check>
   void begin(double batch_size, const Check& check) {
-    look_at_parameters();
     if (trainer_.group == nullptr) {
+      look_at_parameters();
       check();
       batch_size_ = batch_size;
       for (const Member& member : members_) {
@@ -103,7 +99,8 @@ class Round {
     }
     NDArray ballot;
     trainer_.group->meet(call_, [&] {
-      const double next_rate = ask_schedule(optimizer_.settings.num_update + 1);
+      const double next_rate = optimizer_.rate_at(optimizer_.settings.num_update + 1);
+      look_at_parameters();
       check();
       std::vector<double> own{batch_size};
       for (const Member& member : members_) {
@@ -154,8 +151,8 @@ class Round {
     });
     if (batch_size_ == 0) refuse_batch_size(0);
     Group::on_all_ranks(trainer_.group, call_, [&] {
-      plan_update();
-      return "";
+      plan_update(options.ignore_stale_grad);
+      return trainer_.group == nullptr ? std::string() : names_of_due();
     });
   }
 
@@ -185,17 +182,6 @@ class Round {
   }
 
  private:
-  /// A schedule is the user's code, and may freeze or change parameters.
-  double ask_schedule(std::int64_t num_update) {
-    const bool has_schedule = static_cast<bool>(optimizer_.schedule);
-    const double rate = optimizer_.rate_at(num_update);
-    if (has_schedule) {
-      look_at_parameters();
-      std::erase_if(due_, [](const Member* member) { return !member->can_be_updated(); });
-    }
-    return rate;
-  }
-
   [[noreturn]] void refuse_stale(const ParameterImpl& parameter, Context context) const {
     fail(
         ErrorKind::state,
@@ -269,13 +255,39 @@ class Round {
     return launch;
   }
 
-  void plan_update() {
+  std::string names_of_due() const {
+    std::string text;
+    for (const Member* member : due_) text += fmt::format("an update of {:?}\n", member->parameter->name);
+    return text;
+  }
+
+  std::int64_t next_num_update() const {
     const OptimizerSettings& settings = optimizer_.settings;
-    num_update_ = settings.num_update;
-    if (due_.empty()) return;
+    std::int64_t most = settings.num_update;
     for (const Member* member : due_)
-      num_update_ = std::max(num_update_, settings.begin_num_update + member->trainee->state.updates + 1);
-    const double rate = ask_schedule(num_update_);
+      most = std::max(most, settings.begin_num_update + member->trainee->state.updates + 1);
+    return most;
+  }
+
+  /// A schedule is the user's code, and may freeze or change parameters.
+  double ask_schedule(bool allow_stale) {
+    const bool has_schedule = optimizer_.schedule != nullptr;
+    const double rate = optimizer_.rate_at(next_num_update());
+    if (!has_schedule) return rate;
+    look_at_parameters();
+    check_gradients(allow_stale);
+    // With other ranks, the news may be theirs.
+    std::erase_if(due_, [&](const Member* member) {
+      return trainer_.group == nullptr ? !member->has_news()
+                                       : !is_trained(*member->parameter) || member->parameter->copies.empty();
+    });
+    return rate;
+  }
+
+  void plan_update(bool allow_stale) {
+    const OptimizerSettings& settings = optimizer_.settings;
+    const double rate = due_.empty() ? 0 : ask_schedule(allow_stale);
+    num_update_ = next_num_update();
     next_states_.reserve(due_.size());
     for (const Member* member : due_) {
       const ParameterImpl& parameter = *member->parameter;
@@ -294,7 +306,7 @@ class Round {
   TrainerImpl& trainer_;
   OptimizerImpl& optimizer_;
   const char* call_;
-  std::lock_guard<std::recursive_mutex> held_;
+  ChangingTrainer held_;
   std::unique_lock<std::recursive_mutex> group_held_;
   autograd::Pause pause_;
 

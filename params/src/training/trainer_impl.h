@@ -3,10 +3,12 @@
 #include <ndrt/params/trainer.h>
 
 #include <mutex>
+#include <utility>
 
 #include "params/src/parameter_impl.h"
 #include "params/src/training/group.h"
 #include "params/src/training/optimizer_impl.h"
+#include "runtime/src/fail.h"
 #include "runtime/src/storage.h"
 
 namespace ndrt::inline v1::detail {
@@ -37,6 +39,23 @@ struct TrainerImpl {
   bool has_warned_of_precision = false;
   /// A schedule may save a checkpoint. So may a signal handler of Python's, which runs inside the schedule.
   std::recursive_mutex mutex;
+  bool is_changing = false;
+};
+
+/// Holds a trainer for a call that changes it, and refuses one that is made from inside another.
+class ChangingTrainer {
+ public:
+  ChangingTrainer(TrainerImpl& trainer, const char* call) : trainer_(trainer), held_(trainer.mutex) {
+    if (std::exchange(trainer.is_changing, true))
+      fail(ErrorKind::state, "{}: the trainer is in the middle of a step, from which it can only be saved", call);
+  }
+  ~ChangingTrainer() { trainer_.is_changing = false; }
+  ChangingTrainer(const ChangingTrainer&) = delete;
+  ChangingTrainer& operator=(const ChangingTrainer&) = delete;
+
+ private:
+  TrainerImpl& trainer_;
+  std::lock_guard<std::recursive_mutex> held_;
 };
 
 }  // namespace ndrt::inline v1::detail

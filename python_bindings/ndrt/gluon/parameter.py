@@ -228,11 +228,11 @@ class Parameter:
         self._adopt(self._restore_native(state), state["options"])
         contexts = [_array.context_or_cpu(*context) for context in state["contexts"]]
         if state["values"]:
-            # A load, unlike an initializer, takes an extent of 0 for what it is.
+            # A load, unlike an initializer, takes an extent of 0 for what it is. It drops one "arg:".
             alone = _core.ParameterDict("")
             alone.add(self._native)
-            options = _load_options(contexts, False, False, "", False, "current", lambda _: self.name)
-            alone.load_dict({"values": state["values"][0]}, options)
+            options = _load_options(contexts, False, False, "", False, "current", None)
+            alone.load_dict({f"arg:{self.name}": state["values"][0]}, options)
             for values, context in zip(state["values"][1:], contexts[1:], strict=True):
                 values.copyto(self.data(context))
         elif contexts:
