@@ -13,7 +13,12 @@ namespace {
 
 // std::regex recurses, as it compiles and as it matches, and would overflow the stack.
 constexpr std::size_t kLongest = 4096;
+// Twice what compiling an opening bracket takes, which is the most of any byte.
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::uintptr_t kStackPerPatternByte = 4096;
+#else
 constexpr std::uintptr_t kStackPerPatternByte = 1024;
+#endif
 
 std::uintptr_t top_of_stack() { return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)); }
 

@@ -232,9 +232,11 @@ def test_no_pattern_overflows_the_stack(run, build, tmp_path, kilobytes):
     command = ["/bin/sh", "-c", script, "sh", build / "bin/ndrt", "inspect", tmp_path / "long.params", "--select"]
     assert "1 array" in run(*command, "a{100}").stdout
     assert "nested too deeply" in run(*command, "(" * 50 + "a|b" + ")" * 50 + "*", status=2).stderr
-    for pattern in ("(" * kilobytes, "(" * 30000 + ")" * 30000):
-        assert "too long" in run(*command, pattern, status=2).stderr
-    assert "not a regular expression" in run(*command, "(" * (kilobytes * 3 // 4), status=2).stderr
+    assert "too long" in run(*command, "(" * 30000 + ")" * 30000, status=2).stderr
+    # The limit lies among these, at a place that depends on the build.
+    errors = [run(*command, "(" * (kilobytes * eighths // 8), status=2).stderr for eighths in range(1, 9)]
+    assert "not a regular expression" in errors[0]
+    assert "too long" in errors[-1]
 
 
 @pytest.mark.parametrize("pattern", ["arg:fc_w", "^fc.weight"])
