@@ -4,6 +4,7 @@ An entry is a line. `./dev generate` adds new ones to the record, and never take
 what breaks no program, such as a type that is spelled another way.
 """
 
+import ast
 import importlib
 import inspect
 import pkgutil
@@ -64,10 +65,23 @@ def c_declarations(header: Path) -> Iterator[str]:
             yield f"c {declaration}"
 
 
+def signature(function: Any) -> inspect.Signature:
+    """What `inspect` makes of a nanobind function varies with Python's version, so we read its first overload."""
+    if not hasattr(function, "__nb_signature__"):
+        return inspect.signature(function)
+    text, _, defaults = function.__nb_signature__[0]
+    definition = ast.parse(re.sub(r"\\=?(\d+)", r"defaults[\1]", text) + ": ...").body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    for node in ast.walk(definition):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    return inspect.signature(eval(f"lambda {ast.unparse(definition.args)}: None", {"defaults": defaults}))
+
+
 def arguments(function: Any) -> str:
     """Those that may be passed by position, then a slash, then the rest."""
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature(function).parameters.values()
     except (TypeError, ValueError):
         return ""
     by_position: list[str] = []

@@ -58,3 +58,8 @@ def test_inline_functions_and_fields_are_public_and_private_members_are_not(curr
     assert "c++ ndrt::Slice::step #2 int64_t" in current
     assert "c++ ndrt::KernelCall::num_inputs: / ->size_t const" in current
     assert [entry for entry in current if "refuse_pointer" in entry or "ndrt::detail" in entry] == []
+
+
+def test_compiled_functions_are_recorded_with_their_arguments(current):
+    assert "python ndrt.set_num_threads: count /" in current
+    assert "python ndrt.Context.__init__: self device_type device_id=0 /" in current
