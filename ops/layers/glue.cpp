@@ -5,8 +5,7 @@
 #include "ops/layers/parts.h"
 #include "ops/views/reshape.h"
 
-namespace ndrt::inline v1 {
-namespace detail {
+namespace ndrt::inline v1::detail {
 namespace {
 
 constexpr OpDef kStopGradient = {
@@ -64,6 +63,4 @@ constexpr OpDef kBroadcastLike = {
 
 OpList layer_glue_ops() { return {&kStopGradient, &kAddN, &kReshapeLike, &kBroadcastLike}; }
 
-}  // namespace detail
-
-}  // namespace ndrt::inline v1
+}  // namespace ndrt::inline v1::detail
