@@ -15,8 +15,8 @@
 #include <thread>
 
 #include "ops/matmul/gemm.h"
+#include "ops/matmul/openblas_library.h"
 #include "runtime/src/settings.h"
-#include "runtime/src/shared_library.h"
 
 namespace ndrt::inline v1::detail {
 namespace {
@@ -94,7 +94,7 @@ struct OpenBlas {
 
   OpenBlas() {
     if (!settings().use_blas) return;
-    const SharedLibrary library{"libopenblas.so.0", "libopenblas.so"};
+    const SharedLibrary library = open_openblas();
     usable = library.find(sgemm, "cblas_sgemm") && library.find(dgemm, "cblas_dgemm") &&
              library.find(set_threads, "openblas_set_num_threads") &&
              library.find(get_threads, "openblas_get_num_threads");

@@ -3,10 +3,11 @@
 #include <dlfcn.h>
 
 #include <initializer_list>
+#include <utility>
 
 namespace ndrt::inline v1::detail {
 
-/// A library that is opened on first use and never closed, so that ndrt loads where it is missing.
+/// A library that is opened on first use, so that ndrt loads where it is missing. It outlives this handle.
 class SharedLibrary {
  public:
   /// Opens the first of `names` that exists.
@@ -17,6 +18,11 @@ class SharedLibrary {
   }
 
   bool is_open() const { return handle_ != nullptr; }
+
+  /// Whatever was found in it must not be called again.
+  void close() {
+    if (is_open()) dlclose(std::exchange(handle_, nullptr));
+  }
 
   /// Sets `function`, and returns whether the library has it.
   template <class Function>

@@ -2,6 +2,8 @@
 
 import ast
 import inspect
+import os
+import subprocess
 import sys
 import threading
 import typing
@@ -102,6 +104,23 @@ def test_hundreds_of_threads_may_multiply_at_once(capfd):
     with ThreadPoolExecutor(count) as pool:
         assert set(pool.map(multiply, range(count))) == {250}
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("chosen", [None, "Prescott"])
+def test_openblas_uses_wide_vectors_unless_the_user_chose_its_kernels(chosen):
+    if "avx2" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("no AVX2")
+    script = """
+import ctypes, ndrt
+x = ndrt.nd.ones((250, 250))
+assert ndrt.nd.dot(x, x)[-1, -1].item() == 250
+core_name, getenv = ctypes.CDLL("libopenblas.so.0").openblas_get_corename, ctypes.CDLL(None).getenv
+core_name.restype = getenv.restype = ctypes.c_char_p
+print(core_name() == b"Prescott", getenv(b"OPENBLAS_CORETYPE"))
+"""
+    environment = {name: value for name, value in {**os.environ, "OPENBLAS_CORETYPE": chosen}.items() if value}
+    result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
+    assert (result.stdout, result.stderr) == ("True b'Prescott'\n" if chosen else "False None\n", "")
 
 
 def test_several_outs_may_overlap_the_input(ctx):
