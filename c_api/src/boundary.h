@@ -27,7 +27,7 @@ class BadArgument : public Error {
 ndrt_status note_failure(const char* function) noexcept;
 
 template <class Body>
-__attribute__((no_sanitize("null"))) ndrt_status guarded(const char* function, const Body& body) {
+__attribute__((no_sanitize("undefined"))) ndrt_status guarded(const char* function, const Body& body) {
   try {
     body();
     return NDRT_OK;

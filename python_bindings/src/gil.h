@@ -34,7 +34,7 @@ auto without_gil(const Work& work, bool releases = true) {
 
 /// Runs Python code from any thread.
 template <class Work>
-__attribute__((no_sanitize("null"))) auto with_gil(const Work& work) {
+__attribute__((no_sanitize("undefined"))) auto with_gil(const Work& work) {
   struct Held {
     PyGILState_STATE state = PyGILState_Ensure();
     ~Held() { PyGILState_Release(state); }

@@ -31,7 +31,7 @@ void release_owner(Storage& storage, Owner* owner, Release moment) noexcept;
 /// abort the process here. Such a thread sleeps until the process ends. That unwinding has no object, which UBSan
 /// would report.
 template <class Deleter>
-__attribute__((no_sanitize("null"))) void call_foreign_deleter(const Deleter& deleter) noexcept {
+__attribute__((no_sanitize("undefined"))) void call_foreign_deleter(const Deleter& deleter) noexcept {
   try {
     deleter();
   } catch (const abi::__forced_unwind&) {
