@@ -1,5 +1,6 @@
 #include <ndrt/ops/random.h>
 #include <ndrt/ops/sort.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <cfloat>
@@ -16,6 +17,18 @@ namespace {
 
 constinit std::atomic<std::uint64_t> current_seed = 0;
 constinit std::atomic<std::uint64_t> draws_made = 0;
+constinit std::atomic<std::uint64_t> forks_made = 0;
+constinit thread_local std::uint64_t number_of_this_fork = 0;
+
+/// The child's seed comes from a draw that the parent never reaches, so the parent's values do not change.
+void seed_child() {
+  const RandomBlock block = philox({current_seed, UINT64_MAX}, number_of_this_fork);
+  random::seed(std::uint64_t{block.words[0]} << 32 | block.words[1]);
+}
+
+// At load, since the first draw may come after the fork.
+[[maybe_unused]] const int kForkHandler =
+    pthread_atfork([] { number_of_this_fork = forks_made++; }, nullptr, seed_child);
 
 template <class Options>
 void infer_real_draw(Inference& call) {
@@ -68,8 +81,9 @@ constexpr OpDef kUniform = random_op<Uniform>({
 });
 
 void infer_normal(Inference& call) {
-  const double scale = call.options<NormalDraw>().scale;
-  if (!(scale >= 0)) fail(ErrorKind::value, "expected a scale of 0 or more, got {}", scale);
+  const auto& options = call.options<NormalDraw>();
+  if (!(options.scale >= 0)) fail(ErrorKind::value, "expected a scale of 0 or more, got {}", options.scale);
+  for (const double size : {options.loc, options.scale}) check_real_bound(size, options.dtype, false);
   infer_real_draw<NormalDraw>(call);
 }
 
@@ -87,8 +101,8 @@ void infer_integers(Inference& call) {
   if (options.low >= options.high)
     fail(ErrorKind::value, "expected low < high, got {} and {}", options.low, options.high);
   for (const std::int64_t end : {options.low, options.high - 1}) {
-    check_fits(view_of(Operand(end)), options.dtype);
     check_real_bound(static_cast<double>(end), options.dtype, true);
+    check_fits(view_of(Operand(end)), options.dtype);
   }
   infer_new_array<IntegerDraw>(call);
 }
@@ -142,7 +156,10 @@ OpList random_ops() { return {&kUniform, &kNormal, &kIntegers, &kBernoulli, &kPe
 
 }  // namespace detail
 
-void random::seed(std::uint64_t seed) { set_state({seed, 0}); }
+void random::seed(std::uint64_t seed) {
+  set_state({seed, 0});
+  detail::forks_made = 0;
+}
 
 random::State random::get_state() { return {detail::current_seed, detail::draws_made}; }
 

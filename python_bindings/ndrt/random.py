@@ -23,7 +23,10 @@ __all__ = [
 
 
 def seed(seed_state: int, ctx: Context | str = "all") -> None:
-    """Restarts the one generator that all threads and contexts share, whatever `ctx` is."""
+    """Restarts the one generator that all threads and contexts share, whatever `ctx` is.
+
+    A forked child gets a seed of its own, from this one and from the number of forks since.
+    """
     if not hasattr(seed_state, "__index__"):
         raise error.TypeError(f"seed: expected an integer, got {seed_state!r}")
     _core.seed(int(seed_state) % 2**64)

@@ -130,6 +130,29 @@ def fork_after_use(ctx):
     print(arrays[0].sum().item())
 
 
+def draws_in_forks(_ctx):
+    """Each line has a draw of three children, each after one of its own child's, and then the parent's."""
+
+    def draw():
+        os.write(1, f"{nd.random.randint(0, 2**62, dtype='int64').item()} ".encode())
+
+    def in_fork(*actions):
+        if os.fork() == 0:
+            for action in actions:
+                action()
+            os._exit(0)
+        os.wait()
+
+    warnings.simplefilter("ignore", DeprecationWarning)
+    for seed in (None, 1, 1, 2):
+        if seed is not None:
+            mx.random.seed(seed)
+        for _ in range(3):
+            in_fork(lambda: in_fork(draw), draw)
+        draw()
+        os.write(1, b"\n")
+
+
 def count_then_fork(ctx):
     assert mx.num_gpus() > 0
     in_child(lambda: print(ones(ctx).sum().item()))

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import ndrt as mx
+
 CASES = Path(__file__).with_name("process_cases.py")
 
 
@@ -38,6 +40,15 @@ def test_a_forked_child_keeps_the_cpu_and_is_told_about_the_gpu(case, device, or
     on_cpu, on_device, status, in_parent = case("fork_after_use", order).splitlines()
     assert (on_cpu, status, in_parent) == ("360000.0", "child: 0", "3.0")
     assert ("is a fork" if device == "gpu" else "3.0") in on_device
+
+
+def test_each_forked_child_draws_from_a_stream_of_its_own(case):
+    before_seeding, first, again, other_seed = (line.split() for line in case("draws_in_forks").splitlines())
+    assert first == again
+    assert len({*before_seeding, *first, *other_seed}) == 3 * len(first) == 21
+    # The last is the parent's, which the forks do not change.
+    mx.random.seed(1)
+    assert first[-1] == str(mx.nd.random.randint(0, 2**62, dtype="int64").item())
 
 
 def test_importing_and_counting_gpus_leave_a_fork_free_to_use_them(run, gpu):

@@ -7,7 +7,8 @@
 
 namespace ndrt::inline v1::random {
 
-/// Restarts the one generator that all threads and devices share. A process starts with seed 0.
+/// Restarts the one generator that all threads and devices share. A process starts with seed 0. A forked child
+/// gets a seed of its own, from its parent's and from the number of forks since that was set.
 NDRT_API void seed(std::uint64_t seed);
 
 /// Where the generator stands. Setting it again repeats the draws that followed.
