@@ -8,7 +8,7 @@ namespace {
 template <class T, class Real>
 void write_frame(const BackwardProblem<Real>& problem, std::int64_t frame, std::int64_t sample) {
   const int classes = problem.sizes.classes;
-  if (Real value; has_constant_gradient(problem.saved.info(sample), frame, value)) {
+  if (Real value; problem.is_constant(frame, sample, value)) {
     return problem.grad.fill(frame, sample, classes, value);
   }
   const Normaliser<Real> normaliser = problem.saved.normaliser(sample, frame);

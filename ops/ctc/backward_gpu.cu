@@ -19,7 +19,7 @@ __global__ void __launch_bounds__(kMostThreads)
   const std::uint32_t sample = samples.peel(frame);
   if (frame >= static_cast<std::uint32_t>(problem.sizes.frames)) return;
   Real constant;
-  const bool is_constant = has_constant_gradient(problem.saved.info(sample), frame, constant);
+  const bool is_constant = problem.is_constant(frame, sample, constant);
   const Gradient<Real> gradient = problem.gradient(sample);
   const bool reads = !is_constant && gradient.has_softmax;
   const Normaliser<Real> normaliser = reads ? problem.saved.normaliser(sample, frame) : Normaliser<Real>{};

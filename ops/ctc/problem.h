@@ -226,6 +226,13 @@ struct BackwardProblem {
     return objective.gradient(saved.info(sample).length, loss_grad[sample * loss_grad_stride]);
   }
 
+  /// As has_constant_gradient. A sample of weight 0 gets 0, even if its loss is NaN.
+  NDRT_INLINE bool is_constant(std::int64_t frame, std::int64_t sample, Real& value) const {
+    if (!has_constant_gradient(saved.info(sample), frame, value)) return false;
+    if (loss_grad[sample * loss_grad_stride] == 0) value = 0;
+    return true;
+  }
+
   NDRT_INLINE static Real probability(Real logit, Normaliser<Real> frame) {
     return frame_rule<Real>().weight(smaller(logit, frame.shift), frame.shift) * frame.scale;
   }

@@ -95,6 +95,10 @@ Targets::Targets(const ViewCall& call)
       bad_label_(call.reporter(ErrorKind::value,
                                "label {} of sample {}, at position {}, is not one of the classes 0 to {}")),
       blank_in_label_(call.reporter(ErrorKind::value, "label {} of sample {}, at position {}, is the blank")),
+      after_padding_(
+          call.reporter(ErrorKind::value,
+                        "label {} of sample {}, at position {}, follows the padding at position {}; pass "
+                        "label_lengths, or check which class is the blank")),
       wrong_total_(
           call.reporter(ErrorKind::value, "the label lengths add up to {}, but there are {} concatenated labels")),
       too_long_(call.reporter(ErrorKind::value, "label length {} of sample {} is above max_label_length, {}")) {}
@@ -104,7 +108,8 @@ void Targets::find_spans_on_cpu(LabelSpan* spans) {
   if (is_concatenated()) {
     place(0, samples_, 0, sum_lengths(0, samples_), spans);
   } else {
-    for (int sample = 0; sample < samples_; ++sample) spans[sample] = span_to_padding(sample, 0, 1);
+    for (int sample = 0; sample < samples_; ++sample)
+      spans[sample] = span_to_padding(sample, find_ends(sample, 0, 1));
   }
   spans_ = spans;
 }

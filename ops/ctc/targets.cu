@@ -10,9 +10,10 @@ constexpr int kSummingThreads = 128;
 __global__ void padded_spans_kernel(const __grid_constant__ Targets targets, int samples, LabelSpan* spans) {
   const auto sample = static_cast<int>(row_of_thread());
   if (sample >= samples) return;
-  LabelSpan span = targets.span_to_padding(sample, threadIdx.x, kWarpSize);
-  span.length = combine_in_lanes(span.length, [](int a, int b) { return smaller(a, b); });
-  if (threadIdx.x == 0) spans[sample] = span;
+  Targets::Ends ends = targets.find_ends(sample, threadIdx.x, kWarpSize);
+  ends.first_padding = combine_in_lanes(ends.first_padding, [](int a, int b) { return smaller(a, b); });
+  ends.last_label = combine_in_lanes(ends.last_label, [](int a, int b) { return larger(a, b); });
+  if (threadIdx.x == 0) spans[sample] = targets.span_to_padding(sample, ends);
 }
 
 /// One block, with a run of samples for each thread.

@@ -84,13 +84,32 @@ class Targets {
   void find_spans_on_cpu(LabelSpan* spans);
   void find_spans_on_gpu(StreamHandle stream, LabelSpan* spans);
 
-  /// For padded labels: the span of a sample, if no padding comes before `position`, nor any at `step`s from it.
-  NDRT_INLINE LabelSpan span_to_padding(int sample, int position, int step) const {
+  /// Where a padded label's first padding is, and its last entry that is none.
+  struct Ends {
+    int first_padding;
+    int last_label;
+  };
+
+  /// Looks at `position`, and at every `step`th after it.
+  NDRT_INLINE Ends find_ends(int sample, int position, int step) const {
+    Ends ends{max_length_, -1};
     for (; position < max_length_; position += step) {
       const IndexValue value = entry(sample * sample_stride_, position);
-      if (value.is_within(padding_, padding_ + 1) || (blank_pads_ && value.is_within(blank_, blank_ + 1))) break;
+      if (value.is_within(padding_, padding_ + 1) || (blank_pads_ && value.is_within(blank_, blank_ + 1))) {
+        ends.first_padding = smaller(ends.first_padding, position);
+      } else {
+        ends.last_label = position;
+      }
     }
-    return {sample * sample_stride_, smaller(position, max_length_)};
+    return ends;
+  }
+
+  /// Reports a label that follows the padding, since it would not be scored.
+  NDRT_HOST_DEVICE LabelSpan span_to_padding(int sample, Ends ends) const {
+    const std::int64_t first = sample * sample_stride_;
+    if (ends.last_label < ends.first_padding) return {first, ends.first_padding};
+    entry(first, ends.last_label).report(after_padding_, sample, ends.last_label, ends.first_padding);
+    return {first, -1};
   }
 
   /// For concatenated labels: the sum of some samples' lengths. A bad one makes any total wrong.
@@ -155,6 +174,7 @@ class Targets {
   Lengths label_lengths_;
   Reporter bad_label_;
   Reporter blank_in_label_;
+  Reporter after_padding_;
   Reporter wrong_total_;
   Reporter too_long_;
 };

@@ -92,6 +92,18 @@ def test_ctc_and_its_companions_take_lists_and_options(ctx):
     assert (-2 * loss).exp().item() == pytest.approx(total)
 
 
+@pytest.mark.parametrize("op", [nd.ctc_loss, nd.ctc_loss_and_grad, nd.ctc_posteriors, nd.ctc_align])
+@pytest.mark.parametrize(("padding", "options"), [(0, {}), (-1, {"blank_label": "last"}), (2, {"blank": 2})])
+def test_a_ctc_label_that_follows_the_padding_is_an_error(ctx, op, padding, options):
+    logits = nd.zeros((9, 2, 6), ctx)
+    for gap in (1, 40):
+        labels = [[1] + [padding] * (gap + 1), [3] + [padding] * gap + [4]]
+        for place in (mx.cpu(), ctx):
+            with pytest.raises(ValueError, match=f"label 4 of sample 1, at position {gap + 1}, follows the padding"):
+                op(logits, nd.array(labels, place), **options)[0].asnumpy()
+    assert nd.isfinite(op(logits, labels, label_lengths=[1, 1], **options)[0]).all()
+
+
 def test_hundreds_of_threads_may_multiply_at_once(capfd):
     """OpenBLAS has a fixed number of buffers for its callers. Past that it warns, and then ends the process."""
     count, x = 700, nd.ones((250, 250))

@@ -18,7 +18,7 @@ enum class CtcReduction { none, sum, mean };
 
 struct CtcOptions {
   NDArray data_lengths = {};   ///< (N,). Without it every sample has T frames.
-  NDArray label_lengths = {};  ///< (N,). Without it a label ends at its first padding value.
+  NDArray label_lengths = {};  ///< (N,). Without it a label ends at its padding, which no label may follow.
   BlankLabel blank_label = BlankLabel::first;
   /// MXNet's flags. Lengths that are given are always used, so a flag that disagrees is an error.
   std::optional<bool> use_data_lengths = std::nullopt;
