@@ -2,9 +2,61 @@
 
 #include <ndrt/runtime/detail/map_cpu.h>
 
+#include <atomic>
+
+#include "ops/core/capacity.h"
 #include "runtime/src/copy.h"
 
 namespace ndrt::inline v1::detail {
+namespace {
+
+/// A test that vectorises. It may fail for large integers that do fit.
+template <class T>
+bool surely_fit(const T* elements, std::int64_t count, Capacity capacity) {
+  if constexpr (std::is_integral_v<T>) {
+    T lowest = 0;
+    T highest = 0;
+    for (std::int64_t i = 0; i < count; ++i) {
+      lowest = smaller(lowest, elements[i]);
+      highest = larger(highest, elements[i]);
+    }
+    return capacity.holds_up_to(lowest) && capacity.holds_up_to(highest);
+  } else {
+    std::int64_t misfits = 0;
+    for (std::int64_t i = 0; i < count; ++i) misfits += capacity.holds(elements[i]) ? 0 : 1;
+    return misfits == 0;
+  }
+}
+
+void check_elements_fit([[maybe_unused]] const KernelCall& call, const ArrayView& values, DType dtype) {
+#if NDRT_WITH_CUDA
+  if (call.context().is_gpu()) return check_elements_fit_on_gpu(call, values, dtype);
+#endif
+  visit_dtype(values.dtype(), [&]<class T>(T) {
+    T* const elements = values.data<T>();
+    const Capacity capacity(dtype);
+    std::atomic<bool> all_fit = true;
+    parallel_for(values.size(), grain_for(1), [&](std::int64_t begin, std::int64_t end) {
+      vectorized([=, &all_fit] {
+        if (!surely_fit(elements + begin, end - begin, capacity)) all_fit = false;
+      });
+    });
+    for (std::int64_t i = 0; !all_fit && i < values.size(); ++i) {
+      if (!capacity.holds(elements[i])) check_fits(ArrayView(elements + i, values.dtype(), Shape{}), dtype);
+    }
+  });
+}
+
+}  // namespace
+
+bool needs_check(const ArrayView& source, DType dtype) {
+  return source.dtype() != dtype && !source.is_number() && !Capacity(dtype).holds_all(source.dtype());
+}
+
+void copy_checked(const KernelCall& call, const ArrayView& to, const ArrayView& from) {
+  if (needs_check(from, to.dtype())) check_elements_fit(call, from, to.dtype());
+  copy_converted(call, to, from);
+}
 
 void copy_converted(const KernelCall& call, const ArrayView& to, const ArrayView& from) {
   if (from.is_number() || to.dtype() == from.dtype()) return copy_elements(call.context(), call.stream(), to, from);

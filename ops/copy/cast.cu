@@ -1,8 +1,40 @@
 #include <ndrt/runtime/detail/map_gpu.cuh>
 
 #include "ops/copy/cast.h"
+#include "ops/core/capacity.h"
+#include "ops/engine/index_values.h"
+#include "ops/engine/on_gpu.cuh"
 
 namespace ndrt::inline v1::detail {
+namespace {
+
+/// It looks at the dtype when it runs, which spares a kernel for each.
+struct CheckElement {
+  IndexReader values;
+  DType source;
+  Capacity capacity;
+  Reporter misfit;
+
+  NDRT_INLINE void operator()(std::int64_t i) const {
+    const IndexValue value = values[i];
+    const bool fits = is_floating(source)       ? capacity.holds(value.real)
+                      : source == DType::uint64 ? capacity.holds(static_cast<std::uint64_t>(value.whole))
+                                                : capacity.holds(value.whole);
+    if (!fits) value.report(misfit);
+  }
+};
+
+}  // namespace
+
+void check_elements_fit_on_gpu(const KernelCall& call, const ArrayView& values, DType dtype) {
+  // The reader would round a uint64.
+  const DType read_as = values.dtype() == DType::uint64 ? DType::int64 : values.dtype();
+  const Reporter misfit =
+      call.reporter(ErrorKind::value, "{} does not fit the dtype that it is converted to; pass a wider dtype");
+  OnGpu::for_each(call, values.size(),
+                  CheckElement{IndexReader(ArrayView(address(values), read_as, values.shape())), values.dtype(),
+                               Capacity(dtype), misfit});
+}
 
 void convert_on_gpu(StreamHandle stream, const ArrayView& to, const ArrayView& from) {
   visit_dtype(to.dtype(), [&]<class To>(To) {

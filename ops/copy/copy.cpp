@@ -5,6 +5,7 @@
 #include <ndrt/runtime/from_host.h>
 
 #include "ops/copy/cast.h"
+#include "ops/copy/conversions.h"
 #include "ops/core/families.h"
 #include "ops/core/promotion.h"
 #include "ops/core/tape.h"
@@ -25,7 +26,8 @@ struct CopyToOptions {
 };
 
 void copy_kernel(const KernelCall& call) { copy_converted(call, call.output(), call.input(0)); }
-void assign_kernel(const KernelCall& call) { copy_converted(call, call.input(0), call.input(1)); }
+void assign_kernel(const KernelCall& call) { copy_checked(call, call.input(0), call.input(1)); }
+void checked_cast_kernel(const KernelCall& call) { copy_checked(call, call.output(), call.input(0)); }
 
 constexpr OpDef kCopy = {
     .name = "copy",
@@ -52,6 +54,22 @@ constexpr OpDef kCast = {
     .in_place = true,
 };
 
+void infer_checked_cast(Inference& call) {
+  const DType dtype = call.options<CastOptions>().dtype;
+  if (needs_check(call.input(0), dtype)) call.require_dense(0);
+  call.output(call.input(0).shape(), dtype);
+}
+
+constexpr OpDef kCheckedCast = {
+    .name = "array",
+    .inputs = {{.name = "data"}},
+    .options = describe_options<CastOptions>(),
+    .infer = infer_checked_cast,
+    .cpu = checked_cast_kernel,
+    .gpu = checked_cast_kernel,
+    .gradient = pass_gradient,
+};
+
 constexpr OpDef kCopyTo = {
     .name = "copyto",
     .aliases = {"_copyto"},
@@ -72,11 +90,12 @@ void infer_assign(Inference& call) {
   const ArrayView& source = call.input(1);
   broadcast_strides(source, call.input(0).shape());
   if (source.is_number()) check_fits(source, call.input(0).dtype());
+  if (needs_check(source, call.input(0).dtype())) call.require_dense(1);
 }
 
 constexpr OpDef kAssign = {
     .name = "assign",
-    .doc = "Writes `source`, broadcast and converted, into `destination`.",
+    .doc = "Writes `source`, broadcast and converted, into `destination`. Its values must fit.",
     .inputs = {{.name = "destination", .mutated = true}, {.name = "source", .number = true}},
     .infer = infer_assign,
     .cpu = assign_kernel,
@@ -85,6 +104,8 @@ constexpr OpDef kAssign = {
 };
 
 }  // namespace
+
+NDArray checked_cast(const NDArray& x, DType dtype) { return call_op(kCheckedCast, {x}, CastOptions{dtype}); }
 
 OpList copy_ops() { return {&kAssign, &kCast, &kCopy, &kCopyTo}; }
 
@@ -113,7 +134,7 @@ void NDArray::copyto(const NDArray& destination) const {
   // Straight into the destination: a second copy there might not fit.
   detail::check_writable(destination);
   detail::check_write_while_recording(destination, detail::should_record(detail::kCopyTo, {*this}));
-  const NDArray source = dtype() == destination.dtype() ? *this : astype(destination.dtype());
+  const NDArray source = dtype() == destination.dtype() ? *this : detail::checked_cast(*this, destination.dtype());
   ++detail::storage_of(destination).version;
   detail::transfer(destination, source);
 }

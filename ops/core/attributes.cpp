@@ -1,5 +1,8 @@
 #include <ndrt/ops/attributes.h>
 
+#include "ops/core/capacity.h"
+#include "ops/core/fields.h"
+#include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
@@ -41,6 +44,9 @@ void assign(std::int64_t& value, const Attr& attr) { value = expect<std::int64_t
 
 void assign(double& value, const Attr& attr) {
   const auto* whole = std::get_if<std::int64_t>(&attr.value());
+  if (whole != nullptr && !Capacity(DType::float64).holds(*whole)) {
+    fail(ErrorKind::value, "it is kept as a float64, which skips integers from 2^53 on and would round {}", *whole);
+  }
   value = whole != nullptr ? static_cast<double>(*whole) : expect<double>(attr, "a number");
 }
 
@@ -72,6 +78,17 @@ void assign(Attr& number, const Attr& attr) {
   if (const bool* flag = std::get_if<bool>(&attr.value())) return assign(number, Attr(*flag ? 1 : 0));
   if (!std::holds_alternative<std::int64_t>(attr.value())) expect<double>(attr, "a number");
   number = attr;
+}
+
+Operand to_operand(const Attr& number) {
+  const auto* whole = std::get_if<std::int64_t>(&number.value());
+  return whole != nullptr ? Operand(*whole) : Operand(std::get<double>(number.value()));
+}
+
+Attr to_number_attr(const Operand& number, const char* op) {
+  if (!view_of(number).is_number()) fail(ErrorKind::type, "{}: expected a number, got an array", op);
+  const bool is_whole = !is_floating(number.dtype()) && number_fits(view_of(number), DType::int64);
+  return is_whole ? Attr(number.item<std::int64_t>()) : Attr(number.item<double>());
 }
 
 int find_choice(const Field& field, const Attr& attr) {

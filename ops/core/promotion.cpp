@@ -1,8 +1,5 @@
 #include "ops/core/promotion.h"
 
-#include <ndrt/runtime/detail/plan.h>
-
-#include <limits>
 #include <utility>
 
 #include "runtime/src/fail.h"
@@ -61,26 +58,6 @@ DType common_dtype(const ViewCall& call, Domain domain, std::size_t first) {
 }
 
 bool can_store(DType from, DType to) { return category_of(from) <= category_of(to); }
-
-bool number_fits(const ArrayView& number, DType dtype) {
-  return visit_dtype(dtype, [&]<class T>(T) {
-    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-      if (is_floating(number.dtype())) {
-        const auto value = read_number<double>(number);
-        return value >= static_cast<double>(std::numeric_limits<T>::min()) &&
-               value < static_cast<double>(std::numeric_limits<T>::max()) + 1;
-      }
-      return is_unsigned(number.dtype()) ? std::in_range<T>(read_number<std::uint64_t>(number))
-                                         : std::in_range<T>(read_number<std::int64_t>(number));
-    } else {
-      return true;
-    }
-  });
-}
-
-void check_fits(const ArrayView& number, DType dtype) {
-  if (!number_fits(number, dtype)) fail(ErrorKind::value, "{} does not fit {}", read_number<double>(number), dtype);
-}
 
 void throw_unsupported(DType dtype) {
   fail(ErrorKind::type, "cannot compute with {}; convert the array with astype", dtype);

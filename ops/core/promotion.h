@@ -4,6 +4,8 @@
 
 #include <ndrt/ops/op.h>
 
+#include "ops/core/capacity.h"
+
 namespace ndrt::inline v1::detail {
 
 /// The dtypes that a formula is compiled for.
@@ -23,12 +25,6 @@ DType common_dtype(const ViewCall& call, Domain domain, std::size_t first = 0);
 
 /// Whether a result of type `from` may be written to `to`: it must not drop to a lower category.
 bool can_store(DType from, DType to);
-
-/// Throws unless a number is within the range of `dtype`.
-void check_fits(const ArrayView& number, DType dtype);
-
-/// Whether the value of a number is within the range of `dtype`.
-bool number_fits(const ArrayView& number, DType dtype);
 
 template <class T>
 constexpr bool is_in(Domain domain) {

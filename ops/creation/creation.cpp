@@ -2,6 +2,7 @@
 
 #include "ops/copy/cast.h"
 #include "ops/core/families.h"
+#include "ops/core/fields.h"
 #include "ops/core/promotion.h"
 #include "ops/creation/new_array.h"
 #include "runtime/src/array_impl.h"
@@ -15,17 +16,6 @@ struct FullOptions : NewArray {
   Attr value = 0;
 };
 
-Operand to_number(const Attr& value) {
-  const auto* whole = std::get_if<std::int64_t>(&value.value());
-  return whole != nullptr ? Operand(*whole) : Operand(std::get<double>(value.value()));
-}
-
-Attr to_fill_value(const Operand& value) {
-  if (!view_of(value).is_number()) fail(ErrorKind::type, "full: expected a number, got an array; use broadcast_to");
-  const bool is_whole = !is_floating(value.dtype()) && number_fits(view_of(value), DType::int64);
-  return is_whole ? Attr(value.item<std::int64_t>()) : Attr(value.item<double>());
-}
-
 void fill(const KernelCall& call, const Operand& value) { copy_converted(call, call.output(), view_of(value)); }
 
 template <int Value>
@@ -33,7 +23,7 @@ void constant_kernel(const KernelCall& call) {
   fill(call, Value);
 }
 
-void full_kernel(const KernelCall& call) { fill(call, to_number(call.options<FullOptions>().value)); }
+void full_kernel(const KernelCall& call) { fill(call, to_operand(call.options<FullOptions>().value)); }
 
 constexpr OpDef kZeros = {
     .name = "zeros",
@@ -57,7 +47,7 @@ constexpr OpDef kOnes = {
 
 void infer_full(Inference& call) {
   const auto& options = call.options<FullOptions>();
-  check_fits(view_of(to_number(options.value)), options.dtype);
+  check_fits(view_of(to_operand(options.value)), options.dtype);
   const auto* rounded = std::get_if<double>(&options.value.value());
   if (options.dtype == DType::uint64 && rounded != nullptr && *rounded >= 0x1p63)
     fail(ErrorKind::value, "a value of 2^63 or more would be rounded; assign it to the elements of an array");
@@ -106,7 +96,7 @@ constexpr OpDef kFullLike = {
     .inputs = {{.name = "data"}},
     .options =
         describe_options<FillValue>(required(field<&FillValue::value>("fill_value", "Every element's value."))),
-    .forward = [](const Forward& call) { return filled_like(call, to_number(call.options<FillValue>().value)); },
+    .forward = [](const Forward& call) { return filled_like(call, to_operand(call.options<FillValue>().value)); },
     .constant = true,
 };
 
@@ -125,13 +115,14 @@ NDArray ones(const Shape& shape, Context context, DType dtype) {
 }
 
 NDArray full(const Shape& shape, const Operand& value, Context context, DType dtype) {
-  return call_op(detail::kFull, {}, detail::FullOptions{{shape, context, dtype}, detail::to_fill_value(value)});
+  return call_op(detail::kFull, {},
+                 detail::FullOptions{{shape, context, dtype}, detail::to_number_attr(value, "full")});
 }
 
 NDArray zeros_like(const NDArray& x) { return call_op(detail::kZerosLike, {x}); }
 NDArray ones_like(const NDArray& x) { return call_op(detail::kOnesLike, {x}); }
 NDArray full_like(const NDArray& x, const Operand& value) {
-  return call_op(detail::kFullLike, {x}, detail::FillValue{detail::to_fill_value(value)});
+  return call_op(detail::kFullLike, {x}, detail::FillValue{detail::to_number_attr(value, "full_like")});
 }
 
 }  // namespace ndrt::inline v1

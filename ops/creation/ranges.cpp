@@ -2,6 +2,8 @@
 
 #include "ops/creation/ranges.h"
 
+#include <cfloat>
+
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "runtime/src/array_impl.h"
@@ -53,6 +55,17 @@ struct Arange : Placement {
   std::int64_t repeat = 1;
 };
 
+/// A range that counts in whole numbers must hold each. It does if it holds the two at either end. A huge step
+/// marks a range of measures, which may be rounded.
+void check_counts_exactly(double start, double step, double count, DType dtype) {
+  if (std::trunc(start) != start || std::trunc(step) != step || std::abs(step) >= 0x1p24) return;
+  if (std::abs(start) >= 0x1p62 || std::abs(step * count) >= 0x1p62) return;
+  for (const double term : {0.0, 1.0, count - 2, count - 1}) {
+    if (term < 0 || term >= count) continue;
+    check_fits(view_of(Operand(static_cast<std::int64_t>(start) + static_cast<std::int64_t>(term * step))), dtype);
+  }
+}
+
 NDArray make_arange(const Arange& options) {
   const double start = options.stop ? options.start : 0;
   const double count = std::max(std::ceil((options.stop.value_or(options.start) - start) / options.step), 0.0);
@@ -65,6 +78,7 @@ NDArray make_arange(const Arange& options) {
       std::max(std::abs(start), std::abs(options.stop.value_or(options.start))) >= 0x1p53)
     fail(ErrorKind::value,
          "the bounds are float64, which skips integers from 2^53 on; add an offset to a lower range");
+  check_counts_exactly(start, options.step, count, options.dtype);
   return call_op(kProgression, {},
                  Progression{start, options.step, std::fma(count - 1, options.step, start),
                              static_cast<std::int64_t>(count), options.repeat, options.context, options.dtype});
@@ -87,7 +101,8 @@ NDArray make_linspace(const Linspace& options) {
   if (options.num < 0) fail(ErrorKind::value, "expected a count of 0 or more, got {}", options.num);
   const bool ends_at_stop = options.endpoint && options.num > 1;
   const auto steps = static_cast<double>(std::max<std::int64_t>(options.num - (ends_at_stop ? 1 : 0), 1));
-  const double step = (options.stop - options.start) / steps;
+  // In halves, since the ends may be further apart than a double can say.
+  const double step = std::clamp((options.stop / 2 - options.start / 2) / steps * 2, -DBL_MAX, DBL_MAX);
   return call_op(
       kProgression, {},
       Progression{options.start, step, ends_at_stop ? options.stop : std::fma(steps - 1, step, options.start),

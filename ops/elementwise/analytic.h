@@ -21,8 +21,8 @@ struct Rsqrt : Curve<Saves::output> {
     return 1 / std::sqrt(x);
   }
   template <class T>
-  NDRT_INLINE T slope(T y) const {
-    return T(-0.5) * y * y * y;
+  NDRT_INLINE static T times_slope(T grad, T y) {
+    return T(-0.5) * grad * y * y * y;
   }
 };
 
@@ -65,8 +65,8 @@ struct Log : Curve<Saves::inputs> {
     return math::log(x);
   }
   template <class T>
-  NDRT_INLINE T slope(T x) const {
-    return 1 / x;
+  NDRT_INLINE static T times_slope(T grad, T x) {
+    return grad / x;
   }
 };
 

@@ -50,20 +50,66 @@ constexpr OpDef kMultiply =
                                             .gradient = multiply_gradient,
                                         });
 
+void weigh_gradient(Backward& call) {
+  if (call.needs_grad(0)) call.set_grad(0, weigh(call.output_grad(), call.input(1)));
+  if (call.needs_grad(1)) call.set_grad(1, weigh(call.output_grad(), call.input(0)));
+}
+
+constexpr OpDef kWeigh = formula_op<Weigh>(
+    Saves::inputs, {.name = "weigh",
+                    .doc = "lhs * rhs, but 0 where either is 0, even if the other is infinite or NaN.",
+                    .gradient = weigh_gradient});
+
 void divide_gradient(Backward& call) {
-  const NDArray of_lhs = call.output_grad() / call.input(1);
+  if (!call.needs_grad(1)) return call.set_grad(0, call.output_grad() / call.input(1));
+  const NDArray of_lhs = widened(call.output_grad()) / call.input(1);
   call.set_grad(0, of_lhs);
-  if (call.needs_grad(1)) call.set_grad(1, -(of_lhs * (call.input(0) / call.input(1))));
+  call.set_grad(1, -(of_lhs * (call.input(0) / call.input(1))));
 }
 
 constexpr OpDef kDivide = formula_op<Divide>(
+    Saves::inputs, {
+                       .name = "divide",
+                       .aliases = {"true_divide"},
+                       .doc = "lhs / rhs. Integers give float32.",
+                       .infer = [](Inference& call) { infer_formula(call, Domain::real, false); },
+                       .gradient = divide_gradient,
+                   });
+
+constexpr OpDef kTruncatingDivide = formula_op<Divide>(
     Saves::inputs,
     {
-        .name = "divide",
-        .aliases = {"broadcast_div", "elemwise_div", "_div"},
-        .doc = "lhs / rhs. Integers divide to an integer, towards zero, and give 0 for a divisor of 0.",
+        .name = "broadcast_div",
+        .aliases = {"elemwise_div", "_div"},
+        .doc = "MXNet's lhs / rhs. Integers divide to an integer, towards zero, and give 0 for a divisor of 0.",
         .gradient = divide_gradient,
     });
+
+struct ScalarOperand {
+  double scalar = 1;
+};
+
+std::vector<NDArray> divide_by_scalar(const Forward& call) {
+  // MXNet writes a whole number as 2.0 too.
+  const double scalar = call.options<ScalarOperand>().scalar;
+  const auto whole = convert<std::int64_t>(scalar);
+  return {call_op(kTruncatingDivide,
+                  {call.input(0), static_cast<double>(whole) == scalar ? Operand(whole) : Operand(scalar)})};
+}
+
+constexpr OpDef kDivideByScalar = {
+    .name = "div_scalar",
+    .aliases = {"_div_scalar"},
+    .doc = "broadcast_div by a number that is given as an attribute.",
+    .inputs = {{.name = "data"}},
+    .options = describe_options<ScalarOperand>(required(field<&ScalarOperand::scalar>("scalar", "The divisor."))),
+    .forward = divide_by_scalar,
+};
+
+constexpr OpDef kFloorDivide = formula_op<FloorDivide>(
+    Saves::nothing, {.name = "floor_divide",
+                     .doc = "lhs / rhs, rounded down. Integers stay integers, and give 0 for a divisor of 0.",
+                     .gradient = [](Backward&) {}});
 
 constexpr OpDef kNegative = formula_op<Negative>(
     Saves::nothing, {
@@ -76,8 +122,9 @@ constexpr OpDef kNegative = formula_op<Negative>(
 void power_gradient(Backward& call) {
   const NDArray grad = widened(call.output_grad());
   const auto as_array = [&](const NDArray& operand) {
-    return view_of(operand).is_number() ? full({}, operand, grad.context(), grad.dtype())
-                                        : with_dtype(operand, grad.dtype());
+    return view_of(operand).is_number()
+               ? full({}, read_number<double>(view_of(operand)), grad.context(), grad.dtype())
+               : with_dtype(operand, grad.dtype());
   };
   const NDArray base = as_array(call.input(0));
   const NDArray exponent = as_array(call.input(1));
@@ -86,30 +133,40 @@ void power_gradient(Backward& call) {
   if (call.needs_grad(1)) call.set_grad(1, grad * select_where(base == 0, 0, power(base, exponent) * log(base)));
 }
 
+/// A negative power is a division.
+void infer_power(Inference& call) {
+  const bool divides = call.input(1).is_number() && read_number<double>(call.input(1)) < 0;
+  infer_formula(call, divides ? Domain::real : Power::kDomain, false);
+}
+
 constexpr OpDef kPower = formula_op<Power>(Saves::inputs, {.name = "power",
                                                            .aliases = {"broadcast_power", "_power"},
                                                            .doc = "lhs to the power of rhs.",
+                                                           .infer = infer_power,
                                                            .gradient = power_gradient});
 
 void mod_gradient(Backward& call) {
   call.set_grad(0, call.output_grad());
-  if (call.needs_grad(1)) call.set_grad(1, -(call.output_grad() * floor(call.input(0) / call.input(1))));
+  if (call.needs_grad(1)) call.set_grad(1, -(call.output_grad() * floor_divide(call.input(0), call.input(1))));
 }
 
 constexpr OpDef kMod = formula_op<Mod>(
-    Saves::inputs, {.name = "mod",
-                    .aliases = {"modulo", "broadcast_mod", "_mod"},
-                    .doc = "The remainder of lhs / rhs, with the sign of rhs. It is 0 for a divisor of 0.",
-                    .gradient = mod_gradient});
+    Saves::inputs,
+    {.name = "mod",
+     .aliases = {"modulo", "broadcast_mod", "_mod"},
+     .doc = "The remainder of lhs / rhs, with the sign of rhs. For a divisor of 0 it is NaN, or 0 for integers.",
+     .gradient = mod_gradient});
 
-/// As in MXNet, a tie goes to the left operand, unless that is a number.
-template <NDArray (*LeftWins)(const Operand&, const Operand&, const NDArray&)>
+/// Two arrays share a tie, as the elements of `max` do. Against a number, the array gets all of it, as in `clip`.
+template <NDArray (*WinsOrTies)(const Operand&, const Operand&, const NDArray&)>
 void choice_gradient(Backward& call) {
-  const std::size_t left = view_of(call.input(0)).is_number() ? 1 : 0;
-  const std::size_t right = 1 - left;
-  const NDArray left_wins = LeftWins(call.input(left), call.input(right), {});
-  if (call.needs_grad(left)) call.set_grad(left, select_where(left_wins, call.output_grad(), 0));
-  if (call.needs_grad(right)) call.set_grad(right, select_where(left_wins, 0, call.output_grad()));
+  const NDArray& grad = call.output_grad();
+  const bool has_number = view_of(call.input(0)).is_number() || view_of(call.input(1)).is_number();
+  const NDArray share = has_number ? grad : select_where(call.input(0) == call.input(1), grad / 2, grad);
+  for (const std::size_t i : {0, 1}) {
+    if (call.needs_grad(i))
+      call.set_grad(i, select_where(WinsOrTies(call.input(i), call.input(1 - i), {}), share, 0));
+  }
 }
 
 constexpr OpDef kMaximum = formula_op<Maximum>(Saves::inputs, {.name = "maximum",
@@ -125,7 +182,8 @@ constexpr OpDef kMinimum = formula_op<Minimum>(Saves::inputs, {.name = "minimum"
 }  // namespace
 
 OpList arithmetic_ops() {
-  return {&kAdd, &kSubtract, &kMultiply, &kDivide, &kNegative, &kPower, &kMod, &kMaximum, &kMinimum};
+  return {&kAdd,         &kSubtract, &kMultiply, &kWeigh, &kDivide,  &kTruncatingDivide, &kDivideByScalar,
+          &kFloorDivide, &kNegative, &kPower,    &kMod,   &kMaximum, &kMinimum};
 }
 
 }  // namespace detail
@@ -141,6 +199,12 @@ NDArray multiply(const Operand& a, const Operand& b, const NDArray& out) {
 }
 NDArray divide(const Operand& a, const Operand& b, const NDArray& out) {
   return call_op(detail::kDivide, {a, b}, {}, out);
+}
+NDArray floor_divide(const Operand& a, const Operand& b, const NDArray& out) {
+  return call_op(detail::kFloorDivide, {a, b}, {}, out);
+}
+NDArray weigh(const Operand& a, const Operand& b, const NDArray& out) {
+  return call_op(detail::kWeigh, {a, b}, {}, out);
 }
 NDArray negative(const NDArray& x, const NDArray& out) { return call_op(detail::kNegative, {x}, {}, out); }
 NDArray power(const Operand& a, const Operand& b, const NDArray& out) {

@@ -32,6 +32,7 @@ struct Negative : Formula<1, Domain::numeric> {
   }
 };
 
+/// Integers divide towards zero.
 struct Divide : Formula<2, Domain::numeric> {
   template <class T>
   NDRT_INLINE T operator()(T a, T b) const {
@@ -62,18 +63,42 @@ struct Power : Formula<2, Domain::numeric> {
   }
 };
 
-/// As in Python, the result has the divisor's sign. As in MXNet, a divisor of 0 gives 0.
+/// As in Python, the result has the divisor's sign. As in NumPy, a divisor of 0 gives NaN, or 0 for integers.
 struct Mod : Formula<2, Domain::numeric> {
   template <class T>
   NDRT_INLINE T operator()(T a, T b) const {
-    if (b == 0) return 0;
     T rest = 0;
     if constexpr (std::is_integral_v<T>) {
+      if (b == 0) return 0;
       rest = Subtract{}(a, Multiply{}(Divide{}(a, b), b));
     } else {
       rest = std::fmod(a, b);
     }
     return rest != 0 && (rest > 0) != (b > 0) ? static_cast<T>(rest + b) : rest;
+  }
+};
+
+/// As in Python, it is what `a - Mod(a, b)` divides to. Integers give 0 for a divisor of 0, as in NumPy.
+struct FloorDivide : Formula<2, Domain::numeric> {
+  template <class T>
+  NDRT_INLINE T operator()(T a, T b) const {
+    if (b == 0) return Divide{}(a, b);
+    if constexpr (std::is_integral_v<T>) {
+      const T quotient = Divide{}(a, b);
+      return Multiply{}(quotient, b) != a && (a > 0) != (b > 0) ? static_cast<T>(quotient - 1) : quotient;
+    } else {
+      // The floor of a / b would be one too high where that is rounded up to a whole number.
+      const T rest = std::fmod(a, b);
+      const T quotient = std::rint((a - rest) / b);
+      return rest != 0 && (rest > 0) != (b > 0) ? quotient - 1 : quotient;
+    }
+  }
+};
+
+struct Weigh : Formula<2, Domain::real> {
+  template <class T>
+  NDRT_INLINE T operator()(T a, T b) const {
+    return math::select((a == 0) | (b == 0), T{0}, a * b);
   }
 };
 
@@ -93,6 +118,6 @@ struct Minimum : Formula<2, Domain::any> {
 };
 
 #define NDRT_ARITHMETIC_FORMULAS(X) \
-  X(Add) X(Subtract) X(Multiply) X(Divide) X(Negative) X(Power) X(Mod) X(Maximum) X(Minimum)
+  X(Add) X(Subtract) X(Multiply) X(Divide) X(FloorDivide) X(Weigh) X(Negative) X(Power) X(Mod) X(Maximum) X(Minimum)
 
 }  // namespace ndrt::inline v1::detail

@@ -1,7 +1,8 @@
 #pragma once
 
 // A formula is a functor on scalars, with constants that tell the engine what to compile it for. One with an
-// `Options` struct is built from the op's. A function of one argument gives its derivative as `slope`.
+// `Options` struct is built from the op's. A function of one argument gives its derivative as `slope`,
+// or as `times_slope` if the slope may overflow where the gradient does not.
 
 #include <ndrt/ops/op.h>
 #include <ndrt/runtime/detail/plan.h>
@@ -32,6 +33,9 @@ struct Curve : Formula<1, Types> {
   static constexpr Saves kSlopeNeeds = SlopeNeeds;
 };
 
+template <class F>
+concept HasTimesSlope = requires { F::times_slope(0.0, 0.0); };
+
 /// The gradient of a Curve in one pass, from the result's gradient and what its slope needs.
 template <class F>
 struct Chained : F {
@@ -40,7 +44,11 @@ struct Chained : F {
 
   template <class T>
   NDRT_INLINE T operator()(T grad, T saved) const {
-    return grad * F::slope(saved);
+    if constexpr (HasTimesSlope<F>) {
+      return F::times_slope(grad, saved);
+    } else {
+      return grad * F::slope(saved);
+    }
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include <ndrt/ops/custom.h>
 
+#include <cfloat>
+
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
@@ -16,20 +18,36 @@ Shape broadcast_of_inputs(const Inference& call) {
   return shape;
 }
 
-/// The dtype to compute in, so that an operand which did not count towards `result`, being a number or 0-d, is not
-/// cut down to it first.
-DType dtype_that_holds(const ArrayView& operand, DType result, bool gives_bool) {
+/// Whether a number would become 0 or infinite as a float32, or lose digits as a subnormal one.
+bool is_beyond_float32(const ArrayView& number) {
+  const double size = std::abs(read_number<double>(number));
+  return (size > 0 && size < FLT_MIN) || (size > FLT_MAX && size <= DBL_MAX);
+}
+
+DType dtype_that_holds_number(const ArrayView& number, DType result, bool gives_bool) {
   if (is_floating(result)) {
-    return !gives_bool && !operand.is_number() && operand.ndim() == 0 && itemsize(operand.dtype()) > 2
-               ? widened(result)
-               : result;
+    const auto vanishes = [&] {
+      return result == DType::float16 && read_number<float16>(number) == 0 && read_number<double>(number) != 0;
+    };
+    const bool is_lost = is_beyond_float32(number) || (gives_bool && (!number_fits(number, result) || vanishes()));
+    return is_lost ? DType::float64 : result;
   }
-  if (result == DType::bool_) return result;
-  if (!operand.is_number()) return gives_bool ? promote(result, operand.dtype()) : result;
-  if (number_fits(operand, result)) return result;
+  if (number_fits(number, result)) return result;
   // A comparison has an answer all the same.
-  if (gives_bool) return number_fits(operand, DType::int64) ? DType::int64 : DType::float64;
-  fail(ErrorKind::value, "{} does not fit {}; convert the array with astype", read_number<double>(operand), result);
+  if (gives_bool) return number_fits(number, DType::int64) ? DType::int64 : DType::float64;
+  fail(ErrorKind::value, "{} does not fit {}; convert the array with astype", read_number<double>(number), result);
+}
+
+/// The dtype to compute in, so that an operand which did not count towards `result`, being a number, 0-d or of a
+/// lower category, is not cut down to it first.
+DType dtype_that_holds(const ArrayView& operand, DType result, bool gives_bool) {
+  if (result == DType::bool_ || operand.dtype() == result) return result;
+  if (operand.is_number()) return dtype_that_holds_number(operand, result, gives_bool);
+  if (!is_floating(result)) return promote(result, operand.dtype());
+  // A float is compared as the result's type would hold it, as a number is.
+  if (is_floating(operand.dtype())) return gives_bool ? result : promote(result, operand.dtype());
+  if (Capacity(result).holds_all(operand.dtype())) return result;
+  return gives_bool ? DType::float64 : widened(result);
 }
 
 }  // namespace
@@ -47,8 +65,11 @@ void infer_formula(Inference& call, Domain domain, bool gives_bool) {
   if (first == 1) call.convert(0, DType::bool_);
   const DType result = common_dtype(call, domain, first);
   DType computed = result;
-  for (std::size_t i = first; i < call.num_inputs(); ++i)
+  for (std::size_t i = first; i < call.num_inputs(); ++i) {
+    // `where` stores a number as it is.
+    if (first == 1 && call.input(i).is_number()) check_fits(call.input(i), result);
     computed = dtype_that_holds(call.input(i), computed, gives_bool);
+  }
   for (std::size_t i = first; i < call.num_inputs(); ++i) call.convert(i, computed);
   call.output(broadcast_of_inputs(call), gives_bool ? DType::bool_ : result, gives_bool ? DType::bool_ : computed);
 }

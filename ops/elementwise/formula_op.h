@@ -18,7 +18,7 @@ constexpr OpDef formula_op(Saves saves, OpDef op) {
   if (op.inputs.empty())
     op.inputs =
         F::kArity == 1 ? decltype(op.inputs){input("data")} : decltype(op.inputs){input("lhs"), input("rhs")};
-  op.infer = [](Inference& call) { infer_formula(call, F::kDomain, F::kGivesBool); };
+  if (op.infer == nullptr) op.infer = [](Inference& call) { infer_formula(call, F::kDomain, F::kGivesBool); };
   op.cpu = run_formula<OnCpu, F>;
   op.gpu = NDRT_IF_CUDA(run_formula_on_gpu<F>);
   op.saves_outputs = saves == Saves::output;

@@ -3,6 +3,7 @@
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 
+#include "ops/core/fields.h"
 #include "ops/elementwise/formula_op.h"
 
 namespace ndrt::inline v1 {
@@ -40,25 +41,30 @@ constexpr OpDef kAbs = curve_op<Abs>({.name = "abs", .doc = "The absolute value.
 
 /// Integers are promoted by a bound that is not whole, as they are by such an operand.
 void infer_clip(Inference& call) {
-  const auto [lowest, highest] = call.options<Clip::Options>();
+  const auto& options = call.options<Clip::Options>();
+  const double lowest = Clip::Bound(options.a_min).real;
+  const double highest = Clip::Bound(options.a_max).real;
   DType dtype = common_dtype(call, Clip::kDomain);
   if (!is_floating(dtype) && (std::trunc(lowest) != lowest || std::trunc(highest) != highest))
     dtype = DType::float32;
-  if (lowest > 0) check_fits(view_of(Operand(lowest)), dtype);
-  if (highest < 0) check_fits(view_of(Operand(highest)), dtype);
+  // A bound that every element would become must fit. Floats may round it.
+  const auto check = [&](const Attr& bound, double real) {
+    check_fits(view_of(is_floating(dtype) ? Operand(real) : to_operand(bound)), dtype);
+  };
+  if (lowest > 0) check(options.a_min, lowest);
+  if (highest < 0) check(options.a_max, highest);
   call.convert(0, dtype);
   call.output(call.input(0).shape(), dtype);
 }
 
-constexpr OpDef kClip = [] {
-  OpDef op = curve_op<Clip>({.name = "clip",
-                             .doc = "data, limited to [a_min, a_max].",
-                             .options = describe_options<Clip::Options>(
-                                 required(field<&Clip::Options::a_min>("a_min", "The lowest value.")),
-                                 required(field<&Clip::Options::a_max>("a_max", "The highest value.")))});
-  op.infer = infer_clip;
-  return op;
-}();
+constexpr OpDef kClip = curve_op<Clip>({
+    .name = "clip",
+    .doc = "data, limited to [a_min, a_max].",
+    .options =
+        describe_options<Clip::Options>(required(field<&Clip::Options::a_min>("a_min", "The lowest value.")),
+                                        required(field<&Clip::Options::a_max>("a_max", "The highest value."))),
+    .infer = infer_clip,
+});
 
 }  // namespace
 
@@ -73,8 +79,10 @@ NDArray round(const NDArray& x, const NDArray& out) { return call_op(detail::kRo
 NDArray rint(const NDArray& x, const NDArray& out) { return call_op(detail::kRint, {x}, {}, out); }
 NDArray sign(const NDArray& x, const NDArray& out) { return call_op(detail::kSign, {x}, {}, out); }
 NDArray abs(const NDArray& x, const NDArray& out) { return call_op(detail::kAbs, {x}, {}, out); }
-NDArray clip(const NDArray& x, double a_min, double a_max, const NDArray& out) {
-  return call_op(detail::kClip, {x}, detail::Clip::Options{a_min, a_max}, out);
+NDArray clip(const NDArray& x, const Operand& a_min, const Operand& a_max, const NDArray& out) {
+  return call_op(
+      detail::kClip, {x},
+      detail::Clip::Options{detail::to_number_attr(a_min, "clip"), detail::to_number_attr(a_max, "clip")}, out);
 }
 
 }  // namespace ndrt::inline v1

@@ -24,18 +24,44 @@ struct Abs : Curve<Saves::inputs, Domain::numeric> {
 
 struct Clip : Curve<Saves::inputs, Domain::numeric> {
   struct Options {
-    double a_min = -math::kInfinity<double>;
-    double a_max = math::kInfinity<double>;
+    Attr a_min = 0;
+    Attr a_max = 0;
+  };
+
+  /// It is kept as an integer too, since a double cannot hold every int64.
+  struct Bound {
+    Bound() = default;
+    explicit Bound(const Attr& number) {
+      const auto* given = std::get_if<std::int64_t>(&number.value());
+      real = given != nullptr ? static_cast<double>(*given) : std::get<double>(number.value());
+      whole = given != nullptr ? *given : convert<std::int64_t>(real);
+    }
+
+    template <class T>
+    NDRT_INLINE T as() const {
+      return std::is_same_v<T, std::int64_t> ? static_cast<T>(whole) : convert<T>(real);
+    }
+
+    double real = 0;
+    std::int64_t whole = 0;
+  };
+
+  struct Bounds {
+    Bounds() = default;
+    Bounds(const Options& given) : lowest(given.a_min), highest(given.a_max) {}
+
+    Bound lowest;
+    Bound highest;
   } options;
 
   template <class T>
   NDRT_INLINE T operator()(T x) const {
-    const T raised = x < convert<T>(options.a_min) ? convert<T>(options.a_min) : x;
-    return raised > convert<T>(options.a_max) ? convert<T>(options.a_max) : raised;
+    const T raised = x < options.lowest.as<T>() ? options.lowest.as<T>() : x;
+    return raised > options.highest.as<T>() ? options.highest.as<T>() : raised;
   }
   template <class T>
   NDRT_INLINE T slope(T x) const {
-    return ((x >= convert<T>(options.a_min)) & (x <= convert<T>(options.a_max))) ? T{1} : T{0};
+    return ((x >= options.lowest.as<T>()) & (x <= options.highest.as<T>())) ? T{1} : T{0};
   }
 };
 

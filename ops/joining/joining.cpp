@@ -38,6 +38,9 @@ void infer_concat(Inference& call) {
     checked_size(shape);  // At each step, since the extents of many broadcasts could add up past 64 bits.
     dtype = promote(dtype, call.input(i).dtype());
   }
+  for (std::size_t i = 0; i < call.num_inputs(); ++i) {
+    if (needs_check(call.input(i), dtype)) call.require_dense(i);
+  }
   call.output(shape, dtype);
 }
 
@@ -47,7 +50,7 @@ void concat_kernel(const KernelCall& call) {
   std::byte* next = address(out);
   for (std::size_t i = 0; out.size() > 0 && i < call.num_inputs(); ++i) {
     const ArrayView& part = call.input(i);
-    copy_converted(call, ArrayView(next, out.dtype(), part.shape(), out.strides()), part);
+    copy_checked(call, ArrayView(next, out.dtype(), part.shape(), out.strides()), part);
     next += part.shape()[axis] * out.strides()[axis] * itemsize(out.dtype());
   }
 }

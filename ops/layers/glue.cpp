@@ -2,6 +2,7 @@
 
 #include <ndrt/ops/elementwise.h>
 
+#include "ops/copy/conversions.h"
 #include "ops/layers/parts.h"
 #include "ops/views/reshape.h"
 
@@ -18,14 +19,17 @@ constexpr OpDef kStopGradient = {
 };
 
 std::vector<NDArray> add_n_forward(const Forward& call) {
-  NDArray total = call.num_inputs() == 1 ? call.input(0).copy() : call.input(0);
+  if (call.num_inputs() == 1) return {call.input(0).copy()};
+  NDArray total = call.num_inputs() == 2 ? call.input(0) : widened(call.input(0));
+  DType dtype = call.input(0).dtype();
   for (const NDArray& term : call.inputs().subspan(1)) {
     if (term.shape() != total.shape()) {
       fail(ErrorKind::value, "expected arrays of one shape, got {} and {}", total.shape(), term.shape());
     }
     total = total + term;
+    dtype = promote(dtype, term.dtype());
   }
-  return {total};
+  return {is_floating(dtype) ? with_dtype(total, dtype) : total};
 }
 
 constexpr OpDef kAddN = {

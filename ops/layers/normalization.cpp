@@ -1,9 +1,11 @@
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/layers.h>
-#include <ndrt/ops/reduce.h>
+
+#include <cmath>
 
 #include "ops/copy/conversions.h"
 #include "ops/layers/parts.h"
+#include "ops/reduce/spread.h"
 #include "ops/views/reshape.h"
 #include "runtime/src/layout.h"
 
@@ -27,8 +29,7 @@ std::vector<NDArray> layer_norm_forward(const Forward& call) {
          x.shape(), call.input(1).shape(), call.input(2).shape());
   }
   line.resize(x.ndim() - axis, 1);
-  const NDArray centered = x - mean(x, axis, {.keepdims = true});
-  const NDArray scaled = centered * rsqrt(mean(square(centered), axis, {.keepdims = true}) + options.eps);
+  const NDArray scaled = normalize(x, axis, options.eps, true);
   return {with_dtype(scaled * reshape_exactly(call.input(1), line) + reshape_exactly(call.input(2), line),
                      call.input(0).dtype())};
 }
@@ -53,7 +54,9 @@ std::vector<NDArray> l2_normalization_forward(const Forward& call) {
   const int end = options.mode == L2NormalizationMode::channel ? 2 : x.ndim();
   Axes axes;
   for (int axis = first; axis < end; ++axis) axes.push_back(axis);
-  return {with_dtype(x * rsqrt(sum(square(x), axes, {.keepdims = true}) + options.eps), call.input(0).dtype())};
+  // The root of the mean square always fits, where the norm may not.
+  const auto count = static_cast<double>(checked_size({x.shape().begin() + first, x.shape().begin() + end}));
+  return {with_dtype(normalize(x, axes, options.eps / count, false) / std::sqrt(count), call.input(0).dtype())};
 }
 
 constexpr OpDef kL2Normalization = {

@@ -12,9 +12,9 @@ namespace detail {
 namespace {
 
 void infer_scan(Inference& call) {
-  const DType dtype = common_dtype(call, Domain::numeric);
-  call.convert(0, dtype);
-  call.output(call.input(0).shape(), dtype);
+  const DType dtype = common_dtype(call, Domain::any);
+  if (dtype == DType::bool_) call.convert(0, DType::uint8);
+  call.output(call.input(0).shape(), is_floating(dtype) ? dtype : DType::int64);
   call.workspace(scan_workspace({call.input(0).shape(), call.options<ScanOptions>().axis}));
 }
 
@@ -45,7 +45,7 @@ std::vector<NDArray> cumsum_forward(const Forward& call) {
 
 constexpr OpDef kCumsum = {
     .name = "cumsum",
-    .doc = "The running sum along an axis.",
+    .doc = "The running sum along an axis. Integers and bool give int64.",
     .inputs = {{.name = "a"}},
     .options = describe_options<CumsumOptions>(
         field<&CumsumOptions::axis>("axis", "The axis; without one the data is flattened.")),

@@ -1,6 +1,8 @@
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
 
+#include <cfloat>
+
 #include "ops/copy/conversions.h"
 #include "ops/elementwise/logic.h"
 #include "ops/reduce/reduction_op.h"
@@ -30,29 +32,40 @@ void require_elements(const Shape& input, const AxesOptions& options) {
   }
 }
 
-NDArray spread(const Backward& call, const NDArray& reduced) {
-  const Shape& shape = call.input_shape(0);
-  return broadcast_exactly(reshape_exactly(reduced, reduced_shape(shape, call.options<AxesOptions>(), true)),
-                           shape);
+NDArray spread(const NDArray& reduced, const Shape& input, const AxesOptions& options) {
+  return broadcast_exactly(reshape_exactly(reduced, reduced_shape(input, options, true)), input);
+}
+
+std::int64_t reduced_count(const Shape& input, const AxesOptions& options) {
+  return checked_size(input) / std::max<std::int64_t>(checked_size(reduced_shape(input, options, false)), 1);
 }
 
 namespace {
 
+NDArray spread(const Backward& call, const NDArray& reduced) {
+  return detail::spread(reduced, call.input_shape(0), call.options<AxesOptions>());
+}
+
+/// The sum of something shaped like the input, in the shape of the output.
+NDArray sum_as_reduced(const Backward& call, const NDArray& x) {
+  const auto& options = call.options<AxesOptions>();
+  return sum(x, options.axis, {options.keepdims, options.exclude});
+}
+
 constexpr OpDef kSum = reduction_op<Sum>({
     .name = "sum",
     .aliases = {"sum_axis"},
-    .doc = "The sum over some axes.",
+    .doc = "The sum over some axes. Integers and bool give int64.",
     .gradient = [](Backward& call) { call.set_grad(0, spread(call, call.output_grad())); },
 });
 
 void mean_gradient(Backward& call) {
-  const std::int64_t count =
-      checked_size(call.input_shape(0)) / std::max<std::int64_t>(call.output_grad().size(), 1);
+  const std::int64_t count = reduced_count(call.input_shape(0), call.options<AxesOptions>());
   call.set_grad(0, spread(call, call.output_grad() / count));
 }
 
-constexpr OpDef kMean =
-    reduction_op<Mean>({.name = "mean", .doc = "The mean over some axes.", .gradient = mean_gradient});
+constexpr OpDef kMean = reduction_op<Mean>(
+    {.name = "mean", .doc = "The mean over some axes. Integers and bool give float32.", .gradient = mean_gradient});
 
 /// The product of the other elements, found without dividing by a zero, and in float64, since the whole product may
 /// be out of range where they are not.
@@ -61,17 +74,30 @@ void product_gradient(Backward& call) {
   const ReduceOptions in_place{true, options.exclude};
   const NDArray is_zero = call.input(0) == 0;
   const NDArray nonzero = select_where(is_zero, 1, with_dtype(call.input(0), DType::float64));
-  const NDArray others = prod(nonzero, options.axis, in_place) / nonzero;
+  const NDArray whole = prod(nonzero, options.axis, in_place);
+  NDArray others = whole / nonzero;
+  if (call.input_dtype(0) == DType::float64) {
+    // There is no wider type, so logarithms serve, at the cost of two digits.
+    const NDArray logs = log(abs(nonzero));
+    const NDArray signs = sign(nonzero);
+    others =
+        select_where(isfinite(whole) && abs(whole) >= DBL_MIN, others,
+                     exp(sum(logs, options.axis, in_place) - logs) * signs * prod(signs, options.axis, in_place));
+  }
   call.set_grad(0, select_where(sum(is_zero, options.axis, in_place) == is_zero,
                                 spread(call, call.output_grad()) * others, 0));
 }
 
-constexpr OpDef kProduct = reduction_op<Product>(
-    {.name = "prod", .doc = "The product over some axes.", .gradient = product_gradient}, true);
+constexpr OpDef kProduct =
+    reduction_op<Product>({.name = "prod",
+                           .doc = "The product over some axes. Integers and bool give int64.",
+                           .gradient = product_gradient},
+                          true);
 
-/// As in MXNet, every element that ties for the extreme gets the whole gradient.
+/// The elements that tie for the extreme share its gradient.
 void extreme_gradient(Backward& call) {
-  call.set_grad(0, select_where(call.input(0) == spread(call, call.output()), spread(call, call.output_grad()), 0));
+  const NDArray is_chosen = call.input(0) == spread(call, call.output());
+  call.set_grad(0, select_where(is_chosen, spread(call, call.output_grad() / sum_as_reduced(call, is_chosen)), 0));
 }
 
 constexpr OpDef kMax = reduction_op<Max>(
@@ -87,12 +113,13 @@ constexpr OpDef kArgMin =
 constexpr OpDef kAny = reduction_op<Any>({.name = "any", .doc = "Whether any element is nonzero."});
 constexpr OpDef kAll = reduction_op<All>({.name = "all", .doc = "Whether every element is nonzero."});
 
-/// The weights are scaled to sum to 1 again, which cancels the rounding of the output.
+/// The weights are scaled to sum to 1 again, which cancels the rounding of the output. An element at -inf has
+/// none, even if all are, and those at +inf share it.
 void logsumexp_gradient(Backward& call) {
-  const auto& options = call.options<AxesOptions>();
-  const NDArray weights = exp(call.input(0) - spread(call, call.output()));
-  call.set_grad(0,
-                spread(call, call.output_grad()) * (weights / sum(weights, options.axis, {true, options.exclude})));
+  const NDArray x = widened(call.input(0));
+  const NDArray shift = select_where(call.output() == -INFINITY, 0, widened(call.output()));
+  const NDArray weights = select_where(x == INFINITY, 1, exp(x - spread(call, shift)));
+  call.set_grad(0, weigh(weights, spread(call, weigh(call.output_grad(), 1 / sum_as_reduced(call, weights)))));
 }
 
 constexpr OpDef kLogSumExp = reduction_op<LogSumExp>(

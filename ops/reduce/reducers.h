@@ -5,6 +5,7 @@
 #include "ops/core/promotion.h"
 #include "ops/engine/functions.h"
 #include "ops/engine/reduction_plan.h"
+#include "ops/reduce/accumulators.h"
 
 namespace ndrt::inline v1::detail {
 
@@ -22,57 +23,118 @@ template <class T, class Result, Domain Types = Domain::any>
 struct Reducer {
   using In = T;
   using Out = Result;
+  using Options = AxesOptions;
   static constexpr Domain kDomain = Types;
   static constexpr bool kNeedsElements = false;
   static constexpr bool kNeedsIndex = false;
 };
 
-/// Bool counts as float32, as in arithmetic.
-template <class T>
-using SumOf = std::conditional_t<std::is_same_v<T, bool>, float, T>;
+/// Adds elements up as States.
+template <class T, class Result, class Total>
+struct Adder : Reducer<T, Result> {
+  using State = Total;
 
-template <class T>
-struct Sum : Reducer<T, SumOf<T>> {
-  using State = std::conditional_t<std::is_integral_v<SumOf<T>>, std::uint64_t, double>;
-
-  NDRT_INLINE State identity() const { return 0; }
-  NDRT_INLINE State lift(Compute<T> x, std::int64_t) const { return static_cast<State>(x); }
-  NDRT_INLINE State combine(State a, State b) const { return a + b; }
-  NDRT_INLINE void finish(SumOf<T>* out, State total, std::int64_t) const { *out = convert<SumOf<T>>(total); }
+  NDRT_INLINE State identity() const { return {}; }
+  NDRT_INLINE State lift(Compute<T> x, std::int64_t) const {
+    if constexpr (std::is_class_v<State>) {
+      return State::of(x);
+    } else {
+      return static_cast<State>(x);
+    }
+  }
+  NDRT_INLINE State combine(const State& a, const State& b) const { return a + b; }
 };
 
+/// A double holds any sum of the narrower floats.
 template <class T>
-struct Mean : Reducer<T, SumOf<T>> {
-  // Unlike a sum, the mean of integers always fits, so it must not wrap on the way.
-  using State = std::conditional_t<std::is_integral_v<SumOf<T>>,
-                                   std::conditional_t<sizeof(T) == 8, __int128, std::int64_t>, double>;
+using FloatTotal = std::conditional_t<std::is_same_v<T, double>, WideSum, double>;
 
-  NDRT_INLINE State identity() const { return 0; }
-  NDRT_INLINE State lift(Compute<T> x, std::int64_t) const { return static_cast<State>(x); }
-  NDRT_INLINE State combine(State a, State b) const { return a + b; }
-  NDRT_INLINE void finish(SumOf<T>* out, State total, std::int64_t count) const {
-    if constexpr (std::is_integral_v<SumOf<T>>) {
-      *out = static_cast<T>(total / larger<std::int64_t>(count, 1));
+template <class T>
+using SumOf = std::conditional_t<std::is_integral_v<T>, std::int64_t, T>;
+
+template <class T>
+struct Sum : Adder<T, SumOf<T>, std::conditional_t<std::is_integral_v<T>, std::uint64_t, FloatTotal<T>>> {
+  NDRT_INLINE void finish(SumOf<T>* out, const typename Sum::State& total, std::int64_t) const {
+    *out = convert<SumOf<T>>(total);
+  }
+};
+
+/// The mean of integers always fits, so unlike their sum it must not wrap.
+template <class T>
+using ExactTotal = std::conditional_t<std::is_integral_v<T>,
+                                      std::conditional_t<sizeof(T) == 8, __int128, std::int64_t>, FloatTotal<T>>;
+
+template <class T>
+struct Mean : Adder<T, std::conditional_t<std::is_integral_v<T>, float, T>, ExactTotal<T>> {
+  NDRT_INLINE void finish(typename Mean::Out* out, const ExactTotal<T>& total, std::int64_t count) const {
+    if constexpr (std::is_same_v<T, double>) {
+      *out = total.over(static_cast<double>(count));
     } else {
-      *out = convert<SumOf<T>>(total / static_cast<double>(count));
+      *out = convert<typename Mean::Out>(static_cast<double>(total) / static_cast<double>(count));
     }
   }
 };
 
 template <class T>
-struct Product : Sum<T> {
-  using State = typename Sum<T>::State;
+struct Product : Reducer<T, SumOf<T>> {
+  using State = std::conditional_t<std::is_integral_v<T>, std::uint64_t, WideProduct>;
 
-  NDRT_INLINE State identity() const { return 1; }
-  NDRT_INLINE State combine(State a, State b) const { return a * b; }
+  NDRT_INLINE State identity() const { return lift(1, 0); }
+  NDRT_INLINE State lift(Compute<T> x, std::int64_t) const {
+    if constexpr (std::is_integral_v<T>) {
+      return static_cast<State>(x);
+    } else {
+      const WideProduct factor{x, 0};
+      return sizeof(T) == 8 ? factor.stepped().stepped() : factor;
+    }
+  }
+  NDRT_INLINE State combine(const State& a, const State& b) const { return a * b; }
+  NDRT_INLINE void finish(SumOf<T>* out, const State& total, std::int64_t) const {
+    if constexpr (std::is_integral_v<T>) {
+      *out = static_cast<std::int64_t>(total);
+    } else {
+      *out = convert<T>(total.value());
+    }
+  }
+};
+
+/// The sum of the squares over `divisor` or, with `root`, the root of that plus `eps`.
+struct SquaresRule {
+  double divisor = 1;
+  bool root = true;
+  double eps = 0;
+};
+
+struct SquaresOptions : AxesOptions {
+  SquaresRule rule;
 };
 
 template <class T>
-struct Euclidean : Sum<T> {
+struct Squares : Adder<T, T, std::conditional_t<std::is_same_v<T, double>, WideSquares, double>> {
+  using Options = SquaresOptions;
   static constexpr Domain kDomain = Domain::real;
 
-  NDRT_INLINE double lift(double x, std::int64_t) const { return x * x; }
-  NDRT_INLINE void finish(T* out, double total, std::int64_t) const { *out = convert<T>(std::sqrt(total)); }
+  SquaresRule rule;
+
+  NDRT_INLINE auto lift(double x, std::int64_t) const {
+    if constexpr (std::is_same_v<T, double>) {
+      return WideSquares::of(x);
+    } else {
+      return x * x;
+    }
+  }
+  NDRT_INLINE void finish(T* out, const typename Squares::State& state, std::int64_t) const {
+    if constexpr (std::is_same_v<T, double>) {
+      const WideSquares::Scaled total = state.total();
+      const double share = total.squares / rule.divisor;
+      const double length = std::sqrt(share) * total.unit;
+      *out = !rule.root      ? share * total.unit * total.unit
+             : rule.eps == 0 ? length
+                             : std::hypot(length, std::sqrt(rule.eps));
+    } else {
+      *out = convert<T>(rule.root ? std::sqrt(state / rule.divisor + rule.eps) : state / rule.divisor);
+    }
+  }
 };
 
 template <class T, bool Highest>
@@ -161,13 +223,24 @@ struct LogSumExp : Reducer<T, T, Domain::real> {
   }
 };
 
+template <class Chosen>
+Chosen make_reducer(const AxesOptions&) {
+  return {};
+}
+
+template <class Chosen>
+Chosen make_reducer(const SquaresOptions& options) {
+  return {{}, options.rule};
+}
+
 template <class Device, template <class> class Chosen>
 void run_reducer(const KernelCall& call) {
   const ArrayView& input = call.input(0);
-  const ReductionPlan plan(input, reduced_axes(call.options<AxesOptions>(), input.ndim()), call.output(),
-                           Chosen<float>::kNeedsIndex);
-  visit_domain<Chosen<float>::kDomain>(
-      input.dtype(), [&]<class T>(T) { Device::reduce(call, Chosen<T>{}, plan, call.workspace()); });
+  const auto& options = call.options<typename Chosen<float>::Options>();
+  const ReductionPlan plan(input, reduced_axes(options, input.ndim()), call.output(), Chosen<float>::kNeedsIndex);
+  visit_domain<Chosen<float>::kDomain>(input.dtype(), [&]<class T>(T) {
+    Device::reduce(call, make_reducer<Chosen<T>>(options), plan, call.workspace());
+  });
 }
 
 /// Defined in the .cu file, for the reducers listed here.
@@ -175,6 +248,6 @@ template <template <class> class Chosen>
 void run_reducer_on_gpu(const KernelCall& call);
 
 #define NDRT_REDUCERS(X) \
-  X(Sum) X(Mean) X(Product) X(Euclidean) X(Max) X(Min) X(Any) X(All) X(ArgMax) X(ArgMin) X(LogSumExp)
+  X(Sum) X(Mean) X(Product) X(Squares) X(Max) X(Min) X(Any) X(All) X(ArgMax) X(ArgMin) X(LogSumExp)
 
 }  // namespace ndrt::inline v1::detail

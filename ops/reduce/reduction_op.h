@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/reduce/reducers.h"
@@ -12,13 +14,16 @@ Shape reduced_shape(const Shape& input, const AxesOptions& options, bool keepdim
 void require_elements(const Shape& input, const AxesOptions& options);
 
 /// A view of something shaped like a reduction's output, repeated along the reduced axes.
-NDArray spread(const Backward& call, const NDArray& reduced);
+NDArray spread(const NDArray& reduced, const Shape& input, const AxesOptions& options);
+
+/// How many elements fold into each output.
+std::int64_t reduced_count(const Shape& input, const AxesOptions& options);
 
 template <template <class> class Chosen>
 void infer_reduction(Inference& call) {
   constexpr Domain kDomain = Chosen<float>::kDomain;
   const ArrayView& input = call.input(0);
-  const auto& options = call.options<AxesOptions>();
+  const auto& options = call.options<typename Chosen<float>::Options>();
   if (Chosen<float>::kNeedsElements) require_elements(input.shape(), options);
   const DType dtype = common_dtype(call, kDomain);
   call.convert(0, dtype);
@@ -27,6 +32,32 @@ void infer_reduction(Inference& call) {
     call.workspace(reduction_workspace(input.size(), sizeof(typename Chosen<T>::State)));
   });
 }
+
+/// The CPU's engine, for which a wide accumulator is several times slower than a double. So it tries that first.
+struct PlainFirst {
+  template <class Wide>
+  struct Plain : Adder<double, double, double> {
+    Wide wide;
+    std::atomic<bool>* is_trusted;
+
+    double lift(double x, std::int64_t) const { return Wide::State::plain_term(x); }
+    void finish(double* out, double total, std::int64_t count) const {
+      if (!Wide::State::can_trust(total)) is_trusted->store(false, std::memory_order_relaxed);
+      wide.finish(out, Wide::State::of_plain(total), count);
+    }
+  };
+
+  template <class Chosen>
+  static void reduce(const KernelCall& call, const Chosen& reducer, const ReductionPlan& plan,
+                     std::span<std::byte> workspace) {
+    if constexpr (requires { Chosen::State::can_trust(0.0); }) {
+      std::atomic<bool> is_trusted = true;
+      OnCpu::reduce(call, Plain<Chosen>{{}, reducer, &is_trusted}, plan, workspace);
+      if (is_trusted) return;
+    }
+    OnCpu::reduce(call, reducer, plan, workspace);
+  }
+};
 
 template <class Options, class... Fields>
 constexpr OptionsDef describe_axes(const Fields&... own_fields) {
@@ -40,9 +71,9 @@ constexpr OptionsDef describe_axes(const Fields&... own_fields) {
 template <template <class> class Chosen>
 constexpr OpDef reduction_op(OpDef op, bool saves = false) {
   op.inputs = {{.name = "data", .saved = saves}};
-  op.options = describe_axes<AxesOptions>();
+  op.options = describe_axes<typename Chosen<float>::Options>();
   op.infer = infer_reduction<Chosen>;
-  op.cpu = run_reducer<OnCpu, Chosen>;
+  op.cpu = run_reducer<PlainFirst, Chosen>;
   op.gpu = NDRT_IF_CUDA(run_reducer_on_gpu<Chosen>);
   op.saves_outputs = saves;
   return op;

@@ -1,5 +1,7 @@
 // Measures of size and spread.
 
+#include "ops/reduce/spread.h"
+
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
@@ -15,36 +17,97 @@ namespace {
 
 DType real_dtype(const NDArray& x) { return is_floating(x.dtype()) ? x.dtype() : DType::float32; }
 
+void euclidean_gradient(Backward& call) {
+  const auto along = [&](const NDArray& x) {
+    return spread(x, call.input_shape(0), call.options<SquaresOptions>());
+  };
+  const NDArray length = along(call.output());
+  call.set_grad(0, weigh(along(call.output_grad()), select_where(length == 0, 0, call.input(0) / length)));
+}
+
+/// The gradient is that of the default rule. Ops that pass another have their own.
+constexpr OpDef kSquares = reduction_op<Squares>({.name = "norm", .gradient = euclidean_gradient}, true);
+
+/// Half of each element's distance from the mean, since all of it may not fit.
+NDArray half_deviations(const NDArray& x, const AxesOptions& options) {
+  NDArray deviations = x * 0.5;
+  // The second round takes away the rounding error of the first mean, which may be larger than the spread.
+  for (int round = 0; round < 2; ++round) deviations -= mean(deviations, options.axis, {true, options.exclude});
+  return deviations;
+}
+
 struct VarianceOptions : AxesOptions {
   double ddof = 0;
+
+  double divisor(const Shape& input) const {
+    return std::max(static_cast<double>(reduced_count(input, *this)) - ddof, 0.0);
+  }
 };
+
+/// Integers too large for a float can still be close together, so they are counted from the lowest.
+NDArray with_same_variance(const NDArray& x, const AxesOptions& options) {
+  if (is_floating(x.dtype())) return widened(x);
+  if (x.dtype() != DType::int64 || x.size() == 0) return x.astype(DType::float64);
+  return (x - min(x, options.axis, {true, options.exclude})).astype(DType::uint64).astype(DType::float64);
+}
 
 std::vector<NDArray> variance(const Forward& call) {
   const auto& options = call.options<VarianceOptions>();
-  const DType dtype = real_dtype(call.input(0));
-  // Integers too large for float32 can still be close together.
-  const NDArray x = with_dtype(call.input(0), is_floating(call.input(0).dtype()) ? widened(dtype) : DType::float64);
-  const NDArray centre = mean(x, options.axis, {true, options.exclude});
-  const std::int64_t count = x.size() / std::max<std::int64_t>(centre.size(), 1);
-  const NDArray total = sum(square(x - centre), options.axis, {options.keepdims, options.exclude});
-  return {with_dtype(total / std::max(static_cast<double>(count) - options.ddof, 0.0), dtype)};
+  const NDArray& x = call.input(0);
+  const SquaresOptions squares{options, {.divisor = options.divisor(x.shape()) / 4, .root = false}};
+  return {with_dtype(call_op(kSquares, {half_deviations(with_same_variance(x, options), options)}, squares),
+                     real_dtype(x))};
+}
+
+void variance_gradient(Backward& call) {
+  const auto& options = call.options<VarianceOptions>();
+  const NDArray& x = call.input(0);
+  const NDArray slopes = half_deviations(widened(x), options) * (4 / options.divisor(x.shape()));
+  call.set_grad(0, slopes * spread(call.output_grad(), x.shape(), options));
 }
 
 constexpr OpDef kVariance = {
     .name = "var",
     .doc = "The variance over some axes.",
-    .inputs = {{.name = "data"}},
+    .inputs = {{.name = "data", .saved = true}},
     .options = describe_axes<VarianceOptions>(
         field<&VarianceOptions::ddof>("ddof", "Taken from the count to make the divisor.")),
     .forward = variance,
+    .gradient = variance_gradient,
 };
 
-void euclidean_gradient(Backward& call) {
-  const NDArray length = spread(call, call.output());
-  call.set_grad(0, spread(call, call.output_grad()) * select_where(length == 0, 0, call.input(0) / length));
+struct NormalizeOptions : AxesOptions {
+  double eps = 0;
+  bool centred = false;
+};
+
+/// The second output is what the data was divided by.
+std::vector<NDArray> normalize_forward(const Forward& call) {
+  const auto& options = call.options<NormalizeOptions>();
+  const NDArray x = options.centred ? half_deviations(call.input(0), options) : call.input(0);
+  const SquaresRule rule{.divisor = static_cast<double>(reduced_count(x.shape(), options)),
+                         .eps = options.centred ? options.eps / 4 : options.eps};
+  const NDArray size = call_op(kSquares, {x}, SquaresOptions{options, rule});
+  return {divide(x, size, options.centred ? x : NDArray()), size};
 }
 
-constexpr OpDef kEuclidean = reduction_op<Euclidean>({.name = "norm", .gradient = euclidean_gradient}, true);
+void normalize_gradient(Backward& call) {
+  const auto& options = call.options<NormalizeOptions>();
+  const auto average = [&](const NDArray& x) { return mean(x, options.axis, {.keepdims = true}); };
+  const NDArray& given = call.output_grad();
+  const NDArray grad = given - call.output() * average(given * call.output());
+  if (options.centred) grad -= average(given);
+  call.set_grad(0, grad /= options.centred ? call.output(1) * 2 : call.output(1));
+}
+
+constexpr OpDef kNormalize = {
+    .name = "normalize",
+    .inputs = {{.name = "data"}},
+    .options = describe_options<NormalizeOptions>(),
+    .forward = normalize_forward,
+    .gradient = normalize_gradient,
+    .saves_outputs = true,
+};
 
 struct OrderOptions : AxesOptions {
   std::int64_t ord = 2;
@@ -56,7 +119,7 @@ std::vector<NDArray> norm_forward(const Forward& call) {
   if (options.ord == 2) {
     // The gradient divides by the norm, which a half type may be too narrow to hold.
     const NDArray input = autograd::is_recording() ? widened(x) : x;
-    return {with_dtype(call_op(kEuclidean, {input}, static_cast<const AxesOptions&>(options)), real_dtype(x))};
+    return {with_dtype(call_op(kSquares, {input}, SquaresOptions{options, {}}), real_dtype(x))};
   }
   if (options.ord != 1) fail(ErrorKind::value, "expected ord 1 or 2, got {}", options.ord);
   return {sum(abs(with_dtype(x, real_dtype(x))), options.axis, {options.keepdims, options.exclude})};
@@ -77,6 +140,10 @@ constexpr OpDef kNorm = {
 };
 
 }  // namespace
+
+NDArray normalize(const NDArray& x, const Axes& axes, double eps, bool centred) {
+  return call_op_all(kNormalize, {x}, NormalizeOptions{{axes, true}, eps, centred})[0];
+}
 
 OpList spread_ops() { return {&kVariance, &kNorm}; }
 

@@ -1,5 +1,7 @@
 #include "ops/reduce/statistics.h"
 
+#include <ndrt/ops/elementwise.h>
+
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/reduce/moments.h"
@@ -25,13 +27,27 @@ constexpr OpDef kStatistics = {
     .constant = true,
 };
 
+Statistics describe(const NDArray& array) {
+  const NDArray figures = call_op(kStatistics, {array});
+  Statistics statistics{};
+  read_to_host(ArrayView(&statistics, DType::float64, {kFigures}), figures);
+  return statistics;
+}
+
 }  // namespace
 
 Statistics statistics_of(const NDArray& array) {
   // During exit the values are on the host, and the GPU takes no work.
-  const NDArray figures = call_op(kStatistics, {cuda::has_shut_down() ? dense_on_host(array) : array});
-  Statistics statistics{};
-  read_to_host(ArrayView(&statistics, DType::float64, {kFigures}), figures);
+  const NDArray values = cuda::has_shut_down() ? dense_on_host(array) : array.detach();
+  Statistics statistics = describe(values);
+  const double size = std::max(std::abs(statistics.lowest), std::abs(statistics.highest));
+  if (size > 0x1p400 || (size > 0 && size < 0x1p-400)) {
+    // Their squares leave the range of a double.
+    const double unit = size > 1 ? 0x1p600 : 0x1p-600;
+    const Statistics scaled = describe(values / unit);
+    statistics.mean = scaled.mean * unit;
+    statistics.deviation = scaled.deviation * unit;
+  }
   return statistics;
 }
 

@@ -68,7 +68,8 @@ void softmax_gradient(Backward& call) {
   const NDArray y = widened(call.output());
   const NDArray given = widened(call.output_grad());
   const auto total = [&](const NDArray& x) { return sum(x, options.axis, {.keepdims = true}); };
-  const NDArray grad = Log ? given - exp(y) * total(given) : y * (given - total(given * y));
+  // A masked class passes nothing on, and neither does a line that nothing used, though it be all masked.
+  const NDArray grad = Log ? given - weigh(exp(y), total(given)) : weigh(y, given - total(weigh(given, y)));
   call.set_grad(0, options.temperature ? grad / *options.temperature : grad);
 }
 

@@ -45,6 +45,7 @@ void bind_operators(nb::class_<NDArray>& array) {
   bind_arithmetic<subtract>(array, "sub");
   bind_arithmetic<multiply>(array, "mul");
   bind_arithmetic<divide>(array, "truediv");
+  bind_arithmetic<floor_divide>(array, "floordiv");
   bind_arithmetic<mod>(array, "mod");
   bind_arithmetic<power>(array, "pow");
   array.def("__eq__", apply<equal>, nb::is_operator())

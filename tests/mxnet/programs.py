@@ -31,7 +31,7 @@ OPS = [
     *"""
     nd.rint(t); nd.round(t); nd.logical_not(t); nd.clip(t, -1, 1.5); nd.broadcast_power(p, x); nd.broadcast_mod(x, p)
     x % 0.7; t % -2; 2 ** x; p ** 1.5; 1 - x; 2 / p; nd.maximum(t, 0); nd.minimum(0.5, t); nd.minimum(t, 0.5)
-    nd.where(t > 0, t, t * 3); nd.maximum(0, t)
+    nd.where(t > 0, t, t * 3); nd.maximum(0, t); nd.broadcast_div(nd.cast(i * 5 - 7, 'int32'), nd.cast(i + 2, 'int32'))
     nd.dot(x, m); nd.dot(m, m, transpose_a=True); nd.dot(m, m, transpose_b=True); nd.dot(m[0], m[1]); nd.dot(m.T, x.T)
     nd.batch_dot(x, y, transpose_a=True); nd.batch_dot(x, y, transpose_b=True); nd.cumsum(x, axis=1); nd.cumsum(x)
     nd.sort(x, axis=1, is_ascend=False); nd.argsort(x, is_ascend=False); nd.argmax(x, axis=1, keepdims=True)

@@ -83,7 +83,7 @@ TEST_P(Dispatch, NothingIsCutDownToANarrowDtypeOnTheWay) {
   const auto halves = [&](const Shape& shape, double value) { return full(shape, value, context, DType::float16); };
   EXPECT_EQ((halves({1}, 60000) / full({}, 120000, context)).item<float>(), 0.5);
   EXPECT_FALSE((array<std::uint8_t>({44}, context) == full({}, 300, context, DType::int32)).item<bool>());
-  EXPECT_EQ(mean(full({5000}, INT64_MAX, context, DType::int64)).item<std::int64_t>(), INT64_MAX);
+  EXPECT_EQ(mean(full({5000}, INT64_MAX, context, DType::int64)).item<float>(), 0x1p63F);
   EXPECT_THAT(values_of(clip(array({0, 5}, context), 0.5, 2.5)), ElementsAre(0.5, 2.5));
   EXPECT_EQ(sum(Operand(2.5)).item<double>() + max(Operand(-3)).item<double>(), -0.5);
   EXPECT_ERROR(clip(array<std::uint8_t>({1}, context), 300, 400), value, "300 does not fit uint8");
@@ -126,8 +126,26 @@ TEST_P(Dispatch, ANumberIsNotRoundedToAHalfType) {
 }
 
 TEST_P(Dispatch, IntegerDivisionNeverTraps) {
-  EXPECT_THAT(values_of(array({7, -7, 1, INT32_MIN}, context) / array({2, 2, 0, -1}, context)),
-              ElementsAre(3, -3, 0, INT32_MIN));
+  const NDArray a = array({7, -7, 1, INT32_MIN}, context);
+  const NDArray b = array({2, 2, 0, -1}, context);
+  EXPECT_THAT(values_of(a / b), ElementsAre(3.5, -3.5, INFINITY, 0x1p31));
+  EXPECT_THAT(values_of(floor_divide(a, b)), ElementsAre(3, -4, 0, INT32_MIN));
+  EXPECT_THAT(values_of(invoke("broadcast_div", {a, b})), ElementsAre(3, -3, 0, INT32_MIN));
+  EXPECT_ERROR(a /= b, type, "float32", "int32");
+}
+
+TEST_P(Dispatch, AValueThatItsDestinationCannotHoldIsAnError) {
+  const auto stored = [&](const Operand& source, DType dtype) {
+    const NDArray x = zeros({1}, context, dtype);
+    x[ellipsis] = source;
+    return x.item<double>();
+  };
+  EXPECT_EQ(stored(array<std::uint64_t>({1ULL << 63}, context), DType::float32), 0x1p63);
+  EXPECT_ERROR(stored(array<std::uint64_t>({(1ULL << 63) + 1}, context), DType::float64), value, "does not fit");
+  EXPECT_ERROR(stored(array({-1}, context), DType::uint64), value, "-1 does not fit");
+  EXPECT_ERROR(stored(array({1e5F}, context), DType::float16), value, "100000 does not fit");
+  EXPECT_ERROR(stored((1 << 24) + 1, DType::float32), value, "16777217 does not fit float32");
+  EXPECT_EQ(clip(array({INT64_MAX}, context), 0, INT64_MAX - 1).item<std::int64_t>(), INT64_MAX - 1);
 }
 
 TEST_P(Dispatch, AWriteThatOverlapsItsInputsActsAsIfTheyWereCopied) {

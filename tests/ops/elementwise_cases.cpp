@@ -122,7 +122,14 @@ OpCases elementwise_cases() {
   add_binary(cases, "add", std::plus<>());
   add_binary(cases, "subtract", std::minus<>());
   add_binary(cases, "multiply", std::multiplies<>());
-  add_binary(cases, "divide", std::divides<>(), arithmetic_type, Values::any, Values::nonzero);
+  add_binary(cases, "weigh", std::multiplies<>(), real_type);
+  add_binary(cases, "divide", std::divides<>(), real_type, Values::any, Values::nonzero);
+  add_binary(cases, "broadcast_div", std::divides<>(), arithmetic_type, Values::any, Values::nonzero);
+  add_binary(
+      cases, "floor_divide", [](double a, double b) { return std::floor(a / b); }, arithmetic_type,
+      Values::distinct, Values::nonzero);
+  cases.push_back(
+      unary("div_scalar", [](double x) { return x / 2; }, arithmetic_type, Values::any, {{"scalar", "2.0"}}));
   add_binary(cases, "power", [](double a, double b) { return std::pow(a, b); }, arithmetic_type, Values::positive);
   add_binary(
       cases, "mod", [](double a, double b) { return a - b * std::floor(a / b); }, arithmetic_type, Values::distinct,

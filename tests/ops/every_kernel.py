@@ -82,7 +82,8 @@ def formulas():
         ("ceil floor isfinite isnan rint round trunc", FLOATS, 1),
         ("negative sign", NUMBERS, 1),
         ("logical_not", ["bool"], 1),
-        ("add divide mod multiply power subtract", NUMBERS, 2),
+        ("weigh", FLOATS, 2),
+        ("add broadcast_div floor_divide mod multiply power subtract", NUMBERS, 2),
         ("equal less less_equal maximum minimum not_equal", COMPUTED, 2),
         ("logical_and logical_or logical_xor", ["bool"], 2),
     ]:
@@ -97,6 +98,10 @@ def copies():
     def permute(make, dtype, shape, axes):
         return [make.draw(shape, dtype).transpose(axes).copy()]
 
+    def checked(make, source):
+        return [nd.array(make.indices(MATRIX, 0, 100, source), make.ctx, "int8")]
+
+    yield from variants(checked, ["float32", "int32", "uint64"])
     for pair in itertools.product(STORED, STORED):
         is_tuned = "float32" in pair or pair[0] == pair[1]
         yield from variants(convert, *zip(pair), LAYOUTS if is_tuned else ["stepped"])

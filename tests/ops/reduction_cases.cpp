@@ -58,6 +58,8 @@ void add_along_axis(OpCases& cases, const char* op, const Attrs& attrs, const st
   }
 }
 
+std::optional<DType> total_type(DType dtype) { return is_floating(dtype) ? dtype : DType::int64; }
+
 double total(const Line& line) { return std::accumulate(line.begin(), line.end(), 0.0); }
 
 Line mapped(Line line, const std::function<double(double)>& change) {
@@ -119,7 +121,7 @@ Line softmax_of(Line line, double temperature) {
 
 OpCases reduction_cases() {
   OpCases cases;
-  add_reduction(cases, "sum", total, arithmetic_type);
+  add_reduction(cases, "sum", total, total_type);
   add_along_axis(cases, "softmax", {}, [](const Line& line) { return softmax_of(line, 1); }, real_type);
   add_along_axis(
       cases, "softmax", {{"temperature", 2}}, [](const Line& line) { return softmax_of(line, 2); }, real_type);
@@ -133,12 +135,12 @@ OpCases reduction_cases() {
         std::partial_sum(line.begin(), line.end(), line.begin());
         return line;
       },
-      arithmetic_type);
-  add_reduction(cases, "mean", average, arithmetic_type, Values::any, false);
+      total_type);
+  add_reduction(cases, "mean", average, real_type, Values::any, false);
   add_reduction(
       cases, "prod",
       [](const Line& line) { return std::accumulate(line.begin(), line.end(), 1.0, std::multiplies<>()); },
-      arithmetic_type);
+      total_type);
   add_reduction(
       cases, "max", [](const Line& line) { return std::ranges::max(line); }, same_type, Values::distinct, false);
   add_reduction(

@@ -88,7 +88,7 @@ def test_basic_subscripts_are_views(ctx, data, shape):
     assert_same(ours, theirs)
 
 
-ARITHMETIC = [operator.add, operator.sub, operator.mul, operator.mod]
+ARITHMETIC = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod]
 COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
 
 
@@ -137,7 +137,7 @@ def test_ops_along_an_axis(ctx, data, shape, dtype):
     ours, theirs = draw_pair(data, ctx, shape, dtype)
     axis = data.draw(st.integers(-len(shape), len(shape) - 1))
     assert_same(ours.argmax(axis), theirs.argmax(axis))
-    assert_same(ours.cumsum(axis), theirs.cumsum(axis, dtype))
+    assert_same(ours.cumsum(axis), theirs.cumsum(axis))
     assert_same(ours.sort(axis), np.sort(theirs, axis))
     assert_same(ours.argsort(axis), np.argsort(theirs, axis, kind="stable"))
     assert_same(ours.flip(axis), np.flip(theirs, axis))

@@ -9,9 +9,13 @@ namespace ndrt::inline v1 {
 NDRT_API NDArray add(const Operand& a, const Operand& b, const NDArray& out = {});
 NDRT_API NDArray subtract(const Operand& a, const Operand& b, const NDArray& out = {});
 NDRT_API NDArray multiply(const Operand& a, const Operand& b, const NDArray& out = {});
-/// As in MXNet, integers divide to an integer, towards zero. A division of integers by 0 gives 0.
+/// a * b, but 0 where either is 0, even if the other is infinite or NaN. A weight of 0 thus removes its term.
+NDRT_API NDArray weigh(const Operand& a, const Operand& b, const NDArray& out = {});
+/// Integers give float32, so `/=` on an integer array is an error.
 NDRT_API NDArray divide(const Operand& a, const Operand& b, const NDArray& out = {});
-/// The remainder has the sign of `b`, and is 0 if `b` is.
+/// Python's `//`: the quotient, rounded down. Integers stay integers, and give 0 for a divisor of 0.
+NDRT_API NDArray floor_divide(const Operand& a, const Operand& b, const NDArray& out = {});
+/// The remainder has the sign of `b`, and is NaN if `b` is 0, or 0 for integers.
 NDRT_API NDArray mod(const Operand& a, const Operand& b, const NDArray& out = {});
 NDRT_API NDArray power(const Operand& a, const Operand& b, const NDArray& out = {});
 /// NaN if either is.
@@ -21,7 +25,8 @@ NDRT_API NDArray negative(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray abs(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray sign(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray square(const NDArray& x, const NDArray& out = {});
-NDRT_API NDArray clip(const NDArray& x, double a_min, double a_max, const NDArray& out = {});
+/// The bounds are numbers.
+NDRT_API NDArray clip(const NDArray& x, const Operand& a_min, const Operand& a_max, const NDArray& out = {});
 
 NDRT_API NDArray floor(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray ceil(const NDArray& x, const NDArray& out = {});

@@ -11,12 +11,12 @@ struct ReduceOptions {
   bool exclude = false;   ///< Reduces every axis but those listed.
 };
 
-// As in MXNet, these keep an integer dtype. Bool counts as float32.
+// The sum and the product of integers or bools is int64, and their mean is float32.
 NDRT_API NDArray sum(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
 NDRT_API NDArray mean(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
 NDRT_API NDArray prod(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
 
-// NaN wins. There must be at least one element to choose from.
+// NaN wins. There must be at least one element to choose from. Those that tie share the gradient.
 NDRT_API NDArray min(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
 NDRT_API NDArray max(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
 
@@ -43,7 +43,7 @@ struct NormOptions {
 
 NDRT_API NDArray norm(const NDArray& x, const Axes& axes = {}, const NormOptions& options = {});
 
-/// The running sum along `axis`. Without one, `x` is flattened first.
+/// The running sum along `axis`. Without one, `x` is flattened first. Integers and bools give int64.
 NDRT_API NDArray cumsum(const NDArray& x, std::optional<std::int64_t> axis = std::nullopt);
 
 }  // namespace ndrt::inline v1
