@@ -5,15 +5,19 @@
 #include <ndrt/ops/views.h>
 #include <ndrt/params/gluon/loss.h>
 
+#include "ops/copy/conversions.h"
 #include "ops/indexing/gather.h"
 #include "ops/views/reshape.h"
 #include "params/src/gluon/block_state.h"
 #include "runtime/src/fail.h"
+#include "runtime/src/layout.h"
 
 namespace ndrt::inline v1::gluon::loss {
 namespace {
 
 using detail::fail;
+using detail::widened;
+using detail::with_dtype;
 
 NDArray shaped_like(const Loss& loss, const NDArray& label, const NDArray& pred) {
   if (label.size() != pred.size()) {
@@ -21,6 +25,14 @@ NDArray shaped_like(const Loss& loss, const NDArray& label, const NDArray& pred)
          loss.type_name(), pred.shape(), label.shape());
   }
   return detail::reshape_exactly(label, pred.shape());
+}
+
+/// The losses are computed in float32 at least, and rounded to this at the end.
+DType result_dtype(const NDArray& pred, const NDArray& label, const NDArray& sample_weight) {
+  DType dtype = pred.dtype();
+  if (label.defined()) dtype = detail::promote(dtype, label.dtype());
+  if (sample_weight.defined() && sample_weight.ndim() > 0) dtype = detail::promote(dtype, sample_weight.dtype());
+  return is_floating(dtype) ? dtype : DType::float32;
 }
 
 }  // namespace
@@ -32,8 +44,8 @@ std::string Loss::describe() const {
 
 NDArray Loss::weighted(const NDArray& loss, const NDArray& sample_weight, double factor) const {
   factor *= weight_.value_or(1);
-  NDArray result = factor == 1 ? loss : loss * factor;
-  if (sample_weight.defined()) result = result * sample_weight;
+  NDArray result = factor == 1 ? loss : weigh(loss, factor);
+  if (sample_weight.defined()) result = weigh(result, sample_weight);
   // Weights of (N,) on losses of (N, 1) would give every sample the mean of the weights.
   if (result.size() != loss.size()) {
     fail(ErrorKind::value, "{}: expected a sample_weight that broadcasts to shape {}, got {}", type_name(),
@@ -45,17 +57,25 @@ NDArray Loss::weighted(const NDArray& loss, const NDArray& sample_weight, double
 NDArray Loss::mean_per_sample(const NDArray& loss) const { return mean(loss, batch_axis_, {.exclude = true}); }
 
 NDArray L2Loss::operator()(const NDArray& pred, const NDArray& label, const NDArray& sample_weight) const {
-  return mean_per_sample(weighted(square(shaped_like(*this, label, pred) - pred), sample_weight, 0.5));
+  const DType dtype = result_dtype(pred, label, sample_weight);
+  const NDArray gaps =
+      with_dtype(shaped_like(*this, label, pred), widened(dtype)) - with_dtype(pred, widened(dtype));
+  // A square may overflow where the mean does not, so one factor is weighted and divided by the count first.
+  const std::int64_t samples = gaps.shape()[detail::normalize_axis(batch_axis(), gaps.ndim())];
+  const double share = static_cast<double>(samples) / static_cast<double>(gaps.size());
+  const NDArray terms = weigh(weighted(gaps, sample_weight, 0.5 * share), gaps);
+  return with_dtype(sum(terms, batch_axis(), {.exclude = true}), dtype);
 }
 
 NDArray SoftmaxCrossEntropyLoss::operator()(const NDArray& pred, const NDArray& label,
                                             const NDArray& sample_weight) const {
-  const NDArray log_probs = options_.from_logits ? pred : log_softmax(pred, {options_.axis});
+  const NDArray log_probs = options_.from_logits ? widened(pred) : log_softmax(widened(pred), {options_.axis});
   const NDArray scores =
       options_.sparse_label
           ? pick(log_probs, label, {.axis = options_.axis, .keepdims = true, .mode = detail::kRaiseEvenIfNegative})
-          : sum(log_probs * shaped_like(*this, label, pred), options_.axis, {.keepdims = true});
-  return mean_per_sample(weighted(scores, sample_weight, -1));
+          : sum(weigh(log_probs, shaped_like(*this, label, pred)), options_.axis, {.keepdims = true});
+  return with_dtype(mean_per_sample(weighted(scores, sample_weight, -1)),
+                    result_dtype(pred, options_.sparse_label ? NDArray() : label, sample_weight));
 }
 
 CTCLoss::CTCLoss(const CTCLossOptions& options, const BlockOptions& block)

@@ -1,4 +1,4 @@
-"""Losses. Each gives one value per sample, times `weight` and the call's `sample_weight`."""
+"""Losses. Each gives one value per sample, times `weight` and the call's `sample_weight`. A 0 removes its term."""
 
 from __future__ import annotations
 

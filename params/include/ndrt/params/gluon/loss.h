@@ -1,7 +1,8 @@
 #pragma once
 
 // Each gives one loss per sample. It is multiplied by `weight`, and by `sample_weight` if that is defined, before
-// the mean over the axes other than `batch_axis` is taken.
+// the mean over the axes other than `batch_axis` is taken. A weight of 0 removes its term, even one that is not
+// finite.
 
 #include <ndrt/params/gluon/block.h>
 
@@ -15,6 +16,7 @@ class NDRT_API Loss : public Block {
   std::string describe() const override;
 
  protected:
+  std::int64_t batch_axis() const { return batch_axis_; }
   /// `loss` times `factor` and both weights. `sample_weight` must broadcast to it.
   NDArray weighted(const NDArray& loss, const NDArray& sample_weight, double factor = 1) const;
   NDArray mean_per_sample(const NDArray& loss) const;
