@@ -142,19 +142,15 @@ NDRT_INLINE double square_at(const NormEntry& entry, std::int64_t i) {
 /// Where global_norm puts its results.
 struct NormOutputs {
   explicit NormOutputs(const KernelCall& call)
-      : norm(float_array(call.output(0))), squares(call.output(1).data<double>()) {}
+      : rounded(call.output(0).data<float>()), exact(call.output(1).data<double>()) {}
 
   NDRT_INLINE void write(double sum_of_squares) const {
-    *squares = sum_of_squares;
-    if (norm.dtype == DType::float64) {
-      *static_cast<double*>(norm.data) = std::sqrt(sum_of_squares);
-    } else {
-      *static_cast<float*>(norm.data) = static_cast<float>(std::sqrt(sum_of_squares));
-    }
+    *exact = std::sqrt(sum_of_squares);
+    *rounded = static_cast<float>(*exact);
   }
 
-  FloatArray norm;
-  double* squares;
+  float* rounded;
+  double* exact;
 };
 
 struct NormLimit {
@@ -177,7 +173,7 @@ struct ScaleElement {
 
 struct LimitChunk {
   explicit LimitChunk(const KernelCall& call)
-      : squares(call.input(0).data<double>()), max_norm(call.options<NormLimit>().max_norm) {}
+      : norm(call.input(0).data<double>()), max_norm(call.options<NormLimit>().max_norm) {}
 
   template <class T>
   NDRT_INLINE void run(const NormEntry& entry, const Chunk& chunk, double factor) const {
@@ -185,11 +181,14 @@ struct LimitChunk {
   }
 
   NDRT_INLINE void operator()(const NormEntry& entry, const Chunk& chunk, std::int64_t) const {
-    const double factor = max_norm / (std::sqrt(*squares) + 1e-8);
-    if (factor < 1 && *squares < math::kInfinity<double>) run_as(entry.array.dtype, *this, entry, chunk, factor);
+    if (!(*norm > max_norm && *norm < math::kInfinity<double>)) return;
+    // A factor that would underflow is applied as its root, twice.
+    const bool is_tiny = max_norm / *norm < 1e-37;
+    const double factor = is_tiny ? std::sqrt(max_norm) / std::sqrt(*norm) : max_norm / *norm;
+    for (int left = is_tiny ? 2 : 1; left > 0; --left) run_as(entry.array.dtype, *this, entry, chunk, factor);
   }
 
-  const double* squares;
+  const double* norm;
   double max_norm;
 };
 

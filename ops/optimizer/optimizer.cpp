@@ -50,12 +50,8 @@ struct SumChunk {
 
 void infer_global_norm(Inference& call) {
   std::int64_t chunks = 0;
-  DType dtype = DType::float32;
-  for (std::size_t i = 0; i < call.num_inputs(); ++i) {
-    chunks += ceil_div(call.input(i).size(), kChunkSize);
-    if (call.input(i).dtype() == DType::float64) dtype = DType::float64;
-  }
-  call.output({}, dtype);
+  for (std::size_t i = 0; i < call.num_inputs(); ++i) chunks += ceil_div(call.input(i).size(), kChunkSize);
+  call.output({}, DType::float32);
   call.output({}, DType::float64);
   call.set_plan(chunks);
   call.workspace(chunks * static_cast<std::int64_t>(sizeof(double)));
@@ -82,7 +78,7 @@ void limit_norm_on_cpu(const KernelCall& call) {
 
 constexpr OpDef kLimitNorm = {
     .name = "clip_global_norm",
-    .inputs = {{.name = "squares"}, {.name = "arrays", .variadic = true, .mutated = true, .dense = true}},
+    .inputs = {{.name = "norm"}, {.name = "arrays", .variadic = true, .mutated = true, .dense = true}},
     .options = describe_options<NormLimit>(),
     .infer = [](Inference&) {},
     .cpu = limit_norm_on_cpu,
@@ -102,9 +98,9 @@ GlobalNorm global_norm(Arrays arrays) {
   return {std::move(results[0]), std::move(results[1])};
 }
 
-void limit_norm(Arrays arrays, const NDArray& squares, double max_norm) {
+void limit_norm(Arrays arrays, const NDArray& norm, double max_norm) {
   std::vector<NDArray> inputs(arrays.size() + 1);
-  inputs[0] = squares;
+  inputs[0] = norm;
   std::ranges::copy(arrays, inputs.begin() + 1);
   call_op(kLimitNorm, inputs, NormLimit{max_norm});
 }

@@ -38,15 +38,15 @@ struct Update {
 void update_weights(Arrays arrays, const Update& update);
 
 struct GlobalNorm {
-  NDArray norm;     ///< float64 if an array is, else float32.
-  NDArray squares;  ///< Its square, in float64.
+  NDArray rounded;  ///< float32.
+  NDArray exact;    ///< float64.
 };
 
-/// Of the elements of some floating arrays on one context.
+/// Of the elements of some floating arrays on one context, none of them float64.
 GlobalNorm global_norm(Arrays arrays);
 
-/// Scales arrays, which must not overlap, by what brings a norm down to `max_norm`. `squares` is the square of that
-/// norm. If it is not finite, or is small enough, nothing changes.
-void limit_norm(Arrays arrays, const NDArray& squares, double max_norm);
+/// Scales arrays, which must not overlap, by what brings `norm`, a float64, down to `max_norm`. If it is not
+/// finite, or is small enough, nothing changes.
+void limit_norm(Arrays arrays, const NDArray& norm, double max_norm);
 
 }  // namespace ndrt::inline v1::detail

@@ -1,4 +1,5 @@
-#include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/joining.h>
+#include <ndrt/ops/reduce.h>
 #include <ndrt/params/trainer.h>
 
 #include <algorithm>
@@ -26,16 +27,27 @@ NDArray clip_global_norm(Arrays arrays, double max_norm) {
         std::ranges::find(by_context, array.context(), [](const auto& all) { return all[0].context(); });
     (found == by_context.end() ? by_context.emplace_back() : *found).push_back(array);
   }
-  detail::GlobalNorm total = detail::global_norm(by_context[0]);
-  for (std::size_t i = 1; i < by_context.size(); ++i) {
-    const detail::GlobalNorm part = detail::global_norm(by_context[i]);
-    total.squares += part.squares.as_in_context(total.squares.context());
-    total.norm =
-        sqrt(total.squares).astype(part.norm.dtype() == DType::float64 ? DType::float64 : total.norm.dtype());
+  std::vector<NDArray> parts;
+  detail::GlobalNorm total;
+  for (std::vector<NDArray> group : by_context) {
+    // global_norm's sum of squares is a plain double, which those of float64 arrays may not fit.
+    const auto wide =
+        std::ranges::stable_partition(group, [](const NDArray& x) { return x.dtype() != DType::float64; });
+    for (const NDArray& array : wide) parts.push_back(norm(array.detach()));
+    group.erase(wide.begin(), wide.end());
+    if (group.empty()) continue;
+    total = detail::global_norm(group);
+    parts.push_back(total.exact);
+  }
+  if (const bool has_float64 = std::ranges::count(arrays, DType::float64, &NDArray::dtype) > 0;
+      has_float64 || parts.size() > 1) {
+    for (NDArray& part : parts) part = part.as_in_context(arrays[0].context());
+    total.exact = norm(stack(parts));
+    total.rounded = total.exact.astype(has_float64 ? DType::float64 : DType::float32);
   }
   for (const std::vector<NDArray>& group : by_context)
-    detail::limit_norm(group, total.squares.as_in_context(group[0].context()), max_norm);
-  return total.norm;
+    detail::limit_norm(group, total.exact.as_in_context(group[0].context()), max_norm);
+  return total.rounded;
 }
 
 }  // namespace ndrt::inline v1::gluon
