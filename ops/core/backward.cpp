@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <unordered_set>
 
 #include "ops/copy/conversions.h"
 #include "ops/core/tape.h"
@@ -20,6 +21,7 @@ using detail::fail;
 using detail::Node;
 using detail::Slot;
 using detail::with_dtype;
+using Nodes = std::vector<std::shared_ptr<Node>>;
 
 const NDArray& saved_value(const Node& node, const char* role, std::size_t i, const std::vector<NDArray>& saved,
                            const std::vector<Slot>& slots) {
@@ -103,38 +105,70 @@ class Reading {
     unsigned readers = node.readers;
     while (readers < Node::kReleased && !node.readers.compare_exchange_weak(readers, readers + 1)) {
     }
-    if (readers < Node::kReleased) return;
-    fail(ErrorKind::state,
-         "backward: an earlier backward, finished or failed, has freed the record of '{}'; pass retain_graph to "
-         "that one, or detach() arrays that are carried from one step to the next",
-         node.op->name);
+    is_freed_ = readers >= Node::kReleased;
   }
 
   ~Reading() {
-    if (--node_.readers != Node::kReleased) return;
+    if (is_freed_ || --node_.readers != Node::kReleased) return;
     node_.options.reset();
     node_.inputs.clear();
     node_.saved_inputs.clear();
     node_.saved_outputs.clear();
+    node_.blocked.clear();
   }
 
   Reading(const Reading&) = delete;
   Reading& operator=(const Reading&) = delete;
 
+  bool is_freed() const { return is_freed_; }
   /// The last reader will free the record.
   void release() const { node_.readers |= Node::kReleased; }
 
  private:
   Node& node_;
+  bool is_freed_;
 };
 
-void differentiate(const Node& node, std::span<NDArray> output_grads, Frontier& frontier) {
+/// The sources that get no gradient from it go to `blocked`.
+void differentiate(const Node& node, std::span<NDArray> output_grads, Frontier& frontier, Nodes& blocked) {
   if (node.op->gradient == nullptr) fail(ErrorKind::state, "backward: '{}' has no gradient", node.op->name);
   std::vector<NDArray> input_grads(node.inputs.size());
   Backward call(node, output_grads, input_grads);
   node.op->gradient(call);
   for (std::size_t i = 0; i < input_grads.size(); ++i) {
-    if (input_grads[i].defined()) frontier.add(node.inputs[i].source, node.inputs[i].source_output, input_grads[i]);
+    const Slot& slot = node.inputs[i];
+    if (input_grads[i].defined()) {
+      frontier.add(slot.source, slot.source_output, input_grads[i]);
+    } else if (slot.source != nullptr) {
+      blocked.push_back(slot.source);
+    }
+  }
+  blocked.insert(blocked.end(), node.blocked.begin(), node.blocked.end());
+}
+
+/// Adds the leaves that lie behind `blocked` alone, with a gradient of 0. Records that another backward may yet
+/// need stay, and those that one has freed end the search.
+void add_blocked_leaves(Nodes blocked, bool retain_graph, std::vector<Frontier::Entry>& leaves) {
+  if (blocked.empty()) return;
+  std::unordered_set<std::uint64_t> seen;
+  for (const Frontier::Entry& leaf : leaves) seen.insert(leaf.node->sequence);
+  while (!blocked.empty()) {
+    const std::shared_ptr<Node> node = std::move(blocked.back());
+    blocked.pop_back();
+    if (!seen.insert(node->sequence).second) continue;
+    if (node->op == nullptr) {
+      const NDArray& like = node->grad;
+      leaves.push_back({node, {detail::broadcast_exactly(zeros({}, like.context(), like.dtype()), like.shape())}});
+      continue;
+    }
+    const Reading reading(*node);
+    if (reading.is_freed()) continue;
+    blocked.insert(blocked.end(), node->blocked.begin(), node->blocked.end());
+    for (const Slot& slot : node->inputs) {
+      if (slot.source != nullptr) blocked.push_back(slot.source);
+    }
+    // Or a running average of blocked values would grow a chain for good.
+    if (!retain_graph && node->outputs.empty()) reading.release();
   }
 }
 
@@ -152,6 +186,7 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
     seed(frontier, heads[i], options.head_grads.empty() ? NDArray() : options.head_grads[i]);
   }
   std::vector<Frontier::Entry> leaves;
+  Nodes blocked;
   while (!frontier.empty()) {
     Frontier::Entry entry = frontier.pop();
     if (entry.node->op == nullptr) {
@@ -159,9 +194,16 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
       continue;
     }
     const Reading reading(*entry.node);
-    differentiate(*entry.node, entry.grads, frontier);
+    if (reading.is_freed()) {
+      fail(ErrorKind::state,
+           "backward: an earlier backward, finished or failed, has freed the record of '{}'; pass retain_graph to "
+           "that one, or detach() arrays that are carried from one step to the next",
+           entry.node->op->name);
+    }
+    differentiate(*entry.node, entry.grads, frontier, blocked);
     if (!options.retain_graph) reading.release();
   }
+  add_blocked_leaves(std::move(blocked), options.retain_graph, leaves);
   return leaves;
 }
 
@@ -207,7 +249,7 @@ void Backward::set_grad(std::size_t i, const NDArray& grad) {
 std::vector<NDArray> autograd::grad(const std::vector<NDArray>& heads, const std::vector<NDArray>& leaves,
                                     const BackwardOptions& options) {
   // Taken now, since a custom gradient may change what is a leaf.
-  std::vector<std::shared_ptr<Node>> nodes;
+  Nodes nodes;
   for (const NDArray& leaf : leaves) {
     if (!leaf.grad().defined())
       fail(ErrorKind::state, "grad: variable {} is no leaf; call its attach_grad", nodes.size());

@@ -30,9 +30,16 @@ void delete_node(Node* node) {
 
 std::shared_ptr<Node> make_node() { return {new Node{.sequence = next_sequence++}, delete_node}; }
 
-void set_history(const NDArray& array, const std::shared_ptr<Node>& node, std::size_t output) {
+void set_history(const NDArray& array, const std::shared_ptr<Node>& node, std::size_t output,
+                 bool is_blocked = false) {
   detail::ArrayImpl& impl = detail::ArrayImpl::of(array);
-  impl.autograd = std::make_shared<detail::History>(*impl.storage, node, output);
+  impl.autograd = std::make_shared<detail::History>(*impl.storage, node, output, is_blocked);
+}
+
+/// The node that an array came from, whether or not it is tracked.
+std::shared_ptr<Node> origin_of(const NDArray& array) {
+  const void* history = array.defined() ? detail::ArrayImpl::of(array).autograd.get() : nullptr;
+  return history == nullptr ? nullptr : static_cast<const detail::History*>(history)->node;
 }
 
 detail::Slot describe(const NDArray& array) {
@@ -62,9 +69,9 @@ Scope::~Scope() {
 
 namespace detail {
 
-History::History(Storage& owner, std::shared_ptr<Node> source, std::size_t source_output)
-    : storage(owner), node(std::move(source)), output(source_output), version(owner.version) {
-  ++storage.tracked;
+History::History(Storage& owner, std::shared_ptr<Node> source, std::size_t source_output, bool blocked)
+    : storage(owner), node(std::move(source)), output(source_output), version(owner.version), is_blocked(blocked) {
+  if (!blocked) ++storage.tracked;
 }
 
 const History* current_history_of(const NDArray& array) {
@@ -97,6 +104,8 @@ void record(const OpDef& op, Arrays inputs, const void* options, Arrays outputs,
     if (const History* history = slot.present && !def.index ? current_history_of(inputs[i]) : nullptr) {
       slot.source = history->node;
       slot.source_output = history->output;
+    } else if (std::shared_ptr<Node> origin = origin_of(inputs[i])) {
+      node->blocked.push_back(std::move(origin));
     }
   }
   node->visible_outputs = visible_outputs;
@@ -105,8 +114,21 @@ void record(const OpDef& op, Arrays inputs, const void* options, Arrays outputs,
     node->outputs.push_back(describe(outputs[i]));
     // Detached, or the output and its node would keep each other alive.
     node->saved_outputs.push_back(op.saves_outputs || !visible ? outputs[i].detach() : NDArray());
-    if (visible && is_floating(outputs[i].dtype())) set_history(outputs[i], node, i);
+    if (visible) set_history(outputs[i], node, i, !is_floating(outputs[i].dtype()));
   }
+}
+
+void record_blocked(const OpDef& op, Arrays inputs, Arrays outputs) {
+  if (!recording) return;
+  std::vector<std::shared_ptr<Node>> origins;
+  for (const NDArray& input : inputs) {
+    if (std::shared_ptr<Node> origin = origin_of(input)) origins.push_back(std::move(origin));
+  }
+  if (origins.empty()) return;
+  const std::shared_ptr<Node> node = make_node();
+  node->op = &op;
+  node->blocked = std::move(origins);
+  for (const NDArray& output : outputs) set_history(output, node, 0, true);
 }
 
 void check_write_while_recording(const NDArray& destination, bool sources_are_recorded) {

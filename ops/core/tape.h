@@ -33,6 +33,8 @@ struct Node {
   std::size_t visible_outputs = 0;
   std::vector<NDArray> saved_inputs;  ///< Undefined where not saved.
   std::vector<NDArray> saved_outputs;
+  /// What it was computed from by ways that no gradient takes. A node without outputs has only these.
+  std::vector<std::shared_ptr<Node>> blocked;
   /// How many backward passes are reading the above, plus kReleased once one of them has asked to free it.
   std::atomic<unsigned> readers = 0;
   static constexpr unsigned kReleased = 1U << 31;
@@ -44,10 +46,11 @@ struct Node {
   Node* next_to_delete = nullptr;
 };
 
-/// What an array's autograd slot holds.
+/// What an array's autograd slot holds. An array that no gradient can pass through, such as a comparison's result,
+/// has one that `is_blocked`. It is not tracked, but backward finds the leaves behind it, whose gradient is 0.
 struct History {
-  History(Storage& owner, std::shared_ptr<Node> source, std::size_t source_output);
-  ~History() { --storage.tracked; }
+  History(Storage& owner, std::shared_ptr<Node> source, std::size_t source_output, bool blocked);
+  ~History() { storage.tracked -= is_blocked ? 0 : 1; }
   History(const History&) = delete;
   History& operator=(const History&) = delete;
 
@@ -55,10 +58,13 @@ struct History {
   std::shared_ptr<Node> node;
   std::size_t output;
   std::uint64_t version;
+  bool is_blocked;
 };
 
+/// Null unless the array is tracked.
 inline const History* history_of(const NDArray& array) {
-  return static_cast<const History*>(ArrayImpl::of(array).autograd.get());
+  const auto* history = static_cast<const History*>(ArrayImpl::of(array).autograd.get());
+  return history != nullptr && history->is_blocked ? nullptr : history;
 }
 
 /// As history_of, but throws if the array was written after it was computed.
@@ -76,6 +82,10 @@ bool should_record(const OpDef& op, Arrays inputs);
 
 /// Gives the first `visible_outputs` of `outputs` their history.
 void record(const OpDef& op, Arrays inputs, const void* options, Arrays outputs, std::size_t visible_outputs);
+
+/// For an op that is not recorded, since no gradient could flow through it. While recording, it notes what the
+/// outputs were computed from.
+void record_blocked(const OpDef& op, Arrays inputs, Arrays outputs);
 
 /// Throws if writing `destination` from `sources` would falsify the recording.
 void check_write_while_recording(const NDArray& destination, bool sources_are_recorded);

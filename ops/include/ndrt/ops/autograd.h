@@ -53,7 +53,8 @@ struct BackwardOptions {
   bool create_graph = false;
 };
 
-/// Writes or adds the gradient of every leaf that the heads depend on. If it throws, no gradient has changed.
+/// Writes or adds the gradient of every leaf that the heads depend on. It is 0 for one that they reach only through
+/// stop_gradient, a comparison or integers. If it throws, no gradient has changed.
 NDRT_API void backward(const std::vector<NDArray>& heads, const BackwardOptions& options = {});
 
 inline void backward(const NDArray& head, const BackwardOptions& options = {}) {
