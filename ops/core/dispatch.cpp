@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "ops/copy/conversions.h"
 #include "ops/core/promotion.h"
 #include "ops/core/tape.h"
 #include "runtime/src/copy.h"
@@ -117,6 +118,7 @@ class Dispatch {
       }
     }
     if (recorded_ && op_.gradient != nullptr) record(op_, inputs_, options_, results, results.size());
+    if (!recorded_ && (op_.gradient != nullptr || op_.constant)) record_blocked(op_, inputs_, results);
     if (out_.empty()) return results;
     check_out_count(results.size());
     for (std::size_t i = 0; i < out_.size(); ++i) {
@@ -159,6 +161,7 @@ class Dispatch {
     deliver(inference, outputs);
     if (recorded_) record(op_, inputs_, options_, {outputs.begin(), outputs.size()}, inference.visible_outputs_);
     outputs.resize(inference.visible_outputs_);
+    if (!recorded_ && out_.empty()) record_blocked(op_, inputs_, {outputs.begin(), outputs.size()});
   }
 
  private:
@@ -330,11 +333,14 @@ class Dispatch {
     }
     for (std::size_t i = 0; i < inference.visible_outputs_; ++i) {
       const Inference::Output& declared = inference.outputs_[i];
+      // A float that overflows its own dtype is infinite, as if it had been computed in it.
+      if (declared.written_as != declared.dtype && (i >= out_.size() || out_[i].dtype() == declared.dtype)) {
+        outputs[i] = is_floating(declared.dtype) ? outputs[i].astype(declared.dtype)
+                                                 : checked_cast(outputs[i], declared.dtype);
+      }
       if (i < out_.size()) {
         write_back(outputs[i], out_[i]);
         outputs[i] = out_[i];
-      } else if (declared.written_as != declared.dtype) {
-        outputs[i] = outputs[i].astype(declared.dtype);
       }
     }
   }
