@@ -90,7 +90,7 @@ class Members:
         return self if not copy and name_of(dtype) == self._dtype_name else _ops.cast(self, dtype)
 
     def copyto(self: NDArray, other: NDArray | Context) -> NDArray:
-        """A copy on a context, or a write into an array of the same shape, which it returns."""
+        """A copy on a context, or a write into an array of the same shape, which it returns. The values must fit."""
         if not isinstance(other, NDArray):
             return _ops.copyto(self, other)
         self._copy_into(other)
@@ -172,7 +172,7 @@ class Members:
 
     def to_dlpack_for_read(self: NDArray) -> object:
         """A legacy DLPack capsule. `from_dlpack(array)` of the other library is the better way."""
-        return _dlpack.export(self, None, None, None, None)
+        return self.__dlpack__()
 
     to_dlpack_for_write = to_dlpack_for_read
 
@@ -184,6 +184,7 @@ class Members:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
+        self._refuse_if_recorded("another library's array")
         return _dlpack.export(self, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self: NDArray) -> tuple[int, int]:
@@ -192,6 +193,7 @@ class Members:
     def __array__(self: NDArray, dtype: DTypeLike = None, copy: bool | None = None) -> NumpyArray[Any]:
         from . import _numpy
 
+        self._refuse_if_recorded("a NumPy array")
         values = _numpy.to_numpy(self, copy)
         converted = values if dtype is None else values.astype(dtype, copy=False)
         if copy is False and converted is not values:
@@ -203,7 +205,7 @@ class Members:
         return unpickle, (_core.to_bytes(self), self.shape, self._dtype_name, where.device_type, where.device_id)
 
     def __copy__(self: NDArray) -> NDArray:
-        return _ops.copy(self.detach())
+        return _ops.copy(self)
 
     def __deepcopy__(self: NDArray, memo: object) -> NDArray:
         return self.__copy__()
@@ -225,6 +227,7 @@ class Members:
         return self.size == 1 and bool(self.item())
 
     def __float__(self: NDArray) -> float:
+        self._refuse_if_recorded("a float")
         return float(self.item())
 
     def __int__(self: NDArray) -> int:

@@ -1,5 +1,7 @@
 """To and from NumPy. Other modules import this one late, so that `import ndrt` stays quick."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from ._core import Context, NDArray
 from ._dtypes import DTypeLike, name_of
 
 NUMPY_ARRAY = np.ndarray
+_DIGITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 
 
 class _Memory:
@@ -66,17 +69,66 @@ def _as_numpy(values: object, dtype: str | None, what: str) -> NumpyArray[Any]:
         raise error.TypeError(f"{what}: {cause}") from cause
 
 
-def copy_of(values: object, ctx: Context, dtype: DTypeLike) -> NDArray:
-    """Of anything that NumPy can read."""
+def _has_entry(values: object, is_wanted: Callable[[object], bool], unwanted: set[type]) -> bool:
+    """Searches nested lists. It is quick on one that has only `unwanted` types."""
+    if not isinstance(values, list | tuple):
+        return is_wanted(values)
+    return not set(map(type, values)) <= unwanted and any(_has_entry(entry, is_wanted, unwanted) for entry in values)
+
+
+def _significant_bits(whole: int) -> int:
+    return len(f"{abs(whole):b}".rstrip("0"))
+
+
+def _one_by_one(values: object, dtype: str) -> NumpyArray[Any]:
+    """Reads numbers that no one type of NumPy's holds, so that no integer among them is rounded unseen."""
+    entries = _as_numpy(values, "object", "array")
+    wholes = [int(entry) for entry in entries.flat if isinstance(entry, int | np.integer)]
+    try:
+        if "int" in dtype:
+            numbers: list[float] = [int(entry) for entry in entries.flat]
+            misfits = [number for number in numbers if not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max]
+        else:
+            numbers = [float(entry) for entry in entries.flat]
+            misfits = [whole for whole in wholes if _significant_bits(whole) > _DIGITS.get(dtype, math.inf)]
+    except (ValueError, OverflowError) as cause:
+        raise error.ValueError(f"array: a value does not fit {dtype}: {cause}") from cause
+    except TypeError as cause:
+        raise error.TypeError(f"array: {cause}") from cause
+    if misfits:
+        raise error.ValueError(f"array: {misfits[0]} does not fit {dtype}; pass a wider dtype")
+    return np.array(numbers, dtype if "int" in dtype else "float64").reshape(entries.shape)
+
+
+def _read(values: object, dtype: str) -> NumpyArray[Any]:
+    """In a type that holds the values as they were given."""
+    found = _as_numpy(values, None, "array")
+    if found.dtype.kind in "OSU":
+        return _one_by_one(values, dtype)
+    # NumPy makes floats of a list's integers if there is one float among them, or one above 2^63.
+    if isinstance(values, list | tuple) and found.dtype.kind == "f":
+        may_be_rounded = abs(found) >= np.float64(2 ** _DIGITS.get(dtype, 53))
+        if may_be_rounded.any() and _has_entry(values, lambda entry: np.asarray(entry).dtype.kind in "iu", {float}):
+            return _one_by_one(values, dtype)
+    return found
+
+
+def _is_tracked(entry: object) -> bool:
+    return isinstance(entry, NDArray) and entry._is_tracked
+
+
+def copy_of(values: Any, ctx: Context, dtype: DTypeLike) -> NDArray:
+    """Of anything that NumPy can read. The history of any NDArray in it is kept."""
     name = name_of(dtype)
     if values is None:
         raise error.TypeError("array: expected numbers, got None")
-    # An array is converted by ndrt's own rule, which defines what NumPy leaves open.
-    is_typed = isinstance(values, np.ndarray) and values.dtype.kind not in "OSU"
-    source = share(_as_numpy(values, None if is_typed else "float64" if name == "bfloat16" else name, "array"))
-    result = _core.empty(source.shape, ctx, name)
-    source._copy_into(result)
-    return result
+    if isinstance(values, NDArray):
+        source = values
+    elif _core.is_recording() and _has_entry(values, _is_tracked, {int, float}):
+        return _ops.stack([copy_of(entry, ctx, name) for entry in values])
+    else:
+        source = share(_read(values, name))
+    return source._converted(ctx, name)
 
 
 def to_indices(values: object, op: str, role: str) -> NDArray:

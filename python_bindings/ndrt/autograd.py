@@ -84,11 +84,10 @@ def grad(
     retain_graph: bool | None = None,
     create_graph: bool = False,
     train_mode: bool = True,
-) -> Any:
-    """The gradient for a leaf, or a list for several, as new arrays. Their `grad` stays as it is."""
+) -> list[NDArray]:
+    """A list of the leaves' gradients, even for one leaf. They are new arrays: each leaf's `grad` stays as it is."""
     flags = bool(retain_graph), bool(train_mode), bool(create_graph)
-    grads = _core.grad(_listed(heads, "heads"), _listed(variables, "variables"), _head_grads(head_grads), *flags)
-    return grads[0] if isinstance(variables, NDArray) else grads
+    return _core.grad(_listed(heads, "heads"), _listed(variables, "variables"), _head_grads(head_grads), *flags)
 
 
 def mark_variables(variables: Arrays, gradients: Arrays, grad_reqs: str | Sequence[str] = "write") -> None:

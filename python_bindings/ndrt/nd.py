@@ -25,13 +25,13 @@ def _context(ctx: object) -> Context:
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
-    """A copy of an NDArray, or of whatever NumPy can read.
+    """A copy of an NDArray, or of whatever NumPy can read. While recording, it keeps the arrays' history.
 
     As in MXNet it is float32, unless it is given a dtype or an NDArray. `from_numpy` keeps NumPy's dtype.
+    A value that the dtype cannot hold is an error.
     """
     if isinstance(source_array, NDArray):
-        result = empty(source_array.shape, ctx, source_array._dtype_name if dtype is None else dtype)
-        return source_array.detach().copyto(result)
+        return source_array._converted(_context(ctx), source_array._dtype_name if dtype is None else dtype)
     from . import _numpy
 
     return _numpy.copy_of(source_array, _context(ctx), "float32" if dtype is None else dtype)

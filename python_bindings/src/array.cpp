@@ -1,5 +1,7 @@
 // The part of NDArray that is native. _array.py adds the rest.
 
+#include "ops/copy/conversions.h"
+#include "ops/core/tape.h"
 #include "python_bindings/src/convert.h"
 #include "runtime/src/array_impl.h"
 
@@ -11,6 +13,11 @@ nb::object item_of(const NDArray& array) {
   if (is_floating(array.dtype())) return read(double{});
   if (array.dtype() == DType::bool_) return read(bool{});
   return array.dtype() == DType::uint64 ? read(std::uint64_t{}) : read(std::int64_t{});
+}
+
+/// A copy. Its values are checked where they are, so those from the host at once.
+NDArray converted(const NDArray& array, Context context, DType dtype) {
+  return dtype == array.dtype() ? array.copyto(context) : detail::checked_cast(array, dtype).as_in_context(context);
 }
 
 }  // namespace
@@ -32,6 +39,12 @@ nb::class_<NDArray> bind_array(nb::module_& module) {
           "grad", [](const NDArray& self) { return to_python(self.grad()); }, "None before attach_grad.")
       .def_prop_ro("_dtype_name", [](const NDArray& self) { return to_string(self.dtype()); })
       .def_prop_ro("_version", [](const NDArray& self) { return detail::storage_of(self).version.load(); })
+      .def_prop_ro("_is_tracked", [](const NDArray& self) { return detail::history_of(self) != nullptr; })
+      .def("_refuse_if_recorded", refuse_if_recorded)
+      .def("_converted",
+           [](const NDArray& self, Context context, nb::handle dtype) {
+             return without_gil([&, type = to_dtype(dtype)] { return converted(self, context, type); });
+           })
       .def("item", item_of, "The only element, as a Python number.")
       .def("detach", &NDArray::detach, "The same elements without their history.")
       .def("contiguous", &NDArray::contiguous, ReleasesGil(), "This array if it is dense, else a dense copy.")

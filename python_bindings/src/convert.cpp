@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "ops/core/tape.h"
+
 namespace ndrt::python {
 namespace {
 
@@ -31,6 +33,13 @@ const NDArray& expect_array(nb::handle object, const char* role) {
   const NDArray* array = array_in(object);
   if (array == nullptr) refuse_type(std::string(role) + " must be an NDArray", object);
   return *array;
+}
+
+void refuse_if_recorded(const NDArray& array, const std::string& what) {
+  if (!autograd::is_recording() || detail::history_of(array) == nullptr) return;
+  throw Error(ErrorKind::state, "an array that autograd tracks cannot become " + what +
+                                    " while recording, since its gradient would be lost; compute with ndrt's ops, "
+                                    "or use its detach(), item() or asnumpy() if no gradient is wanted");
 }
 
 NDArray number_in(nb::handle object) {
@@ -80,6 +89,7 @@ Attr to_attr(nb::handle object, AttrType type) {
   if (type == AttrType::dtype) return to_dtype(object);
   if (nb::isinstance<nb::str>(object)) return to_text(object);
   if (type == AttrType::shape) return to_shape(object);
+  if (const NDArray* array = array_in(object)) refuse_if_recorded(*array, "an attribute");
   const nb::object value = array_in(object) != nullptr ? object.attr("item")() : plain(object);
   if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
   if (PyLong_Check(value.ptr())) {

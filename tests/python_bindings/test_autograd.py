@@ -1,3 +1,6 @@
+import copy
+import math
+
 import numpy as np
 import pytest
 import torch
@@ -99,3 +102,121 @@ def test_a_result_is_never_its_inputs_own_handle(ctx, op):
     other.attach_grad()
     autograd.backward([y, same])
     assert x.grad.tolist() == [6, 6]
+
+
+def test_grad_gives_a_list_for_one_variable_too(ctx):
+    x = leaf([1, 2], ctx)
+    with autograd.record():
+        y = x * x
+    assert [found.tolist() for found in autograd.grad(y, x)] == [[2, 4]]
+
+
+@pytest.mark.parametrize(
+    ("rebuild", "expected"),
+    [
+        (lambda x: nd.array(x * x, x.ctx), [2, 4]),
+        (lambda x: nd.array(x * x, mx.cpu(), "float16").as_in_context(x.ctx), [2, 4]),
+        (lambda x: nd.array([x[0], x[1] * 3], x.ctx), [1, 3]),
+        (lambda x: nd.array([(x[1], 5), x * x, np.ones(2)], x.ctx), [2, 5]),
+        (lambda x: copy.copy(x * x), [2, 4]),
+        (lambda x: copy.deepcopy([x * x])[0], [2, 4]),
+    ],
+)
+def test_an_array_made_of_tracked_ones_keeps_their_history(ctx, rebuild, expected):
+    x = leaf([1, 2], ctx)
+    with autograd.record():
+        y = rebuild(x).sum() + 0 * x.sum()
+    y.backward()
+    assert x.grad.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda x: nd.zeros(2, x.ctx).__setitem__(..., [x[0], x[1]]),
+        lambda x: nd.zeros(2, x.ctx).__setitem__([0, 1], [x[0], 1]),
+        np.exp,
+        np.asarray,
+        lambda x: np.array([x[0], x[1]]),
+        lambda x: np.dot(x, x),
+        lambda x: math.exp(x[0]),
+        lambda x: float(x[0]),
+        lambda x: nd.clip(x, x[0], 5),
+        lambda x: nd.full(2, x[0]),
+        lambda x: nd.leaky_relu(x, x[0]),
+        lambda x: nd.arange(x[1]),
+        mx.from_dlpack,
+        torch.from_dlpack,
+        nd.to_dlpack_for_read,
+    ],
+)
+def test_a_tracked_array_does_not_become_a_plain_value_while_recording(ctx, convert):
+    x = leaf([1, 2], ctx)
+    with autograd.record():
+        with pytest.raises(mx.Error, match="gradient would be lost"):
+            convert(x * 1)
+        convert(x.detach())
+        convert(nd.stop_gradient(x))
+    convert(x)
+
+
+def test_a_tracked_array_can_be_read_on_purpose_while_recording(ctx):
+    x = leaf([1, 2], ctx)
+    with autograd.record():
+        total = np.float64(2) * np.sum(x)
+        assert (total.item(), total.asscalar(), total.asnumpy(), x.tolist(), f"{total:.1f}") == (6, 6, 6, [1, 2], "6.0")
+    total.backward()
+    assert x.grad.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize(
+    "blocked",
+    [
+        lambda x, w: x * nd.BlockGrad(w),
+        lambda x, w: x * (nd.BlockGrad(w.exp() * w) * 2 + 1),
+        lambda x, w: x * (w > 0),
+        lambda x, w: x * w.argmax(),
+        lambda x, w: x * w.astype("int32"),
+        lambda x, w: x + nd.zeros_like(w),
+        lambda x, w: x * (w // 1),
+        lambda x, w: x.take(w - 1),
+        lambda x, w: nd.where(w, x, 0),
+        lambda x, w: Scale()(x, w)[0],
+    ],
+)
+@pytest.mark.parametrize(("grad_req", "expected"), [("write", [0, 0]), ("add", [3, 4])])
+def test_a_leaf_that_no_gradient_reaches_does_not_keep_its_old_one(ctx, blocked, grad_req, expected):
+    x, w, unused = leaf([3, 4], ctx), nd.array([1, 2], ctx), leaf([5], ctx)
+    w.attach_grad(grad_req)
+    with autograd.record():
+        first, second = x * w + unused, blocked(x, w)
+    first.backward()
+    second.backward()
+    assert (w.grad.tolist(), unused.grad.tolist()) == (expected, [2])
+
+
+def test_a_blocked_path_neither_frees_a_graph_nor_undoes_its_backward(ctx):
+    x, w = leaf([3], ctx), leaf([2], ctx)
+    with autograd.record():
+        y = w * w
+        before, after = (x * nd.BlockGrad(y) for _ in range(2))
+        mask = y > 0
+        mask[0] = False
+    autograd.backward(before)
+    y.backward()
+    autograd.backward(after)
+    assert (w.grad.tolist(), x.grad.tolist()) == ([4], [4])
+
+
+@pytest.mark.parametrize("name", ["max", "min"])
+def test_ties_share_the_gradient(ctx, name):
+    x = leaf([[2, 2, 2, 2], [1, 5, 5, 1]], ctx)
+    a, b = leaf([1, 1], ctx), leaf([1, 3 if name == "min" else 0], ctx)
+    many = nd.ones(2**17, ctx, "float16")
+    many.attach_grad()
+    with autograd.record():
+        heads = [getattr(nd, name)(x, axis=1), getattr(nd, f"{name}imum")(a, b), getattr(nd, name)(many)]
+    autograd.backward(heads)
+    assert x.grad.tolist() == [[0.25] * 4, [0, 0.5, 0.5, 0] if name == "max" else [0.5, 0, 0, 0.5]]
+    assert (a.grad.tolist(), b.grad.tolist()) == ([0.5, 1], [0.5, 0])
+    assert many.grad.sum().item() == 1
