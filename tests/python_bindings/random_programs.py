@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 
 import numpy as np
+import random_probes
 
 import ndrt as mx
 from ndrt import nd
@@ -68,6 +69,30 @@ class Program:
             entries.insert(self.random.randint(0, len(entries)), None)
         return (*entries, ...)
 
+    def index_array(self, values):
+        dtype = self.random.choice(["int32", "int64"]) if values.dtype.kind == "i" else values.dtype
+        return nd.array(values, self.random.choice([self.ctx, self.ctx, mx.cpu()]), dtype)
+
+    def selection(self, x):
+        """A key for each library, with a mask or with indices that often repeat, among slices and integers."""
+        first, shape = self.random.randrange(x.ndim), self.random.choice([(1,), (3,), (6,), (2, 2)])
+        has_mask = self.random.random() < 0.3
+        key = []
+        for axis, extent in enumerate(x.shape[: self.random.randint(first + 1, x.ndim)]):
+            if axis == first and has_mask:
+                key.append(self.numbers.random(x.shape[axis : axis + self.random.randint(1, 2)]) < 0.5)
+                break
+            if axis == first or (not has_mask and self.random.random() < 0.3):
+                key.append(self.numbers.integers(-extent, extent, shape[self.random.randrange(len(shape)) :]))
+            else:
+                key.append(self.random.choice([slice(None), slice(None, None, -2), self.random.randrange(extent)]))
+        ours = [self.index_array(entry) if isinstance(entry, np.ndarray) else entry for entry in key]
+        # A bad index on the host is refused at once. random_probes.py has those on the device.
+        if not has_mask and self.sometimes():
+            key[first].flat[-1] = self.random.choice([x.shape[first], -x.shape[first] - 1])
+            ours[first] = key[first].tolist()
+        return tuple(ours), tuple(key)
+
     def axis(self, x):
         """NumPy lets some functions take a 0-d array as a vector, so that one gets an axis which none does."""
         return self.position(x.ndim) if x.ndim else 1
@@ -98,17 +123,29 @@ class Program:
         op = self.random.choice([operator.add, operator.sub, operator.mul])
         return [i, self.partner(i)], op, op
 
+    def divide(self, i, x):
+        op = self.random.choice([operator.truediv, operator.floordiv, operator.mod])
+        sign, dtype = (
+            self.random.choice([-1, 1]),
+            "float32" if op is operator.truediv and x.dtype.kind == "i" else x.dtype,
+        )
+
+        def quotient(a, b):
+            return op(a, sign * (abs(b) + 2))
+
+        return [i, self.partner(i)], quotient, lambda a, b: np.asarray(quotient(a, b), dtype)
+
     def curve(self, i, x):
         name = self.random.choice(["square", "negative"] if x.dtype.kind == "i" else ["tanh", "sin", "cos", "square"])
         return [i], getattr(nd, name), getattr(np, name)
 
     def sum(self, i, x):
         axes, keepdims = tuple(self.axis(x) for _ in range(self.random.randint(1, 2))), self.sometimes()
-        return [i], lambda a: a.sum(axes, keepdims), lambda a: a.sum(axes, a.dtype, keepdims=keepdims)
+        return [i], lambda a: a.sum(axes, keepdims), lambda a: a.sum(axes, keepdims=keepdims)
 
     def cumsum(self, i, x):
         axis = self.axis(x)
-        return [i], lambda a: a.cumsum(axis), lambda a: a.cumsum(axis, a.dtype)
+        return [i], lambda a: a.cumsum(axis), lambda a: a.cumsum(axis)
 
     def softmax(self, i, x):
         axis = self.axis(x)
@@ -125,8 +162,24 @@ class Program:
         # With nothing to fetch, neither library promises to look at the indices.
         if x.size == 0:
             return self.flip(i, x)
-        ours = nd.array(indices, self.random.choice([self.ctx, mx.cpu()]), "int64")
-        return [i], lambda a: a.take(ours, axis), lambda a: a.take(indices, axis)
+        mode = self.random.choice(["raise", "raise", "clip", "wrap"])
+        if mode == "wrap":
+            # NumPy wraps by repeated subtraction.
+            indices %= 1000
+        ours = self.index_array(indices)
+
+        def take(a):
+            if mode == "raise" and indices.min() < 0:
+                raise IndexError("unlike a subscript, take does not count from the end")
+            return a.take(indices, axis, mode=mode)
+
+        return [i], lambda a: a.take(ours, axis, mode), take
+
+    def select(self, i, x):
+        if x.ndim == 0 or x.size == 0:
+            return self.flip(i, x)
+        ours, theirs = self.selection(x)
+        return [i], lambda a: a[ours], lambda a: a[theirs].copy()
 
     def concat(self, i, x):
         axis = self.axis(x)
@@ -163,6 +216,26 @@ class Program:
             source = self.create((), x.dtype)
         return [i, source], lambda a, b: a.__setitem__(key, b), write
 
+    def scatter(self, i, x):
+        if x.ndim == 0 or x.size == 0:
+            return self.assign(i, x)
+        ours, theirs = self.selection(x)
+        places = np.arange(x.size).reshape(x.shape)
+
+        def write(a, b):
+            # In order, since NumPy does not promise that the last of two writes to one place stays.
+            values = np.broadcast_to(b.copy(), places[theirs].shape)
+            last = dict(zip(places[theirs].ravel().tolist(), values.ravel().tolist(), strict=True))
+            a.flat[list(last)] = list(last.values())
+
+        try:
+            source = self.partner(i, places[theirs].shape)
+        except IndexError:
+            source = self.create((), x.dtype)
+        if self.theirs[source].shape[:1] == (1,):
+            source = self.create((), x.dtype)
+        return [i, source], lambda a, b: a.__setitem__(ours, b), write
+
     def in_place(self, i, _x):
         op = self.random.choice([operator.iadd, operator.isub])
 
@@ -186,9 +259,10 @@ class Program:
         return [i, self.partner(i), self.partner(i)], ours, write
 
     VIEWS = (subscript, subscript, transpose, flip)
-    SMOOTH = (*VIEWS, broadcast, reshape, arithmetic, curve, sum, cumsum, softmax, take, concat, matmul)
-    WRITES = (assign, in_place, into)
-    ALL = (*SMOOTH, *VIEWS, order, choose, cast, *WRITES, *WRITES)
+    SMOOTH = (*VIEWS, broadcast, reshape, arithmetic, curve, sum, cumsum, softmax, take, select, concat, matmul)
+    WRITES = (assign, scatter, in_place, into)
+    ALL = (*SMOOTH, *VIEWS, divide, order, choose, cast, *WRITES, *WRITES)
+    PROBES = (*random_probes.OF_NEW_ARRAYS, *random_probes.OF_ANY_ARRAY)
 
     def step(self, instructions):
         """Returns the operands and NumPy's function, if there is a new array."""
@@ -231,10 +305,18 @@ class Program:
             message = ""
         assert len(message) > 15, f"{name} took bad arguments"
 
+    def probe(self):
+        i = self.random.randrange(len(self.ours))
+        has_elements = self.theirs[i].ndim > 0 and self.theirs[i].size > 0
+        probe = self.random.choice(self.PROBES if has_elements else random_probes.OF_NEW_ARRAYS)
+        self.counts[probe.__name__] += 1
+        with np.errstate(all="ignore"):
+            probe(self, i)
+
     def run_with_writes(self):
         self.create(self.shape(), self.random.choice(DTYPES))
         for _ in range(self.random.randint(3, 12)):
-            self.step(self.ALL)
+            self.probe() if self.random.random() < 0.2 else self.step(self.ALL)
         for ours, theirs in zip(self.ours, self.theirs, strict=True):
             np.testing.assert_array_equal(ours.asnumpy(), theirs)
 
