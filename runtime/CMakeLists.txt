@@ -30,12 +30,17 @@ ndrt_add_layer(ndrt_runtime
   CUDA
   src/cuda/capture.cpp
   src/cuda/census.cpp
+  src/cuda/check_batch.cpp
   src/cuda/copy.cu
+  src/cuda/device_memory.cpp
+  src/cuda/driver.cpp
   src/cuda/event.cpp
   src/cuda/execution.cpp
   src/cuda/faults.cpp
   src/cuda/lifetime.cpp
+  src/cuda/lineage.cpp
   src/cuda/pool.cpp
+  src/cuda/relay.cu
   src/cuda/releases.cpp
   src/cuda/staging.cpp
   src/cuda/stream.cpp

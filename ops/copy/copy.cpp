@@ -96,7 +96,7 @@ void infer_assign(Inference& call) {
 constexpr OpDef kAssign = {
     .name = "assign",
     .doc = "Writes `source`, broadcast and converted, into `destination`. Its values must fit.",
-    .inputs = {{.name = "destination", .mutated = true}, {.name = "source", .number = true}},
+    .inputs = {{.name = "destination", .mutated = true, .replaced = true}, {.name = "source", .number = true}},
     .infer = infer_assign,
     .cpu = assign_kernel,
     .gpu = assign_kernel,

@@ -12,6 +12,7 @@
 #include "ops/copy/conversions.h"
 #include "ops/core/tape.h"
 #include "ops/views/reshape.h"
+#include "runtime/src/checks.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
@@ -92,10 +93,12 @@ void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
     fail(ErrorKind::value, "backward: expected a head gradient of shape {} on {}, got {} on {}", head.shape(),
          head.context(), given.shape(), given.context());
   }
-  const NDArray grad = given.defined()
-                           ? with_dtype(given, head.dtype())
-                           : detail::broadcast_exactly(ones({}, head.context(), head.dtype()), head.shape());
-  frontier.add(history->node, history->output, grad);
+  // Every gradient of a spoiled head is spoiled, also one that is computed from none of its values.
+  const NDArray grad = !given.defined()               ? ones({}, head.context(), head.dtype())
+                       : detail::may_be_spoiled(head) ? given.astype(head.dtype())
+                                                      : with_dtype(given, head.dtype());
+  detail::inherit_checks(grad, head);
+  frontier.add(history->node, history->output, detail::broadcast_exactly(grad, head.shape()));
 }
 
 /// Keeps a node's record while it is read. Another thread, or a gradient itself, may run backward through it too.

@@ -48,9 +48,8 @@ class OpError : public Error {
   }
 }
 
-void throw_report(StatusRecord& status) {
-  if (status.ready == 0) return;
-  if (const std::optional<Error> error = take_report(status)) throw ReportedError(*error);
+void throw_report(const StatusRecord& status) {
+  if (status.is_ready()) throw ReportedError(error_of(status));
 }
 
 /// Shows an op in a profiler. With none attached it costs a few nanoseconds.
@@ -81,7 +80,7 @@ class Dispatch {
  public:
   using Outputs = InlineVector<NDArray, kMaxKernelOutputs>;
 
-  Dispatch(const OpDef& op, Arrays inputs, OptionsRef options, Arrays out)
+  Dispatch(const OpDef& op, ArraySpan inputs, OptionsRef options, ArraySpan out)
       : range_(op.name), op_(op), inputs_(inputs), options_(options.address), out_(out) {
     check_inputs();
     if (options_ == nullptr && op.options.create != nullptr) {
@@ -275,10 +274,8 @@ class Dispatch {
 
   void launch(const DeviceCall& device, const Inference& inference, const Outputs& outputs,
               StatusRecord& host_status) const {
-    KernelCall call(op_, options_, staged_.empty() ? inputs_ : Arrays(staged_), device.context(),
-                    device.on_gpu() ? device.status() : &host_status);
+    KernelCall call(op_, options_, staged_.empty() ? inputs_ : staged_, device.context(), &host_status);
     call.outputs_ = {outputs.begin(), outputs.size()};
-    call.stream_ = device.stream_handle();
     call.plan_ = inference.plan_;
     std::shared_ptr<Storage> workspace;
     if (inference.workspace_bytes_ > 0) {
@@ -301,14 +298,33 @@ class Dispatch {
     const bool debug = settings().debug && device.capture() == nullptr;
     if (device.on_gpu()) {
       if (debug) cuda::synchronize(device);  // Whatever crashes now is not this op's doing.
-      cuda::note_launch(op_.name);
-      op_.gpu(call);
+      launch_on_gpu(device, call);
       if (debug) cuda::synchronize(device, op_.name);
     } else {
       op_.cpu(call);
     }
     if (debug) check_guards(device, call, workspace.get());
     throw_report(host_status);
+  }
+
+  /// The outputs come to depend on the checks behind the inputs, and on the kernel's own.
+  void launch_on_gpu(const DeviceCall& device, KernelCall& call) const {
+    Lineage lineage(device, op_.on_bad_value);
+    const bool keeps_mutated = op_.on_bad_value == OnBadValue::changes_nothing;
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      const InputDef& def = input_def(op_, i);
+      if (!inputs_[i].defined() || def.replaced || (def.mutated && keeps_mutated)) continue;
+      lineage.read(storage_of(kernel_input(i)), view_of(kernel_input(i)));
+    }
+    call.lineage_ = &lineage;
+    call.stream_ = device.stream_for_kernels();
+    cuda::note_launch(op_.name);
+    op_.gpu(call);
+    call.lineage_ = nullptr;
+    for (const NDArray& output : call.outputs_) lineage.write(storage_of(output), view_of(output));
+    for (std::size_t i = 0; mutates_ && i < inputs_.size(); ++i) {
+      if (is_mutated(i)) lineage.write(storage_of(kernel_input(i)), view_of(kernel_input(i)), !keeps_mutated);
+    }
   }
 
   static void check_guards(const DeviceCall& device, const KernelCall& call, const Storage* workspace) {
@@ -347,9 +363,9 @@ class Dispatch {
 
   ProfilerRange range_;
   const OpDef& op_;
-  Arrays inputs_;
+  ArraySpan inputs_;
   const void* options_;
-  Arrays out_;
+  ArraySpan out_;
   bool recorded_ = false;
   bool mutates_ = false;
   std::shared_ptr<void> default_options_;
@@ -365,7 +381,7 @@ NDArray call_op(const OpDef& op, Arrays inputs, detail::OptionsRef options, cons
     }
     return results.empty() ? NDArray() : std::move(results[0]);
   };
-  detail::Dispatch dispatch(op, inputs, options, Arrays(&out, out.defined() ? 1 : 0));
+  detail::Dispatch dispatch(op, inputs, options, {&out, out.defined() ? 1U : 0U});
   if (op.forward != nullptr) {
     std::vector<NDArray> results = dispatch.run_forward();
     return only(results);

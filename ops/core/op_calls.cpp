@@ -4,6 +4,7 @@
 
 #include "ops/core/tape.h"
 #include "runtime/src/array_impl.h"
+#include "runtime/src/checks.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
@@ -21,6 +22,8 @@ const NDArray& OpCall::input_array(std::size_t i) const {
 }
 
 const ArrayView& ViewCall::input(std::size_t i) const { return view_of(input_array(i)); }
+
+StatusRecord* ViewCall::status() const { return lineage_ != nullptr ? lineage_->record() : status_; }
 
 }  // namespace detail
 

@@ -164,7 +164,7 @@ constexpr OpDef kPick = {
     .options = describe_options<PickOptions>(
         field<&PickOptions::axis>("axis", "The axis that is indexed."),
         field<&PickOptions::keepdims>("keepdims", "Leaves it in place, with extent 1."),
-        field<&PickOptions::mode>("mode", "What an index outside it does.", {"raise", "clip", "wrap"})),
+        field<&PickOptions::mode>("mode", "What an index outside it does. With strict, a negative one is outside.", {"raise", "clip", "wrap", "strict"})),
     .forward = pick_forward,
 };
 
@@ -181,15 +181,17 @@ NDArray take_along_axis(const NDArray& x, const NDArray& indices, int axis, Inde
   return call_op(kTakeAlongAxis, {x, indices}, TakeOptions{axis, mode});
 }
 
-void check_indices(const Inference& call, std::size_t input, std::int64_t extent, IndexMode mode) {
+void check_indices(Inference& call, std::size_t input, std::int64_t extent, IndexMode mode) {
   const ArrayView& view = call.input(input);
   if (view.dtype() == DType::bool_) fail(ErrorKind::type, "expected integer indices, got bool");
+  call.set_plan(0);
   if (!call.is_on_host(input)) return;
   std::vector<std::byte> gathered(view.is_dense() ? 0 : view.size() * itemsize(view.dtype()));
   const ArrayView dense(view.is_dense() ? address(view) : gathered.data(), view.dtype(), view.shape());
   if (!view.is_dense()) copy_elements(cpu(), nullptr, dense, view);
   const AxisIndices indices(call, dense, extent, mode);
   for (std::int64_t entry = 0; entry < view.size() && indices[entry] >= 0;) ++entry;
+  call.set_plan(AxisIndices::kCheckedOnHost);
 }
 
 OpList indexing_ops() { return {&kTake, &kPick}; }

@@ -9,12 +9,9 @@
 
 namespace ndrt::inline v1::detail {
 
-/// IndexMode::raise for positions that do not count from the end, such as classes.
-inline constexpr auto kRaiseEvenIfNegative = static_cast<IndexMode>(3);
-
 inline constexpr OptionsDef kTakeOptions = describe_options<TakeOptions>(
     field<&TakeOptions::axis>("axis", "The axis that is indexed."),
-    field<&TakeOptions::mode>("mode", "What an index outside the axis does.", {"raise", "clip", "wrap"}));
+    field<&TakeOptions::mode>("mode", "What an index outside the axis does. With strict, a negative one is outside.", {"raise", "clip", "wrap", "strict"}));
 
 /// `shape` with `replacement` in the place of one axis.
 Shape replace_axis(const Shape& shape, int axis, const Shape& replacement);
@@ -22,12 +19,14 @@ Shape replace_axis(const Shape& shape, int axis, const Shape& replacement);
 /// Turns the entries of a dense index array into positions along an axis.
 class AxisIndices {
  public:
+  /// The plan of a call whose kernel need not report, so that its result is never in doubt.
+  static constexpr std::int64_t kCheckedOnHost = 1;
+
   AxisIndices(const ViewCall& call, const ArrayView& indices, std::int64_t extent, IndexMode mode)
       : reader_(indices),
         extent_(extent),
         mode_(mode),
-        reporter_(call.reporter(ErrorKind::index, "index {}, at position {}, is not one of an axis of extent {}")) {
-  }
+        reporter_(call.plan() == kCheckedOnHost ? Reporter() : call.reporter(ErrorKind::index, message_for(mode))) {}
 
   /// -1, after a report, if the entry names no position.
   NDRT_INLINE std::int64_t operator[](std::int64_t entry) const {
@@ -43,14 +42,19 @@ class AxisIndices {
   }
 
  private:
+  static const char* message_for(IndexMode mode) {
+    return mode == IndexMode::strict ? "index {}, at position {}, is not one of an axis of extent {}, counted from 0"
+                                     : "index {}, at position {}, is not one of an axis of extent {}";
+  }
+
   IndexReader reader_;
   std::int64_t extent_;
   IndexMode mode_;
   Reporter reporter_;
 };
 
-/// Reports the first bad entry of an input, if it is on the host. On a GPU the kernel does.
-void check_indices(const Inference& call, std::size_t input, std::int64_t extent, IndexMode mode);
+/// Reports the first bad entry of an input, if it is on the host, and sets the plan. On a GPU the kernel does.
+void check_indices(Inference& call, std::size_t input, std::int64_t extent, IndexMode mode);
 
 /// out[p] = data[p + indices[p] * axis_stride], for every position p of a plan over those three.
 struct Gather {
@@ -67,11 +71,10 @@ void gather_on_gpu(const KernelCall& call, const Gather& gather);
 /// Element p of the result is that of `x` at indices[p] along `axis`. The other extents of the two are equal.
 NDArray take_along_axis(const NDArray& x, const NDArray& indices, int axis, IndexMode mode);
 
-/// Slice k of the values (outer, count, inner) goes to slice indices[k] of the result. Both are dense.
+/// Slice k of the values (outer, count, inner) is added to slice indices[k] of the result. Both are dense.
 struct Scatter {
   AroundAxis result;
   std::int64_t count;
-  bool replaces;  ///< The last slice for a position is kept, in place of the sum.
   AxisIndices indices;
 };
 
@@ -81,8 +84,5 @@ void scatter_on_gpu(const KernelCall& call, const Scatter& scatter);
 /// scatter_add on zeros of `shape`. `values` has the shape that `take` would give.
 NDArray scatter_onto_zeros(const Shape& shape, const NDArray& indices, const NDArray& values, int axis,
                            IndexMode mode);
-
-/// `x` with its slices at `indices`, along axis 0, replaced by those of `values`.
-NDArray scatter_replace(const NDArray& x, const NDArray& indices, const NDArray& values);
 
 }  // namespace ndrt::inline v1::detail

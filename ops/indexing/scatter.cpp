@@ -13,7 +13,6 @@ struct ScatterOptions {
   Shape shape;
   int axis;
   IndexMode mode;
-  bool replaces;
 };
 
 void infer_scatter(Inference& call) {
@@ -22,7 +21,7 @@ void infer_scatter(Inference& call) {
   check_indices(call, 1, extent, options.mode);
   DType dtype = call.input(0).dtype();
   if (call.has_input(2)) dtype = promote(dtype, call.input(2).dtype());
-  if (dtype == DType::bool_ && !options.replaces) dtype = DType::float32;
+  if (dtype == DType::bool_) dtype = DType::float32;
   call.convert(0, dtype);
   if (call.has_input(2)) call.convert(2, dtype);
   call.output(options.shape, dtype);
@@ -47,7 +46,6 @@ void scatter_kernel(const KernelCall& call) {
   const auto& options = call.options<ScatterOptions>();
   const Scatter scatter{{options.shape, options.axis},
                         call.input(1).size(),
-                        options.replaces,
                         AxisIndices(call, call.input(1), options.shape[options.axis], options.mode)};
 #if NDRT_WITH_CUDA
   if (call.context().is_gpu()) return scatter_on_gpu(call, scatter);
@@ -55,7 +53,6 @@ void scatter_kernel(const KernelCall& call) {
   scatter_on_cpu(call, scatter);
 }
 
-/// Only sums are ever recorded.
 void scatter_gradient(Backward& call) {
   const auto& options = call.options<ScatterOptions>();
   if (call.needs_grad(0)) call.set_grad(0, take(call.output_grad(), call.input(1), {options.axis, options.mode}));
@@ -73,6 +70,7 @@ constexpr OpDef kScatter = {
     .gpu = scatter_kernel,
     .gradient = scatter_gradient,
     .dense_outputs = true,
+    .on_bad_value = OnBadValue::leaves_no_mark,
 };
 
 std::vector<NDArray> scatter_add_forward(const Forward& call) {
@@ -80,7 +78,7 @@ std::vector<NDArray> scatter_add_forward(const Forward& call) {
   const auto& options = call.options<TakeOptions>();
   const int axis = normalize_axis(options.axis, x.ndim());
   const NDArray values = broadcast_exactly(call.input(2), replace_axis(x.shape(), axis, call.input(1).shape()));
-  return {call_op(kScatter, {values, call.input(1), x}, ScatterOptions{x.shape(), axis, options.mode, false})};
+  return {call_op(kScatter, {values, call.input(1), x}, ScatterOptions{x.shape(), axis, options.mode})};
 }
 
 constexpr OpDef kScatterAdd = {
@@ -97,11 +95,7 @@ OpList scatter_ops() { return {&kScatterAdd}; }
 
 NDArray scatter_onto_zeros(const Shape& shape, const NDArray& indices, const NDArray& values, int axis,
                            IndexMode mode) {
-  return call_op(kScatter, {values, indices}, ScatterOptions{shape, axis, mode, false});
-}
-
-NDArray scatter_replace(const NDArray& x, const NDArray& indices, const NDArray& values) {
-  return call_op(kScatter, {values, indices, x}, ScatterOptions{x.shape(), 0, IndexMode::raise, true});
+  return call_op(kScatter, {values, indices}, ScatterOptions{shape, axis, mode});
 }
 
 }  // namespace detail

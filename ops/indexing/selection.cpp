@@ -14,6 +14,7 @@
 #include "ops/indexing/subscript.h"
 #include "ops/views/reshape.h"
 #include "runtime/src/array_impl.h"
+#include "runtime/src/checks.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
@@ -83,6 +84,8 @@ Selection NDArray::operator[](const NDArray& selector) const {
 }
 
 Selection& Selection::operator=(const Operand& source) && {
+  // The read that made this copy was not wanted, and the write reports the same bad index.
+  detail::set_audience(*this, detail::Audience::nobody);
   detail::write_subscript(base_, std::array{detail::SubscriptEntry(selector_)}, source);
   return *this;
 }

@@ -25,8 +25,8 @@ struct ScatteredElement {
     const std::int64_t first = starts[position];
     const std::int64_t end = starts[position + 1];
     const T before = base == nullptr ? convert<T>(0) : base[element];
-    if (first == end || scatter.replaces) {
-      out[element] = first == end ? before : column[entries[end - 1] * shape.inner];
+    if (first == end) {
+      out[element] = before;
       return;
     }
     const Sum<T> sum;

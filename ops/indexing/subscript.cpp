@@ -1,7 +1,6 @@
 #include "ops/indexing/subscript.h"
 
 #include <ndrt/ops/creation.h>
-#include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/indexing.h>
 #include <ndrt/ops/views.h>
 #include <ndrt/runtime/from_host.h>
@@ -9,6 +8,7 @@
 #include <algorithm>
 
 #include "ops/indexing/gather.h"
+#include "ops/indexing/put.h"
 #include "ops/views/reshape.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
@@ -73,13 +73,20 @@ class Lookup {
     view_ = transpose(view_, order_);
   }
 
-  NDArray read() const { return in_result_order(take(reshape_exactly(view_, joined_shape_), places_)); }
+  NDArray read() const {
+    return in_result_order(take(reshape_exactly(view_, joined_shape_), places_, {.mode = IndexMode::raise}));
+  }
 
   void write(const NDArray& values) const {
-    const NDArray dense = empty(replace_axis(joined_shape_, 0, places_.shape()), view_.context(), view_.dtype());
-    in_result_order(dense) = values;
-    const NDArray updated = scatter_replace(reshape_exactly(view_.detach(), joined_shape_), places_, dense);
-    reshape_exactly(updated, view_.shape()).copyto(view_);
+    check_writable(view_);
+    const Shape shape = replace_axis(joined_shape_, 0, places_.shape());
+    NDArray dense = values;
+    if (destination_ != 0 || values.shape() != shape || values.dtype() != view_.dtype() ||
+        values.context() != view_.context()) {
+      dense = empty(shape, view_.context(), view_.dtype());
+      in_result_order(dense) = values;
+    }
+    put(view_, places_, dense, {.axes = indexed_axes_, .are_distinct = are_distinct_});
   }
 
  private:
@@ -92,26 +99,11 @@ class Lookup {
     }
     for (std::size_t k = 0; k < covered.size(); ++k) order_.push_back(axis + static_cast<int>(k));
     const std::int64_t extent = checked_size(covered);
-    NDArray places = is_mask ? places_of(selector) : selector;
-    if (places_.defined()) {
-      // Each index must lie within its own axis, or it would name a place in another row.
-      const NDArray rows = within(places_, joined_shape_[0]);
-      places = within(places, extent);
-      try {
-        broadcast_shapes(rows.shape(), places.shape());
-      } catch (const Error& error) {
-        fail(ErrorKind::index, "the arrays of a subscript must broadcast together, but {}", error.what());
-      }
-      places = rows * extent + places;
-    }
-    places_ = places;
+    const NDArray places = is_mask ? places_of(selector) : selector;
+    are_distinct_ = is_mask && !places_.defined();
+    places_ = places_.defined() ? join_indices(places_, joined_shape_[0], places, extent) : places;
     joined_shape_[0] *= extent;
-  }
-
-  /// `indices` checked, and counted from the start. They are checked at once if they are on the host.
-  NDArray within(const NDArray& indices, std::int64_t extent) const {
-    const NDArray all = arange(static_cast<double>(extent), indices.context(), DType::int64);
-    return take(all, indices).as_in_context(view_.context());
+    indexed_axes_ += static_cast<int>(covered.size());
   }
 
   NDArray in_result_order(const NDArray& taken) const {
@@ -127,6 +119,8 @@ class Lookup {
   Shape joined_shape_ = {1};
   NDArray places_;
   int destination_ = 0;
+  int indexed_axes_ = 0;
+  bool are_distinct_ = false;
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ struct FloatArray {
   void* data;
   std::int64_t size;
   DType dtype;
+  int number = 0;  ///< Within the call.
 };
 
 inline FloatArray float_array(const ArrayView& dense) { return {address(dense), dense.size(), dense.dtype()}; }
@@ -58,6 +59,7 @@ void for_each_table(std::size_t count, const EntryAt& entry_at, const Run& run) 
   ArrayTable<decltype(entry_at(count))> table;
   for (std::size_t i = 0; i < count; ++i) {
     table.entries[table.count] = entry_at(i);
+    table.entries[table.count].array.number = static_cast<int>(i);
     table.first_chunk[table.count] = table.chunks;
     table.chunks += ceil_div(table.entries[table.count++].array.size, kChunkSize);
     if (table.count < table.kCapacity && i + 1 < count) continue;

@@ -2,6 +2,8 @@
 
 // What the optimizers and the clipping do to a chunk, on either device.
 
+#include <algorithm>
+
 #include "ops/engine/math.h"
 #include "ops/optimizer/array_table.h"
 #include "ops/optimizer/optimizer.h"
@@ -16,6 +18,52 @@ struct UpdateEntry {
   void* variance;
   UpdateRates rates;
 };
+
+/// What decide_rates writes for a parameter.
+struct Decision {
+  UpdateRates rates;
+  bool is_void;
+};
+
+struct RatesToDecide {
+  const DoubtfulRates* doubt = nullptr;
+  std::span<const RateTerms> terms;
+};
+
+struct DecideRates {
+  static constexpr int kCapacity = 96;  ///< So that it fits a kernel's arguments.
+
+  NDRT_INLINE static int count_bits(std::uint64_t bits) {
+    int count = 0;
+    for (; bits != 0; bits &= bits - 1) ++count;
+    return count;
+  }
+
+  NDRT_INLINE void operator()(std::int64_t i) const {
+    const std::uint64_t void_before = *history & doubt.earlier;
+    RateTerms counted = terms[i];
+    counted.t -= count_bits(void_before & counted.in_doubt);
+    decisions[i] = {doubt.formula(doubt.base_rates[count_bits(void_before)], counted),
+                    doubt.is_judged && (*history & 1) != 0};
+  }
+
+  DoubtfulRates doubt;
+  const std::uint64_t* history;
+  Decision* decisions;
+  RateTerms terms[kCapacity] = {};
+};
+
+template <class Device>
+void run_decide_rates(const KernelCall& call) {
+  const auto& [doubt, terms] = call.options<RatesToDecide>();
+  auto* const decisions = reinterpret_cast<Decision*>(address(call.output()));
+  for (std::size_t first = 0; first < terms.size(); first += DecideRates::kCapacity) {
+    DecideRates body{*doubt, call.input(0).data<std::uint64_t>(), decisions + first};
+    const std::size_t count = smaller<std::size_t>(terms.size() - first, DecideRates::kCapacity);
+    std::copy_n(terms.begin() + static_cast<std::ptrdiff_t>(first), count, body.terms);
+    Device::for_each(call, static_cast<std::int64_t>(count), body);
+  }
+}
 
 /// Calls `run(table)` for the tables of a call to update_weights.
 template <class Run>
@@ -41,16 +89,16 @@ struct UpdateElement {
   Real *masters, *means, *variances;
   Real rate, wd, keep, epsilon, rescale, limit, beta1, beta2, rest1, rest2;
 
-  NDRT_INLINE UpdateElement(const UpdateEntry& entry, const UpdateConstants& constants)
+  NDRT_INLINE UpdateElement(const UpdateEntry& entry, const UpdateRates& rates, const UpdateConstants& constants)
       : weights(static_cast<T*>(entry.array.data)),
         gradients(static_cast<const T*>(entry.gradient)),
         masters(static_cast<Real*>(entry.master)),
         means(static_cast<Real*>(entry.mean)),
         variances(static_cast<Real*>(entry.variance)),
-        rate(entry.rates.rate),
-        wd(entry.rates.wd),
-        keep(entry.rates.keep),
-        epsilon(entry.rates.epsilon),
+        rate(rates.rate),
+        wd(rates.wd),
+        keep(rates.keep),
+        epsilon(rates.epsilon),
         rescale(constants.rescale),
         limit(constants.clip),
         beta1(constants.beta1),
@@ -97,17 +145,19 @@ struct UpdateElement {
 template <UpdateRule kRule>
 struct UpdateChunk {
   UpdateConstants constants;
+  const Decision* decisions;  ///< Null if the entries' rates hold.
 
   template <class T>
-  NDRT_INLINE void run(const UpdateEntry& entry, const Chunk& chunk) const {
+  NDRT_INLINE void run(const UpdateEntry& entry, const UpdateRates& rates, const Chunk& chunk) const {
     if constexpr (kIsHalf<T>) {
-      if (entry.master != nullptr) return for_each_element(chunk, UpdateElement<kRule, T, true>(entry, constants));
+      if (entry.master != nullptr) return for_each_element(chunk, UpdateElement<kRule, T, true>(entry, rates, constants));
     }
-    for_each_element(chunk, UpdateElement<kRule, T, false>(entry, constants));
+    for_each_element(chunk, UpdateElement<kRule, T, false>(entry, rates, constants));
   }
 
   NDRT_INLINE void operator()(const UpdateEntry& entry, const Chunk& chunk, std::int64_t) const {
-    run_as(entry.array.dtype, *this, entry, chunk);
+    const Decision decision = decisions == nullptr ? Decision{entry.rates, false} : decisions[entry.array.number];
+    if (!decision.is_void) run_as(entry.array.dtype, *this, entry, decision.rates, chunk);
   }
 };
 
@@ -115,10 +165,12 @@ struct UpdateChunk {
 template <class Run>
 void with_update_rule(const KernelCall& call, const Run& run) {
   const auto& update = call.options<Update>();
+  const std::size_t last = update.rates.size() * kArraysPerUpdate;
+  const auto* decided = call.has_input(last) ? reinterpret_cast<const Decision*>(address(call.input(last))) : nullptr;
   switch (update.rule) {
-    case UpdateRule::sgd: return run(UpdateChunk<UpdateRule::sgd>{update.constants});
-    case UpdateRule::sgd_with_momentum: return run(UpdateChunk<UpdateRule::sgd_with_momentum>{update.constants});
-    case UpdateRule::adam: return run(UpdateChunk<UpdateRule::adam>{update.constants});
+    case UpdateRule::sgd: return run(UpdateChunk<UpdateRule::sgd>{update.constants, decided});
+    case UpdateRule::sgd_with_momentum: return run(UpdateChunk<UpdateRule::sgd_with_momentum>{update.constants, decided});
+    case UpdateRule::adam: return run(UpdateChunk<UpdateRule::adam>{update.constants, decided});
   }
 }
 
@@ -192,6 +244,7 @@ struct LimitChunk {
   double max_norm;
 };
 
+void decide_rates_on_gpu(const KernelCall& call);
 void update_on_gpu(const KernelCall& call);
 void global_norm_on_gpu(const KernelCall& call);
 void limit_norm_on_gpu(const KernelCall& call);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/core/families.h"
+#include "ops/engine/on_cpu.h"
 #include "ops/optimizer/formulas.h"
 
 namespace ndrt::inline v1::detail {
@@ -23,6 +24,20 @@ constexpr OpDef kUpdate = {
     .infer = [](Inference&) {},
     .cpu = update_on_cpu,
     .gpu = NDRT_IF_CUDA(update_on_gpu),
+    .constant = true,
+    .on_bad_value = OnBadValue::changes_nothing,
+};
+
+constexpr OpDef kDecideRates = {
+    .name = "update",
+    .inputs = {{.name = "history"}},
+    .options = describe_options<RatesToDecide>(),
+    .infer =
+        [](Inference& call) {
+          call.output({std::ssize(call.options<RatesToDecide>().terms), sizeof(Decision)}, DType::uint8);
+        },
+    .cpu = run_decide_rates<OnCpu>,
+    .gpu = NDRT_IF_CUDA(decide_rates_on_gpu),
     .constant = true,
 };
 
@@ -87,6 +102,10 @@ constexpr OpDef kLimitNorm = {
 };
 
 }  // namespace
+
+NDArray decide_rates(const NDArray& history, const DoubtfulRates& doubt, std::span<const RateTerms> terms) {
+  return call_op(kDecideRates, {history}, RatesToDecide{&doubt, terms});
+}
 
 void update_weights(Arrays arrays, const Update& update) {
   const autograd::Pause pause;

@@ -1,3 +1,4 @@
+#include "ops/engine/on_gpu.cuh"
 #include "ops/engine/row_threads.cuh"
 #include "ops/optimizer/formulas.h"
 
@@ -51,6 +52,11 @@ __global__ void __launch_bounds__(kFinishThreads)
 }
 
 }  // namespace
+
+void decide_rates_on_gpu(const KernelCall& call) {
+  static_assert(sizeof(DecideRates) + sizeof(std::int64_t) <= 4096);
+  run_decide_rates<OnGpu>(call);
+}
 
 void update_on_gpu(const KernelCall& call) {
   with_update_rule(call, [&](const auto& body) {

@@ -37,6 +37,7 @@ Statistics describe(const NDArray& array) {
 }  // namespace
 
 Statistics statistics_of(const NDArray& array) {
+  const OwnPoolScope own_pool;
   // During exit the values are on the host, and the GPU takes no work.
   const NDArray values = cuda::has_shut_down() ? dense_on_host(array) : array.detach();
   Statistics statistics = describe(values);

@@ -213,7 +213,9 @@ NDArray broadcast_by_codes(const Forward& call) {
   for (int axis = 0; added >= 0 && axis < x.ndim(); ++axis) {
     if (shape[added + axis] == 0) shape[added + axis] = x.shape()[axis];
   }
-  return broadcast_view(x, shape);
+  NDArray result = broadcast_view(x, shape);
+  ArrayImpl::of(result).mark_as_broadcast();  // Even if nothing repeats, so that a write fails for every shape.
+  return result;
 }
 
 NDArray broadcast_literally(const Forward& call) { return broadcast_view(call.input(0), call.options<Shape>()); }

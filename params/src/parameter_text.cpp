@@ -9,6 +9,7 @@
 #include "params/src/parameter_impl.h"
 #include "params/src/text.h"
 #include "runtime/src/array_impl.h"
+#include "runtime/src/checks.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/print.h"
 
@@ -39,8 +40,7 @@ Row describe(const ParameterImpl& state) {
       row.cells.push_back(fmt::format("{:.4g}", figure));
     }
     row.cells.push_back(fmt::format("{:.0f}", statistics.non_finite));
-    if (const auto error =
-            detail::cuda::pending_error(detail::storage_of(state.copies[0]), detail::cuda::Pending::keep)) {
+    if (const auto error = detail::pending_error(state.copies[0])) {
       row.remark = fmt::format("[pending error: {}]", error->what());
     }
   } catch (const std::exception& error) {

@@ -39,17 +39,26 @@ def _handle_of(stream: Any) -> int:
     return handle
 
 
+def _gpu_of(stream: Any) -> Context:
+    """PyTorch's streams name their GPU by `device`, and CuPy's and cuda.core's by `device_id`."""
+    device = getattr(stream, "device", stream)
+    index = getattr(device, "index", getattr(device, "device_id", -1))
+    if isinstance(index, int) and index >= 0:
+        return gpu(index)
+    return current_context() if current_context().device_type == "gpu" else gpu()
+
+
 class stream:
     """Inside `with ndrt.stream(s):`, this thread's work on one GPU goes to a stream of yours.
 
-    `cuda_stream` is PyTorch's, CuPy's, or a cudaStream_t as an integer. `ctx` is its GPU: by default the current
-    context if that is one, else gpu(0).
+    `cuda_stream` is PyTorch's, CuPy's, or a cudaStream_t as an integer. `ctx` is its GPU: by default the one that
+    the stream names, else the current context if that is a GPU, else gpu(0). Another GPU's stream is refused.
     """
 
     def __init__(self, cuda_stream: Any, ctx: Context | None = None) -> None:
         self._handle = _handle_of(cuda_stream)
         self._keeps_alive = cuda_stream
-        self._context = ctx or (current_context() if current_context().device_type == "gpu" else gpu())
+        self._context = ctx or _gpu_of(cuda_stream)
 
     def __enter__(self) -> None:
         _core.enter_stream(self._context, self._handle)

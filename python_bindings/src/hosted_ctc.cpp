@@ -4,6 +4,7 @@
 #include "ops/ctc/hosted.h"
 #include "python_bindings/src/convert.h"
 #include "runtime/src/arena.h"
+#include "runtime/src/checks.h"
 #include "runtime/src/dlpack_abi.h"
 
 namespace ndrt::python {
@@ -37,10 +38,10 @@ class HostCall {
   StreamScope scope_;
 };
 
-void warn_of_earlier_bad_input() try { check_errors(); } catch (const Error& error) {
-  if (!std::string_view(error.what()).starts_with("ctc_")) throw;
+void warn_of_earlier_bad_input() {
+  const std::optional<Error> error = detail::take_embedder_error();
   const char* format = "an earlier call gave a sample a NaN loss and gradient: %s";
-  if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, format, error.what()) != 0) throw nb::python_error();
+  if (error && PyErr_WarnFormat(PyExc_RuntimeWarning, 1, format, error->what()) != 0) throw nb::python_error();
 }
 
 /// `capsules` are ctc_loss's four inputs, the scratch memory, the loss, and what is to be saved, if anything.
@@ -61,6 +62,7 @@ void forward(std::uintptr_t stream, const nb::list& capsules, std::int64_t blank
                      .reduction = static_cast<CtcReduction>(reduction),
                      .zero_if_too_short = zero_if_too_short},
                     {arrays.begin() + kScratch + 1, arrays.end()});
+  detail::set_audience(arrays.back(), detail::Audience::embedder);
   if (strict) arrays.back().wait_to_read();
 }
 

@@ -74,7 +74,7 @@ void bind_runtime(nb::module_& module) {
   module.def("current_context", Context::current, "The context of the innermost `with ctx:`, else cpu(0).");
   module.def("num_gpus", num_gpus, "Counts GPUs without starting CUDA, so a later fork can still use them.");
   module.def("waitall", waitall, ReleasesGil(),
-             "Waits for all queued work, and raises an error that a kernel reported.");
+             "Waits for all queued work, and raises for a bad value that no read has raised.");
   module.def("check_errors", check_errors, "Raises an error that a finished kernel has reported. It never waits.");
   module.def("set_num_threads", set_num_threads, "count"_a, "Bounds the threads of CPU ops and of OpenBLAS.");
   module.def("num_threads", num_threads);

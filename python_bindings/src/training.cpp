@@ -56,7 +56,7 @@ std::shared_ptr<LRScheduler> schedule_of(nb::handle owner) {
 template <class T>
 void bind_setting(nb::class_<Optimizer>& bound, const char* name, T OptimizerSettings::* member) {
   bound.def_prop_rw(
-      name, [member](const Optimizer& self) { return OptimizerImpl::of(self).settings.*member; },
+      name, [member](const Optimizer& self) { return OptimizerImpl::of(self).current_settings().*member; },
       [member](const Optimizer& self, T value) {
         OptimizerImpl::of(self).change_settings([&](OptimizerSettings& settings) { settings.*member = value; });
       });

@@ -15,13 +15,13 @@ void copy_on_cpu(const ArrayView& destination, const ArrayView& source) {
 }
 
 /// Fills a GPU's array from dense memory on the host or on another GPU.
-void upload(const DeviceCall& call, const NDArray& destination, const void* source) {
+void upload(const DeviceCall& call, Lineage& lineage, const NDArray& destination, const void* source) {
   const ArrayView& view = view_of(destination);
   call.writes(storage_of(destination));
-  if (view.is_dense()) return cuda::upload(call, address(view), source, bytes_of(view));
-  const NDArray staged = ArrayImpl::allocate(call, view.shape(), view.dtype());
-  cuda::upload(call, address(view_of(staged)), source, bytes_of(view));
-  cuda::copy_elements(call.stream_handle(), view, view_of(staged));
+  const NDArray dense = view.is_dense() ? destination : ArrayImpl::allocate(call, view.shape(), view.dtype());
+  cuda::upload(call, address(view_of(dense)), source, bytes_of(view));
+  if (!view.is_dense()) cuda::copy_elements(call.stream_handle(), view, view_of(dense));
+  lineage.write(storage_of(destination), view);
 }
 
 }  // namespace
@@ -62,6 +62,7 @@ void read_to_host(const ArrayView& destination, const NDArray& source) {
     return copy_on_cpu(destination, ArrayImpl::retyped(view, view.dtype(), first));
   }
   if (!destination.is_dense()) return copy_on_cpu(destination, view_of(dense_on_host(source)));
+  const OwnPoolScope own_pool;
   const DeviceCall call(storage.context);
   call.refuse_in_capture("read an array's values");
   call.reads(storage);
@@ -71,6 +72,7 @@ void read_to_host(const ArrayView& destination, const NDArray& source) {
 
 NDArray dense_on_host(const NDArray& source) {
   if (!source.context().is_gpu() && source.is_dense()) return source;
+  const OwnPoolScope own_pool;
   NDArray result = empty(source.shape(), cpu(), source.dtype());
   read_to_host(view_of(result), source);
   return result;
@@ -78,7 +80,11 @@ NDArray dense_on_host(const NDArray& source) {
 
 void write_from_host(const NDArray& destination, const ArrayView& source) {
   if (!destination.context().is_gpu()) return copy_on_cpu(view_of(destination), source);
-  if (source.is_dense()) return upload(DeviceCall(destination.context()), destination, address(source));
+  if (source.is_dense()) {
+    const DeviceCall call(destination.context());
+    Lineage lineage(call);
+    return upload(call, lineage, destination, address(source));
+  }
   const NDArray dense = empty(source.shape(), cpu(), source.dtype());
   copy_on_cpu(view_of(dense), source);
   write_from_host(destination, view_of(dense));
@@ -89,23 +95,23 @@ void transfer(const NDArray& destination, const NDArray& source) {
     const DeviceCall call(source.context());
     call.reads(storage_of(source));
     call.writes(storage_of(destination));
+    Lineage lineage(call);
+    lineage.read(storage_of(source), view_of(source));
     copy_elements(call.context(), call.stream_handle(), view_of(destination), view_of(source));
+    lineage.write(storage_of(destination), view_of(destination));
   } else if (!source.context().is_gpu()) {
     write_from_host(destination, view_of(source));
   } else if (!destination.context().is_gpu()) {
+    // First, so that the destination keeps its values.
+    if (may_be_spoiled(source)) source.wait_to_read();
     read_to_host(view_of(destination), source);
-    throw_pending_error(source);
   } else {
     const NDArray dense = source.is_dense() ? source : dense_copy(source);
     const DeviceCall call(destination.context());
     call.reads(storage_of(dense));
-    upload(call, destination, address(view_of(dense)));
-  }
-}
-
-void throw_pending_error(const NDArray& array) {
-  if (std::optional<Error> error = cuda::pending_error(storage_of(array), cuda::Pending::take)) {
-    throw ReportedError(*error);
+    Lineage lineage(call);
+    lineage.read(storage_of(dense), view_of(dense));
+    upload(call, lineage, destination, address(view_of(dense)));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <ndrt/runtime/detail/plan.h>
 
 #include "runtime/src/array_impl.h"
+#include "runtime/src/checks.h"
 #include "runtime/src/tile.h"
 
 namespace ndrt::inline v1::detail {
@@ -33,7 +34,7 @@ void copy_elements(Context context, StreamHandle stream, const ArrayView& destin
 /// A dense copy on the same context.
 NDArray dense_copy(const NDArray& source);
 
-/// Waits for the values. During shutdown they come from the shadow. Errors that kernels reported stay pending.
+/// Waits for the values. During shutdown they come from the shadow. It does not look at their checks.
 void read_to_host(const ArrayView& destination, const NDArray& source);
 
 /// `source` itself if it is dense and on the host, else a copy made by read_to_host.
@@ -41,10 +42,7 @@ NDArray dense_on_host(const NDArray& source);
 
 void write_from_host(const NDArray& destination, const ArrayView& source);
 
-/// Between any two contexts. Reading a GPU's array to the host throws its pending error.
+/// Between any two contexts. A spoiled array is refused by the host, and spoils a GPU's.
 void transfer(const NDArray& destination, const NDArray& source);
-
-/// Throws, once, the error that a kernel has reported on the stream that wrote `array`.
-void throw_pending_error(const NDArray& array);
 
 }  // namespace ndrt::inline v1::detail

@@ -52,16 +52,16 @@ void throw_too_many_entries(std::size_t capacity) {
   fail(ErrorKind::value, "expected at most {} axes or entries, got more", capacity);
 }
 
+void throw_no_such_axis(std::int64_t axis, std::size_t rank) {
+  fail(ErrorKind::index, "a shape of {} axes has no axis {}", rank, axis);
+}
+
 void warn(std::string_view message) noexcept {
   std::fprintf(stderr, "ndrt: warning: %.*s\n", static_cast<int>(message.size()), message.data());
 }
 
-std::optional<Error> take_report(StatusRecord& record) {
-  if (__atomic_load_n(&record.ready, __ATOMIC_ACQUIRE) == 0) return std::nullopt;
-  Error error(record.kind, fmt::format("{}: {}", record.op, describe_report(record)));
-  __atomic_store_n(&record.ready, 0U, __ATOMIC_RELAXED);
-  __atomic_store_n(&record.claimed, 0U, __ATOMIC_RELEASE);
-  return error;
+Error error_of(const StatusRecord& record) {
+  return {record.kind, fmt::format("{}: {}", record.op, describe_report(record))};
 }
 
 std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates) {

@@ -28,8 +28,8 @@ class ReportedError : public Error {
   explicit ReportedError(const Error& error) : Error(error) {}
 };
 
-/// The error that `record` holds, if a kernel has finished writing one. The record is then free again.
-std::optional<Error> take_report(StatusRecord& record);
+/// The error that a kernel has written to `record`.
+Error error_of(const StatusRecord& record);
 
 /// "; did you mean 'x'?" for the candidate closest to `name`, or nothing if none is close.
 std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates);

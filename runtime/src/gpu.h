@@ -17,6 +17,31 @@ namespace ndrt::inline v1::detail {
 
 struct MemoryCounters;
 
+namespace cuda {
+
+/// Makes a device current, and restores the caller's context afterwards.
+class DeviceSelection {
+ public:
+  DeviceSelection() = default;
+  explicit DeviceSelection(int device) { select(device); }
+  ~DeviceSelection() { restore(); }
+  DeviceSelection(const DeviceSelection&) = delete;
+  DeviceSelection& operator=(const DeviceSelection&) = delete;
+
+  void select(int device);
+  void restore() noexcept {
+    if (has_changed_) set_previous();
+  }
+
+ private:
+  void set_previous() noexcept;
+
+  void* previous_ = nullptr;
+  bool has_changed_ = false;
+};
+
+}  // namespace cuda
+
 /// The right to queue work on a context; for the CPU it does nothing. For a GPU it starts CUDA if need be,
 /// holds the gate that exit waits on, and selects the device until it ends. It throws after a fork, after a
 /// kernel has crashed, and once the process has let go of the GPU.
@@ -35,8 +60,11 @@ class DeviceCall {
   bool on_gpu() const { return context_.is_gpu(); }
   cuda::Stream& stream() const { return *stream_; }
   StreamHandle stream_handle() const { return handle_; }
-  /// The stream's status record. Null for the CPU.
-  StatusRecord* status() const { return status_; }
+  /// The same, but never null, which in code that is built with per-thread default streams means another.
+  StreamHandle stream_for_kernels() const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): cudaStreamLegacy, without CUDA's headers.
+    return handle_ != nullptr ? handle_ : reinterpret_cast<StreamHandle>(1);
+  }
   /// The graph that the stream is capturing, or null.
   cuda::Capture* capture() const { return capture_; }
   /// Throws if the stream is capturing, and leaves the capture as it was. `action` completes "cannot ...".
@@ -63,9 +91,8 @@ class DeviceCall {
   Context context_;
   cuda::Stream* stream_ = nullptr;
   StreamHandle handle_ = nullptr;
-  StatusRecord* status_ = nullptr;
   cuda::Capture* capture_ = nullptr;
-  int previous_device_ = 0;
+  cuda::DeviceSelection selection_;
   int previous_capture_mode_ = 0;
 };
 
@@ -96,6 +123,8 @@ void renew_exit_handler();
 /// Sets the data, deleter and block of `storage` from the pool of the call's stream.
 void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes);
 MemoryCounters& memory_counters(int device);
+/// What CUDA's own pool holds for us, beyond our blocks.
+std::int64_t unused_pool_bytes(int device);
 void empty_cache(const DeviceCall& call);
 
 void set_bytes(const DeviceCall& call, void* device, int value, std::int64_t bytes);
@@ -117,10 +146,6 @@ void check_is_on_device(const DeviceCall& call, const void* memory);
 NDRT_API Context context_of_address(const void* memory);
 /// Remembers an op's name for the report of a crash.
 void note_launch(const char* op);
-
-enum class Pending { take, keep };
-/// The error that a kernel has reported on the stream that wrote `storage`.
-std::optional<Error> pending_error(Storage& storage, Pending pending);
 
 }  // namespace cuda
 }  // namespace ndrt::inline v1::detail

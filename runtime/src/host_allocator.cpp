@@ -3,8 +3,8 @@
 #include <ndrt/runtime/memory.h>
 
 #include "runtime/src/fail.h"
-#include "runtime/src/free_lists.h"
 #include "runtime/src/gpu.h"
+#include "runtime/src/memory_counters.h"
 
 namespace ndrt::inline v1 {
 namespace detail {
@@ -14,6 +14,8 @@ constexpr std::uintptr_t kAlignment = 16;
 
 // The CPU's, then each GPU's. An allocator is never destroyed, since a loan may outlast its replacement.
 constinit std::atomic<const Allocator*> allocators[1 + cuda::kMaxDevices] = {};
+
+constinit thread_local int own_pool_scopes = 0;
 
 std::atomic<const Allocator*>& allocator_of(Context context) {
   return allocators[context.is_gpu() ? 1 + context.device_id() : 0];
@@ -49,10 +51,13 @@ void give_back(Storage& storage) noexcept {
 
 }  // namespace
 
+OwnPoolScope::OwnPoolScope() { ++own_pool_scopes; }
+OwnPoolScope::~OwnPoolScope() { --own_pool_scopes; }
+
 bool allocate_from_host_program(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
   const Allocator* allocator = allocator_of(call.context()).load(std::memory_order_acquire);
   // Only our own pool can keep a graph's memory until the graph is destroyed.
-  if (allocator == nullptr || bytes == 0 || call.capture() != nullptr) return false;
+  if (allocator == nullptr || bytes == 0 || call.capture() != nullptr || own_pool_scopes > 0) return false;
   if (call.on_gpu()) cuda::collect_garbage();
   auto loan = std::make_unique<Loan>(*allocator, memory_counters(call.context()), bytes, call.stream_handle());
   if (loan->memory == nullptr) {

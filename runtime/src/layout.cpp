@@ -15,16 +15,11 @@ std::string to_string(const Shape& shape) {
 std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
 
 namespace detail {
-namespace {
-
-struct AddressRange {
-  std::intptr_t begin;
-  std::intptr_t end;
-};
 
 AddressRange address_range(const ArrayView& view) {
   const int width = itemsize(view.dtype());
   const auto first = reinterpret_cast<std::intptr_t>(address(view));
+  if (view.size() == 0) return {first, first};
   AddressRange range{first, first + width};
   for (int axis = 0; axis < view.ndim(); ++axis) {
     const std::int64_t span = (view.shape()[axis] - 1) * view.strides()[axis] * width;
@@ -32,8 +27,6 @@ AddressRange address_range(const ArrayView& view) {
   }
   return range;
 }
-
-}  // namespace
 
 std::int64_t checked_size(const Shape& shape) {
   constexpr std::int64_t kLimit = std::int64_t{1} << 59;
@@ -132,9 +125,7 @@ bool overlaps_itself(const ArrayView& view) {
 
 bool may_overlap(const ArrayView& a, const ArrayView& b) {
   if (a.size() == 0 || b.size() == 0) return false;
-  const AddressRange first = address_range(a);
-  const AddressRange second = address_range(b);
-  return first.begin < second.end && second.begin < first.end;
+  return address_range(a).meets(address_range(b));
 }
 
 bool same_elements(const ArrayView& a, const ArrayView& b) {

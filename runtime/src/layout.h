@@ -6,6 +6,8 @@
 
 #include <bitset>
 
+#include "runtime/src/storage.h"
+
 namespace ndrt::inline v1::detail {
 
 /// The number of elements. Throws for a negative extent, or a size in bytes that could overflow.
@@ -38,6 +40,9 @@ Shape broadcast_strides(const ArrayView& view, const Shape& shape);
 
 /// Whether two positions of `view` may share an address, as in a broadcast.
 bool overlaps_itself(const ArrayView& view);
+
+/// From the lowest byte of `view` to past its highest.
+AddressRange address_range(const ArrayView& view);
 
 /// Whether the ranges of addresses that the two span meet.
 bool may_overlap(const ArrayView& a, const ArrayView& b);

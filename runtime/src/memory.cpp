@@ -1,7 +1,7 @@
 #include <ndrt/runtime/memory.h>
 
-#include "runtime/src/free_lists.h"
 #include "runtime/src/gpu.h"
+#include "runtime/src/memory_counters.h"
 
 namespace ndrt::inline v1 {
 
@@ -9,7 +9,11 @@ detail::MemoryCounters& detail::memory_counters(Context context) {
   return context.is_gpu() ? cuda::memory_counters(context.device_id()) : host_memory_counters();
 }
 
-MemoryStats memory_stats(Context context) { return detail::memory_counters(context).snapshot(); }
+MemoryStats memory_stats(Context context) {
+  MemoryStats stats = detail::memory_counters(context).snapshot();
+  if (context.is_gpu()) stats.cached += detail::cuda::unused_pool_bytes(context.device_id());
+  return stats;
+}
 
 void reset_peak_memory(Context context) {
   detail::MemoryCounters& counters = detail::memory_counters(context);

@@ -24,14 +24,16 @@ NDArray make_view(const NDArray& base, const Shape& shape, const Shape& strides,
   const ArrayImpl& impl = ArrayImpl::of(base);
   const DType dtype = impl.view.dtype();
   const std::int64_t shift = checked_size(shape) == 0 ? 0 : offset * itemsize(dtype);
-  return ArrayImpl::make(impl.storage, address(impl.view) + shift, dtype, shape, strides);
+  NDArray view = ArrayImpl::make(impl.storage, address(impl.view) + shift, dtype, shape, strides);
+  if (ArrayImpl::is_broadcast(impl.view)) ArrayImpl::of(view).mark_as_broadcast();
+  return view;
 }
 
 void check_writable(const NDArray& array) {
   if (storage_of(array).read_only) fail(ErrorKind::value, "cannot write to a read-only array; write to a copy()");
-  if (overlaps_itself(view_of(array))) {
+  if (!array.is_writable()) {
     fail(ErrorKind::value,
-         "cannot write to a view whose elements share memory, as a broadcast's do (shape {}, strides {}); "
+         "cannot write to a broadcast or to a view of one, whose elements share memory (shape {}, strides {}); "
          "write to a copy()",
          array.shape(), array.strides());
   }
@@ -40,6 +42,7 @@ void check_writable(const NDArray& array) {
 void* lend_address(const NDArray& array, bool for_writing) {
   Storage& storage = storage_of(array);
   const DeviceCall call(storage.context);
+  check_before_export(array);
   if (for_writing) {
     call.writes(storage);
   } else {
@@ -69,15 +72,16 @@ NDArray empty(const Shape& shape, Context context, DType dtype) {
   return detail::ArrayImpl::allocate(detail::DeviceCall(context), shape, dtype);
 }
 
-const Shape& NDArray::shape() const { return detail::view_of(*this).shape(); }
-const Shape& NDArray::strides() const { return detail::view_of(*this).strides(); }
+const Shape& NDArray::shape() const& { return detail::view_of(*this).shape(); }
+const Shape& NDArray::strides() const& { return detail::view_of(*this).strides(); }
 std::int64_t NDArray::size() const { return detail::view_of(*this).size(); }
 DType NDArray::dtype() const { return detail::view_of(*this).dtype(); }
 Context NDArray::context() const { return detail::storage_of(*this).context; }
 bool NDArray::is_dense() const { return detail::view_of(*this).is_dense(); }
 
 bool NDArray::is_writable() const {
-  return !detail::storage_of(*this).read_only && !detail::overlaps_itself(detail::view_of(*this));
+  const ArrayView& view = detail::view_of(*this);
+  return !detail::storage_of(*this).read_only && !detail::ArrayImpl::is_broadcast(view) && !detail::overlaps_itself(view);
 }
 
 void* NDArray::dense_address(DType dtype, bool for_writing) const {
@@ -85,6 +89,7 @@ void* NDArray::dense_address(DType dtype, bool for_writing) const {
       visit_dtype(dtype, [&](auto element) -> void* { return detail::view_of(*this).data<decltype(element)>(); });
   detail::Storage& storage = detail::storage_of(*this);
   const detail::DeviceCall call(storage.context);
+  detail::check_before_export(*this);
   if (for_writing) {
     detail::check_writable(*this);
     call.writes(storage);

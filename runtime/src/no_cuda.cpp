@@ -1,5 +1,6 @@
-// gpu.h for a build without CUDA. No GPU context can be made there, so what needs one is never called.
+// gpu.h and checks.h for a build without CUDA. No GPU context can be made there, so what needs one is never called.
 
+#include "runtime/src/checks.h"
 #include "runtime/src/gpu.h"
 #include "runtime/src/staging.h"
 
@@ -15,6 +16,26 @@ void DeviceCall::enter() { refuse(); }
 void DeviceCall::leave() noexcept {}
 void DeviceCall::order(Storage&, bool) const { refuse(); }
 void DeviceCall::throw_in_capture(const char*) { refuse(); }
+
+StatusRecord* Lineage::record() { refuse(); }
+void Lineage::inherit(const Storage&, const ArrayView&) { refuse(); }
+void Lineage::pass_on(Storage&, const ArrayView&, bool) { refuse(); }
+void Lineage::end_check() noexcept {}
+
+Verdict Verdict::on(std::span<const NDArray>, const NDArray&) { refuse(); }
+Verdict Verdict::spoiling(std::span<const NDArray>, const NDArray&, const char*, const char*) { refuse(); }
+Verdict::Outcome Verdict::outcome() const { refuse(); }
+void Verdict::wait() const { refuse(); }
+std::optional<Error> Verdict::unread_error() const { refuse(); }
+void Verdict::fail(const Error&) const { refuse(); }
+
+bool may_be_spoiled(const NDArray&) { return false; }
+void inherit_checks(const NDArray&, const NDArray&) {}
+std::optional<Error> pending_error(const NDArray&) { return std::nullopt; }
+void throw_pending_error(const NDArray&) {}
+void check_before_export(const NDArray&) {}
+void set_audience(const NDArray&, Audience) {}
+std::optional<Error> take_embedder_error() { return std::nullopt; }
 
 /// As launch.cuh declares it, so that a plug-in with kernels for both devices still loads.
 [[noreturn]] NDRT_API void throw_launch_error(int /*cuda_error*/) { refuse(); }
@@ -34,13 +55,14 @@ void collect_garbage() noexcept {}
 void check_is_on_device(const DeviceCall&, const void*) { refuse(); }
 Context context_of_address(const void*) { return cpu(); }
 void note_launch(const char*) {}
-std::optional<Error> pending_error(Storage&, Pending) { return std::nullopt; }
+void DeviceSelection::set_previous() noexcept {}
 
 void probe(int) { refuse(); }
 GpuInfo describe(const DeviceCall&) { refuse(); }
 std::byte* shadow_of(const Storage&) { refuse(); }
 void allocate(const DeviceCall&, Storage&, std::int64_t) { refuse(); }
 MemoryCounters& memory_counters(int) { refuse(); }
+std::int64_t unused_pool_bytes(int) { refuse(); }
 void empty_cache(const DeviceCall&) { refuse(); }
 void set_bytes(const DeviceCall&, void*, int, std::int64_t) { refuse(); }
 void upload(const DeviceCall&, void*, const void*, std::int64_t) { refuse(); }

@@ -98,7 +98,7 @@ std::string describe_values(const NDArray& array) {
     const ArrayView& values = detail::view_of(shown);
     std::string text = array.ndim() == 0 ? detail::format_scalar(values)
                                          : Typesetter(array, detail::format_elements(values)).text();
-    if (const auto error = detail::cuda::pending_error(detail::storage_of(array), detail::cuda::Pending::keep)) {
+    if (const auto error = detail::pending_error(array)) {
       text += fmt::format("\n[pending error: {}]", error->what());
     }
     return text;
@@ -112,6 +112,7 @@ std::string describe_values(const NDArray& array) {
 std::string to_string(const NDArray& array) {
   return detail::text_or("<NDArray>", [&]() -> std::string {
     if (!array.defined()) return "<NDArray undefined>";
+    const detail::OwnPoolScope own_pool;
     return fmt::format("\n{}\n<NDArray {} @{}>", describe_values(array),
                        fmt::join(array.shape().begin(), array.shape().end(), "x"), array.context());
   });

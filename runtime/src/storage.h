@@ -14,8 +14,26 @@ class DeviceCall;
 
 namespace cuda {
 struct Capture;
+struct CheckBatch;
 class Stream;
 }  // namespace cuda
+
+struct AddressRange {
+  std::intptr_t begin = 0;
+  std::intptr_t end = 0;
+
+  bool meets(AddressRange other) const { return begin < other.end && other.begin < end; }
+  bool operator==(const AddressRange&) const = default;
+};
+
+/// Some checks of one batch, on which some bytes depend. See checks.h.
+struct Dependence {
+  std::shared_ptr<cuda::CheckBatch> batch;
+  std::uint64_t slots = 0;
+  std::uint64_t unmarked = 0;  ///< Those whose failure would leave no NaN in the bytes.
+  std::uint64_t own = 0;       ///< That of the call which wrote the bytes.
+  AddressRange bytes;
+};
 
 /// The memory that an array and its views share.
 struct Storage {
@@ -50,6 +68,9 @@ struct Storage {
   const cuda::Capture* made_in = nullptr;
   std::weak_ptr<Storage> self;  ///< Lets a graph keep it alive.
 
+  std::atomic<bool> has_checks = false;
+  std::vector<Dependence> checks;
+
   std::unique_ptr<std::byte[]> shadow;  ///< A host copy, made as the process exits.
 };
 
@@ -67,5 +88,14 @@ void allocate_on_host(Storage& storage, std::int64_t bytes);
 
 /// The same from the allocator that set_allocator gave the call's context. False if there is none.
 bool allocate_from_host_program(const DeviceCall& call, Storage& storage, std::int64_t bytes);
+
+/// While one lasts, this thread takes nothing from set_allocator's pools, which may be gone when a destructor prints.
+class NDRT_API OwnPoolScope {
+ public:
+  OwnPoolScope();
+  ~OwnPoolScope();
+  OwnPoolScope(const OwnPoolScope&) = delete;
+  OwnPoolScope& operator=(const OwnPoolScope&) = delete;
+};
 
 }  // namespace ndrt::inline v1::detail

@@ -1,6 +1,7 @@
 // Sums and broadcasts of many arrays, in buckets.
 
 #include <ndrt/ops/autograd.h>
+#include <ndrt/ops/creation.h>
 #include <ndrt/params/distributed.h>
 #include <ndrt/runtime/from_host.h>
 
@@ -101,11 +102,12 @@ class Exchange {
       for (const Convoy& convoy : convoys_) {
         convoy.run([&](const NDArray& bucket) { convoy.on_gpu() ? send(*nccl_, bucket) : send(*group, bucket); });
       }
+      for (const auto& [dense, original] : copies_) dense.copyto(original);
+      if (nccl_ != nullptr) nccl_->end_exchange(on_gpu_, is_spoiled_, call());
     } catch (const std::exception& error) {
       group->abandon(error.what());
       throw;
     }
-    for (const auto& [dense, original] : copies_) dense.copyto(original);
   }
 
  private:
@@ -145,10 +147,16 @@ class Exchange {
         nccl_->check_health();
         DeviceCall(nccl_->context()).refuse_in_capture("exchange arrays with other ranks");
       }
+      if (on_gpu) on_gpu_.push_back(array);
       const DType dtype = dtype_in_transit(array.dtype());
       const auto found = std::ranges::find_if(convoys_, [&](const Convoy& c) { return c.takes(on_gpu, dtype); });
       Convoy& convoy = found == convoys_.end() ? convoys_.emplace_back(on_gpu, dtype) : *found;
       convoy.add(array.is_dense() ? array : copies_.emplace_back(array.copy(), array).first);
+    }
+    if (nccl_ != nullptr) {
+      is_spoiled_ = zeros({1}, nccl_->context(), DType::uint64);
+      const bool sends = !root_ || *root_ == Group::get()->rank();
+      if (sends && std::ranges::any_of(on_gpu_, may_be_spoiled)) Verdict::on(on_gpu_, is_spoiled_);
     }
     for (Convoy& convoy : convoys_) convoy.plan(convoy.on_gpu() ? nccl_->context() : cpu());
     return agenda;
@@ -157,6 +165,8 @@ class Exchange {
   Arrays arrays_;
   std::optional<int> root_;
   Nccl* nccl_ = nullptr;
+  std::vector<NDArray> on_gpu_;
+  NDArray is_spoiled_;  ///< 1 if what this rank sends from a GPU is.
   std::vector<Convoy> convoys_;
   std::vector<std::pair<NDArray, NDArray>> copies_;  ///< Dense ones, each with the array that it stands for.
 };

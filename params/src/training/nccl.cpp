@@ -3,14 +3,19 @@
 #include <ndrt/ops/creation.h>
 
 #include <algorithm>
+#include <chrono>
 #include <thread>
 #include <utility>
 
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
+#include "runtime/src/reentry.h"
 
 namespace ndrt::inline v1::detail {
 namespace {
+
+constexpr auto kWatchInterval = std::chrono::milliseconds(100);
+constexpr auto kMostCallTime = std::chrono::seconds(10);
 
 constexpr int kSum = 0;
 /// What calls may return if the environment has NCCL_COMM_BLOCKING=0.
@@ -53,21 +58,37 @@ Nccl::Nccl(Context context) : context_(context) {
   }
 }
 
+Error Nccl::describe(int status, const char* advice) const {
+  return {ErrorKind::device, fmt::format("distributed: NCCL failed on {}: {}. {}{}", context_, error_string_(status),
+                                         last_error_(comm_), advice)};
+}
+
+void Nccl::abort(const Error& error) {
+  {
+    const std::lock_guard lock(outcome_mutex_);
+    if (!failure_) failure_ = error;
+    // Before the kernels end, so that what they leave is never taken for a result.
+    for (const Verdict& exchange : in_flight_) {
+      if (exchange.outcome() == Verdict::Outcome::pending) exchange.fail(error);
+    }
+  }
+  if (void* comm = comm_.exchange(nullptr)) abort_(comm);
+}
+
 void Nccl::check(int status, const char* advice) {
   while (status == kInProgress && comm_ != nullptr) {
     std::this_thread::yield();
     if (const int refusal = async_error_(comm_, &status); refusal != 0) status = refusal;
   }
   if (status == 0) return;
-  failure_.emplace(ErrorKind::device, fmt::format("distributed: NCCL failed on {}: {}. {}{}", context_,
-                                                  error_string_(status), last_error_(comm_), advice));
-  // Its kernels would wait for good, and with them every later read on their stream.
-  if (comm_ != nullptr) abort_(std::exchange(comm_, nullptr));
-  throw Error(*failure_);
+  const Error error = describe(status, advice);
+  abort(error);
+  throw Error(error);
 }
 
 void Nccl::check_health() {
-  if (failure_) throw Error(*failure_);
+  const std::lock_guard in_call(in_call_);
+  if (const std::lock_guard lock(outcome_mutex_); failure_) throw Error(*failure_);
   if (comm_ == nullptr) return;
   const DeviceCall device(context_);
   int status = 0;
@@ -75,8 +96,20 @@ void Nccl::check_health() {
   check(status);
 }
 
+void Nccl::watch() try {
+  while (std::this_thread::sleep_for(kWatchInterval), comm_ != nullptr && cuda::takes_work()) {
+    // A call may itself be stuck behind the failure, so this does not wait for it for long.
+    const std::unique_lock in_call(in_call_, kMostCallTime);
+    const DeviceCall device(context_);
+    int status = 0;
+    if (void* comm = comm_; comm == nullptr || async_error_(comm, &status) != 0) continue;
+    if (status != 0 && status != kInProgress) abort(describe(status, ""));
+  }
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the GPU is lost, and with it the kernels.
+}
+
 void Nccl::connect(Group& group) try {
-  if (comm_ != nullptr) return;
+  if (is_connected_) return;
   NDArray id;
   Id* shared_id = nullptr;
   Group::on_all_ranks(&group, "start NCCL", [&] {
@@ -96,15 +129,20 @@ void Nccl::connect(Group& group) try {
     check(status, " (Each rank needs a GPU of its own.)");
     return "";
   });
+  const SignalsHeld held;  // So that the program's handlers never run on the watchdog.
+  std::thread([this] { watch(); }).detach();
+  is_connected_ = true;
 } catch (...) {
   // Every rank is here, so all can try again.
-  if (comm_ != nullptr) abort_(std::exchange(comm_, nullptr));
+  if (void* comm = comm_.exchange(nullptr)) abort_(comm);
   failure_.reset();
   throw;
 }
 
 template <class Start>
 void Nccl::run(const NDArray& array, const Start& start) {
+  const std::lock_guard in_call(in_call_);
+  if (const std::lock_guard lock(outcome_mutex_); failure_) throw Error(*failure_);
   const DeviceCall device(context_);
   device.writes(storage_of(array));
   ++storage_of(array).version;
@@ -123,6 +161,16 @@ void Nccl::broadcast(const NDArray& array, int root) {
   run(array, [&](void* data, StreamHandle stream) {
     return broadcast_(data, data, array.nbytes(), type_of(DType::uint8), root, comm_, stream);
   });
+}
+
+void Nccl::end_exchange(std::span<const NDArray> arrays, const NDArray& is_spoiled, const char* call) {
+  sum(is_spoiled);
+  const Verdict verdict =
+      Verdict::spoiling(arrays, is_spoiled, call, "a bad value has spoiled the arrays of another rank");
+  const std::lock_guard lock(outcome_mutex_);
+  if (failure_) throw Error(*failure_);
+  in_flight_.push_back(verdict);
+  while (!in_flight_.empty() && in_flight_.front().outcome() != Verdict::Outcome::pending) in_flight_.pop_front();
 }
 
 }  // namespace ndrt::inline v1::detail

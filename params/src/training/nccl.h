@@ -5,9 +5,14 @@
 #include <ndrt/runtime/error.h>
 #include <ndrt/runtime/execution.h>
 
+#include <atomic>
+#include <deque>
+#include <mutex>
 #include <optional>
+#include <span>
 
 #include "params/src/training/group.h"
+#include "runtime/src/checks.h"
 
 namespace ndrt::inline v1::detail {
 
@@ -27,6 +32,8 @@ class Nccl {
 
   void sum(const NDArray& array);
   void broadcast(const NDArray& array, int root);
+  /// Spoils the `arrays` of an exchange if NCCL fails, or if `is_spoiled`, a uint64, is not 0 on some rank.
+  void end_exchange(std::span<const NDArray> arrays, const NDArray& is_spoiled, const char* call);
 
  private:
   struct Id {
@@ -37,12 +44,22 @@ class Nccl {
 
   /// Throws unless `status` is success, or becomes it. An error ends the communicator.
   void check(int status, const char* advice = "");
+  Error describe(int status, const char* advice) const;
+  /// Ends the communicator, whose kernels would wait for good, and with them whoever waits for their stream.
+  void abort(const Error& error);
+  /// The watchdog's loop: NCCL tells of a failure only when it is asked.
+  void watch();
   template <class Start>
   void run(const NDArray& array, const Start& start);
 
   Context context_;
-  void* comm_ = nullptr;
+  std::atomic<void*> comm_ = nullptr;
+  std::timed_mutex in_call_;  ///< Keeps the watchdog from ending the communicator under a call.
   bool has_run_ = false;
+  bool is_connected_ = false;
+
+  std::mutex outcome_mutex_;  ///< For the next two.
+  std::deque<Verdict> in_flight_;
   std::optional<Error>
       failure_;  ///< What ended a communicator that all ranks had. The others may still have theirs.
 

@@ -86,12 +86,8 @@ UpdateConstants OptimizerImpl::constants(double batch_size) const {
           .beta2 = settings.beta2};
 }
 
-UpdateRates OptimizerImpl::rates(double rate, double wd, std::int64_t t) const {
-  if (kind == OptimizerKind::sgd) return {.rate = rate, .wd = wd};
-  const double root_correction = std::sqrt(1 - std::pow(settings.beta2, t));
-  const double corrected = rate * root_correction / (1 - std::pow(settings.beta1, t));
-  if (kind == OptimizerKind::adam) return {.rate = corrected, .wd = wd, .epsilon = settings.epsilon};
-  return {.rate = corrected, .keep = 1 - rate * wd, .epsilon = settings.epsilon * root_correction};
+RateFormula OptimizerImpl::rate_formula() const {
+  return {kind != OptimizerKind::sgd, kind == OptimizerKind::adamw, settings.beta1, settings.beta2, settings.epsilon};
 }
 
 }  // namespace detail
@@ -103,7 +99,7 @@ using detail::OptimizerSettings;
 
 double Optimizer::learning_rate() const { return impl_->rate_at(num_update()); }
 double Optimizer::wd() const { return impl_->settings.wd; }
-std::int64_t Optimizer::num_update() const { return impl_->settings.num_update; }
+std::int64_t Optimizer::num_update() const { return impl_->current_settings().num_update; }
 
 void Optimizer::set_learning_rate(double learning_rate) const {
   if (impl_->schedule) {

@@ -3,6 +3,7 @@
 #include <ndrt/params/optimizer.h>
 
 #include <array>
+#include <functional>
 #include <string>
 
 #include "ops/optimizer/optimizer.h"
@@ -54,6 +55,7 @@ struct OptimizerImpl {
   OptimizerKind kind;
   OptimizerSettings settings;
   std::shared_ptr<const lr_scheduler::LRScheduler> schedule;  ///< Or null.
+  std::function<void()> settle_steps = {};  ///< Set by a trainer that has had a step in doubt.
 
   /// "sgd", "adam" or "adamw".
   std::string name() const;
@@ -61,12 +63,17 @@ struct OptimizerImpl {
 
   UpdateRule rule() const;
   UpdateConstants constants(double batch_size) const;
-  /// For a parameter's update number `t`. `rate` and `wd` include its multipliers.
-  UpdateRates rates(double rate, double wd, std::int64_t t) const;
+  RateFormula rate_formula() const;
+
+  /// The settings, with num_update taken back for each step that is by now known to have been void.
+  OptimizerSettings& current_settings() {
+    if (settle_steps) settle_steps();
+    return settings;
+  }
 
   template <class Change>
   void change_settings(const Change& change) {
-    OptimizerSettings changed = settings;
+    OptimizerSettings changed = current_settings();
     change(changed);
     changed.check();
     settings = changed;

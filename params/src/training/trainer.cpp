@@ -65,6 +65,7 @@ NDArray sum_over_contexts(const ParameterImpl& parameter) {
 struct Launch {
   Context context;
   std::vector<NDArray> arrays;
+  std::vector<RateTerms> terms;
   std::vector<UpdateRates> rates;
 };
 
@@ -76,7 +77,9 @@ class Round {
         optimizer_(OptimizerImpl::of(trainer.optimizer)),
         call_(call),
         held_(trainer, call),
-        group_held_(Group::lock(trainer.group)) {}
+        group_held_(Group::lock(trainer.group)) {
+    trainer.doubtful_steps.settle(trainer);
+  }
 
   void look_at_parameters() {
     members_.resize(trainer_.trainees.size());
@@ -99,7 +102,7 @@ class Round {
     }
     NDArray ballot;
     trainer_.group->meet(call_, [&] {
-      const double next_rate = optimizer_.rate_at(optimizer_.settings.num_update + 1);
+      const double next_rate = optimizer_.rate_at(agreed_num_update() + 1);
       look_at_parameters();
       check();
       std::vector<double> own{batch_size};
@@ -170,10 +173,13 @@ class Round {
   }
 
   void update() {
+    const bool is_judged = leave_rates_to_device();
     for (const Launch& launch : launches_)
       update_weights(launch.arrays, {optimizer_.rule(), optimizer_.constants(batch_size_), launch.rates});
+    if (is_judged) trainer_.doubtful_steps.count(num_update_ - optimizer_.settings.num_update);
     optimizer_.settings.num_update = num_update_;
     for (std::size_t i = 0; i < due_.size(); ++i) {
+      due_[i]->trainee->in_doubt |= is_judged ? 1 : 0;
       due_[i]->trainee->state = std::move(next_states_[i]);
       for (const NDArray& copy : due_[i]->parameter->copies) leaf_of(copy)->grad_is_fresh = false;
       if (trainer_.group != nullptr) due_[i]->note_agreement();
@@ -182,6 +188,25 @@ class Round {
   }
 
  private:
+  /// Only if this step or an earlier one may be void. Returns whether this one may.
+  bool leave_rates_to_device() {
+    DoubtfulSteps& steps = trainer_.doubtful_steps;
+    std::vector<NDArray> gradients;
+    gradients.reserve(due_.size());
+    for (const Member* member : due_) gradients.push_back(lend(leaf_of(member->parameter->copies[0])->grad));
+    const DoubtfulRates doubt = steps.begin_step(trainer_, gradients, num_update_, rate_);
+    if (steps.empty()) return false;
+    for (Launch& launch : launches_) {
+      for (RateTerms& terms : launch.terms) terms.in_doubt <<= doubt.is_judged ? 1 : 0;
+      launch.arrays.push_back(decide_rates(steps.history().as_in_context(launch.context), doubt, launch.terms));
+    }
+    return doubt.is_judged;
+  }
+
+  std::int64_t agreed_num_update() const {
+    return optimizer_.settings.num_update + trainer_.doubtful_steps.taken_back();
+  }
+
   [[noreturn]] void refuse_stale(const ParameterImpl& parameter, Context context) const {
     fail(
         ErrorKind::state,
@@ -194,7 +219,7 @@ class Round {
   std::string agenda(double next_rate) const {
     const OptimizerSettings& settings = optimizer_.settings;
     std::string text = fmt::format("the optimizer {}\nnum_update {}\nmulti_precision {}\n", optimizer_.name(),
-                                   settings.num_update, settings.multi_precision);
+                                   agreed_num_update(), settings.multi_precision);
     for (const auto& [name, member] : kRealSettings) text += fmt::format("{} {}\n", name, settings.*member);
     text += fmt::format("a next learning rate of {}\n", next_rate);
     for (const Member& member : members_) {
@@ -250,7 +275,8 @@ class Round {
     const auto found = std::ranges::find(launches_, context, &Launch::context);
     if (found != launches_.end()) return *found;
     Launch& launch = launches_.emplace_back(Launch{context});
-    launch.arrays.reserve(due_.size() * kArraysPerUpdate);
+    launch.arrays.reserve(due_.size() * kArraysPerUpdate + 1);
+    launch.terms.reserve(due_.size());
     launch.rates.reserve(due_.size());
     return launch;
   }
@@ -286,7 +312,7 @@ class Round {
 
   void plan_update(bool allow_stale) {
     const OptimizerSettings& settings = optimizer_.settings;
-    const double rate = due_.empty() ? 0 : ask_schedule(allow_stale);
+    rate_ = due_.empty() ? 0 : ask_schedule(allow_stale);
     num_update_ = next_num_update();
     next_states_.reserve(due_.size());
     for (const Member* member : due_) {
@@ -298,8 +324,9 @@ class Round {
            {&weight, &std::as_const(leaf_of(weight)->grad), &state.master, &state.mean, &state.variance}) {
         launch.arrays.push_back(lend(*array));
       }
-      launch.rates.push_back(optimizer_.rates(rate * parameter.lr_mult, settings.wd * parameter.wd_mult,
-                                              settings.begin_num_update + state.updates));
+      launch.terms.push_back({parameter.lr_mult, settings.wd * parameter.wd_mult,
+                              settings.begin_num_update + state.updates, member->trainee->in_doubt});
+      launch.rates.push_back(optimizer_.rate_formula()(rate_, launch.terms.back()));
     }
   }
 
@@ -314,6 +341,7 @@ class Round {
   std::vector<const Member*> due_;
   double batch_size_ = 0;
   std::int64_t num_update_ = 0;
+  double rate_ = 0;
   std::vector<ParameterState> next_states_;  ///< One for each that is due.
   std::vector<Launch> launches_;
 };

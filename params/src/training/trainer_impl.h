@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "params/src/parameter_impl.h"
+#include "params/src/training/doubtful_steps.h"
 #include "params/src/training/group.h"
 #include "params/src/training/optimizer_impl.h"
 #include "runtime/src/fail.h"
@@ -25,17 +26,19 @@ struct ParameterState {
 struct Trainee {
   Parameter parameter;
   ParameterState state;
+  std::uint64_t in_doubt = 0;  ///< Those of the trainer's doubtful steps that `state.updates` counts.
   // The weight as it was when all ranks last had the same.
   std::weak_ptr<Storage> agreed_storage;
   std::uint64_t agreed_version = 0;
 };
 
-struct TrainerImpl {
+struct TrainerImpl : std::enable_shared_from_this<TrainerImpl> {
   TrainerImpl(const optimizer::Optimizer& chosen, Group* ranks) : optimizer(chosen), group(ranks) {}
 
   optimizer::Optimizer optimizer;
   Group* group;  ///< Null when training alone.
   std::vector<Trainee> trainees;
+  DoubtfulSteps doubtful_steps;
   bool has_warned_of_precision = false;
   /// A schedule may save a checkpoint. So may a signal handler of Python's, which runs inside the schedule.
   std::recursive_mutex mutex;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "runtime/src/cuda/check_batch.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/fail.h"
@@ -64,6 +65,7 @@ void retire_captures() {
   for (auto next = captures().begin(); next != captures().end();) {
     const auto capture = next++;
     if (!capture->graph_is_destroyed) continue;
+    finish_checks_of(*capture);
     return_blocks(*capture);
     retired.splice(retired.end(), captures(), capture);
     --destroyed_graphs;

@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include "runtime/src/cuda/faults.h"
+#include "runtime/src/gpu.h"
 
 namespace ndrt::inline v1::detail::cuda {
 
@@ -19,11 +20,14 @@ class RelaxedCaptureMode {
   cudaStreamCaptureMode other_ = cudaStreamCaptureModeRelaxed;
 };
 
-/// An event of the current device. Every member needs the gate.
+/// Every member needs the gate.
 class Event {
  public:
-  Event() { check(cudaEventCreateWithFlags(&handle_, cudaEventDisableTiming), "making an event"); }
-  ~Event() { cudaEventDestroy(handle_); }
+  /// `device` is current.
+  explicit Event(int device) : device_(device) {
+    check(cudaEventCreateWithFlags(&handle_, cudaEventDisableTiming), "making an event");
+  }
+  ~Event();
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
 
@@ -37,6 +41,7 @@ class Event {
   void wait() const;
 
  private:
+  int device_;
   cudaEvent_t handle_ = nullptr;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "runtime/src/cuda/capture.h"
+#include "runtime/src/cuda/check_batch.h"
+#include "runtime/src/cuda/device_memory.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/cuda/stream.h"
@@ -21,15 +23,9 @@ cuda::Stream* known_current_stream(int device) {
                                            : legacy_streams[device].load(std::memory_order_acquire);
 }
 
-std::optional<Error> pending_on(cuda::Stream& stream, cuda::Pending pending) {
-  const cuda::GatePass pass(std::nothrow);
+void throw_unread_error(const std::function<bool(const cuda::CheckBatch&, int)>& selects) {
   const std::lock_guard lock(cuda::state_mutex());
-  if (pass) stream.collect_report();
-  return pending == cuda::Pending::take ? std::exchange(stream.pending, std::nullopt) : stream.pending;
-}
-
-void throw_pending_on(cuda::Stream& stream) {
-  if (const std::optional<Error> error = pending_on(stream, cuda::Pending::take)) throw ReportedError(*error);
+  if (const std::optional<Error> error = cuda::take_unread_error(selects)) throw ReportedError(*error);
 }
 
 int exchange_capture_mode(int wanted) {
@@ -47,12 +43,8 @@ void DeviceCall::enter() {
   stream_ = known_current_stream(device);
   if (stream_ == nullptr) legacy_streams[device] = stream_ = &cuda::find_stream(device, nullptr);
   handle_ = stream_->handle();
-  status_ = stream_->status();
-  if (handle_ != nullptr) {
-    const cuda::DeviceSelection selection(device);
-    capture_ = cuda::capture_on(handle_);
-  }
-  previous_device_ = cuda::DeviceSelection::select(device);
+  selection_.select(device);
+  if (handle_ != nullptr) capture_ = cuda::capture_on(handle_);
   // Our pool and cuBLAS may allocate as they warm up, which the graph does not depend on being replayed.
   if (capture_ != nullptr) previous_capture_mode_ = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
   pass.keep_gate();
@@ -60,7 +52,7 @@ void DeviceCall::enter() {
 
 void DeviceCall::leave() noexcept {
   if (capture_ != nullptr) exchange_capture_mode(previous_capture_mode_);
-  cuda::DeviceSelection::restore(context_.device_id(), previous_device_);
+  selection_.restore();
   cuda::leave_gate();
 }
 
@@ -105,16 +97,6 @@ void cuda::check_is_on_device(const DeviceCall& call, const void* memory) {
     fail(ErrorKind::value, "{} is not memory of {}", memory, call.context());
 }
 
-std::optional<Error> cuda::pending_error(Storage& storage, Pending pending) {
-  if (!storage.context.is_gpu() || lost_to_fork()) return std::nullopt;
-  Stream* writer = nullptr;
-  {
-    const std::lock_guard lock(state_mutex());
-    writer = storage.writer;
-  }
-  return pending_on(*writer, pending);
-}
-
 }  // namespace detail
 
 StreamScope::StreamScope(Context context, StreamHandle stream) {
@@ -150,16 +132,19 @@ void waitall() {
       if (const auto mark = stream->mark()) mark->wait();
     }
     detail::cuda::wait_for_releases();
+    for (int device = 0; device < detail::cuda::kMaxDevices; ++device) {
+      if (auto* memory = detail::cuda::DeviceMemory::find(device)) memory->trim();
+    }
   }
-  for (detail::cuda::Stream* stream : streams) detail::throw_pending_on(*stream);
+  detail::throw_unread_error([](const auto&, int) { return true; });
 }
 
 void check_errors() {
   if (detail::cuda::lost_to_fork()) return;
   detail::cuda::throw_if_faulted();
-  for (int device = 0; device < detail::cuda::kMaxDevices; ++device) {
-    if (detail::cuda::Stream* stream = detail::known_current_stream(device)) detail::throw_pending_on(*stream);
-  }
+  detail::throw_unread_error([](const detail::cuda::CheckBatch& batch, int) {
+    return batch.stream == detail::known_current_stream(batch.stream->device());
+  });
 }
 
 }  // namespace ndrt::inline v1

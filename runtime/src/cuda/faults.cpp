@@ -24,7 +24,8 @@ bool loses_the_device(cudaError_t status) {
                                  cudaErrorIllegalInstruction,  cudaErrorMisalignedAddress,
                                  cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,
                                  cudaErrorHardwareStackError,  cudaErrorAssert,
-                                 cudaErrorLaunchTimeout,       cudaErrorECCUncorrectable};
+                                 cudaErrorLaunchTimeout,       cudaErrorECCUncorrectable,
+ cudaErrorContained, cudaErrorTensorMemoryLeak, cudaErrorMpsClientTerminated, cudaErrorExternalDevice};
   return std::ranges::count(kFatal, status) != 0;
 }
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
-#include <new>
 #include <thread>
 
+#include "runtime/src/cuda/check_batch.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/pool.h"
 #include "runtime/src/cuda/stream.h"
@@ -65,8 +65,8 @@ bool try_enter_gate() noexcept {
   return true;
 }
 
+/// Needs state_mutex().
 void copy_to_shadows() {
-  const std::lock_guard lock(state_mutex());
   std::vector<Storage*> storages = live_storages();
   std::ranges::sort(storages, {}, [](const Storage* s) { return std::pair(!s->holds_parameter, s->bytes); });
   std::int64_t budget = exit_rescue_bytes();
@@ -76,6 +76,7 @@ void copy_to_shadows() {
     if (storage->bytes > budget) continue;
     const int device = storage->context.device_id();
     const DeviceSelection selection(device);
+    const RelaxedCaptureMode relaxed;
     if (streams[device] == nullptr)
       check(cudaStreamCreateWithFlags(&streams[device], cudaStreamNonBlocking), "exit");
     auto shadow = std::make_unique_for_overwrite<std::byte[]>(storage->bytes);
@@ -94,10 +95,9 @@ void rescue_values() {
   for (Stream* stream : all_streams()) {
     const std::shared_ptr<Event> mark = stream->mark();
     idle = idle && (mark == nullptr || wait_until(deadline, [&] { return mark->has_happened(); }));
-    // The status record goes with the device, so its report moves to the host now.
-    const std::lock_guard lock(state_mutex());
-    stream->collect_report();
   }
+  const std::lock_guard lock(state_mutex());
+  collect_all_checks();
   if (idle) return copy_to_shadows();
   why_no_shadow = "the GPU was still busy five seconds into the exit";
 }
@@ -106,8 +106,7 @@ void shut_down() {
   Phase expected = Phase::running;
   if (!phase.compare_exchange_strong(expected, Phase::rescuing)) return;
   is_exiting_thread = true;
-  const RelaxedCaptureMode relaxed;
-  if (std::exchange(gate_depth, 0) > 0) --gate_holders;  // A kernel's host code called exit.
+  if (std::exchange(gate_depth, 0) > 0) --gate_holders;  // A signal handler or a kernel's host code called exit.
   try {
     rescue_values();
   } catch (const std::exception&) {
@@ -118,20 +117,25 @@ void shut_down() {
 
 void forget_cuda_in_child() {
   // The thread that held it in the parent does not exist here.
-  new (&state_mutex()) std::mutex;
+  state_mutex().unlock();
   phase = Phase::forked;
 }
 
 }  // namespace
 
-std::mutex& state_mutex() {
-  static auto* const mutex = new std::mutex;
-  return *mutex;
+void Mutex::throw_interrupted() {
+  fail(ErrorKind::state, "a signal has interrupted this thread in the middle of a GPU call");
 }
+
+Mutex& state_mutex() {
+  constinit static Mutex mutex;
+  return mutex;
+}
+
+bool is_rescuing() { return is_exiting_thread && phase == Phase::rescuing; }
 
 void note_cuda_started() {
   if (started.exchange(true)) return;
-  state_mutex();
   pthread_atfork(nullptr, nullptr, forget_cuda_in_child);
   std::atexit(shut_down);
 }

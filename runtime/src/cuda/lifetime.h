@@ -6,17 +6,32 @@
 #include <new>
 
 #include "runtime/src/gpu.h"
+#include "runtime/src/reentry.h"
 
 namespace ndrt::inline v1::detail::cuda {
 
-/// Guards the lists of streams and blocks, and the streams that each storage remembers.
-std::mutex& state_mutex();
+/// A mutex that throws, where another would wait for good, if a signal has interrupted its holder on this thread.
+class Mutex : public OwnedLock {
+ public:
+  void lock() {
+    if (!lock_unless_mine()) throw_interrupted();
+  }
+
+ private:
+  [[noreturn]] static void throw_interrupted();
+};
+
+/// Guards the lists of streams, blocks and checks, and what each storage remembers of them.
+Mutex& state_mutex();
 
 /// Call right after the first CUDA call: an exit handler registered then runs while the GPU still answers.
 void note_cuda_started();
 
 /// Returns once the exit handler, if it is running, has finished.
 void wait_for_rescue() noexcept;
+
+/// Whether this thread is running the exit handler.
+bool is_rescuing();
 
 void leave_gate() noexcept;
 

@@ -1,24 +1,49 @@
+// Freed blocks are kept by size for their stream, so that a repeated step never calls CUDA. When a request finds
+// none, blocks go back to CUDA's pool until what is held, in use or free, is close to the peak in use.
+
 #include "runtime/src/cuda/pool.h"
 
+#include <algorithm>
+#include <bit>
 #include <unordered_set>
 
 #include "runtime/src/cuda/capture.h"
+#include "runtime/src/cuda/device_memory.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/cuda/stream.h"
 #include "runtime/src/fail.h"
+#include "runtime/src/memory_counters.h"
 #include "runtime/src/settings.h"
 
 namespace ndrt::inline v1::detail::cuda {
 namespace {
 
-constexpr std::int64_t kMostSlackBytes = 16 << 20;
+// Beyond the peak in use: what our blocks may hold, and what CUDA's pool may, which maps 32 MiB at a time.
+constexpr std::int64_t kSpareBytes = 24 << 20;
+constexpr std::int64_t kSpareMappedBytes = 56 << 20;
+constexpr std::int64_t kMostParkedBytes = 16 << 20;
+/// How much larger than the request a block may be. With a narrow fit, shapes that vary keep missing.
+constexpr std::int64_t kMostSlackBytes = 4 << 20;
+
+/// Free blocks that a host's stream, which we cannot name, may still use.
+struct Parked {
+  Block* head = nullptr;
+  std::int64_t bytes = 0;
+};
 
 constinit MemoryCounters counters[kMaxDevices];
+constinit Parked parked[kMaxDevices];
 
 std::unordered_set<Block*>& all_blocks() {
   static auto* const blocks = new std::unordered_set<Block*>;
   return *blocks;
+}
+
+/// Rounds up by at most an eighth, so that similar requests share blocks.
+std::int64_t block_size_for(std::int64_t bytes) {
+  const auto eighth = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)) / 8);
+  return round_up(bytes, std::clamp<std::int64_t>(eighth, 512, 1 << 20));
 }
 
 /// Needs state_mutex(), which makes an atomic addition unnecessary.
@@ -28,23 +53,23 @@ void add(std::atomic<std::int64_t>& counter, std::int64_t amount) {
 
 /// Never calls CUDA, so it is safe in any destructor: during exit, or after a kernel has crashed.
 void release(Storage& storage) noexcept {
-  if (lost_to_fork()) return;
+  if (lost_to_fork() || !state_mutex().lock_unless_mine()) return;
+  const std::lock_guard lock(state_mutex(), std::adopt_lock);
   auto* block = static_cast<Block*>(storage.block);
-  MemoryCounters& counted = counters[storage.context.device_id()];
-  const std::lock_guard lock(state_mutex());
+  const int device = storage.context.device_id();
   block->owner = nullptr;
   block->last_writer = storage.writer;
   block->last_readers = std::move(storage.readers);
   if (block->capture != nullptr) {
     block->capture->free_blocks.put(block);
   } else if (storage.has_unseen_work) {
-    block->home->parked_blocks.put(block);
-    block->home->parked_bytes += block->bytes;
+    block->next = std::exchange(parked[device].head, block);
+    parked[device].bytes += block->bytes;
   } else {
     block->home->free_blocks.put(block);
   }
-  add(counted.in_use, -block->bytes);
-  add(counted.cached, block->bytes);
+  add(counters[device].in_use, -block->bytes);
+  add(counters[device].cached, block->bytes);
 }
 
 /// Needs state_mutex().
@@ -72,101 +97,142 @@ bool reuse_block(const DeviceCall& call, Storage& storage, std::int64_t least, s
   return true;
 }
 
-/// Frees the parked blocks of a stream for its later work, by making that wait for the whole device. It would spoil
-/// a capture that we cannot see, so it is left until they are worth it.
-void unpark_blocks(Stream& stream) {
-  constexpr std::int64_t kMostParkedBytes = 64 << 20;
+/// Gives the parked blocks to a stream, by making its later work wait for the whole device. That would spoil a
+/// capture that we cannot see, so it is left until they hold `least` bytes.
+void unpark_blocks(Stream& stream, std::int64_t least) {
+  Parked& waiting = parked[stream.device()];
   std::unique_lock lock(state_mutex());
-  if (stream.parked_bytes < kMostParkedBytes) return;
+  if (waiting.bytes < least) return;
   lock.unlock();
   if (any_stream_captures()) return;
   lock.lock();
-  const Event everything;
+  const Event everything(stream.device());
   everything.record_whole_device();
   everything.hold_back(stream.handle());
-  while (Block* block = stream.parked_blocks.take_any()) stream.free_blocks.put(block);
-  stream.parked_bytes = 0;
+  while (Block* block = waiting.head) {
+    stream.free_blocks.expect(block->bytes);
+    std::exchange(block->home, &stream)->free_blocks.forget(block->bytes);
+    waiting.head = block->next;
+    waiting.bytes -= block->bytes;
+    stream.free_blocks.put(block);
+  }
 }
 
-/// Needs state_mutex().
-Block* take_unused_block(Stream& stream) {
-  Block* parked = stream.parked_blocks.take_any();
-  if (parked == nullptr) return stream.free_blocks.take_any();
-  stream.parked_bytes -= parked->bytes;
-  return parked;
+/// Frees the largest free block of `owner`, after all the work that used it, another GPU's too. Returns false if
+/// there is none. Needs state_mutex().
+bool evict_block(Stream& owner, Stream& current, DeviceMemory& memory) {
+  Block* taken = owner.free_blocks.take(owner.free_blocks.largest(), INT64_MAX);
+  if (taken == nullptr) return false;
+  const std::unique_ptr<Block> block(taken);
+  owner.free_blocks.forget(block->bytes);
+  all_blocks().erase(taken);
+  add(counters[current.device()].cached, -block->bytes);
+  // On our own stream the memory can serve the very next request.
+  const bool is_ours = &owner == &current && block->last_writer == &current && block->last_readers.empty();
+  if (!is_ours) {
+    owner.hold_back(memory.side_stream());
+    block->last_writer->hold_back(memory.side_stream());
+    for (Stream* reader : block->last_readers) reader->hold_back(memory.side_stream());
+  }
+  memory.free(block->memory, is_ours ? current.handle() : memory.side_stream());
+  return true;
 }
 
-void* malloc_or_throw(const DeviceCall& call, std::int64_t bytes) {
-  const RelaxedCaptureMode relaxed;
-  void* memory = nullptr;
-  cudaError_t status = cudaMalloc(&memory, bytes);
-  if (status == cudaErrorMemoryAllocation && call.capture() == nullptr) {
-    cudaGetLastError();  // CUB would take it for its own.
+/// Evicts blocks until at most `most` bytes are cached: first those of other streams, which may never come back.
+void shrink_cache(Stream& current, DeviceMemory& memory, std::int64_t most) {
+  const std::atomic<std::int64_t>& cached = counters[current.device()].cached;
+  if (cached <= most) return;
+  std::vector<Stream*> owners = all_streams();
+  std::erase_if(owners, [&](Stream* other) { return other == &current || other->device() != current.device(); });
+  // A stream that is capturing cannot say when its earlier work ends.
+  if (!owners.empty() && any_stream_captures()) return;
+  owners.push_back(&current);
+  const std::lock_guard lock(state_mutex());
+  for (Stream* owner : owners) {
+    while (cached > most && evict_block(*owner, current, memory)) {
+    }
+  }
+}
+
+void* allocate_or_throw(const DeviceCall& call, DeviceMemory& memory, std::int64_t bytes) {
+  const bool is_captured = call.capture() != nullptr;
+  if (void* found = memory.allocate(bytes, call.stream_handle(), is_captured)) return found;
+  if (!is_captured) {
     empty_cache(call);
-    status = cudaMalloc(&memory, bytes);
+    if (void* found = memory.allocate(bytes, call.stream_handle(), false)) return found;
+    memory.empty();
   }
-  if (status == cudaErrorMemoryAllocation) {
-    cudaGetLastError();
-    std::size_t free = 0;
-    std::size_t total = 0;
-    check(cudaMemGetInfo(&free, &total), "asking for the free memory");
-    fail(ErrorKind::out_of_memory, "{} has no room for {} more; arrays hold {}, and {} of {} is free",
-         call.context(), describe_bytes(bytes), describe_bytes(counters[call.context().device_id()].in_use),
-         describe_bytes(static_cast<std::int64_t>(free)), describe_bytes(static_cast<std::int64_t>(total)));
+  const RelaxedCaptureMode relaxed;
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  fail(ErrorKind::out_of_memory, "{} has no room for {} more; arrays hold {}, and {} of {} is free", call.context(),
+       describe_bytes(bytes), describe_bytes(counters[call.context().device_id()].in_use),
+       describe_bytes(static_cast<std::int64_t>(free)), describe_bytes(static_cast<std::int64_t>(total)));
+}
+
+void add_block(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
+  Stream& stream = call.stream();
+  MemoryCounters& counted = counters[stream.device()];
+  DeviceMemory& memory = DeviceMemory::of(stream.device());
+  if (call.capture() == nullptr) shrink_cache(stream, memory, counted.room_beside(bytes) + kSpareBytes);
+  auto block = std::make_unique<Block>(Block{.bytes = bytes, .home = &stream, .capture = call.capture()});
+  {
+    // The lists may allocate, so they come first.
+    const std::lock_guard lock(state_mutex());
+    if (call.capture() != nullptr) call.capture()->free_blocks.expect(bytes);
+    stream.free_blocks.expect(bytes);
   }
-  check(status, "allocating GPU memory");
-  return memory;
+  try {
+    block->memory = allocate_or_throw(call, memory, bytes);
+    const std::lock_guard lock(state_mutex());
+    all_blocks().insert(block.get());
+    ++counted.system_allocations;
+    hand_over(*block.release(), storage);
+  } catch (...) {
+    const std::lock_guard lock(state_mutex());
+    stream.free_blocks.forget(bytes);
+    if (block->memory != nullptr && call.capture() == nullptr) memory.free(block->memory, stream.handle());
+    throw;
+  }
+  memory.set_limit(counted.peak_in_use + kSpareMappedBytes);
 }
 
 }  // namespace
 
 void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
-  Stream& stream = call.stream();
   storage.made_in = call.capture();
   storage.is_written_by_graph = call.capture() != nullptr;
   if (bytes == 0) return;
   const bool exact = settings().exact_allocations;
   const std::int64_t size = exact ? bytes : block_size_for(bytes);
-  // With a narrow fit, shapes that vary keep adding blocks. With a wide one, large arrays waste too much.
-  const std::int64_t most = exact ? size : size + std::max(size / 4, std::min(size, kMostSlackBytes));
+  // A graph keeps all that it takes, so there any block that is large enough is better than a new one.
+  const std::int64_t most = exact                       ? size
+                            : call.capture() != nullptr ? INT64_MAX
+                                                        : size + std::min(size, kMostSlackBytes);
   if (reuse_block(call, storage, size, most)) return;
   collect_garbage();
-  unpark_blocks(stream);
-  if (reuse_block(call, storage, size, most)) return;
-
-  std::unique_ptr<void, decltype(&cudaFree)> memory(malloc_or_throw(call, size), cudaFree);
-  auto block = std::make_unique<Block>(
-      Block{.memory = memory.get(), .bytes = size, .home = &stream, .capture = call.capture()});
-  const std::lock_guard lock(state_mutex());
-  stream.free_blocks.expect(size);
-  stream.parked_blocks.expect(size);
-  if (call.capture() != nullptr) call.capture()->free_blocks.expect(size);
-  all_blocks().insert(block.get());
-  ++counters[stream.device()].system_allocations;
-  std::ignore = memory.release();
-  hand_over(*block.release(), storage);
+  unpark_blocks(call.stream(), kMostParkedBytes);
+  if (!reuse_block(call, storage, size, most)) add_block(call, storage, size);
 }
 
 void empty_cache(const DeviceCall& call) {
   call.refuse_in_capture("empty the cache");
-  const RelaxedCaptureMode relaxed;
   wait_for_releases();
-  const int device = call.context().device_id();
-  for (Stream* stream : all_streams()) {
-    while (stream->device() == device) {
-      std::unique_lock lock(state_mutex());
-      const std::unique_ptr<Block> block(take_unused_block(*stream));
-      if (block == nullptr) break;
-      all_blocks().erase(block.get());
-      counters[device].cached -= block->bytes;
-      lock.unlock();
-      // cudaFree waits for the work that may still use the block.
-      check(cudaFree(block->memory), "freeing GPU memory");
-    }
-  }
+  DeviceMemory& memory = DeviceMemory::of(call.context().device_id());
+  unpark_blocks(call.stream(), 1);
+  shrink_cache(call.stream(), memory, 0);
+  synchronize(call);
+  memory.empty();
 }
 
 MemoryCounters& memory_counters(int device) { return counters[device]; }
+
+std::int64_t unused_pool_bytes(int device) {
+  const GatePass pass(std::nothrow);
+  const DeviceMemory* memory = DeviceMemory::find(device);
+  return pass && memory != nullptr && !has_faulted() ? memory->unused_bytes() : 0;
+}
 
 std::vector<Storage*> live_storages() {
   std::vector<Storage*> storages;

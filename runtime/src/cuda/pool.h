@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "runtime/src/free_lists.h"
+#include "runtime/src/cuda/free_lists.h"
 #include "runtime/src/storage.h"
 
 namespace ndrt::inline v1::detail::cuda {
 
-/// One cudaMalloc. When free it waits in the lists of the stream that first asked for it, or of its graph.
+/// One allocation of CUDA's. When free it waits in the lists of its stream, or of its graph.
 struct Block {
   void* memory = nullptr;
   std::int64_t bytes = 0;

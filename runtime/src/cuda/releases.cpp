@@ -31,7 +31,7 @@ struct Queued {
 };
 
 struct Queue {
-  std::mutex mutex;
+  Mutex mutex;
   std::list<Queued> entries;
   std::int64_t bytes = 0;
 };
@@ -85,8 +85,11 @@ bool is_free_or_enqueue(Storage& storage, Owner* owner, bool is_ordered, bool ca
   return false;
 } catch (const std::bad_alloc&) {
   // With no room in the queue, a stall is better than a leak.
-  const DeviceSelection selection(storage.context.device_id());
-  return !captures && cudaDeviceSynchronize() == cudaSuccess;
+  const auto wait_for_device_of = [](const Stream* stream) {
+    const DeviceSelection selection(stream->device());
+    return cudaDeviceSynchronize() == cudaSuccess;
+  };
+  return !captures && wait_for_device_of(storage.writer) && std::ranges::all_of(storage.readers, wait_for_device_of);
 }
 
 }  // namespace
@@ -95,6 +98,7 @@ void release_later(Storage& storage, Owner* owner, Release moment) noexcept try 
   bool is_free = false;
   bool can_collect = false;
   if (const GatePass pass(std::nothrow); pass) {
+    const DeviceSelection selection(storage.context.device_id());
     // The owner is about to use this handle itself, so it is valid.
     StreamHandle own = storage.home->handle();
     const bool is_ordered =

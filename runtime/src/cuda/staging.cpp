@@ -6,12 +6,13 @@
 #include <utility>
 
 #include "runtime/src/cuda/event.h"
+#include "runtime/src/cuda/lifetime.h"
 
 namespace ndrt::inline v1::detail::cuda {
 namespace {
 
 // Pinning takes far longer than filling, so the buffer is kept for good. It grows to what has been needed.
-constinit std::mutex buffer_mutex;
+constinit Mutex buffer_mutex;
 constinit std::byte* buffer = nullptr;
 constinit std::int64_t half_bytes = 0;
 
@@ -61,8 +62,8 @@ class PinnedStaging final : public Staging {
 
  private:
   const DeviceCall& call_;
-  std::lock_guard<std::mutex> lock_;
-  Event copied_[2];
+  std::lock_guard<Mutex> lock_;
+  Event copied_[2] = {Event(call_.context().device_id()), Event(call_.context().device_id())};
   std::int64_t batches_ = 0;
   bool finished_ = false;
 };

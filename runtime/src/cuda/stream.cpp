@@ -15,25 +15,10 @@ std::vector<Stream*>& streams() {
 
 }  // namespace
 
-int DeviceSelection::select(int device) {
-  if (census().count == 1) return device;
-  int previous = 0;
-  check(cudaGetDevice(&previous), "starting CUDA");
-  if (previous != device) check(cudaSetDevice(device), "selecting a GPU");
-  return previous;
-}
-
-void DeviceSelection::restore(int device, int previous) noexcept {
-  if (previous != device) cudaSetDevice(previous);
-}
-
 Stream::Stream(int device, cudaStream_t handle) : device_(device), handle_(handle) {
   const RelaxedCaptureMode relaxed;
-  mark_ = std::make_shared<Event>();
-  captured_mark_ = std::make_unique<Event>();
-  void* memory = nullptr;
-  check(cudaHostAlloc(&memory, sizeof(StatusRecord), cudaHostAllocMapped | cudaHostAllocPortable), "starting CUDA");
-  status_ = new (memory) StatusRecord;
+  mark_ = std::make_shared<Event>(device);
+  captured_mark_ = std::make_unique<Event>(device);
 }
 
 bool Stream::is_named_by(int device, cudaStream_t handle) const {
@@ -47,7 +32,13 @@ void Stream::open() {
     // The handle may be a new stream's at a destroyed one's address, whose work still uses our free blocks.
     unsigned long long id = 0;
     check(cudaStreamGetId(handle_, &id), "entering a StreamScope");
-    if (id != id_) mark_->hold_back(handle_);
+    if (id != id_) {
+      int device = device_;
+      check(cudaStreamGetDevice(handle_, &device), "entering a StreamScope");
+      if (device != device_)
+        fail(ErrorKind::value, "the stream belongs to gpu({}), so it cannot take the work of gpu({})", device, device_);
+      mark_->hold_back(handle_);
+    }
     id_ = id;
   }
   ++open_scopes_;
@@ -63,7 +54,7 @@ void Stream::close() noexcept {
   } else {
     wait_for_rescue();  // The exit handler marks the stream itself, and needs the handle until it has.
   }
-  const std::lock_guard lock(scope_mutex_);
+  const ReentrantGuard lock(scope_mutex_);
   --open_scopes_;
 }
 
@@ -78,7 +69,7 @@ bool Stream::renew_mark() {
   }
   if (state.is_capturing) return false;
   // Whoever holds the old mark waits for that work alone. On a busy stream, a moving mark might never be reached.
-  if (mark_.use_count() > 1) mark_ = std::make_shared<Event>();
+  if (mark_.use_count() > 1) mark_ = std::make_shared<Event>(device_);
   mark_->record(handle);
   return true;
 }
@@ -104,16 +95,17 @@ bool Stream::is_capturing() {
   return CaptureState::of(handle_for_this_thread()).is_capturing;
 }
 
-void Stream::wait_for(Stream& other, const Capture* capture) {
-  const std::lock_guard lock(other.scope_mutex_);
-  other.renew_mark();
-  if (capture == nullptr) return other.mark_->hold_back(handle_);
-  if (other.marked_capture_ == capture->id) other.captured_mark_->hold_back(handle_);
+void Stream::hold_back(cudaStream_t waiter) {
+  const std::lock_guard lock(scope_mutex_);
+  renew_mark();
+  mark_->hold_back(waiter);
 }
 
-void Stream::collect_report() {
-  std::optional<Error> report = take_report(*status_);
-  if (!pending) pending = std::move(report);
+void Stream::wait_for(Stream& other, const Capture* capture) {
+  if (capture == nullptr) return other.hold_back(handle_);
+  const std::lock_guard lock(other.scope_mutex_);
+  other.renew_mark();
+  if (other.marked_capture_ == capture->id) other.captured_mark_->hold_back(handle_);
 }
 
 Stream& find_stream(int device, cudaStream_t handle) {

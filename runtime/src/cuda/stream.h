@@ -6,27 +6,11 @@
 #include <vector>
 
 #include "runtime/src/cuda/event.h"
+#include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/cuda/pool.h"
 #include "runtime/src/gpu.h"
 
 namespace ndrt::inline v1::detail::cuda {
-
-/// Makes a device current, and restores the caller's afterwards.
-class DeviceSelection {
- public:
-  explicit DeviceSelection(int device) : device_(device), previous_(select(device)) {}
-  ~DeviceSelection() { restore(device_, previous_); }
-  DeviceSelection(const DeviceSelection&) = delete;
-  DeviceSelection& operator=(const DeviceSelection&) = delete;
-
-  /// Returns the device that was current.
-  static int select(int device);
-  static void restore(int device, int previous) noexcept;
-
- private:
-  int device_;
-  int previous_;
-};
 
 /// What ndrt keeps for one CUDA stream. It is never destroyed, though the CUDA stream may be.
 class Stream {
@@ -36,7 +20,6 @@ class Stream {
 
   int device() const { return device_; }
   cudaStream_t handle() const { return handle_; }
-  StatusRecord* status() const { return status_; }
   /// Whether `handle`, passed by the calling thread, means this stream.
   bool is_named_by(int device, cudaStream_t handle) const;
 
@@ -51,15 +34,12 @@ class Stream {
   /// Makes later work on this stream wait for all that is queued on `other`. A graph cannot wait for work outside
   /// itself, so `capture`, which is this stream's, limits that to work in the same graph.
   void wait_for(Stream& other, const Capture* capture);
+  /// Makes later work on `waiter` wait for all that is queued here.
+  void hold_back(cudaStream_t waiter);
 
   // These need state_mutex().
-
-  /// Moves a kernel's report, if there is one, from the status record to `pending`.
-  void collect_report();
-  std::optional<Error> pending;
   FreeLists<Block> free_blocks;
-  FreeLists<Block> parked_blocks;  ///< Free, but a host's stream that we cannot name may still use them.
-  std::int64_t parked_bytes = 0;
+  std::shared_ptr<CheckBatch> checks;  ///< The latest.
 
  private:
   // These need scope_mutex_.
@@ -76,8 +56,7 @@ class Stream {
   // An event that a graph has captured is of no use outside it, so that has a mark of its own.
   std::unique_ptr<Event> captured_mark_;
   std::optional<unsigned long long> marked_capture_;
-  StatusRecord* status_ = nullptr;
-  std::mutex scope_mutex_;
+  Mutex scope_mutex_;
   int open_scopes_ = 0;
 };
 

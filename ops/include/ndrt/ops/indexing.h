@@ -6,12 +6,17 @@
 
 namespace ndrt::inline v1 {
 
-/// What an index outside its axis does. With `raise` it is an error, and a negative one counts from the end.
-enum class IndexMode { raise, clip, wrap };
+/// What an index below 0, or past the end of its axis, does.
+enum class IndexMode {
+  raise,   ///< A negative one counts from the end. Any other is an error.
+  clip,    ///< It stands for the nearer end.
+  wrap,    ///< It is taken modulo the extent.
+  strict,  ///< It is an error, since MXNet's default clips a negative one and NumPy's counts from the end.
+};
 
 struct TakeOptions {
   std::int64_t axis = 0;
-  IndexMode mode = IndexMode::raise;
+  IndexMode mode = IndexMode::strict;
 };
 
 /// The slices of `x` at `indices`, whose axes take the place of `axis`.
@@ -20,7 +25,7 @@ NDRT_API NDArray take(const NDArray& x, const NDArray& indices, const TakeOption
 struct PickOptions {
   std::int64_t axis = -1;
   bool keepdims = false;
-  IndexMode mode = IndexMode::raise;
+  IndexMode mode = IndexMode::strict;
 };
 
 /// One element of each line along an axis. `index` has the shape of `x`, with that axis left out or of extent 1.

@@ -8,7 +8,9 @@
 #include <ndrt/runtime/ndarray.h>
 #include <ndrt/runtime/reporter.h>
 
+#include <memory>
 #include <span>
+#include <vector>
 
 namespace ndrt::inline v1 {
 
@@ -26,6 +28,7 @@ struct InputDef {
   bool number = false;    ///< It may be a plain number, which stays on the host.
   bool dense = false;     ///< The kernel needs it dense, so dispatch copies it if it is not.
   bool saved = false;     ///< The gradient needs its values.
+  bool replaced = false;  ///< It is mutated, and nothing of its old values is read or left.
 };
 
 /// One op. It has either `infer` and a kernel per device, or `forward`. Its strings must live for good.
@@ -50,19 +53,37 @@ struct OpDef {
   bool in_place = false;         ///< The kernel may be given one array as both an input and an output.
   bool random = false;           ///< Each call gives other values, so a CUDA graph cannot capture it.
   bool several_outputs = false;  ///< There may be more than one. It only informs signatures and the manual.
+  OnBadValue on_bad_value = OnBadValue::writes_nan;
 };
 
-/// The inputs or outputs of a call: a braced list, a vector or a span. It owns nothing.
+/// The inputs or outputs of a call. Like a span, it refers to a named container. It keeps the arrays of a braced
+/// list or of a temporary container alive.
 class Arrays : public std::span<const NDArray> {
  public:
   using span::span;
-  Arrays(std::initializer_list<NDArray> arrays) : span(arrays.begin(), arrays.size()) {}
+  Arrays(std::span<const NDArray> arrays) : span(arrays) {}
+  Arrays(std::initializer_list<NDArray> arrays) : Arrays(std::make_shared<const Owned>(arrays)) {}
+  template <std::ranges::contiguous_range Temporary>
+    requires(!std::ranges::borrowed_range<Temporary> && !std::is_same_v<std::remove_cv_t<Temporary>, Arrays> &&
+             std::is_same_v<std::ranges::range_value_t<Temporary>, NDArray>)
+  Arrays(Temporary&& arrays)  // NOLINT(bugprone-forwarding-reference-overload): it excludes Arrays.
+      : Arrays(std::make_shared<const Owned>(arrays.begin(), arrays.end())) {}
+
+ private:
+  using Owned = std::vector<NDArray>;
+
+  explicit Arrays(std::shared_ptr<const Owned> owned) : span(*owned), owned_(std::move(owned)) {}
+
+  std::shared_ptr<const Owned> owned_;
 };
 
 namespace detail {
 
 class Dispatch;
+class Lineage;
 struct Node;
+
+using ArraySpan = std::span<const NDArray>;
 
 /// An options struct of any type, or none for the defaults.
 struct OptionsRef {
@@ -88,7 +109,7 @@ class NDRT_API OpCall {
   bool has_input(std::size_t i) const { return i < inputs_.size() && inputs_[i].defined(); }
 
  protected:
-  OpCall(const OpDef& op, const void* options, Arrays inputs) : op_(op), options_(options), inputs_(inputs) {}
+  OpCall(const OpDef& op, const void* options, ArraySpan inputs) : op_(op), options_(options), inputs_(inputs) {}
 
   static void check_options_type(const OpDef& op, const std::type_info& type);
   const NDArray& input_array(std::size_t i) const;
@@ -97,7 +118,7 @@ class NDRT_API OpCall {
 
   const OpDef& op_;
   const void* options_;
-  Arrays inputs_;
+  ArraySpan inputs_;
 };
 
 /// What inference and kernels share: views of the inputs, and a way to report bad values.
@@ -109,14 +130,17 @@ class NDRT_API ViewCall : public OpCall {
   std::int64_t plan() const { return plan_; }
 
   /// See Reporter. A report on the host is thrown as soon as the function returns.
-  Reporter reporter(ErrorKind kind, const char* message) const { return {status_, op_.name, kind, message}; }
+  Reporter reporter(ErrorKind kind, const char* message) const { return {status(), op_.name, kind, message}; }
 
  protected:
-  ViewCall(const OpDef& op, const void* options, Arrays inputs, Context context, StatusRecord* status)
+  ViewCall(const OpDef& op, const void* options, ArraySpan inputs, Context context, StatusRecord* status)
       : OpCall(op, options, inputs), context_(context), status_(status) {}
+
+  StatusRecord* status() const;
 
   Context context_;
   StatusRecord* status_;
+  Lineage* lineage_ = nullptr;  ///< A GPU kernel's record comes from here.
   std::int64_t plan_ = 0;
 };
 
@@ -159,7 +183,7 @@ class NDRT_API Inference : public detail::ViewCall {
     DType written_as;
   };
 
-  Inference(const OpDef& op, const void* options, Arrays inputs, Context context, detail::StatusRecord* status,
+  Inference(const OpDef& op, const void* options, detail::ArraySpan inputs, Context context, detail::StatusRecord* status,
             bool recorded)
       : ViewCall(op, options, inputs, context, status), recorded_(recorded) {}
 
@@ -195,14 +219,14 @@ class NDRT_API KernelCall : public detail::ViewCall {
  private:
   friend class detail::Dispatch;
 
-  KernelCall(const OpDef& op, const void* options, Arrays inputs, Context context, detail::StatusRecord* status)
+  KernelCall(const OpDef& op, const void* options, detail::ArraySpan inputs, Context context, detail::StatusRecord* status)
       : ViewCall(op, options, inputs, context, status) {}
 
   Reporter out_of_range() const {
     return reporter(ErrorKind::index, "its kernel used position {} on axis {} of a view, whose extent is {}");
   }
 
-  Arrays outputs_;
+  detail::ArraySpan outputs_;
   std::span<std::byte> workspace_;
   StreamHandle stream_ = nullptr;
 };
@@ -247,6 +271,12 @@ class NDRT_API Backward : public detail::OpCall {
 
 /// Runs an op with one output or none. If `out` is defined, the result is written there.
 NDRT_API NDArray call_op(const OpDef& op, Arrays inputs, detail::OptionsRef options = {}, const NDArray& out = {});
+
+/// Spares a braced list the copy that Arrays would keep.
+inline NDArray call_op(const OpDef& op, std::initializer_list<NDArray> inputs, detail::OptionsRef options = {},
+                       const NDArray& out = {}) {
+  return call_op(op, Arrays(inputs.begin(), inputs.size()), options, out);
+}
 
 /// Runs an op with any number of outputs. `out` is empty, or has an array for each.
 NDRT_API std::vector<NDArray> call_op_all(const OpDef& op, Arrays inputs, detail::OptionsRef options = {},

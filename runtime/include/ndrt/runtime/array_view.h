@@ -57,6 +57,7 @@ class NDRT_API ArrayView {
   DType dtype_;
   bool dense_;
   bool number_ = false;
+  bool broadcast_ = false;
   Shape shape_;
   Shape strides_;
 };

@@ -15,7 +15,7 @@ inline constexpr int kMaxDevices = 64;
 }  // namespace detail::cuda
 
 /// Sends this thread's work on one GPU to a stream of the caller's, in place of CUDA's legacy stream.
-/// The stream must outlive the scope, and is never touched after it. It may be capturing a CUDA graph. For the CPU
+/// The stream must be that GPU's and outlive the scope, and is never touched after it. It may be capturing a CUDA graph. For the CPU
 /// the scope does nothing.
 class NDRT_API StreamScope {
  public:
@@ -29,13 +29,13 @@ class NDRT_API StreamScope {
   detail::cuda::Stream* previous_ = nullptr;
 };
 
-/// The stream on which this thread's work for `context` is queued. Null for the CPU.
+/// The stream on which this thread's work for `context` is queued. Null for the CPU, and for cudaStreamLegacy.
 NDRT_API StreamHandle current_stream(Context context);
 
-/// Waits for all of ndrt's queued work, and throws the first error that a kernel has reported.
+/// Waits for all of ndrt's queued work, and throws the first bad value that no read has thrown.
 NDRT_API void waitall();
 
-/// Throws an error that a finished kernel has reported on one of this thread's current streams. Never waits.
+/// The same without the wait, for the kernels that have finished on this thread's current streams.
 NDRT_API void check_errors();
 
 /// Bounds the threads of CPU ops and of OpenBLAS. The default is OpenMP's.

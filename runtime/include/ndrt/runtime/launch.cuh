@@ -26,6 +26,8 @@ static void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shap
   cudaLaunchAttribute early;
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
+  // With --default-stream per-thread, a null stream would be this thread's own.
+  if (stream == nullptr) stream = cudaStreamLegacy;
   const cudaLaunchConfig_t config{shape.grid, shape.block, shape.shared_bytes, stream, &early, is_early ? 1U : 0U};
   const cudaError_t status = [&](const Parameters&... converted) {
     const void* addresses[] = {&converted..., nullptr};

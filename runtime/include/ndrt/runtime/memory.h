@@ -12,7 +12,7 @@ namespace ndrt::inline v1 {
 struct MemoryStats {
   std::int64_t in_use = 0;              ///< Held by live arrays and running ops.
   std::int64_t peak_in_use = 0;         ///< The most since the start or reset_peak_memory.
-  std::int64_t cached = 0;              ///< Free, and kept for reuse.
+  std::int64_t cached = 0;              ///< Free, and kept for reuse: at most the peak in use plus 64 MB.
   std::int64_t cache_hits = 0;          ///< Requests served from the cache.
   std::int64_t system_allocations = 0;  ///< Requests for cacheable sizes that went to the system or to CUDA.
 };
@@ -32,7 +32,7 @@ struct Allocator {
 };
 
 /// Takes the memory of new arrays and workspaces on `context` from `allocator`, or from ndrt's own pool again if it
-/// is empty. Memory always goes back to where it came from.
+/// is empty. Memory always goes back to where it came from. Printing, reading and saving never ask it for any.
 NDRT_API void set_allocator(Context context, Allocator allocator);
 
 }  // namespace ndrt::inline v1

@@ -40,9 +40,12 @@ class NDRT_API NDArray {
   NDArray& operator=(const Operand& source) &&;
 
   bool defined() const { return impl_ != nullptr; }
-  const Shape& shape() const;
+  const Shape& shape() const&;
+  /// A temporary's is a copy, so that it outlives the array.
+  Shape shape() const&& { return shape(); }
   /// In elements. They may be zero or negative.
-  const Shape& strides() const;
+  const Shape& strides() const&;
+  Shape strides() const&& { return strides(); }
   int ndim() const { return static_cast<int>(shape().size()); }
   std::int64_t size() const;
   std::int64_t nbytes() const { return size() * itemsize(dtype()); }
@@ -50,11 +53,11 @@ class NDRT_API NDArray {
   Context context() const;
   /// Whether the elements lie in row-major order with no gaps.
   bool is_dense() const;
-  /// False for read-only memory, and for a view whose elements share memory, as a broadcast's do.
+  /// False for read-only memory, for a broadcast and its views, and wherever elements share memory.
   bool is_writable() const;
 
   /// The elements' address on the array's context, valid in the order of the current stream. Throws unless
-  /// the array is dense and of type T.
+  /// the array is dense and of type T, and is not known to be spoiled by a bad value.
   template <Element T>
   const T* data() const {
     return static_cast<const T*>(dense_address(dtype_of<T>, false));
@@ -88,7 +91,7 @@ class NDRT_API NDArray {
     }
   }
 
-  /// Waits for the work that writes this array, and throws any error that its stream holds.
+  /// Waits for the work that writes this array, and throws if a bad value has spoiled it.
   void wait_to_read() const;
 
   // The members below compute or record, so ops/ defines them.
@@ -191,7 +194,7 @@ class NDRT_API Selection : public NDArray {
 };
 
 /// As MXNet prints an array: a newline, the values as NumPy lays them out, then `<NDArray 2x3 @gpu(0)>`.
-/// Printing never throws: a failure is described in the text, and a pending error stays pending.
+/// Printing never throws: a failure is described in the text, and so is a bad value that spoiled the array.
 NDRT_API std::string to_string(const NDArray& array);
 NDRT_API std::ostream& operator<<(std::ostream& out, const NDArray& array);
 

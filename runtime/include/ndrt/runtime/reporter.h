@@ -10,20 +10,36 @@ namespace ndrt::inline v1 {
 
 namespace detail {
 
-/// The first bad value that a stream's kernels met. A GPU's record is in host memory that the GPU can write.
+/// The first bad value that one call's kernels met. A GPU's record is in host memory that the GPU can write.
 struct StatusRecord {
   static constexpr int kMaxValues = 4;
 
+  NDRT_HOST_DEVICE bool has_failed() const { return *static_cast<const volatile unsigned*>(&failed) != 0; }
+  bool is_ready() const { return __atomic_load_n(&ready, __ATOMIC_ACQUIRE) != 0; }
+  /// Lets a later launch of a graph write its own values.
+  void reopen() {
+    __atomic_store_n(&ready, 0U, __ATOMIC_RELAXED);
+    __atomic_store_n(&claimed, 0U, __ATOMIC_RELEASE);
+  }
+
+  unsigned failed = 0;
   unsigned claimed = 0;
   unsigned ready = 0;
   ErrorKind kind = ErrorKind::value;
   unsigned real_mask = 0;  ///< Bit i is set if values[i] holds the bits of a double.
-  const char* op = nullptr;
-  const char* message = nullptr;
+  const char* op = "";
+  const char* message = "";
   std::int64_t values[kMaxValues] = {};
 };
 
 }  // namespace detail
+
+/// What becomes of the arrays that a kernel writes, when it reports a bad value.
+enum class OnBadValue {
+  writes_nan,       ///< The elements affected are NaN, or 0 if they are integers.
+  leaves_no_mark,   ///< They may look right.
+  changes_nothing,  ///< The inputs that it would have written keep their values.
+};
 
 /// Lets a kernel on either device report a bad value, such as an index out of range, in place of asserting.
 /// The kernel must then stay in bounds, and write NaN (integers: 0) to the outputs affected.
@@ -36,11 +52,11 @@ class Reporter {
 
   NDRT_HOST_DEVICE explicit operator bool() const { return record_ != nullptr; }
 
-  /// Records up to four numbers, unless an earlier report is still pending.
+  /// Records up to four numbers, unless the call has reported already.
   template <class... Values>
   NDRT_HOST_DEVICE void operator()(Values... values) const {
     static_assert(sizeof...(Values) <= detail::StatusRecord::kMaxValues);
-    if (!claim()) return;
+    if (record_ == nullptr || !claim()) return;
     record_->kind = kind_;
     record_->op = op_;
     record_->message = message_;
@@ -66,8 +82,11 @@ class Reporter {
   NDRT_HOST_DEVICE bool claim() const {
 #ifdef __CUDA_ARCH__
     // The plain read spares the bus an atomic from every thread when many values are bad.
-    return *static_cast<volatile unsigned*>(&record_->claimed) == 0 && atomicCAS(&record_->claimed, 0U, 1U) == 0;
+    if (record_->has_failed()) return false;
+    *static_cast<volatile unsigned*>(&record_->failed) = 1;
+    return atomicCAS(&record_->claimed, 0U, 1U) == 0;
 #else
+    __atomic_store_n(&record_->failed, 1U, __ATOMIC_RELAXED);
     return __atomic_exchange_n(&record_->claimed, 1U, __ATOMIC_ACQUIRE) == 0;
 #endif
   }

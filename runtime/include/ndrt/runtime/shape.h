@@ -11,10 +11,31 @@ namespace ndrt::inline v1 {
 
 inline constexpr int kMaxRank = 16;
 
+namespace detail {
+[[noreturn]] NDRT_API void throw_no_such_axis(std::int64_t axis, std::size_t rank);
+}  // namespace detail
+
 /// Extents or strides, outermost first. Used like a std::vector<int64_t> of at most kMaxRank entries.
 class Shape : public detail::InlineVector<std::int64_t, kMaxRank> {
  public:
   using InlineVector::InlineVector;
+
+  /// A negative axis counts from the end. One that the shape lacks throws.
+  constexpr std::int64_t& operator[](std::integral auto axis) { return begin()[checked(axis)]; }
+  constexpr const std::int64_t& operator[](std::integral auto axis) const { return begin()[checked(axis)]; }
+  constexpr std::int64_t& back() { return (*this)[-1]; }
+  constexpr const std::int64_t& back() const { return (*this)[-1]; }
+
+ private:
+  template <std::integral Integer>
+  constexpr std::size_t checked(Integer axis) const {
+    const auto given = static_cast<std::int64_t>(axis);
+    const auto place = static_cast<std::size_t>(given) + (std::is_signed_v<Integer> && given < 0 ? size() : 0);
+#ifndef __CUDA_ARCH__
+    if (place >= size()) detail::throw_no_such_axis(given, size());
+#endif
+    return place;
+  }
 };
 
 /// One axis or a list of them. Negative axes count from the end.

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <ndrt/runtime/execution.h>
+#include <ndrt/runtime/reporter.h>
+
+namespace ndrt::inline v1::detail::cuda {
+
+/// The records of a batch of checks, in host memory that every GPU can reach.
+struct CheckPage {
+  static constexpr int kSlots = 64;
+
+  StatusRecord records[kSlots];
+};
+
+/// Fails one check, in stream order, if any of some others has failed.
+struct Relay {
+  static constexpr int kMostPages = 16;
+
+  NDRT_INLINE bool has_failed(int slot) const {
+    bool any = false;
+    for (int i = 0; i < count; ++i) any |= ((slots[i] >> slot) & 1) != 0 && pages[i]->records[slot].has_failed();
+    return any;
+  }
+
+  /// `any` is whether has_failed holds for a slot.
+  NDRT_INLINE void conclude(bool any) const {
+    any |= record->has_failed() || (also != nullptr && *also != 0);
+    if (any) record->failed = 1;
+    if (history != nullptr) *history = *history << 1 | (any ? 1 : 0);
+  }
+
+  const CheckPage* pages[kMostPages];
+  std::uint64_t slots[kMostPages];
+  int count;
+  StatusRecord* record;
+  const std::uint64_t* also;  ///< Null, or a word that fails the check unless it is 0.
+  std::uint64_t* history;     ///< Null, or a word into which the outcome is shifted.
+};
+
+void launch_relay(StreamHandle stream, const Relay& relay);
+
+}  // namespace ndrt::inline v1::detail::cuda
