@@ -141,7 +141,7 @@ void infer_one_hot(Inference& call) {
   if (options.depth < 1) fail(ErrorKind::value, "expected a depth of 1 or more, got {}", options.depth);
   for (const double value : {options.on_value, options.off_value})
     check_fits(view_of(Operand(value)), options.dtype);
-  check_indices(call, 0, options.depth, kRaiseEvenIfNegative);
+  check_indices(call, 0, options.depth, IndexMode::strict);
   Shape shape = call.input(0).shape();
   shape.push_back(options.depth);
   call.output(shape, options.dtype);

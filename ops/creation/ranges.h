@@ -61,7 +61,7 @@ struct OneHotElement {
 template <class Device>
 void run_one_hot(const KernelCall& call) {
   const auto& options = call.options<OneHotInto>();
-  const AxisIndices indices(call, call.input(0), options.depth, kRaiseEvenIfNegative);
+  const AxisIndices indices(call, call.input(0), options.depth, IndexMode::strict);
   visit_domain<Domain::any>(options.dtype, [&]<class T>(T) {
     Device::for_each(call, call.output().size(),
                      OneHotElement<T>{indices, options.depth, convert<T>(options.on_value),

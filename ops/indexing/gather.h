@@ -32,7 +32,7 @@ class AxisIndices {
   NDRT_INLINE std::int64_t operator[](std::int64_t entry) const {
     const IndexValue index = reader_[entry];
     const bool any_serves = (mode_ == IndexMode::clip || mode_ == IndexMode::wrap) && index.is_whole && extent_ > 0;
-    if (!any_serves && !index.is_within(mode_ == kRaiseEvenIfNegative ? 0 : -extent_, extent_)) {
+    if (!any_serves && !index.is_within(mode_ == IndexMode::strict ? 0 : -extent_, extent_)) {
       index.report(reporter_, entry, extent_);
       return -1;
     }

@@ -113,7 +113,7 @@ std::vector<NDArray> sequence_last_forward(const Forward& call) {
   column.resize(x.ndim(), 1);
   // In float64, where a length of 0 cannot wrap round and a fraction stays one, so that both are reported.
   const NDArray last = reshape_exactly(lengths.detach().astype(DType::float64) - 1, column);
-  return {take_along_axis(x, broadcast_exactly(last, replace_axis(x.shape(), 0, {1})), 0, kRaiseEvenIfNegative)[0]};
+  return {take_along_axis(x, broadcast_exactly(last, replace_axis(x.shape(), 0, {1})), 0, IndexMode::strict)[0]};
 }
 
 constexpr OpDef kLast = {

@@ -103,7 +103,7 @@ std::vector<NDArray> embedding_forward(const Forward& call) {
   if (attrs.dtype && *attrs.dtype != weight.dtype()) {
     fail(ErrorKind::type, "expected a {} weight, got {}", *attrs.dtype, weight.dtype());
   }
-  return {take(weight, call.input(0), {.mode = kRaiseEvenIfNegative})};
+  return {take(weight, call.input(0), {.mode = IndexMode::strict})};
 }
 
 constexpr OpDef kEmbedding = {

@@ -72,7 +72,7 @@ NDArray SoftmaxCrossEntropyLoss::operator()(const NDArray& pred, const NDArray& 
   const NDArray log_probs = options_.from_logits ? widened(pred) : log_softmax(widened(pred), {options_.axis});
   const NDArray scores =
       options_.sparse_label
-          ? pick(log_probs, label, {.axis = options_.axis, .keepdims = true, .mode = detail::kRaiseEvenIfNegative})
+          ? pick(log_probs, label, {.axis = options_.axis, .keepdims = true, .mode = IndexMode::strict})
           : sum(weigh(log_probs, shaped_like(*this, label, pred)), options_.axis, {.keepdims = true});
   return with_dtype(mean_per_sample(weighted(scores, sample_weight, -1)),
                     result_dtype(pred, options_.sparse_label ? NDArray() : label, sample_weight));
