@@ -13,8 +13,8 @@ foreach(name libgomp.so.1 libopenblas.so.0)
 endforeach()
 
 # libgomp's also covers the Fortran runtime that OpenBLAS brings.
-foreach(package libbz2-1.0 libcli11-dev libfmt-dev libgomp1 libhwy-dev libopenblas0-pthread libssl3 libzip-dev
-                nlohmann-json3-dev)
+foreach(package libbz2-1.0 libcli11-dev libfmt-dev libgomp1 libhwy-dev libopenblas0-pthread libpcre2-dev libssl3
+                libzip-dev nlohmann-json3-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION licenses RENAME ${package}.txt OPTIONAL)
 endforeach()
 file(GLOB nanobind_license ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE)

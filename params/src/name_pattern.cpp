@@ -1,9 +1,7 @@
 #include "params/src/name_pattern.h"
 
-#include <pthread.h>
-
-#include <regex>
-#include <utility>
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
 
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
@@ -11,117 +9,103 @@
 namespace ndrt::inline v1::detail {
 namespace {
 
-// std::regex recurses, as it compiles and as it matches, and would overflow the stack.
-constexpr std::size_t kLongest = 4096;
-// Twice what compiling an opening bracket takes, which is the most of any byte.
-#ifdef __SANITIZE_ADDRESS__
-constexpr std::uintptr_t kStackPerPatternByte = 4096;
-#else
-constexpr std::uintptr_t kStackPerPatternByte = 1024;
-#endif
+// Compiling recurses for each bracket. Matching does not, but may backtrack without end.
+constexpr std::uint32_t kMostNesting = 100;
+constexpr std::uint32_t kMostSteps = 1'000'000;
+constexpr std::uint32_t kMostKibibytes = 32 << 10;
 
-std::uintptr_t top_of_stack() { return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)); }
-
-/// How far down this thread's stack may grow, with room left to throw.
-std::uintptr_t floor_of_stack() {
-  constexpr std::uintptr_t kRoomToThrow = 64 << 10;
-  thread_local const auto bounds = [] {
-    void* lowest = nullptr;
-    std::size_t bytes = 0;
-    if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
-      pthread_attr_getstack(&attributes, &lowest, &bytes);
-      pthread_attr_destroy(&attributes);
-    }
-    return std::pair(reinterpret_cast<std::uintptr_t>(lowest), bytes);
-  }();
-  // A fiber has a stack of its own, whose size we cannot know.
-  constexpr std::uintptr_t kAssumedBytes = 256 << 10;
-  return top_of_stack() - bounds.first < bounds.second ? bounds.first + kRoomToThrow
-                                                       : top_of_stack() - kAssumedBytes;
+template <class T>
+std::shared_ptr<T> owned(T* made, void (*release)(T*)) {
+  if (made == nullptr) throw std::bad_alloc();
+  return {made, release};
 }
 
-/// A position in a name. The matcher copies or compares one at each level, which is where its depth is checked.
-class Cursor {
- public:
-  using iterator_category = std::bidirectional_iterator_tag;
-  using value_type = char;
-  using difference_type = std::ptrdiff_t;
-  using pointer = const char*;
-  using reference = const char&;
+PCRE2_SPTR units_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data()); }
 
-  Cursor() = default;
-  explicit Cursor(const char* at) : at_(at), floor_(floor_of_stack()) {}
-  Cursor(const Cursor& other) : at_(other.checked()), floor_(other.floor_) {}
-  Cursor& operator=(const Cursor&) = default;
-  ~Cursor() = default;
-
-  reference operator*() const { return *at_; }
-  bool operator==(const Cursor& other) const { return checked() == other.at_; }
-  Cursor& operator++() { return ++at_, *this; }
-  Cursor& operator--() { return --at_, *this; }
-  Cursor operator++(int) { return std::exchange(*this, std::next(*this)); }
-  Cursor operator--(int) { return std::exchange(*this, std::prev(*this)); }
-
- private:
-  const char* checked() const {
-    if (top_of_stack() < floor_)
-      fail(ErrorKind::value, "a pattern is nested too deeply to match a name of this length; simplify it");
-    return at_;
-  }
-
-  const char* at_ = nullptr;
-  std::uintptr_t floor_ = 0;
-};
-
-std::pair<Cursor, Cursor> ends_of(std::string_view name) {
-  if (name.size() > kLongest)
-    fail(ErrorKind::value, "cannot match {} to a pattern: it has over {} bytes", quote(name), kLongest);
-  return {Cursor(name.begin()), Cursor(name.end())};
+std::string cause_of(int code) {
+  if (code == PCRE2_ERROR_NOMEMORY || code == PCRE2_ERROR_HEAP_FAILED) throw std::bad_alloc();
+  PCRE2_UCHAR text[256] = {};
+  pcre2_get_error_message(code, text, sizeof(text));
+  return reinterpret_cast<const char*>(text);
 }
 
-std::regex compile(const std::string& pattern) {
-  if (top_of_stack() < floor_of_stack() + pattern.size() * kStackPerPatternByte)
-    fail(ErrorKind::value, "the pattern {} is too long for this thread's stack", quote(pattern));
-  try {
-    return std::regex(pattern);
-  } catch (const std::regex_error& error) {
-    fail(ErrorKind::value, "{} is not a regular expression: {}", quote(pattern), error.what());
-  }
+std::shared_ptr<pcre2_code> compile(const std::string& pattern, bool as_characters) {
+  const auto context = owned(pcre2_compile_context_create(nullptr), pcre2_compile_context_free);
+  pcre2_set_parens_nest_limit(context.get(), kMostNesting);
+  // The first two give Unicode escapes and $ the meanings that they have in ECMAScript.
+  const std::uint32_t options =
+      PCRE2_ALT_BSUX | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C | (as_characters ? PCRE2_UTF | PCRE2_UCP : 0);
+  int error = 0;
+  PCRE2_SIZE place = 0;
+  pcre2_code* code = pcre2_compile(units_of(pattern), pattern.size(), options, &error, &place, context.get());
+  if (code == nullptr)
+    fail(ErrorKind::value, "{} is not a regular expression: {}", quote(pattern), cause_of(error));
+  return owned(code, pcre2_code_free);
 }
 
 }  // namespace
 
 struct NamePattern::Compiled {
-  std::regex expression;
+  explicit Compiled(const std::string& text)
+      : pattern(text),
+        code(compile(text, is_utf8(text))),
+        limits(owned(pcre2_match_context_create(nullptr), pcre2_match_context_free)) {
+    pcre2_set_match_limit(limits.get(), kMostSteps);
+    pcre2_set_heap_limit(limits.get(), kMostKibibytes);
+  }
+
+  /// A name that is not UTF-8 has no characters, so its bytes are matched.
+  std::shared_ptr<pcre2_code> code_for(std::string_view name) const {
+    return is_utf8(name) ? code : compile(pattern, false);
+  }
+
+  bool match(std::string_view name, std::uint32_t options, std::vector<std::string>* groups = nullptr) const {
+    const auto chosen = code_for(name);
+    const auto found = owned(pcre2_match_data_create_from_pattern(chosen.get(), nullptr), pcre2_match_data_free);
+    const int result =
+        pcre2_match(chosen.get(), units_of(name), name.size(), 0, options, found.get(), limits.get());
+    if (result == PCRE2_ERROR_NOMATCH) return false;
+    if (result < 0)
+      fail(ErrorKind::value, "cannot match {} to {}: {}; simplify the pattern", quote(name), quote(pattern),
+           cause_of(result));
+    if (groups == nullptr) return true;
+    groups->clear();
+    const PCRE2_SIZE* ends = pcre2_get_ovector_pointer(found.get());
+    for (std::uint32_t i = 0; i < pcre2_get_ovector_count(found.get()); ++i, ends += 2)
+      groups->emplace_back(ends[0] == PCRE2_UNSET ? "" : name.substr(ends[0], ends[1] - ends[0]));
+    return true;
+  }
+
+  std::string pattern;
+  std::shared_ptr<pcre2_code> code;
+  std::shared_ptr<pcre2_match_context> limits;
 };
 
-NamePattern::NamePattern(const std::string& pattern)
-    : compiled_(std::make_shared<Compiled>(Compiled{compile(pattern)})) {}
+NamePattern::NamePattern(const std::string& pattern) : compiled_(std::make_shared<Compiled>(pattern)) {}
 
-bool NamePattern::matches_start_of(std::string_view name) const {
-  const auto [begin, end] = ends_of(name);
-  return std::regex_search(begin, end, compiled_->expression, std::regex_constants::match_continuous);
-}
+bool NamePattern::matches_start_of(std::string_view name) const { return compiled_->match(name, PCRE2_ANCHORED); }
 
-bool NamePattern::is_found_in(std::string_view name) const {
-  const auto [begin, end] = ends_of(name);
-  return std::regex_search(begin, end, compiled_->expression);
-}
+bool NamePattern::is_found_in(std::string_view name) const { return compiled_->match(name, 0); }
 
 bool NamePattern::matches_all_of(std::string_view name, std::vector<std::string>& groups) const {
-  const auto [begin, end] = ends_of(name);
-  std::match_results<Cursor> match;
-  if (!std::regex_match(begin, end, match, compiled_->expression)) return false;
-  groups.assign(match.begin(), match.end());
-  return true;
+  return compiled_->match(name, PCRE2_ANCHORED | PCRE2_ENDANCHORED, &groups);
 }
 
 std::string NamePattern::replace_first(std::string_view name, const std::string& replacement) const {
-  const auto [begin, end] = ends_of(name);
-  std::string result;
-  std::regex_replace(std::back_inserter(result), begin, end, compiled_->expression, replacement,
-                     std::regex_constants::format_first_only);
-  return result;
+  const auto code = compiled_->code_for(name);
+  std::string result(name.size() + replacement.size() + 1, '\0');
+  while (true) {
+    PCRE2_SIZE length = result.size();
+    const int count = pcre2_substitute(code.get(), units_of(name), name.size(), 0,
+                                       PCRE2_SUBSTITUTE_UNSET_EMPTY | PCRE2_SUBSTITUTE_OVERFLOW_LENGTH, nullptr,
+                                       compiled_->limits.get(), units_of(replacement), replacement.size(),
+                                       reinterpret_cast<PCRE2_UCHAR*>(result.data()), &length);
+    if (count >= 0) return result.substr(0, length);
+    // Where the result is too long, it says how much room that needs.
+    if (count != PCRE2_ERROR_NOMEMORY || length == PCRE2_UNSET || length <= result.size())
+      fail(ErrorKind::value, "cannot rename {} with {}: {}", quote(name), quote(replacement), cause_of(count));
+    result.resize(length);
+  }
 }
 
 }  // namespace ndrt::inline v1::detail

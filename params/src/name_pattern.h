@@ -7,13 +7,13 @@
 
 namespace ndrt::inline v1::detail {
 
-/// A regular expression over names. <regex> is slow to compile, so only one file includes it.
+/// A regular expression in PCRE2's syntax, over the characters of names.
 class NamePattern {
  public:
   /// Throws if `pattern` is not one.
   explicit NamePattern(const std::string& pattern);
 
-  // These throw for a name that is too long to match, or would take too much of the stack.
+  // These throw if the match would take too much time or memory.
 
   bool matches_start_of(std::string_view name) const;
   bool is_found_in(std::string_view name) const;

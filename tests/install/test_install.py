@@ -114,11 +114,11 @@ def test_the_wheel_is_self_contained_and_serves_python_cmake_and_c(tool, wheel, 
 
     probe = "import ndrt; x = ndrt.nd.ones((99, 99)); x @ x; print(open('/proc/self/maps').read())"
     loaded = set(
-        re.findall(r"/\S*/lib(?:ndrt|fmt|hwy|zip|gomp|openblas|gfortran|quadmath)\S*", tool(python, "-c", probe))
+        re.findall(r"/\S*/lib(?:ndrt|fmt|hwy|zip|pcre2|gomp|openblas|gfortran|quadmath)\S*", tool(python, "-c", probe))
     )
     assert any("openblas" in path for path in loaded)
     (command,) = tmp_path.glob("venv/lib/*/site-packages/ndrt/bin/ndrt")
-    loaded |= set(re.findall(r"/\S*/lib(?:ndrt|fmt|hwy|zip|crypto|gomp)\S*", tool("ldd", command)))
+    loaded |= set(re.findall(r"/\S*/lib(?:ndrt|fmt|hwy|zip|pcre2|crypto|gomp)\S*", tool("ldd", command)))
     assert [path for path in loaded if not path.startswith(str(tmp_path))] == []
 
     def folder_of(flag):
