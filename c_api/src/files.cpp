@@ -7,8 +7,9 @@ using namespace ndrt;
 using namespace ndrt::detail::c;
 
 struct ndrt_file {
-  ndrt_file(const char* path, ndrt_device device, const char* limits)
-      : context(context_of(device)), file(text_of(path, "path"), file_limits(limits == nullptr ? "" : limits)) {
+  template <class Source>
+  ndrt_file(const Source& source, ndrt_device device, const char* limits)
+      : context(context_of(device)), file(source, file_limits(limits == nullptr ? "" : limits)) {
     for (const auto& [key, value] : file.metadata()) metadata.push_back({key.c_str(), value.c_str()});
   }
 
@@ -66,14 +67,21 @@ ndrt_status ndrt_save_as(const char* path, ndrt_format format, uint32_t flags, c
 
 ndrt_status ndrt_load(const char* path, ndrt_device device, ndrt_file** file) {
   return give(__func__, file, [&] {
-    auto opened = std::make_unique<ndrt_file>(path, device, nullptr);
+    auto opened = std::make_unique<ndrt_file>(text_of(path, "path"), device, nullptr);
     opened->loaded = opened->file.load_all(opened->context);
     return opened.release();
   });
 }
 
 ndrt_status ndrt_file_open(const char* path, ndrt_device device, const char* limits, ndrt_file** file) {
-  return give(__func__, file, [&] { return new ndrt_file(path, device, limits); });
+  return give(__func__, file, [&] { return new ndrt_file(text_of(path, "path"), device, limits); });
+}
+
+ndrt_status ndrt_file_open_bytes(const void* bytes, size_t size, ndrt_device device, const char* limits,
+                                 ndrt_file** file) {
+  return give(__func__, file, [&] {
+    return new ndrt_file(list_of(static_cast<const std::byte*>(bytes), size, "bytes"), device, limits);
+  });
 }
 
 ndrt_status ndrt_file_format(const ndrt_file* file, ndrt_format* format) {
@@ -96,7 +104,7 @@ ndrt_status ndrt_file_layout(const ndrt_file* file, size_t index, ndrt_dtype* dt
                              const int64_t** shape) {
   return guarded(__func__, [&] {
     const FileEntry& entry = present(file, "file").entry(index);
-    if (dtype != nullptr) *dtype = static_cast<ndrt_dtype>(entry.dtype);
+    if (dtype != nullptr) *dtype = entry.foreign_dtype.empty() ? static_cast<ndrt_dtype>(entry.dtype) : -1;
     if (ndim != nullptr) *ndim = entry.defined ? static_cast<int32_t>(entry.shape.size()) : -1;
     if (shape != nullptr) *shape = entry.shape.begin();
   });

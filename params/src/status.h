@@ -2,22 +2,18 @@
 
 #include <ndrt/runtime/error.h>
 
-#include <new>
-
 namespace ndrt::inline v1::detail {
 
-/// Made when the library loads, and never destroyed: there may be no memory to make it with when it is needed.
-const Error& out_of_memory_error() noexcept;
+/// For a handler: the current exception, in its own words.
+NDRT_API Status status_of_exception() noexcept;
 
 template <class Action>
 Status status_of(const Action& action) noexcept {
   try {
     action();
     return {};
-  } catch (const Error& error) {
-    return Status(error);
-  } catch (const std::exception&) {
-    return Status(out_of_memory_error());
+  } catch (...) {
+    return status_of_exception();
   }
 }
 

@@ -198,6 +198,26 @@ TEST_P(CApi, ListsAFileAndLoadsOneArray) {
   EXPECT_THAT(loaded.read(2), ElementsAre(1, 2));
 }
 
+TEST(CApiOnCpu, BytesOpenAndOnlyAForeignEntryFails) {
+  const std::string header = R"({"q":{"dtype":"F8_E5M2","shape":[1],"data_offsets":[4,5]},)"
+                             R"("w":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}})";
+  std::string bytes =
+      static_cast<char>(header.size()) + std::string(7, '\0') + header + std::string("\0\0\0\x40q", 5);
+  ndrt_file* file = nullptr;
+  EXPECT_STATUS(ndrt_file_open_bytes(bytes.data(), bytes.size(), NDRT_CPU, "arrays=1", &file), FORMAT,
+                "the limit is 1");
+  ASSERT_EQ(ndrt_file_open_bytes(bytes.data(), bytes.size(), NDRT_CPU, nullptr, &file), NDRT_OK);
+  bytes.assign(bytes.size(), 'x');
+  ndrt_dtype dtype = 0;
+  Array loaded;
+  EXPECT_OK(ndrt_file_layout(file, 0, &dtype, nullptr, nullptr));
+  EXPECT_EQ(dtype, -1);
+  EXPECT_STATUS(ndrt_file_find(file, "q", &loaded.handle), FORMAT, "F8_E5M2");
+  EXPECT_OK(ndrt_file_find(file, "w", &loaded.handle));
+  ndrt_file_free(file);
+  EXPECT_THAT(loaded.read(1), ElementsAre(2));
+}
+
 TEST(CApiOnCpu, AHostsAllocatorServesUntilItIsReplacedAndGetsEveryBlockBack) {
   static size_t held = 0;
   const auto allocate = [](void* limit, size_t bytes, void*) -> void* {
@@ -267,6 +287,7 @@ TEST(CApiOnCpu, EveryNullPointerIsAStatusThatNamesTheFunction) {
   EXPECT_REFUSED(ndrt_load, nullptr, NDRT_CPU, nullptr);
   EXPECT_REFUSED(ndrt_save_as, "x", NDRT_FORMAT_SAFETENSORS, 0, nullptr, &x.handle, 1, nullptr, 1);
   EXPECT_REFUSED(ndrt_file_open, "x", NDRT_CPU, nullptr, nullptr);
+  EXPECT_REFUSED(ndrt_file_open_bytes, "x", 1, NDRT_CPU, nullptr, nullptr);
   EXPECT_REFUSED(ndrt_file_format, nullptr, nullptr);
   EXPECT_REFUSED(ndrt_file_metadata, nullptr, nullptr, &count);
   EXPECT_REFUSED(ndrt_file_layout, nullptr, 0, nullptr, nullptr, nullptr);

@@ -9,10 +9,10 @@ target_compile_options(fuzzed_files PUBLIC -O1 -gline-tables-only -fsanitize=fuz
 target_link_libraries(fuzzed_files PUBLIC ndrt_runtime ndrt_json_library ndrt_zip_library)
 
 add_custom_target(fuzzers)
-foreach(format mxnet npy npz safetensors)
+foreach(format mxnet npy npz safetensors index)
   add_executable(fuzz_${format})
   ndrt_sources(fuzz_${format} reader.cpp)
-  target_compile_definitions(fuzz_${format} PRIVATE NDRT_FUZZED_FORMAT=${format})
+  target_compile_definitions(fuzz_${format} PRIVATE NDRT_FUZZED_FORMAT="${format}")
   target_link_libraries(fuzz_${format} PRIVATE fuzzed_files ndrt_runtime)
   target_link_options(fuzz_${format} PRIVATE -fsanitize=fuzzer ${sanitizers})
   add_dependencies(fuzzers fuzz_${format})

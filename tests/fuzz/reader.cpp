@@ -2,20 +2,21 @@
 // damaged in words that are safe to print.
 
 #include <ndrt/params/files.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <ndrt/runtime/from_host.h>
 
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
 
 #include "params/src/text.h"
+#include "tests/support/files.h"
 
 namespace {
 
 using namespace ndrt;
 
-constexpr FileFormat kFormat = FileFormat::NDRT_FUZZED_FORMAT;
+constexpr std::string_view kFormat = NDRT_FUZZED_FORMAT;
+constexpr bool kIsIndex = kFormat == "index";
 
 void require(bool holds, std::string_view what) {
   if (holds) return;
@@ -53,12 +54,16 @@ void repair_checksums(std::string& zip) {
   }
 }
 
-/// A file in memory with these bytes.
-std::string as_file(const std::string& bytes) {
-  static const int file = memfd_create("input", 0);
-  require(ftruncate(file, 0) == 0 && pwrite(file, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
-          "cannot write");
-  return "/proc/self/fd/" + std::to_string(file);
+/// An index with these bytes, beside two shards.
+ArrayFile open_index(const std::string& bytes, const FileLimits& limits) {
+  static const test::TemporaryFolder folder;
+  [[maybe_unused]] static const bool has_shards = [] {
+    save(folder / "1", {{"a", array({1}, cpu())}}, {.format = FileFormat::safetensors});
+    save(folder / "2", {{"b", array({2}, cpu())}}, {.format = FileFormat::safetensors});
+    return true;
+  }();
+  test::write_bytes(folder / "index.json", bytes);
+  return ArrayFile(folder / "index.json", limits);
 }
 
 void check_entry(const FileEntry& entry, const NDArray& array) {
@@ -74,14 +79,18 @@ void check_entry(const FileEntry& entry, const NDArray& array) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   std::string bytes(data, data + size);
-  if (kFormat == FileFormat::npz) repair_checksums(bytes);
+  if (kFormat == "npz") repair_checksums(bytes);
   try {
-    const ArrayFile file(as_file(bytes), {.rank = 20, .growth_floor = 1 << 20});
-    if (file.format() != kFormat) return -1;
+    const FileLimits limits{.rank = 20, .growth_floor = 1 << 20};
+    const ArrayFile file =
+        kIsIndex ? open_index(bytes, limits) : ArrayFile(std::as_bytes(std::span(bytes)), limits);
+    if (to_string(file.format()) != (kIsIndex ? "safetensors" : kFormat)) return -1;
     const NamedArrays arrays = file.load_all();
     for (std::size_t i = 0; i < arrays.size(); ++i) check_entry(file.entries()[i], arrays[i].array);
   } catch (const Error& error) {
-    require(error.kind() == ErrorKind::format && detail::printable(error.what()) == error.what(), error.what());
+    const bool lacks_shard = kIsIndex && error.kind() == ErrorKind::io;
+    require((error.kind() == ErrorKind::format || lacks_shard) && detail::printable(error.what()) == error.what(),
+            error.what());
   }
   return 0;
 }

@@ -80,6 +80,24 @@ def tensor(dtype, shape, begin, end):
     return {"dtype": dtype, "shape": shape, "data_offsets": [begin, end]}
 
 
+def write_shards(folder, shards, index=None, metadata=None):
+    """A Hugging Face model from dicts of float32 arrays. Returns the path of its index."""
+    folder.mkdir(exist_ok=True)
+    weight_map = {}
+    for number, arrays in enumerate(shards, 1):
+        file_name = f"model-{number:05}-of-{len(shards):05}.safetensors"
+        header, data = {"__metadata__": metadata or {"format": "pt"}}, b""
+        for name, array in arrays.items():
+            header[name] = tensor("F32", array.shape, len(data), len(data) + array.nbytes)
+            data += array.tobytes()
+            weight_map[name] = file_name
+        (folder / file_name).write_bytes(safetensors(header, data))
+    path = folder / "model.safetensors.index.json"
+    content = {"metadata": {"total_size": 0}, "weight_map": weight_map if index is None else index}
+    path.write_text(json.dumps(content, indent=2, sort_keys=True))
+    return path
+
+
 def samples():
     """By format."""
     flags = np.array([True, False])
@@ -115,3 +133,7 @@ if __name__ == "__main__":
         folder.mkdir(parents=True, exist_ok=True)
         for number, content in enumerate(contents):
             (folder / f"seed{number}").write_bytes(content)
+    # The fuzzer of the index has these two shards beside its input.
+    folder = Path(sys.argv[1]) / "index"
+    folder.mkdir(exist_ok=True)
+    (folder / "seed0").write_text('{"metadata": {"total_size": [8, null]}, "weight_map": {"a": "1", "b": "./2"}}')

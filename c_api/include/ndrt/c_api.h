@@ -218,18 +218,22 @@ NDRT_C_API ndrt_status ndrt_save_as(const char* path, ndrt_format format, uint32
                                     ndrt_array* const* arrays, size_t count, const ndrt_attr* metadata,
                                     size_t num_metadata);
 
-/* Loads every array of a file in any format, which its content decides. */
+/* Loads every array of a file in any format, which its content decides. `path` may also be a pipe, "-" for standard
+ * input, or the index.json or the folder of a Hugging Face model. */
 NDRT_C_API ndrt_status ndrt_load(const char* path, ndrt_device device, ndrt_file** file);
 /* Reads only the listing. An array is then loaded each time that it is asked for. `limits`, unless null, changes
  * what the file may ask of its reader: "growth=1000,name_bytes=10000". */
 NDRT_C_API ndrt_status ndrt_file_open(const char* path, ndrt_device device, const char* limits, ndrt_file** file);
+/* The same for a file in memory, which is copied. */
+NDRT_C_API ndrt_status ndrt_file_open_bytes(const void* bytes, size_t size, ndrt_device device, const char* limits,
+                                            ndrt_file** file);
 
 NDRT_C_API ndrt_status ndrt_file_format(const ndrt_file* file, ndrt_format* format);
 /* `metadata` is valid as long as the file is. */
 NDRT_C_API ndrt_status ndrt_file_metadata(const ndrt_file* file, const ndrt_attr** metadata, size_t* count);
 NDRT_C_API ndrt_status ndrt_file_size(const ndrt_file* file, size_t* count);
-/* `shape` is valid as long as the file is. `ndim` is -1 where MXNet saved a handle without storage. Any of the
- * three may be null. */
+/* `shape` is valid as long as the file is. `ndim` is -1 where MXNet saved a handle without storage. `dtype` is
+ * -1 where ndrt lacks it, and then the array cannot be loaded. Any of the three may be null. */
 NDRT_C_API ndrt_status ndrt_file_layout(const ndrt_file* file, size_t index, ndrt_dtype* dtype, int32_t* ndim,
                                         const int64_t** shape);
 /* `name` is valid as long as the file is, and empty in a plain list. `array` is a new handle, or null where MXNet

@@ -1,13 +1,12 @@
 #include "params/src/files/file_io.h"
 
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <algorithm>
 #include <cerrno>
-#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <system_error>
 
@@ -15,11 +14,8 @@
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1::detail {
-namespace {
 
-constinit std::atomic<unsigned> names_tried = 0;
-
-[[noreturn]] void fail_with_errno(const char* action, const std::filesystem::path& path) {
+void fail_with_errno(const char* action, const std::filesystem::path& path) {
   const int code = errno;
   throw Error(
       ErrorKind::io,
@@ -27,37 +23,76 @@ constinit std::atomic<unsigned> names_tried = 0;
       code);
 }
 
-/// The file that a write to `path` would reach, which need not exist yet.
-std::filesystem::path follow_links(std::filesystem::path path) {
-  constexpr int kMostLinks = 40;
-  std::error_code not_a_link;
-  for (int hop = 0; hop < kMostLinks; ++hop) {
-    const std::filesystem::path next = std::filesystem::read_symlink(path, not_a_link);
-    if (not_a_link) break;
-    path = path.parent_path() / next;
-  }
-  return path;
-}
-
-}  // namespace
-
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-InputFile::InputFile(const std::filesystem::path& path) : path_(path) {
-  // Checked before opening, since opening a pipe would wait for a writer.
-  struct stat info{};
-  if (stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
-    fail(ErrorKind::io, "cannot read '{}': it is not a regular file", printable(path.string()));
-  }
-  file_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file_ || fstat(file_.get(), &info) != 0) fail_with_errno("read", path);
-  size_ = info.st_size;
+Descriptor open_scratch_file() {
+  const char* const chosen = std::getenv("TMPDIR");
+  const std::filesystem::path folder = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  std::string name = folder / "ndrt-XXXXXX";
+  Descriptor file(mkostemp(name.data(), O_CLOEXEC));
+  if (!file) fail_with_errno("make a temporary file in", folder);
+  unlink(name.c_str());
+  return file;
 }
 
-void InputFile::require(std::uint64_t bytes, std::string_view what) const {
-  if (bytes > static_cast<std::uint64_t>(remaining())) {
+bool write_all_at(const Descriptor& file, std::int64_t offset, const void* source, std::int64_t bytes) {
+  for (std::int64_t done = 0; done < bytes;) {
+    const ssize_t put = pwrite(file.get(), static_cast<const char*>(source) + done, bytes - done, offset + done);
+    if (put == 0 || (put < 0 && errno != EINTR)) return false;
+    done += std::max<ssize_t>(put, 0);
+  }
+  return true;
+}
+
+InputFile::InputFile(const std::filesystem::path& path) : path_(path == kStandardStream ? "<stdin>" : path) {
+  const bool is_standard = path == kStandardStream;
+  file_ =
+      Descriptor(is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat info{};
+  if (!file_ || fstat(file_.get(), &info) != 0) fail_with_errno("read", path_);
+  if (S_ISREG(info.st_mode) && !is_standard) {
+    is_on_disk_ = true;
+    size_ = info.st_size;
+    written_ = info.st_mtim;
+    return;
+  }
+  pull_ = [stream = std::make_shared<Descriptor>(std::move(file_)), name = path_](char* destination,
+                                                                                  std::int64_t most) {
+    const ssize_t got = TEMP_FAILURE_RETRY(::read(stream->get(), destination, most));
+    if (got < 0) fail_with_errno("read", name);
+    return got;
+  };
+  file_ = open_scratch_file();
+}
+
+InputFile::InputFile(std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+    : path_("<bytes>"), memory_(bytes.data()), owner_(std::move(owner)), size_(std::ssize(bytes)) {}
+
+InputFile::InputFile(Pull pull) : path_("<stream>"), file_(open_scratch_file()), pull_(std::move(pull)) {}
+
+std::int64_t InputFile::available(std::uint64_t bytes) {
+  const auto wanted = static_cast<std::int64_t>(std::min<std::uint64_t>(bytes, INT64_MAX));
+  std::vector<char> piece;
+  while (pull_ && remaining() < wanted) {
+    piece.resize(std::min(wanted - remaining(), kStreamPieceBytes));
+    const std::int64_t got = pull_(piece.data(), std::ssize(piece));
+    if (got == 0) let_go_of_stream();
+    if (!write_all_at(file_, size_, piece.data(), got)) fail_with_errno("keep a temporary copy of", path_);
+    size_ += got;
+  }
+  return std::min(wanted, remaining());
+}
+
+std::string InputFile::peek(std::int64_t bytes) {
+  std::string text(available(bytes), '\0');
+  read_at(offset_, text.data(), std::ssize(text));
+  return text;
+}
+
+void InputFile::require(std::uint64_t bytes, std::string_view what) {
+  if (bytes > static_cast<std::uint64_t>(available(bytes))) {
     reject(offset_, fmt::format("the file is cut short or damaged: {} needs {} bytes, but {} are left", what, bytes,
                                 remaining()));
   }
@@ -80,6 +115,10 @@ void InputFile::read(void* destination, std::int64_t bytes, std::string_view wha
 }
 
 void InputFile::read_at(std::int64_t offset, void* destination, std::int64_t bytes) const {
+  if (memory_ != nullptr) {
+    std::copy_n(memory_ + offset, bytes, static_cast<std::byte*>(destination));
+    return;
+  }
   for (std::int64_t done = 0; done < bytes;) {
     const ssize_t got = pread(file_.get(), static_cast<char*>(destination) + done, bytes - done, offset + done);
     if (got < 0 && errno != EINTR) fail_with_errno("read", path_);
@@ -91,111 +130,20 @@ void InputFile::read_at(std::int64_t offset, void* destination, std::int64_t byt
   }
 }
 
+void InputFile::require_unchanged() const {
+  struct stat info{};
+  if (!is_on_disk_ || fstat(file_.get(), &info) != 0) return;
+  if (info.st_size != size_ || info.st_mtim.tv_sec != written_.tv_sec || info.st_mtim.tv_nsec != written_.tv_nsec)
+    fail(ErrorKind::io, "cannot read '{}': it has changed since it was opened; open it again",
+         printable(path_.string()));
+}
+
 void InputFile::reject(std::string_view cause) const {
   fail(ErrorKind::format, "cannot read '{}': {}", printable(path_.string()), cause);
 }
 
 void InputFile::reject(std::int64_t offset, std::string_view cause) const {
   fail(ErrorKind::format, "cannot read '{}' at byte {}: {}", printable(path_.string()), offset, cause);
-}
-
-template <class Create>
-bool AtomicFile::claim_name(const Create& create) {
-  while (true) {
-    std::filesystem::path name = folder_ / fmt::format(".ndrt-{}-{}.tmp", getpid(), names_tried++);
-    if (create(name.c_str())) {
-      temporary_ = std::move(name);
-      return true;
-    }
-    if (errno != EEXIST) return false;
-  }
-}
-
-AtomicFile::AtomicFile(const std::filesystem::path& path)
-    : given_(path), target_(follow_links(path)), folder_(target_.parent_path() / ".") {
-  struct stat old{};
-  const bool exists = stat(path.c_str(), &old) == 0;
-  check(exists || errno == ENOENT);
-  if (exists && !S_ISREG(old.st_mode))
-    fail(ErrorKind::io, "cannot write '{}': it is not a regular file", printable(path.string()));
-  // A rename would replace even a file that is protected from writing.
-  check(!exists || access(target_.c_str(), W_OK) == 0);
-  file_ = Descriptor(open(folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
-  if (!file_) open_named();
-  if (exists) fchmod(file_.get(), old.st_mode & 0777);
-}
-
-AtomicFile::~AtomicFile() {
-  if (!temporary_.empty()) unlink(temporary_.c_str());
-}
-
-void AtomicFile::open_named() {
-  check(claim_name([&](const char* name) {
-    file_ = Descriptor(open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    return static_cast<bool>(file_);
-  }));
-}
-
-void AtomicFile::give_name() {
-  const std::string self = fmt::format("/proc/self/fd/{}", file_.get());
-  if (claim_name(
-          [&](const char* name) { return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0; }))
-    return;
-  // There is no /proc, or links are forbidden, so the bytes are copied.
-  const Descriptor nameless = std::move(file_);
-  struct stat info{};
-  check(fstat(nameless.get(), &info) == 0);
-  open_named();
-  fchmod(file_.get(), info.st_mode & 0777);
-  for (off_t done = 0; done < info.st_size;)
-    check(sendfile(file_.get(), nameless.get(), &done, info.st_size - done) > 0);
-  check(fsync(file_.get()) == 0);
-}
-
-void AtomicFile::check(bool succeeded) const {
-  if (!succeeded) fail_with_errno("write", given_);
-}
-
-void AtomicFile::write_at(std::int64_t offset, const void* source, std::int64_t bytes) const {
-  for (std::int64_t done = 0; done < bytes;) {
-    const ssize_t put = pwrite(file_.get(), static_cast<const char*>(source) + done, bytes - done, offset + done);
-    check(put > 0 || (put < 0 && errno == EINTR));
-    done += std::max<ssize_t>(put, 0);
-  }
-}
-
-void AtomicFile::flush() {
-  write_at(offset_ - buffered_, buffer_.data(), buffered_);
-  buffered_ = 0;
-}
-
-void AtomicFile::write(const void* source, std::int64_t bytes) {
-  if (buffered_ + bytes > std::ssize(buffer_)) flush();
-  if (bytes > std::ssize(buffer_)) {
-    write_at(offset_, source, bytes);
-  } else if (bytes > 0) {
-    std::memcpy(buffer_.data() + buffered_, source, bytes);
-    buffered_ += bytes;
-  }
-  offset_ += bytes;
-  size_ = std::max(size_, offset_);
-}
-
-void AtomicFile::seek(std::int64_t offset, int whence) {
-  flush();
-  offset_ = offset + (whence == SEEK_SET ? 0 : whence == SEEK_CUR ? offset_ : size_);
-}
-
-void AtomicFile::commit() {
-  flush();
-  check(fsync(file_.get()) == 0);
-  if (temporary_.empty()) give_name();
-  check(close(file_.release()) == 0);
-  check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
-  temporary_.clear();
-  // This makes the rename itself survive a power cut. Some file systems refuse, and the save stands anyway.
-  if (const Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); folder)
-    fsync(folder.get());
 }
 
 }  // namespace ndrt::inline v1::detail

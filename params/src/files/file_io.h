@@ -3,7 +3,11 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <ctime>
 #include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -30,21 +34,53 @@ class Descriptor {
   int number_;
 };
 
-/// A regular file, read with a cursor that can never pass its end.
+/// As a path, it stands for standard input or output.
+inline constexpr std::string_view kStandardStream = "-";
+
+/// How much is copied at a time.
+inline constexpr std::int64_t kStreamPieceBytes = 1 << 20;
+
+[[noreturn]] void fail_with_errno(const char* action, const std::filesystem::path& path);
+
+/// A file without a name in the folder for temporary files.
+Descriptor open_scratch_file();
+
+/// Returns false, with errno set, if it fails.
+bool write_all_at(const Descriptor& file, std::int64_t offset, const void* source, std::int64_t bytes);
+
+/// A file, read with a cursor that can never pass its end. A stream is copied to a scratch file only as far as the
+/// cursor asks, so one that is foreign or over a limit is refused even if it never ends.
 class InputFile {
  public:
-  explicit InputFile(const std::filesystem::path& path);
+  /// Reads up to `most` bytes of a stream, and returns how many: 0 at its end.
+  using Pull = std::function<std::int64_t(char* destination, std::int64_t most)>;
 
+  explicit InputFile(const std::filesystem::path& path);
+  InputFile(std::span<const std::byte> bytes, std::shared_ptr<const void> owner);
+  explicit InputFile(Pull pull);
+
+  /// Or, for messages, what stands in for one.
   const std::filesystem::path& path() const { return path_; }
+  /// Whether `path` names a regular file.
+  bool is_on_disk() const { return is_on_disk_; }
+  /// If not, `size` and `remaining` count only what has been taken from the stream.
+  bool has_known_size() const { return !pull_; }
   std::int64_t size() const { return size_; }
   std::int64_t offset() const { return offset_; }
   std::int64_t remaining() const { return size_ - offset_; }
   /// `offset` must lie in the file.
   void seek(std::int64_t offset) { offset_ = offset; }
 
+  /// How many of the next `bytes` there are.
+  std::int64_t available(std::uint64_t bytes);
+  /// Those bytes. It leaves the cursor alone.
+  std::string peek(std::int64_t bytes);
+  /// The file ends where its stream has got to.
+  void let_go_of_stream() { pull_ = nullptr; }
+
   // `what` names the bytes, for the error if the file ends before they do.
 
-  void require(std::uint64_t bytes, std::string_view what) const;
+  void require(std::uint64_t bytes, std::string_view what);
   void read(void* destination, std::int64_t bytes, std::string_view what);
 
   template <class T>
@@ -57,6 +93,9 @@ class InputFile {
   /// Leaves the cursor alone, so any thread may call it.
   void read_at(std::int64_t offset, void* destination, std::int64_t bytes) const;
 
+  /// Throws if the file has been written to since it was opened, for then its listing is no guide to its bytes.
+  void require_unchanged() const;
+
   /// These throw a format error that names the file.
   [[noreturn]] void reject(std::string_view cause) const;
   [[noreturn]] void reject(std::int64_t offset, std::string_view cause) const;
@@ -64,56 +103,17 @@ class InputFile {
  private:
   std::filesystem::path path_;
   Descriptor file_;
+  Pull pull_;
+  const std::byte* memory_ = nullptr;  ///< In place of `file_`.
+  std::shared_ptr<const void> owner_;
+  bool is_on_disk_ = false;
+  std::timespec written_ = {};
   std::int64_t size_ = 0;
   std::int64_t offset_ = 0;
   // Headers are read a few bytes at a time, out of this part of the file.
-  std::array<char, 1024> window_;
+  std::array<char, 1024> window_ = {};
   std::int64_t window_start_ = 0;
   std::int64_t window_end_ = 0;
-};
-
-/// Writes to a temporary file beside the target. Unless `commit` succeeds, the target stays as it was. Where the
-/// file system allows, the temporary has no name until then, so a process that is killed leaves nothing behind.
-class AtomicFile {
- public:
-  explicit AtomicFile(const std::filesystem::path& path);
-  ~AtomicFile();
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-
-  void write(const void* source, std::int64_t bytes);
-  void write_text(std::string_view text) { write(text.data(), std::ssize(text)); }
-
-  template <class T>
-  void write(const T& value) {
-    write(&value, sizeof(T));
-  }
-
-  std::int64_t offset() const { return offset_; }
-  /// As fseek.
-  void seek(std::int64_t offset, int whence);
-
-  void commit();
-
- private:
-  void check(bool succeeded) const;
-  /// Calls `create` with fresh names beside the target until one is not taken, and keeps that name.
-  template <class Create>
-  bool claim_name(const Create& create);
-  void open_named();
-  void give_name();
-  void write_at(std::int64_t offset, const void* source, std::int64_t bytes) const;
-  void flush();
-
-  std::filesystem::path given_;
-  std::filesystem::path target_;
-  std::filesystem::path folder_;  ///< Made early, since nothing may fail once the target is replaced.
-  std::filesystem::path temporary_;
-  Descriptor file_;
-  std::int64_t offset_ = 0;
-  std::int64_t size_ = 0;
-  std::array<char, 8192> buffer_;  ///< Its first `buffered_` bytes belong just before `offset_`.
-  std::int64_t buffered_ = 0;
 };
 
 }  // namespace ndrt::inline v1::detail

@@ -1,7 +1,10 @@
 // The public functions.
 
 #include <algorithm>
+#include <istream>
 #include <numeric>
+#include <ostream>
+#include <system_error>
 
 #include "params/src/files/loading.h"
 #include "params/src/files/saving.h"
@@ -14,13 +17,36 @@ namespace {
 
 using detail::fail;
 
+/// Made when the library loads, and never destroyed: there may be no memory to make it with when it is needed.
 const Error* const kOutOfMemory = new Error(ErrorKind::out_of_memory, "the host is out of memory");
 
 constexpr std::string_view kFormatNames[] = {"mxnet", "npz", "npy", "safetensors"};
 
+std::shared_ptr<const detail::OpenFile> open_shared(detail::InputFile input, const FileLimits& limits) {
+  auto file = std::make_shared<detail::OpenFile>(std::move(input), limits);
+  file->input.let_go_of_stream();
+  return file;
+}
+
 }  // namespace
 
-const Error& detail::out_of_memory_error() noexcept { return *kOutOfMemory; }
+Status detail::status_of_exception() noexcept try {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return Status(error);
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::system_error& error) {
+    return Status(Error(ErrorKind::io, error.what(), error.code().value()));
+  } catch (const std::exception& error) {
+    return Status(Error(ErrorKind::state, error.what()));
+  } catch (...) {
+    return Status(Error(ErrorKind::state, "an exception of unknown type was thrown"));
+  }
+} catch (const std::bad_alloc&) {
+  return Status(*kOutOfMemory);
+}
 
 bool NamedArrays::contains(std::string_view name) const {
   return std::ranges::find(*this, name, &NamedArray::name) != end();
@@ -53,7 +79,7 @@ std::string to_string(StorageType storage) {
   return storage == StorageType::csr ? "csr" : "row_sparse";
 }
 
-void save(const std::filesystem::path& path, const NamedArrays& arrays, const FileOptions& options) {
+detail::Outgoing detail::outgoing_of(const NamedArrays& arrays, const FileOptions& options) {
   detail::Outgoing outgoing{
       .has_names = std::ranges::any_of(arrays, [](const NamedArray& entry) { return !entry.name.empty(); }),
       .options = options,
@@ -68,7 +94,18 @@ void save(const std::filesystem::path& path, const NamedArrays& arrays, const Fi
     entry.dtype = array.dtype();
     entry.nbytes = array.nbytes();
   }
-  detail::write_file(path, outgoing);
+  return outgoing;
+}
+
+void save(const std::filesystem::path& path, const NamedArrays& arrays, const FileOptions& options) {
+  detail::write_file(path, detail::outgoing_of(arrays, options));
+}
+
+void save(std::ostream& stream, const NamedArrays& arrays, const FileOptions& options) {
+  const auto push = [&](std::string_view bytes) {
+    if (!stream.write(bytes.data(), std::ssize(bytes)).flush()) fail(ErrorKind::io, "cannot write to the stream");
+  };
+  detail::write_stream(push, detail::outgoing_of(arrays, options));
 }
 
 void save(const std::filesystem::path& path, const std::vector<NDArray>& arrays, const FileOptions& options) {
@@ -82,7 +119,24 @@ Status try_save(const std::filesystem::path& path, const NamedArrays& arrays, co
 }
 
 ArrayFile::ArrayFile(const std::filesystem::path& path, const FileLimits& limits)
-    : file_(std::make_shared<detail::OpenFile>(path, limits)) {}
+    : file_(open_shared(detail::open_input(path), limits)) {}
+
+ArrayFile::ArrayFile(std::span<const std::byte> bytes, const FileLimits& limits,
+                     std::shared_ptr<const void> owner) {
+  if (owner == nullptr) {
+    const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+    bytes = *copy;
+    owner = copy;
+  }
+  file_ = open_shared({bytes, std::move(owner)}, limits);
+}
+
+ArrayFile::ArrayFile(std::istream& stream, const FileLimits& limits) {
+  if (!stream) fail(ErrorKind::io, "cannot read from the stream: it has failed, or was never opened");
+  // Through its buffer, so that the stream swallows no exception.
+  const auto pull = [&](char* destination, std::int64_t most) { return stream.rdbuf()->sgetn(destination, most); };
+  file_ = open_shared(detail::InputFile(detail::InputFile::Pull(pull)), limits);
+}
 
 FileFormat ArrayFile::format() const { return file_->format; }
 const std::vector<FileEntry>& ArrayFile::entries() const { return file_->entries; }
@@ -106,5 +160,10 @@ NamedArrays ArrayFile::load_all(Context context) const {
 }
 
 NamedArrays load(const std::filesystem::path& path, Context context) { return ArrayFile(path).load_all(context); }
+
+NamedArrays load(std::span<const std::byte> bytes, Context context) {
+  // They outlive this call, so an owner that does nothing spares the copy.
+  return ArrayFile(bytes, file_limits(), {bytes.data(), [](const void*) {}}).load_all(context);
+}
 
 }  // namespace ndrt::inline v1

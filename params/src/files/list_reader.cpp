@@ -89,7 +89,7 @@ class RecordReader {
   }
 
   void step_over(Part& part, const Shape& shape) {
-    if (part.bytes() > input_.remaining())
+    if (part.bytes() > input_.available(part.bytes()))
       input_.require(part.bytes(), fmt::format("array {} ({}, shape {})", file_.entries.size(), part.dtype, shape));
     part.offset = input_.offset();
     input_.seek(part.offset + part.bytes());
@@ -110,8 +110,9 @@ void read_names(OpenFile& file) {
   file.has_names = count != 0;
   for (std::size_t i = 0; i < count; ++i) {
     const auto length = input.read<std::uint64_t>("a name's length");
-    input.require(length, "a name");
+    if (input.has_known_size()) input.require(length, "a name");
     check_limit(file.limits, &FileLimits::name_bytes, length, "a name has {} bytes");
+    input.require(length, "a name");
     std::string& name = file.entries[i].name;
     name.resize(length);
     input.read(name.data(), std::ssize(name), "a name");
@@ -126,7 +127,7 @@ void list_mxnet(OpenFile& file) {
   input.read<std::uint64_t>("the header");
   const auto count = input.read<std::uint64_t>("the number of arrays");
   constexpr std::uint64_t kShortestRecord = 4;
-  if (count > static_cast<std::uint64_t>(input.remaining()) / kShortestRecord) {
+  if (input.has_known_size() && count > static_cast<std::uint64_t>(input.remaining()) / kShortestRecord) {
     input.reject(input.offset() - 8,
                  fmt::format("the file is cut short or damaged: {} arrays cannot fit in the {} bytes left", count,
                              input.remaining()));
@@ -134,8 +135,6 @@ void list_mxnet(OpenFile& file) {
   check_limit(file.limits, &FileLimits::arrays, count, "it has {} arrays");
   while (file.entries.size() < count) RecordReader(file).read();
   read_names(file);
-  if (input.remaining() > 0)
-    input.reject(input.offset(), fmt::format("{} bytes follow the last name", input.remaining()));
 }
 
 }  // namespace ndrt::inline v1::detail

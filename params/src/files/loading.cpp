@@ -96,6 +96,15 @@ void stream_to_gpu(const DeviceCall& call, const OpenFile& file, std::span<const
   staging->finish();
 }
 
+/// For after they have been read.
+void require_unchanged(const OpenFile& file, std::span<const std::size_t> indices) {
+  const InputFile* checked = nullptr;
+  for (const std::size_t index : indices) {
+    const InputFile& input = file.holder_of(file.stored[index].values);
+    if (std::exchange(checked, &input) != &input) input.require_unchanged();
+  }
+}
+
 /// The entry that `memory` holds in the file's order.
 NDArray as_stored(const NDArray& memory, const FileEntry& entry, const Stored& where) {
   Shape shape = entry.shape;
@@ -117,8 +126,10 @@ PartReader::PartReader(const OpenFile& file, const Part& part) : file_(file), re
 
 void PartReader::read(std::byte* destination, std::int64_t count) {
   const std::int64_t bytes = count * itemsize(rest_.dtype);
-  member_ ? member_->read(destination, bytes) : file_.input.read_at(rest_.offset, destination, bytes);
+  member_ ? member_->read(destination, bytes) : file_.holder_of(rest_).read_at(rest_.offset, destination, bytes);
   rest_.offset += bytes;
+  rest_.count -= count;
+  if (member_ && rest_.count == 0) member_->finish();
   if (rest_.swapped) visit_word(rest_.dtype, [&]<class Word>(Word) { swap_bytes<Word>(destination, count); });
   // Any other byte in a C++ bool is undefined behaviour.
   if (rest_.dtype == DType::bool_)
@@ -140,7 +151,7 @@ std::int64_t StoredIndices::next() {
 }
 
 std::vector<NDArray> load_entries(const OpenFile& file, std::span<const std::size_t> indices, Context context) {
-  file.check_growth(indices);
+  file.check_loadable(indices);
   const DeviceCall call(context);
   call.refuse_in_capture("load a file");
   std::vector<NDArray> arrays;
@@ -161,6 +172,7 @@ std::vector<NDArray> load_entries(const OpenFile& file, std::span<const std::siz
     if (call.on_gpu()) transfer(array, on_host);
   }
   call.on_gpu() ? stream_to_gpu(call, file, pieces) : PieceReader(file).read(pieces);
+  require_unchanged(file, indices);
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const Stored& where = file.stored[indices[i]];
     if (where.column_major) arrays[i] = dense_copy(as_stored(arrays[i], file.entries[indices[i]], where));
@@ -168,8 +180,20 @@ std::vector<NDArray> load_entries(const OpenFile& file, std::span<const std::siz
   return arrays;
 }
 
+NamedArrays load_all_but_foreign(const OpenFile& file) {
+  NamedArrays arrays;
+  std::vector<std::size_t> indices;
+  for (const FileEntry& entry : file.entries) {
+    if (!is_foreign(entry)) indices.push_back(arrays.size());
+    arrays.push_back({entry.name, {}});
+  }
+  std::vector<NDArray> loaded = load_entries(file, indices, cpu());
+  for (std::size_t i = 0; i < indices.size(); ++i) arrays[indices[i]].array = std::move(loaded[i]);
+  return arrays;
+}
+
 EntryBuffer::EntryBuffer(const OpenFile& file, std::span<const std::size_t> indices) : file_(file) {
-  file.check_growth(indices);
+  file.check_loadable(indices);
   std::int64_t largest = 0;
   for (const std::size_t index : indices) largest = std::max(largest, file.entries[index].nbytes);
   memory_ = empty({largest}, cpu(), DType::uint8);
@@ -183,6 +207,7 @@ NDArray EntryBuffer::load(std::size_t index) const {
   } else {
     read_sparse(file_, index, address(view_of(memory_)));
   }
+  require_unchanged(file_, {&index, 1});
   return as_stored(memory_, file_.entries[index], file_.stored[index]);
 }
 

@@ -16,6 +16,21 @@ namespace {
 constexpr std::string_view kCodes[kDTypeCount] = {"f4", "f8", "f2", "u1", "i4", "i1", "i8",
                                                   "b1", "i2", "u2", "u4", "u8", "b2"};
 
+/// The other spellings that NumPy reads, with the sizes that they have on 64-bit Linux. JAX's bfloat16 is "<V2".
+constexpr std::string_view kOtherCodes[kDTypeCount] = {"f single",
+                                                       "d double float float_",
+                                                       "e half",
+                                                       "B ubyte",
+                                                       "i intc",
+                                                       "b byte",
+                                                       "l q n p int int_ intp long longlong",
+                                                       "? bool_",
+                                                       "h short",
+                                                       "H ushort",
+                                                       "I uintc",
+                                                       "L Q N P uint uintp ulong ulonglong",
+                                                       "<V2 >V2"};
+
 /// Reads the few kinds of Python literal that a header holds. It evaluates nothing.
 class Literals {
  public:
@@ -42,6 +57,7 @@ class Literals {
   }
 
   std::string_view string() {
+    take("u");  // Python 2's.
     const bool single = take("'");
     if (!single && !take("\"")) refuse("a string");
     const std::size_t end = rest_.find(single ? '\'' : '"');
@@ -49,6 +65,23 @@ class Literals {
     const std::string_view text = rest_.substr(0, end);
     rest_.remove_prefix(end + 1);
     return text;
+  }
+
+  /// Steps over the rest of a list, whose opening bracket has been taken.
+  void skip_list() {
+    char open_quote = 0;
+    for (std::int64_t depth = 1; depth > 0; rest_.remove_prefix(1)) {
+      if (rest_.empty()) refuse("]");
+      const char letter = rest_[0];
+      if (open_quote == 0) {
+        depth += (letter == '[') - (letter == ']');
+        if (letter == '\'' || letter == '"') open_quote = letter;
+      } else if (letter == open_quote) {
+        open_quote = 0;
+      } else if (letter == '\\' && rest_.size() > 1) {
+        rest_.remove_prefix(1);
+      }
+    }
   }
 
   bool boolean() {
@@ -83,24 +116,38 @@ class Literals {
   std::string_view rest_;
 };
 
-Part read_type(Literals& literals) {
-  if (literals.take("[")) throw Refusal("it is a structured array, and ndrt has none");
-  const std::string_view descr = literals.string();
+std::optional<DType> dtype_named(std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  if (code.starts_with('O')) throw Refusal("it holds pickled Python objects, which could run code as they load");
-  const std::string_view* found = std::ranges::find(kCodes, code);
-  if (found == std::end(kCodes)) throw Refusal(fmt::format("its dtype is {}, which ndrt lacks", quote(descr)));
-  return {.dtype = static_cast<DType>(found - kCodes), .swapped = descr.starts_with('>')};
+  if (const std::string_view* found = std::ranges::find(kCodes, code); found != std::end(kCodes))
+    return static_cast<DType>(found - kCodes);
+  if (code.empty() || code.find(' ') != std::string_view::npos) return std::nullopt;
+  for (int i = 0; i < kDTypeCount; ++i) {
+    const std::string words = fmt::format(" {} {} ", static_cast<DType>(i), kOtherCodes[i]);
+    for (const std::string_view word : {code, descr}) {
+      if (words.find(fmt::format(" {} ", word)) != std::string::npos) return static_cast<DType>(i);
+    }
+  }
+  return std::nullopt;
+}
+
+Array read_type(Literals& literals) {
+  const bool is_structured = literals.take("[");
+  if (is_structured) literals.skip_list();
+  const std::string_view descr = is_structured ? kStructured : literals.string();
+  if (descr.empty()) throw Refusal("its npy header has an empty descr");
+  const std::optional<DType> dtype = dtype_named(descr);
+  if (!dtype) return {{.foreign_dtype = std::string(descr)}, {{.dtype = DType::uint8}}};
+  return {{}, {{.dtype = *dtype, .swapped = descr.starts_with('>')}}};
 }
 
 }  // namespace
 
-Header read_header(const Read& read, std::int64_t size, const FileLimits& limits, std::int64_t earlier_bytes) {
+Header read_header(const Read& read, const SizeUpTo& size_up_to, OpenFile& file) {
   Header header;
   const auto require = [&](std::int64_t bytes) {
-    if (bytes > size - header.end) {
-      throw Refusal(fmt::format("it is cut short or damaged: its npy header needs {} bytes, but {} are left", bytes,
-                                size - header.end));
+    if (const std::int64_t left = size_up_to(header.end + bytes) - header.end; bytes > left) {
+      throw Refusal(
+          fmt::format("it is cut short or damaged: its npy header needs {} bytes, but {} are left", bytes, left));
     }
     header.end += bytes;
   };
@@ -115,15 +162,16 @@ Header read_header(const Read& read, std::int64_t size, const FileLimits& limits
   const int length_bytes = version == 1 ? 2 : 4;
   require(length_bytes);
   read(&length, length_bytes);
+  check_limit(file.limits, &FileLimits::header_bytes, file.header_bytes += length,
+              "npy headers take {} bytes or more");
   require(length);
-  check_limit(limits, &FileLimits::header_bytes, earlier_bytes + length, "npy headers take {} bytes or more");
   header.text.resize(length);
   read(header.text.data(), length);
   return header;
 }
 
-Array parse(const Header& header, std::int64_t size, const FileLimits& limits) {
-  std::optional<Part> values;
+Array parse(const Header& header, const SizeUpTo& size_up_to, const FileLimits& limits) {
+  std::optional<Array> array;
   std::optional<bool> column_major;
   std::optional<std::vector<std::int64_t>> extents;
   Literals literals(header.text);
@@ -131,8 +179,8 @@ Array parse(const Header& header, std::int64_t size, const FileLimits& limits) {
   literals.items("}", [&] {
     const std::string_view key = literals.string();
     literals.expect(":");
-    if (key == "descr" && !values) {
-      values = read_type(literals);
+    if (key == "descr" && !array) {
+      array = read_type(literals);
     } else if (key == "fortran_order" && !column_major) {
       column_major = literals.boolean();
     } else if (key == "shape" && !extents) {
@@ -147,21 +195,22 @@ Array parse(const Header& header, std::int64_t size, const FileLimits& limits) {
     }
   });
   literals.expect_end();
-  if (!values || !column_major || !extents) throw Refusal("its npy header lacks descr, fortran_order or shape");
+  if (!array || !column_major || !extents) throw Refusal("its npy header lacks descr, fortran_order or shape");
   if (*column_major && extents->size() > kMaxRank)
     throw Refusal(fmt::format("it is in Fortran order, so its {} axes cannot be joined", extents->size()));
 
-  const Shape shape = shape_from(*extents, limits);
-  values->offset = header.end;
-  values->count = checked_size(shape);
-  const std::int64_t left = size - header.end;
-  if (values->bytes() != left) {
-    throw Refusal(
-        fmt::format("it is {}: {} of shape {} needs {} bytes, but {} follow its header",
-                    values->bytes() > left ? "cut short or damaged" : "damaged, or several arrays in a row",
-                    values->dtype, shape, values->bytes(), left));
+  const Shape& shape = array->entry.shape = shape_from(*extents, limits);
+  array->where.column_major = *column_major;
+  Part& values = array->where.values;
+  values.offset = header.end;
+  if (is_foreign(array->entry)) return *array;
+  values.count = checked_size(shape);
+  const std::int64_t left = size_up_to(header.end + std::min(values.bytes(), INT64_MAX - header.end)) - header.end;
+  if (values.bytes() > left) {
+    throw Refusal(fmt::format("it is cut short or damaged: {} of shape {} needs {} bytes, but {} follow its header",
+                              values.dtype, shape, values.bytes(), left));
   }
-  return {shape, {*values, *column_major}};
+  return *array;
 }
 
 std::string header_for(const FileEntry& entry) {
@@ -181,8 +230,14 @@ std::string header_for(const FileEntry& entry) {
 void list_npy(OpenFile& file) {
   InputFile& input = file.input;
   const auto read = [&](void* destination, std::int64_t bytes) { input.read(destination, bytes, "the header"); };
-  npy::Array array = npy::parse(npy::read_header(read, input.size(), file.limits), input.size(), file.limits);
-  file.add({.shape = array.shape}, std::move(array.where));
+  const auto size_up_to = [&](std::int64_t bytes) {
+    return input.offset() + input.available(bytes - input.offset());
+  };
+  npy::Array array = npy::parse(npy::read_header(read, size_up_to, file), size_up_to, file.limits);
+  Part& values = array.where.values;
+  if (is_foreign(array.entry)) values.count = input.remaining();
+  input.seek(values.offset + values.bytes());
+  file.add(std::move(array.entry), std::move(array.where));
 }
 
 void write_npy(AtomicFile& file, const Outgoing& arrays) {

@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::string_view kExtension = ".npy";
 constexpr std::string_view kFormatMember = "/format.npy";
+constexpr std::string_view kAppleDoubleMagic("\0\5\26\7", 4);
 
 class NpzLister {
  public:
@@ -25,6 +26,9 @@ class NpzLister {
       const std::string_view name = members_[i].name;
       if (name.ends_with("/data.pkl"))
         throw Refusal("it is a PyTorch checkpoint, which is pickled; have PyTorch save it as safetensors");
+      used_[i] = is_litter(i);
+      if (used_[i]) continue;
+      if (!name.ends_with(kExtension)) file_.other_members.push_back(members_[i].name);
       if (name.ends_with(kExtension) && !by_name_.emplace(name, i).second)
         throw Refusal(
             fmt::format("two arrays are named {}", quote(name.substr(0, name.size() - kExtension.size()))));
@@ -34,14 +38,15 @@ class NpzLister {
                                 quote(members_[0].name)));
     }
     for_each_member([&](std::size_t i) {
-      if (members_[i].name.ends_with(kFormatMember)) find_sparse(i);
+      if (!used_[i] && members_[i].name.ends_with(kFormatMember)) find_sparse(i);
     });
     for_each_member([&](std::size_t i) {
       if (const auto sparse = sparse_.find(i); sparse != sparse_.end())
         return file_.add(std::move(sparse->second.first), std::move(sparse->second.second));
       if (used_[i]) return;
       npy::Array array = read_array(i);
-      file_.add({stem(i, kExtension), array.shape}, std::move(array.where));
+      array.entry.name = stem(i, kExtension);
+      file_.add(std::move(array.entry), std::move(array.where));
     });
   }
 
@@ -57,21 +62,39 @@ class NpzLister {
     }
   }
 
+  /// A folder, or what macOS adds to an archive: files about other files, which have their names.
+  bool is_litter(std::size_t member) const {
+    const auto& [name, size] = members_[member];
+    if ((name.ends_with('/') && size == 0) || ('/' + name).ends_with("/.DS_Store")) return true;
+    if (!name.starts_with("__MACOSX/") && ('/' + name).find("/._") == std::string::npos) return false;
+    std::string head(std::min(size, std::ssize(npy::kMagic)), '\0');
+    ZipReader::Stream(*file_.archive, member).read(head.data(), std::ssize(head));
+    return name.starts_with("__MACOSX/") ? head != npy::kMagic : head.starts_with(kAppleDoubleMagic);
+  }
+
+  npy::SizeUpTo size_of(std::size_t member) const {
+    return [size = members_[member].size](std::int64_t bytes) { return std::min(bytes, size); };
+  }
+
   std::string stem(std::size_t member, std::string_view ending) const {
     return members_[member].name.substr(0, members_[member].name.size() - ending.size());
   }
 
   npy::Header read_header(ZipReader::Stream& stream, std::size_t member) {
     const auto read = [&](void* destination, std::int64_t bytes) { stream.read(destination, bytes); };
-    npy::Header header = npy::read_header(read, members_[member].size, file_.limits, header_bytes_);
-    header_bytes_ += std::ssize(header.text);
-    return header;
+    return npy::read_header(read, size_of(member), file_);
   }
 
   npy::Array read_array(std::size_t member) {
     ZipReader::Stream stream(*file_.archive, member);
-    npy::Array array = npy::parse(read_header(stream, member), members_[member].size, file_.limits);
-    array.where.values.member = static_cast<std::int64_t>(member);
+    npy::Array array = npy::parse(read_header(stream, member), size_of(member), file_.limits);
+    Part& values = array.where.values;
+    values.member = static_cast<std::int64_t>(member);
+    if (is_foreign(array.entry)) values.count = members_[member].size - values.offset;
+    // What follows the elements is unpacked too, for the checksum.
+    file_.header_bytes += members_[member].size - values.offset - values.bytes();
+    check_limit(file_.limits, &FileLimits::header_bytes, file_.header_bytes,
+                "npy headers and padding take {} bytes or more");
     used_[member] = true;
     return array;
   }
@@ -91,7 +114,8 @@ class NpzLister {
     const auto found = by_name_.find(fmt::format("{}/{}{}", folder, role, kExtension));
     if (found == by_name_.end()) throw Refusal(fmt::format("its sparse array lacks {}{}", role, kExtension));
     const npy::Array array = read_array(found->second);
-    if (array.where.column_major && array.shape.size() > 1)
+    if (is_foreign(array.entry)) throw Refusal(describe_foreign(array.entry));
+    if (array.where.column_major && array.entry.shape.size() > 1)
       throw Refusal(fmt::format("its sparse array has {} in Fortran order", role));
     return array.where.values;
   }
@@ -117,7 +141,6 @@ class NpzLister {
   std::vector<bool> used_;
   std::map<std::string_view, std::size_t> by_name_;
   std::map<std::size_t, std::pair<FileEntry, Stored>> sparse_;  ///< By the member that holds their format.
-  std::int64_t header_bytes_ = 0;
 };
 
 /// A member's name is a path to whoever unpacks the archive.
@@ -142,6 +165,7 @@ void check_member_name(const std::string& name) {
 }  // namespace
 
 void list_npz(OpenFile& file) {
+  file.input.available(INT64_MAX);  // The directory is at the end.
   file.archive = std::make_unique<ZipReader>(file.input);
   file.has_names = true;
   NpzLister(file).list();

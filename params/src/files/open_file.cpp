@@ -16,6 +16,11 @@ namespace {
 
 using namespace std::string_view_literals;
 
+/// As many bytes as `format_of` looks at. No whole file is shorter, so a stream is not read past its file.
+constexpr std::int64_t kMagicBytes = 10;
+/// Enough to tell what else a file is.
+constexpr std::int64_t kHeadBytes = 64;
+
 std::optional<FileFormat> format_of(std::string_view head) {
   // This comes first, since a header's length can look like any magic number: 274 is MXNet's.
   if (head.size() > 8 && head.substr(5, 3) == "\0\0\0"sv && "{ \t\r\n"sv.find(head[8]) != std::string_view::npos)
@@ -36,9 +41,14 @@ std::optional<FileFormat> format_of(std::string_view head) {
   return std::nullopt;
 }
 
+/// `head` less any spaces and byte order mark in front.
+std::string_view text_of(std::string_view head) {
+  return head.substr(std::min(head.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), head.size()));
+}
+
 /// What a file that starts with `head` is, for telling a user who has the wrong one.
-std::string describe_foreign(std::string_view head) {
-  const std::string_view text = head.substr(std::min(head.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), head.size()));
+std::string describe_content(std::string_view head) {
+  const std::string_view text = text_of(head);
   if (head.empty()) return "it is empty";
   if (head.size() > 1 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5)
     return "it is a Python pickle, such as an old PyTorch checkpoint";
@@ -47,7 +57,9 @@ std::string describe_foreign(std::string_view head) {
   if (text.starts_with("version https://git-lfs"))
     return "it is a Git LFS pointer; fetch the real file with `git lfs pull`";
   if (text.starts_with('<')) return "it is an HTML or XML page, perhaps from a download that failed";
-  if (text.starts_with('{')) return "it is JSON, perhaps the model's -symbol.json";
+  if (text.starts_with('{')) return "it is JSON without a weight_map of shards, perhaps the model's -symbol.json";
+  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF"))
+    return "it is UTF-16 text, and an index of shards must be UTF-8";
   const std::string_view first = head.substr(0, 8);
   const std::vector<std::uint8_t> bytes(first.begin(), first.end());
   return fmt::format("it starts with the bytes {:02x}", fmt::join(bytes, " "));
@@ -99,25 +111,41 @@ Shape shape_from(std::span<const std::int64_t> extents, const FileLimits& limits
 std::string positional_label(std::size_t index) { return fmt::format("[{}]", index); }
 std::string positional_name(std::size_t index) { return fmt::format("arr_{}", index); }
 
+void require_safetensors(InputFile& shard) {
+  const std::string head = shard.peek(kHeadBytes);
+  const std::optional<FileFormat> found = format_of(head);
+  if (found == FileFormat::safetensors) return;
+  const std::string other = found == FileFormat::npz ? "a zip archive, such as a PyTorch checkpoint"
+                                                     : to_string(found.value_or(FileFormat::mxnet));
+  shard.reject(0, "this shard is not safetensors: " + (found ? "it is " + other : describe_content(head)));
+}
+
+std::string describe_foreign(const FileEntry& entry) {
+  if (entry.foreign_dtype == kStructured) return "it is a structured array, and ndrt has none";
+  if (entry.foreign_dtype.starts_with("|O"))
+    return "it holds pickled Python objects, which could run code as they load";
+  return fmt::format("its dtype is {}, which ndrt lacks", quote(entry.foreign_dtype));
+}
+
 void throw_no_such_array(std::string_view name, const std::vector<std::string_view>& names) {
   fail(ErrorKind::not_found, "there is no array named {}{}", quote(name), printable(suggest(name, names)));
 }
 
 OpenFile::OpenFile(const std::filesystem::path& path, const FileLimits& file_limits)
-    : input(path), limits(file_limits) {
-  std::string head(std::min<std::int64_t>(input.size(), 64), '\0');
-  input.read_at(0, head.data(), std::ssize(head));
-  const std::optional<FileFormat> found = format_of(head);
-  if (!found)
-    input.reject(0, "this is not MXNet's list format, npz, npy or safetensors: " + describe_foreign(head));
-  format = *found;
+    : OpenFile(open_input(path), file_limits) {}
+
+OpenFile::OpenFile(InputFile source, const FileLimits& file_limits)
+    : input(std::move(source)), limits(file_limits) {
+  const std::optional<FileFormat> found = format_of(input.peek(kMagicBytes));
+  format = found.value_or(FileFormat::safetensors);
   try {
-    switch (format) {
-      case FileFormat::mxnet: list_mxnet(*this); break;
-      case FileFormat::npz: list_npz(*this); break;
-      case FileFormat::npy: list_npy(*this); break;
-      case FileFormat::safetensors: list_safetensors(*this); break;
-    }
+    if (found == FileFormat::mxnet) list_mxnet(*this);
+    if (found == FileFormat::npz) list_npz(*this);
+    if (found == FileFormat::npy) list_npy(*this);
+    if (found == FileFormat::safetensors) list_safetensors(*this, input);
+    const std::string head = found ? "" : input.peek(kHeadBytes);
+    if (!found && !(text_of(head).starts_with('{') && list_shards(*this)))
+      input.reject(0, "this is not MXNet's list format, npz, npy or safetensors: " + describe_content(head));
   } catch (const Refusal& refusal) {
     input.reject(refusal.what());
   }
@@ -133,6 +161,7 @@ void OpenFile::add(FileEntry entry, Stored where) {
   if (entry.storage != StorageType::dense) check_sparse(entry, where);
   entry.dtype = where.values.dtype;
   entry.nbytes = entry.defined ? checked_size(entry.shape) * itemsize(entry.dtype) : 0;
+  if (is_foreign(entry)) entry.nbytes = where.values.bytes();
   entries.push_back(std::move(entry));
   stored.push_back(std::move(where));
 }
@@ -146,22 +175,26 @@ void OpenFile::index_names() {
   if (twin != by_name_.end()) input.reject(fmt::format("two arrays are named {}", quote(name_of(*twin))));
 }
 
-void OpenFile::drop_positional_names() {
-  std::vector<std::size_t> places;
-  for (const FileEntry& entry : entries) {
-    const std::size_t place = number_in(entry.name, "arr_", "").value_or(entries.size());
-    if (place >= entries.size()) return;
-    places.push_back(place);
-  }
-  std::vector<FileEntry> listed(entries.size());
-  std::vector<Stored> placed(entries.size());
-  for (std::size_t i = 0; i < places.size(); ++i) {
-    entries[i].name.clear();
-    listed[places[i]] = std::move(entries[i]);
-    placed[places[i]] = std::move(stored[i]);
+void OpenFile::reorder(std::span<const std::size_t> order) {
+  std::vector<FileEntry> listed;
+  std::vector<Stored> placed;
+  for (const std::size_t index : order) {
+    listed.push_back(std::move(entries[index]));
+    placed.push_back(std::move(stored[index]));
   }
   entries = std::move(listed);
   stored = std::move(placed);
+}
+
+void OpenFile::drop_positional_names() {
+  std::vector<std::size_t> order(entries.size());
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const std::size_t place = number_in(entries[i].name, "arr_", "").value_or(entries.size());
+    if (place >= entries.size()) return;
+    order[place] = i;
+  }
+  reorder(order);
+  for (FileEntry& entry : entries) entry.name.clear();
   has_names = false;
   by_name_.clear();
 }
@@ -187,10 +220,23 @@ std::size_t OpenFile::index_of(std::string_view name) const {
   throw_no_such_array(name, names);
 }
 
-void OpenFile::check_growth(std::span<const std::size_t> indices) const {
+bool OpenFile::is_followed_by_another() {
+  const std::string head = input.peek(kMagicBytes);
+  return std::ssize(head) == kMagicBytes && format_of(head);
+}
+
+void OpenFile::check_loadable(std::span<const std::size_t> indices) const {
   double bytes = 0;
-  for (const std::size_t index : indices) bytes += static_cast<double>(entries[index].nbytes);
-  const auto size = static_cast<double>(input.size());
+  for (const std::size_t index : indices) {
+    if (is_foreign(entries[index])) {
+      input.reject(
+          fmt::format("{} cannot be loaded: {}{}", quote(label(index)), describe_foreign(entries[index]),
+                      indices.size() > 1 ? "; ask for the others by name, with ArrayFile or --select" : ""));
+    }
+    bytes += static_cast<double>(entries[index].nbytes);
+  }
+  auto size = static_cast<double>(input.size());
+  for (const InputFile& shard : shards) size += static_cast<double>(shard.size());
   if (bytes <= size || bytes <= static_cast<double>(limits.growth_floor)) return;
   constexpr double kHuge = 0x1p62;
   const std::string what = fmt::format("its sparse or compressed data would load to {}, {{}} times the file's size",

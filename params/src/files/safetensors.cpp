@@ -25,7 +25,10 @@ constexpr std::string_view kCodes[kDTypeCount] = {"F32",  "F64", "F16", "U8",  "
 /// size.
 class HeaderReader final : public Json::json_sax_t {
  public:
-  HeaderReader(OpenFile& file, std::int64_t data_start) : file_(file), data_start_(data_start) {}
+  /// The cursor of `input` is where the elements start.
+  HeaderReader(OpenFile& file, InputFile& input) : file_(file), input_(input) {}
+
+  FileMetadata metadata;
 
   /// What was being read, for a message.
   std::string subject() const { return depth_ == 0 || !name_ ? "its header" : quote(*name_); }
@@ -72,13 +75,11 @@ class HeaderReader final : public Json::json_sax_t {
 
   bool string(std::string& text) override {
     if (depth_ == kInEntry && in_metadata()) {
-      if (!file_.metadata.emplace(field_, text).second)
-        throw Refusal(fmt::format("{} is given twice", quote(field_)));
-      check_limit(file_.limits, &FileLimits::arrays, file_.metadata.size(), "it has {} entries or more");
+      if (!metadata.emplace(field_, text).second) throw Refusal(fmt::format("{} is given twice", quote(field_)));
+      check_limit(file_.limits, &FileLimits::arrays, file_.metadata.size() + metadata.size(),
+                  "it has {} entries or more");
     } else if (depth_ == kInEntry && field_ == "dtype" && !dtype_) {
-      const std::string_view* code = std::ranges::find(kCodes, std::string_view(text));
-      if (code == std::end(kCodes)) throw Refusal(fmt::format("its dtype is {}, which ndrt lacks", quote(text)));
-      dtype_ = static_cast<DType>(code - kCodes);
+      dtype_ = text;
     } else {
       skip_value();
     }
@@ -103,11 +104,8 @@ class HeaderReader final : public Json::json_sax_t {
   bool binary(Json::binary_t&) override { return skip_value(); }
 
   bool parse_error(std::size_t position, const std::string&, const Json::exception& error) override {
-    // The parser's message starts with its own code and position, and ends with all of the last token.
-    std::string_view cause = error.what();
-    cause.remove_prefix(std::min(cause.find(": ") + 2, cause.size()));
-    file_.input.reject(kLengthBytes + static_cast<std::int64_t>(position) - 1,
-                       "its safetensors header is not JSON: " + printable(cause.substr(0, 160)));
+    input_.reject(kLengthBytes + static_cast<std::int64_t>(position) - 1,
+                  "its safetensors header is not JSON: " + cause_of_json_error(error.what()));
   }
 
  private:
@@ -132,48 +130,54 @@ class HeaderReader final : public Json::json_sax_t {
   }
 
   void add_array() {
-    if (!name_ || !dtype_ || !extents_ || !offsets_ || offsets_->size() != 2)
+    if (!name_ || !dtype_ || dtype_->empty() || !extents_ || !offsets_ || offsets_->size() != 2)
       throw Refusal("it lacks a dtype, a shape or two data_offsets");
     const Shape shape = shape_from(*extents_, file_.limits);
     const std::int64_t begin = offsets_->front();
     const std::int64_t end = offsets_->back();
-    const std::int64_t data_bytes = file_.input.size() - data_start_;
-    Part values{.count = checked_size(shape), .dtype = *dtype_};
+    const std::string_view* code = std::ranges::find(kCodes, std::string_view(*dtype_));
+    const bool is_known = code != std::end(kCodes);
+    // The elements of a foreign dtype are whatever bytes its offsets say.
+    Part values{.count = is_known ? checked_size(shape) : std::max<std::int64_t>(end - begin, 0),
+                .dtype = is_known ? static_cast<DType>(code - kCodes) : DType::uint8,
+                .shard = &input_ == &file_.input ? nullptr : &input_};
     if (end - begin != values.bytes()) {
-      throw Refusal(fmt::format("{} of shape {} needs {} bytes, but its data_offsets are {} and {}", *dtype_, shape,
-                                values.bytes(), begin, end));
+      throw Refusal(fmt::format("{} of shape {} needs {} bytes, but its data_offsets are {} and {}",
+                                is_known ? to_string(values.dtype) : quote(*dtype_), shape, values.bytes(), begin,
+                                end));
     }
-    if (end > data_bytes) {
+    if (end > input_.available(end)) {
       throw Refusal(fmt::format("the file is cut short or damaged: it ends at {}, but the data has {} bytes", end,
-                                data_bytes));
+                                input_.remaining()));
     }
-    values.offset = data_start_ + begin;
-    file_.add({*name_, shape}, {values});
+    values.offset = input_.offset() + begin;
+    file_.add({.name = *name_, .shape = shape, .foreign_dtype = is_known ? "" : *dtype_}, {values});
   }
 
   OpenFile& file_;
-  std::int64_t data_start_;
+  InputFile& input_;
   std::int64_t depth_ = 0;
   bool has_metadata_ = false;
   std::optional<std::string> name_;
   std::string field_;
-  std::optional<DType> dtype_;
+  std::optional<std::string> dtype_;
   std::optional<std::vector<std::int64_t>> extents_;
   std::optional<std::vector<std::int64_t>> offsets_;
   std::vector<std::int64_t>* list_ = nullptr;
 };
 
 /// The format allows no overlap, which could multiply the data, and no gap, which could hide other content.
-void check_coverage(const OpenFile& file, std::int64_t data_start) {
+void check_coverage(InputFile& input, std::span<const Stored> stored) {
+  input.available(input.remaining() + 1);  // A stream may go on.
   std::vector<std::pair<std::int64_t, std::int64_t>> spans;
-  for (const Stored& where : file.stored)
+  for (const Stored& where : stored)
     spans.emplace_back(where.values.offset, where.values.offset + where.values.bytes());
-  spans.emplace_back(file.input.size(), file.input.size());
+  spans.emplace_back(input.size(), input.size());
   std::ranges::sort(spans);
-  std::int64_t covered = data_start;
+  std::int64_t covered = input.offset();
   for (const auto& [begin, end] : spans) {
-    if (begin < covered) file.input.reject(begin, "two arrays overlap");
-    if (begin > covered) file.input.reject(covered, fmt::format("{} bytes belong to no array", begin - covered));
+    if (begin < covered) input.reject(begin, "two arrays overlap");
+    if (begin > covered) input.reject(covered, fmt::format("{} bytes belong to no array", begin - covered));
     covered = end;
   }
 }
@@ -185,21 +189,34 @@ std::string json_string(const std::string& text) {
 
 }  // namespace
 
-void list_safetensors(OpenFile& file) {
-  InputFile& input = file.input;
+void list_safetensors(OpenFile& file, InputFile& input) {
   const auto length = input.read<std::uint64_t>("the header's length");
-  input.require(length, "the safetensors header");
+  if (input.has_known_size()) input.require(length, "the safetensors header");
   check_limit(file.limits, &FileLimits::header_bytes, length, "its safetensors header has {} bytes");
+  input.require(length, "the safetensors header");
+  check_limit(file.limits, &FileLimits::header_bytes, file.header_bytes += static_cast<std::int64_t>(length),
+              "the index and the headers of its shards take {} bytes or more");
   std::string header(length, '\0');
   input.read(header.data(), std::ssize(header), "the safetensors header");
+  // The parser would take it for the end.
+  if (const std::size_t place = header.find('\0'); place != std::string::npos)
+    input.reject(kLengthBytes + static_cast<std::int64_t>(place),
+                 "its safetensors header is not JSON: it has a NUL");
   file.has_names = true;
-  HeaderReader reader(file, input.offset());
+  const std::size_t earlier = file.stored.size();
+  HeaderReader reader(file, input);
   try {
     Json::sax_parse(header, &reader);
   } catch (const Refusal& refusal) {
     throw Refusal(fmt::format("{} cannot be loaded: {}", reader.subject(), refusal.what()));
   }
-  check_coverage(file, input.offset());
+  check_coverage(input, std::span(file.stored).subspan(earlier));
+  file.metadata.merge(reader.metadata);
+  // What is left has the key of an earlier shard's.
+  for (const auto& [key, value] : reader.metadata) {
+    if (file.metadata.at(key) != value)
+      file.metadata.emplace(printable(input.path().filename().string()) + '/' + key, value);
+  }
 }
 
 void write_safetensors(AtomicFile& file, const Outgoing& arrays) {

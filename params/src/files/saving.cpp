@@ -38,11 +38,22 @@ void warn_unless_it_loads(const std::filesystem::path& path) noexcept {
       const OpenFile file(path, file_limits());
       std::vector<std::size_t> all(file.entries.size());
       std::iota(all.begin(), all.end(), 0);
-      file.check_growth(all);
+      file.check_loadable(all);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::format) warn(fmt::format("saved, but a load will say: {}", error.what()));
     }
   });
+}
+
+void write_as(FileFormat format, AtomicFile& file, const Outgoing& arrays) {
+  switch (format) {
+    case FileFormat::mxnet: write_mxnet(file, arrays); break;
+    case FileFormat::npz: write_npz(file, arrays); break;
+    case FileFormat::npy: write_npy(file, arrays); break;
+    case FileFormat::safetensors: write_safetensors(file, arrays); break;
+    default: fail(ErrorKind::value, "there is no file format {}", static_cast<int>(format));
+  }
+  file.commit();
 }
 
 }  // namespace
@@ -64,6 +75,7 @@ std::string Outgoing::key(std::size_t index) const {
 std::span<const std::byte> OutgoingBytes::next() {
   try {
     slab_ = slabs_.next();
+    if (slab_.defined() && arrays_.check) arrays_.check(index_, slab_);
   } catch (const Error& error) {
     fail(error.kind(), "cannot save {}, so the file was not changed: {}", quote(arrays_.label(index_)),
          error.what());
@@ -93,15 +105,15 @@ void write_file(const std::filesystem::path& path, const Outgoing& arrays) {
   const FileFormat format = format_to_write(path, arrays.options);
   check_fit(arrays, format);
   AtomicFile file(path);
-  switch (format) {
-    case FileFormat::mxnet: write_mxnet(file, arrays); break;
-    case FileFormat::npz: write_npz(file, arrays); break;
-    case FileFormat::npy: write_npy(file, arrays); break;
-    case FileFormat::safetensors: write_safetensors(file, arrays); break;
-    default: fail(ErrorKind::value, "there is no file format {}", static_cast<int>(format));
-  }
-  file.commit();
-  warn_unless_it_loads(path);
+  write_as(format, file, arrays);
+  if (path != kStandardStream) warn_unless_it_loads(path);
+}
+
+void write_stream(const AtomicFile::Push& push, const Outgoing& arrays) {
+  const FileFormat format = format_to_write({}, arrays.options);
+  check_fit(arrays, format);
+  AtomicFile file(push);
+  write_as(format, file, arrays);
 }
 
 }  // namespace ndrt::inline v1::detail

@@ -7,7 +7,7 @@
 #include <functional>
 #include <span>
 
-#include "params/src/files/file_io.h"
+#include "params/src/files/atomic_file.h"
 #include "params/src/files/slabs.h"
 
 namespace ndrt::inline v1::detail {
@@ -21,6 +21,8 @@ struct Outgoing {
   std::function<NDArray(std::size_t index)> fetch;
   /// Told how many more elements have been written.
   std::function<void(std::int64_t elements)> advance = {};
+  /// Sees each slab on the host before it is written, and may throw to call the save off.
+  std::function<void(std::size_t index, const NDArray& slab)> check = {};
 
   /// For messages.
   std::string label(std::size_t index) const;
@@ -44,8 +46,12 @@ class OutgoingBytes {
   NDArray slab_;
 };
 
+/// It refers to `arrays`.
+Outgoing outgoing_of(const NamedArrays& arrays, const FileOptions& options);
+
 FileFormat format_to_write(const std::filesystem::path& path, const FileOptions& options);
 void write_file(const std::filesystem::path& path, const Outgoing& arrays);
+void write_stream(const AtomicFile::Push& push, const Outgoing& arrays);
 
 void write_elements(AtomicFile& file, const Outgoing& arrays, std::size_t index);
 void write_mxnet(AtomicFile& file, const Outgoing& arrays);

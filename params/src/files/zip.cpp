@@ -247,6 +247,11 @@ void ZipReader::Stream::read(void* destination, std::int64_t bytes) {
   if (bytes > 0 && left_ == 0 && read_some(&extra, 1) != 0) reject("it is longer than the directory says");
 }
 
+void ZipReader::Stream::finish() {
+  std::string piece(std::min(left_, kStreamPieceBytes), '\0');
+  while (left_ > 0) read(piece.data(), std::min(left_, std::ssize(piece)));
+}
+
 void write_zip(AtomicFile& file, const std::vector<ZipMember>& members, bool compress,
                const std::function<NextBytes(std::size_t member)>& open) {
   // libzip would write no file at all. An empty archive is its end record alone.

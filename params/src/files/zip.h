@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "params/src/files/file_io.h"
+#include "params/src/files/atomic_file.h"
 
 struct zip;
 struct zip_file;
@@ -44,6 +44,8 @@ class ZipReader {
     Stream& operator=(const Stream&) = delete;
 
     void read(void* destination, std::int64_t bytes);
+    /// Reads what is left, for the checksum's sake.
+    void finish();
 
    private:
     [[noreturn]] void reject(std::string_view cause) const;

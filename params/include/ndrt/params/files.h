@@ -3,9 +3,11 @@
 #include <ndrt/runtime/ndarray.h>
 
 #include <filesystem>
+#include <iosfwd>
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,10 +50,13 @@ struct FileOptions {
 };
 
 /// The new file takes the place of `path` only when it is whole and on disk, so a save that fails or is killed
-/// leaves the old one as it was.
+/// leaves the old one as it was. Its owner and permissions stay. The path "-" is standard output.
 NDRT_API void save(const std::filesystem::path& path, const NamedArrays& arrays, const FileOptions& options = {});
 NDRT_API void save(const std::filesystem::path& path, const std::vector<NDArray>& arrays,
                    const FileOptions& options = {});
+
+/// At the stream's position, and only once the file is whole. The format is MXNet's unless `options` names one.
+NDRT_API void save(std::ostream& stream, const NamedArrays& arrays, const FileOptions& options = {});
 
 /// `save` for destructors.
 NDRT_API Status try_save(const std::filesystem::path& path, const NamedArrays& arrays,
@@ -63,7 +68,7 @@ struct FileLimits {
   std::int64_t rank = kMaxRank;
   std::int64_t arrays = 1'000'000;
   std::int64_t name_bytes = 4096;
-  /// A safetensors header, or all the npy headers of a file.
+  /// All the safetensors or npy headers of a file, with its index if it has shards.
   std::int64_t header_bytes = 100'000'000;
   std::int64_t json_depth = 16;
   /// Sparse and compressed arrays may load to this many times the file's size, or to `growth_floor` bytes.
@@ -87,13 +92,22 @@ struct FileEntry {
   StorageType storage = StorageType::dense;  ///< In the file. It always loads as dense.
   bool defined = true;                       ///< False for what MXNet saved as a handle without storage.
   std::int64_t nbytes = 0;
+  /// The file's name for a dtype that ndrt lacks, such as "<U7" or "F8_E4M3". Such an entry cannot be loaded, and
+  /// its `dtype` means nothing.
+  std::string foreign_dtype = {};
 };
 
 /// A shared handle to an open file of any format, which its content decides. Opening checks the file's structure
 /// and reads no elements. Any thread may load from it.
 class NDRT_API ArrayFile {
  public:
+  /// A file, a pipe, "-" for standard input, or the index.json or the folder of a Hugging Face model.
   explicit ArrayFile(const std::filesystem::path& path, const FileLimits& limits = file_limits());
+  /// A file in memory. It is copied, unless an `owner` keeps it alive and unchanged.
+  explicit ArrayFile(std::span<const std::byte> bytes, const FileLimits& limits = file_limits(),
+                     std::shared_ptr<const void> owner = nullptr);
+  /// Reads from the stream's position to the end of the file, and then needs the stream no more.
+  explicit ArrayFile(std::istream& stream, const FileLimits& limits = file_limits());
 
   FileFormat format() const;
   /// In the file's order. In a plain list, every name is empty.
@@ -104,16 +118,20 @@ class NDRT_API ArrayFile {
   std::size_t index_of(std::string_view name) const;
 
   // Arrays go to `context`, whichever one the file recorded. An entry that is not defined gives an undefined array.
+  // A foreign one throws.
 
   NDArray load(std::size_t index, Context context = cpu()) const;
   NDArray load(std::string_view name, Context context = cpu()) const { return load(index_of(name), context); }
   NamedArrays load_all(Context context = cpu()) const;
 
  private:
+  friend struct detail::OpenFile;
+
   std::shared_ptr<const detail::OpenFile> file_;
 };
 
 /// `ArrayFile(path).load_all(context)`.
 NDRT_API NamedArrays load(const std::filesystem::path& path, Context context = cpu());
+NDRT_API NamedArrays load(std::span<const std::byte> bytes, Context context = cpu());
 
 }  // namespace ndrt::inline v1
