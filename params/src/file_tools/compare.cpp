@@ -5,7 +5,7 @@
 
 #include "params/src/file_tools/tools.h"
 #include "params/src/files/loading.h"
-#include "params/src/files/slabs.h"
+#include "params/src/narrowing.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1::detail {
@@ -13,21 +13,10 @@ namespace {
 
 using Kind = Difference::Kind;
 
-/// Calls `visitor(T{})` with a type that holds every value of `dtype` exactly.
-template <class Visitor>
-void visit_exact(DType dtype, const Visitor& visitor) {
-  if (dtype == DType::int64) return visitor(std::int64_t{});
-  if (dtype == DType::uint64) return visitor(std::uint64_t{});
-  visitor(double{});
-}
-
 template <class A, class B>
-void compare_slabs(const NDArray& a, const NDArray& b, const Tolerance& tolerance, Difference& difference) {
-  // A double would round 64-bit integers.
-  using Real = std::conditional_t<std::is_integral_v<A> || std::is_integral_v<B>, long double, double>;
-  const A* first = a.data<A>();
-  const B* second = b.data<B>();
-  for (std::int64_t i = 0, size = a.size(); i < size; ++i) {
+void compare_slabs(std::span<A> first, std::span<B> second, const Tolerance& tolerance, Difference& difference) {
+  using Real = ExactReal<A, B>;
+  for (std::size_t i = 0; i < first.size(); ++i) {
     const auto x = static_cast<Real>(first[i]);
     const auto y = static_cast<Real>(second[i]);
     if (x == y || (std::isnan(x) && std::isnan(y))) continue;
@@ -40,15 +29,9 @@ void compare_slabs(const NDArray& a, const NDArray& b, const Tolerance& toleranc
 
 void compare_values(const NDArray& a, const NDArray& b, const Tolerance& tolerance, Difference& difference,
                     Meter& meter) {
-  visit_exact(a.dtype(), [&]<class A>(A) {
-    visit_exact(b.dtype(), [&]<class B>(B) {
-      Slabs first(a, dtype_of<A>);
-      Slabs second(b, dtype_of<B>);
-      for (NDArray slab = first.next(); slab.defined(); slab = first.next()) {
-        compare_slabs<A, B>(slab, second.next(), tolerance, difference);
-        meter.advance(slab.size());
-      }
-    });
+  visit_side_by_side(a, b, [&](auto first, auto second) {
+    compare_slabs(first, second, tolerance, difference);
+    meter.advance(std::ssize(first));
   });
   if (difference.largest > 0) difference.kind = difference.disagreeing > 0 ? Kind::values : Kind::close;
 }
@@ -99,7 +82,7 @@ std::vector<Difference> compare(const OpenFile& a, const OpenFile& b, const Nami
   std::vector<std::size_t> in_a;
   std::vector<std::size_t> in_b;
   for (Difference& difference : differences) {
-    if (difference.kind != Kind::equal || difference.a->nbytes == 0) continue;
+    if (difference.kind != Kind::equal || !difference.a->defined) continue;
     pairs.push_back(&difference);
     in_a.push_back(difference.a - a.entries.data());
     in_b.push_back(difference.b - b.entries.data());
