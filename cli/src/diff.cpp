@@ -26,7 +26,7 @@ bool has_values_compared(const Difference& difference) {
 
 std::string layout_text(const FileEntry* entry) {
   if (entry == nullptr) return "-";
-  return entry->defined ? fmt::format("{} {}", entry->dtype, entry->shape) : "None";
+  return entry->defined ? fmt::format("{} {}", dtype_text(*entry), entry->shape) : "None";
 }
 
 void print_table(const std::vector<Difference>& differences, bool all) {

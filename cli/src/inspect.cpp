@@ -41,9 +41,10 @@ void print_table(const OpenFile& file, const ChosenArrays& chosen, const Summari
       continue;
     }
     const std::string storage = entry.storage == StorageType::dense ? "" : ' ' + to_string(entry.storage);
-    rows.push_back({{chosen.names[i], to_string(entry.dtype), to_string(entry.shape) + storage,
-                     fmt::to_string(entry.nbytes)}});
-    if (summaries.empty()) continue;
+    rows.push_back(
+        {{chosen.names[i], dtype_text(entry), to_string(entry.shape) + storage, fmt::to_string(entry.nbytes)}});
+    if (detail::is_foreign(entry)) rows.back().remark = "cannot be loaded";
+    if (summaries.empty() || detail::is_foreign(entry)) continue;
     const Summary summary = summaries[i].value_or(Summary{});
     const detail::Statistics& statistics = summary.statistics;
     for (const double figure : {statistics.lowest, statistics.highest, statistics.mean, statistics.deviation})
@@ -57,6 +58,8 @@ void print_table(const OpenFile& file, const ChosenArrays& chosen, const Summari
                            detail::counted(totals.values, "value"), totals.size_text, to_string(file.format));
   for (const auto& [key, value] : file.metadata)
     std::cout << detail::printable(fmt::format("metadata {}: {}", key, value)) << '\n';
+  for (const std::string& name : file.other_members)
+    std::cout << "not an array: " << detail::printable(name) << '\n';
 }
 
 Json to_json(const OpenFile& file, const ChosenArrays& chosen, const Summaries& summaries) {
@@ -64,6 +67,7 @@ Json to_json(const OpenFile& file, const ChosenArrays& chosen, const Summaries& 
   for (std::size_t i = 0; i < chosen.indices.size(); ++i) {
     Json& array = arrays.emplace_back(json_layout(file.entries[chosen.indices[i]]));
     array["name"] = json_text(chosen.names[i]);
+    if (detail::is_foreign(file.entries[chosen.indices[i]])) array["foreign"] = true;
     const std::optional<Summary> summary = summaries.empty() ? std::nullopt : summaries[i];
     if (!summary) continue;
     const detail::Statistics& statistics = summary->statistics;
@@ -75,10 +79,12 @@ Json to_json(const OpenFile& file, const ChosenArrays& chosen, const Summaries& 
                       {"histogram", summary->histogram}};
   }
   const detail::Totals totals = totals_of(file, chosen.indices);
-  return {{"format", to_string(file.format)},
-          {"metadata", file.metadata},
-          {"arrays", std::move(arrays)},
-          {"totals", {{"arrays", chosen.indices.size()}, {"values", totals.values}, {"bytes", totals.bytes}}}};
+  Json json = {{"format", to_string(file.format)},
+               {"metadata", file.metadata},
+               {"arrays", std::move(arrays)},
+               {"totals", {{"arrays", chosen.indices.size()}, {"values", totals.values}, {"bytes", totals.bytes}}}};
+  for (const std::string& name : file.other_members) json["other_members"].push_back(json_text(name));
+  return json;
 }
 
 Json json_values(const NDArray& array) {

@@ -14,12 +14,13 @@ namespace {
 enum Exit { success = 0, different = 1, bad_request = 2, cannot_access = 3, bad_file = 4, other_failure = 5 };
 
 constexpr const char* kFooter = R"(Files are MXNet's .params, npz, npy or safetensors, told apart by their content.
+A file to read may also be a pipe, - for standard input, or a Hugging Face model's index.json or folder.
 Run `ndrt COMMAND --help` for a command's options.
 
 Exit status:
   0  done; for diff, the files agree
   1  the files differ
-  2  a bad option, pattern or name
+  2  a bad option, pattern or name, or a conversion that would lose data
   3  a file cannot be read or written
   4  a file is damaged, foreign or over a limit
   5  any other failure, such as a lack of memory)";
@@ -160,7 +161,8 @@ class Arguments {
                     [this] { convert(convert_, file_limits(limits_)); });
     detail::Conversion& conversion = convert_.conversion;
     add_path(command, "IN", convert_.in, "The file to read");
-    add_path(command, "OUT", convert_.out, "The file to write: .params, .npz, .npy or .safetensors");
+    add_path(command, "OUT", convert_.out,
+             "The file to write: .params, .npz, .npy or .safetensors, or - with --format");
     add_text(
         command, "--dtype", "DTYPE", [&](const std::string& name) { conversion.dtype = parse_dtype(name); },
         "Give floating arrays a floating dtype, or integer arrays an integer one");
@@ -170,6 +172,7 @@ class Arguments {
         [&](const std::string& name) { conversion.options.format = parse_file_format(name); },
         "mxnet, npz, npy or safetensors, whatever OUT ends in");
     command.add_flag("--compress", conversion.options.compress, "Compress an npz");
+    command.add_flag("--force", conversion.force, "Write even if values, members or metadata are lost");
     add_limit(command);
   }
 

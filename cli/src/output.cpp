@@ -15,9 +15,13 @@ Json json_number(double number) {
   return std::isfinite(number) ? Json(number) : Json(fmt::to_string(number));
 }
 
+std::string dtype_text(const FileEntry& entry) {
+  return entry.foreign_dtype.empty() ? to_string(entry.dtype) : detail::printable(entry.foreign_dtype);
+}
+
 Json json_layout(const FileEntry& entry) {
   if (!entry.defined) return {{"dtype", nullptr}, {"shape", nullptr}, {"storage", nullptr}, {"bytes", 0}};
-  return {{"dtype", to_string(entry.dtype)},
+  return {{"dtype", dtype_text(entry)},
           {"shape", std::vector(entry.shape.begin(), entry.shape.end())},
           {"storage", to_string(entry.storage)},
           {"bytes", entry.nbytes}};

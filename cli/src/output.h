@@ -14,6 +14,8 @@ using Json = nlohmann::json;
 Json json_text(const std::string& text);
 /// JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf".
 Json json_number(double number);
+/// For a foreign one, what the file calls it.
+std::string dtype_text(const FileEntry& entry);
 /// Its dtype, shape, storage and bytes.
 Json json_layout(const FileEntry& entry);
 /// In ASCII, with an escape for every other character.

@@ -53,7 +53,7 @@ Totals totals_of(const OpenFile& file, std::span<const std::size_t> indices) {
   Totals totals;
   for (const std::size_t index : indices) {
     const FileEntry& entry = file.entries[index];
-    totals.values = std::min(kMost, totals.values + entry.nbytes / itemsize(entry.dtype));
+    totals.values = std::min(kMost, totals.values + (is_foreign(entry) ? 0 : entry.nbytes / itemsize(entry.dtype)));
     totals.bytes = std::min(kMost, totals.bytes + entry.nbytes);
   }
   totals.size_text = describe_bytes(static_cast<std::int64_t>(totals.bytes));
@@ -62,13 +62,17 @@ Totals totals_of(const OpenFile& file, std::span<const std::size_t> indices) {
 
 std::vector<std::optional<Summary>> summarize(const OpenFile& file, std::span<const std::size_t> indices,
                                               const Progress& progress) {
-  const EntryBuffer buffer(file, indices);
+  const auto has_values = [&](std::size_t index) {
+    return file.entries[index].defined && !is_foreign(file.entries[index]);
+  };
+  std::vector<std::size_t> readable;
+  std::ranges::copy_if(indices, std::back_inserter(readable), has_values);
+  const EntryBuffer buffer(file, readable);
   Meter meter(progress);
-  for (const std::size_t index : indices) meter.expect(file.entries[index], 2);
+  for (const std::size_t index : readable) meter.expect(file.entries[index], 2);
   std::vector<std::optional<Summary>> summaries;
   for (const std::size_t index : indices)
-    summaries.push_back(file.entries[index].defined ? std::optional(summarize(buffer.load(index), meter))
-                                                    : std::nullopt);
+    summaries.push_back(has_values(index) ? std::optional(summarize(buffer.load(index), meter)) : std::nullopt);
   return summaries;
 }
 

@@ -68,7 +68,7 @@ struct Summary {
   std::array<std::int64_t, 10> histogram;
 };
 
-/// Nothing for an entry that is not defined.
+/// Nothing for an entry that is foreign or not defined.
 NDRT_API std::vector<std::optional<Summary>> summarize(const OpenFile& file, std::span<const std::size_t> indices,
                                                        const Progress& progress);
 
@@ -100,15 +100,16 @@ struct Conversion {
   /// A floating dtype is given to the floating arrays, and any other to the integer ones.
   std::optional<DType> dtype;
   FileOptions options;
+  bool force = false;  ///< Without it, a conversion that would lose something is refused.
 };
 
 struct Converted {
   std::size_t arrays = 0;
   FileFormat format = FileFormat::mxnet;
-  std::vector<std::string> warnings;  ///< What was lost on the way.
+  std::vector<std::string> warnings;  ///< What was lost, by force.
 };
 
-NDRT_API Converted convert_file(const OpenFile& file, const std::filesystem::path& out,
-                                const Conversion& conversion, const Progress& progress);
+NDRT_API Converted convert_file(OpenFile& file, const std::filesystem::path& out, const Conversion& conversion,
+                                const Progress& progress);
 
 }  // namespace ndrt::inline v1::detail

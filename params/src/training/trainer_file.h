@@ -8,15 +8,20 @@
 
 namespace ndrt::inline v1::detail {
 
+/// Every such file has it.
+inline constexpr const char* kVersionName = "trainer:version";
+
 struct TrainerFile {
   struct Entry {
     std::string name;
     ParameterState state;
-    NDArray weight;  ///< Undefined in a file of states, and for a parameter that had no values.
+    NDArray weight;          ///< Undefined in a file of states, and for a parameter that had no values.
+    bool is_frozen = false;  ///< It has no gradient. This is not saved.
   };
 
   /// Throws a format error unless the file is whole and consistent. The arrays are on the CPU.
-  static TrainerFile read(const std::filesystem::path& path);
+  static TrainerFile read(const ArrayFile& file);
+  /// Throws, and leaves the old file, if training could not go on from these values.
   void write(const std::filesystem::path& path) const;
 
   bool is_checkpoint() const { return !random_states.empty(); }
