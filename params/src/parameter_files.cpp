@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <set>
 
+#include "params/src/files/loading.h"
+#include "params/src/narrowing.h"
 #include "params/src/parameter_impl.h"
 #include "params/src/parameter_loading.h"
 #include "params/src/status.h"
@@ -24,22 +26,23 @@ class Matching {
  public:
   Matching(const std::vector<detail::LoadTarget>& targets, const detail::IncomingArrays& incoming,
            const LoadOptions& options)
-      : options_(options), arrays_(incoming.by_name), problems_(incoming.problems) {
+      : options_(options), arrays_(incoming.by_name), foreign_(incoming.foreign), problems_(incoming.problems) {
     std::set<std::string_view> expected;
     for (const auto& [parameter, names] : targets) {
-      const NDArray* found = nullptr;
+      const std::string* found = nullptr;
       for (const std::string& name : names) {
         expected.insert(name);
         if (!arrays_.contains(name)) continue;
-        found = &arrays_.at(name);
-        check_fit(name, *detail::snapshot_of(parameter), *found);
+        check_fit(name, *detail::snapshot_of(parameter), arrays_.at(name));
+        if (found != nullptr) check_tie(*found, name);
+        found = &name;
       }
       if (found == nullptr) {
         missing_.push_back(names[0]);
         states_of_missing_[names[0]] = detail::snapshot_of(parameter);
       } else {
         matched.push_back(parameter);
-        values.push_back(*found);
+        values.push_back(arrays_.at(*found));
       }
     }
     std::ranges::copy_if(incoming.names, std::back_inserter(extra_),
@@ -62,16 +65,29 @@ class Matching {
     if (!names.empty()) problems_.push_back(fmt::format("{}: {:?}", problem, fmt::join(names, ", ")));
   }
 
+  void check_tie(const std::string& first, const std::string& second) {
+    const NDArray& a = arrays_.at(first);
+    const NDArray& b = arrays_.at(second);
+    if (!a.defined() || !b.defined() || detail::have_same_values(a, b)) return;
+    problems_.push_back(
+        fmt::format("{:?} and {:?} are one shared parameter, but differ in the file (rename can leave one out)",
+                    first, second));
+  }
+
   void check_fit(const std::string& name, const ParameterImpl& state, const NDArray& array) {
     const auto add = [&](const std::string& problem) {
       problems_.push_back(fmt::format("{:?} {}", name, problem));
     };
+    if (foreign_.contains(name)) return add("cannot be loaded: " + foreign_.at(name));
     if (!array.defined()) return add("has no values in the file");
     if (state.merged_shape(array.shape()) != array.shape()) {
       add(fmt::format("has shape {}, but {} in the file", state.shape, array.shape()));
     }
     if (state.dtype != array.dtype() && !options_.cast_dtype) {
       add(fmt::format("is {}, but {} in the file (cast_dtype converts it)", state.dtype, array.dtype()));
+    } else if (options_.dtype_source == DTypeSource::current) {
+      const detail::LostValues lost = detail::lost_values(array, state.dtype);
+      if (lost.count > 0) add("has " + lost.describe(state.dtype));
     }
     if (!options_.ctx.empty() && !state.contexts.empty() &&
         !std::ranges::is_permutation(state.contexts, detail::resolve(options_.ctx))) {
@@ -115,6 +131,7 @@ class Matching {
 
   const LoadOptions& options_;
   const std::map<std::string, NDArray, std::less<>>& arrays_;
+  const std::map<std::string, std::string>& foreign_;
   std::vector<std::string> missing_;
   std::map<std::string, detail::Snapshot> states_of_missing_;
   std::vector<std::string> extra_;
@@ -133,14 +150,27 @@ namespace detail {
 
 IncomingArrays::IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, std::string source_text)
     : source(std::move(source_text)) {
+  add_all(arrays, {}, options);
+}
+
+IncomingArrays::IncomingArrays(const ArrayFile& file, const LoadOptions& options)
+    : source(fmt::format("'{}'", printable(OpenFile::of(file).input.path().string()))) {
+  add_all(load_all_but_foreign(OpenFile::of(file)), file.entries(), options);
+}
+
+void IncomingArrays::add_all(const NamedArrays& arrays, std::span<const FileEntry> entries,
+                             const LoadOptions& options) {
   if (!arrays.empty() && std::ranges::all_of(arrays, [](const NamedArray& entry) { return entry.name.empty(); })) {
     fail(ErrorKind::value, "cannot load {} into parameters: its arrays have no names; read them with ndrt::load",
          source);
   }
-  for (const NamedArray& entry : arrays) {
-    std::string name = without_tag(entry.name);
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    std::string name = without_tag(arrays[i].name);
     if (options.rename) name = options.rename(name);
-    if (!options.rename || !name.empty()) add(options.restore_prefix + name, entry.array);
+    if (options.rename && name.empty()) continue;
+    add(options.restore_prefix + name, arrays[i].array);
+    if (!entries.empty() && is_foreign(entries[i]))
+      foreign[options.restore_prefix + name] = describe_foreign(entries[i]);
   }
 }
 
@@ -154,8 +184,10 @@ void IncomingArrays::remove(const std::string& name) {
   std::erase(names, name);
 }
 
-IncomingArrays read_incoming(const std::filesystem::path& path, const LoadOptions& options) {
-  return {load(path), options, fmt::format("'{}'", printable(path.string()))};
+std::map<std::string, NDArray, std::less<>> arrays_by_name(const NamedArrays& arrays) {
+  IncomingArrays incoming(arrays, {});
+  if (!incoming.problems.empty()) fail(ErrorKind::value, "cannot load the arrays: {}", incoming.problems[0]);
+  return std::move(incoming.by_name);
 }
 
 void load_targets(const std::vector<LoadTarget>& targets, const IncomingArrays& incoming,
@@ -207,7 +239,11 @@ Status ParameterDict::try_save(const std::filesystem::path& path, const SaveOpti
 }
 
 void ParameterDict::load(const std::filesystem::path& path, const LoadOptions& options) const {
-  detail::load_targets(by_full_name(*this), detail::read_incoming(path, options), options);
+  load(ArrayFile(path), options);
+}
+
+void ParameterDict::load(const ArrayFile& file, const LoadOptions& options) const {
+  detail::load_targets(by_full_name(*this), {file, options}, options);
 }
 
 void ParameterDict::load_dict(const NamedArrays& arrays, const LoadOptions& options) const {

@@ -64,7 +64,7 @@ struct ParameterCell {
 
 NDRT_API Snapshot snapshot_of(const Parameter& parameter);
 /// It cannot fail.
-void commit(const Parameter& parameter, Snapshot state);
+NDRT_API void commit(const Parameter& parameter, Snapshot state);
 /// As `commit`, but returns false if another thread has changed the parameter since `before`.
 bool commit_unless_overtaken(const Parameter& parameter, const Snapshot& before, Snapshot state);
 

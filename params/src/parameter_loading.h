@@ -10,6 +10,7 @@ namespace ndrt::inline v1::detail {
 struct IncomingArrays {
   /// Throws if they are a list without names.
   IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, std::string source_text = "the arrays");
+  IncomingArrays(const ArrayFile& file, const LoadOptions& options);
 
   /// Notes a problem if the name is taken.
   void add(const std::string& name, const NDArray& array);
@@ -19,11 +20,17 @@ struct IncomingArrays {
   std::map<std::string, NDArray, std::less<>> by_name;
   std::vector<std::string> names;  ///< In the file's order.
   std::vector<std::string> problems;
+  std::map<std::string, std::string> foreign;  ///< Why each of these is undefined.
+
+ private:
+  /// `entries` is empty, or has one for each array.
+  void add_all(const NamedArrays& arrays, std::span<const FileEntry> entries, const LoadOptions& options);
 };
 
-IncomingArrays read_incoming(const std::filesystem::path& path, const LoadOptions& options);
+/// Without "arg:" or "aux:". Throws if they have no names, or two have the same.
+std::map<std::string, NDArray, std::less<>> arrays_by_name(const NamedArrays& arrays);
 
-/// A parameter, and the names that it may have in the file. Any one is enough, and the last wins.
+/// A parameter, and the names that it may have in the file. Any one is enough, and several must agree.
 struct LoadTarget {
   Parameter parameter;
   std::vector<std::string> names;

@@ -1,22 +1,73 @@
 """Files of arrays: MXNet's list format, npz, npy and safetensors."""
 
+from __future__ import annotations
+
+import contextlib
 import functools
+import io
 import operator
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+import pathlib
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, Any, NamedTuple, TypeAlias
 
 from . import _core, error
 from ._core import Context, NDArray
 
 Path = str | os.PathLike[str]
+Source: TypeAlias = "Path | bytes | bytearray | memoryview | IO[bytes] | ArrayFile"
+Target = Path | IO[bytes]
 Limits = Mapping[str, int] | None
 
 
-def _path(call: str, fname: Path) -> Path:
-    if not isinstance(fname, str | bytes | os.PathLike):
-        raise error.TypeError(f"{call}: expected a path first, got {type(fname).__name__}")
-    return fname
+def _check_file_object(call: str, file: object, method: str) -> None:
+    if isinstance(file, io.TextIOBase) or hasattr(file, "encoding"):
+        raise error.TypeError(f"{call}: the file is open as text; open it in binary mode")
+    if not hasattr(file, method):
+        raise error.TypeError(f"{call}: expected a path first, got {type(file).__name__}; a binary file would do too")
+
+
+def open_native(source: Source, limits: str = "") -> _core.files.ArrayFile:
+    if isinstance(source, ArrayFile):
+        if limits:
+            raise error.ValueError("load: the file is open already, so its limits cannot change")
+        return source._native
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _core.files.open_bytes(bytes(source), limits)
+    if not isinstance(source, str | os.PathLike):
+        _check_file_object("load", source, "read")
+        return _core.files.open_stream(source.read, limits)
+    # Python reads these itself, so that Ctrl-C ends the wait.
+    if source == "-":
+        return open_native(sys.stdin.buffer, limits)
+    path = pathlib.Path(os.fsdecode(source))
+    if os.access(path, os.R_OK) and path.is_fifo():
+        with path.open("rb", buffering=0) as pipe:
+            return open_native(pipe, limits)
+    return _core.files.open(source, limits)
+
+
+@contextlib.contextmanager
+def path_to_write(target: Target) -> Iterator[Path]:
+    """For a file object, a temporary file with the same extension, which is copied to it if nothing has raised."""
+    if isinstance(target, str | bytes | os.PathLike):
+        yield target
+        return
+    import tempfile
+
+    _check_file_object("save", target, "write")
+    name = getattr(target, "name", None)
+    with tempfile.NamedTemporaryFile(suffix=pathlib.Path(name).suffix if isinstance(name, str) else "") as whole:
+        yield whole.name
+        while piece := whole.read(1 << 20):
+            # Only a raw file may take less than it is given.
+            while isinstance(target, io.RawIOBase) and piece:
+                piece = piece[target.write(piece) or 0 :]
+            if piece:
+                target.write(piece)
+    if hasattr(target, "flush"):
+        target.flush()
 
 
 def _target(ctx: object) -> Context:
@@ -25,12 +76,17 @@ def _target(ctx: object) -> Context:
     raise error.TypeError(f"load: expected a context such as ndrt.cpu() as `ctx`, got {ctx!r}")
 
 
+def _dict_or_list(entries: list[tuple[str, NDArray | None]]) -> Any:
+    return dict(entries) if any(name for name, _ in entries) else [values for _, values in entries]
+
+
 class FileEntry(NamedTuple):
     """One array of a file, as it would load. What MXNet saved as a handle without storage has no dtype or shape."""
 
     name: str
     """Empty in a plain list."""
     dtype: str | None
+    """For one that ndrt lacks, what the file calls it, such as "<U7" or "F8_E4M3". That entry cannot be loaded."""
     shape: tuple[int, ...] | None
     nbytes: int
     stype: str
@@ -40,14 +96,15 @@ class FileEntry(NamedTuple):
 class ArrayFile:
     """An open file of any format, which its content decides. Opening it reads no elements.
 
-    `limits` changes what the file may ask of its reader, as in `{"growth": 1000}`.
+    `fname` is a path, a binary file or bytes. A path may be a pipe, "-" for standard input, or the index.json or the
+    folder of a Hugging Face model. `limits` changes what the file may ask of its reader, as in `{"growth": 1000}`.
     """
 
-    def __init__(self, fname: Path, limits: Limits = None) -> None:
+    def __init__(self, fname: Source, limits: Limits = None) -> None:
         if not isinstance(limits, Mapping | None):
             raise error.TypeError(f"load: expected a dict such as {{'growth': 1000}} as `limits`, got {limits!r}")
         changes = ",".join(f"{name}={value}" for name, value in (limits or {}).items())
-        self._native = _core.files.open(_path("load", fname), changes)
+        self._native = open_native(fname, changes)
 
     @property
     def format(self) -> str:
@@ -76,27 +133,35 @@ class ArrayFile:
 
     def load_all(self, ctx: Context | None = None) -> Any:
         """As `load` of the whole file."""
-        entries = self._native.load_all(_target(ctx))
-        return dict(entries) if any(name for name, _ in entries) else [values for _, values in entries]
+        return _dict_or_list(self._native.load_all(_target(ctx)))
+
+    def _load_all_but_foreign(self) -> Any:
+        """With None for each foreign entry."""
+        return _dict_or_list(self._native.load_all_but_foreign())
 
     def __repr__(self) -> str:
         return f"<ArrayFile {self.format}, {len(self.entries)} arrays>"
 
 
 def save(
-    fname: Path,
+    fname: Target,
     data: NDArray | Sequence[NDArray] | Mapping[str, NDArray],
     *,
     format: str | None = None,
     metadata: Mapping[str, str] | None = None,
     compress: bool = False,
 ) -> None:
-    """Writes an array, a list or a dict. A save that fails or is killed leaves the old file whole.
+    """Writes an array, a list or a dict to a path or a binary file.
 
+    A save that fails or is killed leaves the old file whole.
     Without a `format`, that follows the extension .npz, .npy or .safetensors, and any other means MXNet's.
     `metadata` is for safetensors, and `compress` for npz.
     """
-    path = _path("save", fname)
+    with path_to_write(fname) as path:
+        _core.files.save(path, _entries_of(data), format, dict(metadata or {}), bool(compress))
+
+
+def _entries_of(data: object) -> list[tuple[str, NDArray]]:
     if isinstance(data, Mapping):
         entries = list(data.items())
     else:
@@ -106,9 +171,9 @@ def save(
                 kind = type(entry).__name__
                 raise error.TypeError(f"save: expected an NDArray, or a list or dict of them, got {kind}")
             entries.append(("", entry))
-    _core.files.save(path, entries, format, dict(metadata or {}), bool(compress))
+    return entries
 
 
-def load(fname: Path, ctx: Context | None = None, *, limits: Limits = None) -> Any:
+def load(fname: Source, ctx: Context | None = None, *, limits: Limits = None) -> Any:
     """A dict of arrays, or a list if they have no names. They go to `ctx`, by default the CPU, wherever they were."""
     return ArrayFile(fname, limits).load_all(ctx)

@@ -125,7 +125,9 @@ void bind_base(nb::module_& module) {
             self.save_parameters(path, {deduplicate});
           },
           ReleasesGil())
-      .def("load_parameters", &Block::load_parameters, ReleasesGil());
+      .def("load_parameters",
+           nb::overload_cast<const ArrayFile&, const LoadOptions&>(&Block::load_parameters, nb::const_),
+           ReleasesGil());
 }
 
 void bind_nn(nb::module_& module) {

@@ -1,5 +1,6 @@
 // Initializers and parameters. gluon/parameter.py gives them MXNet's signatures.
 
+#include "params/src/narrowing.h"
 #include "params/src/parameter_impl.h"
 #include "python_bindings/src/initializers.h"
 
@@ -66,11 +67,18 @@ void bind_initializers(nb::module_& module) {
       .def("__call__", [](const init::Initializer& self, nb::handle name, const NDArray& array) {
         without_gil([&, text = to_text(name)] { self(text, array); });
       });
+  module.def("require_fit", [](nb::handle values, const NDArray& target, nb::handle name) {
+    const NDArray* array = array_in(values);
+    detail::require_fit(array != nullptr ? *array : number_in(values), target.dtype(), to_text(name));
+  });
   module.def("create_initializer", [](const std::string& text) { return init::create(text); });
   module.def(
       "load_initializer",
       [](const nb::dict& arrays, nb::handle default_init) {
-        return init::Initializer(init::Load(to_named_arrays(arrays, "each value"), to_initializer(default_init)));
+        NamedArrays named;
+        for (const auto& [name, array] : arrays)
+          named.push_back({to_text(name), array.is_none() ? NDArray() : expect_array(array, "each value")});
+        return init::Initializer(init::Load(named, to_initializer(default_init)));
       },
       "arrays"_a, "default_init"_a.none());
 }
@@ -125,6 +133,10 @@ void bind_parameter(nb::module_& module) {
             return context ? self.grad(*context) : self.grad();
           },
           "ctx"_a.none())
+      .def("restorer",
+           [](const Parameter& self) {
+             return nb::cpp_function([self, state = detail::snapshot_of(self)] { detail::commit(self, state); });
+           })
       .def("list_data", &Parameter::list_data)
       .def("list_grad", &Parameter::list_grad)
       .def("list_ctx", &Parameter::list_ctx)
@@ -184,8 +196,8 @@ void bind_dict(nb::module_& module) {
              released(self, [&](const ParameterDict& stable) { stable.save(path, {strip_prefix}); });
            })
       .def("load",
-           [](const ParameterDict& self, const Path& path, const LoadOptions& options) {
-             released(self, [&](const ParameterDict& stable) { stable.load(path, options); });
+           [](const ParameterDict& self, const ArrayFile& file, const LoadOptions& options) {
+             released(self, [&](const ParameterDict& stable) { stable.load(file, options); });
            })
       .def("load_dict", [](const ParameterDict& self, const nb::dict& arrays, const LoadOptions& options) {
         released(self, [&, named = to_named_arrays(arrays, "each value")](const ParameterDict& stable) {

@@ -84,9 +84,10 @@ void save_checkpoint(const Trainer& self, const Path& path, const nb::dict& extr
   without_gil([&] { self.save_checkpoint(path, named); });
 }
 
-nb::dict load_checkpoint(const Trainer& self, const Path& path) {
+template <class Source>
+nb::dict load_checkpoint(const Trainer& self, const Source& source) {
   nb::dict extra;
-  for (const auto& [name, array] : without_gil([&] { return self.load_checkpoint(path); }))
+  for (const auto& [name, array] : without_gil([&] { return self.load_checkpoint(source); }))
     extra[to_str(name)] = to_python(array);
   return extra;
 }
@@ -105,9 +106,11 @@ void bind_trainer(nb::module_& module) {
           ReleasesGil())
       .def("allreduce_grads", &Trainer::allreduce_grads, ReleasesGil())
       .def("save_states", &Trainer::save_states, ReleasesGil())
-      .def("load_states", &Trainer::load_states, ReleasesGil())
+      .def("load_states", nb::overload_cast<const ArrayFile&>(&Trainer::load_states, nb::const_), ReleasesGil())
+      .def("load_states", nb::overload_cast<const Path&>(&Trainer::load_states, nb::const_), ReleasesGil())
       .def("save_checkpoint", save_checkpoint)
-      .def("load_checkpoint", load_checkpoint);
+      .def("load_checkpoint", load_checkpoint<ArrayFile>)
+      .def("load_checkpoint", load_checkpoint<Path>);
 }
 
 void bind_utilities(nb::module_& module) {

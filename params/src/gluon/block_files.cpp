@@ -141,7 +141,11 @@ void Block::save_parameters(const std::filesystem::path& path, const SaveParamet
 }
 
 void Block::load_parameters(const std::filesystem::path& path, const LoadOptions& options) const {
-  detail::IncomingArrays incoming = detail::read_incoming(path, options);
+  load_parameters(ArrayFile(path), options);
+}
+
+void Block::load_parameters(const ArrayFile& file, const LoadOptions& options) const {
+  detail::IncomingArrays incoming(file, options);
   const std::vector<Place> places = places_in(*this);
   std::vector<Naming> namings = {{places, std::nullopt}, {places, ""}, {places, state_->params.prefix()}};
   // If none explains more than another, the first words the error. Names without a dot are likely full ones.

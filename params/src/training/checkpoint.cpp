@@ -6,6 +6,11 @@
 #include <algorithm>
 #include <map>
 
+#include "ops/core/promotion.h"
+#include "params/src/files/open_file.h"
+#include "params/src/narrowing.h"
+#include "params/src/text.h"
+#include "params/src/training/rebuilt_names.h"
 #include "params/src/training/trainer_file.h"
 #include "runtime/src/fail.h"
 
@@ -37,21 +42,14 @@ std::vector<random::State> gather_random_states(Group* group) {
   return states;
 }
 
-/// Names without what changes when a model is built twice in a process: the blocks' numbers, and the prefix.
-std::vector<std::string> outlines_of(std::vector<std::string> names) {
-  for (std::string& name : names) std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
-  std::string_view prefix = names[0];
-  for (const std::string& name : names) prefix = {prefix.begin(), std::ranges::mismatch(prefix, name).in1};
-  const std::size_t length = prefix.rfind('_') + 1;
-  for (std::string& name : names) name.erase(0, length);
-  return names;
-}
-
 /// A load that has been checked, and has all of its memory, but has changed nothing yet.
 class Restoration {
  public:
-  Restoration(TrainerImpl& trainer, const std::filesystem::path& path, bool with_weights)
-      : file(TrainerFile::read(path)), trainer_(trainer), path_(path), with_weights_(with_weights) {
+  Restoration(TrainerImpl& trainer, const ArrayFile& source, bool with_weights)
+      : file(TrainerFile::read(source)),
+        trainer_(trainer),
+        path_(OpenFile::of(source).input.path()),
+        with_weights_(with_weights) {
     if (with_weights && !file.is_checkpoint())
       refuse("save_states wrote it, so it has no weights; use load_states");
     const std::string optimizer = OptimizerImpl::of(trainer.optimizer).name();
@@ -83,10 +81,10 @@ class Restoration {
 
  private:
   [[noreturn]] void refuse(const std::string& problem) const {
-    fail(ErrorKind::value, "cannot load '{}', and nothing was changed: {}", path_.string(), problem);
+    fail(ErrorKind::value, "cannot load '{}', and nothing was changed: {}", printable(path_.string()), problem);
   }
 
-  /// By name or, if the names differ only in their numbers and prefix, by position.
+  /// By name or, for a model that was built again under other names, by position.
   void put_entries_in_order() {
     std::vector<std::string> ours;
     std::vector<std::string> theirs;
@@ -95,7 +93,7 @@ class Restoration {
     for (const TrainerFile::Entry& entry : file.entries) by_name[theirs.emplace_back(entry.name)] = entry;
     const auto missing =
         std::ranges::find_if(ours, [&](const std::string& name) { return !by_name.contains(name); });
-    if (ours.size() == theirs.size() && missing != ours.end() && outlines_of(ours) == outlines_of(theirs)) return;
+    if (missing != ours.end() && are_of_one_model(ours, theirs)) return;
     if (missing != ours.end()) {
       refuse(fmt::format("it lacks parameter {:?}{}", *missing, suggest(*missing, {theirs.begin(), theirs.end()})));
     }
@@ -124,6 +122,11 @@ class Restoration {
       if (parameter.contexts.empty()) parameter.contexts = resolve({});
       if (parameter.copies.empty()) parameter.adopt(entry.weight);
     }
+    const DType dtype = widened(parameter.dtype);
+    for (const NDArray& array : {state.master, state.mean, state.variance}) {
+      const LostValues lost = array.defined() && is_floating(dtype) ? lost_values(array, dtype) : LostValues();
+      if (lost.count > 0) refuse(fmt::format("the state of {:?} has {}", parameter.name, lost.describe(dtype)));
+    }
     if (parameter.contexts.empty()) return;
     for (NDArray* array : {&state.master, &state.mean, &state.variance}) {
       if (array->defined()) *array = array->as_in_context(parameter.contexts[0]);
@@ -131,10 +134,29 @@ class Restoration {
   }
 
   TrainerImpl& trainer_;
-  const std::filesystem::path& path_;
+  std::filesystem::path path_;
   bool with_weights_;
   std::vector<Snapshot> changed_;
 };
+
+/// The file is opened in the meeting, so that all ranks hear if one cannot.
+NamedArrays restore_checkpoint(TrainerImpl& trainer, const std::function<ArrayFile()>& open) {
+  const ChangingTrainer held(trainer, "load_checkpoint");
+  Group* const group = trainer.group;
+  const auto group_held = Group::lock(group);
+  const autograd::Pause pause;
+  std::optional<Restoration> restoration;
+  TrainerFile* file = nullptr;
+  Group::on_all_ranks(group, "load_checkpoint", [&] {
+    file = &restoration.emplace(trainer, open(), true).file;
+    return fmt::format("a file from update {}", file->settings.num_update);
+  });
+  restoration->commit();  // NOLINT(bugprone-unchecked-optional-access): on_all_ranks has run its action.
+  // A rank that the saved run did not have keeps the generator that it has.
+  const std::size_t rank = group == nullptr ? 0 : group->rank();
+  if (rank < file->random_states.size()) random::set_state(file->random_states[rank]);
+  return std::move(file->extra);  // A copy could run out of memory, now that all has changed.
+}
 
 }  // namespace
 }  // namespace detail
@@ -148,7 +170,12 @@ void Trainer::save_states(const std::filesystem::path& path) const {
 
 void Trainer::load_states(const std::filesystem::path& path) const {
   const detail::ChangingTrainer held(*impl_, "load_states");
-  detail::Restoration(*impl_, path, false).commit();
+  detail::Restoration(*impl_, ArrayFile(path), false).commit();
+}
+
+void Trainer::load_states(const ArrayFile& file) const {
+  const detail::ChangingTrainer held(*impl_, "load_states");
+  detail::Restoration(*impl_, file, false).commit();
 }
 
 void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArrays& extra) const {
@@ -162,6 +189,7 @@ void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArra
     for (std::size_t i = 0; i < file.entries.size(); ++i) {
       const detail::Snapshot parameter = detail::snapshot_of(impl_->trainees[i].parameter);
       if (!parameter->is_deferred()) file.entries[i].weight = parameter->mean_of_copies();
+      file.entries[i].is_frozen = parameter->effective_grad_req() == GradReq::null;
     }
     file.random_states = random_states;
     file.extra = extra;
@@ -171,21 +199,11 @@ void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArra
 }
 
 NamedArrays Trainer::load_checkpoint(const std::filesystem::path& path) const {
-  const detail::ChangingTrainer held(*impl_, "load_checkpoint");
-  detail::Group* const group = impl_->group;
-  const auto group_held = detail::Group::lock(group);
-  const autograd::Pause pause;
-  std::optional<detail::Restoration> restoration;
-  detail::TrainerFile* file = nullptr;
-  detail::Group::on_all_ranks(group, "load_checkpoint", [&] {
-    file = &restoration.emplace(*impl_, path, true).file;
-    return fmt::format("a file from update {}", file->settings.num_update);
-  });
-  restoration->commit();  // NOLINT(bugprone-unchecked-optional-access): on_all_ranks has run its action.
-  // A rank that the saved run did not have keeps the generator that it has.
-  const std::size_t rank = group == nullptr ? 0 : group->rank();
-  if (rank < file->random_states.size()) random::set_state(file->random_states[rank]);
-  return std::move(file->extra);  // A copy could run out of memory, now that all has changed.
+  return detail::restore_checkpoint(*impl_, [&] { return ArrayFile(path); });
+}
+
+NamedArrays Trainer::load_checkpoint(const ArrayFile& file) const {
+  return detail::restore_checkpoint(*impl_, [&] { return file; });
 }
 
 }  // namespace gluon

@@ -2,15 +2,21 @@
 
 #include <ndrt/runtime/from_host.h>
 
+#include <algorithm>
+#include <limits>
 #include <map>
 
+#include "params/src/files/open_file.h"
+#include "params/src/files/saving.h"
+#include "params/src/text.h"
+#include "runtime/src/copy.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1::detail {
 namespace {
 
 constexpr std::int64_t kVersion = 1;
-constexpr const char* kVersionName = "trainer:version";
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 constexpr std::pair<const char*, NDArray ParameterState::*> kStateArrays[] = {
     {"master:", &ParameterState::master},
@@ -69,6 +75,8 @@ TrainerFile::Entry read_entry(Contents& contents, const std::string& name, const
   }
   if (file.optimizer != "sgd" && state.updates > 0 && !(state.mean.defined() && state.variance.defined()))
     fail(ErrorKind::format, "parameter {:?} lacks its mean or its variance", name);
+  if (file.is_checkpoint() && state.updates > 0 && !entry.weight.defined())
+    fail(ErrorKind::format, "parameter {:?} lacks its weight", name);
   return entry;
 }
 
@@ -106,15 +114,36 @@ TrainerFile parse(const NamedArrays& arrays) {
   return file;
 }
 
+enum class Allowed { finite, infinite };
+
+/// By their bits, in which NaN is above infinity, so that a save is not slowed.
+void check_values(const NDArray& slab, Allowed allowed) {
+  if (!is_floating(slab.dtype())) return;
+  visit_word(slab.dtype(), [&]<class Word>(Word) {
+    Word infinity = 0;
+    convert_on_host(&infinity, slab.dtype(), &kInfinity, DType::float64, 1);
+    const auto* words = reinterpret_cast<const Word*>(address(view_of(slab)));
+    constexpr Word kMagnitude = std::numeric_limits<Word>::max() >> 1;
+    Word largest = 0;
+    for (std::int64_t i = 0, size = slab.size(); i < size; ++i)
+      largest = std::max<Word>(largest, words[i] & kMagnitude);
+    if (largest > infinity || (largest == infinity && allowed == Allowed::finite)) {
+      fail(ErrorKind::value, "it has non-finite values ({}), from which training could not resume",
+           largest > infinity ? "NaN" : "inf");
+    }
+  });
+}
+
 }  // namespace
 
-TrainerFile TrainerFile::read(const std::filesystem::path& path) {
-  const NamedArrays arrays = load(path, cpu());
+TrainerFile TrainerFile::read(const ArrayFile& file) {
+  const NamedArrays arrays = file.load_all(cpu());
   try {
     return parse(arrays);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::out_of_memory) throw;
-    fail(ErrorKind::format, "cannot load '{}': {}", path.string(), error.what());
+    fail(ErrorKind::format, "cannot load '{}': {}", printable(OpenFile::of(file).input.path().string()),
+         error.what());
   }
 }
 
@@ -136,15 +165,27 @@ void TrainerFile::write(const std::filesystem::path& path) const {
       words.insert(words.end(), {static_cast<std::int64_t>(state.seed), static_cast<std::int64_t>(state.draws)});
     arrays.push_back({"trainer:random", array(words, {std::ssize(random_states), 2}, cpu())});
   }
-  for (const auto& [name, state, weight] : entries) {
+  std::map<std::size_t, Allowed> checked;
+  const auto add_checked = [&](const std::string& name, const NDArray& values, Allowed allowed) {
+    if (!values.defined()) return;
+    checked[arrays.size()] = allowed;
+    arrays.push_back({name, values});
+  };
+  for (const auto& [name, state, weight, is_frozen] : entries) {
     add_number("updates:" + name, state.updates);
-    if (weight.defined()) arrays.push_back({"arg:" + name, weight});
-    for (const auto& [prefix, member] : kStateArrays) {
-      if ((state.*member).defined()) arrays.push_back({prefix + name, state.*member});
-    }
+    // What was never trained may be a mask, of -inf.
+    add_checked("arg:" + name, weight, is_frozen && state.updates == 0 ? Allowed::infinite : Allowed::finite);
+    // An infinite variance only stops its element.
+    for (const auto& [prefix, member] : kStateArrays)
+      add_checked(prefix + name, state.*member,
+                  member == &ParameterState::variance ? Allowed::infinite : Allowed::finite);
   }
   for (const auto& [name, values] : extra) arrays.push_back({"extra:" + name, values});
-  save(path, arrays);
+  Outgoing outgoing = outgoing_of(arrays, {});
+  outgoing.check = [&](std::size_t index, const NDArray& slab) {
+    if (checked.contains(index)) check_values(slab, checked.at(index));
+  };
+  write_file(path, outgoing);
 }
 
 }  // namespace ndrt::inline v1::detail

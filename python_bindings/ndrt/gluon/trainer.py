@@ -4,17 +4,20 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import _core, error
+from .. import _core, _files, error
 from .._core import NDArray
 from ..optimizer import Optimizer, create
 from .parameter import Parameter, ParameterDict
 
 __all__ = ["Trainer"]
 
-_Path = str | os.PathLike[str]
-
 _ALONE = (None, "local")
 _TOGETHER = ("device", "nccl", "dist", "dist_sync", "dist_device_sync", "dist_sync_device", "horovod")
+
+
+def _path_or_file(source: _files.Source) -> _files.Path | _core.files.ArrayFile:
+    """The library opens a path itself, so that all ranks hear if one cannot."""
+    return source if isinstance(source, str | os.PathLike) else _files.open_native(source)
 
 
 class Trainer:
@@ -78,20 +81,22 @@ class Trainer:
         """
         self._native.update(batch_size, bool(ignore_stale_grad))
 
-    def save_states(self, fname: _Path) -> None:
+    def save_states(self, fname: _files.Target) -> None:
         """The optimizer's settings, its position in the schedule, and each parameter's state."""
-        self._native.save_states(fname)
+        with _files.path_to_write(fname) as path:
+            self._native.save_states(path)
 
-    def load_states(self, fname: _Path) -> None:
-        self._native.load_states(fname)
+    def load_states(self, fname: _files.Source) -> None:
+        self._native.load_states(_path_or_file(fname))
 
-    def save_checkpoint(self, fname: _Path, extra: Mapping[str, NDArray] | None = None) -> None:
+    def save_checkpoint(self, fname: _files.Target, extra: Mapping[str, NDArray] | None = None) -> None:
         """The states, the weights, the random generator, and any arrays of yours. All ranks call it, and one writes."""
-        self._native.save_checkpoint(fname, dict(extra or {}))
+        with _files.path_to_write(fname) as path:
+            self._native.save_checkpoint(path, dict(extra or {}))
 
-    def load_checkpoint(self, fname: _Path) -> dict[str, NDArray]:
+    def load_checkpoint(self, fname: _files.Source) -> dict[str, NDArray]:
         """Returns `extra`, on the CPU. If it raises, nothing has changed."""
-        return self._native.load_checkpoint(fname)
+        return self._native.load_checkpoint(_path_or_file(fname))
 
     def __getstate__(self) -> None:
         raise error.TypeError("a Trainer cannot be pickled or copied; use save_checkpoint or save_states")

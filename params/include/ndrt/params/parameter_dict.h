@@ -77,6 +77,7 @@ class NDRT_API ParameterDict {
   Status try_save(const std::filesystem::path& path, const SaveOptions& options = {}) const noexcept;
   /// Needs no `initialize`, and fills in unknown extents. A leading "arg:" or "aux:" in a name is dropped.
   void load(const std::filesystem::path& path, const LoadOptions& options = {}) const;
+  void load(const ArrayFile& file, const LoadOptions& options = {}) const;
   /// `load` from arrays that are in memory.
   void load_dict(const NamedArrays& arrays, const LoadOptions& options = {}) const;
 

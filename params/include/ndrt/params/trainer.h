@@ -49,16 +49,19 @@ class NDRT_API Trainer {
   /// gradients as they are, and never waits for the GPU.
   void update(double batch_size, const StepOptions& options = {}) const;
 
-  // A save takes the place of `path` only when it is whole. A load that throws changes nothing.
+  // A save takes the place of `path` only when it is whole, and refuses values that are not finite. A load that
+  // throws changes nothing.
 
   /// The optimizer's settings, its position in the schedule, and each parameter's state.
   void save_states(const std::filesystem::path& path) const;
   void load_states(const std::filesystem::path& path) const;
+  void load_states(const ArrayFile& file) const;
 
   /// The states, the weights, the random generator, and any arrays of yours, such as a position in the data.
   void save_checkpoint(const std::filesystem::path& path, const NamedArrays& extra = {}) const;
   /// Returns `extra`, on the CPU. The parameters need no `initialize`.
   NamedArrays load_checkpoint(const std::filesystem::path& path) const;
+  NamedArrays load_checkpoint(const ArrayFile& file) const;
 
  private:
   std::shared_ptr<detail::TrainerImpl> impl_;

@@ -88,6 +88,7 @@ class NDRT_API Block {
   /// All or nothing. It takes structural names of any MXNet version, and full names with or without this block's
   /// prefix.
   void load_parameters(const std::filesystem::path& path, const LoadOptions& options = {}) const;
+  void load_parameters(const ArrayFile& file, const LoadOptions& options = {}) const;
 
  private:
   friend struct detail::BlockState;
