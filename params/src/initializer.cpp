@@ -11,7 +11,9 @@
 #include <cmath>
 
 #include "ops/views/reshape.h"
+#include "params/src/files/loading.h"
 #include "params/src/name_pattern.h"
+#include "params/src/narrowing.h"
 #include "params/src/parameter_loading.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
@@ -65,7 +67,8 @@ Initializer::Fill xavier_fill(const char* title, std::string_view rnd_type, std:
 }
 
 Initializer::Fill constant_fill(const Operand& value) {
-  return [value](std::string_view, const NDArray& array) {
+  return [value](std::string_view name, const NDArray& array) {
+    detail::require_fit(value, array.dtype(), name);
     const bool stays = detail::view_of(value).is_number();
     NDArray{array} = stays ? NDArray(value) : value.as_in_context(array.context());
   };
@@ -223,19 +226,23 @@ Mixed::Mixed(const std::vector<std::string>& patterns, const std::vector<Initial
 }
 
 Load::Load(const NamedArrays& arrays, const Initializer& default_init)
-    : Initializer([by_name = detail::IncomingArrays(arrays, {}).by_name, default_init](std::string_view name,
-                                                                                       const NDArray& array) {
+    : Initializer([by_name = detail::arrays_by_name(arrays), default_init](std::string_view name,
+                                                                           const NDArray& array) {
         const auto found = by_name.find(name);
         if (found == by_name.end()) {
           if (default_init) return fill_of(default_init)(name, array);
           fail(ErrorKind::not_found, "Load has no array of that name, and no default_init");
         }
+        if (!found->second.defined())
+          fail(ErrorKind::value, "its entry in the file has no values that ndrt can read");
         if (found->second.shape() != array.shape()) {
           fail(ErrorKind::value, "it has shape {}, but Load's array has {}", array.shape(), found->second.shape());
         }
+        detail::require_fit(found->second, array.dtype(), name);
         found->second.copyto(array);
       }) {}
 
-Load::Load(const std::filesystem::path& path, const Initializer& default_init) : Load(load(path), default_init) {}
+Load::Load(const std::filesystem::path& path, const Initializer& default_init)
+    : Load(detail::load_all_but_foreign(detail::OpenFile(path, file_limits())), default_init) {}
 
 }  // namespace ndrt::inline v1::init

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/core/tape.h"
+#include "params/src/narrowing.h"
 #include "params/src/parameter_impl.h"
 #include "runtime/src/fail.h"
 
@@ -168,6 +169,7 @@ void Parameter::set_data(const NDArray& values) const {
     fail(ErrorKind::value, "set_data: parameter '{}' has shape {}, but the values have {}", name(), shape(),
          values.shape());
   }
+  detail::require_fit(values, state->dtype, name());
   if (state->is_deferred()) return change_one(*this, [&](ParameterImpl& next) { next.adopt(values); });
   const autograd::Pause pause;
   // The values may be a view of one of the copies, so the others are filled from the first.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "params/src/narrowing.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
@@ -132,6 +133,7 @@ void ParameterImpl::move_to(const Contexts& requested) {
 void ParameterImpl::cast_to(DType wanted) {
   if (wanted == dtype) return;
   const NDArray values = copies.empty() ? NDArray() : mean_of_copies();
+  if (values.defined()) require_fit(values, wanted, name);
   dtype = wanted;
   if (values.defined()) adopt(values);
 }

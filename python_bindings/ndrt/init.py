@@ -197,6 +197,8 @@ class Constant(Initializer):
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
         try:
+            is_number = isinstance(self.value, int | float)
+            _core.require_fit(self.value if is_number else _unconverted(self.value, arr._dtype_name), arr, name)
             arr[...] = self.value
         except error.Error as cause:
             raise type(cause)(f"cannot initialize '{name}': {cause}") from None
@@ -241,6 +243,20 @@ class Mixed(_Choosing):
         raise error.ValueError(f"cannot initialize '{name}': no pattern of Mixed matches; end its patterns with '.*'")
 
 
+def _unconverted(values: Any, dtype: str) -> NDArray:
+    """In the dtype that they have, so that the library sees what `dtype` would lose."""
+    if isinstance(values, NDArray):
+        return values
+    from . import _numpy
+
+    found = _numpy._as_numpy(values, None, "array")
+    own = found.dtype.name if found.dtype.kind in "biuf" and found.itemsize <= 8 else "float64"
+    # NumPy would round a list with numbers on both sides of 2**63.
+    if dtype == "uint64" and own == "float64" and isinstance(values, list | tuple):
+        own = dtype
+    return nd.array(values, _core.Context("cpu"), own)
+
+
 class Load(_Choosing):
     """Copies the array of the parameter's name, with or without "arg:" or "aux:". Others go to `default_init`."""
 
@@ -251,7 +267,7 @@ class Load(_Choosing):
         verbose: bool = False,
     ) -> None:
         super().__init__()
-        arrays = nd.load(param) if isinstance(param, str | os.PathLike) else param
+        arrays = nd.ArrayFile(param)._load_all_but_foreign() if isinstance(param, str | os.PathLike) else param
         if not isinstance(arrays, Mapping):
             raise error.TypeError(f"Load: expected arrays with names, got {type(arrays).__name__}")
         self._arguments = dict(arrays), None if default_init is None else create(default_init)

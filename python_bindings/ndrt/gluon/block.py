@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from .. import _core, error, nd
+from .. import _core, _files, error, nd
 from .._core import NDArray
 from .._dtypes import DTypeLike
 from . import _shapes
@@ -184,11 +183,18 @@ class Block:
         self.collect_params().reset_ctx(ctx)
 
     def cast(self, dtype: DTypeLike) -> None:
-        """Casts its children, each by its own `cast`, and then its parameters."""
-        for child in self._children.values():
-            child.cast(dtype)
-        for parameter in [*self._params.values(), *self._reg_params.values()]:
-            parameter.cast(dtype)
+        """Casts its children, each by its own `cast`, and then its parameters. If it raises, none has changed."""
+        blocks: list[Block] = []
+        self.apply(blocks.append)
+        with contextlib.ExitStack() as undo:
+            for block in blocks:
+                for parameter in [*block._params.values(), *block._reg_params.values()]:
+                    undo.callback(parameter._native.restorer())
+            for child in self._children.values():
+                child.cast(dtype)
+            for parameter in [*self._params.values(), *self._reg_params.values()]:
+                parameter.cast(dtype)
+            undo.pop_all()
 
     def hybridize(self, active: bool = True, **kwargs: Any) -> None:
         """Changes nothing, since every block runs eagerly."""
@@ -202,14 +208,15 @@ class Block:
         fn(self)
         return self
 
-    def save_parameters(self, filename: str | os.PathLike[str], deduplicate: bool = False) -> None:
+    def save_parameters(self, filename: _files.Target, deduplicate: bool = False) -> None:
         """Under the structural names of MXNet 1.9.1, such as "0.weight", which hold no prefix."""
         self._warn_of_unregistered_blocks()
-        self._native.save_parameters(filename, bool(deduplicate))
+        with _files.path_to_write(filename) as path:
+            self._native.save_parameters(path, bool(deduplicate))
 
     def load_parameters(
         self,
-        filename: str | os.PathLike[str],
+        filename: _files.Source,
         ctx: Contexts = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
@@ -224,9 +231,9 @@ class Block:
         `rename` turns a name in the file into the one to use, or into None to leave that array out.
         """
         options = _load_options(ctx, allow_missing, ignore_extra, restore_prefix, cast_dtype, dtype_source, rename)
-        self._native.load_parameters(filename, options)
+        self._native.load_parameters(_files.open_native(filename), options)
 
-    def save_params(self, filename: str | os.PathLike[str]) -> None:
+    def save_params(self, filename: _files.Target) -> None:
         """MXNet's older form: full names, less this block's prefix."""
         self.collect_params().save(filename, strip_prefix=self.prefix)
 

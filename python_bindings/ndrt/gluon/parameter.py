@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import builtins
-import os
 import weakref
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
 from typing import Any
 
-from .. import _array, _core, error, nd
+from .. import _array, _core, _files, error, nd
 from .. import init as initializers
 from .._core import Context, NDArray
 from .._dtypes import DTypeLike, type_named
@@ -190,7 +189,7 @@ class Parameter:
 
     def set_data(self, data: Any) -> None:
         """Writes into every copy. It also gives a deferred parameter its shape and values."""
-        self._native.set_data(_to_array(data, self._native.dtype))
+        self._native.set_data(initializers._unconverted(data, self._native.dtype))
 
     def zero_grad(self) -> None:
         self._native.zero_grad()
@@ -367,13 +366,14 @@ class ParameterDict:
         for parameter in self.values():
             builtins.setattr(parameter, name, value)
 
-    def save(self, filename: str | os.PathLike[str], strip_prefix: str = "") -> None:
-        """In MXNet's format. A save that fails leaves the old file whole."""
-        self._native.save(filename, strip_prefix)
+    def save(self, filename: _files.Target, strip_prefix: str = "") -> None:
+        """In the format that the extension names, as for `nd.save`. A save that fails leaves the old file whole."""
+        with _files.path_to_write(filename) as path:
+            self._native.save(path, strip_prefix)
 
     def load(
         self,
-        filename: str | os.PathLike[str],
+        filename: _files.Source,
         ctx: Contexts = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
@@ -388,7 +388,7 @@ class ParameterDict:
         `rename` turns a name in the file into the one to use, or into None to leave that array out.
         """
         options = _load_options(ctx, allow_missing, ignore_extra, restore_prefix, cast_dtype, dtype_source, rename)
-        self._native.load(filename, options)
+        self._native.load(_files.open_native(filename), options)
 
     def load_dict(
         self,
