@@ -10,6 +10,7 @@
 
 #include "ops/copy/conversions.h"
 #include "ops/core/tape.h"
+#include "params/src/narrowing.h"
 #include "params/src/training/trainer_impl.h"
 #include "runtime/src/fail.h"
 
@@ -257,6 +258,7 @@ class Round {
         // The update takes the weight in place of a master that does not round to it.
         array = zeros(weight.shape(), weight.context(), dtype);
       } else if (array.dtype() != dtype || array.context() != weight.context()) {
+        require_fit(array, dtype, member.parameter->name);
         array = with_dtype(array, dtype).as_in_context(weight.context());
       }
     };
