@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import sample_files as samples
 
-from ndrt import _core, nd
+from ndrt import _core, autograd, gluon, nd
 
 WEIGHT = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -137,16 +137,85 @@ def test_convert_selects_renames_and_casts(ndrt):
     assert np.load("b.npy")["named"] == 7
 
 
-def test_convert_keeps_what_the_format_can_and_tells_what_it_loses(ndrt):
-    values = {"mask": nd.array([-1e9, 65519, 65520, np.inf]), "n": nd.array([-129, -128, 127, 128], dtype="int32")}
-    nd.save("a.safetensors", values, metadata={"epoch": "3"})
-    assert (
-        "'mask' has 2 values beyond" in ndrt("convert a.safetensors b.safetensors --dtype float16", quiet=False).stderr
-    )
+def refused_unless_forced(ndrt, line, message):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    refusal = ndrt(line, 2).stderr
+    assert message in refusal
+    assert "--force" in refusal
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+    assert message in ndrt(f"{line} --force", quiet=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("array", "dtype", "message"),
+    [
+        (np.float32([1e5, 1, 1e-9]), "float16", "2 values that float16 cannot hold (100000 would be inf)"),
+        (np.float32([1, 1e-9, 0, 1e-7]), "float16", "1 value that float16 cannot hold (1e-09 would be 0)"),
+        (np.float32([-1e9, 65519, 65520, np.inf, np.nan]), "float16", "2 values"),
+        (np.float64([1e39, 1e-50]), "float32", "2 values"),
+        (np.int32([-129, -128, 127, 128]), "int8", "2 values"),
+        (np.uint64([2**63 - 1, 2**63]), "int64", "1 value"),
+    ],
+)
+def test_convert_loses_values_only_by_force(ndrt, array, dtype, message):
+    np.savez("m.npz", w=array)
+    refused_unless_forced(ndrt, f"convert m.npz m.npz --dtype {dtype}", f"'w' has {message}")
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(np.load("m.npz")["w"], array.astype(dtype), strict=True)
+
+
+def test_convert_leaves_out_members_metadata_and_foreign_entries_only_by_force(ndrt):
+    members = {"w.npy": samples.npy(WEIGHT), "config.json": b"{}", "note.npy": samples.npy("text")}
+    Path("m.npz").write_bytes(samples.archive(members))
+    listing = ndrt("inspect m.npz --stats").stdout
+    assert re.search(r"\nnote +<U4 +\(\) +16 +cannot be loaded\n.*\nnot an array: config.json\n", listing)
+    found = json.loads(ndrt("inspect m.npz --json").stdout)
+    assert (found["other_members"], found["arrays"][1]["foreign"]) == (["config.json"], True)
+    assert "'note' cannot be loaded" in ndrt("diff m.npz m.npz", 4).stderr
+    ndrt("convert m.npz b.npz --select ^w")
+    refused_unless_forced(ndrt, "convert m.npz b.npz", "'note' is left out")
+    refused_unless_forced(ndrt, "convert m.npz m.npz --select ^w", "'config.json' is left out")
+    assert list(np.load("m.npz")) == ["w"]
+
+    nd.save("a.safetensors", nd.ones(1), metadata={"epoch": "3"})
+    ndrt("convert a.safetensors b.safetensors --dtype float16")
     assert nd.ArrayFile("b.safetensors").metadata == {"epoch": "3"}
-    warnings = ndrt("convert a.safetensors b.npz --dtype int8", quiet=False).stderr
-    assert "metadata was left out" in warnings
-    assert "'n' has 2 values beyond the range of int8" in warnings
+    refused_unless_forced(ndrt, "convert a.safetensors b.npz", "metadata is left out")
+
+    Path("a.npy").write_bytes(samples.npy(WEIGHT) * 2)
+    refused_unless_forced(ndrt, "convert a.npy b.npz", "what follows the end")
+    Path("a.npy").write_bytes(samples.npy(WEIGHT) + b"notes")
+    ndrt("convert a.npy b.npz")
+    refused_unless_forced(ndrt, "convert a.npy a.npy", "what follows the end")
+
+
+def test_convert_spoils_a_checkpoint_only_by_force_and_never_casts_its_settings(ndrt):
+    def trainer_of(name, dtype="float32"):
+        weight = gluon.Parameter(name, shape=(2,), dtype=dtype, init="ones")
+        weight.initialize()
+        return gluon.Trainer([weight], "adam", {"epsilon": 1e-30}), weight
+
+    trainer, weight = trainer_of("w")
+    with autograd.record():
+        loss = weight.data() * 1e-4
+    loss.backward()
+    trainer.step(1)
+    trainer.save_checkpoint("run.params")
+    ndrt("convert run.params b.npz --rename ':w$=:v'")
+    trainer_of("v")[0].load_checkpoint("b.npz")
+    ndrt("convert run.params b.npz --select ^arg: --strip-prefix arg: --dtype float16")
+    assert list(np.load("b.npz")) == ["w"]
+    for options in ("--strip-prefix arg:", "--select '^(?!mean)'", "--rename arg:w=arg:v", "--rename :wd=:decay"):
+        refused_unless_forced(ndrt, f"convert run.params b.npz {options}", "cannot be loaded by a trainer")
+    ndrt("convert run.params b.params --dtype int8")
+    assert Path("b.params").read_bytes() == Path("run.params").read_bytes()
+    refused_unless_forced(ndrt, "convert b.params b.params --select ^arg:", "cannot be loaded by a trainer")
+    refused_unless_forced(ndrt, "convert run.params b.params --dtype float16", "does not resume as it was")
+    ndrt("diff run.params b.params --select '^(?!arg:)'")
+    trainer_of("w", "float16")[0].load_checkpoint("b.params")
+
+
+def test_a_handle_without_storage_converts_only_to_the_list_format(ndrt):
     for content in samples.samples()["mxnet"][0], samples.mxnet([samples.NONE_RECORD]):
         Path("none").write_bytes(content)
         ndrt("convert none b.params")
@@ -172,6 +241,7 @@ def test_convert_keeps_what_the_format_can_and_tells_what_it_loses(ndrt):
         ("convert a.npz absent/b.npz", 3, "No such file"),
         ("convert a.npz b.npz --dtype flaot16", 2, "float16"),
         ("convert a.npz b.npz --select weight --dtype int8", 2, "integer arrays only"),
+        ("convert a.npz b.npz --rename 'fc=$1'", 2, "cannot rename"),
         ("convert a.npz b.npz --rename fc", 2, "REGEX=REPLACEMENT"),
         ("convert a.npz b.npz --rename 'fc.*=x'", 2, "would both be named 'arg:x'"),
         ("convert a.npz b.npz --strip-prefix aux:steps", 2, "'aux:steps' would be left without a name"),
@@ -225,18 +295,39 @@ def test_the_manuals_commands_run(ndrt, data):
         assert ndrt(line).stdout == output
 
 
-@pytest.mark.parametrize("kilobytes", [1024, 8192])
-def test_no_pattern_overflows_the_stack(run, build, tmp_path, kilobytes):
+def test_no_pattern_overflows_the_stack_or_runs_without_end(run, build, tmp_path):
     nd.save(tmp_path / "long.params", {"a" * 4000: nd.ones(1)})
-    script = f'ulimit -s {kilobytes}; exec "$@"'
+    script = 'ulimit -s 512; exec "$@"'
     command = ["/bin/sh", "-c", script, "sh", build / "bin/ndrt", "inspect", tmp_path / "long.params", "--select"]
-    assert "1 array" in run(*command, "a{100}").stdout
-    assert "nested too deeply" in run(*command, "(" * 50 + "a|b" + ")" * 50 + "*", status=2).stderr
-    assert "too long" in run(*command, "(" * 30000 + ")" * 30000, status=2).stderr
-    # The limit lies among these, at a place that depends on the build.
-    errors = [run(*command, "(" * (kilobytes * eighths // 8), status=2).stderr for eighths in range(1, 9)]
-    assert "not a regular expression" in errors[0]
-    assert "too long" in errors[-1]
+    assert "1 array" in run(*command, "(" * 99 + "^(a|b)+$" + ")" * 99).stdout
+    assert "too deeply nested" in run(*command, "(" * 30000 + ")" * 30000, status=2).stderr
+    assert "simplify the pattern" in run(*command, r"^(a|aa)+\d", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement"),
+    [
+        ("[é]", "e"),
+        ("^(.)(.)", "$2$1$2$1$2$1"),
+        ("[^a-z]{2}$", ""),
+        (r"^\w+", "x"),
+        ("é?c", "ç"),
+        (r"\u00e9", "e"),
+        ("(x)?$", "$1_"),
+    ],
+)
+def test_patterns_match_characters_as_pythons_do(ndrt, pattern, replacement):
+    for name in ["éclair_權重", "càfé.2è"]:
+        np.savez("m.npz", **{name: WEIGHT})
+        found = re.search(pattern, name)
+        ndrt(f"convert m.npz m.npz --rename {shlex.quote(f'{pattern}={replacement}')}", 0 if found else 2)
+        assert list(np.load("m.npz")) == [re.sub(pattern, replacement.replace("$", "\\"), name, count=1)]
+
+
+def test_a_name_that_is_not_text_can_be_renamed(ndrt):
+    Path("m").write_bytes(samples.mxnet([samples.dense_record(WEIGHT)], [b"caf\xe9_weight"]))
+    ndrt("convert m m.npz --rename 'caf._=café_'")
+    assert list(np.load("m.npz")) == ["café_weight"]
 
 
 @pytest.mark.parametrize("pattern", ["arg:fc_w", "^fc.weight"])

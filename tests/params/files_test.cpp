@@ -4,7 +4,9 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <sstream>
 
+#include "params/src/status.h"
 #include "tests/support/devices.h"
 #include "tests/support/tensor.h"
 
@@ -87,6 +89,38 @@ TEST_P(Files, OneArrayLoadsAloneFromAnotherFormat) {
   EXPECT_ERROR(file.load(0, context), io, "shrank");
 }
 
+TEST_P(Files, BytesAndStreamsLoadUnderTheSameLimits) {
+  std::stringstream stream;
+  save(stream, {{"w", full({1, 2}, 3, context)}}, {.format = FileFormat::npz});
+  std::string text = stream.str();
+  const std::span bytes = std::as_bytes(std::span(text));
+  EXPECT_THAT(values_of(load(bytes, context).at("w")), ElementsAre(3, 3));
+  EXPECT_ERROR(ArrayFile(bytes, {.rank = 1}), format, "<bytes>", "the limit is 1");
+  const ArrayFile files[] = {ArrayFile(bytes), ArrayFile(stream)};
+  std::ranges::fill(text, 'x');
+  stream.str("");
+  for (const ArrayFile& file : files) {
+    ParameterDict params;
+    params.get("w");
+    params.load(file, {.ctx = context});
+    EXPECT_THAT(values_of(params["w"].data()), ElementsAre(3, 3));
+  }
+  std::fstream unopened;
+  EXPECT_ERROR(save(unopened, {}), io, "cannot write");
+  EXPECT_ERROR(ArrayFile{unopened}, io, "never opened");
+}
+
+TEST(Saving, AStatusCallsOnlyALackOfMemoryThat) {
+  const auto rethrow = [](const auto& exception) {
+    const Status status = detail::status_of([&] { throw exception; });
+    throw Error(*status.error());
+  };
+  EXPECT_ERROR(rethrow(std::bad_alloc()), out_of_memory, "out of memory");
+  EXPECT_ERROR(rethrow(std::system_error(EIO, std::generic_category(), "disk")), io, "disk");
+  EXPECT_ERROR(rethrow(std::logic_error("the host's own")), state, "the host's own");
+  EXPECT_ERROR(rethrow(7), state, "unknown type");
+}
+
 std::string good_file() { return header(1) + pack(kV2, 0, 2, 1L, 2L, 1, 0, 0, 1.F, 2.F) + pack(1L, 6L) + "weight"; }
 
 TEST(DamagedFiles, ACutAtAnyByteIsFound) {
@@ -110,7 +144,6 @@ TEST(DamagedFiles, TheErrorGivesTheOffsetAndTheCause) {
   EXPECT_ERROR(patched(60, pack(99)), format, "at byte 60", "type flag is 99");
   EXPECT_ERROR(patched(72, pack(2L)), format, "at byte 72", "1 arrays, but 2 names");
   EXPECT_ERROR(patched(80, pack(-1L)), format, "at byte 88", "a name");
-  EXPECT_ERROR(load_bytes(good_file() + "xy"), format, "2 bytes follow");
   EXPECT_EQ(memory_stats(cpu()).peak_in_use, memory_stats(cpu()).in_use);
 }
 
@@ -201,6 +234,19 @@ TEST_P(Files, LoadOptionsPermitMissingExtraAndOtherDtypes) {
   options.dtype_source = DTypeSource::saved;
   net.load(folder / "x", options);
   EXPECT_EQ(net["bias"].grad().dtype(), DType::float16);
+}
+
+TEST_P(Files, AValueThatDoesNotFitChangesNoParameter) {
+  const ParameterDict net = make_net("", context, 1e5);
+  EXPECT_ERROR(net.cast(DType::float16), value, "'weight'", "6 values that float16 cannot hold");
+  net.initialize(init::Zero(), context, {.force_reinit = true});
+  net.cast(DType::float16);
+  const NDArray large = full({2}, 1e5, context);
+  EXPECT_ERROR(net.load_dict({{"weight", ones({2, 3})}, {"bias", large}}, {.cast_dtype = true}), value,
+               "would be inf");
+  EXPECT_ERROR(net["bias"].set_data(large), value, "would be inf");
+  EXPECT_ERROR(net.initialize(init::Constant(1e5), context, {.force_reinit = true}), value, "would be inf");
+  for (const Parameter& parameter : net) EXPECT_THAT(values_of(parameter.data()), Each(0));
 }
 
 TEST_P(Files, ADeferredParameterCannotBeSavedButLoadFixesItsShape) {

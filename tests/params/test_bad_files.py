@@ -1,5 +1,6 @@
 """Damaged and hostile files, and names that are not plain text."""
 
+import io
 import json
 import os
 import random
@@ -25,9 +26,11 @@ SAMPLES = samples.samples()
 CONTROLS = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u202e]")
 
 
-@pytest.fixture
-def load(tmp_path):
+@pytest.fixture(params=["path", "bytes", "stream"])
+def load(request, tmp_path):
     def load_bytes(content, **options):
+        if request.param != "path":
+            return nd.load(content if request.param == "bytes" else io.BytesIO(content), **options)
         (tmp_path / "x").write_bytes(content)
         return nd.load(tmp_path / "x", **options)
 
@@ -60,6 +63,7 @@ def twice_in_a_zip():
 
 
 LARGE_NPZ = archive({"w.npy": npy(np.full(5000, 1.5))})
+PADDED_NPZ = archive({"w.npy": npy(np.full(1, 1.5)) + bytes(100_000)})
 DAMAGED = {
     "two arrays are named 'w'": [
         mxnet([RECORD] * 2, [b"w"] * 2),
@@ -74,13 +78,15 @@ DAMAGED = {
     "which ndrt lacks": [npy(np.array([1j])), npy(["text"]), safetensors({"w": tensor("F8_E4M3", [1], 0, 1)}, b"1")],
     "expected an extent": [raw_npy(header("(__import__('os'),)")), raw_npy(header(f"({2**64},)"))],
     "too many elements": [raw_npy(header((2**40, 2**40))), safetensors({"w": tensor("F32", [2**62, 4], 0, 0)})],
-    "several arrays in a row": [npy(ONE) * 2],
     "cut short": [
         raw_npy(header((2**40,))),
-        struct.pack("<Q", 2**60) + b'{"w":',
+        struct.pack("<Q", 2**26) + b'{"w":',
         safetensors({"w": tensor("U8", [2**40], 0, 2**40)}),
     ],
-    "CRC": [LARGE_NPZ.replace(struct.pack("<d", 1.5), bytes(8), 1)],
+    "CRC": [
+        LARGE_NPZ.replace(struct.pack("<d", 1.5), bytes(8), 1),
+        PADDED_NPZ.replace(struct.pack("<d", 1.5), bytes(8), 1),
+    ],
     "claims 1000000 bytes": [with_directory_field(LARGE_NPZ, 20, 10**6)],
     "cannot unpack to": [with_directory_field(archive({"w.npy": npy(ONE)}, zipfile.ZIP_DEFLATED), 24, 2**31)],
     "zip archive that is cut short or damaged": [with_member_count(2**60), with_member_count(2**30)],
@@ -91,7 +97,7 @@ DAMAGED = {
     "as its shape": [safetensors({"a": tensor("F32", shape, 0, 4)}, bytes(4)) for shape in ([-1], [1.0], [[1]], 1)],
     "lacks a dtype": [safetensors({"a": {}})],
     "expected a string for 'n'": [safetensors({"__metadata__": {"n": 1}})],
-    "not JSON": [safetensors('{"a\x1b[2J'), safetensors("{} x")],
+    "not JSON": [safetensors('{"a\x1b[2J'), safetensors("{} x"), safetensors("{}\0 x"), safetensors("{}\0\0")],
     "row 3 of 3": [mxnet([sparse_record((3, 3), **ROW_SPARSE | {"indices": np.array([0, 3])})])],
     "column -1 of 3": [mxnet([sparse_record((3, 3), **CSR | {"indices": np.array([0, -1, 2])})])],
     "indptr goes from 2 to 1": [mxnet([sparse_record((3, 3), **CSR | {"indptr": np.array([0, 2, 1, 3])})])],
@@ -108,6 +114,11 @@ def test_the_refusal_names_the_cause(load, cause):
         assert not CONTROLS.search(str(caught.value))
 
 
+def test_a_damaged_length_is_not_blamed_on_a_limit():
+    with pytest.raises(FormatError, match="cut short"):
+        nd.load(struct.pack("<Q", 2**60) + b'{"w":')
+
+
 @pytest.mark.parametrize("format_name", SAMPLES)
 def test_a_cut_at_any_byte_is_refused(load, format_name):
     content = SAMPLES[format_name][0]
@@ -122,7 +133,7 @@ def test_mutations_load_or_are_refused(load, format_name):
     draw = random.Random(1)
     words = [b"\0", b"\xff" * 4, b"\xff" * 7 + b"\x7f", struct.pack("<q", 2**31), b"9", b"-", b"[", b'"']
     outcomes = set()
-    for _ in range(2000):
+    for _ in range(700):
         content = bytearray(draw.choice(SAMPLES[format_name]))
         for _ in range(draw.randint(1, 3)):
             place, word = draw.randrange(len(content)), draw.choice([draw.randbytes(1), draw.choice(words)])
@@ -176,6 +187,7 @@ def test_axes_beyond_sixteen_are_joined(load):
     [
         ("header_bytes", 40, safetensors({"w": ENTRY}, bytes(4))),
         ("header_bytes", 200, archive({"a.npy": npy(ONE), "b.npy": npy(ONE)})),
+        ("header_bytes", 1000, archive({"a.npy": npy(ONE) + bytes(1000)})),
         ("arrays", 1, mxnet([RECORD] * 2)),
         ("arrays", 1, archive({"a.npy": npy(ONE), "b.npy": npy(ONE)})),
         ("growth", 100, zeros_in_a_zip(1 << 20)),

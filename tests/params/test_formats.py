@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -74,6 +75,86 @@ def test_npy_both_ways(ctx, tmp_path, version):
         assert path.read_bytes()[:8] == b"\x93NUMPY\1\0"
         assert (path.stat().st_size - array.nbytes) % 64 == 0
         np.testing.assert_array_equal(np.load(path), array.astype(array.dtype.newbyteorder("<")), strict=True)
+
+
+def test_every_spelling_of_a_type_that_numpy_reads():
+    names = [name for name in np.sctypeDict if isinstance(name, str)]
+    codes = [order + code for order in ["", "<", ">", "="] for code in "?bBhHiIlLqQpPefd"]
+    for descr in names + codes:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            dtype = np.dtype(descr)
+        if dtype.kind not in "biuf" or dtype.itemsize > 8:
+            continue
+        header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (3,)}}"
+        content = samples.raw_npy(header, np.array([1, 0, 7]).astype(dtype).tobytes())
+        expected = np.load(io.BytesIO(content)).astype(dtype.newbyteorder("="))
+        np.testing.assert_array_equal(nd.load(content)[0].asnumpy(), expected, descr, strict=True)
+
+
+def test_bfloat16_as_jax_writes_it(ctx, tmp_path):
+    upper_halves = np.array([1.5, -2, 2.0**100], "<f4").view("<u2")[1::2]
+    member = samples.raw_npy("{'descr': '<V2', 'fortran_order': False, 'shape': (3,), }", upper_halves.tobytes())
+    (tmp_path / "x").write_bytes(samples.archive({"w.npy": member}))
+    found = nd.load(tmp_path / "x", ctx)["w"]
+    assert (found.dtype, found.tolist()) == (ndrt.bfloat16, [1.5, -2, 2.0**100])
+
+
+def test_bytes_after_the_end_and_the_litter_of_macos_are_passed_over(tmp_path):
+    one, litter = samples.npy(samples.DENSE), b"\0\5\26\7" + bytes(50)
+    for content in [
+        samples.mxnet([samples.dense_record(samples.DENSE)]) + bytes(512),
+        one + b"\n",
+        one + samples.npy(np.zeros(1)),
+        samples.archive({"arr_0.npy": one + b"padding"}),
+        samples.archive({"arr_0.npy": one, "__MACOSX/": b"", "__MACOSX/._arr_0.npy": litter, "._arr_0.npy": litter}),
+    ]:
+        (tmp_path / "x").write_bytes(content)
+        assert [array.tolist() for array in nd.load(tmp_path / "x")] == [samples.DENSE.tolist()]
+    nd.save(tmp_path / "x.npz", {"__MACOSX/._w": nd.ones(1)})
+    assert list(nd.load(tmp_path / "x.npz")) == ["__MACOSX/._w"]
+
+
+def test_only_asking_for_a_foreign_entry_fails(ctx, tmp_path):
+    foreign = {
+        "note": np.array("epoch 3"),
+        "config": np.array({"a": 1}),
+        "record": np.zeros(2, [("a]'", "i4"), ("b", "f4", (2,))]),
+        "spectrum": np.ones(2, "c8"),
+        "raw": np.zeros(2, "V2"),
+    }
+    np.savez(tmp_path / "x.npz", **foreign, w=samples.DENSE)
+    file = nd.ArrayFile(tmp_path / "x.npz")
+    assert [entry.name for entry in file.entries] == [*foreign, "w"]
+    assert [entry.dtype for entry in file.entries] == ["<U7", "|O", "structured", "<c8", "|V2", "float32"]
+    assert file.entries[3] == nd.FileEntry("spectrum", "<c8", (2,), 16, "default")
+    assert file.load("w", ctx).tolist() == samples.DENSE.tolist()
+    for name in foreign:
+        with pytest.raises(ndrt.error.FormatError, match=f"'{name}' cannot be loaded"):
+            file.load(name)
+    with pytest.raises(ndrt.error.FormatError, match=r"'note'.*'<U7'.*ask for the others by name"):
+        file.load_all()
+
+
+def test_parameters_load_from_beside_an_8_bit_float(ctx, tmp_path):
+    import torch
+
+    path = tmp_path / "x.safetensors"
+    tensors = {"q": torch.ones(2).to(torch.float8_e4m3fn), "w": torch.tensor([1.0, 2.0])}
+    pytest.importorskip("safetensors.torch").save_file(tensors, path)
+    assert {entry.name: entry.dtype for entry in nd.ArrayFile(path).entries} == {"q": "F8_E4M3", "w": "float32"}
+    params = ndrt.gluon.ParameterDict()
+    w = params.get("w", shape=(2,))
+    params.load(path, ctx, ignore_extra=True)
+    assert w.data().tolist() == [1, 2]
+    w.set_data([0, 0])
+    w.initialize(ndrt.init.Load(path), ctx, force_reinit=True)
+    assert w.data().tolist() == [1, 2]
+    q = params.get("q", shape=(2,))
+    with pytest.raises(ValueError, match=r'"q" cannot be loaded: .*F8_E4M3'):
+        params.load(path, allow_missing=True)
+    with pytest.raises(ValueError, match="no values that ndrt can read"):
+        q.initialize(ndrt.init.Load(path, "zeros"))
 
 
 def test_zip64_both_ways(tmp_path):
@@ -229,8 +310,8 @@ def test_the_format_can_be_named_and_must_fit_the_options(tmp_path):
 def test_an_argument_of_the_wrong_kind_is_named(tmp_path):
     with pytest.raises(ndrt.error.TypeError, match="save: expected a path first, got NDArray"):
         nd.save(nd.ones(1), tmp_path / "x")
-    with pytest.raises(ndrt.error.TypeError, match="load: expected a path first, got BytesIO"):
-        nd.load(io.BytesIO())
+    with pytest.raises(ndrt.error.TypeError, match="load: expected a path first, got int"):
+        nd.load(3)
     with pytest.raises(ndrt.error.TypeError, match="as `limits`"):
         nd.load(tmp_path / "x", limits="rank=3")
 

@@ -247,6 +247,7 @@ DAMAGE = {
     "not in pairs": {"trainer:random": np.array([1])},
     "save_states wrote it": {"trainer:random": None},
     "cannot have had -1 updates": {f"updates:{LAST}": np.array([-1])},
+    "lacks its weight": {f"arg:{LAST}": None},
     "lacks its mean or its variance": {f"variance:{LAST}": None},
     r"has shape \(16, 1\), but \(2,\) in the file": {f"mean:{LAST}": np.zeros(2, np.float32)},
     "is float32, but float64 in the file": {f"arg:{LAST}": np.zeros((16, 1))},

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ndrt as mx
-from ndrt import gluon, nd
+from ndrt import gluon, init, nd
 from ndrt.gluon import nn, rnn
 
 CELLS = [f"{side}{layer}" for layer in "01" for side in "lr"]
@@ -151,6 +151,28 @@ def test_a_shared_parameter_is_saved_under_each_name_and_any_one_loads(tmp_path)
         fresh = tied()
         fresh.load_parameters(tmp_path / "x")
         assert values_of(fresh) == values_of(net)
+
+
+def test_two_names_of_a_shared_parameter_must_agree(ctx, tmp_path):
+    net = nn.Sequential()
+    net.add(nn.Embedding(1, 2))
+    net.add(nn.Dense(1, use_bias=False, params=net[0].params))
+    net.initialize("zeros", ctx)
+    nd.save(tmp_path / "x", {"0.weight": nd.array([[1, 2]]), "1.weight": nd.array([[1, 3]])})
+    with pytest.raises(ValueError, match=r'"0.weight" and "1.weight" are one shared parameter, but differ'):
+        net.load_parameters(tmp_path / "x")
+    assert net[0].weight.data().tolist() == [[0, 0]]
+    net.load_parameters(tmp_path / "x", rename={"1.weight": "1.weight"}.get)
+    assert net[0].weight.data().tolist() == [[1, 3]]
+    same = nd.array([[float("nan"), 4]])
+    nd.save(tmp_path / "x", {"0.weight": same, "1.weight": same.astype("float16")})
+    net.load_parameters(tmp_path / "x", cast_dtype=True)
+    assert net[0].weight.data()[0, 1].item() == 4
+
+
+def test_the_load_initializer_refuses_two_arrays_of_one_name():
+    with pytest.raises(ValueError, match='"w" is in the file twice'):
+        init.Load({"arg:w": nd.ones(1), "aux:w": nd.zeros(1)})
 
 
 def test_a_net_that_never_ran_prints_and_loads_but_cannot_be_read_or_saved(tmp_path):
