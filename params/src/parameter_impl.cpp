@@ -149,6 +149,7 @@ void ParameterImpl::require_values() const {
 }
 
 NDArray ParameterImpl::mean_of_copies() const {
+  const OwnPoolScope own_pool;
   require_values();
   if (copies.size() == 1) return copies[0].detach();
   // On the host, which still works during exit, and in float64, so that equal copies keep their bits.

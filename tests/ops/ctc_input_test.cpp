@@ -150,9 +150,9 @@ TEST_F(CtcOnGpu, ABadLabelSpoilsOnlyItsSampleAndItsGradientPrints) {
   const auto [loss, grad] = ctc_loss_and_grad(zeros({4, 2, 6}, context), array({{1, 2}, {3, 1 << 30}}, context));
   EXPECT_THAT(to_string(grad), HasSubstr("[pending error: ctc_loss_and_grad: label 1073741824 of sample 1"));
   EXPECT_ERROR(values_of(loss), value, "label 1073741824");
-  EXPECT_NEAR(loss[0].item<double>(), 4 * std::log(6) - std::log(15), 1e-6);
-  EXPECT_TRUE(std::isnan(loss[1].item<double>()));
-  EXPECT_THAT(values_of(grad[{Slice{}, 1}]), testing::Each(testing::IsNan()));
+  EXPECT_NEAR(std::stod(to_string(loss[0])), 4 * std::log(6) - std::log(15), 1e-6);
+  EXPECT_TRUE(std::isnan(std::stod(to_string(loss[1]))));
+  EXPECT_EQ(std::stod(to_string(sum(isnan(grad[{Slice{}, 1}])))), 24);
 }
 
 TEST_F(CtcOnGpu, LabelsAndLengthsOnTheDeviceCauseNoWait) {

@@ -191,9 +191,36 @@ TEST_F(DispatchOnGpu, MixedContextsAreAnErrorAtOnceAndTheNextOpWorks) {
 
 TEST_F(DispatchOnGpu, ABadIndexLeavesNanAndIsReportedEvenIfNeverRead) {
   const NDArray rows = take(ones({4}, context), array({0, 9}, context));
-  const NDArray innocent = rows + 1;
+  const NDArray derived = rows + 1;
   EXPECT_ERROR(waitall(), index, "take: index 9");
-  EXPECT_THAT(values_of(innocent), ElementsAre(2, testing::IsNan()));
+  EXPECT_THAT(to_string(derived), testing::HasSubstr("[ 2. nan]"));
+  EXPECT_ERROR(values_of(derived), index, "take: index 9");
+}
+
+TEST_F(DispatchOnGpu, AWriteThroughABadIndexIsOneError) {
+  const NDArray x = ones({4}, context);
+  x[array({0, 9}, context)] = 7;
+  EXPECT_ERROR(values_of(x), index, "index 9");
+  EXPECT_THAT(values_of(x), ElementsAre(1, 1, 1, 1));
+}
+
+TEST(Arrays, KeepsTemporariesAlive) {
+  const NDArray x = array({1.0F});
+  const Arrays listed{x + 1, x + 2};
+  const Arrays returned = split(array({4.0F, 5.0F}), 2, {.axis = 0});
+  const std::vector<NDArray> over_their_memory(8, x + 9);
+  EXPECT_THAT(values_of(concat(listed, 0)), ElementsAre(2, 3));
+  EXPECT_THAT(values_of(concat(returned, 0)), ElementsAre(4, 5));
+}
+
+TEST(Shapes, CountFromTheEndRefuseAMissingAxisAndOutliveATemporary) {
+  const NDArray x = zeros({2, 3, 5});
+  EXPECT_EQ(x.shape()[-1], 5);
+  EXPECT_EQ(x.strides()[-3], 15);
+  EXPECT_ERROR(x.shape()[3], index, "no axis 3");
+  EXPECT_ERROR(x.shape()[-4], index, "no axis -4");
+  EXPECT_ERROR(sum(x).shape().back(), index, "0 axes");
+  static_assert(std::is_same_v<decltype((x + 1).shape()), Shape>);
 }
 
 }  // namespace

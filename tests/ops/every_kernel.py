@@ -156,6 +156,7 @@ def indexing():
 
     yield from variants(take, STORED)
     yield from variants(assign, STORED)
+    yield from variants(lambda make: [make.draw((9, 5), "float32")[make.indices((20,), 0, 9), make.indices((20,), 0, 5)]])
     yield from variants(lambda make: [make.draw(MATRIX, "float32")[make.draw(MATRIX, "bool")]])
     yield from variants(sequences, COMPUTED)
     yield from variants(lambda make, dtype: [nd.one_hot(make.indices((20,), 0, 9), 9, dtype=dtype)], COMPUTED)
@@ -213,18 +214,18 @@ def recurrent():
 
 
 def optimizers():
-    def compute(make, name, options):
+    def compute(make, name, options, in_doubt=False):
         weight = gluon.Parameter("weight", shape=(LONG,))
         weight.initialize(mx.init.Constant(make.draw((LONG,), "float32")), make.ctx)
         with mx.autograd.record():
-            loss = nd.square(weight.data())
+            loss = nd.square(weight.data()[make.indices((LONG,), 0, LONG)] if in_doubt else weight.data())
         loss.backward()
         norm = gluon.utils.clip_global_norm([weight.grad()], 100, check_isfinite=False)
         gluon.Trainer([weight], name, {"learning_rate": 0.5, **options}).step(1)
         return [weight.data(), norm]
 
     yield from variants(compute, ["sgd"], [{}, {"momentum": 0.9}])
-    yield from variants(compute, ["adam"], [{}])
+    yield from variants(compute, ["adam"], [{}], [False, True])
 
 
 FAMILIES = [curves, formulas, copies, reductions, softmaxes, indexing, creation, products, ctc, recurrent, optimizers]

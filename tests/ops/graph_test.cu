@@ -189,7 +189,18 @@ TEST_F(Graphs, ABadIndexInAReplayIsReported) {
   const auto graph = capture([&] { taken = take(x, indices); });
   indices[1] = 20;
   launch(graph);
+  const NDArray from_bad_launch = taken + 1;
   EXPECT_ERROR(taken.to_vector<float>(), index, "index 20");
+  EXPECT_ERROR(taken.to_vector<float>(), index, "index 20");
+  indices[1] = 3;
+  launch(graph);
+  const NDArray from_good_launch = taken + 1;
+  EXPECT_THAT(taken.to_vector<float>(), testing::ElementsAre(1, 3));
+  EXPECT_ERROR(from_bad_launch.to_vector<float>(), index, "index 20");
+  indices[1] = 30;
+  launch(graph);
+  EXPECT_THAT(from_good_launch.to_vector<float>(), testing::ElementsAre(2, 4));
+  EXPECT_ERROR(waitall(), index, "index 30");
 }
 
 }  // namespace

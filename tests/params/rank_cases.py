@@ -222,6 +222,42 @@ def two_ranks_cannot_share_a_gpu():
     distributed.barrier()
 
 
+def looked_up_step(table, trainer, index):
+    with mx.autograd.record():
+        loss = mx.nd.take(table.data(), mx.nd.array([index], CTX)) ** 2
+    loss.backward()
+    trainer.step(1)
+
+
+def a_bad_index_on_one_rank_voids_the_step_on_all():
+    def train(*indices):
+        (table,) = make_parameters([(4, 3)], CTX)
+        trainer = gluon.Trainer([table], "adam", {"lr_scheduler": mx.lr_scheduler.CosineScheduler(9, base_lr=0.1)})
+        for index in indices:
+            looked_up_step(table, trainer, index)
+            if index in (2, 99):
+                with pytest.raises(mx.Error, match="index 99" if RANK else "another rank"):
+                    table.grad().wait_to_read()
+        return values(table.data()).tolist(), trainer.optimizer.num_update
+
+    assert train(RANK, 99 if RANK else 2, 3) == train(RANK, 3)
+
+
+def a_failure_of_nccl_ends_the_wait_and_keeps_the_weights():
+    (table,) = make_parameters([(4, 3)], CTX)
+    trainer = gluon.Trainer([table], "adam")
+    looked_up_step(table, trainer, 0)
+    before = values(table.data())
+    distributed.barrier()
+    (FOLDER / "broken").touch()
+    looked_up_step(table, trainer, 1)
+    with pytest.raises(mx.error.DeviceError, match=r"NCCL failed.*a rank has gone"):
+        table.grad().asnumpy()
+    assert np.array_equal(values(table.data()), before)
+    with pytest.raises(mx.error.DeviceError, match="NCCL failed"):
+        looked_up_step(table, trainer, 1)
+
+
 for case in sys.argv[3:]:
     globals()[case]()
     report(case)

@@ -142,7 +142,7 @@ def test_ops_along_an_axis(ctx, data, shape, dtype):
     assert_same(ours.argsort(axis), np.argsort(theirs, axis, kind="stable"))
     assert_same(ours.flip(axis), np.flip(theirs, axis))
     assert_same(ours.repeat(2, axis), theirs.repeat(2, axis))
-    assert_same(ours.take([0, -1], axis), theirs.take([0, -1], axis))
+    assert_same(ours.take([0, -1], axis, mode="raise"), theirs.take([0, -1], axis))
     assert_same(ours.slice_axis(axis, 1, None), np.delete(theirs, 0, axis))
     assert_same(nd.concat(ours, ours, dim=axis), np.concatenate([theirs, theirs], axis))
     assert_same(nd.stack([ours, ours], axis=axis), np.stack([theirs, theirs], axis))

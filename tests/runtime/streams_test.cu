@@ -20,13 +20,6 @@ class Streams : public OnGpu {
   void fill_slowly(const NDArray& x, float value) const {
     slow_fill(current_stream(context), x.mutable_data<float>(), x.size(), value, 20);
   }
-
-  void report(const NDArray& written) const {
-    const detail::DeviceCall call(context);
-    call.writes(detail::storage_of(written));
-    report_from_kernel(call.stream_handle(), Reporter(call.status(), "probe", ErrorKind::index, "met {} and {}"), 7,
-                       0.5);
-  }
 };
 
 TEST_F(Streams, WorkOnAnotherStreamWaitsForTheWriterEvenOnceItIsDestroyed) {
@@ -127,38 +120,6 @@ TEST_F(Streams, AWriteWaitsForWhatTheLastWriterHasReadSince) {
   detail::transfer(copy, x);
   on_other_stream(x, nines);
   EXPECT_THAT(copy.to_vector<float>(), Each(0));
-}
-
-TEST_F(Streams, AReportIsShownByPrintingAndThrownOnceByARead) {
-  const NDArray x = zeros();
-  report(x);
-  EXPECT_THAT(to_string(x), testing::HasSubstr("[pending error: probe: met 7 and 0.5]"));
-  EXPECT_ERROR(x.to_vector<float>(), index, "probe: met 7 and 0.5");
-  EXPECT_THAT(x.to_vector<float>(), Each(0));
-}
-
-TEST_F(Streams, AReportThatNobodyReadsReachesWaitallOrCheckErrors) {
-  report(zeros());
-  EXPECT_ERROR(waitall(), index, "probe");
-  const NDArray x = zeros();
-  report(x);
-  to_string(x);
-  EXPECT_ERROR(check_errors(), index, "probe");
-  EXPECT_NO_THROW(check_errors());
-}
-
-TEST_F(Streams, AReportStaysWithItsOwnStream) {
-  const NDArray innocent = zeros();
-  const auto stream = make_stream();
-  const StreamScope scope(context, stream.get());
-  const NDArray guilty = zeros();
-  report(guilty);
-  to_string(guilty);
-  std::thread([&] {
-    EXPECT_NO_THROW(innocent.to_vector<float>());
-    EXPECT_NO_THROW(check_errors());
-  }).join();
-  EXPECT_ERROR(guilty.wait_to_read(), index, "probe");
 }
 
 TEST_F(Streams, TheHostsUncheckedFailureIsNotOurs) {

@@ -11,6 +11,7 @@
 #include "params/src/text.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
+#include "runtime/src/storage.h"
 
 namespace ndrt::inline v1::detail {
 namespace {
@@ -46,6 +47,7 @@ void warn_unless_it_loads(const std::filesystem::path& path) noexcept {
 }
 
 void write_as(FileFormat format, AtomicFile& file, const Outgoing& arrays) {
+  const OwnPoolScope own_pool;
   switch (format) {
     case FileFormat::mxnet: write_mxnet(file, arrays); break;
     case FileFormat::npz: write_npz(file, arrays); break;

@@ -30,7 +30,7 @@ NDArray Slabs::next_view() {
 }
 
 NDArray Slabs::next() {
-  // Even an empty array is read once, since its stream may hold an error.
+  // Even an empty array is read once, since the op that made it may have failed.
   if (started_ && done_ == array_.size()) return {};
   started_ = true;
   NDArray slab = dense_on_host(next_view());

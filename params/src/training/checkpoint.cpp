@@ -18,7 +18,8 @@ namespace ndrt::inline v1 {
 namespace detail {
 namespace {
 
-TrainerFile states_of(const TrainerImpl& trainer) {
+TrainerFile states_of(TrainerImpl& trainer) {
+  trainer.doubtful_steps.wait_and_settle(trainer);
   const OptimizerImpl& optimizer = OptimizerImpl::of(trainer.optimizer);
   TrainerFile file{optimizer.name(), optimizer.settings};
   for (const Trainee& trainee : trainer.trainees) file.entries.push_back({trainee.parameter.name(), trainee.state});
@@ -55,6 +56,7 @@ class Restoration {
     const std::string optimizer = OptimizerImpl::of(trainer.optimizer).name();
     if (file.optimizer != optimizer)
       refuse(fmt::format("its optimizer is {:?}, but the trainer's is {:?}", file.optimizer, optimizer));
+    trainer.doubtful_steps.wait_and_settle(trainer);
     put_entries_in_order();
     for (std::size_t i = 0; i < file.entries.size(); ++i) {
       changed_.push_back(changed_copy(snapshot_of(trainer.trainees[i].parameter),
@@ -165,6 +167,7 @@ namespace gluon {
 
 void Trainer::save_states(const std::filesystem::path& path) const {
   const std::lock_guard held(impl_->mutex);
+  const detail::OwnPoolScope own_pool;
   detail::states_of(*impl_).write(path);
 }
 
@@ -180,6 +183,7 @@ void Trainer::load_states(const ArrayFile& file) const {
 
 void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArrays& extra) const {
   const std::lock_guard held(impl_->mutex);
+  const detail::OwnPoolScope own_pool;
   detail::Group* const group = impl_->group;
   const auto group_held = detail::Group::lock(group);
   const std::vector<random::State> random_states = detail::gather_random_states(group);

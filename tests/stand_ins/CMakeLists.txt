@@ -1,0 +1,28 @@
+# Libraries under the names of CUDA's and NCCL's, for what one GPU, or none, cannot show.
+
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand_ins)
+
+function(ndrt_add_stand_in target name version)
+  add_library(${target} SHARED)
+  ndrt_sources(${target} ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version})
+endfunction()
+
+ndrt_add_stand_in(stand_in_nccl nccl 2 CUDA nccl_library.cu)
+ndrt_add_stand_in(stand_in_cuda cuda 1 cuda_library.cpp)
+target_link_libraries(stand_in_cuda PUBLIC CUDA::toolkit)
+# An NVML that knows nothing, so that a machine's real GPUs are not counted.
+file(GENERATE OUTPUT nothing.cpp CONTENT "")
+ndrt_add_stand_in(stand_in_nvml nvidia-ml 1 ${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp)
+
+# The runtime's host code as it is, with its tests of checks and of memory.
+add_executable(stand_in_tests)
+ndrt_sources(stand_in_tests kernels.cpp two_gpus_test.cpp ../runtime/checks_test.cpp ../runtime/memory_test.cpp
+                            ../support/main.cpp "$<FILTER:$<TARGET_OBJECTS:ndrt_runtime>,EXCLUDE,\\.cu\\.o$>")
+target_include_directories(stand_in_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
+target_compile_options(stand_in_tests PRIVATE -O1)
+target_link_options(stand_in_tests PRIVATE LINKER:--no-as-needed LINKER:--disable-new-dtags)
+target_link_libraries(stand_in_tests PRIVATE stand_in_cuda stand_in_nvml GTest::gmock ndrt_fmt_library
+                                             ndrt_highway_library OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+set_target_properties(stand_in_tests PROPERTIES CUDA_RUNTIME_LIBRARY None)
+add_test(NAME stand_in COMMAND stand_in_tests --gtest_brief=1 --gtest_filter=-*/cpu)

@@ -1,0 +1,34 @@
+// What the runtime and the tests compile with nvcc, for the stand-in's GPUs.
+
+#include "runtime/src/copy.h"
+#include "runtime/src/cuda/relay.h"
+#include "tests/stand_ins/cuda_library.h"
+#include "tests/support/gpu_tools.h"
+
+namespace ndrt::inline v1::detail::cuda {
+
+void probe(int device) { const DeviceCall call(Context::gpu(device)); }
+
+void copy_elements(StreamHandle, const ArrayView& destination, const ArrayView& source) {
+  detail::copy_elements(cpu(), nullptr, destination, source);
+}
+
+void launch_relay(StreamHandle, const Relay& relay) {
+  bool any = false;
+  for (int slot = 0; slot < CheckPage::kSlots; ++slot) any |= relay.has_failed(slot);
+  relay.conclude(any);
+}
+
+}  // namespace ndrt::inline v1::detail::cuda
+
+namespace ndrt::test {
+
+std::shared_ptr<CUstream_st> make_stream() {
+  cudaStream_t stream = nullptr;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  return {stream, [](cudaStream_t) {}};
+}
+
+void report_from_kernel(StreamHandle, const Reporter& reporter, int whole, double real) { reporter(whole, real); }
+
+}  // namespace ndrt::test
