@@ -7,7 +7,7 @@ import functools
 import io
 import operator
 import os
-import pathlib
+import stat
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any, NamedTuple, TypeAlias
@@ -41,9 +41,8 @@ def open_native(source: Source, limits: str = "") -> _core.files.ArrayFile:
     # Python reads these itself, so that Ctrl-C ends the wait.
     if source == "-":
         return open_native(sys.stdin.buffer, limits)
-    path = pathlib.Path(os.fsdecode(source))
-    if os.access(path, os.R_OK) and path.is_fifo():
-        with path.open("rb", buffering=0) as pipe:
+    if os.access(source, os.R_OK) and stat.S_ISFIFO(os.stat(source).st_mode):  # noqa: PTH116 (pathlib is slow to import)
+        with io.FileIO(source) as pipe:
             return open_native(pipe, limits)
     return _core.files.open(source, limits)
 
@@ -54,6 +53,7 @@ def path_to_write(target: Target) -> Iterator[Path]:
     if isinstance(target, str | bytes | os.PathLike):
         yield target
         return
+    import pathlib
     import tempfile
 
     _check_file_object("save", target, "write")

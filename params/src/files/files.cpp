@@ -103,7 +103,7 @@ void save(const std::filesystem::path& path, const NamedArrays& arrays, const Fi
 
 void save(std::ostream& stream, const NamedArrays& arrays, const FileOptions& options) {
   const auto push = [&](std::string_view bytes) {
-    if (!stream.write(bytes.data(), std::ssize(bytes)).flush()) fail(ErrorKind::io, "cannot write to the stream");
+    if (!stream.write(bytes.begin(), std::ssize(bytes)).flush()) fail(ErrorKind::io, "cannot write to the stream");
   };
   detail::write_stream(push, detail::outgoing_of(arrays, options));
 }
