@@ -233,6 +233,7 @@ void Verdict::wait() const {
 
 std::optional<Error> Verdict::unread_error() const {
   const std::lock_guard lock(cuda::state_mutex());
+  batch_->collect();
   const auto found = batch_->reports.find(slot_);
   if (found == batch_->reports.end() || found->second->is_read) return std::nullopt;
   return found->second->error;
