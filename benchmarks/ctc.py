@@ -7,7 +7,9 @@ from typing import Any
 import ctc_chart
 import optax_peer
 import timing
-from ctc_batch import SHAPES, Batch
+from ctc_batch import CUDNN_FORMS, SHAPES, Batch
+
+OUR_PATHS = ("Fused", "Import only", "from_logits")
 
 
 def batches(device: str) -> Iterator[tuple[str, str, Batch]]:
@@ -16,74 +18,91 @@ def batches(device: str) -> Iterator[tuple[str, str, Batch]]:
             yield name, name + (", ragged" if ragged else ""), Batch(shape, device, ragged)
 
 
-def print_means(what: str, ratios: list[float]) -> None:
-    full, ragged = (statistics.geometric_mean(part) for part in (ratios[: len(SHAPES)], ratios[len(SHAPES) :]))
-    print(f"\nGeometric mean of {what}: {full:.1f}x at full lengths, {ragged:.1f}x ragged.\n")
+def our_paths(batch: Batch) -> list[timing.Action]:
+    return [batch.fused, batch.import_only, batch.from_logits]
+
+
+def print_means(speedups: list[list[float]]) -> None:
+    """`speedups` has a row for each batch, and a column for each of our paths."""
+    print()
+    timing.print_header("Geometric mean of the speed-up", "Full lengths", "Ragged")
+    for name, ratios in zip(OUR_PATHS, zip(*speedups, strict=True), strict=True):
+        halves = ratios[: len(SHAPES)], ratios[len(SHAPES) :]
+        timing.print_row([name, *(f"{statistics.geometric_mean(half):.1f}x" for half in halves)])
+    print()
+
+
+def with_speedups(times: list[float], peer: float, digits: int) -> list[str]:
+    return [f"{time:.{digits}f} (**{peer / time:.1f}x**)" for time in times]
 
 
 def time_peers(batch: Batch, optax: Any) -> dict[str, tuple[float, float]]:
     """The GPU time and the gradient error of each peer that takes the batch."""
     exact = batch.exact()
-    paths = {"PyTorch": (batch.native, 7), "cuDNN": (batch.cudnn, 7) if batch.takes_cudnn else None}
-    paths["Optax"] = None if optax is None else (optax_peer.prepare(optax, batch), 1)
-    return {name: (timing.gpu_time(*path), batch.error(path[0](), exact)) for name, path in paths.items() if path}
+    paths: dict[str, tuple[timing.Action, int]] = {name: (path, 7) for name, path in batch.pytorch_paths().items()}
+    if optax is not None:
+        paths["Optax"] = optax_peer.prepare(optax, batch), 1
+    return {name: (timing.gpu_time(*path), batch.error(path[0](), exact)) for name, path in paths.items()}
 
 
-def run_drop_in() -> None:
-    print("Microseconds of wall time, and megabytes beyond the input and the gradient.\n")
-    memory_titles = ["Extra MB, fused", "Extra MB, ndrt.torch", "Extra MB, PyTorch"]
-    timing.print_header("Shape", "Fused", "ndrt.torch", "PyTorch", "Speed-up", *memory_titles)
+def run_wall_time() -> None:
+    print("Microseconds of wall time, with the speed-up over PyTorch's fastest path.")
+    print("Extra MB is memory beyond the input and the gradient: fused / import only / from_logits / PyTorch.\n")
+    timing.print_header("Shape", *OUR_PATHS, "PyTorch", *CUDNN_FORMS, "Extra MB")
     speedups = []
     for _, title, batch in batches("cuda"):
         batch.our_error(batch.exact())
-        paths = [batch.fused, batch.drop_in, batch.native, *([batch.cudnn] if batch.takes_cudnn else [])]
+        peers = batch.pytorch_paths()
+        paths = [*our_paths(batch), *peers.values()]
         # In turns, so that a slow spell of the machine reaches them all.
         rounds = [[timing.wall_time(path, "cuda", 0.02) for path in paths] for _ in range(5)]
-        fused, ours, *theirs = map(statistics.median, zip(*rounds, strict=True))
-        speedups.append(min(theirs) / ours)
-        megabytes = batch.our_megabytes(), batch.torch_megabytes(batch.drop_in), batch.torch_megabytes(batch.native)
-        times = [f"{time:.0f}" for time in (fused, ours, min(theirs))]
-        timing.print_row([title, *times, f"**{speedups[-1]:.1f}x**", *(f"{amount:.1f}" for amount in megabytes)])
-    print_means("the speed-up", speedups)
+        times = [statistics.median(column) for column in zip(*rounds, strict=True)]
+        ours, theirs = times[: len(OUR_PATHS)], dict(zip(peers, times[len(OUR_PATHS) :], strict=True))
+        fastest = min(theirs.values())
+        speedups.append([fastest / time for time in ours])
+        in_pytorch = map(batch.torch_megabytes, (batch.import_only, batch.from_logits, batch.native))
+        megabytes = " / ".join(f"{amount:.1f}" for amount in (batch.our_megabytes(), *in_pytorch))
+        cells = [f"{theirs[peer]:.0f}" if peer in theirs else "-" for peer in ("PyTorch", *CUDNN_FORMS)]
+        timing.print_row([title, *with_speedups(ours, fastest, 0), *cells, megabytes])
+    print_means(speedups)
 
 
 def run_on_gpu(options: timing.Options) -> None:
     # First, since the profiler slows every later launch of the process.
-    run_drop_in()
+    run_wall_time()
     optax = optax_peer.compile_for(SHAPES.values()) if options.compiled else {}
-    print("Microseconds of GPU time.\n")
-    titles = ["ndrt", "Its kernels", "PyTorch", "cuDNN", "Optax", "Speed-up", "ndrt.torch", "Gradient error"]
-    timing.print_header("Shape", *titles)
-    rows = []
+    print("Microseconds of GPU time, with the speed-up over the fastest peer.\n")
+    peer_names = ("PyTorch", *CUDNN_FORMS, "Optax")
+    timing.print_header("Shape", *OUR_PATHS, *peer_names, "Fused kernels", "Gradient error")
+    rows, speedups = [], []
     for name, title, batch in batches("cuda"):
         error = batch.our_error(batch.exact())
         kernels, peers = timing.kernel_times(batch.fused).values(), time_peers(batch, optax.get(SHAPES[name]))
+        ours = [sum(kernels), *(timing.gpu_time(path, 7) for path in our_paths(batch)[1:])]
         fastest, least_error = map(min, zip(*peers.values(), strict=True))
-        rows.append(ctc_chart.Row(name, fastest / sum(kernels), error, least_error))
-        ours = [f"{sum(kernels):.1f}", " + ".join(f"{time:.1f}" for time in kernels)]
-        theirs = [f"{peers[peer][0]:.0f}" if peer in peers else "-" for peer in ("PyTorch", "cuDNN", "Optax")]
-        rest = [f"{timing.gpu_time(batch.drop_in, 7):.0f}", f"{error:.0e} / {least_error:.0e}"]
-        timing.print_row([title, *ours, *theirs, f"**{rows[-1].speedup:.1f}x**", *rest])
-    print_means("the speed-up", [row.speedup for row in rows])
+        speedups.append([fastest / time for time in ours])
+        rows.append(ctc_chart.Row(name, speedups[-1][0], error, least_error))
+        theirs = [f"{peers[peer][0]:.0f}" if peer in peers else "-" for peer in peer_names]
+        rest = [" + ".join(f"{time:.1f}" for time in kernels), f"{error:.0e} / {least_error:.0e}"]
+        timing.print_row([title, *with_speedups(ours, fastest, 1), *theirs, *rest])
+    print_means(speedups)
     if options.chart is not None:
         machine = timing.describe_machine("cuda", 0)
         ctc_chart.draw(rows[: len(SHAPES)], rows[len(SHAPES) :], machine, bool(optax), options.chart)
 
 
 def run_on_cpu() -> None:
-    print("Milliseconds. Pairs are ndrt / PyTorch.\n")
-    timing.print_header("Shape", "ndrt", "ndrt.torch", "PyTorch", "Speed-up", "Gradient error", "Extra MB")
+    print("Milliseconds, with the speed-up over PyTorch. Errors are ndrt's / PyTorch's.\n")
+    timing.print_header("Shape", *OUR_PATHS, "PyTorch", "Gradient error", "Extra MB")
     speedups = []
     for _, title, batch in batches("cpu"):
         exact = batch.exact()
         errors = f"{batch.our_error(exact):.0e} / {batch.error(batch.native(), exact):.0e}"
-        ours, drop_in, native = (
-            timing.wall_time(call, "cpu") / 1e3 for call in (batch.fused, batch.drop_in, batch.native)
-        )
-        speedups.append(native / ours)
-        times = [f"{ours:.2f}", f"{drop_in:.2f}", f"{native:.1f}"]
-        timing.print_row([title, *times, f"**{speedups[-1]:.1f}x**", errors, f"{batch.our_megabytes():.1f}"])
-    print_means("the speed-up", speedups)
+        *ours, native = (timing.wall_time(path, "cpu") / 1e3 for path in (*our_paths(batch), batch.native))
+        speedups.append([native / time for time in ours])
+        cells = [*with_speedups(ours, native, 2), f"{native:.1f}", errors, f"{batch.our_megabytes():.1f}"]
+        timing.print_row([title, *cells])
+    print_means(speedups)
 
 
 def run(device: str, options: timing.Options) -> None:

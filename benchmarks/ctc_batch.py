@@ -1,5 +1,6 @@
 """A random CTC problem, and each library's way from its logits to loss and gradient."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -26,7 +27,10 @@ SHAPES = {
     "long": Shape(4000, 8, 32, 800),
 }
 
+CUDNN_FORMS = ("cuDNN, tensors", "cuDNN, tuples")
+
 Result = tuple[torch.Tensor, torch.Tensor]
+Path = Callable[[], Result]
 
 
 class Batch:
@@ -49,12 +53,8 @@ class Batch:
         self.labels = torch.randint(1, classes, (samples, length), device=device)
         self.frames = (frames * share).round().int()
         self.lengths = (length * share).round().int()
-        # PyTorch takes cuDNN for int32 labels, concatenated on the host, with full lengths and under 256 of them.
-        self.takes_cudnn = device == "cuda" and not ragged and 0 < length < 256
-        self.cudnn_labels = self.labels.flatten().int().cpu()
-        self.arrays: Any = [
-            ndrt.from_dlpack(x.to(device)) for x in (self.logits, self.labels, self.frames, self.lengths)
-        ]
+        self.targets = self.labels, self.frames, self.lengths
+        self.arrays: Any = [ndrt.from_dlpack(x.to(device)) for x in (self.logits, *self.targets)]
         self.context = self.arrays[0].context
 
     def _differentiate(self, logits: torch.Tensor, loss_of: Callable[[torch.Tensor], torch.Tensor]) -> Result:
@@ -62,30 +62,44 @@ class Batch:
         loss = loss_of(logits)
         return loss.detach(), torch.autograd.grad(loss, logits, torch.ones_like(loss))[0]
 
-    def _pytorch(self, logits: torch.Tensor, labels: torch.Tensor) -> Result:
+    def _after_log_softmax(self, ctc_loss: Callable[..., torch.Tensor], logits: torch.Tensor, *targets: Any) -> Result:
         real = torch.promote_types(logits.dtype, torch.float32)
-        lengths = self.frames, self.lengths
-        return self._differentiate(
-            logits, lambda x: functional.ctc_loss(x.log_softmax(2, dtype=real), labels, *lengths, reduction="none")
-        )
+        return self._differentiate(logits, lambda x: ctc_loss(x.log_softmax(2, dtype=real), *targets, reduction="none"))
 
     def exact(self) -> Result:
-        return self._pytorch(self.logits.double(), self.labels)
+        return self._after_log_softmax(functional.ctc_loss, self.logits.double(), *self.targets)
 
     def native(self) -> Result:
-        return self._pytorch(self.logits, self.labels)
+        return self._after_log_softmax(functional.ctc_loss, self.logits, *self.targets)
 
-    def cudnn(self) -> Result:
-        return self._pytorch(self.logits, self.cudnn_labels)
+    def pytorch_paths(self) -> dict[str, Path]:
+        """Its own kernels, and each of its ways into cuDNN that takes this batch."""
+        paths: dict[str, Path] = {"PyTorch": self.native}
+        if not self.logits.is_cuda or self.labels.numel() == 0:
+            return paths
+        # Both need int32 labels, concatenated on the host. The type of the lengths picks the way.
+        labels = self.labels.cpu()[torch.arange(self.labels.shape[1]) < self.lengths[:, None]].int()
+        tensors = self.frames, self.lengths
+        tuples = tuple(self.frames.tolist()), tuple(self.lengths.tolist())
+        log_probs = self.logits.log_softmax(2, dtype=torch.float32)
+        for name, lengths in zip(CUDNN_FORMS, (tensors, tuples), strict=True):
+            if torch._use_cudnn_ctc_loss(log_probs, labels, *lengths, 0):
+                paths[name] = functools.partial(
+                    self._after_log_softmax, functional.ctc_loss, self.logits, labels, *lengths
+                )
+        return paths
 
     def fused(self) -> Any:
         return ndrt.nd.ctc_loss_and_grad(*self.arrays)
 
-    def drop_in(self) -> Result:
-        """With the arguments that PyTorch's native path gets."""
-        targets = self.labels, self.frames, self.lengths
+    def import_only(self) -> Result:
+        """PyTorch's native path, with only the import of ctc_loss changed."""
+        return self._after_log_softmax(ndrt.torch.ctc_loss, self.logits, *self.targets)
+
+    def from_logits(self) -> Result:
+        """The same, with the softmax left to ndrt."""
         return self._differentiate(
-            self.logits, lambda x: ndrt.torch.ctc_loss(x, *targets, reduction="none", from_logits=True)
+            self.logits, lambda x: ndrt.torch.ctc_loss(x, *self.targets, reduction="none", from_logits=True)
         )
 
     def error(self, result: Any, exact: Result, loss_tolerance: float = 1e-3) -> float:
@@ -95,10 +109,13 @@ class Batch:
         return float(grad.double().sub_(exact[1]).abs_().max())
 
     def our_error(self, exact: Result) -> float:
-        """The larger of our two paths' errors. Nothing is timed unless both are right."""
-        errors = [self.error(path(), exact, 2e-6) for path in (self.fused, self.drop_in)]
-        if not all(error <= max(1e-5, torch.finfo(self.logits.dtype).eps / 2) for error in errors):
-            raise AssertionError(f"{self.logits.shape}: ndrt's gradient is off by {errors}")
+        """The larger error of our two paths from logits. Nothing is timed unless all three paths are right."""
+        errors = [self.error(path(), exact, 2e-6) for path in (self.fused, self.from_logits)]
+        # This one starts from log-probabilities that PyTorch has rounded.
+        rounded = self.error(self.import_only(), exact, 1e-5)
+        least = torch.finfo(self.logits.dtype).eps / 2
+        if not (all(error <= max(1e-5, least) for error in errors) and rounded <= 1e-4 + least):
+            raise AssertionError(f"{self.logits.shape}: ndrt's gradient is off by {[*errors, rounded]}")
         return max(errors)
 
     def our_megabytes(self) -> float:
@@ -110,7 +127,7 @@ class Batch:
         del results
         return (stats.peak_in_use - stats.in_use) / 1e6
 
-    def torch_megabytes(self, path: Callable[[], Result]) -> float:
+    def torch_megabytes(self, path: Path) -> float:
         torch.cuda.reset_peak_memory_stats()
         path()
         return float(torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() - self.logits.nbytes) / 1e6

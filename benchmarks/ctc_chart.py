@@ -36,7 +36,7 @@ def draw(full: Sequence[Row], ragged: Sequence[Row], machine: str, has_optax: bo
     )
     speed.invert_yaxis()
     speed.margins(x=0.12)
-    speed.set_title("Speed-up over the fastest peer, in GPU time", fontsize=11)
+    speed.set_title("The fused op over the fastest peer, in GPU time", fontsize=11)
     accuracy.semilogx([row.our_error for row in full], places, "o", color=OURS, label="ndrt")
     accuracy.semilogx([row.peer_error for row in full], places, "s", color=PEERS, label="The most accurate peer")
     accuracy.set_title("Gradient error, against float64", fontsize=11)

@@ -37,7 +37,7 @@ def run_random_shapes() -> None:
         batch = Batch(shape, "cuda", dtype=dtype, batch_major=batch_major)
         batch.our_error(batch.exact())
         ours = timing.gpu_time(batch.fused, 3)
-        theirs = min(timing.gpu_time(path, 3) for path in [batch.native, *([batch.cudnn] if batch.takes_cudnn else [])])
+        theirs = min(timing.gpu_time(path, 3) for path in batch.pytorch_paths().values())
         speedups.append(theirs / ours)
         kind = str(dtype).removeprefix("torch.") + (", batch-major" if batch_major else "")
         timing.print_row([", ".join(map(str, shape)), kind, f"{ours:.1f}", f"{theirs:.0f}", f"{speedups[-1]:.1f}x"])
