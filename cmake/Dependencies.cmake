@@ -4,6 +4,11 @@ include(FetchContent)
 
 set(missing_packages "")
 
+# One that is found outside the system's folders, such as a conda's, must be found there again once we are installed.
+if(NOT DEFINED CMAKE_INSTALL_RPATH_USE_LINK_PATH)
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
+
 macro(ndrt_find cmake_package debian_package)
   find_package(${cmake_package} ${ARGN} QUIET)
   if(NOT ${cmake_package}_FOUND)
@@ -17,7 +22,7 @@ macro(ndrt_download name url sha256)
   if(POLICY CMP0135)
     cmake_policy(SET CMP0135 NEW)
   endif()
-  message(STATUS "ndrt: ${name} is not installed, so ${url} is used")
+  message(STATUS "ndrt: ${name} is missing or too old, so ${url} is used")
   FetchContent_Declare(${name} URL ${url} URL_HASH SHA256=${sha256} SOURCE_SUBDIR none)
   FetchContent_MakeAvailable(${name})
 endmacro()
@@ -84,10 +89,11 @@ find_package(Threads REQUIRED)
 ndrt_find(OpenMP libomp-dev COMPONENTS CXX)
 
 add_library(ndrt_fmt_library INTERFACE)
-find_package(fmt 8.1 QUIET)
+find_package(fmt 9 QUIET)
 if(fmt_FOUND)
   target_link_libraries(ndrt_fmt_library INTERFACE fmt::fmt)
-elseif(NDRT_FETCH_DEPENDENCIES)
+elseif(NDRT_FETCH_DEPENDENCIES OR fmt_CONSIDERED_VERSIONS)
+  # If the system's is too old, there is no package to ask for.
   ndrt_fetch(fmt ndrt_fmt_library URL https://github.com/fmtlib/fmt/archive/9.1.0.tar.gz
              SHA256 5dea48d1fcddc3ec571ce2058e13910a0d4a6bab4cc09a809d8b1dd1c88ae6f2
              HEADERS include SOURCES src/format.cc)

@@ -2,6 +2,8 @@
 
 // Each command prints its result, and throws if it fails.
 
+#include <fmt/ranges.h>  // From fmt 11 on, fmt::join is here.
+
 #include "params/src/file_tools/tools.h"
 
 namespace ndrt::cli {

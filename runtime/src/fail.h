@@ -3,6 +3,7 @@
 // Not for .cu files: fmt does not compile there.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>  // From fmt 11 on, fmt::join is here.
 #include <ndrt/fmt.h>
 #include <ndrt/runtime/error.h>
 #include <ndrt/runtime/reporter.h>

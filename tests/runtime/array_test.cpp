@@ -78,5 +78,18 @@ TEST(Names, RoundTripAndFormat) {
   EXPECT_EQ(fmt::format("{} {:>8} {}", Shape{2}, DType::bool_, cpu()), "(2,)     bool cpu(0)");
 }
 
+TEST(Formatters, RefuseAPrecisionThatWouldCutTheirText) {
+  const auto check = [](const auto& value) {
+    for (const char* format : {"{:.3}", "{:20.3}", "{:.<20.3}", "{:.{}}"})
+      EXPECT_THROW(static_cast<void>(fmt::format(fmt::runtime(format), value, 3)), fmt::format_error) << format;
+    EXPECT_EQ(fmt::format("{:.<1}", value), to_string(value));
+  };
+  check(array({198.33F}));
+  check(Shape{1000, 2});
+  check(Axes{1000, 2});
+  check(DType::float16);
+  check(cpu());
+}
+
 }  // namespace
 }  // namespace ndrt::test
