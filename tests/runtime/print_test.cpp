@@ -3,6 +3,8 @@
 #include <ndrt/runtime/from_host.h>
 #include <ndrt/runtime/memory.h>
 
+#include <algorithm>
+
 #include "runtime/src/array_impl.h"
 #include "tests/support/devices.h"
 
@@ -23,6 +25,18 @@ TEST_P(Print, FetchesOnlyTheCornersOfALargeArray) {
   EXPECT_THAT(to_string(terabytes),
               testing::StartsWith("\n[[7 7 7 ... 7 7 7]\n [7 7 7 ... 7 7 7]\n [7 7 7 ... 7 7 7]\n ...\n"));
   EXPECT_LE(memory_stats(context).peak_in_use - memory_stats(context).in_use, 1024);
+}
+
+TEST_P(Print, ShowsOneEntryAtEachEndIfThreeWouldBeTooMany) {
+  Shape shape;
+  Shape strides;
+  shape.resize(kMaxRank, 9);
+  strides.resize(kMaxRank, 0);
+  strides.back() = 1;
+  const std::string text =
+      to_string(detail::make_view(array({1, 2, 3, 4, 5, 6, 7, 8, 9}, context), shape, strides));
+  EXPECT_THAT(text, testing::StartsWith("\n[[[[[[[[[[[[[[[[1 ... 9]\n"));
+  EXPECT_EQ(std::ranges::count(text, '1'), 1 << 15);
 }
 
 TEST_P(Print, GivesBfloat16ItsShortestDigits) {

@@ -47,6 +47,12 @@ def test_random_arrays(run, device, tmp_path):
     check_against_numpy(run, device, tmp_path / "arrays", arrays)
 
 
+@pytest.mark.parametrize("shape", [(8,) * 5 + (2,) * 7, (7, 8, *(1,) * 9, 2, 2, 2, 2, 9), (2,) * 16])
+def test_many_axes(run, device, tmp_path, shape):
+    array = np.random.default_rng(0).integers(0, 100, shape, np.uint8)
+    check_against_numpy(run, device, tmp_path / "array", [array])
+
+
 def test_every_float16(run, tmp_path):
     values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     check_against_numpy(run, "cpu", tmp_path / "halves", [*values.reshape(-1, 16), *map(np.asarray, values[::7])])
