@@ -22,6 +22,7 @@ ndrt_add_layer(ndrt_runtime
   src/plan.cpp
   src/print.cpp
   src/settings.cpp
+  src/spare_threads.cpp
   src/storage.cpp
   src/threads.cpp
   src/tile.cpp

@@ -1,62 +1,146 @@
-// Up to 0.3.24, OpenBLAS takes an Intel CPU that is newer than itself for a Pentium 4, and multiplies up to six
-// times slower. OPENBLAS_CORETYPE corrects that, but is read only as the library loads.
+// Opening OpenBLAS, which reads its settings from the environment as it loads, and starts its threads then.
 
 #include "ops/matmul/openblas_library.h"
 
-#include <unistd.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
-#include <atomic>
+#include <algorithm>
+#include <array>
 #include <cstdlib>
-#include <string_view>
-#include <vector>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "runtime/src/reentry.h"
+#include "runtime/src/spare_threads.h"
 
 namespace ndrt::inline v1::detail {
 namespace {
 
-SharedLibrary open_as_it_is() { return {"libopenblas.so.0", "libopenblas.so"}; }
+/// What each of its callers and threads takes: 128 MiB and a little on x86-64, which has the largest.
+constexpr std::size_t kBufferBytes = 129 << 20;
+
+bool has_room_for(std::size_t buffers) {
+  const std::size_t bytes = buffers * kBufferBytes;
+  void* const trial = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return trial != MAP_FAILED && munmap(trial, bytes) == 0;
+}
+
+/// Whether the process can afford its threads, which only a host would use, and a buffer for each.
+bool can_afford_its_threads() {
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return false;
+  }
+  const int cores = static_cast<int>(std::thread::hardware_concurrency());
+  return has_room_for(cores + 2) && count_spare_threads(cores) == cores;
+}
+
+/// An environment variable that has another value while this lives.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const char* value) : name_(name) {
+    if (const char* before = std::getenv(name)) before_ = before;
+    setenv(name, value, 1);
+  }
+  ~ScopedVariable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
 
 /// Null if this CPU has nothing better than the fallback.
-const char* core_setting() {
+const char* best_core() {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq")) {
-    return "OPENBLAS_CORETYPE=SkylakeX";
+    return "SkylakeX";
   }
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return "OPENBLAS_CORETYPE=Haswell";
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return "Haswell";
 #endif
   return nullptr;
 }
 
+/// Up to 0.3.24, it takes an Intel CPU that is newer than itself for a Pentium 4, and is up to six times slower.
 bool has_fallen_back(const SharedLibrary& library) {
   const char* (*core_name)() = nullptr;
   return std::getenv("OPENBLAS_CORETYPE") == nullptr && library.find(core_name, "openblas_get_corename") &&
          std::string_view(core_name()) == "Prescott";
 }
 
-/// setenv could free the table under another thread's getenv, so a copy stands in for it and is never freed.
-SharedLibrary open_with(const char* setting) {
-  static auto& copy = *new std::vector<char*>;
-  const std::atomic_ref table(environ);
-  char** const original = table;
-  copy.assign({const_cast<char*>(setting)});
-  for (char** entry = original; entry != nullptr && *entry != nullptr; ++entry) copy.push_back(*entry);
-  copy.push_back(nullptr);
-  char** stand_in = copy.data();
-  table = stand_in;
-  const SharedLibrary library = open_as_it_is();
-  table.compare_exchange_strong(stand_in, original);
-  return library;
+SharedLibrary open_library() {
+  std::optional<ScopedVariable> for_pthreads;
+  std::optional<ScopedVariable> for_openmp;
+  if (!can_afford_its_threads()) {
+    for_pthreads.emplace("OPENBLAS_NUM_THREADS", "1");
+    for_openmp.emplace("OMP_NUM_THREADS", "1");
+  }
+  const auto open = [] { return SharedLibrary{"libopenblas.so.0", "libopenblas.so"}; };
+  SharedLibrary library = open();
+  if (best_core() == nullptr || !has_fallen_back(library)) return library;
+  // If the host has it open too, it stays loaded and keeps its kernels.
+  library.close();
+  const ScopedVariable core("OPENBLAS_CORETYPE", best_core());
+  return open();
+}
+
+/// It ends the process when its table of buffers is full. That has two for each thread that it was built for, and
+/// at least 50. Its own threads may take half, and each caller takes one.
+int count_safe_callers(const SharedLibrary& library) {
+  constexpr int kLeast = 24;
+  constexpr const char* kKey = "MAX_THREADS=";
+  const char* (*get_config)() = nullptr;
+  const char* found = library.find(get_config, "openblas_get_config") ? std::strstr(get_config(), kKey) : nullptr;
+  return found == nullptr ? kLeast
+                          : std::clamp(std::atoi(found + std::strlen(kKey)), kLeast, OpenBlas::kMostCallers);
 }
 
 }  // namespace
 
-SharedLibrary open_openblas() {
-  SharedLibrary library = open_as_it_is();
-  const char* const setting = core_setting();
-  if (setting == nullptr || !has_fallen_back(library)) return library;
-  // If the host has it open too, it stays loaded and keeps its kernels.
-  library.close();
-  return open_with(setting);
+// One for its code, one that the OpenMP build maps as it loads, and one for the first caller.
+bool OpenBlas::has_room_to_open() { return has_room_for(3); }
+
+OpenBlas::OpenBlas() {
+  const SharedLibrary library = open_library();
+  int (*get_build)() = nullptr;
+  if (library.find(get_build, "openblas_get_parallel")) build = static_cast<Build>(get_build());
+  // The serial build hands out its buffers without a lock.
+  if (build != Build::serial) most_callers = count_safe_callers(library);
+  const bool is_openmp = build == Build::openmp;
+  usable = library.find(sgemm, "cblas_sgemm") && library.find(dgemm, "cblas_dgemm") &&
+           library.find(set_threads, is_openmp ? "omp_set_num_threads" : "openblas_set_num_threads") &&
+           library.find(get_threads, is_openmp ? "omp_get_max_threads" : "openblas_get_num_threads");
+  if (library.find(return_buffer_, "blas_memory_free")) library.find(take_buffer_, "blas_memory_alloc");
+  if (usable && build == Build::pthreads) library.find(run_on_threads_, "gotoblas_pthread");
+  await_threads();
+}
+
+void OpenBlas::await_threads() const {
+  if (run_on_threads_ == nullptr || get_threads() == 1) return;
+  std::atomic<int> missing = get_threads();
+  // Each waits for the rest, so that no thread serves twice.
+  const auto arrive = [](void* argument) {
+    auto& count = *static_cast<std::atomic<int>*>(argument);
+    --count;
+    wait_at_most(std::chrono::seconds(1), [&] { return count == 0; });
+  };
+  run_on_threads_(missing, arrive, &missing, 0);
+}
+
+int OpenBlas::map_buffers(int mapped, int callers) const {
+  // As much again is left for the program.
+  while (callers > mapped && !has_room_for(2 * static_cast<std::size_t>(callers - mapped))) --callers;
+  if (take_buffer_ == nullptr) return callers;
+  // It keeps each buffer that it has mapped, and maps another only when all are taken.
+  std::array<void*, kMostCallers> buffers{};
+  for (int i = 0; i < callers; ++i) buffers[i] = take_buffer_(0);
+  for (int i = 0; i < callers; ++i) return_buffer_(buffers[i]);
+  return callers;
 }
 
 }  // namespace ndrt::inline v1::detail

@@ -4,7 +4,40 @@
 
 namespace ndrt::inline v1::detail {
 
-/// Opens OpenBLAS with kernels that suit this CPU, unless the user or the host has chosen them already.
-SharedLibrary open_openblas();
+template <class Real>
+using GemmFunction = void(int, int, int, int, int, int, Real, const Real*, int, const Real*, int, Real, Real*, int);
+
+/// The functions of an OpenBLAS. Declaring them here keeps it out of the build.
+struct OpenBlas {
+  /// As openblas_get_parallel numbers them.
+  enum class Build { serial, pthreads, openmp };
+
+  static constexpr int kMostCallers = 256;
+
+  /// Opens it with kernels that suit this CPU, unless the user or the host has chosen them already.
+  OpenBlas();
+
+  /// Whether memory allows it to be opened. It retries for ever when it is refused some.
+  static bool has_room_to_open();
+  /// Returns once its own threads are running and have taken their buffers, which could otherwise be a caller's.
+  void await_threads() const;
+  /// Has it map buffers for `callers` at once, while there are none, and returns for how many memory sufficed. It
+  /// has them for `mapped` already.
+  int map_buffers(int mapped, int callers) const;
+
+  bool usable = false;
+  Build build = Build::serial;
+  int most_callers = 1;  ///< How many may be in it at once.
+  GemmFunction<float>* sgemm = nullptr;
+  GemmFunction<double>* dgemm = nullptr;
+  // The count of its threads: the process's or, in the OpenMP build, the calling thread's.
+  void (*set_threads)(int) = nullptr;
+  int (*get_threads)() = nullptr;
+
+ private:
+  int (*run_on_threads_)(int count, void (*function)(void*), void* argument, int stride) = nullptr;
+  void* (*take_buffer_)(int) = nullptr;
+  void (*return_buffer_)(void*) = nullptr;
+};
 
 }  // namespace ndrt::inline v1::detail

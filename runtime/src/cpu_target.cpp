@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "runtime/src/fail.h"
+#include "runtime/src/reentry.h"
 
 namespace ndrt::inline v1::detail {
 namespace {
@@ -28,8 +29,7 @@ CpuTarget find_cpu_target() {
 }  // namespace
 
 CpuTarget cpu_target() {
-  static const CpuTarget target = find_cpu_target();
-  return target;
+  return made_once([] { return find_cpu_target(); });
 }
 
 }  // namespace ndrt::inline v1::detail

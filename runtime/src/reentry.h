@@ -25,6 +25,12 @@ void wait_until(const Condition& condition) {
   }
 }
 
+template <class Condition>
+void wait_at_most(std::chrono::seconds patience, const Condition& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  wait_until([&] { return condition() || std::chrono::steady_clock::now() > deadline; });
+}
+
 /// A lock whose owner is known at every instruction. A recursive mutex learns its owner only after it is taken.
 class OwnedLock {
  public:

@@ -31,6 +31,24 @@ def test_fork_and_exit_while_a_thread_is_in_openblas(run, repeat):
     assert repeat(lambda _: run("process_cases", "fork_and_exit_while_a_thread_multiplies", "cpu").stdout) == {""}
 
 
+@pytest.mark.parametrize(
+    ("work", "threads", "target"),
+    [
+        *[(work, *how) for work in ("matmul", "dense", "sum") for how in [(1, "main"), (3, "main"), (3, "worker")]],
+        ("parameter", 1, "main"),
+        ("registry", 1, "main"),
+    ],
+)
+def test_exit_from_a_signal_handler_never_waits_for_its_own_thread(run, repeat, tmp_path, work, threads, target):
+    def last_words(i):
+        arguments = work, threads, target, tmp_path / str(i)
+        return run("process_interrupted", *arguments, status=3, timeout=30).stdout
+
+    (text,) = repeat(last_words)
+    assert "net_weight  (300, 300)" in text
+    assert text.endswith(f"<NDArray 300x300 @cpu(0)>\n{130**3}\nsaved\n")
+
+
 def test_exit_waits_for_queued_work(run, gpu):
     assert "[8. 8. 8.]" in run("process_cases", "exit_with_work_queued", gpu).stdout
 

@@ -1,0 +1,60 @@
+"""The builds of OpenBLAS, against a stand-in."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+PRODUCTS = """
+import ctypes, os
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+from ndrt import nd
+
+def is_right(seed):
+    a, b = np.random.default_rng(seed).integers(-9, 9, (2, 96, 96))
+    return np.array_equal((nd.array(a, dtype="float32") @ nd.array(b, dtype="float32")).asnumpy(), a @ b)
+
+with ThreadPoolExecutor(4) as pool:
+    assert all(pool.map(is_right, range(24)))
+blas = ctypes.CDLL("libopenblas.so.0")
+"""
+
+
+@pytest.fixture
+def after_products(run, build):
+    """Runs code after threads have multiplied with the stand-in, as the build that openblas_get_parallel names."""
+
+    def start(parallel, code, **env):
+        folders = filter(None, [str(build / "lib" / "stand_in_openblas"), os.environ.get("LD_LIBRARY_PATH")])
+        env |= {"LD_LIBRARY_PATH": os.pathsep.join(folders), "STAND_IN_BUILD": str(parallel), "OMP_NUM_THREADS": "2"}
+        return run(sys.executable, "-c", PRODUCTS + code, env=env).stdout.split()
+
+    return start
+
+
+def test_a_serial_openblas_has_one_caller_at_a_time(after_products):
+    assert after_products(0, "print(blas.stand_in_most_callers())") == ["1"]
+
+
+@pytest.mark.parametrize("parallel", [1, 2], ids=["pthreads", "openmp"])
+def test_a_threaded_openblas_has_many_callers_and_starts_no_threads(after_products, parallel):
+    code = """
+assert is_right(0)
+print(blas.stand_in_most_callers() > 1, blas.stand_in_threads_in_product())
+print(blas.openblas_get_num_threads(), blas.omp_get_max_threads())
+"""
+    assert after_products(parallel, code) == ["True", "1", "4", "4"]
+
+
+@pytest.mark.skipif("avx2" not in Path("/proc/cpuinfo").read_text(), reason="this CPU has no better kernels")
+def test_choosing_kernels_for_an_old_openblas_loses_no_setenv(after_products):
+    code = """
+libc = ctypes.CDLL(None)
+libc.getenv.restype = blas.openblas_get_corename.restype = ctypes.c_char_p
+print(blas.openblas_get_corename().decode(), libc.getenv(b"STAND_IN_LOADS").decode(), libc.getenv(b"OPENBLAS_CORETYPE"))
+"""
+    core, loads, setting = after_products(1, code, STAND_IN_LOADS="")
+    assert core in ("Haswell", "SkylakeX")
+    assert (loads, setting) == ("xx", "None")
