@@ -1,19 +1,20 @@
 #include <dlfcn.h>
 #include <ndrt/ops/registry.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
 #include "ops/core/families.h"
 #include "ops/core/fields.h"
 #include "runtime/src/fail.h"
+#include "runtime/src/reentry.h"
 
 namespace ndrt::inline v1 {
 namespace {
 
 using detail::fail;
+
+constinit detail::OwnedLock ops_lock;
 
 class Registry {
  public:
@@ -32,25 +33,22 @@ class Registry {
   void add(const OpDef& op) {
     std::vector<std::string_view> names(op.aliases.begin(), op.aliases.end());
     names.emplace_back(op.name);
-    const std::lock_guard lock(mutex);
+    const detail::ReentrantGuard held(ops_lock);
     for (const std::string_view name : names) {
       if (ops.contains(name)) fail(ErrorKind::value, "register_op: an op named '{}' exists already", name);
     }
     for (const std::string_view name : names) ops.emplace(name, &op);
   }
 
-  std::mutex mutex;
   std::map<std::string_view, const OpDef*> ops;
 };
 
 Registry& registry() {
-  static Registry* const instance = [] {
-    const auto unlock = [] { registry().mutex.unlock(); };
+  return *detail::made_once([] {
     auto* created = new Registry;
-    pthread_atfork([] { registry().mutex.lock(); }, unlock, unlock);
+    detail::hold_over_fork<ops_lock>();
     return created;
-  }();
-  return *instance;
+  });
 }
 
 /// Keeps the library that holds `address` loaded, so that a dlclose cannot take an op's code away.
@@ -100,6 +98,7 @@ const OpDef& register_op(const OpDef& op) {
     fail(ErrorKind::value, "register_op: '{}' needs either `infer` and a kernel, or `forward`", op.name);
   }
   auto copy = std::make_unique<OpDef>(op);
+  const detail::SignalsHeld whole;
   registry().add(*copy);
   pin_library(has_kernel ? reinterpret_cast<const void*>(op.infer) : reinterpret_cast<const void*>(op.forward));
   pin_library(op.name);
@@ -107,18 +106,20 @@ const OpDef& register_op(const OpDef& op) {
 }
 
 const OpDef& find_op(std::string_view name) {
-  const std::lock_guard lock(registry().mutex);
-  const auto found = registry().ops.find(name);
-  if (found != registry().ops.end()) return *found->second;
+  const auto& ops = registry().ops;
+  const detail::ReentrantGuard held(ops_lock);
+  const auto found = ops.find(name);
+  if (found != ops.end()) return *found->second;
   std::vector<std::string_view> names;
-  for (const auto& [known, op] : registry().ops) names.push_back(known);
+  for (const auto& [known, op] : ops) names.push_back(known);
   fail(ErrorKind::not_found, "unknown op '{}'{}", name, detail::suggest(name, names));
 }
 
 std::vector<const OpDef*> list_ops() {
-  const std::lock_guard lock(registry().mutex);
+  const auto& known = registry().ops;
+  const detail::ReentrantGuard held(ops_lock);
   std::vector<const OpDef*> ops;
-  for (const auto& [name, op] : registry().ops) {
+  for (const auto& [name, op] : known) {
     if (name == op->name) ops.push_back(op);
   }
   return ops;

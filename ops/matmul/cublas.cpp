@@ -11,6 +11,7 @@
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/gpu.h"
+#include "runtime/src/reentry.h"
 #include "runtime/src/settings.h"
 #include "runtime/src/shared_library.h"
 
@@ -125,6 +126,10 @@ bool gemm_with_cublas(const KernelCall& call, const Gemm& gemm, std::span<std::b
   const std::optional<BlasLayout> a = blas_layout(gemm.a);
   const std::optional<BlasLayout> b = blas_layout(gemm.b);
   if (!a || !b || !supports(call.context().device_id(), gemm.dtype)) return false;
+  // A destructor that finds it set has interrupted a product, which holds the lock, and gets our own GEMM.
+  static constinit thread_local std::atomic<bool> is_multiplying = false;
+  if (is_multiplying) return false;
+  const Inside product(is_multiplying);
   static auto* const cublas = new Cublas;
   if (!cublas->usable()) return false;
   cublas->multiply(call, gemm, *a, *b, workspace);
