@@ -1,4 +1,6 @@
-"""Several processes, started by Open MPI's `mpirun -n K`. Without it, a process is rank 0 of 1.
+"""Several processes, started by Open MPI's `mpirun -n K` or by `srun --mpi=pmix`. A single process is rank 0 of 1.
+
+Under a launcher that MPI cannot use, such as torchrun, every call but `set_timeout` raises.
 
 All ranks must make the same calls to `barrier`, `allreduce`, `broadcast` and their trainers, in the same order. If they
 differ, or one has failed or exited, each gets an error that says so.

@@ -155,5 +155,66 @@ maps = open("/proc/self/maps").read()
 print(mx.distributed.rank(), mx.distributed.size(), float(x), "libmpi" in maps, "libnccl" in maps)
 """
     assert run(sys.executable, "-c", code).stdout == "0 1 1.0 False False\n"
-    refused = run(sys.executable, "-c", code, env={"PMI_SIZE": "2"}, status=1)
-    assert "use Open MPI's mpirun" in refused.stderr
+
+
+TRAINERS = """
+import ndrt as mx
+mx.gluon.Trainer([mx.gluon.Parameter("w")], "sgd", kvstore=None)
+print("alone")
+mx.gluon.Trainer([mx.gluon.Parameter("w")], "sgd")
+print(mx.distributed.rank(), mx.distributed.size())
+"""
+TORCHRUN = {"TORCHELASTIC_RUN_ID": "none", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "RANK": "0"}
+
+
+@pytest.mark.parametrize(
+    ("launcher", "env"),
+    [
+        ("srun", {"SLURM_STEP_NUM_TASKS": "2", "SLURM_PROCID": "0", "PMI_SIZE": "2"}),
+        ("srun", {"SLURM_NTASKS": "2", "SLURM_PROCID": "1"}),
+        ("torchrun", {"WORLD_SIZE": "2", "RANK": "0"}),
+        ("torchrun", TORCHRUN | {"OMPI_COMM_WORLD_SIZE": "1"}),
+        ("torchrun", TORCHRUN | {"PMIX_RANK": "0", "SLURM_STEP_NUM_TASKS": "1"}),
+        ("flux run", {"FLUX_JOB_SIZE": "2", "FLUX_TASK_RANK": "0"}),
+        ("another MPI's launcher", {"PMI_SIZE": "2"}),
+    ],
+)
+def test_a_launcher_that_mpi_cannot_use_is_named(run, launcher, env):
+    refused = run(sys.executable, "-c", TRAINERS, env=env, status=1)
+    assert refused.stdout == "alone\n"
+    assert re.search(f"distributed: {launcher}.*use Open MPI's mpirun.*kvstore=None", refused.stderr)
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        {"SLURM_STEP_NUM_TASKS": "1", "SLURM_PROCID": "0", "PMIX_RANK": "0"},
+        {"SLURM_NTASKS": "8", "SLURM_PROCID": "0"},
+        TORCHRUN | {"WORLD_SIZE": "1", "LOCAL_WORLD_SIZE": "1"},
+        {"RANK": "8"},
+    ],
+    ids=["srun", "sbatch", "torchrun", "no launcher"],
+)
+def test_a_single_task_works_alone(run, env):
+    assert run(sys.executable, "-c", TRAINERS, env=env).stdout == "alone\n0 1\n"
+
+
+@pytest.mark.parametrize(
+    "start", ["", "ctypes.CDLL('libmpi.so.40', ctypes.RTLD_GLOBAL).MPI_Init(None, None); del os.environ['PMIX_RANK']"]
+)
+def test_tasks_join_through_pmix_or_an_mpi_that_is_started(mpirun, tmp_path, start):
+    """mpirun stands in for srun: it serves PMIx too, and its own variables are taken away."""
+    code = f"""
+import ctypes, os, pathlib
+for name in [name for name in os.environ if name.startswith("OMPI_COMM_WORLD")]:
+    del os.environ[name]
+{start}
+from ndrt import distributed, nd
+total = nd.array([distributed.rank() + 1])
+distributed.allreduce(total)
+pathlib.Path("{tmp_path}", str(distributed.local_rank())).write_text(f"{{distributed.size()}} {{total.item()}}")
+if {bool(start)}:
+    ctypes.CDLL("libmpi.so.40").MPI_Finalize()
+"""
+    mpirun(2, "env", "SLURM_STEP_NUM_TASKS=2", sys.executable, "-c", code)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"0": "2 3.0", "1": "2 3.0"}

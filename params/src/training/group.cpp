@@ -11,8 +11,10 @@
 #include <thread>
 #include <utility>
 
+#include "params/src/training/launcher.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
+#include "runtime/src/reentry.h"
 
 namespace ndrt::inline v1::detail {
 namespace {
@@ -24,11 +26,6 @@ constinit std::atomic<double> timeout_seconds = 1800;
 constexpr double kLastWordSeconds = 5;
 /// Tells the programs that a rank starts, which inherit mpirun's variables, that its place is taken.
 constexpr const char* kJoinedVariable = "NDRT_RANK_IS_TAKEN";
-
-int number_in_environment(const char* name) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? 0 : std::atoi(text);
-}
 
 void* address_to_write(const NDArray& on_host) {
   ++storage_of(on_host).version;
@@ -62,23 +59,21 @@ std::pair<std::string, std::string> first_difference(const std::string& a, const
 }  // namespace
 
 Group* Group::get() {
+  // A destructor that ran then would wait for its own thread, below.
+  static constinit thread_local std::atomic<bool> is_joining = false;
+  if (is_joining) fail(ErrorKind::state, "distributed: a signal has interrupted this process while it was joining");
   static Group* const group = []() -> Group* {
+    const Inside joining(is_joining);
     if (std::getenv(kJoinedVariable) != nullptr) return nullptr;
     // MPI can be started only once, so a second try gets the first one's error.
     static const Error* failure = nullptr;
     if (failure != nullptr) throw Error(*failure);
     try {
-      if (number_in_environment("OMPI_COMM_WORLD_SIZE") > 0) return new Group;
+      return should_join() ? new Group : nullptr;
     } catch (const Error& error) {
       failure = new Error(error);
       throw;
     }
-    if (number_in_environment("PMI_SIZE") > 1) {
-      fail(ErrorKind::state,
-           "distributed: another MPI's launcher started this process; use Open MPI's mpirun, or make the trainer "
-           "train alone");
-    }
-    return nullptr;
   }();
   return group;
 }
@@ -102,10 +97,7 @@ void Group::start_mpi() {
   main_thread_only_ = level <= Mpi::kThreadFunneled;
 }
 
-Group::Group()
-    : process_(getpid()),
-      rank_(number_in_environment("OMPI_COMM_WORLD_RANK")),
-      local_rank_(number_in_environment("OMPI_COMM_WORLD_LOCAL_RANK")) {
+Group::Group() : process_(getpid()), rank_(number_in_environment("PMIX_RANK")) {
   start_mpi();
   check_usable("distributed");
   // A communicator of our own, on which errors are returned, and the program's messages never meet ours.
@@ -117,6 +109,8 @@ Group::Group()
   mpi_.check(mpi_.comm_set_errhandler(comm_, mpi_.errors_return));
   mpi_.check(mpi_.comm_rank(comm_, &rank_));
   mpi_.check(mpi_.comm_size(comm_, &size_));
+  check_joined(size_);
+  local_rank_ = mpi_.rank_on_machine(comm_);
   greetings_.resize(size_);
 
   // Whoever calls MPI_Finalize, it first deletes the attributes of MPI_COMM_SELF, while MPI still works.

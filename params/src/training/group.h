@@ -17,7 +17,7 @@ namespace ndrt::inline v1::detail {
 
 class Group {
  public:
-  /// Joins at the first call. Null unless mpirun started this process.
+  /// Joins at the first call. Null for a process that works alone.
   static Group* get();
   static void set_timeout(double seconds);
 

@@ -8,6 +8,11 @@
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1::detail {
+namespace {
+
+constexpr const char* kLibrary = "libmpi.so.40";
+
+}  // namespace
 
 template <class T>
 void Mpi::find(T*& symbol, const char* name) const {
@@ -17,10 +22,10 @@ void Mpi::find(T*& symbol, const char* name) const {
     fail(ErrorKind::state, "distributed: the MPI library lacks {}; ndrt needs Open MPI 3 or later", name);
 }
 
-Mpi::Mpi() : library_{"libmpi.so.40"} {
+Mpi::Mpi() : library_{kLibrary} {
   if (!library_.is_open()) {
     fail(ErrorKind::state,
-         "distributed: mpirun started this process, but Open MPI's libmpi.so.40 cannot be opened; install it, "
+         "distributed: a launcher started this process, but Open MPI's libmpi.so.40 cannot be opened; install it, "
          "or add its folder to LD_LIBRARY_PATH");
   }
   find(world, "ompi_mpi_comm_world");
@@ -44,6 +49,9 @@ Mpi::Mpi() : library_{"libmpi.so.40"} {
   find(iallreduce, "MPI_Iallreduce");
   find(ibcast, "MPI_Ibcast");
   find(test, "MPI_Test");
+  find(no_info_, "ompi_mpi_info_null");
+  find(comm_split_type_, "MPI_Comm_split_type");
+  find(comm_free_, "MPI_Comm_free");
   find(error_string_, "MPI_Error_string");
   find(types_[static_cast<int>(DType::float32)], "ompi_mpi_float");
   find(types_[static_cast<int>(DType::float64)], "ompi_mpi_double");
@@ -51,6 +59,28 @@ Mpi::Mpi() : library_{"libmpi.so.40"} {
     const auto dtype = static_cast<DType>(i);
     if (!is_floating(dtype) && dtype != DType::bool_) find(types_[i], fmt::format("ompi_mpi_{}_t", dtype).c_str());
   }
+}
+
+int Mpi::size_of_started_world() {
+  if (dlopen(kLibrary, RTLD_LAZY | RTLD_NOLOAD) == nullptr) return 0;
+  const Mpi mpi;
+  int has_started = 0;
+  int has_ended = 0;
+  int size = 0;
+  mpi.check(mpi.initialized(&has_started));
+  mpi.check(mpi.finalized(&has_ended));
+  if (has_started != 0 && has_ended == 0) mpi.check(mpi.comm_size(mpi.world, &size));
+  return size;
+}
+
+int Mpi::rank_on_machine(Handle comm) const {
+  constexpr int kSharesMemory = 0;
+  Handle machine = nullptr;
+  int rank = 0;
+  check(comm_split_type_(comm, kSharesMemory, 0, no_info_, &machine));
+  check(comm_rank(machine, &rank));
+  check(comm_free_(&machine));
+  return rank;
 }
 
 void Mpi::check(int status) const {

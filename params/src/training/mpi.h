@@ -23,6 +23,11 @@ class Mpi {
   /// Throws if the library is missing.
   Mpi();
 
+  /// The size of the world if the program has started Open MPI, and not finalised it, else 0. It loads nothing.
+  static int size_of_started_world();
+  /// This process's rank among those of `comm` on its machine. All of them must ask.
+  int rank_on_machine(Handle comm) const;
+
   /// Throws unless `status` is success.
   void check(int status) const;
   /// Not for bool or the half types.
@@ -61,6 +66,9 @@ class Mpi {
 
   SharedLibrary library_;
   std::array<Handle, kDTypeCount> types_ = {};
+  Handle no_info_ = nullptr;
+  int (*comm_split_type_)(Handle comm, int type, int key, Handle info, Handle* part) = nullptr;
+  int (*comm_free_)(Handle* comm) = nullptr;
   int (*error_string_)(int status, char* text, int* length) = nullptr;
 };
 

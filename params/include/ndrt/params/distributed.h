@@ -1,7 +1,8 @@
 #pragma once
 
-// Several processes, started by Open MPI's `mpirun -n K`. A process joins the others at its first call here, or
-// when it makes a Trainer. Without mpirun it is rank 0 of 1, and neither MPI nor NCCL is opened.
+// Several processes, started by Open MPI's `mpirun -n K` or by `srun --mpi=pmix`. A process joins the others at its
+// first call here, or when it makes a Trainer. Under a launcher that MPI cannot use, such as torchrun, that throws.
+// A single process is rank 0 of 1, and neither MPI nor NCCL is opened.
 //
 // All ranks must make the same calls to `barrier`, `allreduce`, `broadcast` and their trainers, in the same order.
 // If they differ, or one has failed or exited, each gets an error that says so.
