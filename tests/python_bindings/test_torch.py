@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import ndrt
@@ -287,6 +288,57 @@ def test_function_transforms_work_or_raise(where):
         torch.func.grad(lambda x: grad(x).sum())(both[0])
     with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
         ctc_loss(torch.autograd.forward_ad.make_dual(*both), *rest)
+
+
+@pytest.mark.parametrize("options", [{}, {"tracing_mode": "symbolic"}, {"pre_dispatch": True}], ids=str)
+def test_a_graph_from_make_fx_computes_the_loss_of_other_inputs(where, options):
+    logits, labels, frames, lengths = make_batch(where)
+    traced = logits.detach() * 0, concatenate(labels, lengths).flip(0), frames, torch.tensor([2, 2, 2, 1])
+    rest = concatenate(labels, lengths), frames, lengths
+    graph = make_fx(lambda x, *rest: ctc_loss(x, *rest, from_logits=True), **options)(*traced)
+    assert_close(with_grad(graph(logits, *rest), logits), reference(logits, *rest))
+
+
+def test_make_fx_sees_the_backward_of_an_eager_loss(where):
+    logits, *rest = make_batch(where)
+    loss = ctc_loss(logits, *rest, from_logits=True)
+    graph = make_fx(lambda scale: torch.autograd.grad(loss, logits, scale)[0])(torch.zeros_like(loss))
+    assert_close(graph(torch.ones_like(loss)).double().cpu(), reference(logits, *rest)[1])
+
+
+@pytest.mark.parametrize("mode", ["real", "fake"])
+def test_make_fx_sees_forced_align(where, mode):
+    logits, labels, *_ = make_batch(where)
+    log_probs = logits.detach().transpose(0, 1).log_softmax(2)
+    graph = make_fx(lambda x, y: forced_align(x, y), tracing_mode=mode)(log_probs.flip(1), labels.flip(0))
+    assert_close(graph(log_probs, labels), forced_align(log_probs, labels))
+
+
+@pytest.mark.parametrize("traced", [False, True])
+@pytest.mark.parametrize("incoming", [lambda _: None, lambda grad: torch._efficientzerotensor((), device=grad.device)])
+def test_an_incoming_gradient_that_has_no_memory_counts_as_zero(where, traced, incoming):
+    class Stop(torch.autograd.Function):
+        forward = staticmethod(lambda _, loss: loss.clone())
+        backward = staticmethod(lambda _, grad: incoming(grad))
+
+    def loss(x, *rest):
+        return ctc_loss(x, *rest)
+
+    logits, *rest = make_batch(where)
+    call = make_fx(loss)(logits, *rest) if traced else loss
+    (Stop.apply(call(logits, *rest)) + logits.sum()).backward()
+    assert_close(logits.grad, torch.ones_like(logits))
+
+
+def test_a_pending_error_of_the_users_own_ctc_call_stays_an_error(gpu):
+    logits, labels, *lengths = make_batch("cuda")
+    spoiled = ndrt.nd.ctc_loss(ndrt.nd.zeros((4, 1, 3), ndrt.gpu()), ndrt.nd.array([[99]], ndrt.gpu(), "int32"))
+    torch.cuda.synchronize()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert ctc_loss(logits, labels, *lengths, from_logits=True, strict=True).isfinite()
+    with pytest.raises(ValueError, match="label 99 of sample 0"):
+        spoiled.asnumpy()
 
 
 def test_max_target_length_bounds_concatenated_labels(where):

@@ -32,14 +32,16 @@ def stream_of(tensor: Tensor) -> int:
     return _raw_stream(tensor.get_device()) if tensor.is_cuda else 0
 
 
-def _outputs(data: Tensor, keeps: bool, settings: Settings, smaller: Any = min) -> list[Tensor]:
+def _outputs(data: Tensor, keeps: bool, settings: Settings) -> list[Tensor]:
     """The loss and, if backward is to run, the array of `Saved` in ops/ctc/problem.h."""
     frames, samples, classes = data.shape
     real, word = (torch.float64, torch.int64) if data.dtype == torch.float64 else (torch.float32, torch.int32)
     loss = data.new_empty(() if settings.reduction else (samples,), dtype=real)
     if not keeps:
         return [loss]
-    slots = smaller(classes, settings.max_label_length + 1)
+    # The smaller of the two. With min, or with sym_min in PyTorch 2.6, a graph is compiled again when the other is.
+    most = settings.max_label_length + 1
+    slots = (classes + most - abs(classes - most)) // 2
     return [loss, data.new_empty((samples, frames + 1, slots + 3), dtype=word)]
 
 
@@ -72,12 +74,12 @@ class _Loss(torch.autograd.Function):
     def backward(ctx: Any, loss_grad: Tensor) -> tuple[Tensor, None, None]:
         data, saved = ctx.saved_tensors
         # With create_graph, the op makes a second derivative an error, and not a silent 0.
-        run = _backward_op if torch.is_grad_enabled() else _backward
+        run = _backward_op if torch.is_grad_enabled() or is_traced(loss_grad) else _backward
         return run(data, loss_grad, saved, ctx.settings.log_probs, ctx.settings.reduction), None, None
 
 
 def _traced_outputs(data: Tensor, keeps: bool, settings: Settings) -> tuple[Tensor, Tensor]:
-    loss, *saved = _outputs(data, keeps, settings, torch.sym_min)
+    loss, *saved = _outputs(data, keeps, settings)
     return loss, saved[0] if keeps else loss.new_empty(0, dtype=torch.int32)
 
 
@@ -117,10 +119,11 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
 
 
 def _differentiate(
-    ctx: Any, loss_grad: Tensor, *_: Tensor | None, run: Any = _backward_op
+    ctx: Any, loss_grad: Tensor | None, *_: Tensor | None, run: Any = _backward_op
 ) -> tuple[Tensor | None, ...]:
     data, saved = ctx.saved_tensors
-    return run(data, loss_grad, saved, *ctx.options), *[None] * (4 + len(Settings._fields))
+    grad = None if loss_grad is None else run(data, loss_grad, saved, *ctx.options)
+    return grad, *[None] * (4 + len(Settings._fields))
 
 
 _forward_op.register_autograd(_differentiate, setup_context=_save)
@@ -153,20 +156,34 @@ class _TransformedLoss(torch.autograd.Function):
         return _forward_op(*arguments)
 
     @staticmethod
-    def backward(ctx: Any, loss_grad: Tensor, *_: Tensor | None) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, loss_grad: Tensor | None, *_: Tensor | None) -> tuple[Tensor | None, ...]:
         return _differentiate(ctx, loss_grad, run=_TransformedBackward.apply)
 
 
+_PRE_DISPATCH = torch._C.DispatchKey.PreDispatch
 _is_transformed = getattr(torch._C, "_are_functorch_transforms_active", lambda: False)
 _is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)
 # PyTorch is removing TorchScript, a part at a time.
 _is_jit_tracing = getattr(getattr(torch, "jit", None), "is_tracing", lambda: False)
 
 
+def _has_dispatch_mode() -> bool:
+    """Any may be recording, as make_fx's does, and it sees only ops."""
+    return bool(torch._C._len_torch_dispatch_stack() or torch._C._dispatch_tls_is_dispatch_key_included(_PRE_DISPATCH))
+
+
 def is_traced(data: Tensor) -> bool:
-    """Whether tensors may have no values to read."""
-    is_plain = type(data) in (Tensor, torch.nn.Parameter) and not data.is_meta
-    return bool(torch.compiler.is_compiling() or not is_plain or _is_jit_tracing() or _is_transformed())
+    """Whether tensors may have no values to read, or something must see the call as an op."""
+    if torch.compiler.is_compiling() or type(data) not in (Tensor, torch.nn.Parameter):
+        return True
+    return bool(data.is_meta or data._is_zerotensor() or _is_jit_tracing() or _is_transformed() or _has_dispatch_mode())
+
+
+def _may_differentiate_later() -> bool:
+    """Whether a graph is being traced that is not made again for an input that needs a gradient."""
+    if _is_jit_tracing() or _is_exporting():
+        return True
+    return not torch.compiler.is_dynamo_compiling() and _has_dispatch_mode()
 
 
 def may_wait(tensor: Tensor) -> bool:
@@ -180,8 +197,7 @@ def loss(data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
     if is_traced(data):
         if _is_transformed():
             return _TransformedLoss.apply(data, *targets, True, *settings)[0]
-        # Those two graphs are not made again for an input that needs a gradient.
-        return _forward_op(data, *targets, keeps or _is_jit_tracing() or _is_exporting(), *settings)[0]
+        return _forward_op(data, *targets, keeps or _may_differentiate_later(), *settings)[0]
     if keeps:
         return _Loss.apply(data, targets, settings)
     return _forward([data, *targets], _outputs(data, False, settings), settings)[0]
