@@ -79,10 +79,13 @@ Parameter::Parameter(std::string name, std::nullopt_t, const ParameterOptions& o
     : cell_(make_cell(std::move(name), std::nullopt, options)) {}
 
 Parameter Parameter::constant(std::string name, const NDArray& value) {
-  const Parameter parameter(
-      std::move(name), value.shape(),
-      {.dtype = value.dtype(), .init = init::Constant(value.detach().copy()), .differentiable = false});
-  change_one(parameter, [](ParameterImpl& state) { state.is_constant = true; });
+  const NDArray kept = value.detach().copy();
+  const Parameter parameter(std::move(name), value.shape(),
+                            {.dtype = value.dtype(), .init = init::Constant(kept), .differentiable = false});
+  change_one(parameter, [&](ParameterImpl& state) {
+    state.is_constant = true;
+    state.constant_value = kept;
+  });
   return parameter;
 }
 

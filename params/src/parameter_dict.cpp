@@ -1,6 +1,9 @@
+#include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/reduce.h>
 #include <ndrt/params/parameter_dict.h>
 
 #include "params/src/parameter_impl.h"
+#include "params/src/sharing.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {
@@ -8,6 +11,7 @@ namespace {
 
 using detail::fail;
 using detail::ParameterImpl;
+using detail::Sharing;
 
 void check_agreement(const ParameterImpl& existing, const ParameterOptions& options) {
   const auto check = [&](const char* attribute, const auto& stored, const auto& given) {
@@ -23,12 +27,19 @@ void check_agreement(const ParameterImpl& existing, const ParameterOptions& opti
   check("differentiable", existing.differentiable, options.differentiable);
 }
 
+/// In the dtype of `stored`, and with NaN equal to itself.
+bool has_same_values(const NDArray& stored, const NDArray& given) {
+  const NDArray a = stored.as_in_context(cpu());
+  const NDArray b = given.detach().as_in_context(cpu()).astype(a.dtype());
+  return all(logical_or(a == b, logical_and(a != a, b != b))).item<bool>();
+}
+
 }  // namespace
 
 ParameterDict::ParameterDict(std::string prefix) : state_(std::make_shared<State>(State{std::move(prefix)})) {}
 
 ParameterDict::ParameterDict(std::string prefix, const ParameterDict& shared)
-    : state_(std::make_shared<State>(State{std::move(prefix), shared.state_})) {}
+    : state_(std::make_shared<State>(State{std::move(prefix), {shared.state_}})) {}
 
 Parameter ParameterDict::operator[](std::string_view full_name) const {
   const auto found = state_->positions.find(full_name);
@@ -40,12 +51,21 @@ Parameter ParameterDict::operator[](std::string_view full_name) const {
        detail::suggest(contains(prefixed) ? prefixed : full_name, names));
 }
 
-std::optional<Parameter> ParameterDict::find_own_or_shared(const std::string& full_name) const {
-  for (const State* state : {static_cast<const State*>(state_.get()), state_->shared.get()}) {
-    if (state != nullptr && state->positions.contains(full_name))
-      return state->parameters[state->positions.at(full_name)];
+std::optional<Parameter> Sharing::find(const ParameterDict& dict, std::string_view full_name) {
+  std::vector<const ParameterDict::State*> states{dict.state_.get()};
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    const ParameterDict::State& state = *states[i];
+    const auto found = state.positions.find(full_name);
+    if (found != state.positions.end()) return state.parameters[found->second];
+    for (const auto& shared : state.shared) states.push_back(shared.get());
   }
   return std::nullopt;
+}
+
+ParameterDict Sharing::of_both(const ParameterDict& first, const ParameterDict& second) {
+  const ParameterDict both(first.prefix(), first);
+  both.state_->shared.push_back(second.state_);
+  return both;
 }
 
 void ParameterDict::check_can_add(const Parameter& parameter) const {
@@ -69,7 +89,7 @@ Parameter ParameterDict::add(const Parameter& parameter) {
 
 Parameter ParameterDict::find_or_make(std::string_view name, const Shape* shape, const ParameterOptions& options) {
   const std::string full_name = state_->prefix + std::string(name);
-  const std::optional<Parameter> existing = find_own_or_shared(full_name);
+  const std::optional<Parameter> existing = Sharing::find(*this, full_name);
   if (!existing)
     return add(shape != nullptr ? Parameter(full_name, *shape, options)
                                 : Parameter(full_name, std::nullopt, options));
@@ -91,11 +111,13 @@ Parameter ParameterDict::get(std::string_view name, std::nullopt_t, const Parame
 
 Parameter ParameterDict::get_constant(std::string_view name, const NDArray& value) {
   const std::string full_name = state_->prefix + std::string(name);
-  const std::optional<Parameter> existing = find_own_or_shared(full_name);
+  const std::optional<Parameter> existing = Sharing::find(*this, full_name);
   if (!existing) return add(Parameter::constant(full_name, value));
   if (!detail::snapshot_of(*existing)->is_constant || existing->shape() != value.shape()) {
     fail(ErrorKind::value, "'{}' exists already, and is not a constant of shape {}", full_name, value.shape());
   }
+  if (!has_same_values(detail::snapshot_of(*existing)->constant_value, value))
+    fail(ErrorKind::value, "constant '{}' exists already, with other values", full_name);
   return add(*existing);
 }
 

@@ -1,27 +1,24 @@
 #include "params/src/parameter_impl.h"
 
+#include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/runtime/from_host.h>
-#include <pthread.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "params/src/narrowing.h"
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
+#include "runtime/src/reentry.h"
 
 namespace ndrt::inline v1::detail {
 namespace {
 
 // One for all cells, so that a fork can wait for it. A state is never destroyed under it: that may call Python.
-constinit std::mutex cells_mutex;
+constinit OwnedLock cells_lock;
 
-[[gnu::constructor]] void hold_cells_over_fork() {
-  const auto unlock = [] { cells_mutex.unlock(); };
-  pthread_atfork([] { cells_mutex.lock(); }, unlock, unlock);
-}
+[[gnu::constructor]] void hold_cells_over_fork() { hold_over_fork<cells_lock>(); }
 
 void exchange_state(ParameterCell& cell, Snapshot& state) {
   cell.state.swap(state);
@@ -31,17 +28,17 @@ void exchange_state(ParameterCell& cell, Snapshot& state) {
 }  // namespace
 
 Snapshot snapshot_of(const Parameter& parameter) {
-  const std::lock_guard held(cells_mutex);
+  const ReentrantGuard held(cells_lock);
   return ParameterCell::of(parameter).state;
 }
 
 void commit(const Parameter& parameter, Snapshot state) {
-  const std::lock_guard held(cells_mutex);
+  const ReentrantGuard held(cells_lock);
   exchange_state(ParameterCell::of(parameter), state);
 }
 
 bool commit_unless_overtaken(const Parameter& parameter, const Snapshot& before, Snapshot state) {
-  const std::lock_guard held(cells_mutex);
+  const ReentrantGuard held(cells_lock);
   ParameterCell& cell = ParameterCell::of(parameter);
   // An initializer that changes its own parameter would do so at every attempt.
   if (cell.state != before && cell.last_writer != std::this_thread::get_id()) return false;
@@ -101,7 +98,8 @@ void ParameterImpl::initialize(const init::Initializer& chosen, const Contexts& 
 }
 
 void ParameterImpl::draw_values(const init::Initializer& initializer) {
-  const NDArray first = empty(shape, contexts[0], dtype);
+  // An initializer may write only some of the elements.
+  const NDArray first = zeros(shape, contexts[0], dtype);
   initializer(name, first);
   spread(first);
 }
@@ -152,13 +150,17 @@ NDArray ParameterImpl::mean_of_copies() const {
   const OwnPoolScope own_pool;
   require_values();
   if (copies.size() == 1) return copies[0].detach();
-  // On the host, which still works during exit, and in float64, so that equal copies keep their bits.
-  const auto widened_copy = [](const NDArray& copy) {
-    return copy.detach().as_in_context(cpu()).astype(DType::float64);
-  };
-  const NDArray total = widened_copy(copies[0]);
-  for (std::size_t i = 1; i < copies.size(); ++i) total += widened_copy(copies[i]);
-  return (total / copies.size()).astype(dtype);
+  // On the host, which still works during exit.
+  const NDArray first = copies[0].detach().as_in_context(cpu());
+  NDArray total = first.astype(DType::float64);
+  NDArray differs = zeros(shape, cpu(), DType::bool_);
+  for (std::size_t i = 1; i < copies.size(); ++i) {
+    const NDArray copy = copies[i].detach().as_in_context(cpu());
+    total = total + copy.astype(DType::float64);
+    differs = logical_or(differs, copy != first);
+  }
+  // Equal copies keep their bits, which a sum in float64 may round or overflow.
+  return where(differs, (total / copies.size()).astype(dtype), first);
 }
 
 }  // namespace ndrt::inline v1::detail

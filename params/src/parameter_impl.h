@@ -21,6 +21,7 @@ struct ParameterImpl {
   bool allow_deferred_init = false;
   bool differentiable = true;
   bool is_constant = false;
+  NDArray constant_value;  ///< What a constant was made with.
 
   std::vector<Context> contexts;  ///< Set once it is initialized or deferred.
   std::vector<NDArray> copies;    ///< One for each context, once it is initialized.

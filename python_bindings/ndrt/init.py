@@ -55,7 +55,7 @@ def _to_json(name: str, arguments: dict[str, Any]) -> str:
 
 
 class Initializer:
-    """Derive from it, and write every element of the array in `_init_weight`."""
+    """Derive from it, and write into the array in `_init_weight`. In a parameter, what is not written is 0."""
 
     def __init__(self, **kwargs: Any) -> None:
         self._kwargs = kwargs

@@ -66,6 +66,7 @@ void restore(const Block& self, const std::string& prefix, bool has_scope,
   state.counters = counters;
   state.params = params;
   state.shared = shared;
+  state.was_given_params = false;  // What it shares was settled before it was pickled.
   for (std::size_t i = 0; i < registered.size(); ++i) {
     if (i < state.registered.size()) state.registered[i].parameter = registered[i].second;
     self.register_parameter(registered[i].first, registered[i].second);

@@ -2,6 +2,7 @@
 
 #include "params/src/narrowing.h"
 #include "params/src/parameter_impl.h"
+#include "params/src/sharing.h"
 #include "python_bindings/src/initializers.h"
 
 namespace ndrt::python {
@@ -182,7 +183,8 @@ void bind_dict(nb::module_& module) {
           "name"_a.none(), "shape"_a.none(), "given"_a)
       .def("get_constant", [](ParameterDict& self, nb::handle name,
                               const NDArray& value) { return self.get_constant(to_text(name), value); })
-      .def("contains", [](const ParameterDict& self, nb::handle name) { return self.contains(to_text(name)); })
+      .def("find",
+           [](const ParameterDict& self, nb::handle name) { return detail::Sharing::find(self, to_text(name)); })
       .def("parameters", [](const ParameterDict& self) { return std::vector<Parameter>(self.begin(), self.end()); })
       .def("add", &ParameterDict::add)
       .def("update", &ParameterDict::update)

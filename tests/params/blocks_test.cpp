@@ -162,5 +162,19 @@ TEST_P(Blocks, MixedAndLoadChooseByName) {
   EXPECT_ERROR(init::Mixed({"a"}, {}), value, "each of 1 patterns");
 }
 
+TEST(SharingBlocks, TheTwinOfANetWithTiedLayersSharesEverything) {
+  const auto make = [](const gluon::BlockOptions& options) {
+    const nn::Sequential net(options);
+    const auto scope = net.name_scope();
+    const nn::Embedding table(9, 4);
+    net.add(table, nn::Dense(9, {}, {.params = table.params()}));
+    return net.collect_params();
+  };
+  const ParameterDict original = make({});
+  const ParameterDict twin = make({.params = original});
+  EXPECT_EQ(original.size(), 2);
+  EXPECT_EQ(std::vector(twin.begin(), twin.end()), std::vector(original.begin(), original.end()));
+}
+
 }  // namespace
 }  // namespace ndrt::test

@@ -32,6 +32,21 @@ TEST_P(Parameters, PrintAsMxnetListsThem) {
   EXPECT_EQ(to_string(ParameterDict()), "(\n\n)");
 }
 
+TEST_P(Parameters, WhatAnInitializerLeavesOutIsZero) {
+  const Parameter weight("weight", {300, 300});
+  const init::Initializer first_row([](std::string_view, const NDArray& values) { values[0] = 1; });
+  for (int i = 0; i < 3; ++i) {
+    weight.initialize(first_row, context, {.force_reinit = true});
+    EXPECT_EQ(sum(weight.data()).item<float>(), 300);
+    weight.data() = 7;  // Its memory serves a later draw.
+  }
+}
+
+TEST(ParameterFormatters, RefuseAPrecisionThatWouldCutTheirText) {
+  EXPECT_THROW(static_cast<void>(fmt::format(fmt::runtime("{:.3}"), Parameter("weight"))), fmt::format_error);
+  EXPECT_THROW(static_cast<void>(fmt::format(fmt::runtime("{:.3}"), ParameterDict("net_"))), fmt::format_error);
+}
+
 TEST_P(Parameters, SummaryDescribesTheFiniteValues) {
   ParameterDict params;
   params.get("w", {2, 3}, {.init = init::Constant(array<float>({{1, 2, NAN}, {3, 6, -INFINITY}}))});

@@ -84,3 +84,17 @@ def test_the_json_and_the_listing_follow_a_changed_argument():
     initializer = init.Uniform(1)
     initializer.scale = 2
     assert (init.create(initializer.dumps()).scale, repr(initializer)) == (2, "Uniform(scale=2)")
+
+
+@pytest.mark.parametrize("deferred", [False, True])
+def test_what_an_initializer_leaves_out_is_zero(ctx, deferred):
+    class FirstRow(init.Initializer):
+        def _init_weight(self, name, arr):
+            arr[0] += 1
+
+    weight = gluon.Parameter("w", shape=(300, 0 if deferred else 300), allow_deferred_init=True)
+    for _ in range(3):
+        nd.full((300, 300), 7, ctx)  # Its memory serves the next array of that size.
+        weight.initialize(FirstRow(), ctx, force_reinit=True)
+        weight.shape = (300, 300)
+        assert weight.data().sum(1).tolist() == [300] + [0] * 299

@@ -10,6 +10,8 @@
 
 #include "params/src/gluon/block_state.h"
 #include "params/src/name_pattern.h"
+#include "params/src/parameter_impl.h"
+#include "params/src/sharing.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/print.h"
 
@@ -29,9 +31,18 @@ namespace {
 
 using detail::BlockState;
 using detail::fail;
+using detail::Sharing;
 
 struct ThreadNames {
-  std::shared_ptr<BlockState> scope;
+  /// The block of the innermost open scope that has `property`, or null.
+  template <class Property>
+  BlockState* innermost_with(Property BlockState::* property) const {
+    const auto found = std::find_if(scopes.rbegin(), scopes.rend(),
+                                    [&](const auto& state) { return static_cast<bool>(*state.*property); });
+    return found == scopes.rend() ? nullptr : found->get();
+  }
+
+  std::vector<std::shared_ptr<BlockState>> scopes;
   std::map<std::string, int> counters;  ///< For the blocks that are made outside any scope.
 };
 
@@ -61,7 +72,8 @@ std::string automatic_prefix(const std::string& type_name, std::string stem) {
     for (const unsigned char letter : type_name) stem += static_cast<char>(std::tolower(letter));
   }
   ThreadNames& names = thread_names();
-  int& count = (names.scope ? names.scope->counters : names.counters)[stem];
+  BlockState* const scope = names.innermost_with(&BlockState::has_scope);
+  int& count = (scope != nullptr ? scope->counters : names.counters)[stem];
   return fmt::format("{}{}_", stem, count++);
 }
 
@@ -71,18 +83,56 @@ bool contains(const Block& block, const BlockState& sought) {
   });
 }
 
-void collect(const Block& block, ParameterDict& all) {
+void collect(const Block& block, ParameterDict& all);
+
+/// Throws if a block that was given `shared` has parameters of its own in place of those. It has them all in `own`.
+void check_sharing(const Block& block, const ParameterDict& own, const ParameterDict& shared) {
   const BlockState& state = BlockState::of(block);
+  for (const Parameter& parameter : own) {
+    const std::optional<Parameter> other = Sharing::find(shared, parameter.name());
+    if (!other || *other == parameter || detail::snapshot_of(parameter)->is_constant) continue;
+    fail(
+        ErrorKind::value,
+        "block '{}' was given `params`, but has another parameter named '{}'; make its parameters with params.get, "
+        "and its children in name_scope()",
+        block.name(), parameter.name());
+  }
+  const auto is_used = [&](const Parameter& parameter) { return own.contains(parameter.name()); };
+  if (std::ranges::all_of(shared, is_used)) return;
+  const Block::Child* stranger = nullptr;
+  for (const Block::Child& child : state.children) {
+    for (const Parameter& parameter : child.block->collect_params()) {
+      if (Sharing::find(shared, parameter.name())) return;
+      if (!state.has_scope || !BlockState::of(*child.block).shared) stranger = &child;
+    }
+  }
+  if (stranger == nullptr) return;
+  fail(ErrorKind::value,
+       "block '{}' was given `params`, but its child '{}' shares none of them, since they are found by name; give "
+       "both blocks a prefix that is not empty, and make their children in name_scope()",
+       block.name(), stranger->name);
+}
+
+void collect_unchecked(const BlockState& state, ParameterDict& all) {
   all.update(state.params);
   for (const BlockState::Registered& entry : state.registered) all.add(entry.parameter);
   for (const Block::Child& child : state.children) collect(*child.block, all);
+}
+
+void collect(const Block& block, ParameterDict& all) {
+  const BlockState& state = BlockState::of(block);
+  if (!state.was_given_params || !state.shared) return collect_unchecked(state, all);
+  ParameterDict own;
+  collect_unchecked(state, own);
+  check_sharing(block, own, *state.shared);
+  all.update(own);
 }
 
 }  // namespace
 
 Block::Block(std::string type_name, const BlockOptions& options) : state_(std::make_shared<BlockState>()) {
   const std::string own_prefix = options.prefix ? *options.prefix : automatic_prefix(type_name, options.alias);
-  const BlockState* const current_scope = thread_names().scope.get();
+  const BlockState* const current_scope = thread_names().innermost_with(&BlockState::has_scope);
   state_->type_name = std::move(type_name);
   state_->has_scope = !own_prefix.empty();
   state_->prefix = current_scope != nullptr ? current_scope->prefix + own_prefix : own_prefix;
@@ -92,8 +142,11 @@ Block::Block(std::string type_name, const BlockOptions& options) : state_(std::m
     state_->shared = options.params;
   } else if (current_scope != nullptr) {
     params_prefix = current_scope->params.prefix() + own_prefix;
-    state_->shared = current_scope->shared;
   }
+  state_->was_given_params = options.params.has_value();
+  // A child that is tied to its sibling finds the rest of its parameters in what their parent shares.
+  if (const BlockState* outer = thread_names().innermost_with(&BlockState::shared); outer && outer->shared)
+    state_->shared = options.params ? Sharing::of_both(*options.params, *outer->shared) : *outer->shared;
   const std::optional<ParameterDict>& shared = state_->shared;
   state_->params = shared ? ParameterDict(params_prefix, *shared) : ParameterDict(params_prefix);
 }
@@ -159,12 +212,16 @@ void Block::initialize(const init::Initializer& initializer, const Contexts& con
 void Block::reset_ctx(const Contexts& contexts) const { collect_params().reset_ctx(contexts); }
 void Block::cast(DType dtype) const { collect_params().cast(dtype); }
 
-NameScope::NameScope(const Block& block) : block_(block), outer_(thread_names().scope) {
-  if (BlockState::of(block).has_scope) thread_names().scope = BlockState::handle_of(block);
+NameScope::NameScope(const Block& block) : block_(block) {
+  thread_names().scopes.push_back(BlockState::handle_of(block));
 }
 
 NameScope::~NameScope() {
-  if (ThreadNames* names = names_if_any()) names->scope = std::move(outer_);
+  ThreadNames* const names = names_if_any();
+  if (names == nullptr) return;
+  // It need not be the last, since Python's generators may close scopes in any order.
+  const auto own = std::find(names->scopes.rbegin(), names->scopes.rend(), BlockState::handle_of(block_));
+  if (own != names->scopes.rend()) names->scopes.erase(std::next(own).base());
 }
 
 std::string to_string(const Block& block) {

@@ -35,6 +35,7 @@ struct BlockState {
   std::map<std::string, int> counters;  ///< For the blocks that are made in its scope.
   ParameterDict params;
   std::optional<ParameterDict> shared;  ///< Where it and its children look for parameters first.
+  bool was_given_params = false;
   std::vector<Registered> registered;
   std::vector<gluon::Block::Child> children;
   std::optional<RecurrentSizes> recurrent;

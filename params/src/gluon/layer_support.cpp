@@ -2,16 +2,17 @@
 
 #include "params/src/gluon/block_state.h"
 #include "params/src/parameter_impl.h"
+#include "params/src/sharing.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1::detail {
 
 void add_parameter(const gluon::Block& block, const std::string& name, const Shape& shape,
                    ParameterOptions options) {
-  const BlockState& state = BlockState::of(block);
+  ParameterDict params = block.params();
   // A parameter that is shared keeps its own setting.
-  if (!state.shared || !state.shared->contains(state.params.prefix() + name)) options.allow_deferred_init = true;
-  block.register_parameter(name, block.params().get(name, shape, options));
+  if (!Sharing::find(params, params.prefix() + name)) options.allow_deferred_init = true;
+  block.register_parameter(name, params.get(name, shape, options));
 }
 
 NDArray data_for_input(const gluon::Block& block, const Parameter& parameter, const NDArray& x,

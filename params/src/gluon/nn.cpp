@@ -39,6 +39,12 @@ const Block& Sequential::operator[](std::size_t position) const {
   return *children()[position].block;
 }
 
+std::string Sequential::next_name() const {
+  std::size_t number = size();
+  while (std::ranges::count(children(), std::to_string(number), &Child::name) != 0) ++number;
+  return std::to_string(number);
+}
+
 NDArray Sequential::forward(const NDArray& x) const {
   NDArray result = x;
   for (const Child& child : children()) result = child.block->forward(result);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -149,7 +150,8 @@ class Block:
         """For a block that is not an attribute. Files know it by `name`, by default its position."""
         if not isinstance(block, Block):
             raise error.TypeError(f"expected a Block, such as nn.Dense(10), got {block!r}")
-        name = str(len(self._children)) if name is None else name
+        if name is None:
+            name = next(free for free in map(str, itertools.count(len(self._children))) if free not in self._children)
         self._native.register_child(name, block._native)
         self._children[name] = block
 
@@ -269,7 +271,8 @@ class Block:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._make_native("", ParameterDict())
+        # With names that no open scope shares, since these parameters are about to be replaced.
+        self._make_native("", ParameterDict("unpickled/"))
         prefix, has_scope, counters = state["_native"]
         shared = None if self._params._shared is None else self._params._shared._native
         registered = [(name, parameter._native) for name, parameter in self._reg_params.items()]

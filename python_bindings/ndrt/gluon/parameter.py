@@ -302,9 +302,8 @@ class ParameterDict:
         return self._parameters.items()
 
     def _known(self, name: str) -> Parameter | None:
-        if self._shared is None or name in self._parameters:
-            return self._parameters.get(name)
-        return _wrap(self._shared._native.at(name)) if self._shared._native.contains(name) else None
+        native = self._native.find(name)
+        return None if native is None else _wrap(native)
 
     def get(self, name: str, **kwargs: Any) -> Parameter:
         """The parameter named prefix + `name`, made with Parameter's arguments if it is new.

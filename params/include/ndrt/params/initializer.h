@@ -16,7 +16,7 @@ class NDRT_API Initializer {
 
   /// None, which leaves the choice to the parameter or to the default.
   Initializer() = default;
-  /// Your own. `fill` must write every element of `array`.
+  /// Your own. In a parameter, the elements that `fill` does not write are 0.
   explicit Initializer(Fill fill) : fill_(std::move(fill)) {}
 
   explicit operator bool() const { return static_cast<bool>(fill_); }

@@ -7,6 +7,10 @@
 
 namespace ndrt::inline v1 {
 
+namespace detail {
+struct Sharing;
+}
+
 struct SaveOptions {
   std::string strip_prefix = {};  ///< Left out of every name in the file.
 };
@@ -32,7 +36,7 @@ struct LoadOptions {
 class NDRT_API ParameterDict {
  public:
   explicit ParameterDict(std::string prefix = {});
-  /// `get` reuses the parameters that it finds in `shared`.
+  /// `get` reuses the parameters that it finds in `shared`, or in what that shares in turn.
   ParameterDict(std::string prefix, const ParameterDict& shared);
 
   // Declared so that there is no move, which would leave a handle to nothing.
@@ -82,14 +86,15 @@ class NDRT_API ParameterDict {
   void load_dict(const NamedArrays& arrays, const LoadOptions& options = {}) const;
 
  private:
+  friend struct detail::Sharing;
+
   struct State {
     std::string prefix;
-    std::shared_ptr<const State> shared;
+    std::vector<std::shared_ptr<const State>> shared;
     std::vector<Parameter> parameters;
     std::map<std::string, std::size_t, std::less<>> positions;
   };
 
-  std::optional<Parameter> find_own_or_shared(const std::string& full_name) const;
   Parameter find_or_make(std::string_view name, const Shape* shape, const ParameterOptions& options);
   void check_can_add(const Parameter& parameter) const;
 

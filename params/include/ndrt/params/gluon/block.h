@@ -18,6 +18,7 @@ struct BlockOptions {
   /// In place of the automatic one, such as "dense0_". An enclosing name scope's prefix still goes in front.
   std::optional<std::string> prefix = std::nullopt;
   /// Parameters to share: another block's `params()`, or its `collect_params()` to share its children's too.
+  /// Those are found by name, so both blocks must make their children in `name_scope()`.
   std::optional<ParameterDict> params = std::nullopt;
   /// What the automatic prefix begins with, if not the type's name in lower case.
   std::string alias = {};
@@ -115,7 +116,6 @@ class NDRT_API NameScope {
 
  private:
   Block block_;
-  std::shared_ptr<detail::BlockState> outer_;
 };
 
 /// As Gluon prints a block. It reads no values, and never throws.

@@ -16,13 +16,17 @@ class NDRT_API Sequential : public Block {
   /// Each is a block, or a shared_ptr to one: see register_child.
   template <class... Blocks>
   void add(const Blocks&... blocks) const {
-    (register_child(std::to_string(size()), blocks), ...);
+    (register_child(next_name(), blocks), ...);
   }
 
   std::size_t size() const { return children().size(); }
   const Block& operator[](std::size_t position) const;
 
   NDArray forward(const NDArray& x) const override;
+
+ private:
+  /// The next position, or the first number after it that no child has as its name.
+  std::string next_name() const;
 };
 
 class NDRT_API Activation : public Block {
