@@ -164,7 +164,8 @@ constexpr OpDef kPick = {
     .options = describe_options<PickOptions>(
         field<&PickOptions::axis>("axis", "The axis that is indexed."),
         field<&PickOptions::keepdims>("keepdims", "Leaves it in place, with extent 1."),
-        field<&PickOptions::mode>("mode", "What an index outside it does. With strict, a negative one is outside.", {"raise", "clip", "wrap", "strict"})),
+        field<&PickOptions::mode>("mode", "What an index outside it does. With strict, a negative one is outside.",
+                                  {"raise", "clip", "wrap", "strict"})),
     .forward = pick_forward,
 };
 

@@ -11,7 +11,9 @@ namespace ndrt::inline v1::detail {
 
 inline constexpr OptionsDef kTakeOptions = describe_options<TakeOptions>(
     field<&TakeOptions::axis>("axis", "The axis that is indexed."),
-    field<&TakeOptions::mode>("mode", "What an index outside the axis does. With strict, a negative one is outside.", {"raise", "clip", "wrap", "strict"}));
+    field<&TakeOptions::mode>("mode",
+                              "What an index outside the axis does. With strict, a negative one is outside.",
+                              {"raise", "clip", "wrap", "strict"}));
 
 /// `shape` with `replacement` in the place of one axis.
 Shape replace_axis(const Shape& shape, int axis, const Shape& replacement);
@@ -26,7 +28,8 @@ class AxisIndices {
       : reader_(indices),
         extent_(extent),
         mode_(mode),
-        reporter_(call.plan() == kCheckedOnHost ? Reporter() : call.reporter(ErrorKind::index, message_for(mode))) {}
+        reporter_(call.plan() == kCheckedOnHost ? Reporter() : call.reporter(ErrorKind::index, message_for(mode))) {
+  }
 
   /// -1, after a report, if the entry names no position.
   NDRT_INLINE std::int64_t operator[](std::int64_t entry) const {
@@ -43,8 +46,9 @@ class AxisIndices {
 
  private:
   static const char* message_for(IndexMode mode) {
-    return mode == IndexMode::strict ? "index {}, at position {}, is not one of an axis of extent {}, counted from 0"
-                                     : "index {}, at position {}, is not one of an axis of extent {}";
+    return mode == IndexMode::strict
+               ? "index {}, at position {}, is not one of an axis of extent {}, counted from 0"
+               : "index {}, at position {}, is not one of an axis of extent {}";
   }
 
   IndexReader reader_;

@@ -6,8 +6,8 @@
 
 namespace ndrt::inline v1::detail {
 
-/// rows * extent + columns, broadcast, in int64. Each counts from the end if it is negative, and must lie within its
-/// own axis. Where one does not, the result names no place at all.
+/// rows * extent + columns, broadcast, in int64. Each counts from the end if it is negative, and must lie within
+/// its own axis. Where one does not, the result names no place at all.
 NDArray join_indices(const NDArray& rows, std::int64_t row_count, const NDArray& columns, std::int64_t extent);
 
 struct JoinedExtents {

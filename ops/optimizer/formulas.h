@@ -150,7 +150,8 @@ struct UpdateChunk {
   template <class T>
   NDRT_INLINE void run(const UpdateEntry& entry, const UpdateRates& rates, const Chunk& chunk) const {
     if constexpr (kIsHalf<T>) {
-      if (entry.master != nullptr) return for_each_element(chunk, UpdateElement<kRule, T, true>(entry, rates, constants));
+      if (entry.master != nullptr)
+        return for_each_element(chunk, UpdateElement<kRule, T, true>(entry, rates, constants));
     }
     for_each_element(chunk, UpdateElement<kRule, T, false>(entry, rates, constants));
   }
@@ -166,10 +167,12 @@ template <class Run>
 void with_update_rule(const KernelCall& call, const Run& run) {
   const auto& update = call.options<Update>();
   const std::size_t last = update.rates.size() * kArraysPerUpdate;
-  const auto* decided = call.has_input(last) ? reinterpret_cast<const Decision*>(address(call.input(last))) : nullptr;
+  const auto* decided =
+      call.has_input(last) ? reinterpret_cast<const Decision*>(address(call.input(last))) : nullptr;
   switch (update.rule) {
     case UpdateRule::sgd: return run(UpdateChunk<UpdateRule::sgd>{update.constants, decided});
-    case UpdateRule::sgd_with_momentum: return run(UpdateChunk<UpdateRule::sgd_with_momentum>{update.constants, decided});
+    case UpdateRule::sgd_with_momentum:
+      return run(UpdateChunk<UpdateRule::sgd_with_momentum>{update.constants, decided});
     case UpdateRule::adam: return run(UpdateChunk<UpdateRule::adam>{update.constants, decided});
   }
 }

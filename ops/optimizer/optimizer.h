@@ -21,8 +21,8 @@ struct UpdateRates {
 /// What a parameter's rates are made of.
 struct RateTerms {
   double lr_mult = 1;
-  double wd = 0;                ///< With its multiplier.
-  std::int64_t t = 1;           ///< The number of this update, if every step in doubt has counted.
+  double wd = 0;               ///< With its multiplier.
+  std::int64_t t = 1;          ///< The number of this update, if every step in doubt has counted.
   std::uint64_t in_doubt = 0;  ///< Those of the history's steps that may have updated it.
 };
 

@@ -80,7 +80,7 @@ def argsort(data: NDArray, axis: int | None = -1, is_ascend: bool | int = True, 
     is_ascend: Puts the smallest first."""
 
 def assign(destination: NDArray, source: NDArray | float, out: NDArray | None = None, name: str | None = None) -> Any:
-    """Writes `source`, broadcast and converted, into `destination`."""
+    """Writes `source`, broadcast and converted, into `destination`. Its values must fit."""
 
 def batch_dot(lhs: NDArray, rhs: NDArray, transpose_a: bool | int = False, transpose_b: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The matrix product for each entry of a batch.
@@ -92,6 +92,10 @@ def boolean_mask(data: NDArray, index: IndicesLike, axis: int = 0, out: NDArray 
     """The slices of `data` where `index` is nonzero.
 
     axis: The first axis that the mask covers."""
+
+def broadcast_div(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """MXNet's lhs / rhs. Integers divide to an integer, towards zero, and give 0 for a divisor of 0."""
+elemwise_div = broadcast_div
 
 def broadcast_like(lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """lhs broadcast to the shape of rhs."""
@@ -186,14 +190,18 @@ def ctc_posteriors(data: NDArray, label: IndicesLike, data_lengths: IndicesLike 
     max_label_length: Saves memory for concatenated labels whose lengths are on a GPU."""
 
 def cumsum(a: NDArray, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """The running sum along an axis.
+    """The running sum along an axis. Integers and bool give int64.
 
     axis: The axis; without one the data is flattened."""
 
+def div_scalar(data: NDArray, scalar: float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """broadcast_div by a number that is given as an attribute.
+
+    scalar: The divisor."""
+
 def divide(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """lhs / rhs. Integers divide to an integer, towards zero, and give 0 for a divisor of 0."""
-broadcast_div = divide
-elemwise_div = divide
+    """lhs / rhs. Integers give float32."""
+true_divide = divide
 
 def dot(lhs: NDArray, rhs: NDArray, transpose_a: bool | int = False, transpose_b: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Contracts the last axis of lhs with the first of rhs.
@@ -258,6 +266,9 @@ reverse = flip
 
 def floor(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Rounds down."""
+
+def floor_divide(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs / rhs, rounded down. Integers stay integers, and give 0 for a divisor of 0."""
 
 def full(value: float, shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """An array filled with one value.
@@ -386,7 +397,7 @@ def maximum(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = No
 broadcast_maximum = maximum
 
 def mean(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """The mean over some axes.
+    """The mean over some axes. Integers and bool give float32.
 
     axis: The axes to reduce; all if empty.
     keepdims: Leaves them in place, with extent 1.
@@ -405,7 +416,7 @@ def minimum(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = No
 broadcast_minimum = minimum
 
 def mod(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """The remainder of lhs / rhs, with the sign of rhs. It is 0 for a divisor of 0."""
+    """The remainder of lhs / rhs, with the sign of rhs. For a divisor of 0 it is NaN, or 0 for integers."""
 modulo = mod
 broadcast_mod = mod
 
@@ -455,19 +466,19 @@ def pad(data: NDArray, mode: Literal['constant', 'edge', 'reflect'] = 'constant'
     constant_value: The value for mode constant."""
 Pad = pad
 
-def pick(data: NDArray, index: IndicesLike, axis: int = -1, keepdims: bool | int = False, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray:
+def pick(data: NDArray, index: IndicesLike, axis: int = -1, keepdims: bool | int = False, mode: Literal['raise', 'clip', 'wrap', 'strict'] = 'strict', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """One element of each line along an axis.
 
     axis: The axis that is indexed.
     keepdims: Leaves it in place, with extent 1.
-    mode: What an index outside it does."""
+    mode: What an index outside it does. With strict, a negative one is outside."""
 
 def power(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """lhs to the power of rhs."""
 broadcast_power = power
 
 def prod(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """The product over some axes.
+    """The product over some axes. Integers and bool give int64.
 
     axis: The axes to reduce; all if empty.
     keepdims: Leaves them in place, with extent 1.
@@ -556,11 +567,11 @@ def round(data: NDArray, out: NDArray | None = None, name: str | None = None) ->
 def rsqrt(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """1 / sqrt(data)."""
 
-def scatter_add(data: NDArray, indices: IndicesLike, values: NDArray, axis: int = 0, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray:
+def scatter_add(data: NDArray, indices: IndicesLike, values: NDArray, axis: int = 0, mode: Literal['raise', 'clip', 'wrap', 'strict'] = 'strict', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """`data` with the slices of `values` added at `indices`, in their order.
 
     axis: The axis that is indexed.
-    mode: What an index outside the axis does."""
+    mode: What an index outside the axis does. With strict, a negative one is outside."""
 
 def sequence_last(data: NDArray, sequence_length: IndicesLike | None = None, use_sequence_length: bool | int | None = None, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Each sample's step at index length - 1, or its last.
@@ -655,7 +666,7 @@ broadcast_minus = subtract
 elemwise_sub = subtract
 
 def sum(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """The sum over some axes.
+    """The sum over some axes. Integers and bool give int64.
 
     axis: The axes to reduce; all if empty.
     keepdims: Leaves them in place, with extent 1.
@@ -669,11 +680,11 @@ def swapaxes(data: NDArray, dim1: int = 0, dim2: int = 0, out: NDArray | None = 
     dim2: The other."""
 SwapAxis = swapaxes
 
-def take(a: NDArray, indices: IndicesLike, axis: int = 0, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray:
+def take(a: NDArray, indices: IndicesLike, axis: int = 0, mode: Literal['raise', 'clip', 'wrap', 'strict'] = 'strict', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The slices of `a` at `indices`, whose axes take the place of `axis`.
 
     axis: The axis that is indexed.
-    mode: What an index outside the axis does."""
+    mode: What an index outside the axis does. With strict, a negative one is outside."""
 
 def tanh(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The hyperbolic tangent."""
@@ -708,6 +719,9 @@ def var(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False
     exclude: Reduces the other axes instead.
     ddof: Taken from the count to make the divisor."""
 
+def weigh(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """lhs * rhs, but 0 where either is 0, even if the other is infinite or NaN."""
+
 def where(condition: NDArray, x: NDArray | float, y: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """x where the condition is nonzero, else y."""
 
@@ -734,6 +748,7 @@ class _Methods:
     def copy(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def cos(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def cumsum(self, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def div_scalar(self, scalar: float, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def dot(self, rhs: NDArray, transpose_a: bool | int = False, transpose_b: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def erf(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def exp(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -758,7 +773,7 @@ class _Methods:
     def one_hot(self, depth: int, on_value: float = 1.0, off_value: float = 0.0, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def ones_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def pad(self, mode: Literal['constant', 'edge', 'reflect'] = 'constant', pad_width: ShapeLike | None = None, constant_value: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def pick(self, index: IndicesLike, axis: int = -1, keepdims: bool | int = False, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def pick(self, index: IndicesLike, axis: int = -1, keepdims: bool | int = False, mode: Literal['raise', 'clip', 'wrap', 'strict'] = 'strict', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def prod(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def relu(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def repeat(self, repeats: int, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -778,11 +793,11 @@ class _Methods:
     def squeeze(self, axis: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def sum(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def swapaxes(self, dim1: int = 0, dim2: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def take(self, indices: IndicesLike, axis: int = 0, mode: Literal['raise', 'clip', 'wrap'] = 'raise', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def take(self, indices: IndicesLike, axis: int = 0, mode: Literal['raise', 'clip', 'wrap', 'strict'] = 'strict', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def tanh(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def tile(self, reps: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def topk(self, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
     def trunc(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def zeros_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
 
-__all__ = ['LeakyReLU', 'abs', 'activation', 'Activation', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'add_n', 'ElementWiseSum', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_like', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_posteriors', 'cumsum', 'divide', 'broadcast_div', 'elemwise_div', 'dot', 'dropout', 'Dropout', 'embedding', 'Embedding', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'full_like', 'fully_connected', 'FullyConnected', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'isfinite', 'isnan', 'l2_normalization', 'L2Normalization', 'layer_norm', 'LayerNorm', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'random_normal', 'normal', 'random_permutation', 'random_randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'reshape_like', 'rint', 'rnn', 'RNN', 'round', 'rsqrt', 'scatter_add', 'sequence_last', 'SequenceLast', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'softmax', 'softplus', 'softrelu', 'softsign', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'stop_gradient', 'BlockGrad', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'where', 'zeros', 'zeros_like']
+__all__ = ['LeakyReLU', 'abs', 'activation', 'Activation', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'add_n', 'ElementWiseSum', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_div', 'elemwise_div', 'broadcast_like', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_posteriors', 'cumsum', 'div_scalar', 'divide', 'true_divide', 'dot', 'dropout', 'Dropout', 'embedding', 'Embedding', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'floor_divide', 'full_like', 'fully_connected', 'FullyConnected', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'isfinite', 'isnan', 'l2_normalization', 'L2Normalization', 'layer_norm', 'LayerNorm', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'random_normal', 'normal', 'random_permutation', 'random_randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'reshape_like', 'rint', 'rnn', 'RNN', 'round', 'rsqrt', 'scatter_add', 'sequence_last', 'SequenceLast', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'softmax', 'softplus', 'softrelu', 'softsign', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'stop_gradient', 'BlockGrad', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'weigh', 'where', 'zeros', 'zeros_like']

@@ -41,7 +41,8 @@ struct ArrayImpl {
   void mark_as_number() { view.number_ = true; }
   void mark_as_broadcast() { view.broadcast_ = true; }
 
-  /// Whether it is a broadcast, ours or another library's, or a view of one. A write to a row would change them all.
+  /// Whether it is a broadcast, ours or another library's, or a view of one. A write to a row would change them
+  /// all.
   static bool is_broadcast(const ArrayView& view) {
     for (int axis = 0; !view.dense_ && axis < view.ndim(); ++axis) {
       if (view.strides_[axis] == 0 && view.shape_[axis] > 1) return true;
@@ -63,7 +64,8 @@ inline Storage& storage_of(const NDArray& array) { return *ArrayImpl::of(array).
 /// Another view of the storage of `base`, with no history. It starts `offset` elements after `base` does.
 NDArray make_view(const NDArray& base, const Shape& shape, const Shape& strides, std::int64_t offset = 0);
 
-/// Throws if `array` cannot be written: it is read-only or part of a broadcast, or some of its positions share an address.
+/// Throws if `array` cannot be written: it is read-only or part of a broadcast, or some of its positions share an
+/// address.
 void check_writable(const NDArray& array);
 
 /// The address of the first element, for a host that will use it on the current stream, even after its scope.

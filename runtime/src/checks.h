@@ -1,7 +1,7 @@
 #pragma once
 
-// A GPU kernel finds a bad value long after its op has returned. So each kernel that looks for one gets a check, and
-// every array remembers the checks that its values depend on. Reading it throws if one of them has failed.
+// A GPU kernel finds a bad value long after its op has returned. So each kernel that looks for one gets a check,
+// and every array remembers the checks that its values depend on. Reading it throws if one of them has failed.
 
 #include <ndrt/runtime/ndarray.h>
 
@@ -57,9 +57,10 @@ class Verdict {
  public:
   /// Queues a check that fails if `arrays` are spoiled, and shifts 1 or 0 into `history`, a uint64 on the GPU.
   static Verdict on(std::span<const NDArray> arrays, const NDArray& history);
-  /// Queues a check that fails unless `word`, a uint64 on the GPU, is 0. `arrays` then depend on it alone. Its error
-  /// is theirs, or else `message`, which must live for good.
-  static Verdict spoiling(std::span<const NDArray> arrays, const NDArray& word, const char* op, const char* message);
+  /// Queues a check that fails unless `word`, a uint64 on the GPU, is 0. `arrays` then depend on it alone. Its
+  /// error is theirs, or else `message`, which must live for good.
+  static Verdict spoiling(std::span<const NDArray> arrays, const NDArray& word, const char* op,
+                          const char* message);
 
   enum class Outcome { pending, passed, failed };
   Outcome outcome() const;

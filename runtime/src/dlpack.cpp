@@ -72,8 +72,10 @@ NDArray import_tensor(Managed* managed) try {
   if (managed->deleter != Export<Managed>::destroy) return borrow_tensor(managed->tensor, read_only, owner);
   // One of ours comes back on its own storage, so that autograd and the streams still see every write to it.
   const NDArray& original = static_cast<const Export<Managed>*>(managed->manager)->array;
-  return ArrayImpl::make(ArrayImpl::of(original).storage,
-                         view_of(borrow_tensor(managed->tensor, read_only, nullptr)));
+  NDArray returned =
+      ArrayImpl::make(ArrayImpl::of(original).storage, view_of(borrow_tensor(managed->tensor, read_only, nullptr)));
+  if (ArrayImpl::is_broadcast(view_of(original))) ArrayImpl::of(returned).mark_as_broadcast();
+  return returned;
 } catch (const Error& error) {
   if (error.kind() == ErrorKind::device_fault) throw;
   fail(error.kind(), "from_dlpack: {}", error.what());

@@ -94,7 +94,8 @@ class Pool {
   /// Unmaps pages until at most `most` bytes are left, from the smallest ranges, which are of least use.
   void shrink_to(std::int64_t most) noexcept {
     while (counters.cached > most) {
-      const std::int64_t bytes = std::min(round_up(counters.cached - most, kHugePageBytes), by_size_.begin()->first);
+      const std::int64_t bytes =
+          std::min(round_up(counters.cached - most, kHugePageBytes), by_size_.begin()->first);
       unmap(take(bytes), bytes);
       unmapped_ += bytes;
     }

@@ -24,7 +24,9 @@ struct MemoryCounters {
   }
 
   /// How far the use would stay below its peak with `bytes` more.
-  std::int64_t room_beside(std::int64_t bytes) const { return larger<std::int64_t>(peak_in_use - in_use - bytes, 0); }
+  std::int64_t room_beside(std::int64_t bytes) const {
+    return larger<std::int64_t>(peak_in_use - in_use - bytes, 0);
+  }
 
   MemoryStats snapshot() const { return {in_use, peak_in_use, cached, cache_hits, system_allocations}; }
 };

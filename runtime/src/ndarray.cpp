@@ -81,7 +81,8 @@ bool NDArray::is_dense() const { return detail::view_of(*this).is_dense(); }
 
 bool NDArray::is_writable() const {
   const ArrayView& view = detail::view_of(*this);
-  return !detail::storage_of(*this).read_only && !detail::ArrayImpl::is_broadcast(view) && !detail::overlaps_itself(view);
+  return !detail::storage_of(*this).read_only && !detail::ArrayImpl::is_broadcast(view) &&
+         !detail::overlaps_itself(view);
 }
 
 void* NDArray::dense_address(DType dtype, bool for_writing) const {

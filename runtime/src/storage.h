@@ -89,7 +89,8 @@ void allocate_on_host(Storage& storage, std::int64_t bytes);
 /// The same from the allocator that set_allocator gave the call's context. False if there is none.
 bool allocate_from_host_program(const DeviceCall& call, Storage& storage, std::int64_t bytes);
 
-/// While one lasts, this thread takes nothing from set_allocator's pools, which may be gone when a destructor prints.
+/// While one lasts, this thread takes nothing from set_allocator's pools, which may be gone when a destructor
+/// prints.
 class NDRT_API OwnPoolScope {
  public:
   OwnPoolScope();

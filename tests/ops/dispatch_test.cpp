@@ -22,7 +22,7 @@ TEST(Registry, DescribesEveryOp) {
   for (const char* op : {"softmax", "take"}) {
     for (const auto& [name, value] : default_attrs(find_op(op))) defaults.push_back(name + "=" + to_string(value));
   }
-  EXPECT_THAT(defaults, ElementsAre("axis=-1", "temperature=None", "axis=0", "mode='raise'"));
+  EXPECT_THAT(defaults, ElementsAre("axis=-1", "temperature=None", "axis=0", "mode='strict'"));
 }
 
 TEST(Registry, NamesWhatIsWrongWithACall) {

@@ -156,7 +156,9 @@ def indexing():
 
     yield from variants(take, STORED)
     yield from variants(assign, STORED)
-    yield from variants(lambda make: [make.draw((9, 5), "float32")[make.indices((20,), 0, 9), make.indices((20,), 0, 5)]])
+    yield from variants(
+        lambda make: [make.draw((9, 5), "float32")[make.indices((20,), 0, 9), make.indices((20,), 0, 5)]]
+    )
     yield from variants(lambda make: [make.draw(MATRIX, "float32")[make.draw(MATRIX, "bool")]])
     yield from variants(sequences, COMPUTED)
     yield from variants(lambda make, dtype: [nd.one_hot(make.indices((20,), 0, 9), 9, dtype=dtype)], COMPUTED)

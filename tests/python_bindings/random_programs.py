@@ -162,18 +162,18 @@ class Program:
         # With nothing to fetch, neither library promises to look at the indices.
         if x.size == 0:
             return self.flip(i, x)
-        mode = self.random.choice(["raise", "raise", "clip", "wrap"])
+        mode = self.random.choice(["strict", "raise", "clip", "wrap"])
         if mode == "wrap":
             # NumPy wraps by repeated subtraction.
             indices %= 1000
         ours = self.index_array(indices)
 
         def take(a):
-            if mode == "raise" and indices.min() < 0:
+            if mode == "strict" and indices.min() < 0:
                 raise IndexError("unlike a subscript, take does not count from the end")
-            return a.take(indices, axis, mode=mode)
+            return a.take(indices, axis, mode=mode.replace("strict", "raise"))
 
-        return [i], lambda a: a.take(ours, axis, mode), take
+        return [i], lambda a: a.take(ours, axis, *[mode] * (mode != "strict")), take
 
     def select(self, i, x):
         if x.ndim == 0 or x.size == 0:

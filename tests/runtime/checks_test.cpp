@@ -1,5 +1,7 @@
 // How a GPU kernel's report of a bad value follows the arrays that it spoiled.
 
+#if NDRT_WITH_CUDA
+
 #include "runtime/src/checks.h"
 
 #include <ndrt/runtime/dlpack.h>
@@ -158,3 +160,5 @@ TEST_F(Checks, AVerdictTellsTheGpuAndTheHostWhetherArraysAreSpoiled) {
 
 }  // namespace
 }  // namespace ndrt::test
+
+#endif

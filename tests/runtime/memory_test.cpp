@@ -59,7 +59,8 @@ TEST_P(Memory, ARepeatedStepStopsAskingTheSystem) {
 
 TEST_P(Memory, PrintingAndReadingAskNothingOfAHostsPool) {
   const NDArray x = detail::make_view(array(std::vector<float>(4000, 3), context), {2000}, {2});
-  const Allocator gone{[](std::size_t, StreamHandle) -> void* { return nullptr; }, [](void*, std::size_t, StreamHandle) {}};
+  const Allocator gone{[](std::size_t, StreamHandle) -> void* { return nullptr; },
+                       [](void*, std::size_t, StreamHandle) {}};
   for (const Context each : {cpu(), context}) set_allocator(each, gone);
   EXPECT_THAT(to_string(x), testing::HasSubstr("[3. 3. 3. ... 3. 3. 3.]"));
   EXPECT_NO_THROW(EXPECT_THAT(x.to_vector<double>(), testing::Each(3)));

@@ -5,6 +5,7 @@
 #include <ndrt/ndrt.h>
 
 #include <functional>
+#include <sstream>
 
 #include "tests/support/devices.h"
 #include "tests/support/files.h"
@@ -173,10 +174,26 @@ TEST_P(Shortages, ASaveLeavesTheOldFileWholeAndTheNextOneWorks) {
     path = folder / name;
     write_bytes(path, "old");
     const Action save = [&](const Learner& run) { run.trainer.save_checkpoint(path); };
-    refuse_each_allocation(save);
+    refuse_each(Resource::heap, save);
     refuse_each(Resource::disk, save);
     remove(path);
   }
+}
+
+TEST_P(Shortages, PrintingAndSavingAskNothingOfAHostsPool) {
+  const Learner run(context);
+  run.step();
+  const LimitedPool pool(context);
+  const Shortage gone(Resource::arrays, 0, true);
+  std::ostringstream text;
+  text << run.net.collect_params() << run.net.collect_params().summary() << transpose(run.frames);
+  for (const char* name : file_names()) {
+    run.trainer.save_checkpoint(folder / name);
+    run.net.save_parameters(folder / name);
+    save(folder / name, {{"frames", transpose(run.frames)}});
+  }
+  EXPECT_FALSE(Shortage::was_felt());
+  EXPECT_THAT(text.str(), testing::Not(testing::HasSubstr("unavailable")));
 }
 
 }  // namespace

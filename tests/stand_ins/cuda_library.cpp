@@ -123,7 +123,8 @@ cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
 }
 
 cudaError_t cudaStreamGetCaptureInfo(cudaStream_t, cudaStreamCaptureStatus* status, unsigned long long*,
-                                     cudaGraph_t*, const cudaGraphNode_t**, const cudaGraphEdgeData**, std::size_t*) {
+                                     cudaGraph_t*, const cudaGraphNode_t**, const cudaGraphEdgeData**,
+                                     std::size_t*) {
   return give(status, cudaStreamCaptureStatusNone);
 }
 
@@ -188,7 +189,8 @@ cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
   const std::lock_guard lock(mutex);
-  return give(&attributes->type, allocation_of(address) != nullptr ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered);
+  return give(&attributes->type,
+              allocation_of(address) != nullptr ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered);
 }
 
 cudaError_t cudaMemsetAsync(void* memory, int value, std::size_t bytes, cudaStream_t) {

@@ -1,5 +1,5 @@
-// A stand-in for NCCL that lets ranks share a GPU. They meet in the folder STAND_IN_NCCL, and while that holds a file
-// named "broken", a call queues a kernel that waits until the communicator is aborted, as NCCL's own would.
+// A stand-in for NCCL that lets ranks share a GPU. They meet in the folder STAND_IN_NCCL, and while that holds a
+// file named "broken", a call queues a kernel that waits until the communicator is aborted, as NCCL's own would.
 
 #include <cuda_runtime.h>
 
@@ -46,7 +46,9 @@ int exchange(void* data, std::size_t count, cudaStream_t stream, const Combine& 
     }).detach();
     return 0;
   }
-  const auto path_of = [call = ++calls](int rank) { return folder / (std::to_string(call) + "." + std::to_string(rank)); };
+  const auto path_of = [call = ++calls](int rank) {
+    return folder / (std::to_string(call) + "." + std::to_string(rank));
+  };
   const auto bytes = static_cast<std::streamsize>(count * sizeof(T));
   std::vector<T> part(count);
   std::vector<T> total(count);

@@ -60,10 +60,13 @@ DoubtfulRates DoubtfulSteps::begin_step(TrainerImpl& trainer, Arrays gradients, 
   DoubtfulRates doubt{.formula = optimizer.rate_formula(), .is_judged = doubted != gradients.end()};
   if (!doubt.is_judged && steps_.empty()) return doubt;
   scheduled_rates_[num_update] = rate;
-  std::erase_if(scheduled_rates_, [&](const auto& asked) { return asked.first > num_update || asked.first < num_update - DoubtfulRates::kMostSteps; });
+  std::erase_if(scheduled_rates_, [&](const auto& asked) {
+    return asked.first > num_update || asked.first < num_update - DoubtfulRates::kMostSteps;
+  });
   for (std::int64_t voided = 0; voided <= std::ssize(steps_); ++voided) {
     const auto asked = scheduled_rates_.find(num_update - voided);
-    doubt.base_rates[voided] = optimizer.schedule != nullptr && asked != scheduled_rates_.end() ? asked->second : rate;
+    doubt.base_rates[voided] =
+        optimizer.schedule != nullptr && asked != scheduled_rates_.end() ? asked->second : rate;
   }
   doubt.earlier = ((std::uint64_t{1} << steps_.size()) - 1) << (doubt.is_judged ? 1 : 0);
   if (doubt.is_judged) judge(trainer, gradients, doubted->context());

@@ -1,7 +1,7 @@
 #pragma once
 
-// A step on spoiled gradients is void: it changes nothing. Only the GPU knows that in time, so the host counts every
-// step, and takes a void one back when it learns of it. Until then the GPU corrects the rates of later steps.
+// A step on spoiled gradients is void: it changes nothing. Only the GPU knows that in time, so the host counts
+// every step, and takes a void one back when it learns of it. Until then the GPU corrects the rates of later steps.
 
 #include <map>
 #include <vector>
@@ -17,7 +17,8 @@ struct TrainerImpl;
 class DoubtfulSteps {
  public:
   bool empty() const { return steps_.empty(); }
-  /// How far num_update has been taken back. Ranks learn of a void step at different times, but the sum is the same.
+  /// How far num_update has been taken back. Ranks learn of a void step at different times, but the sum is the
+  /// same.
   std::int64_t taken_back() const { return taken_back_; }
   /// See DoubtfulRates.
   const NDArray& history() const { return history_; }
@@ -27,8 +28,8 @@ class DoubtfulSteps {
   /// The same, once all are known.
   void wait_and_settle(TrainerImpl& trainer);
 
-  /// For the step that would be number `num_update`, at `rate`. It first queues a verdict on `gradients`, if they may
-  /// be spoiled. That step has updated nothing until `count` says so.
+  /// For the step that would be number `num_update`, at `rate`. It first queues a verdict on `gradients`, if they
+  /// may be spoiled. That step has updated nothing until `count` says so.
   DoubtfulRates begin_step(TrainerImpl& trainer, Arrays gradients, std::int64_t num_update, double rate);
   /// The step that was just judged has added `advance` to num_update.
   void count(std::int64_t advance) { steps_.back().advance = advance; }

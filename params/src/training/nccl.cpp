@@ -59,8 +59,8 @@ Nccl::Nccl(Context context) : context_(context) {
 }
 
 Error Nccl::describe(int status, const char* advice) const {
-  return {ErrorKind::device, fmt::format("distributed: NCCL failed on {}: {}. {}{}", context_, error_string_(status),
-                                         last_error_(comm_), advice)};
+  return {ErrorKind::device, fmt::format("distributed: NCCL failed on {}: {}. {}{}", context_,
+                                         error_string_(status), last_error_(comm_), advice)};
 }
 
 void Nccl::abort(const Error& error) {

@@ -87,7 +87,8 @@ UpdateConstants OptimizerImpl::constants(double batch_size) const {
 }
 
 RateFormula OptimizerImpl::rate_formula() const {
-  return {kind != OptimizerKind::sgd, kind == OptimizerKind::adamw, settings.beta1, settings.beta2, settings.epsilon};
+  return {kind != OptimizerKind::sgd, kind == OptimizerKind::adamw, settings.beta1, settings.beta2,
+          settings.epsilon};
 }
 
 }  // namespace detail

@@ -55,7 +55,7 @@ struct OptimizerImpl {
   OptimizerKind kind;
   OptimizerSettings settings;
   std::shared_ptr<const lr_scheduler::LRScheduler> schedule;  ///< Or null.
-  std::function<void()> settle_steps = {};  ///< Set by a trainer that has had a step in doubt.
+  std::function<void()> settle_steps = {};                    ///< Set by a trainer that has had a step in doubt.
 
   /// "sgd", "adam" or "adamw".
   std::string name() const;

@@ -26,7 +26,7 @@ struct Capture {
   std::atomic<bool> graph_is_destroyed = false;
   FreeLists<Block> free_blocks;                 ///< Only work in this graph may use them again.
   std::set<std::shared_ptr<Storage>> borrowed;  ///< Storage from outside that the graph uses.
-  std::shared_ptr<CheckBatch> checks;  ///< The latest.
+  std::shared_ptr<CheckBatch> checks;           ///< The latest.
 };
 
 /// The graph that `stream` is capturing, or null.

@@ -183,7 +183,8 @@ std::optional<Error> take_unread_error(const std::function<bool(const CheckBatch
   }
   std::erase_if(checks().unread, [](const Unread& entry) { return entry.report->is_read; });
   if (!oldest || others == 0) return oldest;
-  return Error(oldest->kind(), fmt::format("{} (and {} later errors that nobody has read)", oldest->what(), others));
+  return Error(oldest->kind(),
+               fmt::format("{} (and {} later errors that nobody has read)", oldest->what(), others));
 }
 
 }  // namespace ndrt::inline v1::detail::cuda

@@ -95,7 +95,8 @@ void DeviceMemory::empty() {
 std::int64_t DeviceMemory::unused_bytes() const {
   const DeviceSelection selection(device_);
   const RelaxedCaptureMode relaxed;
-  const std::int64_t unused = attribute(cudaMemPoolAttrReservedMemCurrent) - attribute(cudaMemPoolAttrUsedMemCurrent);
+  const std::int64_t unused =
+      attribute(cudaMemPoolAttrReservedMemCurrent) - attribute(cudaMemPoolAttrUsedMemCurrent);
   return unused / kChunkBytes * kChunkBytes;
 }
 

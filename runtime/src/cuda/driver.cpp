@@ -12,7 +12,8 @@ const Driver& driver() {
   return made_once([] {
     const SharedLibrary library{"libcuda.so.1"};
     Driver found{};
-    if (!library.find(found.get_context, "cuCtxGetCurrent") || !library.find(found.set_context, "cuCtxSetCurrent") ||
+    if (!library.find(found.get_context, "cuCtxGetCurrent") ||
+        !library.find(found.set_context, "cuCtxSetCurrent") ||
         !library.find(found.record_context, "cuCtxRecordEvent")) {
       fail(ErrorKind::device, "the NVIDIA driver is too old for CUDA 13; update it");
     }

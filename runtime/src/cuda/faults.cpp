@@ -25,7 +25,8 @@ bool loses_the_device(cudaError_t status) {
                                  cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,
                                  cudaErrorHardwareStackError,  cudaErrorAssert,
                                  cudaErrorLaunchTimeout,       cudaErrorECCUncorrectable,
- cudaErrorContained, cudaErrorTensorMemoryLeak, cudaErrorMpsClientTerminated, cudaErrorExternalDevice};
+                                 cudaErrorContained,           cudaErrorTensorMemoryLeak,
+                                 cudaErrorMpsClientTerminated, cudaErrorExternalDevice};
   return std::ranges::count(kFatal, status) != 0;
 }
 

@@ -89,7 +89,8 @@ bool is_free_or_enqueue(Storage& storage, Owner* owner, bool is_ordered, bool ca
     const DeviceSelection selection(stream->device());
     return cudaDeviceSynchronize() == cudaSuccess;
   };
-  return !captures && wait_for_device_of(storage.writer) && std::ranges::all_of(storage.readers, wait_for_device_of);
+  return !captures && wait_for_device_of(storage.writer) &&
+         std::ranges::all_of(storage.readers, wait_for_device_of);
 }
 
 }  // namespace

@@ -36,7 +36,8 @@ void Stream::open() {
       int device = device_;
       check(cudaStreamGetDevice(handle_, &device), "entering a StreamScope");
       if (device != device_)
-        fail(ErrorKind::value, "the stream belongs to gpu({}), so it cannot take the work of gpu({})", device, device_);
+        fail(ErrorKind::value, "the stream belongs to gpu({}), so it cannot take the work of gpu({})", device,
+             device_);
       mark_->hold_back(handle_);
     }
     id_ = id;

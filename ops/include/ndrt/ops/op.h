@@ -183,8 +183,8 @@ class NDRT_API Inference : public detail::ViewCall {
     DType written_as;
   };
 
-  Inference(const OpDef& op, const void* options, detail::ArraySpan inputs, Context context, detail::StatusRecord* status,
-            bool recorded)
+  Inference(const OpDef& op, const void* options, detail::ArraySpan inputs, Context context,
+            detail::StatusRecord* status, bool recorded)
       : ViewCall(op, options, inputs, context, status), recorded_(recorded) {}
 
   bool recorded_;
@@ -219,7 +219,8 @@ class NDRT_API KernelCall : public detail::ViewCall {
  private:
   friend class detail::Dispatch;
 
-  KernelCall(const OpDef& op, const void* options, detail::ArraySpan inputs, Context context, detail::StatusRecord* status)
+  KernelCall(const OpDef& op, const void* options, detail::ArraySpan inputs, Context context,
+             detail::StatusRecord* status)
       : ViewCall(op, options, inputs, context, status) {}
 
   Reporter out_of_range() const {

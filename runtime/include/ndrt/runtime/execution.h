@@ -15,8 +15,8 @@ inline constexpr int kMaxDevices = 64;
 }  // namespace detail::cuda
 
 /// Sends this thread's work on one GPU to a stream of the caller's, in place of CUDA's legacy stream.
-/// The stream must be that GPU's and outlive the scope, and is never touched after it. It may be capturing a CUDA graph. For the CPU
-/// the scope does nothing.
+/// The stream must be that GPU's and outlive the scope, and is never touched after it. It may be capturing a CUDA
+/// graph. For the CPU the scope does nothing.
 class NDRT_API StreamScope {
  public:
   StreamScope(Context context, StreamHandle stream);
