@@ -61,7 +61,7 @@ TEST_F(Streams, AKernelThatIsLaunchedEarlyWaitsForTheHostsKernelCopyOrEvent) {
   const NDArray seen = zeros();
   float* data = x.mutable_data<float>();
   float* spare_data = spare.mutable_data<float>();
-  const detail::cuda::Event filled;
+  const detail::cuda::Event filled(context.device_id());
   const std::function<void(float)> fills[] = {
       [&](float value) { slow_fill(stream.get(), data, x.size(), value, 20); },
       [&](float value) {
