@@ -67,8 +67,12 @@ class TileWalker {
   void run(std::int64_t first_tile, std::int64_t end_tile) const {
     // Half as much again for the gaps between rows, and an odd number of cache lines against aliasing.
     const std::int64_t lines = ceil_div(tile_size() * width_ * 3 / 2, 64) | 1;
-    const auto memory = std::make_unique_for_overwrite<std::byte[]>(64 * (lines * plan_.operands + 1));
-    std::byte* first = memory.get() + -reinterpret_cast<std::uintptr_t>(memory.get()) % 64;
+    const std::size_t bytes = 64 * (lines * plan_.operands + 1);
+    // A small op would spend much of its time under malloc's lock, where a signal handler cannot call exit.
+    std::byte on_stack[8192];
+    const auto on_heap = bytes > sizeof(on_stack) ? std::make_unique_for_overwrite<std::byte[]>(bytes) : nullptr;
+    std::byte* const memory = on_heap ? on_heap.get() : on_stack;
+    std::byte* first = memory + -reinterpret_cast<std::uintptr_t>(memory) % 64;
     Buffers buffers;
     for (int k = 0; k < plan_.operands; ++k) buffers.bytes[k] = first + 64 * lines * k;
     for (std::int64_t tile = first_tile; tile < end_tile; ++tile) run_tile(tile, buffers);
