@@ -132,6 +132,22 @@ void OpenBlas::await_threads() const {
   run_on_threads_(missing, arrive, &missing, 0);
 }
 
+bool OpenBlas::is_stuck() const {
+  if (take_buffer_ == nullptr) return false;
+  static constinit std::atomic<bool> has_passed = false;
+  const auto pass_lock = [](void* argument) -> void* {
+    const auto& blas = *static_cast<const OpenBlas*>(argument);
+    blas.return_buffer_(blas.take_buffer_(0));
+    has_passed = true;
+    return nullptr;
+  };
+  pthread_t thread{};
+  if (pthread_create(&thread, nullptr, pass_lock, const_cast<OpenBlas*>(this)) != 0) return false;
+  pthread_detach(thread);
+  wait_at_most(std::chrono::seconds(1), [] { return has_passed.load(); });
+  return !has_passed;
+}
+
 int OpenBlas::map_buffers(int mapped, int callers) const {
   // As much again is left for the program.
   while (callers > mapped && !has_room_for(2 * static_cast<std::size_t>(callers - mapped))) --callers;

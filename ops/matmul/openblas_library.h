@@ -24,6 +24,8 @@ struct OpenBlas {
   /// Has it map buffers for `callers` at once, while there are none, and returns for how many memory sufficed. It
   /// has them for `mapped` already.
   int map_buffers(int mapped, int callers) const;
+  /// Whether the lock on its buffers is held for good, by code that a signal handler has interrupted.
+  bool is_stuck() const;
 
   bool usable = false;
   Build build = Build::serial;

@@ -1,8 +1,12 @@
 #include "ops/matmul/openblas_visit.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
+#include <iostream>
 #include <mutex>
 #include <span>
 #include <utility>
@@ -17,6 +21,8 @@ constinit std::atomic<int> place_count = 0;  ///< OpenBLAS has mapped a buffer f
 constinit OwnedLock door;                    ///< Its holder keeps new visitors out.
 /// A lock may then belong to the code that a signal handler has interrupted, so every wait ends.
 constinit std::atomic<bool> is_exiting = false;
+constinit int exit_status = 0;
+constinit thread_local const OpenBlas* visited = nullptr;  ///< By this thread, now.
 constinit std::atomic<bool> has_lost_its_threads = false;
 
 // The host may use OpenBLAS too, so its count of threads comes back when the last visitor leaves.
@@ -41,6 +47,21 @@ bool shut_door() {
   if (!is_exiting) return true;
   door.unlock();
   return false;
+}
+
+void stop_visits(int status, void* /*unused*/) {
+  exit_status = status;
+  is_exiting = true;
+  wait_until([] { return is_left_by_others(door) && has_no_other_visitor(); });
+}
+
+/// OpenBLAS's own destructor comes later, and would wait for a lock that the exiting thread holds inside it. By now
+/// the program, and every library that uses ours, has been destroyed.
+[[gnu::destructor]] void end_before_openblas_hangs() {
+  if (visited == nullptr || !visited->is_stuck()) return;
+  std::cout.flush();
+  std::fflush(nullptr);
+  _exit(exit_status);
 }
 
 void resume_after_fork() {
@@ -81,10 +102,7 @@ OwnedLock* try_to_enter() {
 }  // namespace
 
 void BlasVisit::guard_process() {
-  std::atexit([] {
-    is_exiting = true;
-    wait_until([] { return is_left_by_others(door) && has_no_other_visitor(); });
-  });
+  on_exit(stop_visits, nullptr);
   pthread_atfork([] { shut_door(); }, resume_after_fork, resume_in_child);
 }
 
@@ -103,6 +121,7 @@ int BlasVisit::prepare(const OpenBlas& blas, int threads) {
 BlasVisit::BlasVisit(const OpenBlas& blas) : blas_(blas) {
   wait_until([&] { return is_exiting || (place_ = try_to_enter()) != nullptr; });
   if (!is_admitted()) return;
+  visited = &blas;
   if (blas.build == OpenBlas::Build::openmp) {
     own_threads_ = blas.get_threads();
     blas.set_threads(1);
@@ -115,6 +134,7 @@ BlasVisit::BlasVisit(const OpenBlas& blas) : blas_(blas) {
 }
 
 BlasVisit::~BlasVisit() {
+  visited = nullptr;
   if (!is_admitted()) return;
   if (blas_.build == OpenBlas::Build::openmp) {
     blas_.set_threads(own_threads_);

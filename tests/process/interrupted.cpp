@@ -1,5 +1,5 @@
 // A SIGINT handler calls exit in the middle of a call, and a global then uses the library:
-// process_interrupted WORK THREADS main|worker FILE
+// process_interrupted WORK THREADS main|worker|nobody FILE
 
 #include <ndrt/ndrt.h>
 #include <unistd.h>
@@ -57,10 +57,12 @@ int main(int /*argc*/, char** argv) {
   work();
   find_worker();
   std::signal(SIGINT, [](int) { std::exit(3); });  // NOLINT(bugprone-signal-handler): programs do it.
-  std::thread([target = std::string(argv[3]) == "main" ? pthread_self() : worker.load()] {
-    usleep(20000);
-    pthread_kill(target, SIGINT);
-    pause();
-  }).detach();
+  if (const std::string target = argv[3]; target != "nobody") {
+    std::thread([thread = target == "main" ? pthread_self() : worker.load()] {
+      usleep(20000);
+      pthread_kill(thread, SIGINT);
+      pause();
+    }).detach();
+  }
   while (true) work();
 }

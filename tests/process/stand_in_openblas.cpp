@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
+#include <mutex>
 #include <string>
 #include <thread>
 
@@ -25,6 +27,18 @@ std::atomic<int> most_callers = 0;
 std::atomic<int> threads = 4;
 std::atomic<int> threads_in_product = 0;
 thread_local int openmp_threads = 4;
+std::mutex buffers_mutex;
+
+[[gnu::destructor]] void shut_down() { const std::lock_guard held(buffers_mutex); }
+
+/// If the program handles SIGINT, it comes at the worst moment.
+void interrupt_under_lock() {
+  const std::lock_guard held(buffers_mutex);
+  struct sigaction action = {};
+  sigaction(SIGINT, nullptr, &action);
+  if (std::getenv("STAND_IN_INTERRUPTS") != nullptr && action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+    std::raise(SIGINT);
+}
 
 }  // namespace
 
@@ -37,6 +51,12 @@ void openblas_set_num_threads(int count) { threads = count; }
 int omp_get_max_threads() { return openmp_threads; }
 void omp_set_num_threads(int count) { openmp_threads = count; }
 
+void* blas_memory_alloc(int) {
+  const std::lock_guard held(buffers_mutex);
+  return nullptr;
+}
+void blas_memory_free(void*) {}
+
 int stand_in_most_callers() { return most_callers; }
 int stand_in_threads_in_product() { return threads_in_product; }
 
@@ -45,6 +65,7 @@ void cblas_sgemm(int, int, int, int rows, int columns, int terms, float, const f
                  const float* b, int b_stride, float, float* c, int c_stride) {
   if (const int now = ++callers; now > most_callers) most_callers = now;
   threads_in_product = openblas_get_parallel() == 2 ? openmp_threads : threads.load();
+  interrupt_under_lock();
   std::this_thread::sleep_for(std::chrono::milliseconds(2));
   for (int i = 0; i < rows; ++i) {
     for (int j = 0; j < columns; ++j) {

@@ -23,12 +23,17 @@ blas = ctypes.CDLL("libopenblas.so.0")
 
 
 @pytest.fixture
-def after_products(run, build):
+def stand_in(build):
+    folders = filter(None, [str(build / "lib" / "stand_in_openblas"), os.environ.get("LD_LIBRARY_PATH")])
+    return {"LD_LIBRARY_PATH": os.pathsep.join(folders), "OMP_NUM_THREADS": "2"}
+
+
+@pytest.fixture
+def after_products(run, stand_in):
     """Runs code after threads have multiplied with the stand-in, as the build that openblas_get_parallel names."""
 
     def start(parallel, code, **env):
-        folders = filter(None, [str(build / "lib" / "stand_in_openblas"), os.environ.get("LD_LIBRARY_PATH")])
-        env |= {"LD_LIBRARY_PATH": os.pathsep.join(folders), "STAND_IN_BUILD": str(parallel), "OMP_NUM_THREADS": "2"}
+        env |= stand_in | {"STAND_IN_BUILD": str(parallel)}
         return run(sys.executable, "-c", PRODUCTS + code, env=env).stdout.split()
 
     return start
@@ -58,3 +63,9 @@ print(blas.openblas_get_corename().decode(), libc.getenv(b"STAND_IN_LOADS").deco
     core, loads, setting = after_products(1, code, STAND_IN_LOADS="")
     assert core in ("Haswell", "SkylakeX")
     assert (loads, setting) == ("xx", "None")
+
+
+def test_exit_ends_though_a_signal_came_under_a_lock_of_openblas(run, stand_in, tmp_path):
+    env = stand_in | {"STAND_IN_INTERRUPTS": "1"}
+    result = run("process_interrupted", "matmul", 1, "nobody", tmp_path / "saved", status=3, env=env, timeout=30)
+    assert result.stdout.endswith("\nsaved\n")
