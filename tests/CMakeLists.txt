@@ -59,8 +59,6 @@ foreach(name interrupted limits)
 endforeach()
 add_library(stand_in_openblas SHARED)
 ndrt_sources(stand_in_openblas process/stand_in_openblas.cpp)
-# Without unique symbols, which would keep it loaded after a dlclose.
-target_compile_options(stand_in_openblas PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
 set_target_properties(stand_in_openblas PROPERTIES OUTPUT_NAME openblas SOVERSION 0
                                                    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/stand_in_openblas)
 

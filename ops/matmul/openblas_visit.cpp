@@ -126,7 +126,10 @@ BlasVisit::BlasVisit(const OpenBlas& blas) : blas_(blas) {
     own_threads_ = blas.get_threads();
     blas.set_threads(1);
   } else if (lock_unless_exiting(count_lock)) {
-    if (visitors++ == 0 && (hosts_threads = blas.get_threads()) != 1) blas.set_threads(1);
+    if (visitors++ == 0) {
+      hosts_threads = blas.get_threads();
+      if (hosts_threads != 1) blas.set_threads(1);
+    }
     count_lock.unlock();
   } else {
     std::exchange(place_, nullptr)->unlock();
