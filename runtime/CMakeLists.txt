@@ -3,6 +3,7 @@ ndrt_add_layer(ndrt_runtime
   src/array_view.cpp
   src/borrow.cpp
   src/box_plan.cpp
+  src/capacity.cpp
   src/context.cpp
   src/copy.cpp
   src/copy_past_cache.cpp

@@ -1,3 +1,4 @@
+#include <ndrt/runtime/detail/plan.h>
 #include <ndrt/runtime/dlpack.h>
 #include <ndrt/runtime/from_host.h>
 
@@ -7,6 +8,7 @@
 
 #include "c_api/src/boundary.h"
 #include "runtime/src/array_impl.h"
+#include "runtime/src/capacity.h"
 #include "runtime/src/dlpack_abi.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
@@ -141,7 +143,15 @@ ndrt_status ndrt_array_read(const ndrt_array* array, ndrt_dtype dtype, void* des
     if (needed > 0 && destination == nullptr) refuse_null("destination");
     // Converted on the host, which still works during exit.
     const NDArray readable = wanted == source.dtype() ? source : source.as_in_context(cpu());
-    readable.copyto(detail::borrow_memory(destination, wanted, false, source.shape(), {}));
+    if (is_floating(readable.dtype()) || !is_floating(wanted)) {
+      readable.copyto(detail::borrow_memory(destination, wanted, false, source.shape(), {}));
+      return;
+    }
+    // copyto would refuse to round an integer.
+    const NDArray dense = readable.contiguous();
+    detail::check_readable_as(detail::view_of(dense), wanted);
+    detail::convert_on_host(destination, wanted, detail::address(detail::view_of(dense)), dense.dtype(),
+                            dense.size());
   });
 }
 

@@ -6,6 +6,15 @@
 using namespace ndrt;
 using namespace ndrt::detail::c;
 
+namespace {
+
+void require_c_string(const std::string& text, const char* role) {
+  if (text.find('\0') != std::string::npos)
+    detail::fail(ErrorKind::format, "{} {:?} has a NUL in it, which would cut it short", role, text);
+}
+
+}  // namespace
+
 struct ndrt_file {
   template <class Source>
   ndrt_file(const Source& source, ndrt_device device, const char* limits)
@@ -91,7 +100,11 @@ ndrt_status ndrt_file_format(const ndrt_file* file, ndrt_format* format) {
 
 ndrt_status ndrt_file_metadata(const ndrt_file* file, const ndrt_attr** metadata, size_t* count) {
   return guarded(__func__, [&] {
-    present(metadata, "metadata") = present(file, "file").metadata.data();
+    for (const auto& [key, value] : present(file, "file").file.metadata()) {
+      require_c_string(key, "the metadata's key");
+      require_c_string(value, "the metadata's value");
+    }
+    present(metadata, "metadata") = file->metadata.data();
     present(count, "count") = file->metadata.size();
   });
 }
@@ -114,7 +127,10 @@ ndrt_status ndrt_file_entry(const ndrt_file* file, size_t index, const char** na
   if (array != nullptr) *array = nullptr;
   return on_streams(__func__, [&] {
     const FileEntry& entry = present(file, "file").entry(index);
-    if (name != nullptr) *name = entry.name.c_str();
+    if (name != nullptr) {
+      require_c_string(entry.name, "the name");
+      *name = entry.name.c_str();
+    }
     if (array != nullptr) *array = file->handle(index);
   });
 }

@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "ops/core/capacity.h"
+#include "runtime/src/capacity.h"
 #include "runtime/src/copy.h"
 
 namespace ndrt::inline v1::detail {

@@ -1,9 +1,9 @@
 #include <ndrt/runtime/detail/map_gpu.cuh>
 
 #include "ops/copy/cast.h"
-#include "ops/core/capacity.h"
 #include "ops/engine/index_values.h"
 #include "ops/engine/on_gpu.cuh"
+#include "runtime/src/capacity.h"
 
 namespace ndrt::inline v1::detail {
 namespace {

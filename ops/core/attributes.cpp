@@ -1,8 +1,8 @@
 #include <ndrt/ops/attributes.h>
 
-#include "ops/core/capacity.h"
 #include "ops/core/fields.h"
 #include "runtime/src/array_impl.h"
+#include "runtime/src/capacity.h"
 #include "runtime/src/fail.h"
 
 namespace ndrt::inline v1 {

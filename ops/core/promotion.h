@@ -4,7 +4,7 @@
 
 #include <ndrt/ops/op.h>
 
-#include "ops/core/capacity.h"
+#include "runtime/src/capacity.h"
 
 namespace ndrt::inline v1::detail {
 

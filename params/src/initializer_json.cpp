@@ -177,6 +177,10 @@ Initializer make(const std::string& name, Arguments& given) {
 }  // namespace
 
 Initializer create(std::string_view text) {
+  // The parser would take it for the end.
+  if (const std::size_t nul = text.find('\0'); nul != std::string_view::npos)
+    fail(ErrorKind::value, "cannot read the initializer {:.200}: it has a NUL at byte {}", text.substr(0, nul),
+         nul);
   FormReader form(text);
   if (!text.starts_with('[')) {
     form.name = text;

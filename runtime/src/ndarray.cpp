@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/src/array_impl.h"
+#include "runtime/src/capacity.h"
 #include "runtime/src/copy.h"
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
@@ -110,6 +111,7 @@ void NDArray::read(void* destination, DType dtype, std::int64_t count) const {
   }
   const NDArray host = detail::dense_on_host(*this);
   detail::throw_pending_error(*this);
+  detail::check_readable_as(detail::view_of(host), dtype);
   detail::convert_on_host(destination, dtype, detail::address(detail::view_of(host)), host.dtype(), count);
 }
 

@@ -45,6 +45,19 @@ class CApi : public OnEachDevice {
 INSTANTIATE_TEST_SUITE_P(, CApi, testing::Values("cpu", "gpu"),
                          [](const auto& name) { return std::string(name.param); });
 
+TEST_P(CApi, AReadMayRoundButNotLeaveTheRange) {
+  const int64_t large = INT64_MAX;
+  Array whole;
+  ASSERT_EQ(ndrt_array_create(&large, nullptr, 0, NDRT_INT64, device(), &whole.handle), NDRT_OK);
+  EXPECT_THAT(whole.read(1), ElementsAre(0x1p63));
+  int32_t value = 7;
+  EXPECT_STATUS(ndrt_array_read(whole.handle, NDRT_INT32, &value, 4), VALUE, "does not fit int32");
+  EXPECT_STATUS(ndrt_array_read(whole.handle, NDRT_FLOAT16, &value, 2), VALUE, "does not fit float16");
+  const Array huge({1e30F}, {1}, device());
+  EXPECT_STATUS(ndrt_array_read(huge.handle, NDRT_INT32, &value, 4), VALUE, "does not fit int32");
+  EXPECT_EQ(value, 7);
+}
+
 TEST_P(CApi, InvokesIntoNewArraysAndDescribesThem) {
   const Array x({0, 1, 2, 3, 4, 5}, {2, 3}, device());
   const ndrt_attr axes = {"axes", "(1, 0)"};
@@ -214,6 +227,23 @@ TEST(CApiOnCpu, BytesOpenAndOnlyAForeignEntryFails) {
   EXPECT_EQ(dtype, -1);
   EXPECT_STATUS(ndrt_file_find(file, "q", &loaded.handle), FORMAT, "F8_E5M2");
   EXPECT_OK(ndrt_file_find(file, "w", &loaded.handle));
+  ndrt_file_free(file);
+  EXPECT_THAT(loaded.read(1), ElementsAre(2));
+}
+
+TEST(CApiOnCpu, TextWithANulIsNotCutShort) {
+  const std::string header = R"({"__metadata__":{"k":"a\u0000b"},)"
+                             R"("w\u0000x":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}})";
+  const std::string bytes = static_cast<char>(header.size()) + std::string(7, '\0') + header + '\2';
+  ndrt_file* file = nullptr;
+  ASSERT_EQ(ndrt_file_open_bytes(bytes.data(), bytes.size(), NDRT_CPU, nullptr, &file), NDRT_OK);
+  const char* name = nullptr;
+  const ndrt_attr* metadata = nullptr;
+  size_t count = 0;
+  Array loaded;
+  EXPECT_STATUS(ndrt_file_entry(file, 0, &name, &loaded.handle), FORMAT, "has a NUL");
+  EXPECT_STATUS(ndrt_file_metadata(file, &metadata, &count), FORMAT, "has a NUL");
+  EXPECT_OK(ndrt_file_entry(file, 0, nullptr, &loaded.handle));
   ndrt_file_free(file);
   EXPECT_THAT(loaded.read(1), ElementsAre(2));
 }

@@ -126,6 +126,7 @@ TEST_P(Blocks, InitializersComeBackFromTheirJson) {
   EXPECT_ERROR(init::create(R"(["normal", {"scale": 1}])"), value, "no argument 'scale'");
   EXPECT_ERROR(init::create(R"(["normal", {"sigma": null}])"), value, "expected a number as sigma");
   EXPECT_ERROR(init::create(R"(["constant", {"value": [[1], [2, 3]]}])"), value, "one length on axis 1");
+  EXPECT_ERROR(init::create(std::string(R"(["one", {}])") + '\0' + "more"), value, "NUL at byte 11");
   const std::string nested = R"(["constant", {"value": [[1, 2.5], [3, 4], [5, -6]]}])";
   EXPECT_EQ(init::create(nested).dumps(), nested);
   for (const std::string& text :

@@ -35,6 +35,21 @@ TEST_P(Array, RefusesShapesThatMakeNoSense) {
   EXPECT_ERROR(NDArray().shape(), state, "undefined");
 }
 
+TEST_P(Array, AReadMayRoundButNotLeaveTheRange) {
+  const auto of = [&]<class T>(std::initializer_list<T> values) { return array(std::vector<T>(values), context); };
+  EXPECT_ERROR(of({std::int64_t{1} << 40}).item<int>(), value, "1099511627776 does not fit int32");
+  EXPECT_ERROR(of({1, -1}).to_vector<std::uint64_t>(), value, "-1 does not fit uint64");
+  EXPECT_ERROR(of({1.0, 1e300}).to_vector<float>(), value, "1e+300 does not fit float32");
+  EXPECT_ERROR(of({NAN}).item<int>(), value, "nan does not fit int32");
+  EXPECT_ERROR(of({0x1p63}).item<std::int64_t>(), value, "does not fit int64");
+  EXPECT_ERROR(of({65520}).item<float16>(), value, "65520 does not fit float16");
+  EXPECT_EQ(static_cast<float>(of({65519}).item<float16>()), 65504);
+  EXPECT_THAT(of({INT64_MAX}).to_vector<double>(), ElementsAre(0x1p63));
+  EXPECT_THAT(of({-128.9, 127.9}).to_vector<std::int8_t>(), ElementsAre(-128, 127));
+  EXPECT_THAT(of({0.1, 1e-300, HUGE_VAL}).to_vector<float>(), ElementsAre(0.1F, 0, INFINITY));
+  EXPECT_THAT(of({0, 256}).to_vector<bool>(), ElementsAre(false, true));
+}
+
 TEST_P(Array, GivesAPointerOnlyToDenseElementsOfTheRightType) {
   const NDArray x = array({{0.F, 1.F, 2.F}, {3.F, 4.F, 5.F}}, context);
   const NDArray transposed = detail::make_view(x, {3, 2}, {1, 3});

@@ -134,7 +134,8 @@ NDRT_C_API ndrt_status ndrt_array_device(const ndrt_array* array, ndrt_device* d
 NDRT_C_API ndrt_status ndrt_array_data(const ndrt_array* array, const void** data);
 NDRT_C_API ndrt_status ndrt_array_mutable_data(ndrt_array* array, void** data);
 
-/* Waits, and copies the elements to the host in row-major order, as `dtype`. `bytes` must be their exact size. */
+/* Waits, and copies the elements to the host in row-major order, as `dtype`. `bytes` must be their exact size.
+ * A value may be rounded or truncated, but one beyond the range of `dtype` is an error. */
 NDRT_C_API ndrt_status ndrt_array_read(const ndrt_array* array, ndrt_dtype dtype, void* destination, size_t bytes);
 /* Between arrays of one shape, in any layout, dtype and device. */
 NDRT_C_API ndrt_status ndrt_array_copy(const ndrt_array* source, ndrt_array* destination);
@@ -237,7 +238,7 @@ NDRT_C_API ndrt_status ndrt_file_size(const ndrt_file* file, size_t* count);
 NDRT_C_API ndrt_status ndrt_file_layout(const ndrt_file* file, size_t index, ndrt_dtype* dtype, int32_t* ndim,
                                         const int64_t** shape);
 /* `name` is valid as long as the file is, and empty in a plain list. `array` is a new handle, or null where MXNet
- * saved one without storage. Either may be left out. */
+ * saved one without storage. Either may be left out. Asking for a name that has a NUL in it is an error. */
 NDRT_C_API ndrt_status ndrt_file_entry(const ndrt_file* file, size_t index, const char** name, ndrt_array** array);
 /* By name. `array` is as above. */
 NDRT_C_API ndrt_status ndrt_file_find(const ndrt_file* file, const char* name, ndrt_array** array);

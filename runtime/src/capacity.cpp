@@ -1,9 +1,10 @@
-#include "ops/core/capacity.h"
+#include "runtime/src/capacity.h"
 
 #include <ndrt/runtime/detail/plan.h>
 
 #include <cmath>
 #include <limits>
+#include <span>
 
 #include "runtime/src/fail.h"
 
@@ -56,6 +57,20 @@ void check_fits(const ArrayView& number, DType dtype) {
                                                             : fmt::to_string(read_number<std::int64_t>(number));
   fail(ErrorKind::value, "{} does not fit {}; pass a wider dtype{}", whole, dtype,
        is_floating(dtype) ? ", or a float if it may be rounded" : "");
+}
+
+void check_readable_as(const ArrayView& values, DType dtype) {
+  const Capacity capacity(dtype);
+  const bool may_round = is_floating(dtype) && !is_floating(values.dtype());
+  // Only float16 has less range than an integer.
+  if (may_round ? dtype != DType::float16 : capacity.holds_all(values.dtype())) return;
+  visit_dtype(values.dtype(), [&]<class T>(T) {
+    const auto check = [&]<class Number>(Number number) {
+      if (!capacity.holds(number)) check_fits(ArrayView(&number, dtype_of<Number>, Shape{}), dtype);
+    };
+    for (const T element : std::span(values.data<const T>(), values.size()))
+      may_round ? check(convert<double>(element)) : check(element);
+  });
 }
 
 }  // namespace ndrt::inline v1::detail

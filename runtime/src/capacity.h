@@ -51,4 +51,7 @@ bool number_fits(const ArrayView& number, DType dtype);
 /// Throws unless `number_fits`.
 void check_fits(const ArrayView& number, DType dtype);
 
+/// Throws unless `dtype` holds each element of a dense view on the host. Here an integer may round to a float.
+void check_readable_as(const ArrayView& values, DType dtype);
+
 }  // namespace ndrt::inline v1::detail
