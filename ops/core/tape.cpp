@@ -145,6 +145,14 @@ void check_write_while_recording(const NDArray& destination, bool sources_are_re
   }
 }
 
+void refuse_if_recorded(const NDArray& array, const std::string& what) {
+  if (!recording || !array.defined() || history_of(array) == nullptr) return;
+  fail(ErrorKind::state,
+       "an array that autograd tracks cannot become {} while recording, since its gradient would be lost; compute "
+       "with ndrt's ops, or use its detach(), item() or asnumpy() if no gradient is wanted",
+       what);
+}
+
 }  // namespace detail
 
 void autograd::mark_variable(const NDArray& array, const NDArray& grad, GradReq grad_req) {

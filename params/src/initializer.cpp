@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/core/tape.h"
 #include "ops/views/reshape.h"
 #include "params/src/files/loading.h"
 #include "params/src/name_pattern.h"
@@ -141,6 +142,7 @@ std::string to_json(const NDArray& values) {
     for (std::int64_t i = 0; i < values.shape()[0]; ++i) entries.push_back(to_json(values[i]));
     return fmt::format("[{}]", fmt::join(entries, ", "));
   }
+  if (values.dtype() == DType::uint64) return fmt::to_string(values.item<std::uint64_t>());
   if (!is_floating(values.dtype())) return fmt::to_string(values.item<std::int64_t>());
   const auto number = values.item<double>();
   if (!std::isfinite(number)) fail(ErrorKind::value, "dumps: JSON cannot hold {}", number);
@@ -206,7 +208,9 @@ Normal::Normal(double sigma)
 Constant::Constant(const Operand& value)
     : Initializer(constant_fill(value), [value] {
         return json_form("constant", R"("value": )" + to_json(value.detach().as_in_context(cpu())))();
-      }) {}
+      }) {
+  detail::refuse_if_recorded(value, "the value of an initializer");
+}
 
 Zero::Zero() : Initializer(constant_fill(0), json_form("zero")) {}
 One::One() : Initializer(constant_fill(1), json_form("one")) {}

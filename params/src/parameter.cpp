@@ -79,6 +79,7 @@ Parameter::Parameter(std::string name, std::nullopt_t, const ParameterOptions& o
     : cell_(make_cell(std::move(name), std::nullopt, options)) {}
 
 Parameter Parameter::constant(std::string name, const NDArray& value) {
+  detail::refuse_if_recorded(value, "a constant");
   const NDArray kept = value.detach().copy();
   const Parameter parameter(std::move(name), value.shape(),
                             {.dtype = value.dtype(), .init = init::Constant(kept), .differentiable = false});
@@ -172,6 +173,7 @@ void Parameter::set_data(const NDArray& values) const {
     fail(ErrorKind::value, "set_data: parameter '{}' has shape {}, but the values have {}", name(), shape(),
          values.shape());
   }
+  detail::refuse_if_recorded(values, "a parameter's values");
   detail::require_fit(values, state->dtype, name());
   if (state->is_deferred()) return change_one(*this, [&](ParameterImpl& next) { next.adopt(values); });
   const autograd::Pause pause;

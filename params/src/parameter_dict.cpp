@@ -2,6 +2,7 @@
 #include <ndrt/ops/reduce.h>
 #include <ndrt/params/parameter_dict.h>
 
+#include "ops/core/tape.h"
 #include "params/src/parameter_impl.h"
 #include "params/src/sharing.h"
 #include "runtime/src/fail.h"
@@ -116,6 +117,7 @@ Parameter ParameterDict::get_constant(std::string_view name, const NDArray& valu
   if (!detail::snapshot_of(*existing)->is_constant || existing->shape() != value.shape()) {
     fail(ErrorKind::value, "'{}' exists already, and is not a constant of shape {}", full_name, value.shape());
   }
+  detail::refuse_if_recorded(value, "a constant");
   if (!has_same_values(detail::snapshot_of(*existing)->constant_value, value))
     fail(ErrorKind::value, "constant '{}' exists already, with other values", full_name);
   return add(*existing);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ops/core/tape.h"
 #include "params/src/files/loading.h"
 #include "params/src/narrowing.h"
 #include "params/src/parameter_impl.h"
@@ -175,6 +176,7 @@ void IncomingArrays::add_all(const NamedArrays& arrays, std::span<const FileEntr
 }
 
 void IncomingArrays::add(const std::string& name, const NDArray& array) {
+  refuse_if_recorded(array, "a parameter's values");
   if (by_name.emplace(name, array).second) return names.push_back(name);
   problems.push_back(fmt::format("{:?} is in the file twice", name));
 }

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from . import _core, error, nd
+from . import _core, autograd, error, nd
 from ._core import NDArray
 
 __all__ = [
@@ -192,6 +192,8 @@ class Constant(Initializer):
     """A number, or values that broadcast to the parameter."""
 
     def __init__(self, value: Any) -> None:
+        if not isinstance(value, int | float) and autograd.is_recording():
+            _unconverted(value, "float64")._refuse_if_recorded("the value of an initializer")
         super().__init__(value=value)
         self.value = value
 

@@ -35,13 +35,6 @@ const NDArray& expect_array(nb::handle object, const char* role) {
   return *array;
 }
 
-void refuse_if_recorded(const NDArray& array, const std::string& what) {
-  if (!autograd::is_recording() || detail::history_of(array) == nullptr) return;
-  throw Error(ErrorKind::state, "an array that autograd tracks cannot become " + what +
-                                    " while recording, since its gradient would be lost; compute with ndrt's ops, "
-                                    "or use its detach(), item() or asnumpy() if no gradient is wanted");
-}
-
 NDArray number_in(nb::handle object) {
   const nb::object number = plain(object);
   if (PyFloat_Check(number.ptr())) return Operand(PyFloat_AS_DOUBLE(number.ptr()));
@@ -89,7 +82,7 @@ Attr to_attr(nb::handle object, AttrType type) {
   if (type == AttrType::dtype) return to_dtype(object);
   if (nb::isinstance<nb::str>(object)) return to_text(object);
   if (type == AttrType::shape) return to_shape(object);
-  if (const NDArray* array = array_in(object)) refuse_if_recorded(*array, "an attribute");
+  if (const NDArray* array = array_in(object)) detail::refuse_if_recorded(*array, "an attribute");
   const nb::object value = array_in(object) != nullptr ? object.attr("item")() : plain(object);
   if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
   if (PyLong_Check(value.ptr())) {

@@ -21,9 +21,6 @@ using namespace nb::literals;
 const NDArray* array_in(nb::handle object);
 const NDArray& expect_array(nb::handle object, const char* role);
 
-/// Throws if `array` is tracked and this thread is recording, since as `what` it would pass no gradient on.
-void refuse_if_recorded(const NDArray& array, const std::string& what);
-
 /// A Python or NumPy number as an operand. Undefined for anything else.
 NDArray number_in(nb::handle object);
 

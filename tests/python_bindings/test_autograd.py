@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ndrt as mx
-from ndrt import autograd, nd
+from ndrt import autograd, gluon, nd
 
 
 def leaf(values, ctx):
@@ -158,6 +158,41 @@ def test_a_tracked_array_does_not_become_a_plain_value_while_recording(ctx, conv
         convert(x.detach())
         convert(nd.stop_gradient(x))
     convert(x)
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        lambda params, x: params["w"].set_data(x),
+        lambda params, x: params["w"].set_data([x[0], x[1]]),
+        lambda params, x: params.load_dict({"w": x}),
+        lambda params, x: params.get_constant("c", x),
+        lambda params, x: gluon.Constant("c", x),
+        lambda params, x: mx.init.Constant(x),
+        lambda params, x: mx.init.Constant([x[0], x[1]]),
+        lambda params, x: mx.init.Load({"w": x}),
+    ],
+)
+def test_a_tracked_array_does_not_become_a_parameters_values_while_recording(ctx, keep):
+    x, params = leaf([1, 2], ctx), gluon.ParameterDict()
+    params.get("w", shape=2, dtype="float64").initialize(mx.init.Zero(), ctx)
+    with autograd.record():
+        tracked = x * 1
+        with pytest.raises(mx.Error, match="gradient would be lost"):
+            keep(params, tracked)
+        assert params["w"].data().tolist() == [0, 0]
+        keep(params, tracked.detach())
+        with autograd.pause():
+            keep(params, tracked)
+    keep(params, tracked)
+
+
+def test_a_constant_that_was_made_before_may_fill_a_parameter_while_recording(ctx):
+    x = leaf([[1, 2]], ctx)
+    layer = gluon.nn.Dense(1, weight_initializer=mx.init.Constant(x))
+    layer.initialize(ctx=ctx)
+    with autograd.record():
+        assert layer(nd.ones((1, 2), ctx)).item() == 3
 
 
 def test_a_tracked_array_can_be_read_on_purpose_while_recording(ctx):

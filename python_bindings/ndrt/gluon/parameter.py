@@ -253,7 +253,7 @@ class Constant(Parameter):
 
     def _restore_native(self, state: dict[str, Any]) -> _core.Parameter:
         options = state["options"]
-        native = _core.Parameter.constant(state["name"], self.value.astype(options["dtype"], copy=False))
+        native = _core.Parameter.constant(state["name"], self.value.detach().astype(options["dtype"], copy=False))
         native.lr_mult, native.wd_mult = options["lr_mult"], options["wd_mult"]
         return native
 
