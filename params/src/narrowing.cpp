@@ -22,13 +22,18 @@ bool has_negatives(DType dtype) {
   return is_floating(dtype) || visit_dtype(dtype, []<class T>(T) { return std::is_signed_v<T>; });
 }
 
-/// By its extremes, which are found on its own device.
-bool is_in_range(const NDArray& array, DType dtype) {
+/// Found on the array's own device. It is NaN if no element is finite.
+double largest_finite_size(const NDArray& array) {
   const Statistics statistics = statistics_of(array.detach());
-  return visit_dtype(dtype, [&]<class T>(T) {
-    return !std::isinf(convert<double>(convert<T>(std::max(-statistics.lowest, statistics.highest))));
-  });
+  return std::max(-statistics.lowest, statistics.highest);
 }
+
+bool overflows(double size, DType dtype) {
+  return visit_dtype(dtype, [&]<class T>(T) { return std::isinf(convert<double>(convert<T>(size))); });
+}
+
+/// Of a floating dtype narrower than float64.
+double least_normal(DType dtype) { return dtype == DType::float16 ? 0x1p-14 : 0x1p-126; }
 
 template <class T>
 bool is_same_value(T a, T b) {
@@ -60,14 +65,18 @@ LostValues lost_values(const NDArray& array, DType dtype, Underflow underflow) {
   LostValues lost;
   if (!can_lose_values(array.dtype(), dtype) || array.size() == 0) return lost;
   const bool may_round = is_floating(array.dtype()) && is_floating(dtype);
-  if (may_round && underflow == Underflow::is_rounding && array.size() > 1 && is_in_range(array, dtype))
-    return lost;
+  bool zero_is_loss = underflow != Underflow::is_rounding;
+  if (may_round && underflow != Underflow::is_loss && array.size() > 1) {
+    const double largest = largest_finite_size(array);
+    zero_is_loss = zero_is_loss && largest < least_normal(dtype);
+    if (!zero_is_loss && !overflows(largest, dtype)) return lost;
+  }
   const auto compare = [&]<class A, class B>(std::span<A> before, std::span<B> after) {
     for (std::size_t i = 0; i < before.size(); ++i) {
       const auto x = static_cast<ExactReal<A, B>>(before[i]);
       const auto y = static_cast<ExactReal<A, B>>(after[i]);
       if (is_same_value(x, y)) continue;
-      if (may_round && !std::isinf(y) && (y != 0 || underflow == Underflow::is_rounding)) continue;
+      if (may_round && !std::isinf(y) && (y != 0 || !zero_is_loss)) continue;
       if (lost.count++ > 0) continue;
       const std::string shown = may_round ? fmt::format("{:g}", static_cast<double>(x)) : fmt::to_string(before[i]);
       lost.first = fmt::format("{} would be {}", shown, after[i]);

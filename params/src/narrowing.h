@@ -51,7 +51,11 @@ struct LostValues {
   std::string describe(DType dtype) const;
 };
 
-enum class Underflow { is_rounding, is_loss };
+enum class Underflow {
+  is_rounding,
+  is_loss,
+  is_loss_if_all_are_tiny,  ///< If no finite value of the array would be a normal number.
+};
 
 /// Between floating dtypes, the values that overflow. Otherwise, all that change. It waits for the GPU only if the
 /// dtypes can lose values.

@@ -164,6 +164,18 @@ def test_convert_loses_values_only_by_force(ndrt, array, dtype, message):
         np.testing.assert_array_equal(np.load("m.npz")["w"], array.astype(dtype), strict=True)
 
 
+@pytest.mark.parametrize(("dtype", "least_normal"), [("float16", 2.0**-14), ("float32", 2.0**-126)])
+def test_convert_to_another_file_rounds_to_0_unless_the_whole_array_is_tiny(ndrt, dtype, least_normal):
+    line = f"convert m.npz out.npz --dtype {dtype}"
+    for values in ([1e-50, -least_normal], [0.0, np.inf], [least_normal / 2, 0]):
+        np.savez("m.npz", w=values)
+        ndrt(line)
+        np.testing.assert_array_equal(np.load("out.npz")["w"], np.array(values, dtype), strict=True)
+    for values in ([1e-50], [1e-50, 0.99 * least_normal, np.inf, np.nan], [1e-50, 1, 1e39]):
+        np.savez("m.npz", w=values)
+        refused_unless_forced(ndrt, line, "'w' has 1 value")
+
+
 def test_convert_leaves_out_members_metadata_and_foreign_entries_only_by_force(ndrt):
     members = {"w.npy": samples.npy(WEIGHT), "config.json": b"{}", "note.npy": samples.npy("text")}
     Path("m.npz").write_bytes(samples.archive(members))

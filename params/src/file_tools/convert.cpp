@@ -51,13 +51,15 @@ class Converter {
 
   Converted run(const Progress& progress) {
     const EntryBuffer buffer(file_, indices_);
+    // Nearly every model has a few weights that round to 0.
+    const Underflow underflow = replaces_source() ? Underflow::is_loss : Underflow::is_loss_if_all_are_tiny;
     Meter meter(progress);
     for (std::size_t i = 0; i < indices_.size(); ++i) meter.expect(outgoing_.entries[i], narrows(i) ? 2 : 1);
     for (std::size_t i = 0; i < indices_.size(); ++i) {
       if (!narrows(i)) continue;
       const NDArray array = buffer.load(indices_[i]);
       const DType dtype = outgoing_.entries[i].dtype;
-      if (const LostValues lost = lost_values(array, dtype, Underflow::is_loss); lost.count > 0)
+      if (const LostValues lost = lost_values(array, dtype, underflow); lost.count > 0)
         losses_.push_back(fmt::format("{} has {}", quote(file_.label(indices_[i])), lost.describe(dtype)));
       meter.advance(array.size());
     }
@@ -76,6 +78,11 @@ class Converter {
   bool replaces(const InputFile& input) const {
     std::error_code absent;
     return input.is_on_disk() && std::filesystem::equivalent(input.path(), out_, absent);
+  }
+
+  bool replaces_source() const {
+    return replaces(file_.input) ||
+           std::ranges::any_of(file_.shards, [&](const InputFile& shard) { return replaces(shard); });
   }
 
   Role role_of(std::size_t index) const {
@@ -168,8 +175,7 @@ class Converter {
     const bool can_have_tail = file_.format == FileFormat::mxnet || file_.format == FileFormat::npy;
     if (can_have_tail && (file_.is_followed_by_another() || (replaces(file_.input) && file_.input.remaining() > 0)))
       losses_.emplace_back("what follows the end of the file is left out");
-    const auto is_replaced = [&](const InputFile& shard) { return replaces(shard); };
-    if (file_.shards.size() > 1 && (replaces(file_.input) || std::ranges::any_of(file_.shards, is_replaced)))
+    if (file_.shards.size() > 1 && replaces_source())
       losses_.push_back(
           fmt::format("the model in shards is broken, since {} is a part of it", quote(out_.string())));
   }
