@@ -80,14 +80,19 @@ void for_each_update_table(const KernelCall& call, const Run& run) {
   for_each_table(rates.size(), entry_at, run);
 }
 
-template <UpdateRule kRule, class T, bool kHasMaster>
+template <UpdateRule kRule, class T, bool kHasMaster, bool kLacksEpsilon>
 struct UpdateElement {
   using Real = Compute<T>;
+
+  static constexpr Real kMostGradient = sizeof(Real) == 4 ? 0x1p63 : 0x1p511;
+  static constexpr Real kLeastRoot = 1 / kMostGradient;  ///< That of the least normal number.
+  static constexpr Real kLeastGradient = kLeastRoot * 1024;
 
   T* weights;
   const T* gradients;
   Real *masters, *means, *variances;
   Real rate, wd, keep, epsilon, rescale, limit, beta1, beta2, rest1, rest2;
+  Real most, least_divisor;  // The host's loop compares faster with these than with constants.
 
   NDRT_INLINE UpdateElement(const UpdateEntry& entry, const UpdateRates& rates, const UpdateConstants& constants)
       : weights(static_cast<T*>(entry.array.data)),
@@ -104,11 +109,24 @@ struct UpdateElement {
         beta1(constants.beta1),
         beta2(constants.beta2),
         rest1(1 - constants.beta1),
-        rest2(1 - constants.beta2) {}
+        rest2(1 - constants.beta2),
+        most(smaller(limit, Real{kMostGradient})),
+        least_divisor(larger(epsilon, Real{kLeastRoot})) {}
 
   /// NaN stays NaN.
-  NDRT_INLINE Real clip(Real x) const {
-    return math::select(x > limit, limit, math::select(x < -limit, -limit, x));
+  NDRT_INLINE static Real limited(Real x, Real bound) {
+    const Real raised = -bound > x ? -bound : x;
+    return bound < raised ? bound : raised;
+  }
+
+  NDRT_INLINE Real clip(Real x) const { return limited(x, limit); }
+
+  /// Adam's steps do not depend on the gradients' scale, but its variance must hold their squares. Tiny ones matter
+  /// only if no epsilon outweighs them. An infinite one becomes NaN, so that it is not hidden.
+  NDRT_INLINE Real squarable(Real x) const {
+    if constexpr (kLacksEpsilon)
+      x = (x != 0) & (std::abs(x) < kLeastGradient) ? std::copysign(kLeastGradient, x) : x;
+    return limited(x, most) + 0 * x;
   }
 
   NDRT_INLINE void operator()(std::int64_t i) const {
@@ -126,12 +144,12 @@ struct UpdateElement {
       means[i] = velocity;
       weight += velocity;
     } else {
-      const Real gradient = clip(scaled + wd * weight);
+      const Real gradient = squarable(clip(scaled + wd * weight));
       const Real mean = beta1 * means[i] + rest1 * gradient;
       const Real variance = beta2 * variances[i] + rest2 * gradient * gradient;
       means[i] = mean;
       variances[i] = variance;
-      weight = keep * weight - rate * mean / (std::sqrt(variance) + epsilon);
+      weight = keep * weight - rate * mean / larger(least_divisor, std::sqrt(variance) + epsilon);
     }
     if constexpr (kHasMaster) masters[i] = weight;
     if constexpr (kIsHalf<T>) {
@@ -147,13 +165,16 @@ struct UpdateChunk {
   UpdateConstants constants;
   const Decision* decisions;  ///< Null if the entries' rates hold.
 
-  template <class T>
+  template <class T, bool kLacksEpsilon = false>
   NDRT_INLINE void run(const UpdateEntry& entry, const UpdateRates& rates, const Chunk& chunk) const {
+    if constexpr (kRule == UpdateRule::adam && !kLacksEpsilon) {
+      if (static_cast<Compute<T>>(rates.epsilon) == 0) return run<T, true>(entry, rates, chunk);
+    }
     if constexpr (kIsHalf<T>) {
       if (entry.master != nullptr)
-        return for_each_element(chunk, UpdateElement<kRule, T, true>(entry, rates, constants));
+        return for_each_element(chunk, UpdateElement<kRule, T, true, kLacksEpsilon>(entry, rates, constants));
     }
-    for_each_element(chunk, UpdateElement<kRule, T, false>(entry, rates, constants));
+    for_each_element(chunk, UpdateElement<kRule, T, false, kLacksEpsilon>(entry, rates, constants));
   }
 
   NDRT_INLINE void operator()(const UpdateEntry& entry, const Chunk& chunk, std::int64_t) const {
@@ -193,20 +214,6 @@ NDRT_INLINE double square_at(const NormEntry& entry, std::int64_t i) {
   const auto x = convert<double>(static_cast<const T*>(entry.array.data)[i]);
   return x * x;
 }
-
-/// Where global_norm puts its results.
-struct NormOutputs {
-  explicit NormOutputs(const KernelCall& call)
-      : rounded(call.output(0).data<float>()), exact(call.output(1).data<double>()) {}
-
-  NDRT_INLINE void write(double sum_of_squares) const {
-    *exact = std::sqrt(sum_of_squares);
-    *rounded = static_cast<float>(*exact);
-  }
-
-  float* rounded;
-  double* exact;
-};
 
 struct NormLimit {
   double max_norm = 0;

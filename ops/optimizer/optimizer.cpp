@@ -66,7 +66,6 @@ struct SumChunk {
 void infer_global_norm(Inference& call) {
   std::int64_t chunks = 0;
   for (std::size_t i = 0; i < call.num_inputs(); ++i) chunks += ceil_div(call.input(i).size(), kChunkSize);
-  call.output({}, DType::float32);
   call.output({}, DType::float64);
   call.set_plan(chunks);
   call.workspace(chunks * static_cast<std::int64_t>(sizeof(double)));
@@ -75,7 +74,7 @@ void infer_global_norm(Inference& call) {
 void global_norm_on_cpu(const KernelCall& call) {
   auto* const sums = reinterpret_cast<double*>(call.workspace().data());
   for_each_norm_table(call, 0, [&](const auto& table) { for_each_chunk_on_cpu(table, SumChunk{sums}); });
-  NormOutputs(call).write(std::accumulate(sums, sums + call.plan(), 0.0));
+  *call.output().data<double>() = std::sqrt(std::accumulate(sums, sums + call.plan(), 0.0));
 }
 
 constexpr OpDef kGlobalNorm = {
@@ -112,10 +111,7 @@ void update_weights(Arrays arrays, const Update& update) {
   call_op(kUpdate, arrays, update);
 }
 
-GlobalNorm global_norm(Arrays arrays) {
-  std::vector<NDArray> results = call_op_all(kGlobalNorm, arrays);
-  return {std::move(results[0]), std::move(results[1])};
-}
+NDArray global_norm(Arrays arrays) { return call_op(kGlobalNorm, arrays); }
 
 void limit_norm(Arrays arrays, const NDArray& norm, double max_norm) {
   std::vector<NDArray> inputs(arrays.size() + 1);

@@ -44,11 +44,11 @@ struct SumChunk {
 constexpr int kFinishThreads = 1024;
 
 __global__ void __launch_bounds__(kFinishThreads)
-    finish_norm_kernel(const double* sums, std::int64_t count, NormOutputs outputs) {
+    finish_norm_kernel(const double* sums, std::int64_t count, double* norm) {
   double sum = 0;
   for (std::int64_t i = threadIdx.x; i < count; i += kFinishThreads) sum += sums[i];
   sum = combine_in_row(sum, 0.0, Plus{});
-  if (threadIdx.x == 0) outputs.write(sum);
+  if (threadIdx.x == 0) *norm = std::sqrt(sum);
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ void update_on_gpu(const KernelCall& call) {
 void global_norm_on_gpu(const KernelCall& call) {
   auto* const sums = reinterpret_cast<double*>(call.workspace().data());
   for_each_norm_table(call, 0, [&](const auto& table) { for_each_chunk_on_gpu(call, table, SumChunk{sums}); });
-  launch(finish_norm_kernel, {1, kFinishThreads}, call.stream(), sums, call.plan(), NormOutputs(call));
+  launch(finish_norm_kernel, {1, kFinishThreads}, call.stream(), sums, call.plan(), call.output().data<double>());
 }
 
 void limit_norm_on_gpu(const KernelCall& call) {

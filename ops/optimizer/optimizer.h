@@ -88,13 +88,8 @@ struct Update {
 /// What decide_rates gave may follow them, and then takes the place of `update.rates`.
 void update_weights(Arrays arrays, const Update& update);
 
-struct GlobalNorm {
-  NDArray rounded;  ///< float32.
-  NDArray exact;    ///< float64.
-};
-
-/// Of the elements of some floating arrays on one context, none of them float64.
-GlobalNorm global_norm(Arrays arrays);
+/// Of the elements of some floating arrays on one context, none of them float64. The result is float64.
+NDArray global_norm(Arrays arrays);
 
 /// Scales arrays, which must not overlap, by what brings `norm`, a float64, down to `max_norm`. If it is not
 /// finite, or is small enough, nothing changes.

@@ -132,6 +132,33 @@ def test_master_weights_keep_small_updates_and_follow_set_data(ctx, dtype, capfd
     assert descend(trainer, p) == pytest.approx(0.5 - 100 * 2**-13, abs=2**-10)
 
 
+def adam_steps(ctx, dtype, gradients, **options):
+    """How far each step moves the weights, in units of the learning rate."""
+    (p,) = make_parameters([np.shape(gradients[0])], ctx, dtype)
+    trainer = gluon.Trainer([p], "adam", {"learning_rate": 1, **options})
+    steps = []
+    for gradient in gradients:
+        p.set_data(np.zeros(p.shape))
+        give_gradients([p], [gradient])
+        trainer.step(1)
+        steps.append(-values(p.data()))
+    return np.array(steps)
+
+
+@pytest.mark.parametrize(("dtype", "huge", "tiny"), [("float32", 1e37, 1e-30), ("float64", 1e300, 1e-300)])
+def test_adam_steps_by_its_rate_whatever_the_scale_of_a_steady_gradient(ctx, dtype, huge, tiny):
+    steps = adam_steps(ctx, dtype, [[huge, -huge, tiny, -tiny, 0]] * 20, epsilon=0)
+    np.testing.assert_allclose(steps, [[1, -1, 1, -1, 0]] * 20, rtol=1e-5)
+    np.testing.assert_allclose(adam_steps(ctx, dtype, [[huge, tiny]]), [[1, tiny / 1e-8 * 0.001**0.5]], rtol=1e-5)
+
+
+def test_adam_follows_float64_after_a_gradient_whose_square_overflows(ctx):
+    gradients = [[1, 1e18], [1e30, -3e18]] + [[1, 1]] * 10
+    np.testing.assert_allclose(*(adam_steps(ctx, dtype, gradients) for dtype in ("float32", "float64")), rtol=1e-5)
+    assert adam_steps(ctx, "float32", [[1e30]] + [[-1]] * 150, beta1=0.5, beta2=0.5)[-1] == pytest.approx(-1, rel=1e-5)
+    assert np.isnan(adam_steps(ctx, "float32", [[np.inf, np.nan]])).all()
+
+
 def test_clip_gradient_does_not_hide_a_nan(ctx):
     (p,) = make_parameters([(3,)], ctx)
     p.set_data([0, 0, 0])
@@ -151,11 +178,18 @@ def test_clipping_takes_views_half_types_empty_arrays_and_the_host(ctx):
     before = [values(array) for array in arrays]
     expected = math.sqrt(sum((x**2).sum() for x in before))
     norm = gluon.utils.clip_global_norm(arrays, 10, check_isfinite=False)
-    assert (norm.context, norm.shape, norm.dtype) == (ctx, (), np.float32)
+    assert (norm.context, norm.shape, norm.dtype) == (ctx, (), np.float64)
     assert float(norm) == pytest.approx(expected)
     for array, start in zip(arrays, before, strict=True):
         np.testing.assert_allclose(values(array), start * 10 / expected, rtol=1e-3)
     np.testing.assert_array_equal(values(base)[:, 0], [0, 4, 8])
+
+
+@pytest.mark.filterwarnings("error")
+def test_clipping_returns_a_norm_that_is_beyond_float32(ctx):
+    x = mx.nd.full(16, 2.0**127, ctx)
+    assert gluon.utils.clip_global_norm([x], 4) == 2.0**129
+    np.testing.assert_allclose(values(x), 1, rtol=1e-6)
 
 
 def test_clipping_leaves_a_small_or_infinite_norm_alone(ctx):

@@ -28,26 +28,19 @@ NDArray clip_global_norm(Arrays arrays, double max_norm) {
     (found == by_context.end() ? by_context.emplace_back() : *found).push_back(array);
   }
   std::vector<NDArray> parts;
-  detail::GlobalNorm total;
   for (std::vector<NDArray> group : by_context) {
     // global_norm's sum of squares is a plain double, which those of float64 arrays may not fit.
     const auto wide =
         std::ranges::stable_partition(group, [](const NDArray& x) { return x.dtype() != DType::float64; });
     for (const NDArray& array : wide) parts.push_back(norm(array.detach()));
     group.erase(wide.begin(), wide.end());
-    if (group.empty()) continue;
-    total = detail::global_norm(group);
-    parts.push_back(total.exact);
+    if (!group.empty()) parts.push_back(detail::global_norm(group));
   }
-  if (const bool has_float64 = std::ranges::count(arrays, DType::float64, &NDArray::dtype) > 0;
-      has_float64 || parts.size() > 1) {
-    for (NDArray& part : parts) part = part.as_in_context(arrays[0].context());
-    total.exact = norm(stack(parts));
-    total.rounded = total.exact.astype(has_float64 ? DType::float64 : DType::float32);
-  }
+  for (NDArray& part : parts) part = part.as_in_context(arrays[0].context());
+  NDArray total = parts.size() == 1 ? parts[0] : norm(stack(parts));
   for (const std::vector<NDArray>& group : by_context)
-    detail::limit_norm(group, total.exact.as_in_context(group[0].context()), max_norm);
-  return total.rounded;
+    detail::limit_norm(group, total.as_in_context(group[0].context()), max_norm);
+  return total;
 }
 
 }  // namespace ndrt::inline v1::gluon

@@ -68,8 +68,8 @@ class NDRT_API Trainer {
 };
 
 /// Scales floating arrays in place so that the norm of all their elements is at most `max_norm`. Returns the norm
-/// that they had, 0-d and on the context of the first, and never waits for it. If it is not finite, they stay as
-/// they are.
+/// that they had, as a 0-d float64 on the context of the first, and never waits for it. If it is not finite, they
+/// stay as they are.
 NDRT_API NDArray clip_global_norm(Arrays arrays, double max_norm);
 
 struct SplitDataOptions {
