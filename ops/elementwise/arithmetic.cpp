@@ -157,27 +157,31 @@ constexpr OpDef kMod = formula_op<Mod>(
      .doc = "The remainder of lhs / rhs, with the sign of rhs. For a divisor of 0 it is NaN, or 0 for integers.",
      .gradient = mod_gradient});
 
+constexpr OpDef kShareOfMaximum = constant_op<ShareOfMaximum>({.name = "backward"});
+
 /// Two arrays share a tie, as the elements of `max` do. Against a number, the array gets all of it, as in `clip`.
-template <NDArray (*WinsOrTies)(const Operand&, const Operand&, const NDArray&)>
+template <bool Highest>
 void choice_gradient(Backward& call) {
   const NDArray& grad = call.output_grad();
   const bool has_number = view_of(call.input(0)).is_number() || view_of(call.input(1)).is_number();
-  const NDArray share = has_number ? grad : select_where(call.input(0) == call.input(1), grad / 2, grad);
   for (const std::size_t i : {0, 1}) {
-    if (call.needs_grad(i))
-      call.set_grad(i, select_where(WinsOrTies(call.input(i), call.input(1 - i), {}), share, 0));
+    if (!call.needs_grad(i)) continue;
+    const NDArray& above = call.input(Highest ? i : 1 - i);
+    const NDArray& below = call.input(Highest ? 1 - i : i);
+    call.set_grad(i, has_number ? select_where(above >= below, grad, 0)
+                                : weigh(grad, call_op(kShareOfMaximum, {above, below})));
   }
 }
 
 constexpr OpDef kMaximum = formula_op<Maximum>(Saves::inputs, {.name = "maximum",
                                                                .aliases = {"broadcast_maximum", "_maximum"},
                                                                .doc = "The larger operand, or NaN if either is.",
-                                                               .gradient = choice_gradient<greater_equal>});
+                                                               .gradient = choice_gradient<true>});
 
 constexpr OpDef kMinimum = formula_op<Minimum>(Saves::inputs, {.name = "minimum",
                                                                .aliases = {"broadcast_minimum", "_minimum"},
                                                                .doc = "The smaller operand, or NaN if either is.",
-                                                               .gradient = choice_gradient<less_equal>});
+                                                               .gradient = choice_gradient<false>});
 
 }  // namespace
 

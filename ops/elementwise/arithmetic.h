@@ -117,7 +117,18 @@ struct Minimum : Formula<2, Domain::any> {
   }
 };
 
-#define NDRT_ARITHMETIC_FORMULAS(X) \
-  X(Add) X(Subtract) X(Multiply) X(Divide) X(FloorDivide) X(Weigh) X(Negative) X(Power) X(Mod) X(Maximum) X(Minimum)
+/// The slope of Maximum in its first argument, which shares a tie with the second.
+struct ShareOfMaximum : Formula<2, Domain::real> {
+  template <class T>
+  NDRT_INLINE T operator()(T a, T b) const {
+    return math::select(a > b, T{1}, math::select(a == b, T{0.5}, T{0}));
+  }
+};
+
+#define NDRT_ARITHMETIC_FORMULAS(X)                                                               \
+  X(Add)                                                                                          \
+  X(Subtract)                                                                                     \
+  X(Multiply) X(Divide) X(FloorDivide) X(Weigh) X(Negative) X(Power) X(Mod) X(Maximum) X(Minimum) \
+      X(ShareOfMaximum)
 
 }  // namespace ndrt::inline v1::detail

@@ -34,15 +34,11 @@ class CpuReduction {
     parts_ = std::max<std::int64_t>(parts_, 1);
     part_length_ = ceil_div(reduced_.count, parts_);
     parallel_for(strips * parts_, grain_for(part_length_ * width_), [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t task = begin; task < end; ++task) run_task(task % strips, task / strips);
+      watched([&] {
+        for (std::int64_t task = begin; task < end; ++task) run_task(task % strips, task / strips);
+      });
     });
-    for (std::int64_t output = 0; parts_ > 1 && output < kept_.size; ++output) {
-      State total = partials_[output];
-      for (std::int64_t part = 1; part < parts_; ++part) {
-        total = reducer_.combine(total, partials_[part * kept_.size + output]);
-      }
-      reducer_.finish(out() + kept_.locate(output)[ReductionPlan::kOutput], total, reduced_.count);
-    }
+    if (parts_ > 1) watched([&] { join_parts(); });
   }
 
  private:
@@ -58,6 +54,26 @@ class CpuReduction {
   static constexpr std::int64_t kEnoughTasks = 64;
 
   auto* out() const { return reinterpret_cast<typename Reducer::Out*>(kept_.data[ReductionPlan::kOutput]); }
+
+  /// A reducer may wrap each thread's share of the work.
+  template <class Work>
+  void watched(const Work& work) const {
+    if constexpr (requires { reducer_.watch(work); }) {
+      reducer_.watch(work);
+    } else {
+      work();
+    }
+  }
+
+  void join_parts() const {
+    for (std::int64_t output = 0; output < kept_.size; ++output) {
+      State total = partials_[output];
+      for (std::int64_t part = 1; part < parts_; ++part) {
+        total = reducer_.combine(total, partials_[part * kept_.size + output]);
+      }
+      reducer_.finish(out() + kept_.locate(output)[ReductionPlan::kOutput], total, reduced_.count);
+    }
+  }
 
   State fold(const State& state, Stored element, std::int64_t index) const {
     return reducer_.combine(state, reducer_.lift(static_cast<Compute<In>>(element), index));

@@ -1,5 +1,6 @@
 #include "ops/engine/on_gpu.cuh"
 #include "ops/reduce/cumsum.h"
+#include "ops/reduce/deviations.h"
 #include "ops/reduce/moments.h"
 
 namespace ndrt::inline v1::detail {
@@ -13,6 +14,8 @@ void run_reducer_on_gpu(const KernelCall& call) {
 NDRT_REDUCERS(NDRT_COMPILE_FOR_GPU)
 
 void run_describe_on_gpu(const KernelCall& call) { run_describe<OnGpu>(call); }
+void run_unrounded_mean_on_gpu(const KernelCall& call) { run_unrounded_mean<OnGpu>(call); }
+void run_half_deviation_on_gpu(const KernelCall& call) { run_half_deviation<OnGpu>(call); }
 void run_cumsum_on_gpu(const KernelCall& call) { run_cumsum<OnGpu>(call); }
 
 }  // namespace ndrt::inline v1::detail

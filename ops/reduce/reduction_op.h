@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cfenv>
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
@@ -47,12 +48,37 @@ struct PlainFirst {
     }
   };
 
+  /// A product can come back into range with its digits lost, so only the CPU's flags tell that it never left.
+  template <class T>
+  struct PlainProduct : Reducer<T, T> {
+    using State = double;
+
+    std::atomic<bool>* is_trusted;
+
+    double identity() const { return 1; }
+    double lift(double x, std::int64_t) const { return x; }
+    double combine(double a, double b) const { return a * b; }
+    void finish(T* out, double total, std::int64_t) const { *out = convert<T>(total); }
+
+    template <class Work>
+    void watch(const Work& work) const {
+      constexpr int kOutOfRange = FE_OVERFLOW | FE_UNDERFLOW;
+      if (std::fetestexcept(kOutOfRange) != 0) std::feclearexcept(kOutOfRange);
+      work();
+      if (std::fetestexcept(kOutOfRange) != 0) is_trusted->store(false, std::memory_order_relaxed);
+    }
+  };
+
   template <class Chosen>
   static void reduce(const KernelCall& call, const Chosen& reducer, const ReductionPlan& plan,
                      std::span<std::byte> workspace) {
     if constexpr (requires { Chosen::State::can_trust(0.0); }) {
       std::atomic<bool> is_trusted = true;
       OnCpu::reduce(call, Plain<Chosen>{{}, reducer, &is_trusted}, plan, workspace);
+      if (is_trusted) return;
+    } else if constexpr (std::is_same_v<typename Chosen::State, WideProduct>) {
+      std::atomic<bool> is_trusted = true;
+      OnCpu::reduce(call, PlainProduct<typename Chosen::In>{{}, &is_trusted}, plan, workspace);
       if (is_trusted) return;
     }
     OnCpu::reduce(call, reducer, plan, workspace);

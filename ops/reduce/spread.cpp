@@ -8,6 +8,7 @@
 
 #include "ops/copy/conversions.h"
 #include "ops/elementwise/logic.h"
+#include "ops/reduce/deviations.h"
 #include "ops/reduce/reduction_op.h"
 #include "runtime/src/fail.h"
 
@@ -28,11 +29,46 @@ void euclidean_gradient(Backward& call) {
 /// The gradient is that of the default rule. Ops that pass another have their own.
 constexpr OpDef kSquares = reduction_op<Squares>({.name = "norm", .gradient = euclidean_gradient}, true);
 
-/// Half of each element's distance from the mean, since all of it may not fit.
+void sum_of_squares_gradient(Backward& call) {
+  const auto& options = call.options<SquaresOptions>();
+  const NDArray slopes = call.output_grad() * (2 / options.rule.divisor);
+  call.set_grad(0, weigh(call.input(0), spread(slopes, call.input_shape(0), options)));
+}
+
+constexpr OpDef kSumOfSquares =
+    reduction_op<Squares>({.name = "sum_of_squares", .gradient = sum_of_squares_gradient}, true);
+
+void infer_unrounded_mean(Inference& call) {
+  call.output(reduced_shape(call.input(0).shape(), call.options<AxesOptions>(), true), DType::float64);
+  call.workspace(reduction_workspace(call.input(0).size(), sizeof(double)));
+}
+
+constexpr OpDef kUnroundedMean = {
+    .name = "mean",
+    .inputs = {{.name = "data"}},
+    .options = describe_options<AxesOptions>(),
+    .infer = infer_unrounded_mean,
+    .cpu = run_unrounded_mean<OnCpu>,
+    .gpu = NDRT_IF_CUDA(run_unrounded_mean_on_gpu),
+    .constant = true,
+};
+
+constexpr OpDef kHalfDeviation = {
+    .name = "subtract",
+    .inputs = {{.name = "data"}, {.name = "centre"}},
+    .infer = [](Inference& call) { call.output(call.input(0).shape(), call.input(0).dtype()); },
+    .cpu = run_half_deviation<OnCpu>,
+    .gpu = NDRT_IF_CUDA(run_half_deviation_on_gpu),
+    .constant = true,
+};
+
+/// Half of each element's distance from the mean, since all of it may not fit. `x` is float32 or float64.
 NDArray half_deviations(const NDArray& x, const AxesOptions& options) {
-  NDArray deviations = x * 0.5;
-  // The second round takes away the rounding error of the first mean, which may be larger than the spread.
-  for (int round = 0; round < 2; ++round) deviations -= mean(deviations, options.axis, {true, options.exclude});
+  if (x.dtype() == DType::float32) return call_op(kHalfDeviation, {x, call_op(kUnroundedMean, {x}, options)});
+  const auto centre = [&](const NDArray& values) { return mean(values, options.axis, {true, options.exclude}); };
+  NDArray deviations = call_op(kHalfDeviation, {x, centre(x)});
+  // This takes away the rounding error of the first mean, which may be larger than the spread.
+  deviations -= centre(deviations);
   return deviations;
 }
 
@@ -143,6 +179,12 @@ constexpr OpDef kNorm = {
 
 NDArray normalize(const NDArray& x, const Axes& axes, double eps, bool centred) {
   return call_op_all(kNormalize, {x}, NormalizeOptions{{axes, true}, eps, centred})[0];
+}
+
+NDArray mean_square_per_index(const NDArray& x, std::int64_t axis, double factor) {
+  const AxesOptions others{.axis = axis, .exclude = true};
+  const auto count = static_cast<double>(reduced_count(x.shape(), others));
+  return call_op(kSumOfSquares, {x}, SquaresOptions{others, {.divisor = count / factor, .root = false}});
 }
 
 OpList spread_ops() { return {&kVariance, &kNorm}; }

@@ -8,4 +8,7 @@ namespace ndrt::inline v1::detail {
 /// its mean is taken from it first. Nothing overflows or underflows on the way.
 NDArray normalize(const NDArray& x, const Axes& axes, double eps, bool centred);
 
+/// `factor`, which is positive, times the mean of the squares over all axes but one. No square overflows.
+NDArray mean_square_per_index(const NDArray& x, std::int64_t axis, double factor);
+
 }  // namespace ndrt::inline v1::detail

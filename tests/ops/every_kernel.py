@@ -78,6 +78,9 @@ def formulas():
     def choose(make, dtype, layout):
         return [nd.where(*(make.draw(MATRIX, each, layout) for each in ("bool", dtype, dtype)))]
 
+    def share(make, dtype, layout):
+        return with_gradients(make, nd.maximum, *(make.draw(MATRIX, dtype, layout) for _ in range(2)))
+
     for ops, dtypes, arity in [
         ("ceil floor isfinite isnan rint round trunc", FLOATS, 1),
         ("negative sign", NUMBERS, 1),
@@ -89,6 +92,7 @@ def formulas():
     ]:
         yield from variants(compute, ops.split(), dtypes, LAYOUTS, [arity])
     yield from variants(choose, COMPUTED, LAYOUTS)
+    yield from variants(share, FLOATS, LAYOUTS)
 
 
 def copies():
@@ -118,6 +122,9 @@ def reductions():
     def multiply(make, dtype):
         return [nd.prod(make.of(make.random.choice([-1, 1], (8, LONG)), dtype), axis=1)]
 
+    def centre(make, dtype, layout):
+        return [nd.var(make.draw(MATRIX, dtype, layout), axis=1)]
+
     def describe(make, dtype):
         params = gluon.ParameterDict()
         weight = params.get("weight", shape=(LONG,), dtype=dtype)
@@ -126,6 +133,8 @@ def reductions():
 
     yield from variants(reduce, ["sum", "mean", "max", "min", "argmax", "argmin"], COMPUTED)
     yield from variants(reduce, ["norm", "logsumexp"], FLOATS)
+    yield from variants(reduce, ["var"], ["float32"])
+    yield from variants(centre, ["float32", "float64"], LAYOUTS)
     yield from variants(reduce, ["any", "all"], ["bool"])
     yield from variants(multiply, COMPUTED)
     yield from variants(describe, FLOATS)
@@ -224,7 +233,7 @@ def optimizers():
         loss.backward()
         norm = gluon.utils.clip_global_norm([weight.grad()], 100, check_isfinite=False)
         gluon.Trainer([weight], name, {"learning_rate": 0.5, **options}).step(1)
-        return [weight.data(), norm]
+        return [weight.data(), norm.astype("float32")]
 
     yield from variants(compute, ["sgd"], [{}, {"momentum": 0.9}])
     yield from variants(compute, ["adam"], [{}], [False, True])

@@ -79,6 +79,17 @@ def test_sums_and_products_may_pass_beyond_the_range(ctx, dtype):
     assert_close(with_gradient(nd.prod, nd.array([4 / most, -8 / most], ctx, dtype))[1] * most, [-8, 4], "float32")
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("rows", [25, 25_000])
+def test_a_product_keeps_its_digits_through_the_subnormal_numbers(ctx, dtype, rows):
+    # The running product of each column comes down to 2**-1070, where a float64 has four bits, and goes back up.
+    x = np.ones((rows, 8))
+    x[:21] = np.array([1.1] + [2.0**-107] * 10 + [2.0**107] * 10)[:, None]
+    assert_close(nd.array(x, ctx, dtype).prod(0).asnumpy(), [1.1] * 8, dtype)
+    x[-1] = 0
+    assert nd.array(x, ctx, dtype).prod().item() == 0
+
+
 def test_a_slope_may_overflow_where_the_gradient_does_not(ctx):
     head = nd.array([2.0**-100], ctx)
     assert with_gradient(nd.rsqrt, nd.array([2.0**-100], ctx), head)[1] == [-(2.0**49)]
@@ -99,6 +110,18 @@ def test_a_mean_of_squares_may_fit_where_a_square_does_not(ctx, dtype, size):
     assert (variance, gradient[0]) == (size / 16 * size, size / 16)
     loss, gradient = with_gradient(lambda pred: gluon.loss.L2Loss()(pred[None], nd.zeros_like(pred)), x)
     assert (loss, gradient[0]) == (size / 32 * size, size / 32)
+
+
+@pytest.mark.parametrize("weight", [3, -3])
+@pytest.mark.parametrize("sample_weight", [None, 2, [1, 0, 5]])
+def test_the_l2_loss_and_its_gradient_with_each_kind_of_weight(ctx, weight, sample_weight):
+    gaps = np.arange(-2.0, 4).reshape(2, 3)
+    given = None if sample_weight is None else nd.array(sample_weight, ctx)
+    loss = gluon.loss.L2Loss(weight, batch_axis=1)
+    found, gradient = with_gradient(lambda x: loss(x, nd.ones_like(x), given), nd.array(gaps + 1, ctx))
+    factors = weight * np.array(sample_weight or 1)
+    assert_close(found, (factors * gaps**2 / 2).mean(0), "float32")
+    assert_close(gradient, factors * gaps / 2, "float32")
 
 
 def test_the_l2_loss_of_halves_and_of_integers(ctx):

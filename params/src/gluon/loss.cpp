@@ -7,6 +7,7 @@
 
 #include "ops/copy/conversions.h"
 #include "ops/indexing/gather.h"
+#include "ops/reduce/spread.h"
 #include "ops/views/reshape.h"
 #include "params/src/gluon/block_state.h"
 #include "runtime/src/fail.h"
@@ -43,7 +44,7 @@ std::string Loss::describe() const {
 }
 
 NDArray Loss::weighted(const NDArray& loss, const NDArray& sample_weight, double factor) const {
-  factor *= weight_.value_or(1);
+  factor *= weight();
   NDArray result = factor == 1 ? loss : weigh(loss, factor);
   if (sample_weight.defined()) result = weigh(result, sample_weight);
   // Weights of (N,) on losses of (N, 1) would give every sample the mean of the weights.
@@ -59,11 +60,17 @@ NDArray Loss::mean_per_sample(const NDArray& loss) const { return mean(loss, bat
 NDArray L2Loss::operator()(const NDArray& pred, const NDArray& label, const NDArray& sample_weight) const {
   const DType dtype = result_dtype(pred, label, sample_weight);
   const NDArray gaps =
-      with_dtype(shaped_like(*this, label, pred), widened(dtype)) - with_dtype(pred, widened(dtype));
+      with_dtype(pred, widened(dtype)) - with_dtype(shaped_like(*this, label, pred), widened(dtype));
+  if (!sample_weight.defined() && weight() > 0)
+    return with_dtype(detail::mean_square_per_index(gaps, batch_axis(), 0.5 * weight()), dtype);
   // A square may overflow where the mean does not, so one factor is weighted and divided by the count first.
   const std::int64_t samples = gaps.shape()[detail::normalize_axis(batch_axis(), gaps.ndim())];
-  const double share = static_cast<double>(samples) / static_cast<double>(gaps.size());
-  const NDArray terms = weigh(weighted(gaps, sample_weight, 0.5 * share), gaps);
+  const double share = 0.5 * static_cast<double>(samples) / static_cast<double>(gaps.size());
+  // There are usually fewer weights than gaps to multiply by it.
+  const NDArray scaled = sample_weight.defined() && sample_weight.ndim() > 0
+                             ? weighted(gaps, with_dtype(sample_weight, gaps.dtype()) * share)
+                             : weighted(gaps, sample_weight, share);
+  const NDArray terms = weigh(scaled, gaps);
   return with_dtype(sum(terms, batch_axis(), {.exclude = true}), dtype);
 }
 

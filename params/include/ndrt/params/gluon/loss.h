@@ -17,6 +17,7 @@ class NDRT_API Loss : public Block {
 
  protected:
   std::int64_t batch_axis() const { return batch_axis_; }
+  double weight() const { return weight_.value_or(1); }
   /// `loss` times `factor` and both weights. `sample_weight` must broadcast to it.
   NDArray weighted(const NDArray& loss, const NDArray& sample_weight, double factor = 1) const;
   NDArray mean_per_sample(const NDArray& loss) const;
