@@ -133,7 +133,7 @@ void NDArray::copyto(const NDArray& destination) const {
   }
   // Straight into the destination: a second copy there might not fit.
   detail::check_writable(destination);
-  detail::check_write_while_recording(destination, detail::should_record(detail::kCopyTo, {*this}));
+  detail::check_write_while_recording(destination, detail::should_record(detail::kCopyTo, Arrays(this, 1)));
   const NDArray source = dtype() == destination.dtype() ? *this : detail::checked_cast(*this, destination.dtype());
   ++detail::storage_of(destination).version;
   detail::transfer(destination, source);

@@ -89,7 +89,8 @@ class Dispatch {
     } else if (options_ != nullptr && options.type != op.options.type) {
       OpCall::check_options_type(op, *options.type);
     }
-    recorded_ = should_record(op, inputs);
+    for (const NDArray& input : inputs) has_history_ |= input.defined() && ArrayImpl::of(input).autograd != nullptr;
+    recorded_ = has_history_ && should_record(op, inputs);
     for (const NDArray& destination : out_) check_destination(destination);
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (!is_mutated(i)) continue;
@@ -160,7 +161,7 @@ class Dispatch {
     deliver(inference, outputs);
     if (recorded_) record(op_, inputs_, options_, {outputs.begin(), outputs.size()}, inference.visible_outputs_);
     outputs.resize(inference.visible_outputs_);
-    if (!recorded_ && out_.empty()) record_blocked(op_, inputs_, {outputs.begin(), outputs.size()});
+    if (has_history_ && !recorded_ && out_.empty()) record_blocked(op_, inputs_, {outputs.begin(), outputs.size()});
   }
 
  private:
@@ -366,6 +367,7 @@ class Dispatch {
   ArraySpan inputs_;
   const void* options_;
   ArraySpan out_;
+  bool has_history_ = false;  ///< Some input has. Most small calls need no more of autograd than this.
   bool recorded_ = false;
   bool mutates_ = false;
   std::shared_ptr<void> default_options_;

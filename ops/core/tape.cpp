@@ -145,7 +145,7 @@ void check_write_while_recording(const NDArray& destination, bool sources_are_re
   }
 }
 
-void refuse_if_recorded(const NDArray& array, const std::string& what) {
+void refuse_if_recorded(const NDArray& array, std::string_view what) {
   if (!recording || !array.defined() || history_of(array) == nullptr) return;
   fail(ErrorKind::state,
        "an array that autograd tracks cannot become {} while recording, since its gradient would be lost; compute "

@@ -91,6 +91,6 @@ void record_blocked(const OpDef& op, Arrays inputs, Arrays outputs);
 void check_write_while_recording(const NDArray& destination, bool sources_are_recorded);
 
 /// Throws if this thread is recording and `array` is tracked, since `what` it is to become keeps no history.
-NDRT_API void refuse_if_recorded(const NDArray& array, const std::string& what);
+NDRT_API void refuse_if_recorded(const NDArray& array, std::string_view what);
 
 }  // namespace ndrt::inline v1::detail

@@ -125,10 +125,9 @@ struct ShareOfMaximum : Formula<2, Domain::real> {
   }
 };
 
-#define NDRT_ARITHMETIC_FORMULAS(X)                                                               \
-  X(Add)                                                                                          \
-  X(Subtract)                                                                                     \
-  X(Multiply) X(Divide) X(FloorDivide) X(Weigh) X(Negative) X(Power) X(Mod) X(Maximum) X(Minimum) \
-      X(ShareOfMaximum)
+#define NDRT_ARITHMETIC_FORMULAS(X) \
+  X(Add)                            \
+  X(Subtract)                       \
+  X(Multiply) X(Divide) X(FloorDivide) X(Weigh) X(Negative) X(Power) X(Mod) X(Maximum) X(Minimum) X(ShareOfMaximum)
 
 }  // namespace ndrt::inline v1::detail

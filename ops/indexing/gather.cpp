@@ -127,6 +127,7 @@ void along_axis_gradient(Backward& call) {
   const std::int64_t size = checked_size(call.input_shape(0));
   const NDArray positions =
       reshape_exactly(arange(static_cast<double>(size), grad.context(), DType::int64), call.input_shape(0));
+  inherit_checks(positions, grad);  // Or a bad index would count as a second error.
   const NDArray sources = take_along_axis(positions, call.input(1), static_cast<int>(options.axis), options.mode);
   call.set_grad(
       0, reshape_exactly(scatter_onto_zeros({size}, sources, grad, 0, IndexMode::raise), call.input_shape(0)));

@@ -41,7 +41,7 @@ struct ScatteredElement {
 template <class Device>
 void scatter_sorted(const KernelCall& call, const Scatter& scatter, const std::int64_t* starts,
                     const std::int64_t* entries) {
-  visit_dtype(call.output().dtype(), [&]<class T>(T) {
+  visit_domain<Domain::numeric>(call.output().dtype(), [&]<class T>(T) {
     const T* base = call.has_input(2) ? call.input(2).data<T>() : nullptr;
     Device::for_each(
         call, call.output().size(),

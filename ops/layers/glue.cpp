@@ -22,7 +22,8 @@ std::vector<NDArray> add_n_forward(const Forward& call) {
   if (call.num_inputs() == 1) return {call.input(0).copy()};
   NDArray total = call.num_inputs() == 2 ? call.input(0) : widened(call.input(0));
   DType dtype = call.input(0).dtype();
-  for (const NDArray& term : call.inputs().subspan(1)) {
+  for (std::size_t i = 1; i < call.num_inputs(); ++i) {
+    const NDArray& term = call.input(i);
     if (term.shape() != total.shape()) {
       fail(ErrorKind::value, "expected arrays of one shape, got {} and {}", total.shape(), term.shape());
     }

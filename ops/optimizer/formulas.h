@@ -121,6 +121,9 @@ struct UpdateElement {
 
   NDRT_INLINE Real clip(Real x) const { return limited(x, limit); }
 
+  /// Without decay, a weight of -inf, as in a mask, must not make NaN.
+  NDRT_INLINE Real decay_of(Real weight) const { return wd * math::select(wd == 0, Real{0}, weight); }
+
   /// Adam's steps do not depend on the gradients' scale, but its variance must hold their squares. Tiny ones matter
   /// only if no epsilon outweighs them. An infinite one becomes NaN, so that it is not hidden.
   NDRT_INLINE Real squarable(Real x) const {
@@ -138,13 +141,13 @@ struct UpdateElement {
     }
     const Real scaled = rescale * static_cast<Real>(gradients[i]);
     if constexpr (kRule == UpdateRule::sgd) {
-      weight -= rate * (clip(scaled) + wd * weight);
+      weight -= rate * (clip(scaled) + decay_of(weight));
     } else if constexpr (kRule == UpdateRule::sgd_with_momentum) {
-      const Real velocity = beta1 * means[i] - rate * (clip(scaled) + wd * weight);
+      const Real velocity = beta1 * means[i] - rate * (clip(scaled) + decay_of(weight));
       means[i] = velocity;
       weight += velocity;
     } else {
-      const Real gradient = squarable(clip(scaled + wd * weight));
+      const Real gradient = squarable(clip(scaled + decay_of(weight)));
       const Real mean = beta1 * means[i] + rest1 * gradient;
       const Real variance = beta2 * variances[i] + rest2 * gradient * gradient;
       means[i] = mean;

@@ -96,7 +96,7 @@ class SignalsHeld {
 
 /// What the lambda `make` gave at the first call. A plain static would wait for itself, if it were interrupted.
 template <class Make>
-const auto& made_once(const Make& make) {
+const auto& made_once(Make make) {
   static constinit std::atomic<const decltype(make())*> made = nullptr;
   if (made == nullptr) {
     const SignalsHeld held;

@@ -156,6 +156,7 @@ TEST_F(CtcOnGpu, ABadLabelSpoilsOnlyItsSampleAndItsGradientPrints) {
 }
 
 TEST_F(CtcOnGpu, LabelsAndLengthsOnTheDeviceCauseNoWait) {
+  if (std::getenv("NDRT_DEBUG") != nullptr) GTEST_SKIP() << "NDRT_DEBUG waits after each op";
   const CtcBatch batch = CtcBatch::random(20, 5, 9, 6, 5);
   const NDArray logits = batch.logits_on(context);
   const NDArray labels = batch.concatenated_labels(context);

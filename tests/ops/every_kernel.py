@@ -160,11 +160,15 @@ def indexing():
         x[make.indices((20,), 0, 9)] = make.draw((20, 5), dtype)
         return [x]
 
+    def add(make, dtype):
+        return [nd.scatter_add(make.draw((9, 5), dtype), make.indices((20,), 0, 9), make.draw((20, 5), dtype))]
+
     def sequences(make, dtype):
         return [nd.sequence_reverse(make.draw((6, 4, 3), dtype), make.indices((4,), 1, 7))]
 
     yield from variants(take, STORED)
     yield from variants(assign, STORED)
+    yield from variants(add, NUMBERS)
     yield from variants(
         lambda make: [make.draw((9, 5), "float32")[make.indices((20,), 0, 9), make.indices((20,), 0, 5)]]
     )

@@ -267,3 +267,12 @@ def test_an_optimizer_can_be_copied(clone):
     twin = clone(original)
     original.wd = 0
     assert (type(twin), twin.beta1, twin.learning_rate, twin.wd) == (mx.optimizer.AdamW, 0.7, 0.25, 3)
+
+
+@pytest.mark.parametrize(("name", "options"), [("sgd", {}), ("sgd", {"momentum": 0.9}), ("adam", {}), ("adamw", {})])
+def test_a_weight_of_minus_infinity_stays_one(ctx, name, options):
+    (scores,) = make_parameters([(2,)], ctx)
+    scores.set_data(mx.nd.array([-np.inf, 1]))
+    give_gradients([scores], [[0, 0]])
+    gluon.Trainer([scores], name, options).step(1)
+    assert values(scores.data()).tolist() == [-np.inf, 1]

@@ -12,16 +12,16 @@
 #include <thread>
 #include <vector>
 
+struct Id {
+  char bytes[128];
+};
+
 namespace {
 
 constexpr int kUint64 = 5;
 constexpr int kFloat32 = 7;
 constexpr int kInvalidArgument = 4;
 constexpr int kRemoteError = 6;
-
-struct Id {
-  char bytes[128];
-};
 
 const std::filesystem::path folder = std::getenv("STAND_IN_NCCL");
 int ranks = 0;

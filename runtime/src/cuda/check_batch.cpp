@@ -63,16 +63,6 @@ void forget_finished_batches() {
   checks().unfinished.remove_if([](const auto& batch) { return batch->is_finished; });
 }
 
-void poll_batches() {
-  std::vector<const Stream*> busy;  // A stream's batches end in order.
-  for (const std::shared_ptr<CheckBatch>& batch : checks().unfinished) {
-    if (batch->done == nullptr || std::ranges::count(busy, batch->stream) != 0) continue;
-    batch->poll();
-    if (!batch->is_finished) busy.push_back(batch->stream);
-  }
-  forget_finished_batches();
-}
-
 /// The report of a failed check that lies behind the inputs of check `slot`, or null.
 std::shared_ptr<Report> report_of_cause(CheckBatch& batch, int slot) {
   for (const Dependence& cause : batch.causes[slot]) {
@@ -103,7 +93,7 @@ void add_report(CheckBatch& batch, int slot, const StatusRecord& record) {
 CheckBatch& CheckBatch::open_for(const DeviceCall& call) {
   std::shared_ptr<CheckBatch>& open = call.capture() != nullptr ? call.capture()->checks : call.stream().checks;
   if (open == nullptr || open->is_closed) {
-    poll_batches();
+    poll_checks();
     auto batch = std::make_shared<CheckBatch>();
     batch->stream = &call.stream();
     batch->capture = call.capture();
@@ -158,6 +148,23 @@ std::uint64_t CheckBatch::in_doubt(std::uint64_t slots) const {
     if (reports.at(slot)->is_read) slots &= ~slot_bit(slot);
   }
   return slots;
+}
+
+void close_checks_of(Stream& stream) {
+  CheckBatch* open = stream.checks.get();
+  if (open == nullptr || open->is_closed || open->launching > 0) return;
+  open->done = stream.mark();
+  open->is_closed = open->done != nullptr;
+}
+
+void poll_checks() {
+  std::vector<const Stream*> busy;  // A stream's batches end in order.
+  for (const std::shared_ptr<CheckBatch>& batch : checks().unfinished) {
+    if (batch->done == nullptr || std::ranges::count(busy, batch->stream) != 0) continue;
+    batch->poll();
+    if (!batch->is_finished) busy.push_back(batch->stream);
+  }
+  forget_finished_batches();
 }
 
 void collect_all_checks() {

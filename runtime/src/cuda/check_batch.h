@@ -62,6 +62,10 @@ struct CheckBatch : std::enable_shared_from_this<CheckBatch> {
 
 constexpr std::uint64_t slot_bit(int slot) { return std::uint64_t{1} << slot; }
 
+/// Closes the batches of `stream` whose kernels have all been queued, so that a wait for it finishes them.
+void close_checks_of(Stream& stream);
+/// Finishes the batches whose work is done.
+void poll_checks();
 /// Collects every batch, since the pages go with the GPU at exit.
 void collect_all_checks();
 /// Finishes the batches of a graph that has been destroyed.

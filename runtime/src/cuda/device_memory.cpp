@@ -1,5 +1,7 @@
 #include "runtime/src/cuda/device_memory.h"
 
+#include <algorithm>
+
 #include "runtime/src/cuda/event.h"
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/settings.h"
@@ -14,6 +16,11 @@ constinit std::atomic<DeviceMemory*> instances[kMaxDevices] = {};
 
 }  // namespace
 
+std::int64_t knob(const char* name, std::int64_t otherwise) {
+  const char* t = std::getenv(name);
+  return t ? std::atoll(t) : otherwise;
+}
+
 DeviceMemory* DeviceMemory::find(int device) { return instances[device].load(std::memory_order_acquire); }
 
 DeviceMemory& DeviceMemory::of(int device) {
@@ -23,7 +30,7 @@ DeviceMemory& DeviceMemory::of(int device) {
   return *find(device);
 }
 
-DeviceMemory::DeviceMemory(int device) : device_(device) {
+DeviceMemory::DeviceMemory(int device) {
   const RelaxedCaptureMode relaxed;
   std::size_t free = 0;
   std::size_t total = 0;
@@ -40,64 +47,73 @@ DeviceMemory::DeviceMemory(int device) : device_(device) {
   check(cudaMemPoolCreate(&pool_, &properties), "starting CUDA");
 }
 
-void* DeviceMemory::allocate(std::int64_t bytes, cudaStream_t stream, bool is_captured) {
-  // The pool would take all free memory from other programs before it failed.
-  if (bytes > total_bytes_) return nullptr;
-  const RelaxedCaptureMode relaxed;
-  void* memory = nullptr;
-  // In a capture, the pool would make each launch of the graph allocate.
-  const cudaError_t status = pool_ == nullptr || is_captured
-                                 ? cudaMalloc(&memory, bytes)
-                                 : cudaMallocFromPoolAsync(&memory, bytes, pool_, stream);
-  if (status == cudaErrorMemoryAllocation) {
-    cudaGetLastError();  // CUB would take it for its own.
-    return nullptr;
-  }
-  check(status, "allocating GPU memory");
-  return memory;
+cudaError_t DeviceMemory::allocate_from_pool(Allocation& allocation, cudaStream_t stream) {
+  const std::int64_t before = attribute(cudaMemPoolAttrReservedMemCurrent);
+  const cudaError_t status = cudaMallocFromPoolAsync(&allocation.memory, allocation.bytes, pool_, stream);
+  const std::int64_t mapped = attribute(cudaMemPoolAttrReservedMemCurrent);
+  if (status != cudaSuccess || mapped <= before) return status;
+  // The pool can remap only memory whose last work is done. Far ahead of the GPU, shapes that grow would have it
+  // map several times what is used, and scatter live arrays over all of that.
+  const std::int64_t needed = std::max(pool_limit_.load(), attribute(cudaMemPoolAttrUsedMemCurrent) + kChunkBytes);
+  static const auto w = knob("K_W", 4);
+  if (w == 0 || mapped <= needed + needed / w) return status;
+  free(allocation, stream);
+  check(cudaStreamSynchronize(stream), "waiting for the GPU");
+  return cudaMallocFromPoolAsync(&allocation.memory, allocation.bytes, pool_, stream);
 }
 
-void DeviceMemory::free(void* memory, cudaStream_t stream) {
+Allocation DeviceMemory::allocate(std::int64_t bytes, cudaStream_t stream, bool is_captured) {
+  // The pool would take all free memory from other programs before it failed.
+  if (bytes > total_bytes_) return {};
   const RelaxedCaptureMode relaxed;
-  // cudaFree waits for every stream of the device.
-  check(pool_ == nullptr ? cudaFree(memory) : cudaFreeAsync(memory, stream), "freeing GPU memory");
+  // In a capture, the pool would make each launch of the graph allocate.
+  Allocation made{.bytes = bytes, .is_pooled = pool_ != nullptr && bytes > kMostSmallBytes && !is_captured};
+  const cudaError_t status = made.is_pooled ? allocate_from_pool(made, stream) : cudaMalloc(&made.memory, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();  // CUB would take it for its own.
+    return {};
+  }
+  check(status, "allocating GPU memory");
+  if (!made.is_pooled) unpooled_bytes_ += bytes;
+  return made;
+}
+
+void DeviceMemory::free(const Allocation& allocation, cudaStream_t stream) {
+  const RelaxedCaptureMode relaxed;
+  if (!allocation.is_pooled) unpooled_bytes_ -= allocation.bytes;
+  if (pool_ != nullptr) return check(cudaFreeAsync(allocation.memory, stream), "freeing GPU memory");
+  // cudaFree waits for this device's streams, but `stream` may be waiting for another's.
+  check(cudaStreamSynchronize(stream), "freeing GPU memory");
+  check(cudaFree(allocation.memory), "freeing GPU memory");
 }
 
 std::int64_t DeviceMemory::attribute(cudaMemPoolAttr which) const {
+  const RelaxedCaptureMode relaxed;
   std::uint64_t value = 0;
   if (pool_ != nullptr) check(cudaMemPoolGetAttribute(pool_, which, &value), "asking CUDA's pool");
   return static_cast<std::int64_t>(value);
 }
 
-void DeviceMemory::set_limit(std::int64_t bytes) {
-  if (limit_.exchange(bytes) == bytes || pool_ == nullptr) return;
-  const RelaxedCaptureMode relaxed;
-  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &bytes), "limiting CUDA's pool");
-}
-
-void DeviceMemory::trim_to(std::int64_t bytes) {
-  check(cudaStreamSynchronize(side_stream_), "freeing GPU memory");
-  if (pool_ != nullptr) check(cudaMemPoolTrimTo(pool_, bytes), "freeing GPU memory");
-}
-
-void DeviceMemory::trim() {
-  const DeviceSelection selection(device_);
-  const RelaxedCaptureMode relaxed;
-  // The pool keeps at least what it is told to, so up to a chunk more.
-  if (attribute(cudaMemPoolAttrReservedMemCurrent) > limit_) trim_to(limit_ / kChunkBytes * kChunkBytes);
-}
-
-void DeviceMemory::empty() {
-  const RelaxedCaptureMode relaxed;
-  trim_to(0);
-}
-
 std::int64_t DeviceMemory::unused_bytes() const {
-  const DeviceSelection selection(device_);
-  const RelaxedCaptureMode relaxed;
   const std::int64_t unused =
       attribute(cudaMemPoolAttrReservedMemCurrent) - attribute(cudaMemPoolAttrUsedMemCurrent);
   return unused / kChunkBytes * kChunkBytes;
+}
+
+void DeviceMemory::set_limit(std::int64_t bytes) {
+  static const auto extra = knob("K_EXTRA", 0) << 20;
+  std::int64_t for_pool = std::max<std::int64_t>(bytes - unpooled_bytes_ + extra, 0);
+  if (pool_limit_.exchange(for_pool) == for_pool || pool_ == nullptr) return;
+  const RelaxedCaptureMode relaxed;
+  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &for_pool), "limiting CUDA's pool");
+}
+
+void DeviceMemory::trim_to(std::int64_t bytes) {
+  const RelaxedCaptureMode relaxed;
+  check(cudaStreamSynchronize(side_stream_), "freeing GPU memory");
+  // The pool keeps at least what it is told to, so up to a chunk more.
+  const std::int64_t kept = std::max<std::int64_t>(bytes - unpooled_bytes_, 0) / kChunkBytes * kChunkBytes;
+  if (pool_ != nullptr) check(cudaMemPoolTrimTo(pool_, kept), "freeing GPU memory");
 }
 
 }  // namespace ndrt::inline v1::detail::cuda

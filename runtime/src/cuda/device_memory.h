@@ -1,7 +1,8 @@
 #pragma once
 
-// Where a GPU's blocks come from: a pool of CUDA's, which splits, merges and remaps memory, and takes it back in
-// stream order. Everything here needs the gate.
+// Where a GPU's blocks come from. Large ones come from a pool of CUDA's, which splits, merges and remaps memory,
+// and takes it back in stream order. It maps 32 MiB at a time, and a small array that lives long would hold on to
+// all of that, so small blocks come from cudaMalloc. Everything here needs the gate, and the device to be current.
 
 #include <cuda_runtime_api.h>
 
@@ -10,40 +11,50 @@
 
 namespace ndrt::inline v1::detail::cuda {
 
+struct Allocation {
+  void* memory = nullptr;
+  std::int64_t bytes = 0;
+  bool is_pooled = false;
+};
+
 class DeviceMemory {
  public:
-  /// Made at the first call, for which the device is current.
+  static constexpr std::int64_t kMostSmallBytes = 1 << 20;
+
+  /// Made at the first call.
   static DeviceMemory& of(int device);
   /// Null until then.
   static DeviceMemory* find(int device);
 
-  /// Null if there is no room. Outside a capture, the memory is ready in the order of `stream`.
-  void* allocate(std::int64_t bytes, cudaStream_t stream, bool is_captured);
-  /// The work that uses `memory` must be ahead on `stream`.
-  void free(void* memory, cudaStream_t stream);
+  /// Its memory is null if there is no room. Outside a capture, it is ready in the order of `stream`.
+  Allocation allocate(std::int64_t bytes, cudaStream_t stream, bool is_captured);
+  /// The work that uses it must be ahead on `stream`.
+  void free(const Allocation& allocation, cudaStream_t stream);
   /// For frees that wait for other streams, so that they hold up no work.
   cudaStream_t side_stream() const { return side_stream_; }
 
-  /// How much CUDA may hold, in use or not, once anybody has waited for the GPU.
-  void set_limit(std::int64_t bytes);
-  /// Gives back what lies over the limit. The frees that this waits for must be about to finish.
-  void trim();
-  /// Waits for the frees, and gives back all that is unused.
-  void empty();
-  /// What CUDA holds unused, apart from the rest of one chunk, which it cannot give back.
+  /// All that is held, in use or not.
+  std::int64_t held_bytes() const { return attribute(cudaMemPoolAttrReservedMemCurrent) + unpooled_bytes_; }
+  /// What CUDA's pool holds unused, apart from the rest of one chunk, which it cannot give back.
   std::int64_t unused_bytes() const;
+  /// How much may be held. CUDA gives back what is unused beyond that whenever anybody waits for the GPU.
+  void set_limit(std::int64_t bytes);
+  /// Waits for the frees on the side stream, and gives back what is unused beyond `bytes`.
+  void trim_to(std::int64_t bytes);
 
  private:
   explicit DeviceMemory(int device);
 
   std::int64_t attribute(cudaMemPoolAttr which) const;
-  void trim_to(std::int64_t bytes);
+  cudaError_t allocate_from_pool(Allocation& allocation, cudaStream_t stream);
 
-  int device_;
-  cudaMemPool_t pool_ = nullptr;  ///< Null where cudaMalloc serves.
+  cudaMemPool_t pool_ = nullptr;  ///< Null where cudaMalloc serves every size.
   cudaStream_t side_stream_ = nullptr;
   std::int64_t total_bytes_ = 0;
-  std::atomic<std::int64_t> limit_ = 0;
+  std::atomic<std::int64_t> unpooled_bytes_ = 0;
+  std::atomic<std::int64_t> pool_limit_ = 0;
 };
+
+std::int64_t knob(const char* name, std::int64_t otherwise);
 
 }  // namespace ndrt::inline v1::detail::cuda

@@ -4,7 +4,6 @@
 
 #include "runtime/src/cuda/capture.h"
 #include "runtime/src/cuda/check_batch.h"
-#include "runtime/src/cuda/device_memory.h"
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/cuda/stream.h"
@@ -87,6 +86,8 @@ void cuda::synchronize(const DeviceCall& call, const char* culprit) {
   const cudaError_t status = cudaStreamSynchronize(call.stream_handle());
   if (status != cudaSuccess) throw_cuda_error(status, "waiting for the GPU", culprit);
   collect_garbage();
+  static const auto k = knob("K_SYNC", 1);
+  if (k) trim_pool(call.stream());
 }
 
 void cuda::check_is_on_device(const DeviceCall& call, const void* memory) {
@@ -129,12 +130,17 @@ void waitall() {
       if (own != nullptr) detail::DeviceCall(gpu(own->device())).refuse_in_capture("wait for the GPU");
     }
     for (detail::cuda::Stream* stream : streams) {
+      std::unique_lock lock(detail::cuda::state_mutex());
+      detail::cuda::close_checks_of(*stream);
+      lock.unlock();
       if (const auto mark = stream->mark()) mark->wait();
     }
     detail::cuda::wait_for_releases();
-    for (int device = 0; device < detail::cuda::kMaxDevices; ++device) {
-      if (auto* memory = detail::cuda::DeviceMemory::find(device)) memory->trim();
+    for (detail::cuda::Stream* stream : streams) {
+      if (stream->handle() == nullptr) detail::cuda::trim_pool(*stream);
     }
+    const std::lock_guard lock(detail::cuda::state_mutex());
+    detail::cuda::poll_checks();
   }
   detail::throw_unread_error([](const auto&, int) { return true; });
 }

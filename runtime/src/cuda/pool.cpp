@@ -19,9 +19,8 @@
 namespace ndrt::inline v1::detail::cuda {
 namespace {
 
-// Beyond the peak in use: what our blocks may hold, and what CUDA's pool may, which maps 32 MiB at a time.
-constexpr std::int64_t kSpareBytes = 24 << 20;
-constexpr std::int64_t kSpareMappedBytes = 56 << 20;
+// Beyond the peak in use: what our blocks may hold, and what may be held with the gaps in CUDA's pool.
+constexpr std::int64_t kSpareHeldBytes = 60'000'000;
 constexpr std::int64_t kMostParkedBytes = 16 << 20;
 /// How much larger than the request a block may be. With a narrow fit, shapes that vary keep missing.
 constexpr std::int64_t kMostSlackBytes = 4 << 20;
@@ -34,6 +33,9 @@ struct Parked {
 
 constinit MemoryCounters counters[kMaxDevices];
 constinit Parked parked[kMaxDevices];
+/// What the last trim could not give back, since live arrays or graphs lie in it. Trying again would only cost
+/// time.
+constinit std::atomic<std::int64_t> stubborn_bytes[kMaxDevices] = {};
 
 std::unordered_set<Block*>& all_blocks() {
   static auto* const blocks = new std::unordered_set<Block*>;
@@ -118,50 +120,69 @@ void unpark_blocks(Stream& stream, std::int64_t least) {
   }
 }
 
-/// Frees the largest free block of `owner`, after all the work that used it, another GPU's too. Returns false if
-/// there is none. Needs state_mutex().
-bool evict_block(Stream& owner, Stream& current, DeviceMemory& memory) {
-  Block* taken = owner.free_blocks.take(owner.free_blocks.largest(), INT64_MAX);
-  if (taken == nullptr) return false;
-  const std::unique_ptr<Block> block(taken);
-  owner.free_blocks.forget(block->bytes);
-  all_blocks().erase(taken);
-  add(counters[current.device()].cached, -block->bytes);
-  // On our own stream the memory can serve the very next request.
-  const bool is_ours = &owner == &current && block->last_writer == &current && block->last_readers.empty();
-  if (!is_ours) {
-    owner.hold_back(memory.side_stream());
-    block->last_writer->hold_back(memory.side_stream());
-    for (Stream* reader : block->last_readers) reader->hold_back(memory.side_stream());
-  }
-  memory.free(block->memory, is_ours ? current.handle() : memory.side_stream());
-  return true;
-}
-
-/// Evicts blocks until at most `most` bytes are cached: first those of other streams, which may never come back.
-void shrink_cache(Stream& current, DeviceMemory& memory, std::int64_t most) {
-  const std::atomic<std::int64_t>& cached = counters[current.device()].cached;
-  if (cached <= most) return;
-  std::vector<Stream*> owners = all_streams();
-  std::erase_if(owners, [&](Stream* other) { return other == &current || other->device() != current.device(); });
-  // A stream that is capturing cannot say when its earlier work ends.
-  if (!owners.empty() && any_stream_captures()) return;
-  owners.push_back(&current);
-  const std::lock_guard lock(state_mutex());
-  for (Stream* owner : owners) {
-    while (cached > most && evict_block(*owner, current, memory)) {
+/// Gives free blocks back to CUDA, each after all the work that used it, another GPU's too.
+class Eviction {
+ public:
+  /// With `is_for_reuse`, what `current` alone has used is freed on it, and can serve its very next request.
+  Eviction(Stream& current, bool is_for_reuse)
+      : current_(current), memory_(DeviceMemory::of(current.device())), is_for_reuse_(is_for_reuse) {
+    std::erase_if(owners_, [&](Stream* other) { return other == &current || other->device() != current.device(); });
+    // A stream that is capturing cannot say when its earlier work ends.
+    if (!owners_.empty() && any_stream_captures()) {
+      owners_.clear();
+    } else {
+      owners_.push_back(&current);
     }
   }
+
+  /// Evicts blocks of over `least` bytes until at most `most` are cached: the largest first, and first those of
+  /// other streams, which may never come back.
+  void shrink_to(std::int64_t most, std::int64_t least = 0) const {
+    const std::lock_guard lock(state_mutex());
+    for (Stream* owner : owners_) {
+      while (counters[current_.device()].cached > most && owner->free_blocks.largest() > least) evict(*owner);
+    }
+  }
+
+ private:
+  void evict(Stream& owner) const {
+    const std::unique_ptr<Block> block(owner.free_blocks.take(owner.free_blocks.largest(), INT64_MAX));
+    owner.free_blocks.forget(block->bytes);
+    all_blocks().erase(block.get());
+    add(counters[current_.device()].cached, -block->bytes);
+    if (is_for_reuse_ && &owner == &current_ && block->last_writer == &current_ && block->last_readers.empty())
+      return memory_.free(*block, current_.handle());
+    owner.hold_back(memory_.side_stream());
+    if (block->last_writer != &owner) block->last_writer->hold_back(memory_.side_stream());
+    for (Stream* reader : block->last_readers) reader->hold_back(memory_.side_stream());
+    memory_.free(*block, memory_.side_stream());
+  }
+
+  Stream& current_;
+  DeviceMemory& memory_;
+  bool is_for_reuse_;
+  std::vector<Stream*> owners_ = all_streams();
+};
+
+void make_room(Stream& stream, std::int64_t bytes) {
+  static const auto spare = knob("K_SPARE", 16) << 20, flush = knob("K_FLUSH", 1);
+  const MemoryCounters& counted = counters[stream.device()];
+  if (counted.cached <= counted.room_beside(bytes) + spare) return;
+  const Eviction eviction(stream, true);
+  // All the large ones go, so that CUDA can merge them. Small ones are slow to get back.
+  eviction.shrink_to(flush ? 0 : counted.room_beside(bytes) + spare, DeviceMemory::kMostSmallBytes);
+  eviction.shrink_to(counted.peak_in_use + spare);
 }
 
-void* allocate_or_throw(const DeviceCall& call, DeviceMemory& memory, std::int64_t bytes) {
+Allocation allocate_or_throw(const DeviceCall& call, DeviceMemory& memory, std::int64_t bytes) {
   const bool is_captured = call.capture() != nullptr;
-  if (void* found = memory.allocate(bytes, call.stream_handle(), is_captured)) return found;
-  if (!is_captured) {
+  Allocation made = memory.allocate(bytes, call.stream_handle(), is_captured);
+  if (made.memory == nullptr && !is_captured) {
     empty_cache(call);
-    if (void* found = memory.allocate(bytes, call.stream_handle(), false)) return found;
-    memory.empty();
+    made = memory.allocate(bytes, call.stream_handle(), false);
+    if (made.memory == nullptr) memory.trim_to(0);
   }
+  if (made.memory != nullptr) return made;
   const RelaxedCaptureMode relaxed;
   std::size_t free = 0;
   std::size_t total = 0;
@@ -175,8 +196,10 @@ void add_block(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
   Stream& stream = call.stream();
   MemoryCounters& counted = counters[stream.device()];
   DeviceMemory& memory = DeviceMemory::of(stream.device());
-  if (call.capture() == nullptr) shrink_cache(stream, memory, counted.room_beside(bytes) + kSpareBytes);
-  auto block = std::make_unique<Block>(Block{.bytes = bytes, .home = &stream, .capture = call.capture()});
+  if (call.capture() == nullptr) make_room(stream, bytes);
+  auto block = std::make_unique<Block>();
+  block->home = &stream;
+  block->capture = call.capture();
   {
     // The lists may allocate, so they come first.
     const std::lock_guard lock(state_mutex());
@@ -184,7 +207,7 @@ void add_block(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
     stream.free_blocks.expect(bytes);
   }
   try {
-    block->memory = allocate_or_throw(call, memory, bytes);
+    static_cast<Allocation&>(*block) = allocate_or_throw(call, memory, bytes);
     const std::lock_guard lock(state_mutex());
     all_blocks().insert(block.get());
     ++counted.system_allocations;
@@ -192,10 +215,10 @@ void add_block(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
   } catch (...) {
     const std::lock_guard lock(state_mutex());
     stream.free_blocks.forget(bytes);
-    if (block->memory != nullptr && call.capture() == nullptr) memory.free(block->memory, stream.handle());
+    if (block->memory != nullptr && call.capture() == nullptr) memory.free(*block, stream.handle());
     throw;
   }
-  memory.set_limit(counted.peak_in_use + kSpareMappedBytes);
+  memory.set_limit(counted.peak_in_use + kSpareHeldBytes);
 }
 
 }  // namespace
@@ -219,11 +242,30 @@ void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
 void empty_cache(const DeviceCall& call) {
   call.refuse_in_capture("empty the cache");
   wait_for_releases();
-  DeviceMemory& memory = DeviceMemory::of(call.context().device_id());
   unpark_blocks(call.stream(), 1);
-  shrink_cache(call.stream(), memory, 0);
+  Eviction(call.stream(), false).shrink_to(0);
   synchronize(call);
-  memory.empty();
+  DeviceMemory::of(call.context().device_id()).trim_to(0);
+  stubborn_bytes[call.context().device_id()] = 0;
+}
+
+void trim_pool(Stream& stream) {
+  const int device = stream.device();
+  DeviceMemory* memory = DeviceMemory::find(device);
+  if (memory == nullptr) return;
+  const DeviceSelection selection(device);
+  const MemoryCounters& counted = counters[device];
+  const std::int64_t most = counted.in_use + counted.peak_in_use + kSpareHeldBytes;
+  if (memory->held_bytes() - most <= stubborn_bytes[device] || any_stream_captures()) return;
+  memory->trim_to(most);
+  // Free blocks of ours may lie scattered over chunks that are otherwise unused.
+  if (memory->held_bytes() > most) {
+    const Eviction eviction(stream, false);
+    eviction.shrink_to(0, DeviceMemory::kMostSmallBytes);
+    eviction.shrink_to(counted.peak_in_use);
+    memory->trim_to(most);
+  }
+  stubborn_bytes[device] = std::max<std::int64_t>(memory->held_bytes() - most, 0);
 }
 
 MemoryCounters& memory_counters(int device) { return counters[device]; }
@@ -231,7 +273,9 @@ MemoryCounters& memory_counters(int device) { return counters[device]; }
 std::int64_t unused_pool_bytes(int device) {
   const GatePass pass(std::nothrow);
   const DeviceMemory* memory = DeviceMemory::find(device);
-  return pass && memory != nullptr && !has_faulted() ? memory->unused_bytes() : 0;
+  if (!pass || memory == nullptr || has_faulted()) return 0;
+  const DeviceSelection selection(device);
+  return memory->unused_bytes();
 }
 
 std::vector<Storage*> live_storages() {

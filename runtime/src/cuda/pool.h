@@ -2,15 +2,14 @@
 
 #include <vector>
 
+#include "runtime/src/cuda/device_memory.h"
 #include "runtime/src/cuda/free_lists.h"
 #include "runtime/src/storage.h"
 
 namespace ndrt::inline v1::detail::cuda {
 
-/// One allocation of CUDA's. When free it waits in the lists of its stream, or of its graph.
-struct Block {
-  void* memory = nullptr;
-  std::int64_t bytes = 0;
+/// When free it waits in the lists of its stream, or of its graph.
+struct Block : Allocation {
   Block* next = nullptr;
   Stream* home = nullptr;
   Capture* capture = nullptr;
@@ -22,6 +21,10 @@ struct Block {
 
 /// Every storage that the pools have served and that is still alive. Needs state_mutex().
 std::vector<Storage*> live_storages();
+
+/// Brings what a device holds unused back within its bound. `stream` is one of its own, and has just been waited
+/// for.
+void trim_pool(Stream& stream);
 
 /// Gives the blocks of a destroyed graph to their streams. Needs state_mutex().
 void return_blocks(Capture& capture);
