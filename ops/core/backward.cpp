@@ -20,6 +20,7 @@ namespace {
 
 using detail::fail;
 using detail::Node;
+using detail::Reading;
 using detail::Slot;
 using detail::with_dtype;
 using Nodes = std::vector<std::shared_ptr<Node>>;
@@ -64,6 +65,7 @@ class Frontier {
   struct Entry {
     std::shared_ptr<Node> node;
     std::vector<NDArray> grads;
+    std::size_t uses = 0;
   };
 
   void add(const std::shared_ptr<Node>& node, std::size_t output, const NDArray& grad) {
@@ -71,13 +73,27 @@ class Frontier {
     entry.node = node;
     entry.grads.resize(node->op == nullptr ? 1 : node->visible_outputs);
     NDArray& total = entry.grads[output];
+    // A total in half precision would soon stop growing.
+    if (++entry.uses > kMostNarrowUses && total.defined()) total = detail::widened(total);
     total = total.defined() ? total + grad : grad;
   }
 
   bool empty() const { return entries_.empty(); }
-  Entry pop() { return std::move(entries_.extract(entries_.begin()).mapped()); }
+
+  Entry pop() {
+    Entry entry = std::move(entries_.extract(entries_.begin()).mapped());
+    const Node& node = *entry.node;
+    for (std::size_t i = 0; entry.uses > kMostNarrowUses && i < entry.grads.size(); ++i) {
+      NDArray& total = entry.grads[i];
+      if (total.defined())
+        total = with_dtype(total, node.op == nullptr ? node.grad.dtype() : node.outputs[i].dtype);
+    }
+    return entry;
+  }
 
  private:
+  static constexpr std::size_t kMostNarrowUses = 2;
+
   std::map<std::uint64_t, Entry, std::greater<>> entries_;
 };
 
@@ -101,37 +117,6 @@ void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
   frontier.add(history->node, history->output, detail::broadcast_exactly(grad, head.shape()));
 }
 
-/// Keeps a node's record while it is read. Another thread, or a gradient itself, may run backward through it too.
-class Reading {
- public:
-  explicit Reading(Node& node) : node_(node) {
-    unsigned readers = node.readers;
-    while (readers < Node::kReleased && !node.readers.compare_exchange_weak(readers, readers + 1)) {
-    }
-    is_freed_ = readers >= Node::kReleased;
-  }
-
-  ~Reading() {
-    if (is_freed_ || --node_.readers != Node::kReleased) return;
-    node_.options.reset();
-    node_.inputs.clear();
-    node_.saved_inputs.clear();
-    node_.saved_outputs.clear();
-    node_.blocked.clear();
-  }
-
-  Reading(const Reading&) = delete;
-  Reading& operator=(const Reading&) = delete;
-
-  bool is_freed() const { return is_freed_; }
-  /// The last reader will free the record.
-  void release() const { node_.readers |= Node::kReleased; }
-
- private:
-  Node& node_;
-  bool is_freed_;
-};
-
 /// The sources that get no gradient from it go to `blocked`.
 void differentiate(const Node& node, std::span<NDArray> output_grads, Frontier& frontier, Nodes& blocked) {
   if (node.op->gradient == nullptr) fail(ErrorKind::state, "backward: '{}' has no gradient", node.op->name);
@@ -149,29 +134,18 @@ void differentiate(const Node& node, std::span<NDArray> output_grads, Frontier& 
   blocked.insert(blocked.end(), node.blocked.begin(), node.blocked.end());
 }
 
-/// Adds the leaves that lie behind `blocked` alone, with a gradient of 0. Records that another backward may yet
-/// need stay, and those that one has freed end the search.
-void add_blocked_leaves(Nodes blocked, bool retain_graph, std::vector<Frontier::Entry>& leaves) {
+/// Adds the leaves that lie behind `blocked` alone, with a gradient of 0.
+void add_blocked_leaves(Nodes blocked, std::vector<Frontier::Entry>& leaves) {
   if (blocked.empty()) return;
-  std::unordered_set<std::uint64_t> seen;
-  for (const Frontier::Entry& leaf : leaves) seen.insert(leaf.node->sequence);
-  while (!blocked.empty()) {
-    const std::shared_ptr<Node> node = std::move(blocked.back());
-    blocked.pop_back();
-    if (!seen.insert(node->sequence).second) continue;
-    if (node->op == nullptr) {
-      const NDArray& like = node->grad;
-      leaves.push_back({node, {detail::broadcast_exactly(zeros({}, like.context(), like.dtype()), like.shape())}});
-      continue;
-    }
-    const Reading reading(*node);
-    if (reading.is_freed()) continue;
-    blocked.insert(blocked.end(), node->blocked.begin(), node->blocked.end());
-    for (const Slot& slot : node->inputs) {
-      if (slot.source != nullptr) blocked.push_back(slot.source);
-    }
-    // Or a running average of blocked values would grow a chain for good.
-    if (!retain_graph && node->outputs.empty()) reading.release();
+  std::unordered_set<const Node*> reached;
+  for (const Frontier::Entry& leaf : leaves) reached.insert(leaf.node.get());
+  std::erase_if(blocked, [&](const std::shared_ptr<Node>& node) { return reached.contains(node.get()); });
+  Nodes behind;
+  detail::leaves_behind(blocked).append_to(behind);
+  for (const std::shared_ptr<Node>& node : behind) {
+    if (reached.contains(node.get())) continue;
+    const NDArray& like = node->grad;
+    leaves.push_back({node, {detail::broadcast_exactly(zeros({}, like.context(), like.dtype()), like.shape())}});
   }
 }
 
@@ -206,7 +180,7 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
     differentiate(*entry.node, entry.grads, frontier, blocked);
     if (!options.retain_graph) reading.release();
   }
-  add_blocked_leaves(std::move(blocked), options.retain_graph, leaves);
+  add_blocked_leaves(std::move(blocked), leaves);
   return leaves;
 }
 
@@ -272,14 +246,14 @@ void autograd::backward(const std::vector<NDArray>& heads, const BackwardOptions
   const Pause pause(options.train_mode);
   std::vector<Frontier::Entry> leaves = propagate(heads, options);
   // A head gradient may be some leaf's gradient array, which is about to be overwritten.
-  for (auto& [leaf, grads] : leaves) {
+  for (auto& [leaf, grads, uses] : leaves) {
     for (const NDArray& given : options.head_grads) {
       if (given.defined() && &detail::storage_of(given) == &detail::storage_of(grads[0]) && leaves.size() > 1) {
         grads[0] = grads[0].copy();
       }
     }
   }
-  for (const auto& [leaf, grads] : leaves) {
+  for (const auto& [leaf, grads, uses] : leaves) {
     if (leaf->grad_req == GradReq::add) {
       leaf->grad += grads[0];
     } else {

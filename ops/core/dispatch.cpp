@@ -104,11 +104,13 @@ class Dispatch {
     const Forward call(op_, options_, inputs_);
     std::vector<NDArray> results;
     if (op_.gradient == nullptr && !op_.constant) {
+      const std::uint64_t first_sequence = next_node_sequence();
       results = op_.forward(call);
       // Otherwise attach_grad on the result would change the input too.
       for (NDArray& result : results) {
         if (is_an_input(result)) result = call_op(kSecondHandle, {result});
       }
+      record_composite(op_, inputs_, results, first_sequence);
     } else {
       const Unrecorded unrecorded;
       results = op_.forward(call);

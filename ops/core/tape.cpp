@@ -3,6 +3,7 @@
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/creation.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/src/fail.h"
@@ -11,7 +12,9 @@ namespace ndrt::inline v1 {
 namespace {
 
 using detail::fail;
+using detail::LeafSet;
 using detail::Node;
+using Nodes = std::vector<std::shared_ptr<Node>>;
 
 constinit thread_local bool recording = false;
 constinit thread_local bool training = false;
@@ -40,6 +43,50 @@ void set_history(const NDArray& array, const std::shared_ptr<Node>& node, std::s
 std::shared_ptr<Node> origin_of(const NDArray& array) {
   const void* history = array.defined() ? detail::ArrayImpl::of(array).autograd.get() : nullptr;
   return history == nullptr ? nullptr : static_cast<const detail::History*>(history)->node;
+}
+
+Nodes origins_of(Arrays arrays) {
+  Nodes origins;
+  for (const NDArray& array : arrays) {
+    if (std::shared_ptr<Node> origin = origin_of(array)) origins.push_back(std::move(origin));
+  }
+  return origins;
+}
+
+/// Gives `outputs` a blocked history.
+void block(const OpDef& op, const Nodes& origins, Arrays outputs) {
+  const std::shared_ptr<Node> node = make_node();
+  node->op = &op;
+  node->leaves = detail::leaves_behind(origins);
+  for (const NDArray& output : outputs) set_history(output, node, 0, true);
+}
+
+std::optional<LeafSet> known_leaves(Node& node) {
+  if (node.readers >= Node::kReleased) return LeafSet();
+  const std::lock_guard held(node.leaves_mutex);
+  return node.leaves;
+}
+
+/// Notes a node's leaves or, if it cannot yet, adds the nodes that must come first to `pending`.
+void find_leaves(const std::shared_ptr<Node>& node, Nodes& pending) {
+  const detail::Reading reading(*node);
+  if (reading.is_freed()) return;
+  const std::size_t waiting = pending.size();
+  LeafSet leaves = node->op == nullptr ? LeafSet(node) : LeafSet();
+  const auto add = [&](const std::shared_ptr<Node>& source) {
+    if (const std::optional<LeafSet> known = known_leaves(*source)) {
+      leaves = leaves | *known;
+    } else {
+      pending.push_back(source);
+    }
+  };
+  std::ranges::for_each(node->blocked, add);
+  for (const detail::Slot& slot : node->inputs) {
+    if (slot.source != nullptr) add(slot.source);
+  }
+  if (pending.size() > waiting) return;
+  const std::lock_guard held(node->leaves_mutex);
+  node->leaves = std::move(leaves);
 }
 
 detail::Slot describe(const NDArray& array) {
@@ -114,21 +161,63 @@ void record(const OpDef& op, Arrays inputs, const void* options, Arrays outputs,
     node->outputs.push_back(describe(outputs[i]));
     // Detached, or the output and its node would keep each other alive.
     node->saved_outputs.push_back(op.saves_outputs || !visible ? outputs[i].detach() : NDArray());
-    if (visible) set_history(outputs[i], node, i, !is_floating(outputs[i].dtype()));
+    if (visible && is_floating(outputs[i].dtype())) {
+      set_history(outputs[i], node, i);
+    } else if (visible) {
+      block(op, {node}, {outputs[i]});
+    }
   }
 }
 
 void record_blocked(const OpDef& op, Arrays inputs, Arrays outputs) {
   if (!recording) return;
-  std::vector<std::shared_ptr<Node>> origins;
-  for (const NDArray& input : inputs) {
-    if (std::shared_ptr<Node> origin = origin_of(input)) origins.push_back(std::move(origin));
+  const Nodes origins = origins_of(inputs);
+  if (!origins.empty()) block(op, origins, outputs);
+}
+
+std::uint64_t next_node_sequence() { return next_sequence; }
+
+void record_composite(const OpDef& op, Arrays inputs, std::span<NDArray> outputs, std::uint64_t first_sequence) {
+  if (!recording) return;
+  for (NDArray& output : outputs) {
+    if (!output.defined()) continue;
+    if (const History* history = history_of(output)) {
+      Node& node = *history->node;
+      // An older one is not this op's to change.
+      if (node.sequence < first_sequence || node.op == nullptr) continue;
+      for (const NDArray& input : inputs) {
+        std::shared_ptr<Node> origin = origin_of(input);
+        if (origin == nullptr || std::ranges::count(node.inputs, origin, &Slot::source) > 0) continue;
+        node.blocked.push_back(std::move(origin));
+        node.leaves.reset();
+      }
+    } else if (Nodes origins = origins_of(inputs); !origins.empty()) {
+      if (std::shared_ptr<Node> own = origin_of(output)) origins.push_back(std::move(own));
+      if (ArrayImpl::is_shared(output)) output = output.detach();
+      block(op, origins, {output});
+    }
   }
-  if (origins.empty()) return;
-  const std::shared_ptr<Node> node = make_node();
-  node->op = &op;
-  node->blocked = std::move(origins);
-  for (const NDArray& output : outputs) set_history(output, node, 0, true);
+}
+
+LeafSet leaves_behind(std::span<const std::shared_ptr<Node>> nodes) {
+  LeafSet all;
+  // Each node keeps its answer, so a graph is walked once, however often it is asked about.
+  Nodes pending(nodes.begin(), nodes.end());
+  std::size_t asked = pending.size();
+  while (!pending.empty()) {
+    const std::shared_ptr<Node> node = pending.back();
+    const std::optional<LeafSet> known = known_leaves(*node);
+    if (!known) {
+      find_leaves(node, pending);
+      continue;
+    }
+    if (pending.size() == asked) {
+      all = all | *known;
+      --asked;
+    }
+    pending.pop_back();
+  }
+  return all;
 }
 
 void check_write_while_recording(const NDArray& destination, bool sources_are_recorded) {

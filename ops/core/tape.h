@@ -5,7 +5,10 @@
 #include <ndrt/ops/op.h>
 
 #include <atomic>
+#include <mutex>
+#include <optional>
 
+#include "ops/core/leaf_set.h"
 #include "runtime/src/array_impl.h"
 
 namespace ndrt::inline v1::detail {
@@ -33,11 +36,15 @@ struct Node {
   std::size_t visible_outputs = 0;
   std::vector<NDArray> saved_inputs;  ///< Undefined where not saved.
   std::vector<NDArray> saved_outputs;
-  /// What it was computed from by ways that no gradient takes. A node without outputs has only these.
+  /// What it was computed from by ways that no gradient takes.
   std::vector<std::shared_ptr<Node>> blocked;
   /// How many backward passes are reading the above, plus kReleased once one of them has asked to free it.
   std::atomic<unsigned> readers = 0;
   static constexpr unsigned kReleased = 1U << 31;
+
+  /// All the leaves behind it, once they have been asked for. The node of a blocked history has nothing else.
+  std::optional<LeafSet> leaves;
+  std::mutex leaves_mutex;
 
   NDArray grad;
   GradReq grad_req = GradReq::write;
@@ -46,8 +53,40 @@ struct Node {
   Node* next_to_delete = nullptr;
 };
 
+/// Keeps a node's record while it is read. Another thread, or a gradient itself, may run backward through it too.
+class Reading {
+ public:
+  explicit Reading(Node& node) : node_(node) {
+    unsigned readers = node.readers;
+    while (readers < Node::kReleased && !node.readers.compare_exchange_weak(readers, readers + 1)) {
+    }
+    is_freed_ = readers >= Node::kReleased;
+  }
+
+  ~Reading() {
+    if (is_freed_ || --node_.readers != Node::kReleased) return;
+    node_.options.reset();
+    node_.inputs.clear();
+    node_.saved_inputs.clear();
+    node_.saved_outputs.clear();
+    node_.blocked.clear();
+  }
+
+  Reading(const Reading&) = delete;
+  Reading& operator=(const Reading&) = delete;
+
+  bool is_freed() const { return is_freed_; }
+  /// The last reader will free the record.
+  void release() const { node_.readers |= Node::kReleased; }
+
+ private:
+  Node& node_;
+  bool is_freed_;
+};
+
 /// What an array's autograd slot holds. An array that no gradient can pass through, such as a comparison's result,
 /// has one that `is_blocked`. It is not tracked, but backward finds the leaves behind it, whose gradient is 0.
+/// It holds only those, so that keeping such an array keeps no graph.
 struct History {
   History(Storage& owner, std::shared_ptr<Node> source, std::size_t source_output, bool blocked);
   ~History() { storage.tracked -= is_blocked ? 0 : 1; }
@@ -86,6 +125,16 @@ void record(const OpDef& op, Arrays inputs, const void* options, Arrays outputs,
 /// For an op that is not recorded, since no gradient could flow through it. While recording, it notes what the
 /// outputs were computed from.
 void record_blocked(const OpDef& op, Arrays inputs, Arrays outputs);
+
+/// The sequence number that the next node will have.
+std::uint64_t next_node_sequence();
+
+/// For an op that is made of others, whose nodes start at `first_sequence`. While recording, it notes that the
+/// outputs were computed from all the inputs, also from one that gave only its shape.
+void record_composite(const OpDef& op, Arrays inputs, std::span<NDArray> outputs, std::uint64_t first_sequence);
+
+/// The leaves that the nodes were computed from, by any way. A record that backward has freed ends the search.
+LeafSet leaves_behind(std::span<const std::shared_ptr<Node>> nodes);
 
 /// Throws if writing `destination` from `sources` would falsify the recording.
 void check_write_while_recording(const NDArray& destination, bool sources_are_recorded);

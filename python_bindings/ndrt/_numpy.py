@@ -113,8 +113,9 @@ def _read(values: object, dtype: str) -> NumpyArray[Any]:
     return found
 
 
-def _is_tracked(entry: object) -> bool:
-    return isinstance(entry, NDArray) and entry._is_tracked
+def _has_history(entry: object) -> bool:
+    """Whether it is tracked, or comes from a tracked array by a way that no gradient takes."""
+    return isinstance(entry, NDArray) and entry._has_history
 
 
 def copy_of(values: Any, ctx: Context, dtype: DTypeLike) -> NDArray:
@@ -124,7 +125,7 @@ def copy_of(values: Any, ctx: Context, dtype: DTypeLike) -> NDArray:
         raise error.TypeError("array: expected numbers, got None")
     if isinstance(values, NDArray):
         source = values
-    elif _core.is_recording() and _has_entry(values, _is_tracked, {int, float}):
+    elif _core.is_recording() and _has_entry(values, _has_history, {int, float}):
         return _ops.stack([copy_of(entry, ctx, name) for entry in values])
     else:
         source = share(_read(values, name))
