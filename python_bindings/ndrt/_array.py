@@ -205,6 +205,11 @@ class Members:
         return unpickle, (_core.to_bytes(self), self.shape, self._dtype_name, where.device_type, where.device_id)
 
     def __copy__(self: NDArray) -> NDArray:
+        if self._is_tracked and _core.is_recording():
+            raise error.Error(
+                "the copy module cannot copy an array that autograd tracks while recording; use its copy(), which "
+                "passes the gradient on, or its detach(), which does not"
+            )
         return _ops.copy(self)
 
     def __deepcopy__(self: NDArray, memo: object) -> NDArray:
@@ -227,7 +232,6 @@ class Members:
         return self.size == 1 and bool(self.item())
 
     def __float__(self: NDArray) -> float:
-        self._refuse_if_recorded("a float")
         return float(self.item())
 
     def __int__(self: NDArray) -> int:

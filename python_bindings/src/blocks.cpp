@@ -3,6 +3,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 
+#include "ops/core/tape.h"
 #include "params/src/gluon/block_state.h"
 #include "python_bindings/src/initializers.h"
 
@@ -40,6 +41,12 @@ class Arguments {
   T read(const char* name, const char* expected) const {
     T value{};
     const nb::object object = given_[name];
+    // A block is mostly made before the recording that would miss the gradient.
+    if (const NDArray* array = array_in(object); array != nullptr && detail::history_of(*array) != nullptr) {
+      throw Error(ErrorKind::type,
+                  std::string("an array that autograd tracks cannot be a block's ") + name +
+                      ", since its gradient would be lost; compute with ndrt's ops, or pass its item()");
+    }
     if (!nb::try_cast(object, value)) refuse_type(std::string("expected ") + expected + " as " + name, object);
     return value;
   }

@@ -1,4 +1,5 @@
 import copy
+import gc
 import math
 
 import numpy as np
@@ -118,8 +119,6 @@ def test_grad_gives_a_list_for_one_variable_too(ctx):
         (lambda x: nd.array(x * x, mx.cpu(), "float16").as_in_context(x.ctx), [2, 4]),
         (lambda x: nd.array([x[0], x[1] * 3], x.ctx), [1, 3]),
         (lambda x: nd.array([(x[1], 5), x * x, np.ones(2)], x.ctx), [2, 5]),
-        (lambda x: copy.copy(x * x), [2, 4]),
-        (lambda x: copy.deepcopy([x * x])[0], [2, 4]),
     ],
 )
 def test_an_array_made_of_tracked_ones_keeps_their_history(ctx, rebuild, expected):
@@ -139,8 +138,6 @@ def test_an_array_made_of_tracked_ones_keeps_their_history(ctx, rebuild, expecte
         np.asarray,
         lambda x: np.array([x[0], x[1]]),
         lambda x: np.dot(x, x),
-        lambda x: math.exp(x[0]),
-        lambda x: float(x[0]),
         lambda x: nd.clip(x, x[0], 5),
         lambda x: nd.full(2, x[0]),
         lambda x: nd.leaky_relu(x, x[0]),
@@ -200,8 +197,49 @@ def test_a_tracked_array_can_be_read_on_purpose_while_recording(ctx):
     with autograd.record():
         total = np.float64(2) * np.sum(x)
         assert (total.item(), total.asscalar(), total.asnumpy(), x.tolist(), f"{total:.1f}") == (6, 6, 6, [1, 2], "6.0")
+        assert (float(total), "%.1f" % total, math.isnan(total)) == (6, "6.0", False)  # noqa: UP031
     total.backward()
     assert x.grad.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        gluon.loss.L2Loss,
+        gluon.nn.Dropout,
+        lambda number: gluon.loss.CTCLoss(weight=number),
+        lambda number: gluon.loss.SoftmaxCrossEntropyLoss(weight=number),
+        lambda number: gluon.nn.LayerNorm(epsilon=number),
+        lambda number: gluon.rnn.LSTM(2, dropout=number),
+    ],
+)
+def test_a_tracked_array_is_no_option_of_a_block(ctx, make):
+    number = leaf([0.5], ctx)
+    for scope in (autograd.record, autograd.pause):
+        with scope(), pytest.raises(TypeError, match="gradient would be lost"):
+            make(number)
+    make(number.detach())
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, lambda x: copy.deepcopy([x])[0]])
+def test_the_copy_module_refuses_a_tracked_array_while_recording(ctx, duplicate):
+    x = leaf([1, 2], ctx)
+    with autograd.record():
+        with pytest.raises(mx.Error, match=r"copy\(\).*detach\(\)"):
+            duplicate(x * x)
+        assert duplicate(x.detach()).tolist() == [1, 2]
+    assert duplicate(x).tolist() == [1, 2]
+
+
+def test_a_model_can_be_copied_while_recording(ctx):
+    net = gluon.nn.Dense(1, in_units=1, use_bias=False, weight_initializer="ones")
+    net.initialize(ctx=ctx)
+    with autograd.record():
+        net.last = net(nd.full((1, 1), 3, ctx))
+        twin, weight, params = (copy.deepcopy(part) for part in (net, net.weight, net.collect_params()))
+        loss = net.last + twin(twin.last) * 2 + weight.data() * 5
+    loss.backward()
+    assert [p.grad().item() for p in (net.weight, twin.weight, weight, *params.values())] == [3, 6, 5, 0]
 
 
 @pytest.mark.parametrize(
@@ -217,6 +255,13 @@ def test_a_tracked_array_can_be_read_on_purpose_while_recording(ctx):
         lambda x, w: x.take(w - 1),
         lambda x, w: nd.where(w, x, 0),
         lambda x, w: Scale()(x, w)[0],
+        lambda x, w: nd.reshape_like(x * 2, w),
+        lambda x, w: nd.reshape_like(x, w > 0),
+        lambda x, w: nd.broadcast_like(x * 2, w * w),
+        lambda x, w: x * nd.broadcast_like(nd.ones(1, x.ctx), w),
+        lambda x, w: x * nd.BlockGrad(nd.reshape_like(x * 2, w)),
+        lambda x, w: x * nd.array([nd.BlockGrad(w[0]), nd.BlockGrad(w[1])], x.ctx),
+        lambda x, w: x * nd.array([w[0] > 0, 1], x.ctx),
     ],
 )
 @pytest.mark.parametrize(("grad_req", "expected"), [("write", [0, 0]), ("add", [3, 4])])
@@ -230,17 +275,69 @@ def test_a_leaf_that_no_gradient_reaches_does_not_keep_its_old_one(ctx, blocked,
     assert (w.grad.tolist(), unused.grad.tolist()) == (expected, [2])
 
 
-def test_a_blocked_path_neither_frees_a_graph_nor_undoes_its_backward(ctx):
+def test_a_blocked_value_frees_no_graph_and_serves_many_losses(ctx):
     x, w = leaf([3], ctx), leaf([2], ctx)
     with autograd.record():
         y = w * w
-        before, after = (x * nd.BlockGrad(y) for _ in range(2))
+        blocked = nd.BlockGrad(y)
+        before, after = x * blocked, x * blocked
         mask = y > 0
         mask[0] = False
-    autograd.backward(before)
+    before.backward()
     y.backward()
-    autograd.backward(after)
-    assert (w.grad.tolist(), x.grad.tolist()) == ([4], [4])
+    assert w.grad.tolist() == [4]
+    after.backward()
+    assert (w.grad.tolist(), x.grad.tolist()) == ([0], [4])
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        lambda kept, hidden: 0.9 * kept + 0.1 * nd.BlockGrad(hidden.sum()),
+        lambda kept, hidden: kept + (hidden > 0).sum(),
+        lambda kept, hidden: kept + hidden.argmax(),
+        lambda kept, hidden: kept + hidden.astype("int32").sum(),
+    ],
+)
+def test_a_blocked_value_keeps_no_activations(ctx, keep):
+    w, kept, used = leaf(np.ones(100_000), ctx), 0, []
+    gc.collect()
+    for _ in range(10):
+        with autograd.record():
+            kept = keep(kept, w.tanh().tanh())
+        mx.nd.waitall()
+        used.append(mx.context.memory_stats(ctx).in_use)
+    assert used[-1] - used[0] < w.nbytes
+
+
+def test_each_blocked_value_of_a_random_graph_knows_its_leaves(ctx):
+    draw = np.random.default_rng(0)
+    leaves = [leaf([1], ctx) for _ in range(40)]
+    head, values = leaf([1], ctx), [(x, {i}) for i, x in enumerate(leaves)]
+    with autograd.record():
+        for _ in range(200):
+            (a, of_a), (b, of_b) = (values[i] for i in draw.integers(len(values), size=2))
+            total = a + b + leaf([1], ctx)
+            values.append((nd.BlockGrad(total) if draw.random() < 0.5 else total, of_a | of_b))
+    for value, expected in values[40::5]:
+        for x in leaves:
+            x.grad[:] = 7
+        with autograd.record():
+            loss = head * nd.BlockGrad(value)
+        loss.backward()
+        assert {i for i, x in enumerate(leaves) if x.grad.item() == 0} == expected
+
+
+@pytest.mark.parametrize(("dtype", "uses"), [("bfloat16", 1000), ("float16", 3000)])
+def test_the_gradient_of_a_half_grows_with_each_use(ctx, dtype, uses):
+    x, y = nd.ones(2, ctx, dtype), nd.ones((), ctx, dtype)
+    x.attach_grad()
+    y.attach_grad()
+    with autograd.record():
+        inner = y * 2
+        heads = [nd.add_n(*[source * 1 for _ in range(uses)]) for source in (x, inner)]
+    found = autograd.grad(heads, [x, y])
+    assert [(grad.tolist(), grad.dtype) for grad in found] == [([uses] * 2, x.dtype), (2 * uses, x.dtype)]
 
 
 @pytest.mark.parametrize("name", ["max", "min"])

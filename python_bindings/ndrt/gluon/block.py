@@ -13,7 +13,7 @@ from .. import _core, _files, error, nd
 from .._core import NDArray
 from .._dtypes import DTypeLike
 from . import _shapes
-from .parameter import Contexts, InitLike, Parameter, ParameterDict, Rename, _load_options, _wrap
+from .parameter import Contexts, InitLike, Parameter, ParameterDict, Rename, _deepcopy_unrecorded, _load_options, _wrap
 
 __all__ = ["Block", "HookHandle", "HybridBlock"]
 
@@ -265,6 +265,8 @@ class Block:
             return self._native.describe()
         children = [(name, repr(child)) for name, child in self._children.items()]
         return _core.blocks.describe_children(type(self).__name__, children)
+
+    __deepcopy__ = _deepcopy_unrecorded
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_native": (self.prefix, *self._native.scope_state())}

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import weakref
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
 from typing import Any
 
-from .. import _array, _core, _files, error, nd
+from .. import _array, _core, _files, autograd, error, nd
 from .. import init as initializers
 from .._core import Context, NDArray
 from .._dtypes import DTypeLike, type_named
@@ -23,6 +24,14 @@ Rename = Callable[[str], str | None] | None
 
 # One object for each of the library's parameters, by whichever dict or block it is reached.
 _WRAPPERS: weakref.WeakValueDictionary[int, Parameter] = weakref.WeakValueDictionary()
+
+
+def _deepcopy_unrecorded(original: Any, memo: dict[int, Any]) -> Any:
+    """A copy of a model has parameters of its own, so it is clear that no gradient passes to the original."""
+    clone = memo[id(original)] = object.__new__(type(original))
+    with autograd.pause():
+        clone.__setstate__(copy.deepcopy(original.__getstate__(), memo))
+    return clone
 
 
 def _contexts(ctx: Contexts) -> list[Context]:
@@ -204,6 +213,8 @@ class Parameter:
 
     def __repr__(self) -> str:
         return repr(self._native)
+
+    __deepcopy__ = _deepcopy_unrecorded
 
     def __getstate__(self) -> dict[str, Any]:
         """Everything but the gradients."""
