@@ -31,6 +31,13 @@ def trainer_of(names, ctx=None, dtype="float32", start=0):
         ("lstm0_l0_bias dense0_bias", "lstm1_l1_bias dense1_bias"),
         ("rnn_i2h_bias rnn_weight", "rnn_i3h_bias rnn_weight"),
         ("fc_weight out_weight", "fc2_weight out_weight"),
+        ("net0_layer1_weight net0_layer2_weight", "net1_layer2_weight net1_layer3_weight"),
+        ("m_lstm0_l0_i2h_weight m_lstm0_l0_h2h_weight", "m_lstm0_l1_i2h_weight m_lstm0_l1_h2h_weight"),
+        ("lstm0_l0_weight lstm0_l0_bias", "lstm1_r0_weight lstm1_r0_bias"),
+        ("m_l0_bias m_l1_bias", "m_l2_bias m_l3_bias"),
+        ("m_i2h_weight m_i2h_bias", "m_h2h_weight m_h2h_bias"),
+        ("a_i2h_weight a_i2h_bias", "b_h2h_weight b_h2h_bias"),
+        ("net0_query_weight net0_query_bias", "net1_key_weight net1_key_bias"),
     ],
 )
 def test_other_layers_are_not_matched_by_position(ctx, tmp_path, saved, built):
@@ -47,6 +54,10 @@ def test_other_layers_are_not_matched_by_position(ctx, tmp_path, saved, built):
     [
         ("net0_dense0_weight net0_dense1_weight", "model_dense0_weight model_dense1_weight"),
         ("dense0_weight dense1_weight", "net3_dense9_weight net3_dense10_weight"),
+        ("dense0_weight dense0_bias", "dense1_weight dense1_bias"),
+        ("net0_dense0_weight net0_dense0_bias", "model_dense0_weight model_dense0_bias"),
+        ("net0_lstm0_l0_i2h_bias net0_lstm0_l0_h2h_bias", "net1_lstm0_l0_i2h_bias net1_lstm0_l0_h2h_bias"),
+        ("run_a_dense0_weight run_a_dense1_weight", "run_b_dense0_weight run_b_dense1_weight"),
         ("embedding_weight dense0_weight", "embedding_weight dense7_weight"),
         ("lstm0_l0_bias lstm0_l1_bias dense0_bias dense1_bias", "lstm3_l0_bias lstm3_l1_bias dense6_bias dense7_bias"),
     ],
