@@ -42,13 +42,28 @@ void multiply_gradient(Backward& call) {
   if (call.needs_grad(1)) call.set_grad(1, call.output_grad() * call.input(0));
 }
 
+/// The product of two masks is a mask, or a subscript would take it for indices.
+constexpr OpDef with_product_of_masks(OpDef op) {
+  op.infer = [](Inference& call) {
+    const bool are_masks = call.input(0).dtype() == DType::bool_ && call.input(1).dtype() == DType::bool_;
+    infer_formula(call, are_masks ? LogicalAnd::kDomain : Multiply::kDomain, are_masks);
+  };
+  op.cpu = [](const KernelCall& call) {
+    (call.output().dtype() == DType::bool_ ? run_formula<OnCpu, LogicalAnd> : run_formula<OnCpu, Multiply>)(call);
+  };
+#if NDRT_WITH_CUDA
+  op.gpu = [](const KernelCall& call) {
+    (call.output().dtype() == DType::bool_ ? run_formula_on_gpu<LogicalAnd> : run_formula_on_gpu<Multiply>)(call);
+  };
+#endif
+  return op;
+}
+
 constexpr OpDef kMultiply =
-    formula_op<Multiply>(Saves::inputs, {
-                                            .name = "multiply",
-                                            .aliases = {"broadcast_mul", "elemwise_mul", "_mul"},
-                                            .doc = "lhs * rhs.",
-                                            .gradient = multiply_gradient,
-                                        });
+    with_product_of_masks(formula_op<Multiply>(Saves::inputs, {.name = "multiply",
+                                                               .aliases = {"broadcast_mul", "elemwise_mul", "_mul"},
+                                                               .doc = "lhs * rhs. Of two bools it is bool.",
+                                                               .gradient = multiply_gradient}));
 
 void weigh_gradient(Backward& call) {
   if (call.needs_grad(0)) call.set_grad(0, weigh(call.output_grad(), call.input(1)));

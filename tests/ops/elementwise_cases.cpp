@@ -121,7 +121,7 @@ OpCases elementwise_cases() {
   };
   add_binary(cases, "add", std::plus<>());
   add_binary(cases, "subtract", std::minus<>());
-  add_binary(cases, "multiply", std::multiplies<>());
+  add_binary(cases, "multiply", std::multiplies<>(), same_type);
   add_binary(cases, "weigh", std::multiplies<>(), real_type);
   add_binary(cases, "divide", std::divides<>(), real_type, Values::any, Values::nonzero);
   add_binary(cases, "broadcast_div", std::divides<>(), arithmetic_type, Values::any, Values::nonzero);
