@@ -62,7 +62,8 @@ void check_counts_exactly(double start, double step, double count, DType dtype) 
   if (std::abs(start) >= 0x1p62 || std::abs(step * count) >= 0x1p62) return;
   for (const double term : {0.0, 1.0, count - 2, count - 1}) {
     if (term < 0 || term >= count) continue;
-    check_fits(view_of(Operand(static_cast<std::int64_t>(start) + static_cast<std::int64_t>(term * step))), dtype);
+    std::int64_t element = static_cast<std::int64_t>(start) + static_cast<std::int64_t>(term * step);
+    check_fits(ArrayView(&element, DType::int64, Shape{}), dtype);
   }
 }
 
