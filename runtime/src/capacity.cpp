@@ -50,6 +50,9 @@ bool number_fits(const ArrayView& number, DType dtype) {
 
 void check_fits(const ArrayView& number, DType dtype) {
   if (number_fits(number, dtype)) return;
+  // A lone negative integer is no id but a mask's constant, such as -10000, and may be rounded as a float is.
+  const auto real = read_number<double>(number);
+  if (number.is_number() && is_floating(dtype) && real < 0 && Capacity(dtype).holds(real)) return;
   if (is_floating(number.dtype())) {
     fail(ErrorKind::value, "{} does not fit {}; pass a wider dtype", read_number<double>(number), dtype);
   }
