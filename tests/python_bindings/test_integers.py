@@ -92,7 +92,7 @@ WAYS_TO_STORE = {
 @pytest.mark.parametrize(
     ("dtype", "fits", "misfits"),
     [
-        ("float32", [2**24, -(2**40), 3.4e38, np.inf], [2**24 + 1, -(2**40) - 1, 3.5e38]),
+        ("float32", [2**24, -(2**40), 3.4e38, np.inf], [2**24 + 1, 2**40 + 1, 3.5e38]),
         ("float16", [2048, 65504, 65519.0], [2049, 65536, 65520.0, -1e5]),
         ("bfloat16", [256, 2**62], [257, 3.4e38]),
         ("float64", [2**53, -(2**63)], [2**53 + 1]),
@@ -108,6 +108,36 @@ def test_a_value_is_stored_as_it_is_or_refused(ctx, way, dtype, fits, misfits):
     for value in misfits:
         with pytest.raises(ValueError, match="does not fit"):
             store(value, ctx, dtype).item()
+
+
+@pytest.mark.parametrize(("dtype", "number"), [("bfloat16", -10000), ("float16", -10001), ("float32", -(2**32) + 1)])
+def test_a_lone_negative_integer_rounds_as_a_float(ctx, dtype, number):
+    x = nd.zeros(1, ctx, dtype)
+    expected = nd.array([float(number)], ctx, dtype).item()
+    assert expected != number
+    for key in (0, [0], x == 0):
+        assert assign(number, ctx, dtype, key).item() == expected
+    assert nd.where(x, x, number).item() == nd.full(1, number, ctx, dtype).item() == expected
+    for refused in (
+        lambda: nd.array([number], ctx, dtype),
+        lambda: nd.arange(number, number + 2, ctx=ctx, dtype=dtype),
+        lambda: assign(-number, ctx, dtype),
+        lambda: assign(-100_000, ctx, "float16"),
+    ):
+        with pytest.raises(ValueError, match="does not fit"):
+            refused()
+
+
+def test_the_product_of_masks_is_a_mask(ctx):
+    x = nd.arange(4, 9, ctx=ctx)
+    both = (x > 5) * (x < 7)
+    assert (both * 2.5 - both).tolist() == [0, 0, 1.5, 0, 0]
+    assert nd.broadcast_mul(both[:, None], both).dtype == (both * True).dtype == np.bool_
+    assert nd.multiply(both, x > 0, out=nd.ones(5, ctx)).tolist() == [0, 0, 1, 0, 0]
+    x[both] = 0
+    assert x.tolist() == [4, 5, 0, 7, 8]
+    both *= x > 0
+    assert not both.any()
 
 
 def test_the_default_dtype_refuses_an_integer_that_it_would_round(ctx):
