@@ -28,7 +28,13 @@ def _check_file_object(call: str, file: object, method: str) -> None:
         raise error.TypeError(f"{call}: expected a path first, got {type(file).__name__}; a binary file would do too")
 
 
+def with_path_decoded(source: Source) -> Source:
+    """Every format has a NUL, and no path has."""
+    return os.fsdecode(source) if isinstance(source, bytes) and source and 0 not in source else source
+
+
 def open_native(source: Source, limits: str = "") -> _core.files.ArrayFile:
+    source = with_path_decoded(source)
     if isinstance(source, ArrayFile):
         if limits:
             raise error.ValueError("load: the file is open already, so its limits cannot change")
@@ -96,8 +102,9 @@ class FileEntry(NamedTuple):
 class ArrayFile:
     """An open file of any format, which its content decides. Opening it reads no elements.
 
-    `fname` is a path, a binary file or bytes. A path may be a pipe, "-" for standard input, or the index.json or the
-    folder of a Hugging Face model. `limits` changes what the file may ask of its reader, as in `{"growth": 1000}`.
+    `fname` is a path, a binary file or a file's bytes; bytes with no NUL are a path. A path may be a pipe, "-" for
+    standard input, or the index.json or the folder of a Hugging Face model.
+    `limits` changes what the file may ask of its reader, as in `{"growth": 1000}`.
     """
 
     def __init__(self, fname: Source, limits: Limits = None) -> None:

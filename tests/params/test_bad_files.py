@@ -30,7 +30,7 @@ CONTROLS = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u202e]")
 def load(request, tmp_path):
     def load_bytes(content, **options):
         if request.param != "path":
-            return nd.load(content if request.param == "bytes" else io.BytesIO(content), **options)
+            return nd.load(memoryview(content) if request.param == "bytes" else io.BytesIO(content), **options)
         (tmp_path / "x").write_bytes(content)
         return nd.load(tmp_path / "x", **options)
 

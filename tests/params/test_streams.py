@@ -150,6 +150,22 @@ def test_a_failed_save_leaves_an_empty_file_empty(tmp_path):
     assert (tmp_path / "x").read_bytes() == b""
 
 
+def test_bytes_with_no_nul_are_a_path(tmp_path):
+    path = os.fsencode(tmp_path) + b"/caf\xe9"
+    nd.save(path, [nd.ones(1)])
+    assert nd.load(path)[0].tolist() == [1]
+    net = gluon.nn.Dense(1, in_units=1)
+    net.initialize("ones")
+    trainer = gluon.Trainer(net.collect_params(), "sgd")
+    for save, load in ((net.save_parameters, net.load_parameters), (trainer.save_checkpoint, trainer.load_checkpoint)):
+        save(path)
+        net.weight.set_data([[5]])
+        load(path)
+        assert net.weight.data().item() == 1
+    with pytest.raises(OSError, match="missing"):
+        nd.load(path + b"missing")
+
+
 def test_parameters_blocks_and_trainers_take_file_objects_and_bytes(ctx):
     def build():
         net = gluon.nn.Dense(2, in_units=3, prefix="net_")

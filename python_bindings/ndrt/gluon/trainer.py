@@ -17,6 +17,7 @@ _TOGETHER = ("device", "nccl", "dist", "dist_sync", "dist_device_sync", "dist_sy
 
 def _path_or_file(source: _files.Source) -> _files.Path | _core.files.ArrayFile:
     """The library opens a path itself, so that all ranks hear if one cannot."""
+    source = _files.with_path_decoded(source)
     return source if isinstance(source, str | os.PathLike) else _files.open_native(source)
 
 
