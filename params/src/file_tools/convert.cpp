@@ -47,6 +47,7 @@ class Converter {
     if (conversion.dtype) give_dtype(*conversion.dtype);
     if (is_trainers_) note_harm_to_checkpoint();
     note_what_is_no_array();
+    note_arrays_dropped_in_place();
   }
 
   Converted run(const Progress& progress) {
@@ -178,6 +179,15 @@ class Converter {
     if (file_.shards.size() > 1 && replaces_source())
       losses_.push_back(
           fmt::format("the model in shards is broken, since {} is a part of it", quote(out_.string())));
+  }
+
+  void note_arrays_dropped_in_place() {
+    const std::size_t dropped = file_.entries.size() - chosen_.indices.size();
+    const auto is_replaced = [&](const InputFile& input) { return replaces(input); };
+    if (dropped > 0 && (replaces(file_.input) || std::ranges::any_of(file_.shards, is_replaced))) {
+      losses_.push_back(fmt::format("{} is replaced, with {} of its {} arrays left out", quote(out_.string()),
+                                    dropped, file_.entries.size()));
+    }
   }
 
   [[noreturn]] void refuse() const {
