@@ -201,6 +201,13 @@ def test_convert_leaves_out_members_metadata_and_foreign_entries_only_by_force(n
     refused_unless_forced(ndrt, "convert a.npy a.npy", "what follows the end")
 
 
+def test_convert_drops_arrays_of_its_source_only_by_force(ndrt):
+    np.savez("x.npz", a=WEIGHT, b=WEIGHT)
+    ndrt("convert x.npz x.npz --select 'a|b' --rename b=c")
+    refused_unless_forced(ndrt, "convert x.npz ./x.npz --select a", "1 of its 2 arrays left out")
+    assert list(np.load("x.npz")) == ["a"]
+
+
 def test_convert_spoils_a_checkpoint_only_by_force_and_never_casts_its_settings(ndrt):
     def trainer_of(name, dtype="float32"):
         weight = gluon.Parameter(name, shape=(2,), dtype=dtype, init="ones")
