@@ -156,16 +156,14 @@ OpList random_ops() { return {&kUniform, &kNormal, &kIntegers, &kBernoulli, &kPe
 
 }  // namespace detail
 
-void random::seed(std::uint64_t seed) {
-  set_state({seed, 0});
-  detail::forks_made = 0;
-}
+void random::seed(std::uint64_t seed) { set_state({seed}); }
 
-random::State random::get_state() { return {detail::current_seed, detail::draws_made}; }
+random::State random::get_state() { return {detail::current_seed, detail::draws_made, detail::forks_made}; }
 
 void random::set_state(const State& state) {
   detail::current_seed = state.seed;
   detail::draws_made = state.draws;
+  detail::forks_made = state.forks;
 }
 
 NDArray random::uniform(const Shape& shape, Context context, const UniformOptions& options, const NDArray& out) {

@@ -32,14 +32,16 @@ def seed(seed_state: int, ctx: Context | str = "all") -> None:
     _core.seed(int(seed_state) % 2**64)
 
 
-def get_state() -> tuple[int, int]:
-    """Where the generator stands: its seed, and the number of draws since."""
-    return _core.random_state()
+def get_state() -> tuple[int, ...]:
+    """Where the generator stands: its seed, the number of draws since, and that of forks if there were any."""
+    state = _core.random_state()
+    return state if state[2] else state[:2]
 
 
-def set_state(state: tuple[int, int]) -> None:
-    """Goes back to what `get_state` gave, so that the draws that followed repeat."""
-    _core.set_random_state(*state)
+def set_state(state: tuple[int, ...]) -> None:
+    """Goes back to what `get_state` gave, so that the draws that followed repeat, in forked children too."""
+    seed_state, draws, forks = (*state, 0) if len(state) == 2 else state
+    _core.set_random_state(seed_state, draws, forks)
 
 
 def _draw(

@@ -80,9 +80,11 @@ void bind_runtime(nb::module_& module) {
   module.def("num_threads", num_threads);
   module.def("random_state", [] {
     const random::State state = random::get_state();
-    return std::pair(state.seed, state.draws);
+    return nb::make_tuple(state.seed, state.draws, state.forks);
   });
-  module.def("set_random_state", [](std::uint64_t seed, std::uint64_t draws) { random::set_state({seed, draws}); });
+  module.def("set_random_state", [](std::uint64_t seed, std::uint64_t draws, std::uint64_t forks) {
+    random::set_state({seed, draws, forks});
+  });
   module.def("seed", random::seed);
   module.def("describe_installation", describe_installation, ReleasesGil());
 

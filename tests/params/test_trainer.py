@@ -245,6 +245,7 @@ DAMAGE = {
     '"trainer:wd" is missing': {"trainer:wd": None},
     "should be one number": {"trainer:num_update": np.array([1, 2])},
     "not in pairs": {"trainer:random": np.array([1])},
+    "not one for each rank": {"trainer:forks": np.array([1, 2])},
     "save_states wrote it": {"trainer:random": None},
     "cannot have had -1 updates": {f"updates:{LAST}": np.array([-1])},
     "lacks its weight": {f"arg:{LAST}": None},

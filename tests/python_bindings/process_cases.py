@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import os
 import sys
+import tempfile
 import threading
 import time
 import warnings
@@ -151,6 +152,32 @@ def draws_in_forks(_ctx):
             in_fork(lambda: in_fork(draw), draw)
         draw()
         os.write(1, b"\n")
+
+
+def forks_after_resuming(_ctx):
+    """A child's draw before a checkpoint, after it, after a load, after set_state, and after one with no forks."""
+
+    def draw_in_fork():
+        if os.fork() == 0:
+            os.write(1, f"{nd.random.randint(0, 2**62, dtype='int64').item()} ".encode())
+            os._exit(0)
+        os.wait()
+
+    warnings.simplefilter("ignore", DeprecationWarning)
+    weight = mx.gluon.Parameter("weight", shape=(1,), init="ones")
+    weight.initialize(ctx=mx.cpu())
+    trainer = mx.gluon.Trainer([weight], "sgd")
+    mx.random.seed(1)
+    draw_in_fork()
+    state = mx.random.get_state()
+    with tempfile.NamedTemporaryFile() as file:
+        trainer.save_checkpoint(file.name)
+        draw_in_fork()
+        trainer.load_checkpoint(file.name)
+    draw_in_fork()
+    for earlier in (state, (1, 0)):
+        mx.random.set_state(earlier)
+        draw_in_fork()
 
 
 def count_then_fork(ctx):

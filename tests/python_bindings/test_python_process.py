@@ -51,6 +51,12 @@ def test_each_forked_child_draws_from_a_stream_of_its_own(case):
     assert first[-1] == str(mx.nd.random.randint(0, 2**62, dtype="int64").item())
 
 
+def test_the_children_of_a_resumed_run_draw_the_same(case):
+    first, second, *resumed = case("forks_after_resuming").split()
+    assert first != second
+    assert resumed == [second, second, first]
+
+
 def test_importing_and_counting_gpus_leave_a_fork_free_to_use_them(run, gpu):
     assert run(sys.executable, CASES, "count_then_fork", gpu).stdout == "3.0\nchild: 0\n"
 

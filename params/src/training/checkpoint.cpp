@@ -4,6 +4,7 @@
 #include <ndrt/ops/creation.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "ops/core/promotion.h"
@@ -31,15 +32,15 @@ std::vector<random::State> gather_random_states(Group* group) {
   if (group == nullptr) return {own};
   NDArray all;
   group->meet("save_checkpoint", [&] {
-    all = zeros({group->size(), 2}, cpu(), DType::uint64);
+    all = zeros({group->size(), 3}, cpu(), DType::uint64);
     return "";
   });
   auto* const words = all.mutable_data<std::uint64_t>();
-  words[2 * group->rank()] = own.seed;
-  words[2 * group->rank() + 1] = own.draws;
+  std::ranges::copy(std::array{own.seed, own.draws, own.forks}, words + 3 * group->rank());
   group->sum(all);
   std::vector<random::State> states;
-  for (int rank = 0; rank < group->size(); ++rank) states.push_back({words[2 * rank], words[2 * rank + 1]});
+  for (int rank = 0; rank < group->size(); ++rank)
+    states.push_back({words[3 * rank], words[3 * rank + 1], words[3 * rank + 2]});
   return states;
 }
 

@@ -105,6 +105,12 @@ TrainerFile parse(const NamedArrays& arrays) {
       file.random_states.push_back(
           {static_cast<std::uint64_t>(words[i]), static_cast<std::uint64_t>(words[i + 1])});
   }
+  if (arrays.contains("trainer:forks")) {
+    const std::vector<std::int64_t> forks = contents.take_values<std::int64_t>("trainer:forks");
+    if (forks.size() != file.random_states.size())
+      fail(ErrorKind::format, "the counts of forks are not one for each rank");
+    for (std::size_t i = 0; i < forks.size(); ++i) file.random_states[i].forks = forks[i];
+  }
   for (const NamedArray& named : arrays) {
     const std::string own_name = named.name.substr(named.name.find(':') + 1);
     if (named.name.starts_with("updates:")) file.entries.push_back(read_entry(contents, own_name, file));
@@ -164,6 +170,11 @@ void TrainerFile::write(const std::filesystem::path& path) const {
     for (const random::State& state : random_states)
       words.insert(words.end(), {static_cast<std::int64_t>(state.seed), static_cast<std::int64_t>(state.draws)});
     arrays.push_back({"trainer:random", array(words, {std::ssize(random_states), 2}, cpu())});
+  }
+  if (std::ranges::any_of(random_states, &random::State::forks)) {
+    std::vector<std::int64_t> forks;
+    for (const random::State& state : random_states) forks.push_back(static_cast<std::int64_t>(state.forks));
+    arrays.push_back({"trainer:forks", array(forks, cpu())});
   }
   std::map<std::size_t, Allowed> checked;
   const auto add_checked = [&](const std::string& name, const NDArray& values, Allowed allowed) {

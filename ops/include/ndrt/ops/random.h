@@ -15,6 +15,7 @@ NDRT_API void seed(std::uint64_t seed);
 struct State {
   std::uint64_t seed = 0;
   std::uint64_t draws = 0;  ///< Calls since the seed was set.
+  std::uint64_t forks = 0;  ///< Children since then.
 };
 
 NDRT_API State get_state();
