@@ -164,6 +164,7 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
   }
   std::vector<Frontier::Entry> leaves;
   Nodes blocked;
+  bool frees_blocked = false;
   while (!frontier.empty()) {
     Frontier::Entry entry = frontier.pop();
     if (entry.node->op == nullptr) {
@@ -178,9 +179,15 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
            entry.node->op->name);
     }
     differentiate(*entry.node, entry.grads, frontier, blocked);
-    if (!options.retain_graph) reading.release();
+    if (options.retain_graph) continue;
+    reading.release();
+    const std::lock_guard held(entry.node->leaves_mutex);
+    frees_blocked |= entry.node->leaves.has_value();
   }
+  Nodes reached;
+  for (std::size_t i = 0; frees_blocked && i < leaves.size(); ++i) reached.push_back(leaves[i].node);
   add_blocked_leaves(std::move(blocked), leaves);
+  if (frees_blocked) detail::note_graph_freed(reached);
   return leaves;
 }
 

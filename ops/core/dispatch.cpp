@@ -62,6 +62,33 @@ struct ProfilerRange {
 #endif
 };
 
+/// A kernel's outputs. Making and destroying handles that go unused would be a twentieth of a small op.
+class Outputs {
+ public:
+  Outputs() {}  // NOLINT(modernize-use-equals-default): the union's member has no default.
+  ~Outputs() { keep_first(0); }
+  Outputs(const Outputs&) = delete;
+  Outputs& operator=(const Outputs&) = delete;
+
+  std::size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  const NDArray* begin() const { return arrays; }
+  const NDArray* end() const { return arrays + size_; }
+  NDArray& operator[](std::size_t i) { return arrays[i]; }
+  const NDArray& operator[](std::size_t i) const { return arrays[i]; }
+
+  void push_back(NDArray array) { std::construct_at(arrays + size_++, std::move(array)); }
+  void keep_first(std::size_t count) {
+    while (size_ > count) std::destroy_at(arrays + --size_);
+  }
+
+ private:
+  std::size_t size_ = 0;
+  union {
+    NDArray arrays[kMaxKernelOutputs];
+  };
+};
+
 class Unrecorded : autograd::Scope {
  public:
   Unrecorded() : Scope(false, autograd::is_training()) {}
@@ -78,8 +105,6 @@ constexpr OpDef kSecondHandle = {
 
 class Dispatch {
  public:
-  using Outputs = InlineVector<NDArray, kMaxKernelOutputs>;
-
   Dispatch(const OpDef& op, ArraySpan inputs, OptionsRef options, ArraySpan out)
       : range_(op.name), op_(op), inputs_(inputs), options_(options.address), out_(out) {
     check_inputs();
@@ -153,16 +178,15 @@ class Dispatch {
     if (op_.random) device.refuse_in_capture("draw random numbers, which each launch would repeat,");
     for (std::size_t i = 0; i < inference.outputs_.size(); ++i) {
       const Inference::Output& declared = inference.outputs_[i];
-      outputs.resize(i + 1);
-      outputs[i] = is_written_directly(i, declared)
-                       ? out_[i]
-                       : ArrayImpl::allocate(device, declared.shape, declared.written_as);
+      outputs.push_back(is_written_directly(i, declared)
+                            ? out_[i]
+                            : ArrayImpl::allocate(device, declared.shape, declared.written_as));
     }
     stage_inputs(inference, outputs);
     launch(device, inference, outputs, host_status);
     deliver(inference, outputs);
     if (recorded_) record(op_, inputs_, options_, {outputs.begin(), outputs.size()}, inference.visible_outputs_);
-    outputs.resize(inference.visible_outputs_);
+    outputs.keep_first(inference.visible_outputs_);
     if (has_history_ && !recorded_ && out_.empty()) record_blocked(op_, inputs_, {outputs.begin(), outputs.size()});
   }
 
@@ -378,7 +402,11 @@ class Dispatch {
 
 }  // namespace detail
 
-NDArray call_op(const OpDef& op, Arrays inputs, detail::OptionsRef options, const NDArray& out) try {
+NDArray call_op(const OpDef& op, Arrays inputs, detail::OptionsRef options, const NDArray& out) {
+  return detail::call_op_on(op, inputs, options, out);
+}
+
+NDArray detail::call_op_on(const OpDef& op, ArraySpan inputs, OptionsRef options, const NDArray& out) try {
   const auto only = [](auto& results) {
     if (results.size() > 1) {
       detail::fail(ErrorKind::value, "there are {} outputs; use invoke_all or call_op_all", results.size());
@@ -390,7 +418,7 @@ NDArray call_op(const OpDef& op, Arrays inputs, detail::OptionsRef options, cons
     std::vector<NDArray> results = dispatch.run_forward();
     return only(results);
   }
-  detail::Dispatch::Outputs outputs;
+  detail::Outputs outputs;
   dispatch.run_kernel(outputs);
   return only(outputs);
 } catch (...) {
@@ -400,7 +428,7 @@ NDArray call_op(const OpDef& op, Arrays inputs, detail::OptionsRef options, cons
 std::vector<NDArray> call_op_all(const OpDef& op, Arrays inputs, detail::OptionsRef options, Arrays out) try {
   detail::Dispatch dispatch(op, inputs, options, out);
   if (op.forward != nullptr) return dispatch.run_forward();
-  detail::Dispatch::Outputs outputs;
+  detail::Outputs outputs;
   dispatch.run_kernel(outputs);
   return {outputs.begin(), outputs.end()};
 } catch (...) {

@@ -19,6 +19,7 @@ using Nodes = std::vector<std::shared_ptr<Node>>;
 constinit thread_local bool recording = false;
 constinit thread_local bool training = false;
 constinit std::atomic<std::uint64_t> next_sequence = 0;
+constinit std::atomic<std::uint64_t> last_freed_at = 0;
 
 /// Deleting a node drops those that it depends on. They queue up here, since recursion would overflow the
 /// stack on a long chain.
@@ -57,14 +58,23 @@ Nodes origins_of(Arrays arrays) {
 void block(const OpDef& op, const Nodes& origins, Arrays outputs) {
   const std::shared_ptr<Node> node = make_node();
   node->op = &op;
+  node->leaves_found_at = node->sequence;
   node->leaves = detail::leaves_behind(origins);
   for (const NDArray& output : outputs) set_history(output, node, 0, true);
 }
 
 std::optional<LeafSet> known_leaves(Node& node) {
   if (node.readers >= Node::kReleased) return LeafSet();
+  Nodes all;  // Dropped after the lock.
   const std::lock_guard held(node.leaves_mutex);
-  return node.leaves;
+  if (!node.leaves || node.op == nullptr || node.leaves_found_at >= last_freed_at) return node.leaves;
+  node.leaves->append_to(all);
+  LeafSet kept;
+  for (const std::shared_ptr<Node>& leaf : all) {
+    if (leaf->unblocked_at <= node.leaves_found_at) kept = kept | LeafSet(leaf);
+  }
+  node.leaves_found_at = next_sequence;
+  return node.leaves = std::move(kept);
 }
 
 /// Notes a node's leaves or, if it cannot yet, adds the nodes that must come first to `pending`.
@@ -86,6 +96,7 @@ void find_leaves(const std::shared_ptr<Node>& node, Nodes& pending) {
   }
   if (pending.size() > waiting) return;
   const std::lock_guard held(node->leaves_mutex);
+  node->leaves_found_at = next_sequence;
   node->leaves = std::move(leaves);
 }
 
@@ -218,6 +229,12 @@ LeafSet leaves_behind(std::span<const std::shared_ptr<Node>> nodes) {
     pending.pop_back();
   }
   return all;
+}
+
+void note_graph_freed(std::span<const std::shared_ptr<Node>> leaves) {
+  const std::uint64_t now = ++next_sequence;
+  for (const std::shared_ptr<Node>& leaf : leaves) leaf->unblocked_at = now;
+  last_freed_at = now;
 }
 
 void check_write_while_recording(const NDArray& destination, bool sources_are_recorded) {

@@ -44,11 +44,13 @@ struct Node {
 
   /// All the leaves behind it, once they have been asked for. The node of a blocked history has nothing else.
   std::optional<LeafSet> leaves;
+  std::uint64_t leaves_found_at = 0;
   std::mutex leaves_mutex;
 
   NDArray grad;
   GradReq grad_req = GradReq::write;
-  bool grad_is_fresh = false;  ///< Backward has written it since a trainer last used it.
+  std::atomic<std::uint64_t> unblocked_at = 0;  ///< See note_graph_freed.
+  bool grad_is_fresh = false;                   ///< Backward has written it since a trainer last used it.
 
   Node* next_to_delete = nullptr;
 };
@@ -135,6 +137,10 @@ void record_composite(const OpDef& op, Arrays inputs, std::span<NDArray> outputs
 
 /// The leaves that the nodes were computed from, by any way. A record that backward has freed ends the search.
 LeafSet leaves_behind(std::span<const std::shared_ptr<Node>> nodes);
+
+/// Backward has freed a graph that blocked values were computed from, and has reached `leaves` through it. They no
+/// longer lie behind those values, or a later loss that uses such a value as its label would zero their gradients.
+void note_graph_freed(std::span<const std::shared_ptr<Node>> leaves);
 
 /// Throws if writing `destination` from `sources` would falsify the recording.
 void check_write_while_recording(const NDArray& destination, bool sources_are_recorded);

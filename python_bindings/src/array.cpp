@@ -42,7 +42,8 @@ nb::class_<NDArray> bind_array(nb::module_& module) {
       .def_prop_ro("_is_tracked", [](const NDArray& self) { return detail::history_of(self) != nullptr; })
       .def_prop_ro("_has_history",
                    [](const NDArray& self) { return detail::ArrayImpl::of(self).autograd != nullptr; })
-      .def("_refuse_if_recorded", [](const NDArray& self, const char* what) { detail::refuse_if_recorded(self, what); })
+      .def("_refuse_if_recorded",
+           [](const NDArray& self, const char* what) { detail::refuse_if_recorded(self, what); })
       .def("_converted",
            [](const NDArray& self, Context context, nb::handle dtype) {
              return without_gil([&, type = to_dtype(dtype)] { return converted(self, context, type); });

@@ -222,6 +222,26 @@ def two_ranks_cannot_share_a_gpu():
     distributed.barrier()
 
 
+def a_rank_that_drew_other_deferred_weights_is_left_out_of_the_first_step():
+    def first_step(seed, kvstore, x, in_two_calls=False):
+        net = gluon.nn.Dense(1, use_bias=False, prefix="net_")
+        net.initialize(ctx=CTX)
+        trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 0.1}, kvstore)
+        mx.random.seed(seed)
+        with mx.autograd.record():
+            loss = net(mx.nd.array(x, CTX)) ** 2
+        loss.backward()
+        if in_two_calls:
+            trainer.allreduce_grads()
+        (trainer.update if in_two_calls else trainer.step)(len(x))
+        return values(net.weight.data())
+
+    batches = [[1, rank + 2] for rank in range(SIZE)]
+    for in_two_calls in False, True:
+        found = [first_step(seed, "device", [batches[RANK]], in_two_calls) for seed in (RANK, 0)]
+        np.testing.assert_allclose(found, [first_step(0, None, x) for x in (batches[:1], batches)], rtol=1e-5)
+
+
 def looked_up_step(table, trainer, index):
     with mx.autograd.record():
         loss = mx.nd.take(table.data(), mx.nd.array([index], CTX)) ** 2

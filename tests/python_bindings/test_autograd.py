@@ -287,7 +287,25 @@ def test_a_blocked_value_frees_no_graph_and_serves_many_losses(ctx):
     y.backward()
     assert w.grad.tolist() == [4]
     after.backward()
-    assert (w.grad.tolist(), x.grad.tolist()) == ([0], [4])
+    assert (w.grad.tolist(), x.grad.tolist()) == ([4], [4])
+
+
+def test_a_label_from_a_graph_that_has_had_its_backward_leaves_its_gradients(ctx):
+    teacher, student = leaf([1, 2], ctx), leaf([3, 4], ctx)
+    with autograd.record():
+        scores = teacher * teacher
+        label, direct = scores.argmax(), student * nd.BlockGrad(student)
+    scores.backward()
+    for use in (lambda: student.take(label), lambda: student * nd.one_hot(label, 2)):
+        with autograd.record():
+            loss = use()
+        loss.backward()
+        assert (teacher.grad.tolist(), student.grad.tolist()) == ([2, 4], [0, 1])
+    with autograd.record():
+        plain, blocked = student * teacher, direct + nd.BlockGrad(teacher)
+    plain.backward()
+    blocked.backward()
+    assert teacher.grad.tolist() == [0, 0]
 
 
 @pytest.mark.parametrize(

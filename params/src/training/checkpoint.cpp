@@ -20,6 +20,8 @@ namespace detail {
 namespace {
 
 TrainerFile states_of(TrainerImpl& trainer) {
+  if (trainer.is_updating)
+    fail(ErrorKind::state, "cannot save the trainer: a signal has interrupted its update, which is half done");
   trainer.doubtful_steps.wait_and_settle(trainer);
   const OptimizerImpl& optimizer = OptimizerImpl::of(trainer.optimizer);
   TrainerFile file{optimizer.name(), optimizer.settings};

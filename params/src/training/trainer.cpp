@@ -1,6 +1,7 @@
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/reduce.h>
 #include <ndrt/runtime/from_host.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include "params/src/narrowing.h"
 #include "params/src/training/trainer_impl.h"
 #include "runtime/src/fail.h"
+#include "runtime/src/reentry.h"
 
 namespace ndrt::inline v1 {
 namespace detail {
@@ -40,6 +42,7 @@ struct Member {
 
   void note_agreement() const {
     const std::shared_ptr<Storage>& storage = ArrayImpl::of(parameter->copies[0]).storage;
+    trainee->has_agreed = true;
     trainee->agreed_storage = storage;
     trainee->agreed_version = storage->version;
   }
@@ -106,7 +109,7 @@ class Round {
       const double next_rate = optimizer_.rate_at(agreed_num_update() + 1);
       look_at_parameters();
       check();
-      std::vector<double> own{batch_size};
+      std::vector<double> own{trainer_.leaves_out_batch ? 0 : batch_size};
       for (const Member& member : members_) {
         own.push_back(member.has_news() ? 1 : 0);
         own.push_back(member.may_differ_between_ranks() ? 1 : 0);
@@ -122,7 +125,10 @@ class Round {
       if (votes[1 + 2 * i] > 0) due_.push_back(&members_[i]);
       if (votes[2 + 2 * i] > 0) differing.push_back(&members_[i]);
     }
-    broadcast_weights(differing);
+    const bool has_late_weights =
+        std::ranges::any_of(differing, [](const Member* member) { return !member->trainee->has_agreed; });
+    if (due_.empty() || !has_late_weights) return broadcast_weights(differing);
+    broadcast_late_weights(differing, batch_size);
   }
 
   void check_gradients(bool allow_stale) const {
@@ -175,6 +181,8 @@ class Round {
 
   void update() {
     const bool is_judged = leave_rates_to_device();
+    const Inside updating(trainer_.is_updating);
+    trainer_.leaves_out_batch = false;
     for (const Launch& launch : launches_)
       update_weights(launch.arrays, {optimizer_.rule(), optimizer_.constants(batch_size_), launch.rates});
     if (is_judged) trainer_.doubtful_steps.count(num_update_ - optimizer_.settings.num_update);
@@ -242,6 +250,29 @@ class Round {
       fill_from_first(member->parameter->copies);
       member->note_agreement();
     }
+  }
+
+  /// For weights that got their values after the trainer was made, as deferred ones do. A rank that drew other
+  /// values has computed the gradients of another model, so its batch is left out.
+  void broadcast_late_weights(const std::vector<const Member*>& members, double batch_size) {
+    std::vector<NDArray> drawn;
+    Group::on_all_ranks(trainer_.group, call_, [&] {
+      for (const Member* member : members) drawn.push_back(member->parameter->copies[0].copy());
+      return "";
+    });
+    broadcast_weights(members);
+    NDArray total;
+    Group::on_all_ranks(trainer_.group, call_, [&] {
+      for (std::size_t i = 0; i < members.size() && trainer_.group->rank() != 0; ++i)
+        trainer_.leaves_out_batch |= sum(drawn[i] != members[i]->parameter->copies[0]).item<std::int64_t>() > 0;
+      for (const Member* member : due_) {
+        if (trainer_.leaves_out_batch) member->trainee->parameter.zero_grad();
+      }
+      total = array({trainer_.leaves_out_batch ? 0 : batch_size}, cpu());
+      return "";
+    });
+    trainer_.group->sum(total);
+    batch_size_ = total.item<double>();
   }
 
   /// The state that the update will write: with the arrays that the rule needs, which follow a `cast` or a

@@ -30,6 +30,7 @@ struct Trainee {
   // The weight as it was when all ranks last had the same.
   std::weak_ptr<Storage> agreed_storage;
   std::uint64_t agreed_version = 0;
+  bool has_agreed = false;
 };
 
 struct TrainerImpl : std::enable_shared_from_this<TrainerImpl> {
@@ -43,6 +44,8 @@ struct TrainerImpl : std::enable_shared_from_this<TrainerImpl> {
   /// A schedule may save a checkpoint. So may a signal handler of Python's, which runs inside the schedule.
   std::recursive_mutex mutex;
   bool is_changing = false;
+  std::atomic<bool> is_updating = false;  ///< Some weights may have had the step, and others not.
+  bool leaves_out_batch = false;          ///< This rank's gradients were dropped, and the update has yet to come.
 };
 
 /// Holds a trainer for a call that changes it, and refuses one that is made from inside another.

@@ -270,13 +270,17 @@ class NDRT_API Backward : public detail::OpCall {
   std::span<NDArray> input_grads_;
 };
 
+namespace detail {
+NDRT_API NDArray call_op_on(const OpDef& op, ArraySpan inputs, OptionsRef options, const NDArray& out);
+}  // namespace detail
+
 /// Runs an op with one output or none. If `out` is defined, the result is written there.
 NDRT_API NDArray call_op(const OpDef& op, Arrays inputs, detail::OptionsRef options = {}, const NDArray& out = {});
 
 /// Spares a braced list the copy that Arrays would keep.
 inline NDArray call_op(const OpDef& op, std::initializer_list<NDArray> inputs, detail::OptionsRef options = {},
                        const NDArray& out = {}) {
-  return call_op(op, Arrays(inputs.begin(), inputs.size()), options, out);
+  return detail::call_op_on(op, inputs, options, out);
 }
 
 /// Runs an op with any number of outputs. `out` is empty, or has an array for each.
