@@ -421,7 +421,7 @@ modulo = mod
 broadcast_mod = mod
 
 def multiply(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """lhs * rhs."""
+    """lhs * rhs. Of two bools it is bool."""
 broadcast_mul = multiply
 elemwise_mul = multiply
 

@@ -61,9 +61,9 @@ NDRT_C_API ndrt_status ndrt_set_num_threads(int32_t count);
  * ndrt touches the stream only during your calls. It may be capturing a CUDA graph. */
 NDRT_C_API ndrt_status ndrt_set_stream(ndrt_device device, void* stream);
 
-/* Waits for all of ndrt's queued work, and fails with the first error that a kernel has reported. */
+/* Waits for all of ndrt's queued work, and fails with the first bad value that no read has returned. */
 NDRT_C_API ndrt_status ndrt_waitall(void);
-/* Fails with an error that a finished kernel has reported on one of this thread's streams. It never waits. */
+/* The same without the wait, for the kernels that have finished on this thread's streams. */
 NDRT_C_API ndrt_status ndrt_check_errors(void);
 
 /* Gives memory aligned to 16 bytes or more, or null if there is none. */
