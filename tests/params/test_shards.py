@@ -1,5 +1,6 @@
 """Hugging Face's models in several safetensors files."""
 
+import io
 import json
 import os
 
@@ -123,7 +124,7 @@ def test_other_json_is_named_for_what_it_is(tmp_path):
     index = write_shards(tmp_path, SHARDS)
     text = index.read_bytes()
     with pytest.raises(FormatError, match="only from its path"):
-        nd.load(text)
+        nd.load(io.BytesIO(text))
     for content, message in [
         (b'{"nodes": [{"weight_map": 1}]}', "-symbol.json"),
         (text[:-5], "is not JSON"),

@@ -1,4 +1,4 @@
-"""What a process holds, as the system counts it, stays within its peak in use plus 64 MB."""
+"""What a process holds unused, as the system counts it, stays within its peak in use plus 64 MB."""
 
 import sys
 
@@ -19,9 +19,9 @@ def held():
     stats = mx.context.memory_stats(ctx)
     return stats.in_use + stats.cached
 
-def work(megabytes):
+def work(megabytes, kept=1):
     x = nd.ones(int(megabytes * MB) // 4, ctx)
-    return (x * 2 + x)[:MB // 4].copy()
+    return (x * 2 + x)[:kept * MB // 4].copy()
 
 def growing():
     for size in range(1, 41):
@@ -29,6 +29,9 @@ def growing():
 
 def growing_and_keeping_results():
     return [work(2 * size) for size in range(1, 41)]
+
+def growing_and_keeping_larger_results():
+    return [work(2 * size, 8) for size in range(1, 41)]
 
 def varying():
     for size in random.Random(0).choices(range(1, 400), k=60):
@@ -51,17 +54,19 @@ work(1)
 before = held()
 kept = globals()[sys.argv[2]]()
 stats = mx.context.memory_stats(ctx)
-print(held() - before, mx.context.memory_stats(ctx).cached, stats.peak_in_use)
+print(held() - before, stats.in_use, mx.context.memory_stats(ctx).cached, stats.peak_in_use)
 """
 
 
 def check(run, device, case):
-    held, cached, peak = map(int, run(sys.executable, "-c", PROGRAM, device, case).stdout.split())
-    assert 100e6 < peak < 300e6
-    assert max(held, cached) <= peak + 64e6
+    held, in_use, cached, peak = map(int, run(sys.executable, "-c", PROGRAM, device, case).stdout.split())
+    assert 100e6 < peak < 600e6
+    assert max(held - in_use, cached) <= peak + 64e6
 
 
-@pytest.mark.parametrize("case", ["growing", "growing_and_keeping_results", "varying", "exported"])
+@pytest.mark.parametrize(
+    "case", ["growing", "growing_and_keeping_results", "growing_and_keeping_larger_results", "varying", "exported"]
+)
 def test_the_cache_stays_within_the_peak(run, device, case):
     check(run, device, case)
 

@@ -54,7 +54,8 @@ print(blas.openblas_get_num_threads(), blas.omp_get_max_threads())
 
 
 @pytest.mark.skipif("avx2" not in Path("/proc/cpuinfo").read_text(), reason="this CPU has no better kernels")
-def test_choosing_kernels_for_an_old_openblas_loses_no_setenv(after_products):
+def test_choosing_kernels_for_an_old_openblas_loses_no_setenv(after_products, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_CORETYPE", raising=False)
     code = """
 libc = ctypes.CDLL(None)
 libc.getenv.restype = blas.openblas_get_corename.restype = ctypes.c_char_p

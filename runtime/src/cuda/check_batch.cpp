@@ -54,6 +54,7 @@ void finish(CheckBatch& batch) {
   batch.passed = ~batch.failed;
   batch.capture = nullptr;
   batch.done.reset();
+  batch.spare_event.reset();
   batch.causes = {};
   batch.pages_read = {};
   if (batch.failed == 0) batch.page.reset();
@@ -98,6 +99,7 @@ CheckBatch& CheckBatch::open_for(const DeviceCall& call) {
     batch->stream = &call.stream();
     batch->capture = call.capture();
     batch->page = take_page();
+    if (!batch->is_replayed()) batch->spare_event = std::make_shared<Event>(call.context().device_id());
     open = checks().unfinished.emplace_back(std::move(batch));
   }
   return *open;
@@ -113,9 +115,8 @@ int CheckBatch::begin_check(std::vector<Dependence> its_causes) {
 
 void CheckBatch::end_check(StreamHandle handle) {
   if (--launching > 0 || !is_closed || is_replayed()) return;
-  auto event = std::make_shared<Event>(stream->device());
-  event->record(handle);
-  done = std::move(event);
+  spare_event->record(handle);
+  done = std::move(spare_event);
 }
 
 void CheckBatch::collect() {

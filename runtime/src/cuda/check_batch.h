@@ -39,9 +39,10 @@ struct CheckBatch : std::enable_shared_from_this<CheckBatch> {
   bool is_replayed() const { return capture != nullptr; }
 
   Stream* stream = nullptr;
-  const Capture* capture = nullptr;  ///< Null once the graph is gone.
-  std::shared_ptr<CheckPage> page;   ///< Null once all have passed.
-  std::shared_ptr<Event> done;
+  const Capture* capture = nullptr;    ///< Null once the graph is gone.
+  std::shared_ptr<CheckPage> page;     ///< Null once all have passed.
+  std::shared_ptr<Event> done;         ///< Null until the last check has been queued.
+  std::shared_ptr<Event> spare_event;  ///< Made ahead, since that moment must not fail.
   int issued = 0;
   int launching = 0;
   bool is_closed = false;

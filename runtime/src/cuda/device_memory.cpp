@@ -16,11 +16,6 @@ constinit std::atomic<DeviceMemory*> instances[kMaxDevices] = {};
 
 }  // namespace
 
-std::int64_t knob(const char* name, std::int64_t otherwise) {
-  const char* t = std::getenv(name);
-  return t ? std::atoll(t) : otherwise;
-}
-
 DeviceMemory* DeviceMemory::find(int device) { return instances[device].load(std::memory_order_acquire); }
 
 DeviceMemory& DeviceMemory::of(int device) {
@@ -55,11 +50,13 @@ cudaError_t DeviceMemory::allocate_from_pool(Allocation& allocation, cudaStream_
   // The pool can remap only memory whose last work is done. Far ahead of the GPU, shapes that grow would have it
   // map several times what is used, and scatter live arrays over all of that.
   const std::int64_t needed = std::max(pool_limit_.load(), attribute(cudaMemPoolAttrUsedMemCurrent) + kChunkBytes);
-  static const auto w = knob("K_W", 4);
-  if (w == 0 || mapped <= needed + needed / w) return status;
+  const std::int64_t most = needed + needed / 4;
+  if (mapped <= most) return status;
   free(allocation, stream);
   check(cudaStreamSynchronize(stream), "waiting for the GPU");
-  return cudaMallocFromPoolAsync(&allocation.memory, allocation.bytes, pool_, stream);
+  const cudaError_t retried = cudaMallocFromPoolAsync(&allocation.memory, allocation.bytes, pool_, stream);
+  if (attribute(cudaMemPoolAttrReservedMemCurrent) > most) is_scattered_ = true;
+  return retried;
 }
 
 Allocation DeviceMemory::allocate(std::int64_t bytes, cudaStream_t stream, bool is_captured) {
@@ -67,7 +64,7 @@ Allocation DeviceMemory::allocate(std::int64_t bytes, cudaStream_t stream, bool 
   if (bytes > total_bytes_) return {};
   const RelaxedCaptureMode relaxed;
   // In a capture, the pool would make each launch of the graph allocate.
-  Allocation made{.bytes = bytes, .is_pooled = pool_ != nullptr && bytes > kMostSmallBytes && !is_captured};
+  Allocation made{.bytes = bytes, .is_pooled = pool_ != nullptr && bytes > most_small_bytes() && !is_captured};
   const cudaError_t status = made.is_pooled ? allocate_from_pool(made, stream) : cudaMalloc(&made.memory, bytes);
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();  // CUB would take it for its own.
@@ -101,8 +98,7 @@ std::int64_t DeviceMemory::unused_bytes() const {
 }
 
 void DeviceMemory::set_limit(std::int64_t bytes) {
-  static const auto extra = knob("K_EXTRA", 0) << 20;
-  std::int64_t for_pool = std::max<std::int64_t>(bytes - unpooled_bytes_ + extra, 0);
+  std::int64_t for_pool = std::max<std::int64_t>(bytes - unpooled_bytes_, 0);
   if (pool_limit_.exchange(for_pool) == for_pool || pool_ == nullptr) return;
   const RelaxedCaptureMode relaxed;
   check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &for_pool), "limiting CUDA's pool");

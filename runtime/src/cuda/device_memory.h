@@ -19,8 +19,6 @@ struct Allocation {
 
 class DeviceMemory {
  public:
-  static constexpr std::int64_t kMostSmallBytes = 1 << 20;
-
   /// Made at the first call.
   static DeviceMemory& of(int device);
   /// Null until then.
@@ -32,6 +30,10 @@ class DeviceMemory {
   void free(const Allocation& allocation, cudaStream_t stream);
   /// For frees that wait for other streams, so that they hold up no work.
   cudaStream_t side_stream() const { return side_stream_; }
+
+  /// Up to this size, blocks come from cudaMalloc. It rises once live arrays are seen to hold on to many chunks.
+  std::int64_t most_small_bytes() const { return is_scattered_ ? 16 << 20 : 1 << 20; }
+  void forget_scatter() { is_scattered_ = false; }
 
   /// All that is held, in use or not.
   std::int64_t held_bytes() const { return attribute(cudaMemPoolAttrReservedMemCurrent) + unpooled_bytes_; }
@@ -53,8 +55,7 @@ class DeviceMemory {
   std::int64_t total_bytes_ = 0;
   std::atomic<std::int64_t> unpooled_bytes_ = 0;
   std::atomic<std::int64_t> pool_limit_ = 0;
+  std::atomic<bool> is_scattered_ = false;
 };
-
-std::int64_t knob(const char* name, std::int64_t otherwise);
 
 }  // namespace ndrt::inline v1::detail::cuda

@@ -86,8 +86,7 @@ void cuda::synchronize(const DeviceCall& call, const char* culprit) {
   const cudaError_t status = cudaStreamSynchronize(call.stream_handle());
   if (status != cudaSuccess) throw_cuda_error(status, "waiting for the GPU", culprit);
   collect_garbage();
-  static const auto k = knob("K_SYNC", 1);
-  if (k) trim_pool(call.stream());
+  trim_pool(call.stream());
 }
 
 void cuda::check_is_on_device(const DeviceCall& call, const void* memory) {

@@ -1,5 +1,5 @@
 // Freed blocks are kept by size for their stream, so that a repeated step never calls CUDA. When a request finds
-// none, blocks go back to CUDA's pool until what is held, in use or free, is close to the peak in use.
+// none, and what is held, in use or free, would pass the peak in use by much, blocks go back to CUDA's pool.
 
 #include "runtime/src/cuda/pool.h"
 
@@ -20,6 +20,7 @@ namespace ndrt::inline v1::detail::cuda {
 namespace {
 
 // Beyond the peak in use: what our blocks may hold, and what may be held with the gaps in CUDA's pool.
+constexpr std::int64_t kSpareBlockBytes = 32 << 20;
 constexpr std::int64_t kSpareHeldBytes = 60'000'000;
 constexpr std::int64_t kMostParkedBytes = 16 << 20;
 /// How much larger than the request a block may be. With a narrow fit, shapes that vary keep missing.
@@ -144,6 +145,8 @@ class Eviction {
     }
   }
 
+  void drop_large() const { shrink_to(0, memory_.most_small_bytes()); }
+
  private:
   void evict(Stream& owner) const {
     const std::unique_ptr<Block> block(owner.free_blocks.take(owner.free_blocks.largest(), INT64_MAX));
@@ -165,13 +168,12 @@ class Eviction {
 };
 
 void make_room(Stream& stream, std::int64_t bytes) {
-  static const auto spare = knob("K_SPARE", 16) << 20, flush = knob("K_FLUSH", 1);
   const MemoryCounters& counted = counters[stream.device()];
-  if (counted.cached <= counted.room_beside(bytes) + spare) return;
+  if (counted.cached <= counted.room_beside(bytes) + kSpareBlockBytes) return;
   const Eviction eviction(stream, true);
   // All the large ones go, so that CUDA can merge them. Small ones are slow to get back.
-  eviction.shrink_to(flush ? 0 : counted.room_beside(bytes) + spare, DeviceMemory::kMostSmallBytes);
-  eviction.shrink_to(counted.peak_in_use + spare);
+  eviction.drop_large();
+  eviction.shrink_to(counted.peak_in_use + kSpareBlockBytes);
 }
 
 Allocation allocate_or_throw(const DeviceCall& call, DeviceMemory& memory, std::int64_t bytes) {
@@ -245,7 +247,9 @@ void empty_cache(const DeviceCall& call) {
   unpark_blocks(call.stream(), 1);
   Eviction(call.stream(), false).shrink_to(0);
   synchronize(call);
-  DeviceMemory::of(call.context().device_id()).trim_to(0);
+  DeviceMemory& memory = DeviceMemory::of(call.context().device_id());
+  memory.trim_to(0);
+  memory.forget_scatter();
   stubborn_bytes[call.context().device_id()] = 0;
 }
 
@@ -261,7 +265,7 @@ void trim_pool(Stream& stream) {
   // Free blocks of ours may lie scattered over chunks that are otherwise unused.
   if (memory->held_bytes() > most) {
     const Eviction eviction(stream, false);
-    eviction.shrink_to(0, DeviceMemory::kMostSmallBytes);
+    eviction.drop_large();
     eviction.shrink_to(counted.peak_in_use);
     memory->trim_to(most);
   }
