@@ -16,6 +16,7 @@ function(ndrt_add_tests folder)
 endfunction()
 
 ndrt_add_tests(runtime ndrt_runtime)
+set_source_files_properties(runtime/per_thread_stream_test.cu PROPERTIES COMPILE_OPTIONS --default-stream=per-thread)
 ndrt_add_tests(ops ndrt::ndrt)
 ndrt_add_tests(openblas ndrt_runtime)
 file(GLOB openblas_sources ../ops/matmul/openblas*.cpp)

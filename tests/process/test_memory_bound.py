@@ -5,7 +5,7 @@ import sys
 import pytest
 
 PROGRAM = """
-import ctypes, pathlib, random, sys
+import ctypes, pathlib, random, sys, tempfile
 import ndrt as mx
 from ndrt import nd
 
@@ -37,6 +37,16 @@ def varying():
     for size in random.Random(0).choices(range(1, 400), k=60):
         work(size / 5)
 
+def loading():
+    params = mx.gluon.ParameterDict()
+    for i in range(1, 20):
+        params.get(f"weight{i}", shape=i * MB // 4)
+    params.initialize(mx.init.One(), ctx)
+    with tempfile.NamedTemporaryFile(suffix=".params") as file:
+        params.save(file.name)
+        params.load(file.name)
+    return params
+
 def streams():
     cuda = ctypes.CDLL("libcuda.so.1")
     for _ in range(30):
@@ -65,7 +75,8 @@ def check(run, device, case):
 
 
 @pytest.mark.parametrize(
-    "case", ["growing", "growing_and_keeping_results", "growing_and_keeping_larger_results", "varying", "exported"]
+    "case",
+    ["growing", "growing_and_keeping_results", "growing_and_keeping_larger_results", "varying", "loading", "exported"],
 )
 def test_the_cache_stays_within_the_peak(run, device, case):
     check(run, device, case)

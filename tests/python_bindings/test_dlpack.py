@@ -2,6 +2,7 @@ import ctypes
 import importlib
 import os
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -198,3 +199,9 @@ def test_jax_goes_both_ways_without_a_copy(gpu):
     assert back.unsafe_buffer_pointer() == torch.from_dlpack(doubled).data_ptr()
     assert back.tolist() == (2 * np.arange(12.0).reshape(3, 4)).tolist()
     assert jnp.from_dlpack(doubled.T).tolist() == doubled.T.tolist()
+
+
+@pytest.mark.parametrize("place", [{"device": SimpleNamespace(index=63)}, {"device_id": 63}])
+def test_a_stream_is_used_on_the_gpu_that_it_names(place):
+    with pytest.raises(mx.Error, match=r"gpu\(63\)"):
+        mx.stream(SimpleNamespace(cuda_stream=0, **place))
