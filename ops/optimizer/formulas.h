@@ -59,7 +59,7 @@ void run_decide_rates(const KernelCall& call) {
   auto* const decisions = reinterpret_cast<Decision*>(address(call.output()));
   for (std::size_t first = 0; first < terms.size(); first += DecideRates::kCapacity) {
     DecideRates body{*doubt, call.input(0).data<std::uint64_t>(), decisions + first};
-    const std::size_t count = smaller<std::size_t>(terms.size() - first, DecideRates::kCapacity);
+    const auto count = smaller<std::size_t>(terms.size() - first, DecideRates::kCapacity);
     std::copy_n(terms.begin() + static_cast<std::ptrdiff_t>(first), count, body.terms);
     Device::for_each(call, static_cast<std::int64_t>(count), body);
   }
@@ -128,7 +128,7 @@ struct UpdateElement {
   /// only if no epsilon outweighs them. An infinite one becomes NaN, so that it is not hidden.
   NDRT_INLINE Real squarable(Real x) const {
     if constexpr (kLacksEpsilon)
-      x = (x != 0) & (std::abs(x) < kLeastGradient) ? std::copysign(kLeastGradient, x) : x;
+      x = ((x != 0) & (std::abs(x) < kLeastGradient)) ? std::copysign(kLeastGradient, x) : x;
     return limited(x, most) + 0 * x;
   }
 

@@ -76,7 +76,7 @@ cudaError_t free_after(void* memory, Clock clock) {
 }
 
 template <class T, class Value>
-cudaError_t give(T* answer, Value value) {
+cudaError_t give(T* answer, const Value& value) {
   *answer = value;
   return start();
 }

@@ -86,7 +86,7 @@ class Convoy {
 /// A sum, or a broadcast if there is a root.
 class Exchange {
  public:
-  Exchange(Arrays arrays, std::optional<int> root) : arrays_(arrays), root_(root) {}
+  Exchange(Arrays arrays, std::optional<int> root) : arrays_(std::move(arrays)), root_(root) {}
 
   void run() {
     Group* const group = Group::get();

@@ -22,10 +22,10 @@ struct CheckBatch : std::enable_shared_from_this<CheckBatch> {
   /// The open batch of the call's stream, or of its graph.
   static CheckBatch& open_for(const DeviceCall& call);
 
-  /// Returns the slot of a new check. `causes` are those behind its kernel's inputs.
-  int begin_check(std::vector<Dependence> causes);
-  /// The check's kernels have been queued on `stream`.
-  void end_check(StreamHandle stream);
+  /// Returns the slot of a new check. `its_causes` are those behind its kernel's inputs.
+  int begin_check(std::vector<Dependence> its_causes);
+  /// The check's kernels have been queued on `handle`.
+  void end_check(StreamHandle handle);
   /// Takes no more checks. One must be between the two calls above.
   void close() { is_closed = true; }
 
