@@ -63,8 +63,7 @@ Shape to_shape(nb::handle object) {
 }
 
 DType to_dtype(nb::handle object) {
-  static const nb::handle name_of_dtype =
-      nb::object(nb::module_::import_("ndrt._dtypes").attr("name_of")).release();
+  static constinit PythonFunction name_of_dtype("ndrt._dtypes", "name_of");
   return parse_dtype(to_text(name_of_dtype(object)));
 }
 

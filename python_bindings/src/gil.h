@@ -48,6 +48,27 @@ __attribute__((no_sanitize("undefined"))) auto with_gil(const Work& work) {
   }
 }
 
+/// A function of the package, which is imported at its first call and kept for good. A thread that Python ends
+/// inside it must not drop a reference as it unwinds, since it no longer has the lock.
+class PythonFunction {
+ public:
+  constexpr PythonFunction(const char* module, const char* name) : module_(module), name_(name) {}
+
+  nb::object operator()(const auto&... arguments) {
+    if (function_ == nullptr) {
+      PyObject* module = PyImport_ImportModule(module_);
+      function_ = module == nullptr ? nullptr : PyObject_GetAttrString(module, name_);
+      if (function_ == nullptr) throw nb::python_error();
+    }
+    return nb::handle(function_)(arguments...);
+  }
+
+ private:
+  const char* module_;
+  const char* name_;
+  PyObject* function_ = nullptr;
+};
+
 /// A reference that C++ may copy and drop without the lock. After finalisation it leaks.
 inline std::shared_ptr<PyObject> share(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* kept) {

@@ -31,8 +31,8 @@ NDArray to_input(const OpDef& op, std::size_t position, nb::handle value) {
   NDArray converted = def.number ? number_in(value) : NDArray();
   if (converted.defined()) return converted;
   // Labels, lengths and indices may come from the host anyway, so a list will do.
-  if (def.index)
-    return nb::cast<NDArray>(nb::module_::import_("ndrt._numpy").attr("to_indices")(value, op.name, def.name));
+  static constinit PythonFunction to_indices("ndrt._numpy", "to_indices");
+  if (def.index) return nb::cast<NDArray>(to_indices(value, op.name, def.name));
   refuse_type(
       std::string(op.name) + ": input '" + def.name + "' must be an NDArray (convert other values with nd.array)",
       value);

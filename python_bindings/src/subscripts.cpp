@@ -19,10 +19,8 @@ std::optional<std::int64_t> to_bound(nb::handle bound) {
   return value;
 }
 
-/// Calls a function of _numpy.py, which is imported only when it is needed.
-NDArray from_numpy(const char* function, const auto&... arguments) {
-  return nb::cast<NDArray>(nb::module_::import_("ndrt._numpy").attr(function)(arguments...));
-}
+constinit PythonFunction to_selector("ndrt._numpy", "to_selector");
+constinit PythonFunction copy_of("ndrt._numpy", "copy_of");
 
 SubscriptEntry to_entry(nb::handle key) {
   if (key.is_none()) return Index(newaxis);
@@ -36,7 +34,7 @@ SubscriptEntry to_entry(nb::handle key) {
   const bool is_integer = PyLong_Check(key.ptr()) ? !PyBool_Check(key.ptr())
                                                   : PyIndex_Check(key.ptr()) != 0 && !nb::hasattr(key, "__array__");
   if (is_integer) return Index(to_bound(key).value_or(0));
-  NDArray selector = from_numpy("to_selector", key);
+  auto selector = nb::cast<NDArray>(to_selector(key));
   if (selector.ndim() == 0 && selector.dtype() != DType::bool_) return Index(selector.item<std::int64_t>());
   return selector;
 }
@@ -58,7 +56,7 @@ NDArray get_item(const NDArray& self, nb::handle key) {
 void set_item(const NDArray& self, nb::handle key, nb::handle value) {
   const std::vector<SubscriptEntry> entries = to_entries(key);
   NDArray values = array_in(value) != nullptr ? *array_in(value) : number_in(value);
-  if (!values.defined()) values = from_numpy("copy_of", value, cpu(), to_string(self.dtype()));
+  if (!values.defined()) values = nb::cast<NDArray>(copy_of(value, cpu(), to_string(self.dtype())));
   without_gil([&] { detail::write_subscript(self, entries, values); });
 }
 
