@@ -11,6 +11,7 @@ namespace {
 
 /// What CUDA's pool maps at a time.
 constexpr std::int64_t kChunkBytes = 32 << 20;
+constexpr std::int64_t kMostGapBytes = 4 * kChunkBytes;
 
 constinit std::atomic<DeviceMemory*> instances[kMaxDevices] = {};
 
@@ -55,7 +56,8 @@ cudaError_t DeviceMemory::allocate_from_pool(Allocation& allocation, cudaStream_
   free(allocation, stream);
   check(cudaStreamSynchronize(stream), "waiting for the GPU");
   const cudaError_t retried = cudaMallocFromPoolAsync(&allocation.memory, allocation.bytes, pool_, stream);
-  if (attribute(cudaMemPoolAttrReservedMemCurrent) > most) is_scattered_ = true;
+  // Any pool has a few chunks that are partly used.
+  if (attribute(cudaMemPoolAttrReservedMemCurrent) > most && unused_bytes() > kMostGapBytes) is_scattered_ = true;
   return retried;
 }
 
