@@ -49,7 +49,7 @@ def symbols(library: Path, declared: set[str]) -> Iterator[str]:
     public = {entry.split(": ")[0] for entry in declared}
     for line in output_of("nm", "--dynamic", "--demangle", "--defined-only", library).splitlines():
         _, kind, name = line.split(" ", 2)
-        name = re.sub(r"\[abi:\w+\]|(?<=ndrt::)v1::|(?<!operator)\(.*", "", name)
+        name = re.sub(r"\[abi:\w+\]|(?<!operator)\(.*", "", name)
         if kind == "T" and (name.startswith("ndrt_") or name in public):
             yield f"symbol {name}"
 

@@ -8,7 +8,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/gpu.h"
 
-namespace ndrt::inline v1::detail::c {
+namespace ndrt::detail::c {
 namespace {
 
 // None of these has a destructor, since a host may call in from its own, as a thread or the process ends.
@@ -102,6 +102,6 @@ void check_flags(std::uint32_t flags, std::uint32_t known) {
     throw BadArgument(ErrorKind::value, fmt::format("unknown flags {:#x}", flags & ~known));
 }
 
-}  // namespace ndrt::inline v1::detail::c
+}  // namespace ndrt::detail::c
 
 const char* ndrt_last_error() { return ndrt::detail::c::last_error; }

@@ -15,7 +15,7 @@ struct ndrt_array {
   ndrt::NDArray array;
 };
 
-namespace ndrt::inline v1::detail::c {
+namespace ndrt::detail::c {
 
 /// A bad argument of a C function, whose name the message will get.
 class BadArgument : public Error {
@@ -93,4 +93,4 @@ ndrt_status give_array(const char* function, ndrt_array** result, const Make& ma
 inline Context context_of(ndrt_device device) { return device == NDRT_CPU ? cpu() : gpu(device); }
 void check_flags(std::uint32_t flags, std::uint32_t known);
 
-}  // namespace ndrt::inline v1::detail::c
+}  // namespace ndrt::detail::c

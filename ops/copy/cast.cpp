@@ -7,7 +7,7 @@
 #include "runtime/src/capacity.h"
 #include "runtime/src/copy.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 /// A test that vectorises. It may fail for large integers that do fit.
@@ -68,4 +68,4 @@ void copy_converted(const KernelCall& call, const ArrayView& to, const ArrayView
   });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

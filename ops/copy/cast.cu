@@ -5,7 +5,7 @@
 #include "ops/engine/on_gpu.cuh"
 #include "runtime/src/capacity.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 /// It looks at the dtype when it runs, which spares a kernel for each.
@@ -48,4 +48,4 @@ void convert_on_gpu(StreamHandle stream, const ArrayView& to, const ArrayView& f
   });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -2,7 +2,7 @@
 
 #include <ndrt/ops/op.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 template <class To>
 struct ConvertTo {
@@ -27,4 +27,4 @@ bool needs_check(const ArrayView& source, DType dtype);
 /// As copy_converted, but such an element is an error. `from` must be dense if it `needs_check`.
 void copy_checked(const KernelCall& call, const ArrayView& to, const ArrayView& from);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

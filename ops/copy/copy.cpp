@@ -13,7 +13,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -148,4 +148,4 @@ NDArray& NDArray::operator=(const Operand& source) && {
   return *this;
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 
 #include "ops/core/fields.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 std::string_view trimmed(std::string_view text) {
@@ -57,4 +57,4 @@ std::optional<Attr> parse_attr(std::string_view text) {
   return std::nullopt;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -5,7 +5,7 @@
 #include "runtime/src/capacity.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 std::string to_string(const Attr& attr) {
   return std::visit(
@@ -100,4 +100,4 @@ int find_choice(const Field& field, const Attr& attr) {
 }
 
 }  // namespace detail
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -15,7 +15,7 @@
 #include "runtime/src/checks.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 using detail::fail;
@@ -270,4 +270,4 @@ void autograd::backward(const std::vector<NDArray>& heads, const BackwardOptions
   }
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

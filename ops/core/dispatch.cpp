@@ -17,7 +17,7 @@
 #include "runtime/src/layout.h"
 #include "runtime/src/settings.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -435,4 +435,4 @@ std::vector<NDArray> call_op_all(const OpDef& op, Arrays inputs, detail::Options
   detail::rethrow_with_name(op);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -9,7 +9,7 @@
 #define NDRT_IF_CUDA(...) nullptr
 #endif
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 using OpList = std::vector<const OpDef*>;
 
@@ -44,4 +44,4 @@ OpList sort_ops();
 OpList spread_ops();
 OpList transpose_ops();
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

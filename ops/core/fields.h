@@ -6,7 +6,7 @@
 
 #include <string_view>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The value that `text` spells, unless it is only text.
 std::optional<Attr> parse_attr(std::string_view text);
@@ -18,4 +18,4 @@ Attr to_number_attr(const Operand& number, const char* op);
 /// An error names the op and the field.
 NDRT_API void set_field(const OpDef& op, const Field& field, void* options, const Attr& value);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

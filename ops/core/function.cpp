@@ -5,7 +5,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 constexpr OpDef kFunction = {
@@ -25,4 +25,4 @@ std::vector<NDArray> autograd::Function::operator()(Arrays inputs) const {
   return call_op_all(kFunction, inputs, *this);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

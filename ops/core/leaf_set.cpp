@@ -2,7 +2,7 @@
 
 #include "ops/core/tape.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 /// SplitMix64's, which gives each number a different one.
@@ -66,4 +66,4 @@ void LeafSet::append_to(std::vector<std::shared_ptr<Node>>& leaves) const {
   root_->right.append_to(leaves);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

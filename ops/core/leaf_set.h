@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct Node;
 
@@ -30,4 +30,4 @@ class LeafSet {
   std::shared_ptr<const Tree> root_;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 #include "runtime/src/checks.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 
 void OpCall::check_options_type(const OpDef& op, const std::type_info& type) {
@@ -46,4 +46,4 @@ const ArrayView& KernelCall::output(std::size_t i) const {
   return detail::view_of(outputs_[i]);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -7,7 +7,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 using detail::fail;
 
@@ -32,4 +32,4 @@ void load_plugin(const std::string& path) {
   loaded->insert(library);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

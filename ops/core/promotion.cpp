@@ -4,7 +4,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 enum class Category { none, boolean, integer, floating };
@@ -63,4 +63,4 @@ void throw_unsupported(DType dtype) {
   fail(ErrorKind::type, "cannot compute with {}; convert the array with astype", dtype);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 
 #include "runtime/src/capacity.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The dtypes that a formula is compiled for.
 enum class Domain {
@@ -53,4 +53,4 @@ constexpr DType widened(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

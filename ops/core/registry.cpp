@@ -9,7 +9,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/reentry.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 using detail::fail;
@@ -143,4 +143,4 @@ std::vector<NDArray> invoke_all(std::string_view name, Arrays inputs, const Attr
   return call_op_all(op, inputs, {make_options(op, attrs).get(), op.options.type}, out);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

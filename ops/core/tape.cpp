@@ -8,7 +8,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 using detail::fail;
@@ -292,4 +292,4 @@ NDArray NDArray::detach() const {
   return detail::ArrayImpl::make(impl.storage, impl.view);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

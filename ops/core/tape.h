@@ -11,7 +11,7 @@
 #include "ops/core/leaf_set.h"
 #include "runtime/src/array_impl.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// One input or output of a recorded op.
 struct Slot {
@@ -148,4 +148,4 @@ void check_write_while_recording(const NDArray& destination, bool sources_are_re
 /// Throws if this thread is recording and `array` is tracked, since `what` it is to become keeps no history.
 NDRT_API void refuse_if_recorded(const NDArray& array, std::string_view what);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

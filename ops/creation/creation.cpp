@@ -8,7 +8,7 @@
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -125,4 +125,4 @@ NDArray full_like(const NDArray& x, const Operand& value) {
   return call_op(detail::kFullLike, {x}, detail::FillValue{detail::to_number_attr(value, "full_like")});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -2,7 +2,7 @@
 
 #include <ndrt/ops/op.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The options that all ops without inputs begin with.
 struct NewArray {
@@ -25,4 +25,4 @@ void infer_new_array(Inference& call) {
   call.output(options.shape, options.dtype);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -9,7 +9,7 @@
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -189,4 +189,4 @@ NDArray one_hot(const NDArray& indices, std::int64_t depth, const OneHotOptions&
   return call_op(detail::kOneHot, {indices}, detail::OneHotInto{options, depth});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -6,7 +6,7 @@
 #include "ops/engine/math.h"
 #include "ops/indexing/gather.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// start + (i / repeat) * step for element i, and `last` for the last.
 struct Progression {
@@ -72,4 +72,4 @@ void run_one_hot(const KernelCall& call) {
 void run_progression_on_gpu(const KernelCall& call);
 void run_one_hot_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

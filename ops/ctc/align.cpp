@@ -6,7 +6,7 @@
 #include "ops/core/promotion.h"
 #include "ops/engine/softmax_row_cpu.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace ctc {
 namespace {
@@ -86,4 +86,4 @@ CtcAlignment ctc_align(const NDArray& data, const NDArray& labels, const CtcOpti
   return {results[0], results[1], results[2], results[3], results[4]};
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

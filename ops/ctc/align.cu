@@ -1,7 +1,7 @@
 #include "ops/ctc/align.h"
 #include "ops/engine/softmax_row_gpu.cuh"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 namespace {
 
 constexpr int kMostThreads = 1024;
@@ -53,4 +53,4 @@ void align_on_gpu(const KernelCall& call) {
   });
 }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

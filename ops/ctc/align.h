@@ -13,7 +13,7 @@
 #define NDRT_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
 #endif
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 /// A position has two back-pointers of two bits for each frame, and this many frames make a word.
 inline constexpr int kFramesPerWord = 8;
@@ -235,4 +235,4 @@ class Aligner {
 
 void align_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -2,7 +2,7 @@
 
 #include "ops/ctc/problem.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 namespace {
 
 template <class T, class Real>
@@ -52,4 +52,4 @@ void backward_on_cpu(const KernelCall& call) {
   });
 }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -1,7 +1,7 @@
 #include "ops/ctc/problem.h"
 #include "ops/engine/softmax_row_gpu.cuh"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 namespace {
 
 constexpr int kMostThreads = 256;
@@ -66,4 +66,4 @@ void backward_on_gpu(const KernelCall& call) {
                [&]<class T>(T) { packed ? run_backward<T, 16 / sizeof(T)>(call) : run_backward<T, 1>(call); });
 }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

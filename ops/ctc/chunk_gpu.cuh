@@ -2,7 +2,7 @@
 
 #include "ops/ctc/gpu_buffers.cuh"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 /// Takes a warp's tile of positions through one chunk. A position's neighbour is in the lane below or, `FromAbove`,
 /// in the lane above; the lane that has none reads `inbox`. At each step it calls `emissions(step)` for a pair of
@@ -26,4 +26,4 @@ __device__ __forceinline__ void walk_chunk(int lane, Position<Real>& state, bool
   }
 }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -7,7 +7,7 @@
 #include "runtime/src/arena.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace ctc {
 namespace {
@@ -153,4 +153,4 @@ NDArray ctc_posteriors(const NDArray& data, const NDArray& labels, const CtcOpti
   return detail::ctc::call_with_labels(detail::ctc::kPosteriors, data, labels, options)[0];
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -5,7 +5,7 @@
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace ctc {
 namespace {
@@ -64,4 +64,4 @@ CtcDecoding ctc_greedy_decode(const NDArray& data, const CtcOptions& options) {
   return {results[0], results[1]};
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

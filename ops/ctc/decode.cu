@@ -1,8 +1,8 @@
 #include "ops/ctc/decode.h"
 #include "ops/engine/on_gpu.cuh"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 void run_collapse_on_gpu(const KernelCall& call) { run_collapse<OnGpu>(call); }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -2,7 +2,7 @@
 
 #include "ops/ctc/targets.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 /// The inputs of the op that follows the argmax. It is given the data for its shape.
 enum CollapseInput : std::size_t { kBestClasses = 1, kLengthsToCollapse };
@@ -45,4 +45,4 @@ void run_collapse(const KernelCall& call) {
 
 void run_collapse_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -1,6 +1,6 @@
 #include "ops/ctc/emit_gpu.cuh"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 namespace {
 
 template <class T, class Part, class Real = Compute<T>>
@@ -31,4 +31,4 @@ void emit_on_gpu(const KernelCall& call, const Problem<Real>& problem, const Tab
 template void emit_on_gpu(const KernelCall&, const Problem<float>&, const Table<float>&);
 template void emit_on_gpu(const KernelCall&, const Problem<double>&, const Table<double>&);
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

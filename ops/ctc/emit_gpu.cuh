@@ -5,7 +5,7 @@
 #include "ops/ctc/gpu_buffers.cuh"
 #include "ops/engine/softmax_row_gpu.cuh"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 /// For a frame past its sample's `frames`.
 template <class Real>
@@ -66,4 +66,4 @@ void shape_frames(const KernelCall& call, const Problem<Real>& problem, std::int
 template <class Real>
 void emit_on_gpu(const KernelCall& call, const Problem<Real>& problem, const Table<Real>& table);
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -6,7 +6,7 @@
 
 #include "ops/ctc/chunk_gpu.cuh"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 inline constexpr int kMostFinishers = 128;
 /// The slots that are summed at a time, in shared memory.
@@ -267,4 +267,4 @@ __device__ void finish_chunk(const Problem<Real>& problem, const GpuBuffers<Real
       .write(static_cast<typename Chunk::Fixed*>(sums), verdict.total);
 }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -9,7 +9,7 @@
 #include "ops/engine/softmax_row_cpu.h"
 #include "ops/engine/workspace.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 namespace {
 
 constexpr int kLanes = kRowLanes;
@@ -359,4 +359,4 @@ void forward_on_cpu(const KernelCall& call, Mode mode) {
   visit_real(call.input(kData).dtype(), [&]<class Real>(Real) { run_forward<Real>(call, mode); });
 }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

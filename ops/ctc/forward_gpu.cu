@@ -8,7 +8,7 @@
 #include "ops/ctc/walk_gpu.cuh"
 #include "runtime/src/cuda/faults.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 namespace {
 
 /// blockIdx.y is the job: 0 walks forward, 1 backward, and 2 prepares for the last kernel.
@@ -137,4 +137,4 @@ void forward_on_gpu(const KernelCall& call, Mode mode) {
   visit_real(call.input(kData).dtype(), [&]<class Real>(Real) { run_forward<Real>(call, mode); });
 }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

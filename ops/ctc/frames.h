@@ -4,7 +4,7 @@
 
 #include "ops/engine/softmax_row.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 /// An array of shape (frames, samples, classes) that is computed as Real. For float it may hold a half type too,
 /// which is looked at when it runs: that spares a copy, or a kernel for each.
@@ -71,4 +71,4 @@ decltype(auto) visit_real(DType dtype, const Visitor& visitor) {
   return dtype == DType::float64 ? visitor(double{}) : visitor(float{});
 }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

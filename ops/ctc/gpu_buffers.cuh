@@ -7,7 +7,7 @@
 #include "ops/engine/row_threads.cuh"
 #include "ops/engine/workspace.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 inline constexpr int kChunk = kStepsPerNormalisation;
 inline constexpr int kTile = kWarpSize;
@@ -101,4 +101,4 @@ struct Team {
   int size;
 };
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -4,7 +4,7 @@
 
 #include "ops/ctc/schema.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 /// Enough for an Arena to serve one call, with labels and lengths that must be uploaded.
 NDRT_API std::int64_t scratch_bytes(const Shape& data, DType dtype, std::int64_t max_label_length, bool on_gpu,
@@ -16,4 +16,4 @@ NDRT_API void forward_into(Arrays inputs, const Attributes& options, Arrays outp
 /// `inputs` are the data, the loss's gradient, and the array of Saved.
 NDRT_API void backward_into(Arrays inputs, const Attributes& options, const NDArray& grad);
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -6,7 +6,7 @@
 #include "ops/ctc/scaled.h"
 #include "ops/ctc/targets.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 enum class Mode {
   loss_only,   ///< Stores no lattice.
@@ -265,4 +265,4 @@ std::int64_t gpu_workspace(const Sizes& sizes, Mode mode, DType dtype);
 void forward_on_gpu(const KernelCall& call, Mode mode);
 void backward_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

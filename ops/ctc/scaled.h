@@ -5,7 +5,7 @@
 
 #include "ops/engine/softmax_row.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 /// Exponents stop here, so that three of them can be added.
 inline constexpr int kZeroExponent = -(1 << 29);
@@ -202,4 +202,4 @@ struct Posterior {
   int exponent_;
 };
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -7,7 +7,7 @@
 
 #include <climits>
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 enum Input : std::size_t { kData, kLabels, kDataLengths, kLabelLengths };
 
@@ -74,4 +74,4 @@ void check_lengths(const ViewCall& call, std::size_t input, const char* name, st
 /// Throws if the inputs disagree, and reports a bad value among those on the host. Its plan is the longest label.
 void infer_targets(Inference& call);
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

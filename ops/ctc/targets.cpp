@@ -3,7 +3,7 @@
 #include "ops/indexing/length_checks.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 namespace {
 
 // Frames, samples, classes and positions are counted in ints.
@@ -158,4 +158,4 @@ void infer_targets(Inference& call) {
   }
 }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -1,7 +1,7 @@
 #include "ops/ctc/targets.h"
 #include "ops/engine/row_threads.cuh"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 namespace {
 
 constexpr int kSummingThreads = 128;
@@ -45,4 +45,4 @@ void Targets::find_spans_on_gpu(StreamHandle stream, LabelSpan* spans) {
   spans_ = spans;
 }
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

@@ -6,7 +6,7 @@
 #include "ops/ctc/schema.h"
 #include "ops/engine/index_values.h"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 class Lengths {
  public:
@@ -179,4 +179,4 @@ class Targets {
   Reporter too_long_;
 };
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

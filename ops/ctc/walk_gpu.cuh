@@ -11,7 +11,7 @@
 
 #include "ops/ctc/chunk_gpu.cuh"
 
-namespace ndrt::inline v1::detail::ctc {
+namespace ndrt::detail::ctc {
 
 /// A large input sweeps the table out of the cache, and memory is slower than a chunk. So a block beside the walks
 /// fetches the table, if it is small enough to stay.
@@ -253,4 +253,4 @@ class Walk {
   int tiles_;
 };
 
-}  // namespace ndrt::inline v1::detail::ctc
+}  // namespace ndrt::detail::ctc

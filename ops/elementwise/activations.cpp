@@ -4,7 +4,7 @@
 
 #include "ops/elementwise/formula_op.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -34,4 +34,4 @@ NDArray leaky_relu(const NDArray& x, double slope, const NDArray& out) {
   return call_op(detail::kLeakyRelu, {x}, detail::LeakyRelu::Options{slope}, out);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

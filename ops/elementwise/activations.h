@@ -2,7 +2,7 @@
 
 #include "ops/elementwise/formula.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct Sigmoid : Curve<Saves::output> {
   template <class T>
@@ -78,4 +78,4 @@ struct Gelu : Curve<Saves::inputs> {
 
 #define NDRT_ACTIVATION_CURVES(X) X(Sigmoid) X(Relu) X(LeakyRelu) X(Softplus) X(Gelu)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

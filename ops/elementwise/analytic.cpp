@@ -4,7 +4,7 @@
 
 #include "ops/elementwise/formula_op.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -40,4 +40,4 @@ NDArray cos(const NDArray& x, const NDArray& out) { return call_op(detail::kCos,
 NDArray tanh(const NDArray& x, const NDArray& out) { return call_op(detail::kTanh, {x}, {}, out); }
 NDArray erf(const NDArray& x, const NDArray& out) { return call_op(detail::kErf, {x}, {}, out); }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -1,8 +1,8 @@
 #include "ops/elementwise/analytic.h"
 #include "ops/elementwise/formula_gpu.cuh"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 NDRT_ANALYTIC_CURVES(NDRT_COMPILE_CURVE_FOR_GPU)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

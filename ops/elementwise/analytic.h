@@ -2,7 +2,7 @@
 
 #include "ops/elementwise/formula.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct Sqrt : Curve<Saves::output> {
   template <class T>
@@ -128,4 +128,4 @@ struct Erf : Curve<Saves::inputs> {
 #define NDRT_ANALYTIC_CURVES(X) \
   X(Sqrt) X(Rsqrt) X(Square) X(Exp) X(Expm1) X(Log) X(Log1p) X(Sin) X(Cos) X(Tanh) X(Erf)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

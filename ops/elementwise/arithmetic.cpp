@@ -7,7 +7,7 @@
 #include "ops/elementwise/formula_op.h"
 #include "ops/elementwise/logic.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -239,4 +239,4 @@ NDArray minimum(const Operand& a, const Operand& b, const NDArray& out) {
   return call_op(detail::kMinimum, {a, b}, {}, out);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -2,7 +2,7 @@
 
 #include "ops/elementwise/formula.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct Add : Formula<2, Domain::numeric> {
   template <class T>
@@ -130,4 +130,4 @@ struct ShareOfMaximum : Formula<2, Domain::real> {
   X(Subtract)                       \
   X(Multiply) X(Divide) X(FloorDivide) X(Weigh) X(Negative) X(Power) X(Mod) X(Maximum) X(Minimum) X(ShareOfMaximum)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

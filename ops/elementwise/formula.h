@@ -11,7 +11,7 @@
 #include "ops/engine/functions.h"
 #include "runtime/src/array_impl.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 enum class Saves { nothing, inputs, output };
 
@@ -91,4 +91,4 @@ void run_formula(const KernelCall& call) {
 template <class F>
 void run_formula_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -3,7 +3,7 @@
 #include "ops/elementwise/formula.h"
 #include "ops/engine/on_gpu.cuh"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 template <class F>
 void run_formula_on_gpu(const KernelCall& call) {
@@ -13,4 +13,4 @@ void run_formula_on_gpu(const KernelCall& call) {
 #define NDRT_COMPILE_FOR_GPU(F) template void run_formula_on_gpu<F>(const KernelCall&);
 #define NDRT_COMPILE_CURVE_FOR_GPU(F) NDRT_COMPILE_FOR_GPU(F) NDRT_COMPILE_FOR_GPU(Chained<F>)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

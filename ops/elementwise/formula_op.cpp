@@ -7,7 +7,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 Shape broadcast_of_inputs(const Inference& call) {
@@ -90,4 +90,4 @@ void check_elementwise(const KernelCall& call, DType out, std::initializer_list<
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

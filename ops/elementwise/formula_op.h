@@ -4,7 +4,7 @@
 #include "ops/elementwise/formula.h"
 #include "ops/engine/on_cpu.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A formula of three arguments takes a condition first.
 void infer_formula(Inference& call, Domain domain, bool gives_bool);
@@ -53,4 +53,4 @@ constexpr OpDef curve_op(OpDef op) {
   return formula_op<F>(F::kSlopeNeeds, op);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -5,7 +5,7 @@
 #include "ops/elementwise/formula_op.h"
 #include "ops/views/reshape.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -119,4 +119,4 @@ NDArray detail::select_where(const NDArray& condition, const Operand& a, const O
   return call_op(kSelect, {condition, a, b}, {}, out);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

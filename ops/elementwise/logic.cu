@@ -1,8 +1,8 @@
 #include "ops/elementwise/formula_gpu.cuh"
 #include "ops/elementwise/logic.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 NDRT_LOGIC_FORMULAS(NDRT_COMPILE_FOR_GPU)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -2,7 +2,7 @@
 
 #include "ops/elementwise/formula.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct Equal : Predicate<2> {
   template <class T>
@@ -89,4 +89,4 @@ NDArray select_where(const NDArray& condition, const Operand& a, const Operand& 
   X(NotEqual)                  \
   X(Less) X(LessEqual) X(LogicalAnd) X(LogicalOr) X(LogicalXor) X(LogicalNot) X(IsNan) X(IsFinite) X(Where)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 #include "ops/core/fields.h"
 #include "ops/elementwise/formula_op.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -85,4 +85,4 @@ NDArray clip(const NDArray& x, const Operand& a_min, const Operand& a_max, const
       detail::Clip::Options{detail::to_number_attr(a_min, "clip"), detail::to_number_attr(a_max, "clip")}, out);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

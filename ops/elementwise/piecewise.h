@@ -2,7 +2,7 @@
 
 #include "ops/elementwise/formula.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct Sign : Formula<1, Domain::numeric> {
   template <class T>
@@ -108,4 +108,4 @@ struct Rint : Formula<1, Domain::real> {
 #define NDRT_PIECEWISE_CURVES(X) X(Abs) X(Clip)
 #define NDRT_PIECEWISE_FORMULAS(X) X(Sign) X(Floor) X(Ceil) X(Trunc) X(Round) X(Rint)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

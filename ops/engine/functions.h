@@ -6,7 +6,7 @@
 
 #include "ops/engine/math.h"
 
-namespace ndrt::inline v1::detail::math {
+namespace ndrt::detail::math {
 
 template <class Real>
 inline constexpr bool kUsesLibrary =
@@ -142,4 +142,4 @@ NDRT_INLINE Real cos(Real x) {
   }
 }
 
-}  // namespace ndrt::inline v1::detail::math
+}  // namespace ndrt::detail::math

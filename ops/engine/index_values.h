@@ -3,7 +3,7 @@
 #include <ndrt/runtime/array_view.h>
 #include <ndrt/runtime/reporter.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// One index, label or length, as the user gave it.
 struct IndexValue {
@@ -66,4 +66,4 @@ class IndexReader {
   DType dtype_ = DType::int32;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 Plan plan_starts(const Plan::Views& views, int axis) {
@@ -25,4 +25,4 @@ Lines::Lines(const Plan::Views& views, int along) : axis(along), starts(plan_sta
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -2,7 +2,7 @@
 
 #include <ndrt/runtime/detail/plan.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The one-dimensional lines of arrays along one axis, for ops such as softmax that work on whole lines.
 struct Lines {
@@ -15,4 +15,4 @@ struct Lines {
   std::int64_t strides[kMaxOperands] = {};
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <limits>
 
-namespace ndrt::inline v1::detail::math {
+namespace ndrt::detail::math {
 
 template <class Real>
 inline constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
@@ -128,4 +128,4 @@ NDRT_INLINE float exp_nonpositive(float x) {
 }
 NDRT_INLINE double exp_nonpositive(double x) { return std::exp(x); }
 
-}  // namespace ndrt::inline v1::detail::math
+}  // namespace ndrt::detail::math

@@ -5,7 +5,7 @@
 
 #include "ops/engine/reduce_cpu.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The CPU's engines. A kernel that is a template over OnCpu and OnGpu is written once for both devices.
 struct OnCpu {
@@ -31,4 +31,4 @@ struct OnCpu {
   }
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -5,7 +5,7 @@
 
 #include "ops/engine/reduce_gpu.cuh"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 template <class Body>
 __global__ void __launch_bounds__(kMapThreads)
@@ -34,4 +34,4 @@ struct OnGpu {
   }
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -4,7 +4,7 @@
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/gpu.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 RadixSort::RadixSort(Workspace& workspace, Context context, std::int64_t count)
     : count_(count),
@@ -29,4 +29,4 @@ void RadixSort::call_cub(void* scratch, StreamHandle stream, int bits) {
   current_ ^= keys.selector;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

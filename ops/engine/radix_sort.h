@@ -4,7 +4,7 @@
 
 #include "ops/engine/workspace.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// CUB's stable sort of key and value pairs on the GPU. It is compiled once, since that is slow.
 class RadixSort {
@@ -29,4 +29,4 @@ class RadixSort {
   void* scratch_ = nullptr;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 
 #include "ops/engine/reduction_plan.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A task folds one part of the reduced axes for a strip of neighbouring outputs. Vectors run along the
 /// reduced axis if the strip is one output wide, and along the strip otherwise.
@@ -190,4 +190,4 @@ class CpuReduction {
   std::int64_t part_length_ = 0;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -9,7 +9,7 @@
 
 #include "ops/engine/reduction_plan.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 inline constexpr int kReduceThreads = 256;
 
@@ -167,4 +167,4 @@ void reduce_on_gpu(StreamHandle stream, const Reducer& reducer, const ReductionP
   });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 ArrayView without_axes(const ArrayView& view, AxisSet axes) {
@@ -54,4 +54,4 @@ bool ReductionPlan::is_inner() const {
   return reduced.count > 1 && std::abs(reduced.strides[0]) < std::abs(kept.axes[0].strides[kInput]);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -12,7 +12,7 @@
 
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The axes that are folded away, fastest first, merged where they can be.
 struct ReducedAxes {
@@ -54,4 +54,4 @@ constexpr std::int64_t reduction_workspace(std::int64_t input_size, std::size_t 
              : smaller<std::int64_t>(input_size / 64, 1 << 17) * static_cast<std::int64_t>(state_bytes);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

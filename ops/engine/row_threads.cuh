@@ -9,7 +9,7 @@
 #include <bit>
 #include <cstdint>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kWholeWarp = 0xffffffffU;
@@ -59,4 +59,4 @@ __device__ T combine_in_row(T value, T identity, Combine combine) {
   return combine_in_lanes(lane < blockDim.x / kWarpSize ? of_warps[lane] : identity, combine);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

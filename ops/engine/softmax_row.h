@@ -4,7 +4,7 @@
 
 #include "ops/engine/math.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A row's softmax is exp((x - shift) * sharpness) * scale.
 template <class Real>
@@ -29,4 +29,4 @@ struct SoftmaxRule {
   }
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 
 #include "ops/engine/softmax_row.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Host buffers are padded to this many elements, so that their loops have no remainder.
 inline constexpr std::int64_t kRowLanes = 16;
@@ -59,4 +59,4 @@ Normaliser<Real> weigh_row(const SoftmaxRule<Real> rule, Real* row, std::int64_t
   return {shift, rule.scale_for(total)};
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 #include "ops/engine/row_threads.cuh"
 #include "ops/engine/softmax_row.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// How a thread holds its part of a row: as `Loads` packets of `Width` neighbouring elements. If the row
 /// `Overflows` the registers of a whole block, the rest is read again for each pass.
@@ -143,4 +143,4 @@ class SoftmaxRow {
   Real weights_[kLoads * kWidth];
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

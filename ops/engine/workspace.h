@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Hands out the parts of an op's workspace. A struct whose constructor takes them is also what measures
 /// them, so that inference and kernel cannot disagree.
@@ -42,4 +42,4 @@ class Workspace {
   std::int64_t used_ = 0;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

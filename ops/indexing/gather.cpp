@@ -13,7 +13,7 @@
 #include "runtime/src/layout.h"
 #include "runtime/src/tile.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -208,4 +208,4 @@ NDArray pick(const NDArray& x, const NDArray& index, const PickOptions& options)
   return call_op(detail::kPick, {x, index}, options);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 #include "ops/indexing/gather.h"
 #include "runtime/src/tile.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr int kThreads = 256;
@@ -37,4 +37,4 @@ void gather_on_gpu(const KernelCall& call, const Gather& gather) {
   });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

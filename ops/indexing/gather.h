@@ -7,7 +7,7 @@
 #include "ops/engine/index_values.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 inline constexpr OptionsDef kTakeOptions = describe_options<TakeOptions>(
     field<&TakeOptions::axis>("axis", "The axis that is indexed."),
@@ -89,4 +89,4 @@ void scatter_on_gpu(const KernelCall& call, const Scatter& scatter);
 NDArray scatter_onto_zeros(const Shape& shape, const NDArray& indices, const NDArray& values, int axis,
                            IndexMode mode);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// MXNet's flag `use_NAME` is not needed, but must not contradict the inputs.
 inline void check_length_flag(std::optional<bool> flag, bool is_given, const char* name = "sequence_length") {
@@ -24,4 +24,4 @@ inline void check_a_length_for_each(const ArrayView& lengths, std::int64_t sampl
        lengths.shape());
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/tile.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 void infer_join(Inference& call) {
@@ -121,4 +121,4 @@ void put(const NDArray& x, const NDArray& places, const NDArray& values, const P
   call_op(kPut, {x, places, values}, options);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

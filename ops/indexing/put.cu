@@ -8,7 +8,7 @@
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/tile.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 using Entry = unsigned long long;
@@ -90,4 +90,4 @@ void put_on_gpu(const KernelCall& call) {
 
 void join_indices_on_gpu(const KernelCall& call) { OnGpu::for_each(call, call.output().size(), JoinIndices(call)); }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

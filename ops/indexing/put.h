@@ -4,7 +4,7 @@
 
 #include "ops/indexing/gather.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// rows * extent + columns, broadcast, in int64. Each counts from the end if it is negative, and must lie within
 /// its own axis. Where one does not, the result names no place at all.
@@ -82,4 +82,4 @@ std::int64_t put_workspace_on_gpu(std::int64_t count, bool are_distinct);
 void put_on_gpu(const KernelCall& call);
 void join_indices_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -5,7 +5,7 @@
 #include "ops/indexing/sorted_scatter.h"
 #include "ops/views/reshape.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -104,4 +104,4 @@ NDArray scatter_add(const NDArray& x, const NDArray& indices, const NDArray& val
   return call_op(detail::kScatterAdd, {x, indices, values}, options);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

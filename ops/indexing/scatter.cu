@@ -5,7 +5,7 @@
 #include "ops/engine/workspace.h"
 #include "ops/indexing/sorted_scatter.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 struct Buffers {
@@ -66,4 +66,4 @@ void scatter_on_gpu(const KernelCall& call, const Scatter& scatter) {
   scatter_sorted<OnGpu>(call, scatter, buffers.starts, sort.values());
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -17,7 +17,7 @@
 #include "runtime/src/checks.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -90,4 +90,4 @@ Selection& Selection::operator=(const Operand& source) && {
   return *this;
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -2,7 +2,7 @@
 
 #include <ndrt/ops/op.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Lists the places where a mask is set, from the running count of them.
 struct ListPlace {
@@ -22,4 +22,4 @@ void run_list_places(const KernelCall& call) {
 
 void run_list_places_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -11,7 +11,7 @@
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -143,4 +143,4 @@ NDArray sequence_reverse(const NDArray& x, const NDArray& lengths) {
   return call_op(detail::kReverse, {x, lengths});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -1,8 +1,8 @@
 #include "ops/engine/on_gpu.cuh"
 #include "ops/indexing/sequence.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 void run_sequence_on_gpu(const KernelCall& call) { run_sequence<OnGpu>(call); }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

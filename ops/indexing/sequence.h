@@ -8,7 +8,7 @@
 #include "ops/engine/math.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct SequenceOptions : SequenceMaskOptions {
   bool reverses = false;
@@ -83,4 +83,4 @@ void run_sequence(const KernelCall& call) {
 
 void run_sequence_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -4,7 +4,7 @@
 #include "ops/indexing/gather.h"
 #include "ops/reduce/reducers.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Computes one element of a scatter's result from the entries that name its position, so it needs no atomics.
 template <class T>
@@ -49,4 +49,4 @@ void scatter_sorted(const KernelCall& call, const Scatter& scatter, const std::i
   });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

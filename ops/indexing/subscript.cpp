@@ -13,7 +13,7 @@
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 using Entries = std::span<const SubscriptEntry>;
@@ -135,4 +135,4 @@ void write_subscript(const NDArray& x, Entries entries, const NDArray& values) {
   basic_view(x, entries) = source;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

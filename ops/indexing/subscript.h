@@ -7,7 +7,7 @@
 #include <span>
 #include <variant>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 using SubscriptEntry = std::variant<Index, NDArray>;
 
@@ -20,4 +20,4 @@ NDRT_API void write_subscript(const NDArray& x, std::span<const SubscriptEntry> 
 /// The row-major places where `mask` is nonzero. It waits for their number.
 NDArray places_of(const NDArray& mask);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -14,7 +14,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -236,4 +236,4 @@ NDArray pad(const NDArray& x, const Shape& pad_width, const PadOptions& options)
   return call_op(detail::kPad, {x}, detail::PadBy{options, pad_width});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -6,7 +6,7 @@
 #include "ops/layers/parts.h"
 #include "ops/views/reshape.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr OpDef kStopGradient = {
@@ -68,4 +68,4 @@ constexpr OpDef kBroadcastLike = {
 
 OpList layer_glue_ops() { return {&kStopGradient, &kAddN, &kReshapeLike, &kBroadcastLike}; }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -11,7 +11,7 @@
 #include "ops/layers/parts.h"
 #include "ops/views/reshape.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -176,4 +176,4 @@ NDArray dropout(const NDArray& x, double p, const DropoutOptions& options) {
   return call_op(detail::kDropout, {x}, detail::DropoutAttrs{options, p});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

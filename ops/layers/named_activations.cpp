@@ -7,7 +7,7 @@
 #include "ops/layers/parts.h"
 #include "ops/views/reshape.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -115,4 +115,4 @@ NDArray activation(const NDArray& x, ActType act_type) {
   return call_op(detail::kActivation, {x}, detail::ActivationAttrs{act_type});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -9,7 +9,7 @@
 #include "ops/views/reshape.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -85,4 +85,4 @@ NDArray l2_normalization(const NDArray& x, const L2NormalizationOptions& options
   return call_op(detail::kL2Normalization, {x}, options);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -3,7 +3,7 @@
 #include "ops/core/families.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 // The files of this family, which layer_ops joins.
 OpList layer_activation_ops();
@@ -14,4 +14,4 @@ inline void require_floating(const NDArray& x) {
   if (!is_floating(x.dtype())) fail(ErrorKind::type, "expected a floating dtype, got {}", x.dtype());
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

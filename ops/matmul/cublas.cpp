@@ -15,7 +15,7 @@
 #include "runtime/src/settings.h"
 #include "runtime/src/shared_library.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 class Cublas {
@@ -136,4 +136,4 @@ bool gemm_with_cublas(const KernelCall& call, const Gemm& gemm, std::span<std::b
   return true;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

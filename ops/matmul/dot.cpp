@@ -10,7 +10,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -94,4 +94,4 @@ NDArray batch_dot(const NDArray& a, const NDArray& b, const DotOptions& options)
   return call_op(detail::kBatchDot, {a, b}, options);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A batch of matrices. Strides count elements.
 struct Matrices {
@@ -65,4 +65,4 @@ inline void gemm_on_gpu(const KernelCall& call, const Gemm& gemm, std::span<std:
   if (!gemm_with_cublas(call, gemm, workspace)) plain_gemm_on_gpu(call.stream(), gemm);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

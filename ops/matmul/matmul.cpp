@@ -14,7 +14,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -169,4 +169,4 @@ NDArray matmul(const NDArray& a, const NDArray& b, const NDArray& out) {
   return call_op(detail::kMatmul, {a, b}, {}, out);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

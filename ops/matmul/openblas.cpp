@@ -12,7 +12,7 @@
 #include "ops/matmul/openblas_visit.h"
 #include "runtime/src/settings.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 // CBLAS's constants.
@@ -106,4 +106,4 @@ bool gemm_with_openblas(const Gemm& gemm) {
   return is_whole;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -16,7 +16,7 @@
 #include "runtime/src/reentry.h"
 #include "runtime/src/spare_threads.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 /// What each of its callers and threads takes: 128 MiB and a little on x86-64, which has the largest.
@@ -159,4 +159,4 @@ int OpenBlas::map_buffers(int mapped, int callers) const {
   return callers;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -2,7 +2,7 @@
 
 #include "runtime/src/shared_library.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 template <class Real>
 using GemmFunction = void(int, int, int, int, int, int, Real, const Real*, int, const Real*, int, Real, Real*, int);
@@ -42,4 +42,4 @@ struct OpenBlas {
   void (*return_buffer_)(void*) = nullptr;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -13,7 +13,7 @@
 
 #include "runtime/src/spare_threads.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constinit std::array<OwnedLock, OpenBlas::kMostCallers> all_places;
@@ -148,4 +148,4 @@ BlasVisit::~BlasVisit() {
   place_->unlock();
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

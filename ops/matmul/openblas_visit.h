@@ -6,7 +6,7 @@
 #include "ops/matmul/openblas_library.h"
 #include "runtime/src/reentry.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Waits for a place in OpenBLAS, and keeps that to the calling thread meanwhile.
 class BlasVisit {
@@ -30,4 +30,4 @@ class BlasVisit {
   int own_threads_ = 1;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -5,7 +5,7 @@
 #include "ops/core/promotion.h"
 #include "ops/matmul/gemm.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr int kSide = 16;  // Threads along each side of a block, and the depth of one step.
@@ -61,4 +61,4 @@ void plain_gemm_on_gpu(StreamHandle stream, const Gemm& gemm) {
                                 [&]<class T>(T) { launch(gemm_kernel<T>, {grid, {kSide, kSide}}, stream, gemm); });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 #include <ndrt/ops/op.h>
 #include <ndrt/runtime/detail/cpu.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 inline constexpr int kChunkSize = 2048;
 
@@ -110,4 +110,4 @@ void for_each_chunk_on_cpu(const ArrayTable<Entry>& table, const Body& body) {
   });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

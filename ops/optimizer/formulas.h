@@ -8,7 +8,7 @@
 #include "ops/optimizer/array_table.h"
 #include "ops/optimizer/optimizer.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct UpdateEntry {
   FloatArray array;  ///< The weight.
@@ -262,4 +262,4 @@ void update_on_gpu(const KernelCall& call);
 void global_norm_on_gpu(const KernelCall& call);
 void limit_norm_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 #include "ops/engine/on_cpu.h"
 #include "ops/optimizer/formulas.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 void update_on_cpu(const KernelCall& call) {
@@ -120,4 +120,4 @@ void limit_norm(Arrays arrays, const NDArray& norm, double max_norm) {
   call_op(kLimitNorm, inputs, NormLimit{max_norm});
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

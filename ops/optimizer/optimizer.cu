@@ -2,7 +2,7 @@
 #include "ops/engine/row_threads.cuh"
 #include "ops/optimizer/formulas.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 /// A block takes one chunk.
@@ -74,4 +74,4 @@ void limit_norm_on_gpu(const KernelCall& call) {
   for_each_norm_table(call, 1, [&](const auto& table) { for_each_chunk_on_gpu(call, table, LimitChunk(call)); });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 enum class UpdateRule { sgd, sgd_with_momentum, adam };
 
@@ -95,4 +95,4 @@ NDArray global_norm(Arrays arrays);
 /// finite, or is small enough, nothing changes.
 void limit_norm(Arrays arrays, const NDArray& norm, double max_norm);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 #include "ops/creation/new_array.h"
 #include "ops/engine/functions.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Names one op's share of the random numbers.
 struct Draw {
@@ -210,4 +210,4 @@ void run_distribution_on_gpu(const KernelCall& call);
 
 #define NDRT_DISTRIBUTIONS(X) X(Uniform) X(Normal) X(Integers) X(Bernoulli)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

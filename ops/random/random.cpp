@@ -11,7 +11,7 @@
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -192,4 +192,4 @@ NDArray random::permutation(std::int64_t count, Context context) {
   return call_op(detail::kPermutation, {}, detail::PermutationDraw{count, context});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -1,7 +1,7 @@
 #include "ops/engine/on_gpu.cuh"
 #include "ops/random/distributions.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 template <template <class> class Distribution>
 void run_distribution_on_gpu(const KernelCall& call) {
@@ -11,4 +11,4 @@ void run_distribution_on_gpu(const KernelCall& call) {
 #define NDRT_COMPILE_FOR_GPU(Distribution) template void run_distribution_on_gpu<Distribution>(const KernelCall&);
 NDRT_DISTRIBUTIONS(NDRT_COMPILE_FOR_GPU)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

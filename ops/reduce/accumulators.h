@@ -5,7 +5,7 @@
 
 #include "ops/engine/math.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A sum of doubles.
 struct WideSum {
@@ -90,4 +90,4 @@ struct WideProduct {
   }
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 #include "ops/engine/on_cpu.h"
 #include "ops/views/reshape.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -62,4 +62,4 @@ NDArray cumsum(const NDArray& x, std::optional<std::int64_t> axis) {
   return call_op(detail::kCumsum, {x}, detail::CumsumOptions{axis});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -5,7 +5,7 @@
 
 #include "ops/reduce/reducers.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 inline constexpr std::int64_t kScanChunk = 32;
 
@@ -73,4 +73,4 @@ void run_cumsum(const KernelCall& call) {
 
 void run_cumsum_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

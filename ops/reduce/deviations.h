@@ -4,7 +4,7 @@
 
 #include "ops/reduce/reducers.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The mean of float32 values, whose rounding to float32 may be larger than their spread.
 struct UnroundedMean : Adder<float, double, double> {
@@ -35,4 +35,4 @@ void run_half_deviation(const KernelCall& call) {
 void run_unrounded_mean_on_gpu(const KernelCall& call);
 void run_half_deviation_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

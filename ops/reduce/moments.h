@@ -2,7 +2,7 @@
 
 #include "ops/reduce/reducers.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct Moments {
   double count;  ///< Of the finite elements, which are all that the others describe.
@@ -53,4 +53,4 @@ void run_describe(const KernelCall& call) {
 
 void run_describe_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

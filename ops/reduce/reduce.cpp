@@ -9,7 +9,7 @@
 #include "ops/views/reshape.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 
 AxisSet reduced_axes(const AxesOptions& options, int rank) {
@@ -149,4 +149,4 @@ NDRT_REDUCTION(any, kAny)
 NDRT_REDUCTION(all, kAll)
 NDRT_REDUCTION(logsumexp, kLogSumExp)
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -3,7 +3,7 @@
 #include "ops/reduce/deviations.h"
 #include "ops/reduce/moments.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 template <template <class> class Chosen>
 void run_reducer_on_gpu(const KernelCall& call) {
@@ -18,4 +18,4 @@ void run_unrounded_mean_on_gpu(const KernelCall& call) { run_unrounded_mean<OnGp
 void run_half_deviation_on_gpu(const KernelCall& call) { run_half_deviation<OnGpu>(call); }
 void run_cumsum_on_gpu(const KernelCall& call) { run_cumsum<OnGpu>(call); }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 #include "ops/engine/reduction_plan.h"
 #include "ops/reduce/accumulators.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct AxesOptions {
   Axes axis;
@@ -250,4 +250,4 @@ void run_reducer_on_gpu(const KernelCall& call);
 #define NDRT_REDUCERS(X) \
   X(Sum) X(Mean) X(Product) X(Squares) X(Max) X(Min) X(Any) X(All) X(ArgMax) X(ArgMin) X(LogSumExp)
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 #include "ops/engine/on_cpu.h"
 #include "ops/reduce/reducers.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 Shape reduced_shape(const Shape& input, const AxesOptions& options, bool keepdims);
 
@@ -105,4 +105,4 @@ constexpr OpDef reduction_op(OpDef op, bool saves = false) {
   return op;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -12,7 +12,7 @@
 #include "ops/reduce/reduction_op.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -199,4 +199,4 @@ NDArray norm(const NDArray& x, const Axes& axes, const NormOptions& options) {
   return call_op(detail::kNorm, {x}, detail::OrderOptions{{axes, options.keepdims}, options.ord});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

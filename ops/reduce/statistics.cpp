@@ -7,7 +7,7 @@
 #include "ops/reduce/moments.h"
 #include "runtime/src/copy.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr std::int64_t kFigures = sizeof(Statistics) / sizeof(double);
@@ -52,4 +52,4 @@ Statistics statistics_of(const NDArray& array) {
   return statistics;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

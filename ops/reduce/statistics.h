@@ -2,7 +2,7 @@
 
 #include <ndrt/runtime/ndarray.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The first four describe the finite elements, and are NaN if there are none.
 struct Statistics {
@@ -16,4 +16,4 @@ struct Statistics {
 /// Computes them in one pass on the array's device, and waits. An error that a kernel reported stays pending.
 Statistics statistics_of(const NDArray& array);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 
 #include "ops/engine/functions.h"
 
-namespace ndrt::inline v1::detail::rnn {
+namespace ndrt::detail::rnn {
 
 /// A few values of one unit. In memory they lie a layer's width apart.
 template <class Real, int Count>
@@ -161,4 +161,4 @@ inline int gate_count(RNNMode mode) {
   return visit_cell<float>(mode, []<class Cell>(Cell) { return Cell::kGates; });
 }
 
-}  // namespace ndrt::inline v1::detail::rnn
+}  // namespace ndrt::detail::rnn

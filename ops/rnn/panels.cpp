@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-namespace ndrt::inline v1::detail::rnn {
+namespace ndrt::detail::rnn {
 namespace {
 
 /// A panel is the columns whose sums, for six rows, fill the registers.
@@ -107,4 +107,4 @@ void Panels<Real>::multiply(const Real* in, std::int64_t rows, Real* out) const 
 template class Panels<float>;
 template class Panels<double>;
 
-}  // namespace ndrt::inline v1::detail::rnn
+}  // namespace ndrt::detail::rnn

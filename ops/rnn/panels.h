@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace ndrt::inline v1::detail::rnn {
+namespace ndrt::detail::rnn {
 
 /// A matrix laid out once for many products with a few rows, on the calling thread. BLAS would lay it out again at
 /// each step.
@@ -25,4 +25,4 @@ class Panels {
   std::int64_t columns_;
 };
 
-}  // namespace ndrt::inline v1::detail::rnn
+}  // namespace ndrt::detail::rnn

@@ -5,7 +5,7 @@
 
 #include "ops/rnn/scan.h"
 
-namespace ndrt::inline v1::detail::rnn::resident {
+namespace ndrt::detail::rnn::resident {
 
 inline constexpr int kThreads = 256;
 inline constexpr int kWarps = kThreads / 32;
@@ -279,4 +279,4 @@ auto* kernel_for(const BackwardLayer<Cell>&) {
   return backward_kernel<Tile, Cell>;
 }
 
-}  // namespace ndrt::inline v1::detail::rnn::resident
+}  // namespace ndrt::detail::rnn::resident

@@ -14,7 +14,7 @@
 #include "ops/views/reshape.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail::rnn {
 namespace {
 
@@ -256,4 +256,4 @@ std::vector<RNNWeights> split_rnn_parameters(const NDArray& parameters, RNNMode 
   return weights;
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

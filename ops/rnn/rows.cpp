@@ -9,7 +9,7 @@
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail::rnn {
+namespace ndrt::detail::rnn {
 namespace {
 
 void infer_rows(Inference& call) {
@@ -79,4 +79,4 @@ NDArray Batch::from_rows(const NDArray& matrix) const {
   return call_op(kRows, {lengths, starts, matrix}, RowOptions{*this, false});
 }
 
-}  // namespace ndrt::inline v1::detail::rnn
+}  // namespace ndrt::detail::rnn

@@ -1,8 +1,8 @@
 #include "ops/engine/on_gpu.cuh"
 #include "ops/rnn/rows.h"
 
-namespace ndrt::inline v1::detail::rnn {
+namespace ndrt::detail::rnn {
 
 void move_rows_on_gpu(const KernelCall& call) { move_rows<OnGpu>(call); }
 
-}  // namespace ndrt::inline v1::detail::rnn
+}  // namespace ndrt::detail::rnn

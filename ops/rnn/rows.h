@@ -7,7 +7,7 @@
 #include "ops/engine/index_values.h"
 #include "ops/engine/math.h"
 
-namespace ndrt::inline v1::detail::rnn {
+namespace ndrt::detail::rnn {
 
 /// Padded rows are in the order of a (T, N) array. Packed rows hold one sample after another and no padding, which
 /// spares the products that work, but needs lengths that the host knows.
@@ -117,4 +117,4 @@ void move_rows(const KernelCall& call) {
 
 void move_rows_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail::rnn
+}  // namespace ndrt::detail::rnn

@@ -12,7 +12,7 @@
 #include "ops/views/reshape.h"
 #include "runtime/src/array_impl.h"
 
-namespace ndrt::inline v1::detail::rnn {
+namespace ndrt::detail::rnn {
 namespace {
 
 template <bool IsForward>
@@ -116,4 +116,4 @@ RecurrentResult scan(const Batch& batch, RNNMode mode, const ScanInputs& inputs)
   return {results[kOutput], results[kEndState], results[kEndCell]};
 }
 
-}  // namespace ndrt::inline v1::detail::rnn
+}  // namespace ndrt::detail::rnn

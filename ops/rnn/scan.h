@@ -5,7 +5,7 @@
 #include "ops/rnn/cells.h"
 #include "ops/rnn/rows.h"
 
-namespace ndrt::inline v1::detail::rnn {
+namespace ndrt::detail::rnn {
 
 struct ScanInputs {
   NDArray projected;  ///< (rows, D * G * H): the inputs times their weights.
@@ -154,4 +154,4 @@ void backward_on_gpu(const KernelCall& call);
 std::int64_t cpu_workspace(const Shape& weights, std::int64_t samples, DType dtype);
 std::int64_t gpu_workspace(const Shape& weights, std::int64_t samples, DType dtype);
 
-}  // namespace ndrt::inline v1::detail::rnn
+}  // namespace ndrt::detail::rnn

@@ -9,7 +9,7 @@
 #include "ops/rnn/panels.h"
 #include "ops/rnn/scan.h"
 
-namespace ndrt::inline v1::detail::rnn {
+namespace ndrt::detail::rnn {
 namespace {
 
 /// A sample in one direction.
@@ -208,4 +208,4 @@ std::int64_t cpu_workspace(const Shape& weights, std::int64_t samples, DType dty
              : Workspace::bytes_for<Buffers<float>>(weights[0], weights[1], weights[2], samples);
 }
 
-}  // namespace ndrt::inline v1::detail::rnn
+}  // namespace ndrt::detail::rnn

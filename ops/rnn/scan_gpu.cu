@@ -5,7 +5,7 @@
 #include "ops/rnn/stepwise_gpu.cuh"
 #include "runtime/src/cuda/faults.h"
 
-namespace ndrt::inline v1::detail::rnn {
+namespace ndrt::detail::rnn {
 namespace {
 
 constexpr int kMostTeams = 1024;
@@ -91,4 +91,4 @@ std::int64_t gpu_workspace(const Shape& weights, std::int64_t samples, DType dty
              : Workspace::bytes_for<Buffers<float>>(weights[0], weights[1], weights[2], samples);
 }
 
-}  // namespace ndrt::inline v1::detail::rnn
+}  // namespace ndrt::detail::rnn

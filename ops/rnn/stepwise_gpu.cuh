@@ -6,7 +6,7 @@
 #include "ops/matmul/gemm.h"
 #include "ops/rnn/scan.h"
 
-namespace ndrt::inline v1::detail::rnn::stepwise {
+namespace ndrt::detail::rnn::stepwise {
 
 template <class Real>
 struct Scratch {
@@ -108,4 +108,4 @@ void run(const KernelCall& call, const BackwardLayer<Cell>& layer, const Scratch
   }
 }
 
-}  // namespace ndrt::inline v1::detail::rnn::stepwise
+}  // namespace ndrt::detail::rnn::stepwise

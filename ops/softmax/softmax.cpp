@@ -9,7 +9,7 @@
 #include "ops/engine/softmax_row_cpu.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -108,4 +108,4 @@ NDArray log_softmax(const NDArray& x, const SoftmaxOptions& options, const NDArr
   return call_op(detail::kLogSoftmax, {x}, options, out);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -2,7 +2,7 @@
 #include "ops/engine/softmax_row_gpu.cuh"
 #include "ops/softmax/softmax.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 template <class T, class Part, bool Log>
@@ -42,4 +42,4 @@ void softmax_on_gpu(const KernelCall& call) {
 template void softmax_on_gpu<false>(const KernelCall&);
 template void softmax_on_gpu<true>(const KernelCall&);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -11,7 +11,7 @@
 #include "ops/engine/workspace.h"
 #include "ops/reduce/reducers.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 inline int softmax_axis(const ViewCall& call) {
   return normalize_axis(call.options<SoftmaxOptions>().axis, call.input(0).ndim());
@@ -89,4 +89,4 @@ void softmax_in_two_passes(const KernelCall& call) {
 template <bool Log>
 void softmax_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

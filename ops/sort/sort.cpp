@@ -12,7 +12,7 @@
 #include "ops/views/reshape.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -144,4 +144,4 @@ TopK topk(const NDArray& x, std::int64_t k, const TopKOptions& options) {
   return {results[0], results[1]};
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

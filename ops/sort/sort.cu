@@ -7,7 +7,7 @@
 #include "ops/engine/radix_sort.h"
 #include "ops/sort/sort.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 template <class T>
@@ -71,4 +71,4 @@ void argsort_on_gpu(const KernelCall& call) {
   OnGpu::for_each(call, count, PlacesInRows{length, sort.values(), call.output().data<std::int64_t>()});
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -5,7 +5,7 @@
 #include "ops/core/promotion.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The sorting kernels work on the last axis of a dense array.
 struct OrderOfRows {
@@ -33,4 +33,4 @@ NDRT_INLINE std::uint64_t sort_key(T element, bool ascending) {
 std::int64_t argsort_workspace_on_gpu(Context context, std::int64_t count);
 void argsort_on_gpu(const KernelCall& call);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -12,7 +12,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -268,4 +268,4 @@ NDArray broadcast_to(const NDArray& x, const Shape& shape) {
   return call_op(detail::kBroadcastTo, {x}, detail::ShapeOptions{shape});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 
 #include <ndrt/ops/op.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// `x` itself if it has that shape already.
 NDArray reshape_exactly(const NDArray& x, const Shape& shape);
@@ -27,4 +27,4 @@ constexpr OpDef view_op(OpDef op) {
   return op;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

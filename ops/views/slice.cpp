@@ -12,7 +12,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -234,4 +234,4 @@ std::vector<NDArray> split(const NDArray& x, std::int64_t parts, const SplitOpti
   return call_op_all(detail::kSplit, {x}, detail::SplitInto{options, parts});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -11,7 +11,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -99,4 +99,4 @@ NDArray swapaxes(const NDArray& x, std::int64_t dim1, std::int64_t dim2) {
   return call_op(detail::kSwapAxes, {x}, detail::SwapOptions{dim1, dim2});
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -20,7 +20,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::init {
+namespace ndrt::init {
 namespace {
 
 using detail::fail;
@@ -249,4 +249,4 @@ Load::Load(const NamedArrays& arrays, const Initializer& default_init)
 Load::Load(const std::filesystem::path& path, const Initializer& default_init)
     : Load(detail::load_all_but_foreign(detail::OpenFile(path, file_limits())), default_init) {}
 
-}  // namespace ndrt::inline v1::init
+}  // namespace ndrt::init

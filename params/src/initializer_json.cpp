@@ -11,7 +11,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::init {
+namespace ndrt::init {
 namespace {
 
 using detail::fail;
@@ -194,4 +194,4 @@ Initializer create(std::string_view text) {
   return initializer;
 }
 
-}  // namespace ndrt::inline v1::init
+}  // namespace ndrt::init

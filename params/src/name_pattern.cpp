@@ -6,7 +6,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 // Compiling recurses for each bracket. Matching does not, but may backtrack without end.
@@ -108,4 +108,4 @@ std::string NamePattern::replace_first(std::string_view name, const std::string&
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A regular expression in PCRE2's syntax, over the characters of names.
 class NamePattern {
@@ -27,4 +27,4 @@ class NamePattern {
   std::shared_ptr<const Compiled> compiled_;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

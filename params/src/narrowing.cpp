@@ -8,7 +8,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 /// The bits of the whole numbers that it holds without a gap.
@@ -94,4 +94,4 @@ void require_fit(const NDArray& array, DType dtype, std::string_view parameter) 
          lost.describe(dtype));
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 
 #include "params/src/files/slabs.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Calls `visitor(T{})` with a type that holds every value of `dtype` exactly.
 template <class Visitor>
@@ -64,4 +64,4 @@ LostValues lost_values(const NDArray& array, DType dtype, Underflow underflow = 
 /// Throws if a parameter's values, or its state's, would be lost in `dtype`.
 NDRT_API void require_fit(const NDArray& array, DType dtype, std::string_view parameter);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 #include "params/src/parameter_impl.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 using detail::change_one;
 using detail::fail;
@@ -197,4 +197,4 @@ void Parameter::cast(DType dtype) const {
   change_one(*this, [&](ParameterImpl& state) { state.cast_to(dtype); });
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

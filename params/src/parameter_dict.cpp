@@ -7,7 +7,7 @@
 #include "params/src/sharing.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 using detail::fail;
@@ -147,4 +147,4 @@ void ParameterDict::cast(DType dtype) const {
   detail::change_all(state_->parameters, [&](ParameterImpl& state) { state.cast_to(dtype); });
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

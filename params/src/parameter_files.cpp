@@ -16,7 +16,7 @@
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 using detail::fail;
@@ -252,4 +252,4 @@ void ParameterDict::load_dict(const NamedArrays& arrays, const LoadOptions& opti
   detail::load_targets(by_full_name(*this), {arrays, options}, options);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -12,7 +12,7 @@
 #include "runtime/src/layout.h"
 #include "runtime/src/reentry.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 // One for all cells, so that a fork can wait for it. A state is never destroyed under it: that may call Python.
@@ -163,4 +163,4 @@ NDArray ParameterImpl::mean_of_copies() const {
   return where(differs, (total / copies.size()).astype(dtype), first);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A parameter's state, which never changes once it is in the parameter. A change is made to a copy, which takes
 /// its place only if nothing has thrown. So a call on a whole dict changes all of its parameters or none, and a
@@ -100,4 +100,4 @@ void change_one(const Parameter& parameter, const Change& change) {
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -4,7 +4,7 @@
 
 #include <ndrt/params/parameter_dict.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Arrays under the names that LoadOptions gives them.
 struct IncomingArrays {
@@ -40,4 +40,4 @@ struct LoadTarget {
 void load_targets(const std::vector<LoadTarget>& targets, const IncomingArrays& incoming,
                   const LoadOptions& options);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -13,7 +13,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/print.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 using detail::ParameterImpl;
@@ -126,4 +126,4 @@ std::string ParameterDict::summary_as_html() const {
   return detail::text_or("ParameterDict", [&] { return to_html(describe(*this), describe_totals(*this)); });
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

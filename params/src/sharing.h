@@ -2,7 +2,7 @@
 
 #include <ndrt/params/parameter_dict.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// How a dict finds the parameters of others.
 struct Sharing {
@@ -12,4 +12,4 @@ struct Sharing {
   static ParameterDict of_both(const ParameterDict& first, const ParameterDict& second);
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -2,7 +2,7 @@
 
 #include <ndrt/runtime/error.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// For a handler: the current exception, in its own words.
 NDRT_API Status status_of_exception() noexcept;
@@ -17,4 +17,4 @@ Status status_of(const Action& action) noexcept {
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

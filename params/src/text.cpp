@@ -6,7 +6,7 @@
 #include <bit>
 #include <optional>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 struct Character {
@@ -108,4 +108,4 @@ std::string align(std::vector<Row> rows, std::size_t text_columns) {
   return text;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

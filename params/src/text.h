@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 NDRT_API bool is_utf8(std::string_view text);
 
@@ -37,4 +37,4 @@ struct Row {
 /// and are aligned right.
 NDRT_API std::string align(std::vector<Row> rows, std::size_t text_columns);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constinit thread_local Arena* innermost = nullptr;
@@ -26,4 +26,4 @@ bool Arena::serve(Storage& storage, std::int64_t bytes) {
   return true;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

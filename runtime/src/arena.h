@@ -2,7 +2,7 @@
 
 #include "runtime/src/storage.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// While it lasts, this thread's new storage on one context is cut from a block of a host's, until that runs out.
 /// Nothing made meanwhile may outlast it.
@@ -26,4 +26,4 @@ class NDRT_API Arena {
   Arena* outer_;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 #include "runtime/src/gpu.h"
 #include "runtime/src/storage.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 [[noreturn]] NDRT_API void throw_undefined();
 
@@ -71,4 +71,4 @@ void check_writable(const NDArray& array);
 /// The address of the first element, for a host that will use it on the current stream, even after its scope.
 NDRT_API void* lend_address(const NDArray& array, bool for_writing);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

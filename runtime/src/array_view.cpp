@@ -3,7 +3,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 ArrayView::ArrayView(void* data, DType dtype, const Shape& shape, const Shape& strides)
     : data_(static_cast<std::byte*>(data)),
@@ -45,4 +45,4 @@ void ArrayView::refuse_pointer(DType dtype) const {
                shape_, strides_);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

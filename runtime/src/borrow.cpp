@@ -4,7 +4,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 struct SharedOwner final : Owner {
@@ -64,4 +64,4 @@ NDArray borrow_memory(void* data, DType dtype, bool read_only, const Shape& shap
   return ArrayImpl::make(std::move(storage), view);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

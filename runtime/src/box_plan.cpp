@@ -5,7 +5,7 @@
 #include <numeric>
 #include <tuple>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr std::int64_t kCapacity = std::int64_t{BoxPlan::kItems} * BoxPlan::kMostThreads;
@@ -92,4 +92,4 @@ BoxPlan::BoxPlan(const Plan& plan) : destination(plan.data[kDestination]), sourc
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

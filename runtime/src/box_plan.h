@@ -2,7 +2,7 @@
 
 #include <ndrt/runtime/detail/gpu_plan.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Cuts a copy into equal boxes that span several axes, so that both arrays are touched in long runs however
 /// short their single axes are. The last box along an axis is moved back to fit, and copies some elements twice.
@@ -73,4 +73,4 @@ struct BoxPlan {
   Outer outer[GpuPlan::kMaxAxes]{};
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

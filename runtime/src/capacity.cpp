@@ -8,7 +8,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 Capacity::Capacity(DType dtype) : above_(-HUGE_VAL), below_(HUGE_VAL) {
   const auto set_floating = [&](int digits, double overflows) {
@@ -76,4 +76,4 @@ void check_readable_as(const ArrayView& values, DType dtype) {
   });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

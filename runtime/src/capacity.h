@@ -7,7 +7,7 @@
 
 #include <cmath>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 class Capacity {
  public:
@@ -54,4 +54,4 @@ void check_fits(const ArrayView& number, DType dtype);
 /// Throws unless `dtype` holds each element of a dense view on the host. Here an integer may round to a float.
 void check_readable_as(const ArrayView& values, DType dtype);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

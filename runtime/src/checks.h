@@ -9,7 +9,7 @@
 
 #include "runtime/src/gpu.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Passes checks from the arrays that one call reads to those that it writes. On the CPU it does nothing.
 class Lineage {
@@ -97,4 +97,4 @@ NDRT_API void set_audience(const NDArray& result, Audience audience);
 /// An error for Audience::embedder that nobody has read. It never waits.
 NDRT_API std::optional<Error> take_embedder_error();
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

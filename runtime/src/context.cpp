@@ -6,7 +6,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/gpu.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 constinit thread_local Context current_context;
@@ -59,4 +59,4 @@ ContextScope::ContextScope(Context context) : previous_(std::exchange(current_co
 
 ContextScope::~ContextScope() { current_context = previous_; }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 std::int64_t bytes_of(const ArrayView& view) { return view.size() * itemsize(view.dtype()); }
@@ -115,4 +115,4 @@ void transfer(const NDArray& destination, const NDArray& source) {
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 #include "runtime/src/checks.h"
 #include "runtime/src/tile.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct Identity {
   template <class T>
@@ -45,4 +45,4 @@ void write_from_host(const NDArray& destination, const ArrayView& source);
 /// Between any two contexts. A spoiled array is refused by the host, and spoils a GPU's.
 void transfer(const NDArray& destination, const NDArray& source);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

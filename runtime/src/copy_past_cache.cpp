@@ -12,7 +12,7 @@
 #include "runtime/src/tile.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace ndrt::inline v1::detail::HWY_NAMESPACE {
+namespace ndrt::detail::HWY_NAMESPACE {
 namespace {
 
 constexpr std::int64_t kLineBytes = 64;
@@ -55,11 +55,11 @@ void stream_rows(const Tile& to, const Tile& from, std::int64_t columns, std::in
 }
 
 }  // namespace
-}  // namespace ndrt::inline v1::detail::HWY_NAMESPACE
+}  // namespace ndrt::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 HWY_EXPORT(stream_rows);
 
@@ -67,5 +67,5 @@ void copy_past_cache(const Tile& to, const Tile& from, std::int64_t columns, std
   HWY_DYNAMIC_DISPATCH(stream_rows)(to, from, columns, rows);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail
 #endif

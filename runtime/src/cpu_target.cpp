@@ -7,7 +7,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/reentry.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 CpuTarget find_cpu_target() {
@@ -32,4 +32,4 @@ CpuTarget cpu_target() {
   return made_once([] { return find_cpu_target(); });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -4,7 +4,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/gpu.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 const char* vector_name() {
@@ -39,4 +39,4 @@ std::string describe_installation() {
   return text;
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -5,7 +5,7 @@
 #include "runtime/src/dlpack_abi.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail::dl {
 namespace {
 
@@ -130,4 +130,4 @@ NDArray from_dlpack(DLManagedTensor* tensor) {
   return detail::dl::import_tensor(reinterpret_cast<detail::dl::Legacy*>(tensor));
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

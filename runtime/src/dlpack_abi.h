@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-namespace ndrt::inline v1::detail::dl {
+namespace ndrt::detail::dl {
 
 struct Version {
   std::uint32_t major = 1;
@@ -67,4 +67,4 @@ NDRT_API Context context_of(Device device);
 /// An array on the memory that `tensor` describes. Without an owner, the caller keeps that alive.
 NDRT_API NDArray borrow_tensor(const Tensor& tensor, bool read_only, std::shared_ptr<void> owner);
 
-}  // namespace ndrt::inline v1::detail::dl
+}  // namespace ndrt::detail::dl

@@ -5,7 +5,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 constexpr std::array<std::string_view, detail::kDTypeCount> kNames = {
@@ -29,4 +29,4 @@ DType parse_dtype(std::string_view name) {
 
 std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <span>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr int kPrecision = 8;
@@ -184,4 +184,4 @@ std::string format_scalar(const ArrayView& value) {
   });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 Error::Error(ErrorKind kind, const std::string& message, int system_code)
     : std::runtime_error(message), kind_(kind), system_code_(system_code) {}
@@ -86,4 +86,4 @@ std::string describe_bytes(std::int64_t bytes) {
 }
 
 }  // namespace detail
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

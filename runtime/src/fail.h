@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 template <class... Arguments>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorKind kind, fmt::format_string<Arguments...> format,
@@ -38,4 +38,4 @@ std::string suggest(std::string_view name, const std::vector<std::string_view>& 
 /// "512 B", "1.5 MiB".
 std::string describe_bytes(std::int64_t bytes);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

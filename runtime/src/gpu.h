@@ -13,7 +13,7 @@
 #include "runtime/src/owner.h"
 #include "runtime/src/storage.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct MemoryCounters;
 
@@ -148,4 +148,4 @@ NDRT_API Context context_of_address(const void* memory);
 void note_launch(const char* op);
 
 }  // namespace cuda
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

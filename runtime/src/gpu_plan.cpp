@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 // Short of 2^31, so that counts can be rounded up to whole blocks.
@@ -135,4 +135,4 @@ void split_for_gpu(const Plan& plan, GpuKernelSet kernels, GpuLauncher launcher,
   if (plan.size > 0) split_and_launch(plan, {kernels, launcher, closure});
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 #include "runtime/src/gpu.h"
 #include "runtime/src/memory_counters.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -92,4 +92,4 @@ void set_allocator(Context context, Allocator allocator) {
   detail::allocator_of(context) = kept == nullptr ? nullptr : &kept->allocator;
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -15,7 +15,7 @@
 #include "runtime/src/settings.h"
 #include "runtime/src/storage.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr std::int64_t kLeastCachedBytes = 32 << 10;
@@ -202,4 +202,4 @@ void empty_host_cache() noexcept try {
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): there is no pool yet, so nothing is cached.
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 std::string to_string(const Shape& shape) {
   return fmt::format("({}{})", fmt::join(shape.begin(), shape.end(), ", "), shape.size() == 1 ? "," : "");
@@ -133,4 +133,4 @@ bool same_elements(const ArrayView& a, const ArrayView& b) {
 }
 
 }  // namespace detail
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

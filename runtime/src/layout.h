@@ -8,7 +8,7 @@
 
 #include "runtime/src/storage.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The number of elements. Throws for a negative extent, or a size in bytes that could overflow.
 std::int64_t checked_size(const Shape& shape);
@@ -50,4 +50,4 @@ bool may_overlap(const ArrayView& a, const ArrayView& b);
 /// Whether each position has the same address and width in both.
 bool same_elements(const ArrayView& a, const ArrayView& b);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 #include "runtime/src/copy.h"
 #include "runtime/src/tile.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 // A transposed tile is as large as the second-level cache allows, so that both sides are touched in long runs.
@@ -175,4 +175,4 @@ void run_copy(const Plan& plan) {
   visit_word(plan.dtypes[0], [&]<class Word>(Word) { run_plan(plan, copy_loop<Word>, nullptr, true); });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -3,7 +3,7 @@
 #include "runtime/src/gpu.h"
 #include "runtime/src/memory_counters.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 detail::MemoryCounters& detail::memory_counters(Context context) {
   return context.is_gpu() ? cuda::memory_counters(context.device_id()) : host_memory_counters();
@@ -28,4 +28,4 @@ void empty_cache(Context context) {
   }
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// MemoryStats that any thread may update.
 struct MemoryCounters {
@@ -35,4 +35,4 @@ MemoryCounters& memory_counters(Context context);
 MemoryCounters& host_memory_counters();
 void empty_host_cache() noexcept;
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

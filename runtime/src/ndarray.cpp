@@ -9,7 +9,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 
 void throw_undefined() { fail(ErrorKind::state, "the array is undefined: it was never given a value"); }
@@ -134,4 +134,4 @@ NDArray Operand::wrap(const void* number, DType dtype) {
   return array;
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 #include "runtime/src/gpu.h"
 #include "runtime/src/staging.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -80,4 +80,4 @@ StreamHandle current_stream(Context) { return nullptr; }
 void waitall() {}
 void check_errors() {}
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

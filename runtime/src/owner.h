@@ -7,7 +7,7 @@
 
 #include "runtime/src/storage.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Destroying it gives some memory back to its owner.
 struct Owner {
@@ -40,4 +40,4 @@ __attribute__((no_sanitize("undefined"))) void call_foreign_deleter(const Delete
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

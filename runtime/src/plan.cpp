@@ -4,7 +4,7 @@
 
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 /// One axis serves if every operand is a single element, or dense and of the first one's shape.
@@ -114,4 +114,4 @@ void Plan::narrow(int axis, std::int64_t begin, std::int64_t extent) {
   axes[axis].extent = extent;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

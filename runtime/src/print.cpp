@@ -10,7 +10,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 // NumPy's defaults.
@@ -169,4 +169,4 @@ std::string to_string(const NDArray& array) {
 
 std::ostream& operator<<(std::ostream& out, const NDArray& array) { return out << to_string(array); }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -3,7 +3,7 @@
 #include <iosfwd>
 #include <string>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// What `describe()` returns or, if it throws, `fallback`: for printing, which must work in a destructor.
 template <class Describe>
@@ -15,4 +15,4 @@ std::string text_or(const char* fallback, const Describe& describe) noexcept {
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -10,7 +10,7 @@
 #include <csignal>
 #include <thread>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Waits for what other threads usually finish soon. It sleeps if they do not, so that they can have the core.
 template <class Condition>
@@ -125,4 +125,4 @@ class Inside {
   bool before_;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

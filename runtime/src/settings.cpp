@@ -6,7 +6,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constinit std::atomic<std::int64_t> default_rescue_mb = 256;
@@ -37,4 +37,4 @@ std::int64_t exit_rescue_bytes() {
 
 void rescue_nothing_by_default() { default_rescue_mb = 0; }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// What the environment asks for. It is read once.
 struct Settings {
@@ -26,4 +26,4 @@ std::int64_t exit_rescue_bytes();
 /// For a host whose finalisers run while the GPU still answers, as Python's do. The environment still wins.
 NDRT_API void rescue_nothing_by_default();
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

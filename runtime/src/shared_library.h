@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <utility>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A library that is opened on first use, so that ndrt loads where it is missing. It outlives this handle.
 class SharedLibrary {
@@ -35,4 +35,4 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

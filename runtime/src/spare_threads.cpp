@@ -7,7 +7,7 @@
 
 #include "runtime/src/reentry.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 struct Probe {
@@ -46,4 +46,4 @@ int count_spare_threads(int wanted) {
   return started;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -1,9 +1,9 @@
 #pragma once
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// How many of `wanted` further threads the system allows now, found by starting them. OpenMP and OpenBLAS end the
 /// process if they are refused one.
 int count_spare_threads(int wanted);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -5,7 +5,7 @@
 
 #include "runtime/src/gpu.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// A way to the GPU through the process's one pinned buffer, whose halves take turns: the host fills one while the
 /// other is copied. Others who want the buffer wait until this is destroyed.
@@ -26,4 +26,4 @@ class Staging {
 /// Each batch has room for `bytes`, or for kMostBatchBytes if that is less. `call` must outlast the result.
 std::unique_ptr<Staging> begin_staging(const DeviceCall& call, std::int64_t bytes);
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

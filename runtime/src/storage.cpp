@@ -8,7 +8,7 @@
 #include "runtime/src/gpu.h"
 #include "runtime/src/settings.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr std::int64_t kGuardBytes = 256;
@@ -60,4 +60,4 @@ bool guards_are_intact(const DeviceCall& call, const Storage& storage) {
   return true;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 class DeviceCall;
 
@@ -99,4 +99,4 @@ class NDRT_API OwnPoolScope {
   OwnPoolScope& operator=(const OwnPoolScope&) = delete;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

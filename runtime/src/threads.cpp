@@ -12,7 +12,7 @@
 #include "runtime/src/reentry.h"
 #include "runtime/src/spare_threads.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 constinit std::atomic<int> chosen_threads = 0;
@@ -134,4 +134,4 @@ void split_among_threads(std::int64_t count, std::int64_t grain, RangeFunction f
 }
 
 }  // namespace detail
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 template <class Word>
@@ -74,4 +74,4 @@ void copy_tile(const Tile& to, const Tile& from, std::int64_t columns, std::int6
   visit_word(to.dtype, [&]<class Word>(Word) { copy_words<Word>(to, from, columns, rows); });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

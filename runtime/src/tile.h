@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A rectangle of elements in host memory. Strides count elements.
 struct Tile {
@@ -39,4 +39,4 @@ void visit_word(DType dtype, const Visitor& visitor) {
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 #include "runtime/src/tile.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace ndrt::inline v1::detail::HWY_NAMESPACE {
+namespace ndrt::detail::HWY_NAMESPACE {
 namespace {
 
 template <class Word>
@@ -60,11 +60,11 @@ void transpose_any(const Tile& to, const Tile& from, std::int64_t columns, std::
 }
 
 }  // namespace
-}  // namespace ndrt::inline v1::detail::HWY_NAMESPACE
+}  // namespace ndrt::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 HWY_EXPORT(transpose_any);
 
@@ -72,5 +72,5 @@ void transpose_squares(const Tile& to, const Tile& from, std::int64_t columns, s
   HWY_DYNAMIC_DISPATCH(transpose_any)(to, from, columns, rows);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail
 #endif

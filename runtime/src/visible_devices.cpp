@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 /// The GPU that an index or the start of a UUID names, or -1.
@@ -37,4 +37,4 @@ std::optional<int> count_visible_devices(std::string_view setting, const std::ve
   return static_cast<int>(visible.size());
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -5,7 +5,7 @@
 #include "tests/stand_ins/cuda_library.h"
 #include "tests/support/gpu_tools.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 void probe(int device) { const DeviceCall call(Context::gpu(device)); }
 
@@ -19,7 +19,7 @@ void launch_relay(StreamHandle, const Relay& relay) {
   relay.conclude(any);
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda
 
 namespace ndrt::test {
 

@@ -8,7 +8,7 @@
 #include "params/src/narrowing.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 using Kind = Difference::Kind;
@@ -95,4 +95,4 @@ std::vector<Difference> compare(const OpenFile& a, const OpenFile& b, const Nami
   return differences;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -11,7 +11,7 @@
 #include "params/src/training/trainer_file.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 /// What an array is to a trainer, by the tag that starts its name.
@@ -216,4 +216,4 @@ Converted convert_file(OpenFile& file, const std::filesystem::path& out, const C
   return Converter(file, out, conversion).run(progress);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

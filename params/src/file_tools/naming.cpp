@@ -7,7 +7,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 void strip_prefixes(ChosenArrays& chosen, const std::vector<std::string>& prefixes) {
@@ -143,4 +143,4 @@ void refuse_idle_steps(const std::vector<std::string>& steps) {
   if (!steps.empty()) fail(ErrorKind::not_found, "no array's name {}", steps[0]);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

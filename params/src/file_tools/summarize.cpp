@@ -7,7 +7,7 @@
 #include "params/src/files/slabs.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 Statistics statistics_in_slabs(const NDArray& array, Meter& meter) {
@@ -76,4 +76,4 @@ std::vector<std::optional<Summary>> summarize(const OpenFile& file, std::span<co
   return summaries;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 #include "ops/reduce/statistics.h"
 #include "params/src/files/open_file.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Told what fraction of the work is done.
 using Progress = std::function<void(double fraction)>;
@@ -112,4 +112,4 @@ struct Converted {
 NDRT_API Converted convert_file(OpenFile& file, const std::filesystem::path& out, const Conversion& conversion,
                                 const Progress& progress);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

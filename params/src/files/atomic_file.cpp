@@ -17,7 +17,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constinit std::atomic<unsigned> names_tried = 0;
@@ -241,4 +241,4 @@ void AtomicFile::commit() {
   route_ == Route::copy ? copy_into_target() : rename_over_target();
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

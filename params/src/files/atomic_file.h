@@ -6,7 +6,7 @@
 
 #include "params/src/files/file_io.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Writes to a temporary file beside the target. Unless `commit` succeeds, the target stays as it was. Where the
 /// file system allows, the temporary has no name until then, so a process that is killed leaves nothing behind.
@@ -73,4 +73,4 @@ class AtomicFile {
   std::int64_t buffered_ = 0;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

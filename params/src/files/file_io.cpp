@@ -13,7 +13,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 void fail_with_errno(const char* action, const std::filesystem::path& path) {
   const int code = errno;
@@ -146,4 +146,4 @@ void InputFile::reject(std::int64_t offset, std::string_view cause) const {
   fail(ErrorKind::format, "cannot read '{}' at byte {}: {}", printable(path_.string()), offset, cause);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

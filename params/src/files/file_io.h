@@ -11,7 +11,7 @@
 #include <string_view>
 #include <utility>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 static_assert(std::endian::native == std::endian::little, "files are read and written in the host's byte order");
 
@@ -116,4 +116,4 @@ class InputFile {
   std::int64_t window_end_ = 0;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -12,7 +12,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 using detail::fail;
@@ -166,4 +166,4 @@ NamedArrays load(std::span<const std::byte> bytes, Context context) {
   return ArrayFile(bytes, file_limits(), {bytes.data(), [](const void*) {}}).load_all(context);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

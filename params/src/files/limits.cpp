@@ -6,7 +6,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace {
 
 struct NamedLimit {
@@ -74,4 +74,4 @@ void detail::check_limit(const FileLimits& limits, std::int64_t FileLimits::* li
                   std::ranges::find(kLimits, limit, &NamedLimit::member)->name, found));
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

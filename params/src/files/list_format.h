@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace ndrt::inline v1::detail::list_format {
+namespace ndrt::detail::list_format {
 
 inline constexpr std::uint64_t kMagic = 0x112;
 inline constexpr std::uint32_t kV1 = 0xF993FAC8;
@@ -16,4 +16,4 @@ inline constexpr std::int32_t kUndefinedStorage = -1;
 inline constexpr std::int32_t kCpuDevice = 1;
 inline constexpr std::int32_t kLastDevice = 5;
 
-}  // namespace ndrt::inline v1::detail::list_format
+}  // namespace ndrt::detail::list_format

@@ -5,7 +5,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 using namespace list_format;
@@ -137,4 +137,4 @@ void list_mxnet(OpenFile& file) {
   read_names(file);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -3,7 +3,7 @@
 #include "params/src/files/list_format.h"
 #include "params/src/files/saving.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 void write_mxnet(AtomicFile& file, const Outgoing& arrays) {
   using namespace list_format;
@@ -37,4 +37,4 @@ void write_mxnet(AtomicFile& file, const Outgoing& arrays) {
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

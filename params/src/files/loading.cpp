@@ -10,7 +10,7 @@
 #include "runtime/src/layout.h"
 #include "runtime/src/staging.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 /// One huge page, so that no two threads fault on the same.
@@ -211,4 +211,4 @@ NDArray EntryBuffer::load(std::size_t index) const {
   return as_stored(memory_, file_.entries[index], file_.stored[index]);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

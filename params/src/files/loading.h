@@ -5,7 +5,7 @@
 #include "params/src/files/open_file.h"
 #include "params/src/files/zip.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A part's elements in order, as the host keeps them.
 class PartReader {
@@ -60,4 +60,4 @@ class EntryBuffer {
   NDArray memory_;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

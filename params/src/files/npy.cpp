@@ -8,7 +8,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace npy {
 namespace {
 
@@ -248,4 +248,4 @@ void write_npy(AtomicFile& file, const Outgoing& arrays) {
   write_elements(file, arrays, 0);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

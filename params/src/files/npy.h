@@ -6,7 +6,7 @@
 
 #include "params/src/files/open_file.h"
 
-namespace ndrt::inline v1::detail::npy {
+namespace ndrt::detail::npy {
 
 inline constexpr std::string_view kMagic = "\x93NUMPY";
 
@@ -34,4 +34,4 @@ Array parse(const Header& header, const SizeUpTo& size_up_to, const FileLimits& 
 /// All that comes before the elements.
 std::string header_for(const FileEntry& entry);
 
-}  // namespace ndrt::inline v1::detail::npy
+}  // namespace ndrt::detail::npy

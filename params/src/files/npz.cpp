@@ -10,7 +10,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr std::string_view kExtension = ".npy";
@@ -188,4 +188,4 @@ void write_npz(AtomicFile& file, const Outgoing& arrays) {
   });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -11,7 +11,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 using namespace std::string_view_literals;
@@ -249,4 +249,4 @@ void OpenFile::check_loadable(std::span<const std::size_t> indices) const {
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

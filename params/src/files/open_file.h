@@ -10,7 +10,7 @@
 
 #include "params/src/files/file_io.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 class ZipReader;
 
@@ -116,4 +116,4 @@ std::string positional_name(std::size_t index);
 /// Throws that there is no array of this name, and suggests one.
 [[noreturn]] void throw_no_such_array(std::string_view name, const std::vector<std::string_view>& names);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -10,7 +10,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 using Json = nlohmann::json;
@@ -249,4 +249,4 @@ void write_safetensors(AtomicFile& file, const Outgoing& arrays) {
   for (const std::size_t i : order) write_elements(file, arrays, i);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -13,7 +13,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/storage.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 void check_fit(const Outgoing& arrays, FileFormat format) {
@@ -118,4 +118,4 @@ void write_stream(const AtomicFile::Push& push, const Outgoing& arrays) {
   write_as(format, file, arrays);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -10,7 +10,7 @@
 #include "params/src/files/atomic_file.h"
 #include "params/src/files/slabs.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// What is to be saved. Headers are written from the entries, and each array is fetched only when its turn comes.
 struct Outgoing {
@@ -59,4 +59,4 @@ void write_npy(AtomicFile& file, const Outgoing& arrays);
 void write_npz(AtomicFile& file, const Outgoing& arrays);
 void write_safetensors(AtomicFile& file, const Outgoing& arrays);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

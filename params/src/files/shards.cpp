@@ -11,7 +11,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -197,4 +197,4 @@ InputFile open_input(const fs::path& path) {
   return InputFile(path / names[0]);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -4,7 +4,7 @@
 
 #include "runtime/src/copy.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr std::int64_t kSlabElements = 1 << 19;
@@ -42,4 +42,4 @@ NDArray Slabs::next() {
   return converted;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

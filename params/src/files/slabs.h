@@ -2,7 +2,7 @@
 
 #include <ndrt/runtime/ndarray.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The elements of an array in any layout and context, in row-major order, a few megabytes at a time. Arrays of one
 /// shape are cut at the same places.
@@ -24,4 +24,4 @@ class Slabs {
   bool started_ = false;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 std::int64_t checked_index(std::int64_t index, std::int64_t extent, const char* what) {
@@ -63,4 +63,4 @@ void read_sparse(const OpenFile& file, std::size_t index, std::byte* destination
   file.input.reject(fmt::format("the sparse array {} is damaged: {}", quote(file.label(index)), refusal.what()));
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -11,7 +11,7 @@
 #include "params/src/text.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct OwnedError : zip_error_t {
   OwnedError() { zip_error_init(this); }
@@ -284,4 +284,4 @@ void write_zip(AtomicFile& file, const std::vector<ZipMember>& members, bool com
   check(closed);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

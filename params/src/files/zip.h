@@ -13,7 +13,7 @@
 struct zip;
 struct zip_file;
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 class ZipSource;
 
@@ -71,4 +71,4 @@ using NextBytes = std::function<std::span<const std::byte>()>;
 void write_zip(AtomicFile& file, const std::vector<ZipMember>& members, bool compress,
                const std::function<NextBytes(std::size_t member)>& open);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -15,7 +15,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/print.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 std::string detail::describe_children(const std::string& type_name, const std::vector<ChildText>& children) {
   std::vector<std::string> lines;
@@ -231,4 +231,4 @@ std::string to_string(const Block& block) {
 std::ostream& operator<<(std::ostream& out, const Block& block) { return out << to_string(block); }
 
 }  // namespace gluon
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -8,7 +8,7 @@
 #include "params/src/parameter_loading.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::gluon {
+namespace ndrt::gluon {
 namespace {
 
 using detail::BlockState;
@@ -157,4 +157,4 @@ void Block::load_parameters(const ArrayFile& file, const LoadOptions& options) c
   detail::load_targets(best.targets, incoming, options);
 }
 
-}  // namespace ndrt::inline v1::gluon
+}  // namespace ndrt::gluon

@@ -3,7 +3,7 @@
 #include <ndrt/ops/rnn.h>
 #include <ndrt/params/gluon/block.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// The sizes of a recurrent layer, whose parameters are registered in the order of RNNWeights.
 struct RecurrentSizes {
@@ -71,4 +71,4 @@ std::string describe_mapping(std::int64_t inputs, std::int64_t outputs);
 /// As Python prints a float.
 std::string float_text(double value);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

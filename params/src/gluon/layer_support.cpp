@@ -5,7 +5,7 @@
 #include "params/src/sharing.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 void add_parameter(const gluon::Block& block, const std::string& name, const Shape& shape,
                    ParameterOptions options) {
@@ -54,4 +54,4 @@ std::string float_text(double value) {
   return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

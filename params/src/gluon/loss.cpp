@@ -13,7 +13,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::gluon::loss {
+namespace ndrt::gluon::loss {
 namespace {
 
 using detail::fail;
@@ -102,4 +102,4 @@ NDArray CTCLoss::operator()(const NDArray& pred, const NDArray& label, const NDA
   return weighted(losses, sample_weight);
 }
 
-}  // namespace ndrt::inline v1::gluon::loss
+}  // namespace ndrt::gluon::loss

@@ -7,7 +7,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::gluon::nn {
+namespace ndrt::gluon::nn {
 namespace {
 
 using detail::add_parameter;
@@ -155,4 +155,4 @@ std::string LayerNorm::describe() const {
 
 NDArray Flatten::forward(const NDArray& x) const { return flatten(x); }
 
-}  // namespace ndrt::inline v1::gluon::nn
+}  // namespace ndrt::gluon::nn

@@ -11,7 +11,7 @@ std::int64_t ndrt::detail::RecurrentSizes::rows() const {
   return checked_size({rnn::gate_count(mode), hidden_size});
 }
 
-namespace ndrt::inline v1::gluon::rnn {
+namespace ndrt::gluon::rnn {
 namespace {
 
 using detail::BlockState;
@@ -121,4 +121,4 @@ RNN::RNN(std::int64_t hidden_size, std::int64_t num_layers, std::string_view act
                                                                                      : RNNMode::rnn_tanh,
             hidden_size, num_layers, options, block) {}
 
-}  // namespace ndrt::inline v1::gluon::rnn
+}  // namespace ndrt::gluon::rnn

@@ -15,7 +15,7 @@
 #include "params/src/training/trainer_file.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -214,4 +214,4 @@ NamedArrays Trainer::load_checkpoint(const ArrayFile& file) const {
 }
 
 }  // namespace gluon
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

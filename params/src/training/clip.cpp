@@ -8,7 +8,7 @@
 #include "params/src/training/destinations.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::gluon {
+namespace ndrt::gluon {
 
 using detail::fail;
 
@@ -43,4 +43,4 @@ NDArray clip_global_norm(Arrays arrays, double max_norm) {
   return total;
 }
 
-}  // namespace ndrt::inline v1::gluon
+}  // namespace ndrt::gluon

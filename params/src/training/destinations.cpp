@@ -5,7 +5,7 @@
 #include "ops/core/tape.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 void check_destinations(const char* call, Arrays arrays) {
   std::vector<std::pair<const std::byte*, std::size_t>> starts;
@@ -26,4 +26,4 @@ void check_destinations(const char* call, Arrays arrays) {
   }
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

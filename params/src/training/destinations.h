@@ -2,9 +2,9 @@
 
 #include <ndrt/ops/op.h>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Throws unless `call` can change all of `arrays` in place, each of them once.
 void check_destinations(const char* call, Arrays arrays);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -13,7 +13,7 @@
 #include "runtime/src/array_impl.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -192,4 +192,4 @@ void allreduce(Arrays arrays) { detail::Exchange(arrays, std::nullopt).run(); }
 void broadcast(Arrays arrays, int root) { detail::Exchange(arrays, root).run(); }
 
 }  // namespace distributed
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -6,7 +6,7 @@
 
 #include "params/src/training/trainer_impl.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 void DoubtfulSteps::settle(TrainerImpl& trainer) {
   // The history has no bit for more. CUDA's own queue holds the host back at about this point too.
@@ -73,4 +73,4 @@ DoubtfulRates DoubtfulSteps::begin_step(TrainerImpl& trainer, Arrays gradients, 
   return doubt;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

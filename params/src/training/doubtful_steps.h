@@ -9,7 +9,7 @@
 #include "ops/optimizer/optimizer.h"
 #include "runtime/src/checks.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct TrainerImpl;
 
@@ -49,4 +49,4 @@ class DoubtfulSteps {
   bool has_warned_ = false;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

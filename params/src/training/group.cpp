@@ -16,7 +16,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/reentry.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 using namespace std::chrono_literals;
@@ -263,4 +263,4 @@ void Group::at_exit(int status) noexcept {
   if (leave(status == 0 ? INFINITY : kLastWordSeconds) && mpi_thread_ != nullptr) mpi_thread_->finalize();
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

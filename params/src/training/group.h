@@ -13,7 +13,7 @@
 
 #include "params/src/training/mpi.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 class Group {
  public:
@@ -92,4 +92,4 @@ class Group {
   std::array<char, 512> why_abandoned_ = {};  ///< Of a fixed size, since the reason may be a lack of memory.
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

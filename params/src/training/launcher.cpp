@@ -6,7 +6,7 @@
 #include "params/src/training/mpi.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 struct Launcher {
@@ -74,4 +74,4 @@ void check_joined(int ranks) {
   if (const Launcher* launcher = launcher_of_several()) refuse(*launcher);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

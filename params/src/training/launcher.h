@@ -2,7 +2,7 @@
 
 // What started this process, by the variables that launchers set.
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// 0 if it is not set.
 int number_in_environment(const char* name);
@@ -14,4 +14,4 @@ bool should_join();
 /// Throws if MPI has found this process alone, though its launcher started several.
 void check_joined(int ranks);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

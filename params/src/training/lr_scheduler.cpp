@@ -6,7 +6,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::lr_scheduler {
+namespace ndrt::lr_scheduler {
 namespace {
 
 using detail::fail;
@@ -96,4 +96,4 @@ CosineScheduler::CosineScheduler(std::int64_t max_update, const CosineOptions& o
                                 [](double share) { return (1 + std::cos(std::numbers::pi * share)) / 2; }),
                   options.base_lr, options.warmup) {}
 
-}  // namespace ndrt::inline v1::lr_scheduler
+}  // namespace ndrt::lr_scheduler

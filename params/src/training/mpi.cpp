@@ -7,7 +7,7 @@
 
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr const char* kLibrary = "libmpi.so.40";
@@ -124,4 +124,4 @@ void MpiThread::finalize() noexcept {
   finalized_.get_future().wait();
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -9,7 +9,7 @@
 
 #include "runtime/src/shared_library.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// In Open MPI 3 to 5 every handle is a pointer, and those that are predefined point to its global variables.
 class Mpi {
@@ -93,4 +93,4 @@ class MpiThread {
   std::promise<void> finalized_;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

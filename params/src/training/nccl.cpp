@@ -11,7 +11,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/reentry.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr auto kWatchInterval = std::chrono::milliseconds(100);
@@ -173,4 +173,4 @@ void Nccl::end_exchange(std::span<const NDArray> arrays, const NDArray& is_spoil
   while (!in_flight_.empty() && in_flight_.front().outcome() != Verdict::Outcome::pending) in_flight_.pop_front();
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

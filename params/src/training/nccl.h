@@ -14,7 +14,7 @@
 #include "params/src/training/group.h"
 #include "runtime/src/checks.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// One communicator, on the first GPU that this rank sends from. The group's lock guards it.
 class Nccl {
@@ -75,4 +75,4 @@ class Nccl {
                     StreamHandle stream) = nullptr;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -4,7 +4,7 @@
 #include "params/src/training/optimizer_impl.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -121,4 +121,4 @@ Adam::Adam(const AdamOptions& options) : Optimizer(detail::make_adam(OptimizerKi
 AdamW::AdamW(const AdamOptions& options) : Optimizer(detail::make_adam(OptimizerKind::adamw, options)) {}
 
 }  // namespace optimizer
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -8,7 +8,7 @@
 
 #include "ops/optimizer/optimizer.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Sums of counts stay clear of overflow.
 inline constexpr std::int64_t kMostUpdates = std::int64_t{1} << 60;
@@ -83,4 +83,4 @@ struct OptimizerImpl {
 /// The rate that an optimizer starts from. It warns if `learning_rate` replaces a base rate that was chosen.
 NDRT_API double choose_base_rate(std::optional<double> learning_rate, double base_lr);
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 #include <set>
 #include <string_view>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr std::string_view kSeparators = "_.";
@@ -114,4 +114,4 @@ bool are_of_one_model(const std::vector<std::string>& ours, const std::vector<st
   return shifts.size() <= 1 || (builds_are_whole && builds.size() == 1);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

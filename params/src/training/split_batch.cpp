@@ -6,7 +6,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::gluon {
+namespace ndrt::gluon {
 
 using detail::fail;
 
@@ -37,4 +37,4 @@ std::vector<NDArray> split_and_load(const NDArray& data, const Contexts& context
   return slices;
 }
 
-}  // namespace ndrt::inline v1::gluon
+}  // namespace ndrt::gluon

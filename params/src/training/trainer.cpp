@@ -16,7 +16,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/reentry.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -432,4 +432,4 @@ void Trainer::update(double batch_size, const StepOptions& options) const {
 }
 
 }  // namespace gluon
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -12,7 +12,7 @@
 #include "runtime/src/copy.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 constexpr std::int64_t kVersion = 1;
@@ -199,4 +199,4 @@ void TrainerFile::write(const std::filesystem::path& path) const {
   write_file(path, outgoing);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 
 #include "params/src/training/trainer_impl.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Every such file has it.
 inline constexpr const char* kVersionName = "trainer:version";
@@ -33,4 +33,4 @@ struct TrainerFile {
   NamedArrays extra;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -12,7 +12,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/storage.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// What the optimizer remembers of a parameter. The arrays are made when they are first needed, and follow the
 /// parameter's first copy: that one is updated, and the others are filled from it, so all keep the same bits.
@@ -64,4 +64,4 @@ class ChangingTrainer {
   std::lock_guard<std::recursive_mutex> held_;
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

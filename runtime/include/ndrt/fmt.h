@@ -8,7 +8,7 @@
 
 #include <string_view>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 struct TextFormatter : fmt::formatter<std::string_view> {
   /// A precision would cut the text short, and 198.33 would read "19".
@@ -29,12 +29,12 @@ struct TextFormatter : fmt::formatter<std::string_view> {
   }
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 class Parameter;
 class ParameterDict;
-}  // namespace ndrt::inline v1
+}  // namespace ndrt
 
 template <>
 struct fmt::formatter<ndrt::DType> : ndrt::detail::TextFormatter {};

@@ -8,7 +8,7 @@
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace cuda {
 namespace {
 
@@ -79,4 +79,4 @@ void DeviceCall::throw_in_capture(const char* action) {
        action);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 
 #include "runtime/src/cuda/pool.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// What a stream is doing.
 struct CaptureState {
@@ -35,4 +35,4 @@ Capture* capture_on(cudaStream_t stream);
 /// Gives the memory of destroyed graphs back to the pools. Needs the gate.
 void retire_captures();
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -11,7 +11,7 @@
 #include "runtime/src/shared_library.h"
 #include "runtime/src/visible_devices.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 /// The UUIDs of the machine's GPUs, or nothing if NVML cannot tell.
@@ -88,4 +88,4 @@ GpuInfo describe(const DeviceCall& call) {
           static_cast<std::int64_t>(total)};
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -9,7 +9,7 @@
 #include "runtime/src/cuda/stream.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 /// A program may go on failing and never ask. Past this many, only reads of the arrays give the errors.
@@ -195,4 +195,4 @@ std::optional<Error> take_unread_error(const std::function<bool(const CheckBatch
                fmt::format("{} (and {} later errors that nobody has read)", oldest->what(), others));
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -10,7 +10,7 @@
 #include "runtime/src/cuda/relay.h"
 #include "runtime/src/gpu.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// One failure, shared by the check that met it and by later ones that only met its effects.
 struct Report {
@@ -75,4 +75,4 @@ void finish_checks_of(const Capture& capture);
 /// The oldest error that nobody has read, of the checks that `selects`. All of those then count as read.
 std::optional<Error> take_unread_error(const std::function<bool(const CheckBatch&, int slot)>& selects);
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -4,7 +4,7 @@
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/cuda/permute.cuh"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 // Below this, planning a permutation costs more than it saves.
@@ -73,4 +73,4 @@ void copy_elements(StreamHandle stream, const ArrayView& destination, const Arra
   });
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

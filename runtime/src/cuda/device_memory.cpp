@@ -6,7 +6,7 @@
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/settings.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 /// What CUDA's pool maps at a time.
@@ -114,4 +114,4 @@ void DeviceMemory::trim_to(std::int64_t bytes) {
   if (pool_ != nullptr) check(cudaMemPoolTrimTo(pool_, kept), "freeing GPU memory");
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

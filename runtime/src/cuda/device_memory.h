@@ -9,7 +9,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 struct Allocation {
   void* memory = nullptr;
@@ -58,4 +58,4 @@ class DeviceMemory {
   std::atomic<bool> is_scattered_ = false;
 };
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -6,7 +6,7 @@
 #include "runtime/src/reentry.h"
 #include "runtime/src/shared_library.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 const Driver& driver() {
   return made_once([] {
@@ -40,4 +40,4 @@ void DeviceSelection::set_previous() noexcept {
   driver().set_context(static_cast<CUcontext>(previous_));
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -4,7 +4,7 @@
 
 #include <cuda.h>
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 struct Driver {
   decltype(&cuCtxGetCurrent) get_context;
@@ -15,4 +15,4 @@ struct Driver {
 /// Throws if the driver is too old.
 const Driver& driver();
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -2,7 +2,7 @@
 
 #include "runtime/src/cuda/driver.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 // Any call of CUDA's runtime starts the current device, so each of these selects its own.
 
@@ -36,4 +36,4 @@ void Event::wait() const {
   check(cudaEventSynchronize(handle_), "waiting for the GPU");
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

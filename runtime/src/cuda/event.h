@@ -5,7 +5,7 @@
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/gpu.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// While any thread captures a graph, CUDA forbids calls such as cudaMalloc and cudaEventQuery, lest the graph
 /// depend on them, and spoils the capture if one is made. This allows them to the calling thread.
@@ -45,4 +45,4 @@ class Event {
   cudaEvent_t handle_ = nullptr;
 };
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -9,7 +9,7 @@
 #include "runtime/src/cuda/stream.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 namespace detail {
 namespace {
 
@@ -152,4 +152,4 @@ void check_errors() {
   });
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

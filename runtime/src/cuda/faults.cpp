@@ -8,7 +8,7 @@
 #include "runtime/src/gpu.h"
 #include "runtime/src/settings.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace cuda {
 namespace {
 
@@ -93,4 +93,4 @@ void note_launch(const char* op) {
   cuda::throw_cuda_error(static_cast<cudaError_t>(cuda_error), "launching a kernel");
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

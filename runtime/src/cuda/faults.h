@@ -4,7 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// `culprit` is the op whose kernel is known to be the only one that could have crashed.
 [[noreturn]] void throw_cuda_error(cudaError_t status, const char* activity, const char* culprit = nullptr);
@@ -17,4 +17,4 @@ bool has_faulted();
 /// Repeats the report of the first crash, if there was one.
 void throw_if_faulted();
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

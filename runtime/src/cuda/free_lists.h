@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// Free blocks by size. A Block has the members `bytes` and `next`. The caller does the locking.
 template <class Block>
@@ -47,4 +47,4 @@ class FreeLists {
   std::map<std::int64_t, List> lists_;
 };
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

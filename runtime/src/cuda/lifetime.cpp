@@ -14,7 +14,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/settings.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 using namespace std::chrono_literals;
@@ -182,4 +182,4 @@ GatePass::GatePass() : held_(try_enter_gate()) {
       "and copied to the CPU");
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

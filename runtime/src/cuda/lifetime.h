@@ -8,7 +8,7 @@
 #include "runtime/src/gpu.h"
 #include "runtime/src/reentry.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// A mutex that throws, where another would wait for good, if a signal has interrupted its holder on this thread.
 class Mutex : public OwnedLock {
@@ -56,4 +56,4 @@ class GatePass {
   bool held_;
 };
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -11,7 +11,7 @@
 #include "runtime/src/fail.h"
 #include "runtime/src/layout.h"
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 namespace {
 
 using cuda::CheckBatch;
@@ -301,4 +301,4 @@ std::optional<Error> take_embedder_error() {
       [](const CheckBatch& batch, int slot) { return (batch.for_embedder & slot_bit(slot)) != 0; });
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 
 #include "runtime/src/box_plan.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// Transposes a tile of 32 x 32 squares, each `Side` elements a side. A square's rows move as single words, and it
 /// is turned in registers. The plan is a tiled one, and both extents are multiples of `Side`.
@@ -105,4 +105,4 @@ __global__ void __launch_bounds__(BoxPlan::kMostThreads, sizeof(T) == 8 ? 1 : 2)
   }
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -16,7 +16,7 @@
 #include "runtime/src/memory_counters.h"
 #include "runtime/src/settings.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 // Beyond the peak in use: what our blocks may hold, and what may be held with the gaps in CUDA's pool.
@@ -299,4 +299,4 @@ void return_blocks(Capture& capture) {
   while (Block* block = capture.free_blocks.take_any()) block->home->free_blocks.put(block);
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -6,7 +6,7 @@
 #include "runtime/src/cuda/free_lists.h"
 #include "runtime/src/storage.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// When free it waits in the lists of its stream, or of its graph.
 struct Block : Allocation {
@@ -29,4 +29,4 @@ void trim_pool(Stream& stream);
 /// Gives the blocks of a destroyed graph to their streams. Needs state_mutex().
 void return_blocks(Capture& capture);
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -2,7 +2,7 @@
 
 #include "runtime/src/cuda/relay.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 __global__ void __launch_bounds__(CheckPage::kSlots) relay_kernel(const __grid_constant__ Relay relay) {
@@ -16,4 +16,4 @@ void launch_relay(StreamHandle stream, const Relay& relay) {
   launch(relay_kernel, {1, CheckPage::kSlots}, stream, relay);
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -3,7 +3,7 @@
 #include <ndrt/runtime/execution.h>
 #include <ndrt/runtime/reporter.h>
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// The records of a batch of checks, in host memory that every GPU can reach.
 struct CheckPage {
@@ -39,4 +39,4 @@ struct Relay {
 
 void launch_relay(StreamHandle stream, const Relay& relay);
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

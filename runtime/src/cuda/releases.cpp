@@ -8,7 +8,7 @@
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/cuda/stream.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 // The host can run far ahead of the GPU. Past this much in the queue it waits, or its own pool would run dry.
@@ -136,4 +136,4 @@ void wait_for_releases() {
   collect_garbage();
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -8,7 +8,7 @@
 #include "runtime/src/cuda/event.h"
 #include "runtime/src/cuda/lifetime.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 // Pinning takes far longer than filling, so the buffer is kept for good. It grows to what has been needed.
@@ -74,4 +74,4 @@ std::unique_ptr<Staging> begin_staging(const DeviceCall& call, std::int64_t byte
   return std::make_unique<PinnedStaging>(call, bytes);
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -5,7 +5,7 @@
 #include "runtime/src/cuda/lifetime.h"
 #include "runtime/src/fail.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 std::vector<Stream*>& streams() {
@@ -139,4 +139,4 @@ std::vector<Stream*> all_streams() {
   return streams();
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

@@ -10,7 +10,7 @@
 #include "runtime/src/cuda/pool.h"
 #include "runtime/src/gpu.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 
 /// What ndrt keeps for one CUDA stream. It is never destroyed, though the CUDA stream may be.
 class Stream {
@@ -71,4 +71,4 @@ bool any_stream_captures();
 /// Waits until the memory that release_later holds can go back, and gives it back. Needs the gate.
 void wait_for_releases();
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

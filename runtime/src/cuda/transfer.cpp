@@ -10,7 +10,7 @@
 #include "runtime/src/cuda/faults.h"
 #include "runtime/src/shared_library.h"
 
-namespace ndrt::inline v1::detail::cuda {
+namespace ndrt::detail::cuda {
 namespace {
 
 // Enough for the labels and lengths of a batch.
@@ -66,4 +66,4 @@ void download(const DeviceCall& call, void* host, const void* device, std::int64
   synchronize(call);
 }
 
-}  // namespace ndrt::inline v1::detail::cuda
+}  // namespace ndrt::detail::cuda

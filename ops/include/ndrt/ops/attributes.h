@@ -13,7 +13,7 @@
 #include <variant>
 #include <vector>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// The value of one option. A default-constructed one is Python's None. Any value may be given as the text that
 /// MXNet would write for it: "True", "1e-05", "(3, 3)", "None", "gpu(0)".
@@ -175,4 +175,4 @@ constexpr OptionsDef describe_options(const Fields&... fields) {
   return {&typeid(Options), create, {fields...}};
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

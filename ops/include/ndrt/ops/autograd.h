@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-namespace ndrt::inline v1::autograd {
+namespace ndrt::autograd {
 
 // Two flags per thread, both off at first.
 NDRT_API bool is_recording();
@@ -77,4 +77,4 @@ struct NDRT_API Function {
   std::vector<NDArray> operator()(Arrays inputs) const;
 };
 
-}  // namespace ndrt::inline v1::autograd
+}  // namespace ndrt::autograd

@@ -2,7 +2,7 @@
 
 #include <ndrt/runtime/ndarray.h>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 NDRT_API NDArray zeros(const Shape& shape, Context context = Context::current(), DType dtype = DType::float32);
 NDRT_API NDArray ones(const Shape& shape, Context context = Context::current(), DType dtype = DType::float32);
@@ -44,4 +44,4 @@ struct OneHotOptions {
 /// Adds a last axis of extent `depth`. An index outside it is an error.
 NDRT_API NDArray one_hot(const NDArray& indices, std::int64_t depth, const OneHotOptions& options = {});
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

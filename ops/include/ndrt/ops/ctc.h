@@ -7,7 +7,7 @@
 
 #include <optional>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// `first`: the blank is class 0, and labels are padded with 0. `last`: it is the last class, and they are
 /// padded with -1.
@@ -71,4 +71,4 @@ struct CtcDecoding {
 /// alike.
 NDRT_API CtcDecoding ctc_greedy_decode(const NDArray& data, const CtcOptions& options = {});
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -12,7 +12,7 @@
 #include <ndrt/runtime/launch.cuh>
 #endif
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 namespace detail {
 NDRT_API void declare_broadcast_output(Inference& call, DType dtype);
@@ -64,4 +64,4 @@ NDRT_API void load_plugin(const std::string& path);
   extern "C" NDRT_API const char* ndrt_plugin_version() { return NDRT_VERSION; } \
   extern "C" NDRT_API void ndrt_plugin_register()
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 
 #include <ndrt/runtime/ndarray.h>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 NDRT_API NDArray add(const Operand& a, const Operand& b, const NDArray& out = {});
 NDRT_API NDArray subtract(const Operand& a, const Operand& b, const NDArray& out = {});
@@ -112,4 +112,4 @@ inline NDArray operator*=(const NDArray& a, const Operand& b) { return multiply(
 inline NDArray operator/=(const NDArray& a, const Operand& b) { return divide(a, b, a); }
 inline NDArray operator%=(const NDArray& a, const Operand& b) { return mod(a, b, a); }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

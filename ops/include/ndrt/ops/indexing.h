@@ -4,7 +4,7 @@
 
 #include <ndrt/runtime/ndarray.h>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// What an index below 0, or past the end of its axis, does.
 enum class IndexMode {
@@ -53,4 +53,4 @@ NDRT_API NDArray sequence_reverse(const NDArray& x, const NDArray& lengths = {})
 /// Each sample's step at its length, or its last. `axis` is the time axis, 0 or 1, and the other is the batch.
 NDRT_API NDArray sequence_last(const NDArray& x, const NDArray& lengths = {}, std::int64_t axis = 0);
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 
 #include <ndrt/ops/op.h>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// Joins along an existing axis: by default axis 1, as in MXNet.
 NDRT_API NDArray concat(Arrays arrays, std::int64_t dim = 1, const NDArray& out = {});
@@ -26,4 +26,4 @@ struct PadOptions {
 /// `pad_width` has two entries for each axis: how much comes before it, and how much after.
 NDRT_API NDArray pad(const NDArray& x, const Shape& pad_width, const PadOptions& options = {});
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

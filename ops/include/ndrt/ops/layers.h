@@ -4,7 +4,7 @@
 
 #include <ndrt/ops/op.h>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 struct FullyConnectedOptions {
   bool flatten = true;  ///< Joins all axes after the first. Otherwise it acts on the last axis alone.
@@ -53,4 +53,4 @@ struct L2NormalizationOptions {
 
 NDRT_API NDArray l2_normalization(const NDArray& x, const L2NormalizationOptions& options = {});
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

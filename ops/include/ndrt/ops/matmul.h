@@ -2,7 +2,7 @@
 
 #include <ndrt/runtime/ndarray.h>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// NumPy's matmul: the last two axes are matrices, and the others broadcast. A transposed operand is not copied.
 NDRT_API NDArray matmul(const NDArray& a, const NDArray& b, const NDArray& out = {});
@@ -18,4 +18,4 @@ NDRT_API NDArray dot(const NDArray& a, const NDArray& b, const DotOptions& optio
 /// matmul for operands with three axes or more, and equal batch axes. A transpose exchanges the last two.
 NDRT_API NDArray batch_dot(const NDArray& a, const NDArray& b, const DotOptions& options = {});
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -12,7 +12,7 @@
 #include <span>
 #include <vector>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 class Inference;
 class KernelCall;
@@ -287,4 +287,4 @@ inline NDArray call_op(const OpDef& op, std::initializer_list<NDArray> inputs, d
 NDRT_API std::vector<NDArray> call_op_all(const OpDef& op, Arrays inputs, detail::OptionsRef options = {},
                                           Arrays out = {});
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

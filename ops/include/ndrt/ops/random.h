@@ -5,7 +5,7 @@
 
 #include <ndrt/runtime/ndarray.h>
 
-namespace ndrt::inline v1::random {
+namespace ndrt::random {
 
 /// Restarts the one generator that all threads and devices share. A process starts with seed 0. A forked child
 /// gets a seed of its own, from its parent's and from the number of forks since that was set.
@@ -50,4 +50,4 @@ NDRT_API NDArray bernoulli(double prob, const Shape& shape, Context context = Co
 /// The int64 numbers below `count`, in random order.
 NDRT_API NDArray permutation(std::int64_t count, Context context = Context::current());
 
-}  // namespace ndrt::inline v1::random
+}  // namespace ndrt::random

@@ -4,7 +4,7 @@
 
 #include <ndrt/runtime/ndarray.h>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 struct ReduceOptions {
   bool keepdims = false;  ///< Leaves the reduced axes in place, with extent 1.
@@ -46,4 +46,4 @@ NDRT_API NDArray norm(const NDArray& x, const Axes& axes = {}, const NormOptions
 /// The running sum along `axis`. Without one, `x` is flattened first. Integers and bools give int64.
 NDRT_API NDArray cumsum(const NDArray& x, std::optional<std::int64_t> axis = std::nullopt);
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// Adds a copy of `op` for good, and returns it. Throws if its name or an alias is taken.
 NDRT_API const OpDef& register_op(const OpDef& op);
@@ -25,4 +25,4 @@ NDRT_API NDArray invoke(std::string_view name, Arrays inputs, const Attrs& attrs
 NDRT_API std::vector<NDArray> invoke_all(std::string_view name, Arrays inputs, const Attrs& attrs = {},
                                          Arrays out = {});
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// LSTM's gates are in the order i, f, g, o, and GRU's in the order r, z, n.
 enum class RNNMode { rnn_relu, rnn_tanh, lstm, gru };
@@ -43,4 +43,4 @@ NDRT_API std::vector<RNNWeights> split_rnn_parameters(const NDArray& parameters,
                                                       std::int64_t input_size, std::int64_t state_size,
                                                       std::int64_t num_layers, bool bidirectional);
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 struct SoftmaxOptions {
   std::int64_t axis = -1;
@@ -14,4 +14,4 @@ struct SoftmaxOptions {
 NDRT_API NDArray softmax(const NDArray& x, const SoftmaxOptions& options = {}, const NDArray& out = {});
 NDRT_API NDArray log_softmax(const NDArray& x, const SoftmaxOptions& options = {}, const NDArray& out = {});
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

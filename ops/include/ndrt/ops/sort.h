@@ -6,7 +6,7 @@
 
 #include <optional>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 struct SortOptions {
   std::optional<std::int64_t> axis = -1;  ///< Without one, the array is flattened first.
@@ -30,4 +30,4 @@ struct TopKOptions {
 /// The `k` largest along an axis, in order. As in MXNet, a `k` below 1 takes them all.
 NDRT_API TopK topk(const NDArray& x, std::int64_t k = 1, const TopKOptions& options = {});
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

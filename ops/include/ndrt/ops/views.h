@@ -4,7 +4,7 @@
 
 #include <ndrt/runtime/ndarray.h>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// Axis i of the result is `axes[i]` of `x`. Without axes, their order is reversed.
 NDRT_API NDArray transpose(const NDArray& x, const Axes& axes = {});
@@ -38,4 +38,4 @@ struct SplitOptions {
 /// Equal parts.
 NDRT_API std::vector<NDArray> split(const NDArray& x, std::int64_t parts, const SplitOptions& options = {});
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -9,7 +9,7 @@
 
 #include <ndrt/ops/op.h>
 
-namespace ndrt::inline v1::distributed {
+namespace ndrt::distributed {
 
 NDRT_API int rank();
 NDRT_API int size();
@@ -25,4 +25,4 @@ NDRT_API void allreduce(Arrays arrays);
 /// Writes the values of rank `root` into the arrays of the others.
 NDRT_API void broadcast(Arrays arrays, int root = 0);
 
-}  // namespace ndrt::inline v1::distributed
+}  // namespace ndrt::distributed

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 namespace detail {
 struct OpenFile;
@@ -134,4 +134,4 @@ class NDRT_API ArrayFile {
 NDRT_API NamedArrays load(const std::filesystem::path& path, Context context = cpu());
 NDRT_API NamedArrays load(std::span<const std::byte> bytes, Context context = cpu());
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ndrt::inline v1::init {
+namespace ndrt::init {
 
 /// Gives a parameter its first values, on the parameter's own device. It is a value: copy it freely.
 class NDRT_API Initializer {
@@ -102,4 +102,4 @@ struct NDRT_API One : Initializer {
   One();
 };
 
-}  // namespace ndrt::inline v1::init
+}  // namespace ndrt::init

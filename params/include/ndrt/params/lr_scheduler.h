@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-namespace ndrt::inline v1::lr_scheduler {
+namespace ndrt::lr_scheduler {
 
 enum class WarmupMode { linear, constant };
 
@@ -88,4 +88,4 @@ struct NDRT_API CosineScheduler : LRScheduler {
   explicit CosineScheduler(std::int64_t max_update, const CosineOptions& options = {});
 };
 
-}  // namespace ndrt::inline v1::lr_scheduler
+}  // namespace ndrt::lr_scheduler

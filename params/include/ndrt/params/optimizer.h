@@ -8,7 +8,7 @@
 #include <memory>
 #include <optional>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 namespace detail {
 struct OptimizerImpl;
@@ -87,4 +87,4 @@ struct NDRT_API AdamW : Optimizer {
 };
 
 }  // namespace optimizer
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 namespace detail {
 struct ParameterCell;
@@ -108,4 +108,4 @@ class NDRT_API Parameter {
 NDRT_API std::string to_string(const Parameter& parameter);
 NDRT_API std::ostream& operator<<(std::ostream& out, const Parameter& parameter);
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <map>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 namespace detail {
 struct Sharing;
@@ -105,4 +105,4 @@ class NDRT_API ParameterDict {
 NDRT_API std::string to_string(const ParameterDict& dict);
 NDRT_API std::ostream& operator<<(std::ostream& out, const ParameterDict& dict);
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

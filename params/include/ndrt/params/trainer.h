@@ -6,7 +6,7 @@
 #include <ndrt/params/optimizer.h>
 #include <ndrt/params/parameter_dict.h>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 namespace detail {
 struct TrainerImpl;
@@ -85,4 +85,4 @@ NDRT_API std::vector<NDArray> split_and_load(const NDArray& data, const Contexts
                                              const SplitDataOptions& options = {});
 
 }  // namespace gluon
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -4,7 +4,7 @@
 #include <ndrt/runtime/shape.h>
 #include <ndrt/runtime/strided_view.h>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 class ArrayView;
 
@@ -65,4 +65,4 @@ class NDRT_API ArrayView {
 /// The address of element (0, 0, ...), for the engines, which follow the strides themselves.
 inline std::byte* detail::address(const ArrayView& view) { return view.data_; }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -5,7 +5,7 @@
 #include <iosfwd>
 #include <string>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// Where an array lives: the CPU (the default) or one GPU.
 class NDRT_API Context {
@@ -53,4 +53,4 @@ class NDRT_API ContextScope {
   Context previous_;
 };
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

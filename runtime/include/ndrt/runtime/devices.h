@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 struct GpuInfo {
   std::string name;
@@ -20,4 +20,4 @@ NDRT_API GpuInfo gpu_info(int device_id = 0);
 /// The version, how it was built, and a line for each device or the reason why there is no GPU.
 NDRT_API std::string describe_installation();
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -7,7 +7,7 @@
 struct DLManagedTensor;
 struct DLManagedTensorVersioned;
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// Shares the elements of `array`, ready in the order of the current stream. The consumer calls the deleter once,
 /// on any thread and at any time. An array that is not writable is flagged read-only.
@@ -21,4 +21,4 @@ NDRT_API DLManagedTensor* to_legacy_dlpack(const NDArray& array);
 NDRT_API NDArray from_dlpack(DLManagedTensorVersioned* tensor);
 NDRT_API NDArray from_dlpack(DLManagedTensor* tensor);
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <type_traits>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// An array's element type. The numbers are MXNet's type flags.
 enum class DType : std::uint8_t {
@@ -120,4 +120,4 @@ concept Element = (std::is_arithmetic_v<T> || detail::kIsHalf<std::remove_const_
 template <Element T>
 inline constexpr DType dtype_of = detail::find_dtype<std::remove_const_t<T>>();
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

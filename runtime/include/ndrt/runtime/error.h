@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// What went wrong, for callers that react to a failure. The numbers never change.
 enum class ErrorKind {
@@ -51,4 +51,4 @@ class [[nodiscard]] Status {
   std::optional<Error> error_;
 };
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

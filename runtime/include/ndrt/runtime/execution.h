@@ -4,7 +4,7 @@
 
 struct CUstream_st;
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// A cudaStream_t.
 using StreamHandle = CUstream_st*;
@@ -42,4 +42,4 @@ NDRT_API void check_errors();
 NDRT_API void set_num_threads(int count);
 NDRT_API int num_threads();
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

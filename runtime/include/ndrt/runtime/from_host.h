@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// A dense array whose elements are not set.
 NDRT_API NDArray empty(const Shape& shape, Context context = Context::current(), DType dtype = DType::float32);
@@ -116,4 +116,4 @@ NDArray borrow(T* data, const Shape& shape, const BorrowOptions& options = {}) {
                                options);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

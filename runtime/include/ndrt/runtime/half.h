@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 // The two storage types of 16 bits. Arithmetic is done in float, and conversions round to nearest even.
 // The host's conversions have no branches, so that loops over them vectorise.
@@ -65,4 +65,4 @@ struct bfloat16 {
   NDRT_INLINE operator float() const { return detail::bit_cast<float>(std::uint32_t{bits} << 16); }
 };
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

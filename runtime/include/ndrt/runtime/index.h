@@ -5,7 +5,7 @@
 #include <optional>
 #include <variant>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// Python's `start:stop:step`. `Slice{}` is the whole axis, and `Slice{.step = -1}` reverses it.
 struct Slice {
@@ -38,4 +38,4 @@ class Index {
   Entry entry_;
 };
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 struct LaunchShape {
   dim3 grid;
@@ -49,4 +49,4 @@ static void launch(void (*kernel)(Parameters...), const LaunchShape& shape, Stre
   detail::launch_kernel(kernel, shape, stream, false, arguments...);
 }
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <functional>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// What one context's allocator holds. Sizes are those of whole blocks, in bytes.
 struct MemoryStats {
@@ -35,4 +35,4 @@ struct Allocator {
 /// is empty. Memory always goes back to where it came from. Printing, reading and saving never ask it for any.
 NDRT_API void set_allocator(Context context, Allocator allocator);
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -10,7 +10,7 @@
 #include <memory>
 #include <vector>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 class NDArray;
 class Operand;
@@ -198,4 +198,4 @@ class NDRT_API Selection : public NDArray {
 NDRT_API std::string to_string(const NDArray& array);
 NDRT_API std::ostream& operator<<(std::ostream& out, const NDArray& array);
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 namespace detail {
 
@@ -106,4 +106,4 @@ class Reporter {
   ErrorKind kind_ = ErrorKind::value;
 };
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

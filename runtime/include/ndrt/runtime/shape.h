@@ -7,7 +7,7 @@
 #include <iosfwd>
 #include <string>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 inline constexpr int kMaxRank = 16;
 
@@ -52,4 +52,4 @@ class Axes : public Shape {
 NDRT_API std::string to_string(const Shape& shape);
 NDRT_API std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <type_traits>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 /// Typed access to elements, for kernels on either device. `view(i, j)` is right whatever the layout.
 /// It needs no library, and owns nothing. Unless NDEBUG is defined, a position out of range is reported, and
@@ -73,4 +73,4 @@ class StridedView {
   std::int64_t strides_[kSlots] = {};
 };
 
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

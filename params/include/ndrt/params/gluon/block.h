@@ -4,7 +4,7 @@
 
 #include <concepts>
 
-namespace ndrt::inline v1 {
+namespace ndrt {
 
 namespace detail {
 struct BlockState;
@@ -123,4 +123,4 @@ NDRT_API std::string to_string(const Block& block);
 NDRT_API std::ostream& operator<<(std::ostream& out, const Block& block);
 
 }  // namespace gluon
-}  // namespace ndrt::inline v1
+}  // namespace ndrt

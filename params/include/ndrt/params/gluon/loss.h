@@ -6,7 +6,7 @@
 
 #include <ndrt/params/gluon/block.h>
 
-namespace ndrt::inline v1::gluon::loss {
+namespace ndrt::gluon::loss {
 
 class NDRT_API Loss : public Block {
  public:
@@ -80,4 +80,4 @@ class NDRT_API CTCLoss : public Loss {
   bool labels_batch_first_;
 };
 
-}  // namespace ndrt::inline v1::gluon::loss
+}  // namespace ndrt::gluon::loss

@@ -6,7 +6,7 @@
 #include <ndrt/ops/layers.h>
 #include <ndrt/params/gluon/block.h>
 
-namespace ndrt::inline v1::gluon::nn {
+namespace ndrt::gluon::nn {
 
 /// Runs its children one after another.
 class NDRT_API Sequential : public Block {
@@ -132,4 +132,4 @@ class NDRT_API Flatten : public Block {
   std::string describe() const override { return type_name(); }
 };
 
-}  // namespace ndrt::inline v1::gluon::nn
+}  // namespace ndrt::gluon::nn

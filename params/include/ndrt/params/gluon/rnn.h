@@ -3,7 +3,7 @@
 #include <ndrt/ops/rnn.h>
 #include <ndrt/params/gluon/block.h>
 
-namespace ndrt::inline v1::gluon::rnn {
+namespace ndrt::gluon::rnn {
 
 struct LayerOptions {
   std::string layout = "TNC";  ///< Or "NTC": the order of time, batch and features in the input and the output.
@@ -67,4 +67,4 @@ struct NDRT_API GRU : Layer {
       : Layer("GRU", RNNMode::gru, hidden_size, num_layers, options, block) {}
 };
 
-}  // namespace ndrt::inline v1::gluon::rnn
+}  // namespace ndrt::gluon::rnn

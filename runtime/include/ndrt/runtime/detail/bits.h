@@ -5,7 +5,7 @@
 /// For formulas that must dissolve into the loop that calls them, so that it can be vectorised.
 #define NDRT_INLINE NDRT_HOST_DEVICE inline __attribute__((always_inline))
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// std::bit_cast is not available in device code.
 template <class To, class From>
@@ -40,4 +40,4 @@ NDRT_INLINE constexpr T round_up(T a, U multiple) {
   return ceil_div(a, multiple) * static_cast<T>(multiple);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 enum class CpuTarget { baseline, avx2, avx512 };
 
@@ -69,4 +69,4 @@ constexpr std::int64_t grain_for(std::int64_t elements) {
   return elements >= kElementsPerThread ? 1 : kElementsPerThread / (elements > 0 ? elements : 1);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

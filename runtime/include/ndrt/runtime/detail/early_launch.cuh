@@ -7,7 +7,7 @@
 
 #include <atomic>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// A kernel for `launch_early` calls this before it touches memory, in every thread.
 __device__ inline void wait_for_earlier_kernels() {
@@ -38,4 +38,4 @@ void launch_early(const LaunchShape& shape, StreamHandle stream, const Arguments
   launch_kernel(Kernel, shape, stream, shape.grid.x <= kMostBlocks && waits_by_itself<Kernel>(), arguments...);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

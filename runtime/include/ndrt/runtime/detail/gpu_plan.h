@@ -4,7 +4,7 @@
 
 #include <bit>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Divides numbers below 2^31 by a multiplication and a shift.
 class Divisor {
@@ -89,4 +89,4 @@ void for_each_gpu_piece(const Plan& plan, GpuKernelSet kernels, const LaunchPiec
   split_for_gpu(plan, kernels, launcher, &launch_piece);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -7,7 +7,7 @@
 #include <iterator>
 #include <type_traits>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 [[noreturn]] NDRT_API void throw_too_many_entries(std::size_t capacity);
 
@@ -75,4 +75,4 @@ class InlineVector {
   T items_[Capacity];
 };
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// Computes `count` elements. operands[0] is the output; all are dense, and half types arrive as float.
 using DenseLoop = void (*)(const void* functor, void* const* operands, std::int64_t count);
@@ -69,4 +69,4 @@ void map_on_cpu(const Functor& functor, const ArrayView& out, const ViewFor<In>&
   }(CpuInput<In>(in)...);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 inline constexpr int kMapThreads = 256;
 
@@ -186,4 +186,4 @@ void map_on_gpu(StreamHandle stream, const Functor& functor, const ArrayView& ou
   launch_map<Tuning::full, Out, In...>(stream, functor, std::index_sequence_for<In...>{}, out, in...);
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail

@@ -4,7 +4,7 @@
 
 #include <array>
 
-namespace ndrt::inline v1::detail {
+namespace ndrt::detail {
 
 /// An output and up to three inputs.
 inline constexpr int kMaxOperands = 4;
@@ -49,4 +49,4 @@ T read_number(const ArrayView& view) {
   return number;
 }
 
-}  // namespace ndrt::inline v1::detail
+}  // namespace ndrt::detail
