@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "c_api/src/boundary.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/capacity.h"
-#include "runtime/src/dlpack_abi.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/capacity.h"
+#include "runtime/internal/dlpack_abi.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 using namespace ndrt;
 using namespace ndrt::detail::c;

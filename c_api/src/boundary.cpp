@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "runtime/src/fail.h"
-#include "runtime/src/gpu.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/gpu.h"
 
 namespace ndrt::detail::c {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "c_api/src/boundary.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 using namespace ndrt;
 using namespace ndrt::detail::c;

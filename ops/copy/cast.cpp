@@ -4,8 +4,8 @@
 
 #include <atomic>
 
-#include "runtime/src/capacity.h"
-#include "runtime/src/copy.h"
+#include "runtime/internal/capacity.h"
+#include "runtime/internal/copy.h"
 
 namespace ndrt::detail {
 namespace {

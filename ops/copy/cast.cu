@@ -3,7 +3,7 @@
 #include "ops/copy/cast.h"
 #include "ops/engine/index_values.h"
 #include "ops/engine/on_gpu.cuh"
-#include "runtime/src/capacity.h"
+#include "runtime/internal/capacity.h"
 
 namespace ndrt::detail {
 namespace {

@@ -1,6 +1,6 @@
 // Ops that copy: to another dtype, to another context, or into an existing array.
 
-#include "runtime/src/copy.h"
+#include "runtime/internal/copy.h"
 
 #include <ndrt/runtime/from_host.h>
 
@@ -10,8 +10,8 @@
 #include "ops/core/promotion.h"
 #include "ops/core/tape.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt {
 namespace detail {

@@ -1,9 +1,9 @@
 #include <ndrt/ops/attributes.h>
 
 #include "ops/core/fields.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/capacity.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/capacity.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 

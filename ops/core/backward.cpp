@@ -12,8 +12,8 @@
 #include "ops/copy/conversions.h"
 #include "ops/core/tape.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/checks.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/checks.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace {

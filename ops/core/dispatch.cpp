@@ -12,10 +12,10 @@
 #include "ops/copy/conversions.h"
 #include "ops/core/promotion.h"
 #include "ops/core/tape.h"
-#include "runtime/src/copy.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
-#include "runtime/src/settings.h"
+#include "runtime/internal/copy.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
+#include "runtime/internal/settings.h"
 
 namespace ndrt {
 namespace detail {

@@ -3,7 +3,7 @@
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/op.h>
 
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace {

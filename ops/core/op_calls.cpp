@@ -3,9 +3,9 @@
 #include <ndrt/ops/op.h>
 
 #include "ops/core/tape.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/checks.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/checks.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

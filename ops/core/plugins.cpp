@@ -5,7 +5,7 @@
 #include <mutex>
 #include <set>
 
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 

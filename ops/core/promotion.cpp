@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

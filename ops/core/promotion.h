@@ -4,7 +4,7 @@
 
 #include <ndrt/ops/op.h>
 
-#include "runtime/src/capacity.h"
+#include "runtime/internal/capacity.h"
 
 namespace ndrt::detail {
 

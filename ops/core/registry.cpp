@@ -6,8 +6,8 @@
 
 #include "ops/core/families.h"
 #include "ops/core/fields.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/reentry.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt {
 namespace {

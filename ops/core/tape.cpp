@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace {

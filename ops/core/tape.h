@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "ops/core/leaf_set.h"
-#include "runtime/src/array_impl.h"
+#include "runtime/internal/array_impl.h"
 
 namespace ndrt::detail {
 

@@ -5,8 +5,8 @@
 #include "ops/core/fields.h"
 #include "ops/core/promotion.h"
 #include "ops/creation/new_array.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

@@ -6,8 +6,8 @@
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

@@ -4,8 +4,8 @@
 #include "ops/core/promotion.h"
 #include "ops/ctc/hosted.h"
 #include "ops/ctc/problem.h"
-#include "runtime/src/arena.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/arena.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

@@ -6,7 +6,7 @@
 #include "ops/ctc/emit_gpu.cuh"
 #include "ops/ctc/finish_gpu.cuh"
 #include "ops/ctc/walk_gpu.cuh"
-#include "runtime/src/cuda/faults.h"
+#include "runtime/internal/cuda/faults.h"
 
 namespace ndrt::detail::ctc {
 namespace {

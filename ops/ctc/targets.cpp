@@ -1,7 +1,7 @@
 #include "ops/ctc/targets.h"
 
 #include "ops/indexing/length_checks.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail::ctc {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "ops/core/promotion.h"
 #include "ops/engine/functions.h"
-#include "runtime/src/array_impl.h"
+#include "runtime/internal/array_impl.h"
 
 namespace ndrt::detail {
 

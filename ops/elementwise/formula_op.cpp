@@ -4,8 +4,8 @@
 
 #include <cfloat>
 
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
 namespace {

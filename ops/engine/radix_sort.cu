@@ -1,8 +1,8 @@
 #include <cub/device/device_radix_sort.cuh>
 
 #include "ops/engine/radix_sort.h"
-#include "runtime/src/cuda/faults.h"
-#include "runtime/src/gpu.h"
+#include "runtime/internal/cuda/faults.h"
+#include "runtime/internal/gpu.h"
 
 namespace ndrt::detail {
 

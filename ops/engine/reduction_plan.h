@@ -10,7 +10,7 @@
 
 #include <ndrt/runtime/detail/plan.h>
 
-#include "runtime/src/layout.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
 

@@ -8,10 +8,10 @@
 #include "ops/core/families.h"
 #include "ops/engine/math.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/copy.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
-#include "runtime/src/tile.h"
+#include "runtime/internal/copy.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
+#include "runtime/internal/tile.h"
 
 namespace ndrt {
 namespace detail {

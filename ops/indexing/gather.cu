@@ -2,7 +2,7 @@
 #include <ndrt/runtime/launch.cuh>
 
 #include "ops/indexing/gather.h"
-#include "runtime/src/tile.h"
+#include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <ndrt/runtime/detail/plan.h>
 
 #include "ops/engine/index_values.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
 

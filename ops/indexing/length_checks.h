@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 

@@ -5,8 +5,8 @@
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/tile.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
 namespace {

@@ -5,8 +5,8 @@
 #include "ops/engine/on_gpu.cuh"
 #include "ops/engine/workspace.h"
 #include "ops/indexing/put.h"
-#include "runtime/src/cuda/faults.h"
-#include "runtime/src/tile.h"
+#include "runtime/internal/cuda/faults.h"
+#include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
 namespace {

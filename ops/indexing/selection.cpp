@@ -13,9 +13,9 @@
 #include "ops/indexing/gather.h"
 #include "ops/indexing/subscript.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/checks.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/checks.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

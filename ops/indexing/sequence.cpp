@@ -8,8 +8,8 @@
 #include "ops/indexing/gather.h"
 #include "ops/indexing/length_checks.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

@@ -6,7 +6,7 @@
 #include "ops/core/promotion.h"
 #include "ops/engine/index_values.h"
 #include "ops/engine/math.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
 

@@ -10,8 +10,8 @@
 #include "ops/indexing/gather.h"
 #include "ops/indexing/put.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

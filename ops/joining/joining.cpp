@@ -11,8 +11,8 @@
 #include "ops/core/families.h"
 #include "ops/core/promotion.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt {
 namespace detail {

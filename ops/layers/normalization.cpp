@@ -7,7 +7,7 @@
 #include "ops/layers/parts.h"
 #include "ops/reduce/spread.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt {
 namespace detail {

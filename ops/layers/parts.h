@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/core/families.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 

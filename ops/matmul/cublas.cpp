@@ -6,14 +6,14 @@
 #include <utility>
 
 #include "ops/matmul/gemm.h"
-#include "runtime/src/cuda/capture.h"
-#include "runtime/src/cuda/event.h"
-#include "runtime/src/cuda/faults.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/gpu.h"
-#include "runtime/src/reentry.h"
-#include "runtime/src/settings.h"
-#include "runtime/src/shared_library.h"
+#include "runtime/internal/cuda/capture_state.h"
+#include "runtime/internal/cuda/event.h"
+#include "runtime/internal/cuda/faults.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/gpu.h"
+#include "runtime/internal/reentry.h"
+#include "runtime/internal/settings.h"
+#include "runtime/internal/shared_library.h"
 
 namespace ndrt::detail {
 namespace {

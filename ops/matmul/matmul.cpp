@@ -10,9 +10,9 @@
 #include "ops/core/promotion.h"
 #include "ops/matmul/gemm.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt {
 namespace detail {

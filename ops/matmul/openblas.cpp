@@ -10,7 +10,7 @@
 
 #include "ops/matmul/gemm.h"
 #include "ops/matmul/openblas_visit.h"
-#include "runtime/src/settings.h"
+#include "runtime/internal/settings.h"
 
 namespace ndrt::detail {
 namespace {

@@ -13,8 +13,8 @@
 #include <string>
 #include <thread>
 
-#include "runtime/src/reentry.h"
-#include "runtime/src/spare_threads.h"
+#include "runtime/internal/reentry.h"
+#include "runtime/internal/spare_threads.h"
 
 namespace ndrt::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/src/shared_library.h"
+#include "runtime/internal/shared_library.h"
 
 namespace ndrt::detail {
 

@@ -11,7 +11,7 @@
 #include <span>
 #include <utility>
 
-#include "runtime/src/spare_threads.h"
+#include "runtime/internal/spare_threads.h"
 
 namespace ndrt::detail {
 namespace {

@@ -4,7 +4,7 @@
 // before a fork, and hangs or crashes if another thread is inside it then.
 
 #include "ops/matmul/openblas_library.h"
-#include "runtime/src/reentry.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt::detail {
 

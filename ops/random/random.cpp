@@ -8,8 +8,8 @@
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/random/distributions.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

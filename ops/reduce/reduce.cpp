@@ -7,7 +7,7 @@
 #include "ops/elementwise/logic.h"
 #include "ops/reduce/reduction_op.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

@@ -10,7 +10,7 @@
 #include "ops/elementwise/logic.h"
 #include "ops/reduce/deviations.h"
 #include "ops/reduce/reduction_op.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

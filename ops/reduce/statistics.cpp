@@ -5,7 +5,7 @@
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/reduce/moments.h"
-#include "runtime/src/copy.h"
+#include "runtime/internal/copy.h"
 
 namespace ndrt::detail {
 namespace {

@@ -12,7 +12,7 @@
 #include "ops/indexing/length_checks.h"
 #include "ops/rnn/scan.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail::rnn {

@@ -6,8 +6,8 @@
 #include "ops/engine/on_cpu.h"
 #include "ops/indexing/length_checks.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail::rnn {
 namespace {

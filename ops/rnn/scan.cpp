@@ -10,7 +10,7 @@
 #include "ops/copy/cast.h"
 #include "ops/core/families.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/array_impl.h"
+#include "runtime/internal/array_impl.h"
 
 namespace ndrt::detail::rnn {
 namespace {

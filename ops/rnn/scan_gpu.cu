@@ -3,7 +3,7 @@
 #include "ops/engine/workspace.h"
 #include "ops/rnn/resident_gpu.cuh"
 #include "ops/rnn/stepwise_gpu.cuh"
-#include "runtime/src/cuda/faults.h"
+#include "runtime/internal/cuda/faults.h"
 
 namespace ndrt::detail::rnn {
 namespace {

@@ -7,7 +7,7 @@
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/engine/softmax_row_cpu.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

@@ -10,7 +10,7 @@
 #include "ops/core/families.h"
 #include "ops/indexing/gather.h"
 #include "ops/views/reshape.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

@@ -3,7 +3,7 @@
 #include <ndrt/ops/op.h>
 
 #include "ops/core/promotion.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
 

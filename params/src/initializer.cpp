@@ -16,9 +16,9 @@
 #include "params/src/name_pattern.h"
 #include "params/src/narrowing.h"
 #include "params/src/parameter_loading.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::init {
 namespace {

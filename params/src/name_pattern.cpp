@@ -4,7 +4,7 @@
 #include <pcre2.h>
 
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "ops/reduce/statistics.h"
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include "ops/core/tape.h"
 #include "params/src/narrowing.h"
 #include "params/src/parameter_impl.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 

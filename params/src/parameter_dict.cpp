@@ -5,7 +5,7 @@
 #include "ops/core/tape.h"
 #include "params/src/parameter_impl.h"
 #include "params/src/sharing.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace {

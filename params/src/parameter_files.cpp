@@ -13,8 +13,8 @@
 #include "params/src/parameter_loading.h"
 #include "params/src/status.h"
 #include "params/src/text.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace {

@@ -7,10 +7,10 @@
 #include <algorithm>
 
 #include "params/src/narrowing.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
-#include "runtime/src/reentry.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt::detail {
 namespace {

@@ -8,10 +8,10 @@
 #include "ops/reduce/statistics.h"
 #include "params/src/parameter_impl.h"
 #include "params/src/text.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/checks.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/print.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/checks.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/print.h"
 
 namespace ndrt {
 namespace {

@@ -3,7 +3,7 @@
 #include "ops/copy/conversions.h"
 #include "ops/core/tape.h"
 #include "python_bindings/src/convert.h"
-#include "runtime/src/array_impl.h"
+#include "runtime/internal/array_impl.h"
 
 namespace ndrt::python {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "runtime/src/owner.h"
+#include "runtime/internal/owner.h"
 
 namespace ndrt::python {
 

@@ -3,9 +3,9 @@
 
 #include "ops/ctc/hosted.h"
 #include "python_bindings/src/convert.h"
-#include "runtime/src/arena.h"
-#include "runtime/src/checks.h"
-#include "runtime/src/dlpack_abi.h"
+#include "runtime/internal/arena.h"
+#include "runtime/internal/checks.h"
+#include "runtime/internal/dlpack_abi.h"
 
 namespace ndrt::python {
 namespace {

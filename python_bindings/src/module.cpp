@@ -1,5 +1,5 @@
 #include "python_bindings/src/convert.h"
-#include "runtime/src/settings.h"
+#include "runtime/internal/settings.h"
 
 namespace ndrt::python {
 namespace {

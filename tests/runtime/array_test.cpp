@@ -1,8 +1,8 @@
 #include <ndrt/fmt.h>
 #include <ndrt/runtime/from_host.h>
 
-#include "runtime/src/array_impl.h"
-#include "runtime/src/visible_devices.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/process/visible_devices.h"
 #include "tests/support/devices.h"
 
 namespace ndrt::test {

@@ -2,14 +2,14 @@
 
 #if NDRT_WITH_CUDA
 
-#include "runtime/src/checks.h"
+#include "runtime/internal/checks.h"
 
 #include <ndrt/runtime/dlpack.h>
 #include <ndrt/runtime/from_host.h>
 
 #include <thread>
 
-#include "runtime/src/copy.h"
+#include "runtime/internal/copy.h"
 #include "tests/support/devices.h"
 #include "tests/support/gpu_tools.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/src/copy.h"
+#include "runtime/internal/copy.h"
 
 #include <ndrt/runtime/detail/gpu_plan.h>
 #include <ndrt/runtime/from_host.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <random>
 
-#include "runtime/src/layout.h"
+#include "runtime/internal/layout.h"
 #include "tests/support/devices.h"
 #include "tests/support/tensor.h"
 

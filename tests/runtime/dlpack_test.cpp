@@ -3,8 +3,8 @@
 #include <ndrt/runtime/dlpack.h>
 #include <ndrt/runtime/from_host.h>
 
-#include "runtime/src/array_impl.h"
-#include "runtime/src/dlpack_abi.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/dlpack_abi.h"
 #include "tests/support/devices.h"
 
 #if __has_include(<dlpack/dlpack.h>)

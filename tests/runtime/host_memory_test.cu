@@ -4,7 +4,7 @@
 #include <ndrt/runtime/from_host.h>
 #include <ndrt/runtime/memory.h>
 
-#include "runtime/src/copy.h"
+#include "runtime/internal/copy.h"
 #include "tests/support/devices.h"
 #include "tests/support/gpu_tools.h"
 

@@ -1,8 +1,8 @@
 #include <ndrt/runtime/from_host.h>
 #include <ndrt/runtime/memory.h>
 
-#include "runtime/src/array_impl.h"
-#include "runtime/src/settings.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/settings.h"
 #include "tests/support/devices.h"
 
 namespace ndrt::test {

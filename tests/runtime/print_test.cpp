@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "runtime/src/array_impl.h"
+#include "runtime/internal/array_impl.h"
 #include "tests/support/devices.h"
 
 namespace ndrt::test {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <thread>
 
-#include "runtime/src/copy.h"
-#include "runtime/src/cuda/event.h"
+#include "runtime/internal/copy.h"
+#include "runtime/internal/cuda/event.h"
 #include "tests/support/devices.h"
 #include "tests/support/gpu_tools.h"
 

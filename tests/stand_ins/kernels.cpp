@@ -1,7 +1,7 @@
 // What the runtime and the tests compile with nvcc, for the stand-in's GPUs.
 
-#include "runtime/src/copy.h"
-#include "runtime/src/cuda/relay.h"
+#include "runtime/cuda/relay.h"
+#include "runtime/internal/copy.h"
 #include "tests/stand_ins/cuda_library.h"
 #include "tests/support/gpu_tools.h"
 

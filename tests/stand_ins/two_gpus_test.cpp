@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "runtime/src/copy.h"
+#include "runtime/internal/copy.h"
 #include "tests/stand_ins/cuda_library.h"
 #include "tests/support/devices.h"
 #include "tests/support/gpu_tools.h"

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "ops/ctc/hosted.h"
-#include "runtime/src/arena.h"
-#include "runtime/src/gpu.h"
+#include "runtime/internal/arena.h"
+#include "runtime/internal/gpu.h"
 
 namespace {
 

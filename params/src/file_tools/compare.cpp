@@ -6,7 +6,7 @@
 #include "params/src/file_tools/tools.h"
 #include "params/src/files/loading.h"
 #include "params/src/narrowing.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

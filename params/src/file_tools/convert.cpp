@@ -9,7 +9,7 @@
 #include "params/src/narrowing.h"
 #include "params/src/text.h"
 #include "params/src/training/trainer_file.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

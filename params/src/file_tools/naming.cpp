@@ -5,7 +5,7 @@
 #include "params/src/file_tools/tools.h"
 #include "params/src/name_pattern.h"
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

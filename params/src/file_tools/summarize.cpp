@@ -5,7 +5,7 @@
 #include "params/src/file_tools/tools.h"
 #include "params/src/files/loading.h"
 #include "params/src/files/slabs.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

@@ -15,7 +15,7 @@
 #include <tuple>
 
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

@@ -11,7 +11,7 @@
 #include <system_error>
 
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 

@@ -10,7 +10,7 @@
 #include "params/src/files/saving.h"
 #include "params/src/status.h"
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "params/src/files/list_format.h"
 #include "params/src/files/open_file.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <atomic>
 
-#include "runtime/src/copy.h"
-#include "runtime/src/layout.h"
-#include "runtime/src/staging.h"
+#include "runtime/internal/copy.h"
+#include "runtime/internal/layout.h"
+#include "runtime/internal/staging.h"
 
 namespace ndrt::detail {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "params/src/files/saving.h"
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
 namespace npy {

@@ -8,7 +8,7 @@
 #include "params/src/files/saving.h"
 #include "params/src/files/zip.h"
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

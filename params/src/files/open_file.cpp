@@ -8,8 +8,8 @@
 #include "params/src/files/npy.h"
 #include "params/src/files/zip.h"
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
 namespace {

@@ -9,9 +9,9 @@
 #include "params/src/files/open_file.h"
 #include "params/src/status.h"
 #include "params/src/text.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/storage.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/storage.h"
 
 namespace ndrt::detail {
 namespace {

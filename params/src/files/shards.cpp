@@ -9,7 +9,7 @@
 
 #include "params/src/files/open_file.h"
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

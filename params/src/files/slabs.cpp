@@ -2,7 +2,7 @@
 
 #include <ndrt/runtime/from_host.h>
 
-#include "runtime/src/copy.h"
+#include "runtime/internal/copy.h"
 
 namespace ndrt::detail {
 namespace {

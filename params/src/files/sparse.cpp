@@ -5,7 +5,7 @@
 
 #include "params/src/files/loading.h"
 #include "params/src/text.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

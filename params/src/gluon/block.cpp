@@ -12,8 +12,8 @@
 #include "params/src/name_pattern.h"
 #include "params/src/parameter_impl.h"
 #include "params/src/sharing.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/print.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/print.h"
 
 namespace ndrt {
 

@@ -6,7 +6,7 @@
 #include "params/src/gluon/block_state.h"
 #include "params/src/parameter_impl.h"
 #include "params/src/parameter_loading.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::gluon {
 namespace {

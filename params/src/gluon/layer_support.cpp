@@ -3,7 +3,7 @@
 #include "params/src/gluon/block_state.h"
 #include "params/src/parameter_impl.h"
 #include "params/src/sharing.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 

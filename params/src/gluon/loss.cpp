@@ -10,8 +10,8 @@
 #include "ops/reduce/spread.h"
 #include "ops/views/reshape.h"
 #include "params/src/gluon/block_state.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::gluon::loss {
 namespace {

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "params/src/gluon/block_state.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::gluon::nn {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "ops/rnn/cells.h"
 #include "params/src/gluon/block_state.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 std::int64_t ndrt::detail::RecurrentSizes::rows() const {
   return checked_size({rnn::gate_count(mode), hidden_size});

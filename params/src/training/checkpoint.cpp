@@ -13,7 +13,7 @@
 #include "params/src/text.h"
 #include "params/src/training/rebuilt_names.h"
 #include "params/src/training/trainer_file.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

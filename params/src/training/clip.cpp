@@ -6,7 +6,7 @@
 
 #include "ops/optimizer/optimizer.h"
 #include "params/src/training/destinations.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::gluon {
 

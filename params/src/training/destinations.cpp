@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/core/tape.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 

@@ -10,8 +10,8 @@
 #include "ops/core/promotion.h"
 #include "params/src/training/destinations.h"
 #include "params/src/training/nccl.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

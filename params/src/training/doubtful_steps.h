@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ops/optimizer/optimizer.h"
-#include "runtime/src/checks.h"
+#include "runtime/internal/checks.h"
 
 namespace ndrt::detail {
 

@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "params/src/training/launcher.h"
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/reentry.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "params/src/training/mpi.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

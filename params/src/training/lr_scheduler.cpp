@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::lr_scheduler {
 namespace {

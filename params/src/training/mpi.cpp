@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <array>
 #include <future>
 
-#include "runtime/src/shared_library.h"
+#include "runtime/internal/shared_library.h"
 
 namespace ndrt::detail {
 

@@ -7,9 +7,9 @@
 #include <thread>
 #include <utility>
 
-#include "runtime/src/array_impl.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/reentry.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt::detail {
 namespace {

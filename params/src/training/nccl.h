@@ -12,7 +12,7 @@
 #include <span>
 
 #include "params/src/training/group.h"
-#include "runtime/src/checks.h"
+#include "runtime/internal/checks.h"
 
 namespace ndrt::detail {
 

@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "params/src/training/optimizer_impl.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

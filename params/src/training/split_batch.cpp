@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ops/views/reshape.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/layout.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/layout.h"
 
 namespace ndrt::gluon {
 

@@ -13,8 +13,8 @@
 #include "ops/core/tape.h"
 #include "params/src/narrowing.h"
 #include "params/src/training/trainer_impl.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/reentry.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt {
 namespace detail {

@@ -9,8 +9,8 @@
 #include "params/src/files/open_file.h"
 #include "params/src/files/saving.h"
 #include "params/src/text.h"
-#include "runtime/src/copy.h"
-#include "runtime/src/fail.h"
+#include "runtime/internal/copy.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

@@ -9,8 +9,8 @@
 #include "params/src/training/doubtful_steps.h"
 #include "params/src/training/group.h"
 #include "params/src/training/optimizer_impl.h"
-#include "runtime/src/fail.h"
-#include "runtime/src/storage.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/storage.h"
 
 namespace ndrt::detail {
 

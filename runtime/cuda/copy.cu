@@ -1,0 +1,76 @@
+#include <ndrt/runtime/detail/map_gpu.cuh>
+
+#include "runtime/cuda/permute.cuh"
+#include "runtime/internal/copy.h"
+#include "runtime/internal/cuda/faults.h"
+
+namespace ndrt::detail::cuda {
+namespace {
+
+// Below this, planning a permutation costs more than it saves.
+constexpr std::int64_t kLeastPermutation = 1 << 16;
+
+__global__ void do_nothing() {}
+
+/// Whether `plan` is a transpose of aligned words of `side` elements, in tiles that are mostly full.
+bool suits_word_transpose(const Plan& plan, int side) {
+  const int across = plan.transposed_axis();
+  if (across == 0 || plan.rank + 2 > GpuPlan::kMaxAxes) return false;
+  const int fastest[] = {0, across};
+  double fill = 1;
+  for (int k = 0; k < 2; ++k) {
+    const std::int64_t extent = plan.axes[fastest[k]].extent;
+    if (extent % side != 0 ||
+        reinterpret_cast<std::uintptr_t>(plan.data[k]) % (side * itemsize(plan.dtypes[k])) != 0)
+      return false;
+    for (int axis = 0; axis < plan.rank; ++axis) {
+      if (axis == fastest[k] ? plan.axes[axis].strides[k] != 1 : plan.axes[axis].strides[k] % side != 0)
+        return false;
+    }
+    fill *= static_cast<double>(extent) / static_cast<double>(round_up(extent, 32 * side));
+  }
+  return fill > 0.7;
+}
+
+template <class T>
+void launch_boxes(StreamHandle stream, const Plan& plan) {
+  const BoxPlan boxes(plan);
+  const unsigned threads = round_up(ceil_div(boxes.volume, BoxPlan::kItems), 32);
+  // More boxes to a block repay its set-up better, but blocks then drift apart. Boxes that share sectors of the
+  // destination must write them while those are in the cache.
+  const unsigned most = boxes.shares_sectors ? 4 : 16;
+  const unsigned blocks = ceil_div(boxes.boxes, std::clamp(boxes.boxes / 1024, 1U, most));
+  launch(box_kernel<T>, {blocks, threads, boxes.shared_elements * sizeof(T)}, stream, boxes);
+}
+
+/// Returns false if the elementwise kernels serve as well.
+template <class T>
+bool permute(StreamHandle stream, const Plan& plan) {
+  constexpr int kSide = sizeof(T) == 1 ? 4 : 8 / sizeof(T);
+  if (plan.rank == 1 || !fits_gpu_plan(plan) || suits_vectors(plan, 16 / sizeof(T))) return false;
+  if (!suits_word_transpose(plan, kSide)) {
+    launch_boxes<T>(stream, plan);
+    return true;
+  }
+  for_each_gpu_piece(plan, {.tile_edge = 32 * kSide}, [&](GpuKernel, const GpuPlan& tiles) {
+    launch(transpose_kernel<T, kSide>, {tiles.size, kMapThreads}, stream, tiles);
+  });
+  return true;
+}
+
+}  // namespace
+
+void probe(int device) {
+  const DeviceCall call(Context::gpu(device));
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, do_nothing), "loading ndrt's kernels");
+}
+
+void copy_elements(StreamHandle stream, const ArrayView& destination, const ArrayView& source) {
+  visit_as_words(destination, source, [&]<class Word>(Word, const ArrayView& to, const ArrayView& from) {
+    if (from.size() >= kLeastPermutation && permute<Word>(stream, Plan({&to, &from}))) return;
+    map_on_gpu<Word, Word>(stream, Identity{}, to, from);
+  });
+}
+
+}  // namespace ndrt::detail::cuda

@@ -1,0 +1,100 @@
+#pragma once
+
+// A GPU kernel finds a bad value long after its op has returned. So each kernel that looks for one gets a check,
+// and every array remembers the checks that its values depend on. Reading it throws if one of them has failed.
+
+#include <ndrt/runtime/ndarray.h>
+
+#include <span>
+
+#include "runtime/internal/gpu.h"
+
+namespace ndrt::detail {
+
+/// Passes checks from the arrays that one call reads to those that it writes. On the CPU it does nothing.
+class Lineage {
+ public:
+  explicit Lineage(const DeviceCall& call, OnBadValue effect = OnBadValue::writes_nan)
+      : call_(call), effect_(effect) {}
+  ~Lineage() {
+    if (batch_ != nullptr) end_check();
+  }
+  Lineage(const Lineage&) = delete;
+  Lineage& operator=(const Lineage&) = delete;
+
+  /// For each input, once the call's stream is ordered after its writer.
+  void read(const Storage& storage, const ArrayView& view) {
+    if (storage.has_checks.load(std::memory_order_relaxed)) inherit(storage, view);
+  }
+
+  /// Where the call's kernels report. The first use starts a check.
+  StatusRecord* record();
+
+  /// For each output, after the launch. `is_whole` says that nothing of its old values is left.
+  void write(Storage& storage, const ArrayView& view, bool is_whole = true) {
+    if (batch_ != nullptr || !inherited_.empty() || storage.has_checks.load(std::memory_order_relaxed))
+      pass_on(storage, view, is_whole);
+  }
+
+ private:
+  friend class Verdict;
+
+  void inherit(const Storage& storage, const ArrayView& view);
+  void pass_on(Storage& storage, const ArrayView& view, bool is_whole);
+  void end_check() noexcept;
+  /// Starts a check that fails if one that was read has. See Verdict for the words.
+  void relay(const std::uint64_t* also, std::uint64_t* history);
+
+  const DeviceCall& call_;
+  OnBadValue effect_;
+  std::vector<Dependence> inherited_;
+  std::shared_ptr<cuda::CheckBatch> batch_;
+  int slot_ = 0;
+};
+
+/// A check that sums up others, for work that must act on them without the host. Its end can be seen with no wait.
+class Verdict {
+ public:
+  /// Queues a check that fails if `arrays` are spoiled, and shifts 1 or 0 into `history`, a uint64 on the GPU.
+  static Verdict on(std::span<const NDArray> arrays, const NDArray& history);
+  /// Queues a check that fails unless `word`, a uint64 on the GPU, is 0. `arrays` then depend on it alone. Its
+  /// error is theirs, or else `message`, which must live for good.
+  static Verdict spoiling(std::span<const NDArray> arrays, const NDArray& word, const char* op,
+                          const char* message);
+
+  enum class Outcome { pending, passed, failed };
+  Outcome outcome() const;
+  void wait() const;
+  /// Why it failed, unless that has been thrown.
+  std::optional<Error> unread_error() const;
+  /// Fails it from the host, while the work ahead of it is stuck.
+  void fail(const Error& error) const;
+
+ private:
+  explicit Verdict(const Lineage& lineage);
+
+  std::shared_ptr<cuda::CheckBatch> batch_;
+  int slot_;
+};
+
+/// Whether a check that has failed, or still may, lies behind `array`.
+bool may_be_spoiled(const NDArray& array);
+
+/// Makes `result` depend on the checks behind `source`, though no op has computed it from that.
+void inherit_checks(const NDArray& result, const NDArray& source);
+
+/// The error of a failed check behind `array`. It never waits.
+std::optional<Error> pending_error(const NDArray& array);
+/// Throws it. To be sure of the answer, wait for the array first.
+void throw_pending_error(const NDArray& array);
+/// The same for memory that others will read. It waits only for checks whose failure would leave no NaN there.
+void check_before_export(const NDArray& array);
+
+/// Who is told of a failed check that no read throws: an embedder, beside `waitall`, or nobody at all.
+enum class Audience { embedder, nobody };
+/// For the check of the call that wrote `result`.
+NDRT_API void set_audience(const NDArray& result, Audience audience);
+/// An error for Audience::embedder that nobody has read. It never waits.
+NDRT_API std::optional<Error> take_embedder_error();
+
+}  // namespace ndrt::detail

@@ -1,0 +1,89 @@
+#include <fmt/args.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <numeric>
+
+#include "runtime/internal/fail.h"
+
+namespace ndrt {
+
+Error::Error(ErrorKind kind, const std::string& message, int system_code)
+    : std::runtime_error(message), kind_(kind), system_code_(system_code) {}
+
+namespace detail {
+namespace {
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  const auto fold = [](char letter) { return std::tolower(static_cast<unsigned char>(letter)); };
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      const std::size_t replaced = diagonal + (fold(letter) == fold(b[j - 1]) ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+std::string describe_report(const StatusRecord& record) {
+  fmt::dynamic_format_arg_store<fmt::format_context> values;
+  for (int i = 0; i < StatusRecord::kMaxValues; ++i) {
+    if (((record.real_mask >> i) & 1U) != 0) {
+      values.push_back(bit_cast<double>(record.values[i]));
+    } else {
+      values.push_back(record.values[i]);
+    }
+  }
+  try {
+    return fmt::vformat(record.message, values);
+  } catch (const fmt::format_error&) {
+    return record.message;  // A user's op may have stray braces in its message.
+  }
+}
+
+}  // namespace
+
+void throw_too_many_entries(std::size_t capacity) {
+  fail(ErrorKind::value, "expected at most {} axes or entries, got more", capacity);
+}
+
+void throw_no_such_axis(std::int64_t axis, std::size_t rank) {
+  fail(ErrorKind::index, "a shape of {} axes has no axis {}", rank, axis);
+}
+
+void warn(std::string_view message) noexcept {
+  std::fprintf(stderr, "ndrt: warning: %.*s\n", static_cast<int>(message.size()), message.data());
+}
+
+Error error_of(const StatusRecord& record) {
+  return {record.kind, fmt::format("{}: {}", record.op, describe_report(record))};
+}
+
+std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates) {
+  std::string_view closest;
+  std::size_t least = std::max<std::size_t>(2, name.size() / 3) + 1;
+  for (const std::string_view candidate : candidates) {
+    const std::size_t distance = edit_distance(name, candidate);
+    if (distance < least) {
+      least = distance;
+      closest = candidate;
+    }
+  }
+  return closest.empty() ? "" : fmt::format("; did you mean '{}'?", closest);
+}
+
+std::string describe_bytes(std::int64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto amount = static_cast<double>(bytes) / 1024;
+  const char* unit = "KMGTPE";
+  for (; amount >= 1024; ++unit) amount /= 1024;
+  return fmt::format("{:.1f} {}iB", amount, *unit);
+}
+
+}  // namespace detail
+}  // namespace ndrt
