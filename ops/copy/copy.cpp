@@ -5,11 +5,11 @@
 #include <ndrt/runtime/from_host.h>
 
 #include "ops/copy/cast.h"
-#include "ops/copy/conversions.h"
 #include "ops/core/families.h"
-#include "ops/core/promotion.h"
-#include "ops/core/tape.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/conversions.h"
+#include "ops/internal/promotion.h"
+#include "ops/internal/reshape.h"
+#include "ops/internal/tape.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 

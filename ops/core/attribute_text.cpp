@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "ops/core/fields.h"
+#include "ops/internal/fields.h"
 
 namespace ndrt::detail {
 namespace {

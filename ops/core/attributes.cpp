@@ -1,6 +1,6 @@
 #include <ndrt/ops/attributes.h>
 
-#include "ops/core/fields.h"
+#include "ops/internal/fields.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/capacity.h"
 #include "runtime/internal/fail.h"

@@ -9,9 +9,9 @@
 #include <map>
 #include <unordered_set>
 
-#include "ops/copy/conversions.h"
-#include "ops/core/tape.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/conversions.h"
+#include "ops/internal/reshape.h"
+#include "ops/internal/tape.h"
 #include "runtime/internal/checks.h"
 #include "runtime/internal/fail.h"
 

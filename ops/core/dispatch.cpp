@@ -9,9 +9,9 @@
 
 #include <algorithm>
 
-#include "ops/copy/conversions.h"
-#include "ops/core/promotion.h"
-#include "ops/core/tape.h"
+#include "ops/internal/conversions.h"
+#include "ops/internal/promotion.h"
+#include "ops/internal/tape.h"
 #include "runtime/internal/copy.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"

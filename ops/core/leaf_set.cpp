@@ -1,6 +1,6 @@
-#include "ops/core/leaf_set.h"
+#include "ops/internal/leaf_set.h"
 
-#include "ops/core/tape.h"
+#include "ops/internal/tape.h"
 
 namespace ndrt::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <ndrt/ops/op.h>
 
-#include "ops/core/tape.h"
+#include "ops/internal/tape.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/checks.h"
 #include "runtime/internal/fail.h"

@@ -1,4 +1,4 @@
-#include "ops/core/promotion.h"
+#include "ops/internal/promotion.h"
 
 #include <utility>
 

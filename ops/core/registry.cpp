@@ -5,7 +5,7 @@
 #include <map>
 
 #include "ops/core/families.h"
-#include "ops/core/fields.h"
+#include "ops/internal/fields.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/reentry.h"
 

@@ -1,4 +1,4 @@
-#include "ops/core/tape.h"
+#include "ops/internal/tape.h"
 
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/creation.h>

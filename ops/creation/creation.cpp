@@ -2,9 +2,9 @@
 
 #include "ops/copy/cast.h"
 #include "ops/core/families.h"
-#include "ops/core/fields.h"
-#include "ops/core/promotion.h"
 #include "ops/creation/new_array.h"
+#include "ops/internal/fields.h"
+#include "ops/internal/promotion.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 

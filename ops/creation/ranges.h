@@ -2,9 +2,9 @@
 
 #include <ndrt/ops/creation.h>
 
-#include "ops/core/promotion.h"
-#include "ops/engine/math.h"
 #include "ops/indexing/gather.h"
+#include "ops/internal/math.h"
+#include "ops/internal/promotion.h"
 
 namespace ndrt::detail {
 

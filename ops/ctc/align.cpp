@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "ops/core/families.h"
-#include "ops/core/promotion.h"
 #include "ops/engine/softmax_row_cpu.h"
+#include "ops/internal/promotion.h"
 
 namespace ndrt {
 namespace detail {

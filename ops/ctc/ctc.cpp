@@ -1,9 +1,9 @@
 // The records of the loss and the posteriors.
 
 #include "ops/core/families.h"
-#include "ops/core/promotion.h"
-#include "ops/ctc/hosted.h"
 #include "ops/ctc/problem.h"
+#include "ops/internal/ctc/hosted.h"
+#include "ops/internal/promotion.h"
 #include "runtime/internal/arena.h"
 #include "runtime/internal/fail.h"
 

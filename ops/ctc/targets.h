@@ -3,8 +3,8 @@
 // The labels and lengths of a batch, read and checked in the same way on both devices. A bad value reads as -1, and
 // the `check` functions report it too.
 
-#include "ops/ctc/schema.h"
 #include "ops/engine/index_values.h"
+#include "ops/internal/ctc/schema.h"
 
 namespace ndrt::detail::ctc {
 

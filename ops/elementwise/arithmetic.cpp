@@ -3,9 +3,9 @@
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 
-#include "ops/copy/conversions.h"
 #include "ops/elementwise/formula_op.h"
 #include "ops/elementwise/logic.h"
+#include "ops/internal/conversions.h"
 
 namespace ndrt {
 namespace detail {

@@ -7,8 +7,8 @@
 #include <ndrt/ops/op.h>
 #include <ndrt/runtime/detail/plan.h>
 
-#include "ops/core/promotion.h"
 #include "ops/engine/functions.h"
+#include "ops/internal/promotion.h"
 #include "runtime/internal/array_impl.h"
 
 namespace ndrt::detail {

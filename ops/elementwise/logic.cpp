@@ -3,7 +3,7 @@
 #include <ndrt/ops/elementwise.h>
 
 #include "ops/elementwise/formula_op.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 
 namespace ndrt {
 namespace detail {

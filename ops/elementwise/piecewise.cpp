@@ -3,8 +3,8 @@
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 
-#include "ops/core/fields.h"
 #include "ops/elementwise/formula_op.h"
+#include "ops/internal/fields.h"
 
 namespace ndrt {
 namespace detail {

@@ -4,7 +4,7 @@
 // loops over them vectorise; they are within a few units in the last place. float64, and the GPU, use the
 // standard library's.
 
-#include "ops/engine/math.h"
+#include "ops/internal/math.h"
 
 namespace ndrt::detail::math {
 

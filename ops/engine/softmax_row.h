@@ -2,7 +2,7 @@
 
 // The softmax of one row, which the softmax op and CTC share.
 
-#include "ops/engine/math.h"
+#include "ops/internal/math.h"
 
 namespace ndrt::detail {
 

@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "ops/core/families.h"
-#include "ops/engine/math.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/math.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/copy.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"

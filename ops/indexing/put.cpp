@@ -4,7 +4,7 @@
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/tile.h"
 

@@ -8,11 +8,11 @@
 #include <array>
 
 #include "ops/core/families.h"
-#include "ops/core/promotion.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/indexing/gather.h"
-#include "ops/indexing/subscript.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/promotion.h"
+#include "ops/internal/reshape.h"
+#include "ops/internal/subscript.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/checks.h"
 #include "runtime/internal/fail.h"

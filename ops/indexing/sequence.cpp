@@ -7,7 +7,7 @@
 #include "ops/engine/on_cpu.h"
 #include "ops/indexing/gather.h"
 #include "ops/indexing/length_checks.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 

@@ -3,9 +3,9 @@
 #include <ndrt/ops/indexing.h>
 #include <ndrt/ops/op.h>
 
-#include "ops/core/promotion.h"
 #include "ops/engine/index_values.h"
-#include "ops/engine/math.h"
+#include "ops/internal/math.h"
+#include "ops/internal/promotion.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ops/core/promotion.h"
 #include "ops/indexing/gather.h"
+#include "ops/internal/promotion.h"
 #include "ops/reduce/reducers.h"
 
 namespace ndrt::detail {

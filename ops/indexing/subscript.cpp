@@ -1,4 +1,4 @@
-#include "ops/indexing/subscript.h"
+#include "ops/internal/subscript.h"
 
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/indexing.h>
@@ -9,7 +9,7 @@
 
 #include "ops/indexing/gather.h"
 #include "ops/indexing/put.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 

@@ -9,8 +9,8 @@
 
 #include "ops/copy/cast.h"
 #include "ops/core/families.h"
-#include "ops/core/promotion.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/promotion.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 

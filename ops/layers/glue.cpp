@@ -2,9 +2,9 @@
 
 #include <ndrt/ops/elementwise.h>
 
-#include "ops/copy/conversions.h"
+#include "ops/internal/conversions.h"
+#include "ops/internal/reshape.h"
 #include "ops/layers/parts.h"
-#include "ops/views/reshape.h"
 
 namespace ndrt::detail {
 namespace {

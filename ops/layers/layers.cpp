@@ -8,8 +8,8 @@
 #include <ndrt/ops/views.h>
 
 #include "ops/indexing/gather.h"
+#include "ops/internal/reshape.h"
 #include "ops/layers/parts.h"
-#include "ops/views/reshape.h"
 
 namespace ndrt {
 namespace detail {

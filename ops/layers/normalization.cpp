@@ -3,10 +3,10 @@
 
 #include <cmath>
 
-#include "ops/copy/conversions.h"
+#include "ops/internal/conversions.h"
+#include "ops/internal/reshape.h"
+#include "ops/internal/spread.h"
 #include "ops/layers/parts.h"
-#include "ops/reduce/spread.h"
-#include "ops/views/reshape.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "ops/core/families.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 

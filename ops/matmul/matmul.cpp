@@ -7,9 +7,9 @@
 
 #include "ops/copy/cast.h"
 #include "ops/core/families.h"
-#include "ops/core/promotion.h"
-#include "ops/matmul/gemm.h"
-#include "ops/views/reshape.h"
+#include "ops/engine/gemm/gemm.h"
+#include "ops/internal/promotion.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"

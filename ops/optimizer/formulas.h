@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "ops/engine/math.h"
+#include "ops/internal/math.h"
+#include "ops/internal/optimizer.h"
 #include "ops/optimizer/array_table.h"
-#include "ops/optimizer/optimizer.h"
 
 namespace ndrt::detail {
 

@@ -2,9 +2,9 @@
 
 #include <ndrt/ops/op.h>
 
-#include "ops/core/promotion.h"
 #include "ops/creation/new_array.h"
 #include "ops/engine/functions.h"
+#include "ops/internal/promotion.h"
 
 namespace ndrt::detail {
 

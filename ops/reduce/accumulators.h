@@ -3,7 +3,7 @@
 // Running results that do not leave the range of a double while the final one is within it. They have no branches,
 // so that the host's loops over them vectorise.
 
-#include "ops/engine/math.h"
+#include "ops/internal/math.h"
 
 namespace ndrt::detail {
 

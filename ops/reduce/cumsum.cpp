@@ -5,7 +5,7 @@
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 
 namespace ndrt {
 namespace detail {

@@ -3,10 +3,10 @@
 
 #include <cfloat>
 
-#include "ops/copy/conversions.h"
 #include "ops/elementwise/logic.h"
+#include "ops/internal/conversions.h"
+#include "ops/internal/reshape.h"
 #include "ops/reduce/reduction_op.h"
-#include "ops/views/reshape.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {

@@ -1,7 +1,7 @@
 #include "ops/engine/on_gpu.cuh"
 #include "ops/reduce/cumsum.h"
+#include "ops/reduce/describe.h"
 #include "ops/reduce/deviations.h"
-#include "ops/reduce/moments.h"
 
 namespace ndrt::detail {
 

@@ -2,9 +2,9 @@
 
 #include <ndrt/ops/op.h>
 
-#include "ops/core/promotion.h"
 #include "ops/engine/functions.h"
 #include "ops/engine/reduction_plan.h"
+#include "ops/internal/promotion.h"
 #include "ops/reduce/accumulators.h"
 
 namespace ndrt::detail {

@@ -1,13 +1,13 @@
 // Measures of size and spread.
 
-#include "ops/reduce/spread.h"
+#include "ops/internal/spread.h"
 
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
 
-#include "ops/copy/conversions.h"
 #include "ops/elementwise/logic.h"
+#include "ops/internal/conversions.h"
 #include "ops/reduce/deviations.h"
 #include "ops/reduce/reduction_op.h"
 #include "runtime/internal/fail.h"

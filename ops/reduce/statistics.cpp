@@ -1,10 +1,10 @@
-#include "ops/reduce/statistics.h"
+#include "ops/internal/statistics.h"
 
 #include <ndrt/ops/elementwise.h>
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
-#include "ops/reduce/moments.h"
+#include "ops/reduce/describe.h"
 #include "runtime/internal/copy.h"
 
 namespace ndrt::detail {

@@ -157,8 +157,4 @@ auto visit_cell(RNNMode mode, DType dtype, const Visitor& visitor) {
   return dtype == DType::float64 ? visit_cell<double>(mode, visitor) : visit_cell<float>(mode, visitor);
 }
 
-inline int gate_count(RNNMode mode) {
-  return visit_cell<float>(mode, []<class Cell>(Cell) { return Cell::kGates; });
-}
-
 }  // namespace ndrt::detail::rnn

@@ -7,11 +7,11 @@
 #include <ndrt/ops/matmul.h>
 #include <ndrt/ops/views.h>
 
-#include "ops/copy/conversions.h"
 #include "ops/core/families.h"
 #include "ops/indexing/length_checks.h"
+#include "ops/internal/conversions.h"
+#include "ops/internal/reshape.h"
 #include "ops/rnn/scan.h"
-#include "ops/views/reshape.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {

@@ -5,7 +5,7 @@
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/indexing/length_checks.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 

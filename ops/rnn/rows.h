@@ -5,7 +5,7 @@
 #include <ndrt/ops/op.h>
 
 #include "ops/engine/index_values.h"
-#include "ops/engine/math.h"
+#include "ops/internal/math.h"
 
 namespace ndrt::detail::rnn {
 

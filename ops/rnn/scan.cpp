@@ -9,7 +9,7 @@
 
 #include "ops/copy/cast.h"
 #include "ops/core/families.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/array_impl.h"
 
 namespace ndrt::detail::rnn {

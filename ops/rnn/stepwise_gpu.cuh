@@ -2,8 +2,8 @@
 
 // A product and a kernel for each step, for any size and dtype. The state lives in the outputs for the last one.
 
+#include "ops/engine/gemm/gemm.h"
 #include "ops/engine/on_gpu.cuh"
-#include "ops/matmul/gemm.h"
 #include "ops/rnn/scan.h"
 
 namespace ndrt::detail::rnn::stepwise {

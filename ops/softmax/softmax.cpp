@@ -3,10 +3,10 @@
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
 
-#include "ops/copy/conversions.h"
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/engine/softmax_row_cpu.h"
+#include "ops/internal/conversions.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {

@@ -9,7 +9,7 @@
 
 #include "ops/core/families.h"
 #include "ops/indexing/gather.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {

@@ -2,7 +2,7 @@
 
 #include <ndrt/ops/op.h>
 
-#include "ops/core/promotion.h"
+#include "ops/internal/promotion.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt::detail {

@@ -1,13 +1,13 @@
 // Views that change the shape and keep the order of the elements.
 
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 
 #include <ndrt/ops/views.h>
 
 #include <algorithm>
 
 #include "ops/core/families.h"
-#include "ops/core/tape.h"
+#include "ops/internal/tape.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"

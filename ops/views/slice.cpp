@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "ops/core/families.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"

@@ -10,8 +10,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/core/tape.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
+#include "ops/internal/tape.h"
 #include "params/src/files/loading.h"
 #include "params/src/name_pattern.h"
 #include "params/src/narrowing.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/reduce/statistics.h"
+#include "ops/internal/statistics.h"
 #include "params/src/text.h"
 #include "runtime/internal/fail.h"
 

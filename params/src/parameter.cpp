@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/core/tape.h"
+#include "ops/internal/tape.h"
 #include "params/src/narrowing.h"
 #include "params/src/parameter_impl.h"
 #include "runtime/internal/fail.h"

@@ -2,7 +2,7 @@
 #include <ndrt/ops/reduce.h>
 #include <ndrt/params/parameter_dict.h>
 
-#include "ops/core/tape.h"
+#include "ops/internal/tape.h"
 #include "params/src/parameter_impl.h"
 #include "params/src/sharing.h"
 #include "runtime/internal/fail.h"

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ops/core/tape.h"
+#include "ops/internal/tape.h"
 #include "params/src/files/loading.h"
 #include "params/src/narrowing.h"
 #include "params/src/parameter_impl.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <ostream>
 
-#include "ops/reduce/statistics.h"
+#include "ops/internal/statistics.h"
 #include "params/src/parameter_impl.h"
 #include "params/src/text.h"
 #include "runtime/internal/array_impl.h"

@@ -1,7 +1,7 @@
 // The part of NDArray that is native. _array.py adds the rest.
 
-#include "ops/copy/conversions.h"
-#include "ops/core/tape.h"
+#include "ops/internal/conversions.h"
+#include "ops/internal/tape.h"
 #include "python_bindings/src/convert.h"
 #include "runtime/internal/array_impl.h"
 

@@ -3,7 +3,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 
-#include "ops/core/tape.h"
+#include "ops/internal/tape.h"
 #include "params/src/gluon/block_state.h"
 #include "python_bindings/src/initializers.h"
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "ops/core/tape.h"
+#include "ops/internal/tape.h"
 
 namespace ndrt::python {
 namespace {

@@ -1,7 +1,7 @@
 // CTC for ndrt.torch. Tensors come as DLPack capsules that are only looked at: PyTorch keeps their memory, which is
 // valid in the order of its stream.
 
-#include "ops/ctc/hosted.h"
+#include "ops/internal/ctc/hosted.h"
 #include "python_bindings/src/convert.h"
 #include "runtime/internal/arena.h"
 #include "runtime/internal/checks.h"

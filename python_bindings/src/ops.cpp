@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/core/fields.h"
+#include "ops/internal/fields.h"
 #include "python_bindings/src/convert.h"
 
 namespace ndrt::python {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/indexing/subscript.h"
+#include "ops/internal/subscript.h"
 #include "python_bindings/src/convert.h"
 
 namespace ndrt::python {

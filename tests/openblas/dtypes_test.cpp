@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "ops/matmul/gemm.h"
+#include "ops/engine/gemm/gemm.h"
 #include "tests/support/devices.h"
 
 namespace ndrt::test {

@@ -9,10 +9,10 @@ from check_layers import problems_of
     ("path", "line", "allowed"),
     [
         ("ops/core/a.cpp", '#include "runtime/internal/fail.h"', True),
-        ("runtime/src/a.cpp", '#include "ops/core/tape.h"', False),
+        ("runtime/src/a.cpp", '#include "ops/internal/tape.h"', False),
         ("runtime/src/a.cpp", "#include <ndrt/ndrt.h>", False),
         ("ops/core/a.cpp", "#include <ndrt/params/files.h>", False),
-        ("ops/include/ndrt/ops/a.h", '#include "ops/core/tape.h"', False),
+        ("ops/include/ndrt/ops/a.h", '#include "ops/internal/tape.h"', False),
         ("ops/include/ndrt/ops/a.h", "#include <fmt/format.h>", False),
         ("examples/a.cpp", '#include "runtime/internal/fail.h"', False),
     ],

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "ops/core/promotion.h"
+#include "ops/internal/promotion.h"
 #include "params/src/file_tools/tools.h"
 #include "params/src/files/loading.h"
 #include "params/src/files/saving.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/reduce/moments.h"
+#include "ops/internal/moments.h"
 #include "params/src/file_tools/tools.h"
 #include "params/src/files/loading.h"
 #include "params/src/files/slabs.h"

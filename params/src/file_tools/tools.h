@@ -5,7 +5,7 @@
 #include <array>
 #include <functional>
 
-#include "ops/reduce/statistics.h"
+#include "ops/internal/statistics.h"
 #include "params/src/files/open_file.h"
 
 namespace ndrt::detail {

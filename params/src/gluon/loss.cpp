@@ -5,10 +5,9 @@
 #include <ndrt/ops/views.h>
 #include <ndrt/params/gluon/loss.h>
 
-#include "ops/copy/conversions.h"
-#include "ops/indexing/gather.h"
-#include "ops/reduce/spread.h"
-#include "ops/views/reshape.h"
+#include "ops/internal/conversions.h"
+#include "ops/internal/reshape.h"
+#include "ops/internal/spread.h"
 #include "params/src/gluon/block_state.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"

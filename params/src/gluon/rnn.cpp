@@ -2,7 +2,7 @@
 #include <ndrt/ops/views.h>
 #include <ndrt/params/gluon/rnn.h>
 
-#include "ops/rnn/cells.h"
+#include "ops/internal/gates.h"
 #include "params/src/gluon/block_state.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"

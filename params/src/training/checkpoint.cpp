@@ -7,7 +7,7 @@
 #include <array>
 #include <map>
 
-#include "ops/core/promotion.h"
+#include "ops/internal/promotion.h"
 #include "params/src/files/open_file.h"
 #include "params/src/narrowing.h"
 #include "params/src/text.h"

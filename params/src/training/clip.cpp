@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ops/optimizer/optimizer.h"
+#include "ops/internal/optimizer.h"
 #include "params/src/training/destinations.h"
 #include "runtime/internal/fail.h"
 

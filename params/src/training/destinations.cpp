@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/core/tape.h"
+#include "ops/internal/tape.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::detail {

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "ops/core/promotion.h"
+#include "ops/internal/promotion.h"
 #include "params/src/training/destinations.h"
 #include "params/src/training/nccl.h"
 #include "runtime/internal/array_impl.h"

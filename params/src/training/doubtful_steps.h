@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "ops/optimizer/optimizer.h"
+#include "ops/internal/optimizer.h"
 #include "runtime/internal/checks.h"
 
 namespace ndrt::detail {

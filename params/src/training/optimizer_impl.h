@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "ops/optimizer/optimizer.h"
+#include "ops/internal/optimizer.h"
 
 namespace ndrt::detail {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/views/reshape.h"
+#include "ops/internal/reshape.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 

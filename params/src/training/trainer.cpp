@@ -9,8 +9,8 @@
 #include <map>
 #include <utility>
 
-#include "ops/copy/conversions.h"
-#include "ops/core/tape.h"
+#include "ops/internal/conversions.h"
+#include "ops/internal/tape.h"
 #include "params/src/narrowing.h"
 #include "params/src/training/trainer_impl.h"
 #include "runtime/internal/fail.h"

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "ops/reduce/reducers.h"
+#include <ndrt/runtime/dtype.h>
+
+#include "ops/internal/math.h"
 
 namespace ndrt::detail {
 
@@ -42,15 +44,5 @@ struct Describe {
     out[4] = static_cast<double>(count) - state.count;
   }
 };
-
-template <class Device>
-void run_describe(const KernelCall& call) {
-  const ArrayView first_output(call.output().data<double>(), DType::float64, Shape{});
-  const ReductionPlan plan(call.input(0), AxisSet().set(), first_output);
-  visit_domain<Domain::real>(call.input(0).dtype(),
-                             [&]<class T>(T) { Device::reduce(call, Describe<T>{}, plan, call.workspace()); });
-}
-
-void run_describe_on_gpu(const KernelCall& call);
 
 }  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <optional>
 
-#include "ops/core/leaf_set.h"
+#include "ops/internal/leaf_set.h"
 #include "runtime/internal/array_impl.h"
 
 namespace ndrt::detail {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/core/promotion.h"
+#include "ops/internal/promotion.h"
 
 namespace ndrt::detail {
 

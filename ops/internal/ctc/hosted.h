@@ -2,7 +2,7 @@
 
 // The loss for a host that owns all the memory, as PyTorch and warp-ctc's callers do.
 
-#include "ops/ctc/schema.h"
+#include "ops/internal/ctc/schema.h"
 
 namespace ndrt::detail::ctc {
 

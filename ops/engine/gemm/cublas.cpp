@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "ops/matmul/gemm.h"
+#include "ops/engine/gemm/gemm.h"
 #include "runtime/internal/cuda/capture_state.h"
 #include "runtime/internal/cuda/event.h"
 #include "runtime/internal/cuda/faults.h"

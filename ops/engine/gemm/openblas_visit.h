@@ -3,7 +3,7 @@
 // Who may be inside OpenBLAS. It has buffers for a limited number of callers. It also stops its threads at exit and
 // before a fork, and hangs or crashes if another thread is inside it then.
 
-#include "ops/matmul/openblas_library.h"
+#include "ops/engine/gemm/openblas_library.h"
 #include "runtime/internal/reentry.h"
 
 namespace ndrt::detail {

@@ -2,8 +2,8 @@
 
 #include <ndrt/runtime/launch.cuh>
 
-#include "ops/core/promotion.h"
-#include "ops/matmul/gemm.h"
+#include "ops/engine/gemm/gemm.h"
+#include "ops/internal/promotion.h"
 
 namespace ndrt::detail {
 namespace {

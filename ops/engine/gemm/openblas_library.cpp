@@ -1,6 +1,6 @@
 // Opening OpenBLAS, which reads its settings from the environment as it loads, and starts its threads then.
 
-#include "ops/matmul/openblas_library.h"
+#include "ops/engine/gemm/openblas_library.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>

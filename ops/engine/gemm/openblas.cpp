@@ -8,8 +8,8 @@
 #include <climits>
 #include <numeric>
 
-#include "ops/matmul/gemm.h"
-#include "ops/matmul/openblas_visit.h"
+#include "ops/engine/gemm/gemm.h"
+#include "ops/engine/gemm/openblas_visit.h"
 #include "runtime/internal/settings.h"
 
 namespace ndrt::detail {

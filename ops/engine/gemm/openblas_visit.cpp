@@ -1,4 +1,4 @@
-#include "ops/matmul/openblas_visit.h"
+#include "ops/engine/gemm/openblas_visit.h"
 
 #include <unistd.h>
 
