@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 ndrt_add_program(ndrt_cli ${sources})
 target_link_libraries(ndrt_cli PRIVATE ndrt_cli11_library ndrt_fmt_library ndrt_json_library)
 set_target_properties(ndrt_cli PROPERTIES OUTPUT_NAME ndrt)

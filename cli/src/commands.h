@@ -4,7 +4,7 @@
 
 #include <fmt/ranges.h>  // From fmt 11 on, fmt::join is here.
 
-#include "params/src/file_tools/tools.h"
+#include "cli/file_tools/tools.h"
 
 namespace ndrt::cli {
 

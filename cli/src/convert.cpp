@@ -2,7 +2,7 @@
 
 #include "cli/src/commands.h"
 #include "cli/src/progress_bar.h"
-#include "params/src/text.h"
+#include "params/internal/text.h"
 
 namespace ndrt::cli {
 

@@ -7,8 +7,8 @@
 #include "cli/src/commands.h"
 #include "cli/src/output.h"
 #include "cli/src/progress_bar.h"
-#include "params/src/files/loading.h"
-#include "params/src/text.h"
+#include "params/internal/files/loading.h"
+#include "params/internal/text.h"
 
 namespace ndrt::cli {
 namespace {

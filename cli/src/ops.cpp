@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "cli/src/commands.h"
-#include "params/src/text.h"
+#include "params/internal/text.h"
 
 namespace ndrt::cli {
 namespace {

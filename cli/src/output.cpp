@@ -4,7 +4,7 @@
 
 #include <iostream>
 
-#include "params/src/text.h"
+#include "params/internal/text.h"
 
 namespace ndrt::cli {
 

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "params/src/file_tools/tools.h"
+#include "cli/file_tools/tools.h"
 
 namespace ndrt::cli {
 

@@ -4,6 +4,11 @@
 #error "ndrt needs C++20: compile with -std=c++20"
 #endif
 
+#include <ndrt/gluon/block.h>
+#include <ndrt/gluon/loss.h>
+#include <ndrt/gluon/nn.h>
+#include <ndrt/gluon/rnn.h>
+#include <ndrt/gluon/trainer.h>
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/ctc.h>
@@ -21,9 +26,7 @@
 #include <ndrt/ops/sort.h>
 #include <ndrt/ops/views.h>
 #include <ndrt/params/files.h>
-#include <ndrt/params/gluon.h>
 #include <ndrt/params/parameter_dict.h>
-#include <ndrt/params/trainer.h>
 #include <ndrt/runtime/devices.h>
 #include <ndrt/runtime/dlpack.h>
 #include <ndrt/runtime/execution.h>

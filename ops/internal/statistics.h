@@ -14,6 +14,6 @@ struct Statistics {
 };
 
 /// Computes them in one pass on the array's device, and waits. An error that a kernel reported stays pending.
-Statistics statistics_of(const NDArray& array);
+NDRT_API Statistics statistics_of(const NDArray& array);
 
 }  // namespace ndrt::detail

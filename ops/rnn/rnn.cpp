@@ -10,12 +10,18 @@
 #include "ops/core/families.h"
 #include "ops/indexing/length_checks.h"
 #include "ops/internal/conversions.h"
+#include "ops/internal/gates.h"
 #include "ops/internal/reshape.h"
 #include "ops/rnn/scan.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail::rnn {
+
+int gate_count(RNNMode mode) {
+  return visit_cell<float>(mode, []<class Cell>(Cell) { return Cell::kGates; });
+}
+
 namespace {
 
 constexpr std::pair<const char*, NDArray RNNWeights::*> kParts[] = {{"i2h_weight", &RNNWeights::i2h_weight},

@@ -3,8 +3,8 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 
+#include "gluon/internal/block_state.h"
 #include "ops/internal/tape.h"
-#include "params/src/gluon/block_state.h"
 #include "python_bindings/src/initializers.h"
 
 namespace ndrt::python {

@@ -1,7 +1,7 @@
 #include <cstring>
 #include <istream>
 
-#include "params/src/files/loading.h"
+#include "params/internal/files/loading.h"
 #include "python_bindings/src/convert.h"
 
 namespace ndrt::python {

@@ -1,8 +1,8 @@
 // Initializers and parameters. gluon/parameter.py gives them MXNet's signatures.
 
-#include "params/src/narrowing.h"
-#include "params/src/parameter_impl.h"
-#include "params/src/sharing.h"
+#include "params/internal/narrowing.h"
+#include "params/internal/parameter_impl.h"
+#include "params/internal/sharing.h"
 #include "python_bindings/src/initializers.h"
 
 namespace ndrt::python {

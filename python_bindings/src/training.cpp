@@ -1,6 +1,6 @@
 // Schedules, optimizers and the trainer. The package's modules give them MXNet's signatures.
 
-#include "params/src/training/optimizer_impl.h"
+#include "gluon/internal/optimizer_impl.h"
 #include "python_bindings/src/convert.h"
 
 namespace ndrt::python {

@@ -36,6 +36,6 @@ Error error_of(const StatusRecord& record);
 std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates);
 
 /// "512 B", "1.5 MiB".
-std::string describe_bytes(std::int64_t bytes);
+NDRT_API std::string describe_bytes(std::int64_t bytes);
 
 }  // namespace ndrt::detail

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <iostream>
 
-#include "params/src/text.h"
+#include "params/internal/text.h"
 #include "tests/support/files.h"
 
 namespace {

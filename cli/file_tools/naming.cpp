@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "cli/file_tools/tools.h"
+#include "params/internal/name_pattern.h"
+#include "params/internal/text.h"
+#include "runtime/internal/fail.h"
+
+namespace ndrt::detail {
+namespace {
+
+void strip_prefixes(ChosenArrays& chosen, const std::vector<std::string>& prefixes) {
+  bool fits = prefixes.empty();
+  for (std::string& name : chosen.names) {
+    const auto prefix =
+        std::ranges::find_if(prefixes, [&](const std::string& start) { return name.starts_with(start); });
+    if (prefix == prefixes.end()) continue;
+    name.erase(0, prefix->size());
+    fits = true;
+  }
+  if (!fits) chosen.idle_steps.push_back(fmt::format("starts with '{}'", fmt::join(prefixes, "' or '")));
+}
+
+void rename(ChosenArrays& chosen, const std::string& rule) {
+  const std::size_t equals = rule.rfind('=');
+  if (equals == std::string::npos)
+    fail(ErrorKind::value, "expected a renaming as REGEX=REPLACEMENT, got {}", quote(rule));
+  const NamePattern pattern(rule.substr(0, equals));
+  bool fits = false;
+  for (std::string& name : chosen.names) {
+    if (!pattern.is_found_in(name)) continue;
+    name = pattern.replace_first(name, rule.substr(equals + 1));
+    fits = true;
+  }
+  if (!fits) chosen.idle_steps.push_back("matches " + quote(rule.substr(0, equals)));
+}
+
+/// Finds the layer and the role in a parameter's name.
+class TorchNames {
+ public:
+  /// `separator` stands between the two: a dot in structural names, and an underscore in full ones.
+  explicit TorchNames(const char* separator)
+      : unfused_(R"((?:(.*)\.)?_unfused\.(\d+)\.(?:([lr])_cell\.)?(i2h|h2h|h2r)_(weight|bias))"),
+        layered_(fmt::format(R"((?:(.*){})?([lr])(\d+)_(i2h|h2h|h2r)_(weight|bias))", separator)),
+        cell_(fmt::format("(?:(.*){})?(i2h|h2h|h2r)_(weight|bias)", separator)),
+        plain_(
+            fmt::format("(?:(.*){})?(weight|bias|gamma|beta|alpha|(?:running|moving)_(?:mean|var))", separator)) {}
+
+  std::string operator()(const std::string& name) const {
+    std::vector<std::string> part;
+    if (unfused_.matches_all_of(name, part)) return recurrent(part[1], part[5], part[4], part[2], part[3]);
+    if (layered_.matches_all_of(name, part)) return recurrent(part[1], part[5], part[4], part[3], part[2]);
+    if (cell_.matches_all_of(name, part)) return recurrent(part[1], part[3], part[2], "", "");
+    return plain_.matches_all_of(name, part) ? joined(part[1], translated(part[2])) : name;
+  }
+
+ private:
+  std::string translated(const std::string& word) const { return words_.contains(word) ? words_.at(word) : word; }
+
+  static std::string joined(const std::string& layer, const std::string& role) {
+    return layer.empty() ? role : layer + '.' + role;
+  }
+
+  std::string recurrent(const std::string& layer, const std::string& role, const std::string& link,
+                        const std::string& level, const std::string& direction) const {
+    return joined(layer, fmt::format("{}_{}{}{}{}", role, translated(link), level.empty() ? "" : "_l", level,
+                                     direction == "r" ? "_reverse" : ""));
+  }
+
+  NamePattern unfused_;
+  NamePattern layered_;
+  NamePattern cell_;
+  NamePattern plain_;
+  std::map<std::string, std::string> words_ = {{"i2h", "ih"},
+                                               {"h2h", "hh"},
+                                               {"h2r", "hr"},
+                                               {"gamma", "weight"},
+                                               {"beta", "bias"},
+                                               {"alpha", "weight"},
+                                               {"moving_mean", "running_mean"},
+                                               {"moving_var", "running_var"}};
+};
+
+/// Gluon's names for its layers' parameters, as PyTorch's same layers have them. Others lose only their tag.
+void rename_for_torch(std::vector<std::string>& names) {
+  // Gluon's own test for structural names.
+  const bool structural =
+      std::ranges::any_of(names, [](const std::string& name) { return name.find('.') != std::string::npos; });
+  const TorchNames torch_name(structural ? "\\." : "_");
+  for (std::string& name : names) name = torch_name(without_tag(name));
+}
+
+void rename_all(ChosenArrays& chosen, const Naming& naming) {
+  strip_prefixes(chosen, naming.strip_prefixes);
+  for (const std::string& rule : naming.renames) rename(chosen, rule);
+  if (naming.for_torch) rename_for_torch(chosen.names);
+}
+
+}  // namespace
+
+ChosenArrays choose(const OpenFile& file, const Naming& naming) {
+  ChosenArrays chosen;
+  const NamePattern pattern(naming.select.value_or(""));
+  for (std::size_t i = 0; i < file.entries.size(); ++i) {
+    std::string name = file.label(i);
+    if (naming.select && !pattern.is_found_in(name)) continue;
+    chosen.indices.push_back(i);
+    chosen.names.push_back(std::move(name));
+  }
+  if (naming.select && chosen.indices.empty()) chosen.idle_steps.push_back("matches " + quote(*naming.select));
+  rename_all(chosen, naming);
+
+  std::map<std::string_view, std::size_t> origins;
+  for (std::size_t i = 0; i < chosen.names.size(); ++i)
+    chosen.is_renamed |= chosen.names[i] != file.label(chosen.indices[i]);
+  for (std::size_t i = 0; chosen.is_renamed && i < chosen.names.size(); ++i) {
+    if (chosen.names[i].empty())
+      fail(ErrorKind::value, "{} would be left without a name", quote(file.label(chosen.indices[i])));
+    const auto [first, is_new] = origins.emplace(chosen.names[i], chosen.indices[i]);
+    if (is_new) continue;
+    fail(ErrorKind::value, "{} and {} would both be named {}", quote(file.label(first->second)),
+         quote(file.label(chosen.indices[i])), quote(chosen.names[i]));
+  }
+  return chosen;
+}
+
+void add_counterparts(ChosenArrays& chosen, const OpenFile& file, const Naming& naming,
+                      const std::vector<std::string>& others) {
+  std::set<std::string> wanted(others.begin(), others.end());
+  for (const std::string& name : chosen.names) wanted.erase(name);
+  if (!naming.select || wanted.empty()) return;
+  ChosenArrays all = choose(file, {});
+  rename_all(all, naming);
+  for (std::size_t i = 0; i < all.names.size(); ++i) {
+    if (wanted.erase(all.names[i]) == 0) continue;
+    chosen.indices.push_back(i);
+    chosen.names.push_back(all.names[i]);
+  }
+}
+
+void refuse_idle_steps(const std::vector<std::string>& steps) {
+  if (!steps.empty()) fail(ErrorKind::not_found, "no array's name {}", steps[0]);
+}
+
+}  // namespace ndrt::detail

@@ -1,0 +1,4 @@
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB cuda_sources CONFIGURE_DEPENDS */*.cu)
+ndrt_add_layer(ndrt_gluon ${sources} CUDA ${cuda_sources})
+target_link_libraries(ndrt_gluon PUBLIC ndrt_params)

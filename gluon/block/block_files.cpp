@@ -1,0 +1,160 @@
+// The names that a block's parameters have in files.
+
+#include <algorithm>
+#include <set>
+
+#include "gluon/internal/block_state.h"
+#include "params/internal/parameter_impl.h"
+#include "params/internal/parameter_loading.h"
+#include "runtime/internal/fail.h"
+
+namespace ndrt::gluon {
+namespace {
+
+using detail::BlockState;
+using detail::ParameterCell;
+
+/// A block, and the names of the children that lead to it, each followed by a dot.
+struct Place {
+  std::string path;
+  const BlockState* state;
+};
+
+void find_places(const Block& block, const std::string& path, std::vector<Place>& places) {
+  places.push_back({path, &BlockState::of(block)});
+  for (const Block::Child& child : block.children()) find_places(*child.block, path + child.name + ".", places);
+}
+
+std::vector<Place> places_in(const Block& block) {
+  std::vector<Place> places;
+  find_places(block, "", places);
+  return places;
+}
+
+std::string without_prefix(const std::string& name, const std::string& prefix) {
+  return name.starts_with(prefix) ? name.substr(prefix.size()) : name;
+}
+
+/// The registered parameters, and then those that are only in its dict.
+std::vector<BlockState::Registered> own_parameters(const BlockState& state) {
+  std::vector<BlockState::Registered> entries = state.registered;
+  for (const Parameter& parameter : state.params) {
+    if (std::ranges::count(state.registered, parameter, &BlockState::Registered::parameter) != 0) continue;
+    const std::string name = without_prefix(parameter.name(), state.params.prefix());
+    entries.push_back({name, parameter, name});
+  }
+  return entries;
+}
+
+/// One way in which MXNet named a block's parameters.
+class Naming {
+ public:
+  /// Structural names without `strip_prefix`, else full names less that prefix.
+  Naming(const std::vector<Place>& places, const std::optional<std::string>& strip_prefix) {
+    std::map<const ParameterCell*, std::size_t> positions;
+    for (const auto& [path, state] : places) {
+      Flat flat;
+      for (const auto& [name, parameter, saved_name] : own_parameters(*state)) {
+        const std::size_t position = positions.emplace(&ParameterCell::of(parameter), targets.size()).first->second;
+        if (position == targets.size()) targets.push_back({parameter, {}});
+        std::vector<std::string>& names = targets[position].names;
+        const std::string first =
+            strip_prefix ? without_prefix(parameter.name(), *strip_prefix) : path + saved_name;
+        if (std::ranges::count(names, first) == 0) names.push_back(first);
+        if (!strip_prefix && name != saved_name) names.push_back(path + name);
+        flat.parts.push_back(first);
+      }
+      if (!state->recurrent) continue;
+      flat.sizes = *state->recurrent;
+      const std::string stem = strip_prefix ? without_prefix(state->params.prefix(), *strip_prefix) : path;
+      flat.names = {stem + "rnn_param", stem + "parameters"};
+      flats_.push_back(std::move(flat));
+    }
+  }
+
+  /// How many of the file's names it explains.
+  std::size_t score(const detail::IncomingArrays& incoming) const {
+    std::size_t found = 0;
+    const auto count = [&](const std::vector<std::string>& names) {
+      for (const std::string& name : names) found += incoming.by_name.count(name);
+    };
+    for (const detail::LoadTarget& target : targets) count(target.names);
+    for (const Flat& flat : flats_) count(flat.names);
+    return found;
+  }
+
+  /// Replaces each recurrent layer's flat vector by the weights and biases in it.
+  void split_flat_vectors(detail::IncomingArrays& incoming) const {
+    for (const Flat& flat : flats_) {
+      for (const std::string& name : flat.names) {
+        if (incoming.by_name.contains(name)) split(flat, name, incoming);
+      }
+    }
+  }
+
+  std::vector<detail::LoadTarget> targets;
+
+ private:
+  struct Flat {
+    detail::RecurrentSizes sizes;
+    std::vector<std::string> names;
+    std::vector<std::string> parts;
+  };
+
+  static void split(const Flat& flat, const std::string& name, detail::IncomingArrays& incoming) {
+    const NDArray vector = incoming.by_name.at(name);
+    const auto& [mode, hidden_size, num_layers, bidirectional] = flat.sizes;
+    // The first layer's input size may not be known yet, so it is what the length leaves room for.
+    const std::int64_t per_column = flat.sizes.directions() * flat.sizes.rows();
+    const std::int64_t other_columns =
+        num_layers * (hidden_size + 2) + (num_layers - 1) * flat.sizes.directions() * hidden_size;
+    const std::int64_t length = vector.defined() && vector.ndim() == 1 ? vector.size() : 0;
+    if (length % per_column != 0 || length / per_column <= other_columns) {
+      return incoming.problems.push_back(
+          fmt::format("{:?} should be a vector of {} * (input size + {}) values, but has shape {}", name,
+                      per_column, other_columns, vector.defined() ? to_string(vector.shape()) : "None"));
+    }
+    incoming.remove(name);
+    auto part = flat.parts.begin();
+    for (const auto& [i2h_weight, h2h_weight, i2h_bias, h2h_bias] : split_rnn_parameters(
+             vector, mode, length / per_column - other_columns, hidden_size, num_layers, bidirectional)) {
+      for (const NDArray& array : {i2h_weight, h2h_weight, i2h_bias, h2h_bias}) incoming.add(*part++, array);
+    }
+  }
+
+  std::vector<Flat> flats_;
+};
+
+}  // namespace
+
+void Block::save_parameters(const std::filesystem::path& path, const SaveParametersOptions& options) const {
+  NamedArrays arrays;
+  std::set<const ParameterCell*> seen;
+  for (const Place& place : places_in(*this)) {
+    for (const BlockState::Registered& entry : own_parameters(*place.state)) {
+      if (seen.insert(&ParameterCell::of(entry.parameter)).second || !options.deduplicate) {
+        arrays.push_back({place.path + entry.saved_name, detail::snapshot_of(entry.parameter)->mean_of_copies()});
+      }
+    }
+  }
+  save(path, arrays);
+}
+
+void Block::load_parameters(const std::filesystem::path& path, const LoadOptions& options) const {
+  load_parameters(ArrayFile(path), options);
+}
+
+void Block::load_parameters(const ArrayFile& file, const LoadOptions& options) const {
+  detail::IncomingArrays incoming(file, options);
+  const std::vector<Place> places = places_in(*this);
+  std::vector<Naming> namings = {{places, std::nullopt}, {places, ""}, {places, state_->params.prefix()}};
+  // If none explains more than another, the first words the error. Names without a dot are likely full ones.
+  const auto has_dot = [](const std::string& name) { return name.find('.') != std::string::npos; };
+  if (std::ranges::none_of(incoming.names, has_dot)) std::swap(namings[0], namings[1]);
+  const Naming& best =
+      *std::ranges::max_element(namings, {}, [&](const Naming& naming) { return naming.score(incoming); });
+  best.split_flat_vectors(incoming);
+  detail::load_targets(best.targets, incoming, options);
+}
+
+}  // namespace ndrt::gluon

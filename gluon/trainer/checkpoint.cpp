@@ -1,0 +1,217 @@
+// Between a trainer and its files.
+
+#include <ndrt/ops/autograd.h>
+#include <ndrt/ops/creation.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "gluon/trainer/rebuilt_names.h"
+#include "gluon/trainer/trainer_file.h"
+#include "ops/internal/promotion.h"
+#include "params/internal/files/open_file.h"
+#include "params/internal/narrowing.h"
+#include "params/internal/text.h"
+#include "runtime/internal/fail.h"
+
+namespace ndrt {
+namespace detail {
+namespace {
+
+TrainerFile states_of(TrainerImpl& trainer) {
+  if (trainer.is_updating)
+    fail(ErrorKind::state, "cannot save the trainer: a signal has interrupted its update, which is half done");
+  trainer.doubtful_steps.wait_and_settle(trainer);
+  const OptimizerImpl& optimizer = OptimizerImpl::of(trainer.optimizer);
+  TrainerFile file{optimizer.name(), optimizer.settings};
+  for (const Trainee& trainee : trainer.trainees) file.entries.push_back({trainee.parameter.name(), trainee.state});
+  return file;
+}
+
+std::vector<random::State> gather_random_states(Group* group) {
+  const random::State own = random::get_state();
+  if (group == nullptr) return {own};
+  NDArray all;
+  group->meet("save_checkpoint", [&] {
+    all = zeros({group->size(), 3}, cpu(), DType::uint64);
+    return "";
+  });
+  auto* const words = all.mutable_data<std::uint64_t>();
+  std::ranges::copy(std::array{own.seed, own.draws, own.forks}, words + 3 * group->rank());
+  group->sum(all);
+  std::vector<random::State> states;
+  for (int rank = 0; rank < group->size(); ++rank)
+    states.push_back({words[3 * rank], words[3 * rank + 1], words[3 * rank + 2]});
+  return states;
+}
+
+/// A load that has been checked, and has all of its memory, but has changed nothing yet.
+class Restoration {
+ public:
+  Restoration(TrainerImpl& trainer, const ArrayFile& source, bool with_weights)
+      : file(TrainerFile::read(source)),
+        trainer_(trainer),
+        path_(OpenFile::of(source).input.path()),
+        with_weights_(with_weights) {
+    if (with_weights && !file.is_checkpoint())
+      refuse("save_states wrote it, so it has no weights; use load_states");
+    const std::string optimizer = OptimizerImpl::of(trainer.optimizer).name();
+    if (file.optimizer != optimizer)
+      refuse(fmt::format("its optimizer is {:?}, but the trainer's is {:?}", file.optimizer, optimizer));
+    trainer.doubtful_steps.wait_and_settle(trainer);
+    put_entries_in_order();
+    for (std::size_t i = 0; i < file.entries.size(); ++i) {
+      changed_.push_back(changed_copy(snapshot_of(trainer.trainees[i].parameter),
+                                      [&](ParameterImpl& parameter) { prepare(parameter, file.entries[i]); }));
+    }
+  }
+
+  void commit() {
+    for (std::size_t i = 0; i < file.entries.size(); ++i) {
+      Trainee& trainee = trainer_.trainees[i];
+      const TrainerFile::Entry& entry = file.entries[i];
+      trainee.state = entry.state;
+      if (!with_weights_ || !entry.weight.defined()) continue;
+      if (trainee.parameter.is_initialized()) {
+        trainee.parameter.set_data(entry.weight);
+      } else {
+        detail::commit(trainee.parameter, changed_[i]);
+      }
+    }
+    OptimizerImpl::of(trainer_.optimizer).settings = file.settings;
+  }
+
+  TrainerFile file;
+
+ private:
+  [[noreturn]] void refuse(const std::string& problem) const {
+    fail(ErrorKind::value, "cannot load '{}', and nothing was changed: {}", printable(path_.string()), problem);
+  }
+
+  /// By name or, for a model that was built again under other names, by position.
+  void put_entries_in_order() {
+    std::vector<std::string> ours;
+    std::vector<std::string> theirs;
+    std::map<std::string, TrainerFile::Entry> by_name;
+    for (const Trainee& trainee : trainer_.trainees) ours.push_back(trainee.parameter.name());
+    for (const TrainerFile::Entry& entry : file.entries) by_name[theirs.emplace_back(entry.name)] = entry;
+    const auto missing =
+        std::ranges::find_if(ours, [&](const std::string& name) { return !by_name.contains(name); });
+    if (missing != ours.end() && are_of_one_model(ours, theirs)) return;
+    if (missing != ours.end()) {
+      refuse(fmt::format("it lacks parameter {:?}{}", *missing, suggest(*missing, {theirs.begin(), theirs.end()})));
+    }
+    file.entries.clear();
+    for (const std::string& name : ours) file.entries.push_back(by_name.extract(name).mapped());
+    if (!by_name.empty()) refuse(fmt::format("the trainer lacks its parameter {:?}", by_name.begin()->first));
+  }
+
+  /// `parameter` is a copy, which gets the weight if it has no values yet.
+  void prepare(ParameterImpl& parameter, TrainerFile::Entry& entry) const {
+    ParameterState& state = entry.state;
+    for (const NDArray& array : {entry.weight, state.master, state.mean, state.variance}) {
+      if (!array.defined()) continue;
+      if (parameter.merged_shape(array.shape()) != array.shape()) {
+        refuse(fmt::format("parameter {:?} has shape {}, but {} in the file", parameter.name, parameter.shape,
+                           array.shape()));
+      }
+      parameter.shape = array.shape();
+      parameter.rank_is_known = true;
+    }
+    if (with_weights_ && entry.weight.defined()) {
+      if (entry.weight.dtype() != parameter.dtype) {
+        refuse(fmt::format("parameter {:?} is {}, but {} in the file; cast it first", parameter.name,
+                           parameter.dtype, entry.weight.dtype()));
+      }
+      if (parameter.contexts.empty()) parameter.contexts = resolve({});
+      if (parameter.copies.empty()) parameter.adopt(entry.weight);
+    }
+    const DType dtype = widened(parameter.dtype);
+    for (const NDArray& array : {state.master, state.mean, state.variance}) {
+      const LostValues lost = array.defined() && is_floating(dtype) ? lost_values(array, dtype) : LostValues();
+      if (lost.count > 0) refuse(fmt::format("the state of {:?} has {}", parameter.name, lost.describe(dtype)));
+    }
+    if (parameter.contexts.empty()) return;
+    for (NDArray* array : {&state.master, &state.mean, &state.variance}) {
+      if (array->defined()) *array = array->as_in_context(parameter.contexts[0]);
+    }
+  }
+
+  TrainerImpl& trainer_;
+  std::filesystem::path path_;
+  bool with_weights_;
+  std::vector<Snapshot> changed_;
+};
+
+/// The file is opened in the meeting, so that all ranks hear if one cannot.
+NamedArrays restore_checkpoint(TrainerImpl& trainer, const std::function<ArrayFile()>& open) {
+  const ChangingTrainer held(trainer, "load_checkpoint");
+  Group* const group = trainer.group;
+  const auto group_held = Group::lock(group);
+  const autograd::Pause pause;
+  std::optional<Restoration> restoration;
+  TrainerFile* file = nullptr;
+  Group::on_all_ranks(group, "load_checkpoint", [&] {
+    file = &restoration.emplace(trainer, open(), true).file;
+    return fmt::format("a file from update {}", file->settings.num_update);
+  });
+  restoration->commit();  // NOLINT(bugprone-unchecked-optional-access): on_all_ranks has run its action.
+  // A rank that the saved run did not have keeps the generator that it has.
+  const std::size_t rank = group == nullptr ? 0 : group->rank();
+  if (rank < file->random_states.size()) random::set_state(file->random_states[rank]);
+  return std::move(file->extra);  // A copy could run out of memory, now that all has changed.
+}
+
+}  // namespace
+}  // namespace detail
+
+namespace gluon {
+
+void Trainer::save_states(const std::filesystem::path& path) const {
+  const std::lock_guard held(impl_->mutex);
+  const detail::OwnPoolScope own_pool;
+  detail::states_of(*impl_).write(path);
+}
+
+void Trainer::load_states(const std::filesystem::path& path) const {
+  const detail::ChangingTrainer held(*impl_, "load_states");
+  detail::Restoration(*impl_, ArrayFile(path), false).commit();
+}
+
+void Trainer::load_states(const ArrayFile& file) const {
+  const detail::ChangingTrainer held(*impl_, "load_states");
+  detail::Restoration(*impl_, file, false).commit();
+}
+
+void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArrays& extra) const {
+  const std::lock_guard held(impl_->mutex);
+  const detail::OwnPoolScope own_pool;
+  detail::Group* const group = impl_->group;
+  const auto group_held = detail::Group::lock(group);
+  const std::vector<random::State> random_states = detail::gather_random_states(group);
+  detail::Group::on_all_ranks(group, "save_checkpoint", [&] {
+    if (group != nullptr && group->rank() != 0) return "";
+    detail::TrainerFile file = detail::states_of(*impl_);
+    for (std::size_t i = 0; i < file.entries.size(); ++i) {
+      const detail::Snapshot parameter = detail::snapshot_of(impl_->trainees[i].parameter);
+      if (!parameter->is_deferred()) file.entries[i].weight = parameter->mean_of_copies();
+      file.entries[i].is_frozen = parameter->effective_grad_req() == GradReq::null;
+    }
+    file.random_states = random_states;
+    file.extra = extra;
+    file.write(path);
+    return "";
+  });
+}
+
+NamedArrays Trainer::load_checkpoint(const std::filesystem::path& path) const {
+  return detail::restore_checkpoint(*impl_, [&] { return ArrayFile(path); });
+}
+
+NamedArrays Trainer::load_checkpoint(const ArrayFile& file) const {
+  return detail::restore_checkpoint(*impl_, [&] { return file; });
+}
+
+}  // namespace gluon
+}  // namespace ndrt

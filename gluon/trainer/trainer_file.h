@@ -1,0 +1,34 @@
+#pragma once
+
+// What save_states and save_checkpoint write: named arrays, as docs/training.md lists them.
+
+#include <ndrt/ops/random.h>
+
+#include "gluon/internal/trainer_format.h"
+#include "gluon/trainer/trainer_impl.h"
+
+namespace ndrt::detail {
+
+struct TrainerFile {
+  struct Entry {
+    std::string name;
+    ParameterState state;
+    NDArray weight;          ///< Undefined in a file of states, and for a parameter that had no values.
+    bool is_frozen = false;  ///< It has no gradient. This is not saved.
+  };
+
+  /// Throws a format error unless the file is whole and consistent. The arrays are on the CPU.
+  static TrainerFile read(const ArrayFile& file);
+  /// Throws, and leaves the old file, if training could not go on from these values.
+  void write(const std::filesystem::path& path) const;
+
+  bool is_checkpoint() const { return !random_states.empty(); }
+
+  std::string optimizer;
+  OptimizerSettings settings;
+  std::vector<Entry> entries;
+  std::vector<random::State> random_states;  ///< One for each rank.
+  NamedArrays extra;
+};
+
+}  // namespace ndrt::detail
