@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ndrt/runtime/config.h>
+
 #include <memory>
 #include <string>
 #include <string_view>
