@@ -1,9 +1,10 @@
-"""Writes the op reference and the ops' type stubs from the registry. The tests fail while either is out of date."""
+"""Writes the reference pages and the type stubs from the records. The tests fail while one is out of date."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from ndrt import _array, _core, _ops
-from ndrt._signatures import Signature, is_method, public_names
+from ndrt import _array, _core, _ops, _records
+from ndrt._signatures import Argument, Field, Signature, is_method, public_names
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -29,13 +30,34 @@ through `ndrt::invoke` in C++ and `ndrt_invoke` in C. In Python all of them also
 also a method of `NDArray`, and `arange`, `full` and `slice` take MXNet's Python arguments.
 """
 
+CLASS_STUB_HEAD = """\
+# Written by `./dev generate`, from the records.
+
+from typing import Any, Literal
+
+from ndrt._core import Context, NDArray
+from ndrt._dtypes import DTypeLike
+from ndrt._signatures import IndicesLike, ShapeLike
+from ndrt.gluon.parameter import InitLike, Parameter, ParameterDict
+"""
+
+CLASS_REFERENCE_HEAD = """\
+# Class reference
+
+`./dev generate` writes this page from the records. The guides to [blocks](gluon.md), [training](training.md) and
+[initializers](parameters.md#initializers) have the rules that the classes of a kind share, and their C++ form.
+"""
+
+
+def docstring(text: str) -> str:
+    return '    """' + text.replace("\n", "\n    ").replace("    \n", "\n") + '"""\n'
+
 
 def declare(name: str, signature: Signature, as_method: bool = False) -> str:
     arguments = [str(argument) for argument in signature.arguments]
     if as_method:
         return f"    def {name}({', '.join(['self', *arguments[1:]])}) -> {signature.result}: ...\n"
-    doc = signature.doc().replace("\n", "\n    ").replace("    \n", "\n")
-    return f'def {name}({", ".join(arguments)}) -> {signature.result}:\n    """{doc}"""\n'
+    return f"def {name}({', '.join(arguments)}) -> {signature.result}:\n{docstring(signature.doc())}"
 
 
 def stubs() -> str:
@@ -50,25 +72,57 @@ def stubs() -> str:
     return f"{text}\nclass _Methods:\n{methods}\n__all__ = {exported}\n"
 
 
-def describe(op: _core.Op) -> str:
-    signature = Signature(op)
-    arguments = ", ".join(
-        f"{entry.star}{entry.name}" + ("" if entry.default is None else f"={entry.default}")
-        for entry in signature.inputs + signature.fields
+def class_stubs(classes: Sequence[_records.Made]) -> str:
+    bases = {f"from {made.__bases__[0].__module__} import {made.__bases__[0].__name__}\n" for made, *_ in classes}
+    text = CLASS_STUB_HEAD + "".join(sorted(bases))
+    for made, constructor, members in classes:
+        text += f"\nclass {made.__name__}({made.__bases__[0].__name__}):\n{docstring(made.__doc__ or '')}"
+        text += "".join(f"    {line}\n" for line in (members(constructor.record) if members else ()))
+        text += f"    def __init__({', '.join(['self', *map(str, constructor.arguments)])}) -> None: ...\n"
+    return f"{text}\n__all__ = {[made.__name__ for made, *_ in classes]}\n"
+
+
+def call_text(name: str, arguments: Sequence[Argument]) -> str:
+    texts = (
+        f"{entry.star}{entry.name}" + ("" if entry.default is None else f"={entry.default}") for entry in arguments
     )
-    text = f"\n## {op.name}\n\n`{op.name}({arguments})`\n\n{op.doc}\n"
-    if op.aliases:
-        text += f"\nAlso named {', '.join(f'`{alias}`' for alias in op.aliases)}.\n"
-    if op.fields:
-        text += "\n| Attribute | Type | Meaning |\n|---|---|---|\n"
-    for name, doc, kind, choices, *_ in op.fields:
+    return f"`{name}({', '.join(texts)})`"
+
+
+def table(heading: str, fields: Sequence[Field]) -> str:
+    text = f"\n| {heading} | Type | Meaning |\n|---|---|---|\n" if fields else ""
+    for name, doc, kind, choices, *_ in fields:
         text += f"| `{name}` | {', '.join(f'`{choice}`' for choice in choices) or kind} | {doc} |\n"
     return text
 
 
+def describe(op: _core.Op) -> str:
+    signature = Signature(op)
+    text = f"\n## {op.name}\n\n{call_text(op.name, signature.inputs + signature.fields)}\n\n{op.doc}\n"
+    if op.aliases:
+        text += f"\nAlso named {', '.join(f'`{alias}`' for alias in op.aliases)}.\n"
+    return text + table("Attribute", op.fields)
+
+
+def describe_class(constructor: _records.Constructor) -> str:
+    record = constructor.record
+    text = f"\n### {record.name}\n\n{call_text(record.name, constructor.arguments)}\n\n{record.doc}\n"
+    return text + table("Argument", record.fields)
+
+
 def files() -> dict[Path, str]:
-    reference = REFERENCE_HEAD + "".join(map(describe, _core.list_ops()))
-    return {ROOT / "docs" / "ops.md": reference, ROOT / "python_bindings" / "ndrt" / "_ops.pyi": stubs()}
+    package = ROOT / "python_bindings"
+    written = {
+        ROOT / "docs" / "ops.md": REFERENCE_HEAD + "".join(map(describe, _core.list_ops())),
+        package / "ndrt" / "_ops.pyi": stubs(),
+    }
+    reference = CLASS_REFERENCE_HEAD
+    for module in sorted({entry.made.__module__ for entry in _records.MADE}):
+        classes = [entry for entry in _records.MADE if entry.made.__module__ == module]
+        *folders, name = module.split(".")
+        written[package.joinpath(*folders, f"_{name}.pyi")] = class_stubs(classes)
+        reference += f"\n## {module}\n" + "".join(describe_class(entry.constructor) for entry in classes)
+    return written | {ROOT / "docs" / "classes.md": reference}
 
 
 if __name__ == "__main__":

@@ -57,38 +57,38 @@ void pin_library(const void* address) {
   if (dladdr(address, &library) != 0) dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
-void set_attr(const OpDef& op, void* options, const NamedAttr& attr) {
+void set_attr(const char* owner, const OptionsDef& table, void* options, const NamedAttr& attr) {
   std::vector<std::string_view> names;
-  for (const Field& field : op.options.fields) {
+  for (const Field& field : table.fields) {
     names.emplace_back(field.name);
-    if (attr.name == field.name) return detail::set_field(op, field, options, attr.value);
+    if (attr.name == field.name) return detail::set_field(owner, field, options, attr.value);
   }
   const std::string suggestion = detail::suggest(attr.name, names);
-  fail(ErrorKind::not_found, "{}: unknown attribute '{}'{}", op.name, attr.name,
+  fail(ErrorKind::not_found, "{}: unknown attribute '{}'{}", owner, attr.name,
        !suggestion.empty() ? suggestion
        : names.empty()     ? "; it takes none"
                            : fmt::format("; it takes {}", fmt::join(names, ", ")));
 }
 
-std::shared_ptr<void> make_options(const OpDef& op, const Attrs& attrs) {
-  std::shared_ptr<void> options = op.options.create == nullptr ? nullptr : op.options.create(nullptr);
-  for (const NamedAttr& attr : attrs) set_attr(op, options.get(), attr);
-  for (const Field& field : op.options.fields) {
+}  // namespace
+
+std::shared_ptr<void> detail::make_options(const char* owner, const OptionsDef& table, const Attrs& attrs) {
+  std::shared_ptr<void> options = table.create == nullptr ? nullptr : table.create(nullptr);
+  for (const NamedAttr& attr : attrs) set_attr(owner, table, options.get(), attr);
+  for (const Field& field : table.fields) {
     if (field.required && std::ranges::count(attrs, field.name, &NamedAttr::name) == 0) {
-      fail(ErrorKind::value, "{}: attribute '{}' is missing", op.name, field.name);
+      fail(ErrorKind::value, "{}: attribute '{}' is missing", owner, field.name);
     }
   }
   return options;
 }
 
-}  // namespace
-
-void detail::set_field(const OpDef& op, const Field& field, void* options, const Attr& value) try {
+void detail::set_field(const char* owner, const Field& field, void* options, const Attr& value) try {
   const auto* text = std::get_if<std::string>(&value.value());
   const bool is_spelled = text != nullptr && field.type != AttrType::text && field.type != AttrType::choice;
   field.set(field, options, is_spelled ? parse_attr(*text).value_or(value) : value);
 } catch (const Error& error) {
-  fail(error.kind(), "{}: attribute '{}': {}", op.name, field.name, error.what());
+  fail(error.kind(), "{}: attribute '{}': {}", owner, field.name, error.what());
 }
 
 const OpDef& register_op(const OpDef& op) {
@@ -135,12 +135,12 @@ Attrs default_attrs(const OpDef& op) {
 
 NDArray invoke(std::string_view name, Arrays inputs, const Attrs& attrs, const NDArray& out) {
   const OpDef& op = find_op(name);
-  return call_op(op, inputs, {make_options(op, attrs).get(), op.options.type}, out);
+  return call_op(op, inputs, {detail::make_options(op.name, op.options, attrs).get(), op.options.type}, out);
 }
 
 std::vector<NDArray> invoke_all(std::string_view name, Arrays inputs, const Attrs& attrs, Arrays out) {
   const OpDef& op = find_op(name);
-  return call_op_all(op, inputs, {make_options(op, attrs).get(), op.options.type}, out);
+  return call_op_all(op, inputs, {detail::make_options(op.name, op.options, attrs).get(), op.options.type}, out);
 }
 
 }  // namespace ndrt

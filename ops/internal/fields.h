@@ -1,6 +1,6 @@
 #pragma once
 
-// Filling an op's options struct from values that come without their C++ types.
+// Filling a record's options struct from values that come without their C++ types.
 
 #include <ndrt/ops/op.h>
 
@@ -15,7 +15,9 @@ std::optional<Attr> parse_attr(std::string_view text);
 Operand to_operand(const Attr& number);
 Attr to_number_attr(const Operand& number, const char* op);
 
-/// An error names the op and the field.
-NDRT_API void set_field(const OpDef& op, const Field& field, void* options, const Attr& value);
+/// An error names the field and its `owner`, such as an op or a layer.
+NDRT_API void set_field(const char* owner, const Field& field, void* options, const Attr& value);
+/// Throws if `attrs` has a name that the table lacks, or lacks a required one. Null if the table is empty.
+NDRT_API std::shared_ptr<void> make_options(const char* owner, const OptionsDef& table, const Attrs& attrs);
 
 }  // namespace ndrt::detail

@@ -3,7 +3,8 @@
 import keyword
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import FunctionType
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
 from . import _core
@@ -22,6 +23,8 @@ _ANNOTATIONS = {
 ShapeLike = SupportsIndex | Sequence[SupportsIndex]
 IndicesLike = Any
 """An NDArray, a NumPy array or a list."""
+Field = tuple[str, str, str, list[str], bool, bool, object]
+"""Its name, doc, kind and choices, whether it may be None, whether it is required, and its default."""
 
 
 class Argument(NamedTuple):
@@ -35,13 +38,61 @@ class Argument(NamedTuple):
         return f"{self.star}{self.name}: {self.annotation}" + ("" if self.default is None else f" = {self.default}")
 
 
-class Signature:
+class Arguments:
+    """Makes the arguments of one function, in order."""
+
+    fields: list[Argument]
+
+    def __init__(self, taken: set[str]) -> None:
+        self._taken = taken
+        self._after_default = False
+
+    def _argument(self, name: str, annotation: str, default: str | None, doc: str = "") -> Argument:
+        name = re.sub(r"\W|^(?=\d)|^$", "_", name, flags=re.ASCII)
+        while name in self._taken or keyword.iskeyword(name):
+            name += "_"
+        self._taken.add(name)
+        # Python has no place for a required argument after an optional one. The op refuses the None.
+        if default is None and self._after_default:
+            default = "None"
+        self._after_default |= default is not None
+        if default == "None" and not annotation.endswith(("None", "InitLike")):
+            annotation += " | None"
+        return Argument(name, annotation, default, doc)
+
+    def _field(
+        self, name: str, doc: str, kind: str, choices: list[str], optional: bool, required: bool, default: object
+    ) -> Argument:
+        annotation = f"Literal{choices}" if kind == "choice" else _ANNOTATIONS[kind]
+        if name.endswith("_initializer"):
+            annotation = "InitLike"
+        elif optional and not annotation.endswith("None"):
+            annotation += " | None"
+        return self._argument(name, annotation, None if required else repr(default), doc)
+
+    def describe(self, doc: str) -> str:
+        described = "".join(f"\n{field.name}: {field.doc}" for field in self.fields)
+        return f"{doc}\n{described}".strip()
+
+
+def compile_function(title: str, signature: str, result: str, names: Mapping[str, Any]) -> FunctionType:
+    """A function that returns the expression `result`. Tracebacks show `title`."""
+    scope = {**_NAMES_IN_SIGNATURES, **names}
+    source = f"from __future__ import annotations\ndef made{signature}:\n return {result}"
+    exec(compile(source, f"<{title}>", "exec"), scope)
+    function: FunctionType = scope["made"]
+    function.__module__, _, function.__name__ = title.rpartition(".")
+    function.__qualname__ = function.__name__
+    function.__code__ = function.__code__.replace(co_name=function.__name__)
+    return function
+
+
+class Signature(Arguments):
     """In MXNet's order: the inputs, the attributes, `out`, and the `name` that eager code ignores."""
 
     def __init__(self, op: _core.Op) -> None:
+        super().__init__(taken={"out", "name", "_call", "_unpack"})
         self.op = op
-        self._taken = {"out", "name", "_call", "_unpack"}
-        self._after_default = False
         self.inputs = [self._input(*entry) for entry in op.inputs]
         self.fields = [self._field(*entry) for entry in op.fields]
         out = "NDArray | Sequence[NDArray]" if op.several_outputs else "NDArray"
@@ -54,19 +105,6 @@ class Signature:
         mutates = any(entry[3] for entry in op.inputs)
         self.result = "Any" if op.several_outputs or mutates else "NDArray"
 
-    def _argument(self, name: str, annotation: str, default: str | None, doc: str = "") -> Argument:
-        name = re.sub(r"\W|^(?=\d)|^$", "_", name, flags=re.ASCII)
-        while name in self._taken or keyword.iskeyword(name):
-            name += "_"
-        self._taken.add(name)
-        # Python has no place for a required argument after an optional one. The op refuses the None.
-        if default is None and self._after_default:
-            default = "None"
-        self._after_default |= default is not None
-        if default == "None" and not annotation.endswith("None"):
-            annotation += " | None"
-        return Argument(name, annotation, default, doc)
-
     def _input(self, name: str, optional: bool, variadic: bool, _: bool, index: bool, number: bool) -> Argument:
         annotation = "IndicesLike" if index else "NDArray | float" if number else "NDArray"
         if not variadic:
@@ -75,28 +113,14 @@ class Signature:
         self._after_default = False
         return argument._replace(annotation=f"{annotation} | Sequence[NDArray]")
 
-    def _field(
-        self, name: str, doc: str, kind: str, choices: list[str], optional: bool, required: bool, default: object
-    ) -> Argument:
-        annotation = f"Literal{choices}" if kind == "choice" else _ANNOTATIONS[kind]
-        if optional and not annotation.endswith("None"):
-            annotation += " | None"
-        return self._argument(name, annotation, None if required else repr(default), doc)
-
     def doc(self) -> str:
-        described = "".join(f"\n{field.name}: {field.doc}" for field in self.fields)
-        return f"{self.op.doc}\n{described}".strip() or self.op.name
+        return self.describe(self.op.doc) or self.op.name
 
     def make_function(self) -> Callable[..., Any]:
         inputs = [f"*_unpack({entry.name})" if entry.star else entry.name for entry in self.inputs]
         passed = ", ".join(["out", *(field.name for field in self.fields), *inputs])
-        declared = ", ".join(map(str, self.arguments))
-        source = f"def op({declared}) -> {self.result}:\n return _call({passed})"
-        scope: dict[str, Any] = {**_NAMES_IN_SIGNATURES, "_call": self.op.call}
-        exec(compile(f"from __future__ import annotations\n{source}", f"<ndrt.nd.{self.op.name}>", "exec"), scope)
-        function: Callable[..., Any] = scope["op"]
-        function.__name__ = function.__qualname__ = self.op.name
-        function.__code__ = function.__code__.replace(co_name=self.op.name)
+        signature = f"({', '.join(map(str, self.arguments))}) -> {self.result}"
+        function = compile_function(f"ndrt.nd.{self.op.name}", signature, f"_call({passed})", {"_call": self.op.call})
         function.__doc__ = self.doc()
         return function
 
@@ -117,7 +141,6 @@ def is_method(op: _core.Op) -> bool:
 
 
 _NAMES_IN_SIGNATURES = {
-    "__name__": "ndrt.nd",
     "_unpack": _unpack,
     "inf": math.inf,
     "nan": math.nan,

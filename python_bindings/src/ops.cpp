@@ -2,27 +2,10 @@
 
 #include <algorithm>
 
-#include "ops/internal/fields.h"
-#include "python_bindings/src/convert.h"
+#include "python_bindings/src/records.h"
 
 namespace ndrt::python {
 namespace {
-
-constexpr const char* kTypeNames[] = {"boolean", "integer", "real",    "number", "text",
-                                      "shape",   "dtype",   "context", "choice"};
-
-void set_option(const OpDef& op, const Field& field, void* options, nb::handle value) {
-  const auto describe = [&] { return std::string(op.name) + ": attribute '" + field.name + "'"; };
-  if (field.required && !field.optional && value.is_none())
-    throw Error(ErrorKind::type, describe() + " is missing");
-  Attr attr;
-  try {
-    attr = to_attr(value, field.type);
-  } catch (const Error& error) {
-    throw Error(error.kind(), describe() + ": " + error.what());
-  }
-  detail::set_field(op, field, options, attr);
-}
 
 NDArray to_input(const OpDef& op, std::size_t position, nb::handle value) {
   if (const NDArray* array = array_in(value)) return *array;
@@ -54,7 +37,7 @@ nb::object call(const OpDef& op, const nb::args& arguments) {
   }
   const std::shared_ptr<void> options = op.options.create == nullptr ? nullptr : op.options.create(nullptr);
   for (std::size_t i = 1; i < first_input; ++i)
-    set_option(op, op.options.fields[i - 1], options.get(), arguments[i]);
+    set_option(op.name, op.options.fields[i - 1], options.get(), arguments[i]);
   std::vector<NDArray> inputs;
   inputs.reserve(arguments.size() - first_input);
   for (std::size_t i = first_input; i < arguments.size(); ++i)
@@ -81,29 +64,13 @@ nb::list describe_inputs(const OpDef& op) {
   return inputs;
 }
 
-nb::list describe_fields(const OpDef& op) {
-  nb::list fields;
-  for (const Field& field : op.options.fields) {
-    // The default context is whichever is current at the call.
-    const bool has_default = !field.required && field.type != AttrType::context;
-    fields.append(nb::make_tuple(
-        field.name, field.doc == nullptr ? "" : field.doc, kTypeNames[static_cast<int>(field.type)],
-        std::vector<std::string>(field.choices.begin(), field.choices.end()), field.optional, field.required,
-        to_python(has_default ? field.get(field, op.options.create(nullptr).get()) : Attr())));
-  }
-  return fields;
-}
-
 }  // namespace
 
 void bind_ops(nb::module_& module) {
-  nb::class_<OpDef>(module, "Op", nb::is_final())
-      .def_prop_ro("name", [](const OpDef& op) { return op.name; })
+  bind_record<OpDef>(module, "Op")
       .def_prop_ro("aliases",
                    [](const OpDef& op) { return std::vector<std::string>(op.aliases.begin(), op.aliases.end()); })
-      .def_prop_ro("doc", [](const OpDef& op) { return op.doc == nullptr ? "" : op.doc; })
       .def_prop_ro("inputs", describe_inputs)
-      .def_prop_ro("fields", describe_fields)
       .def_ro("several_outputs", &OpDef::several_outputs)
       .def("call", call);
   module.def("list_ops", list_ops, nb::rv_policy::reference);
