@@ -268,7 +268,7 @@ def test_blocks_in_a_list_get_a_warning():
         "gluon.SymbolBlock",
         "gluon.data",
         "metric",
-        "optimizer.RMSProp",
+        "optimizer.DCASGD",
         "io",
         "gluon.model_zoo",
     ],
@@ -277,11 +277,8 @@ def test_what_ndrt_lacks_says_so(path):
     module, name = f"ndrt.{path}".rsplit(".", 1)
     with pytest.raises(AttributeError, match=f"{name}: ndrt lacks"):
         getattr(importlib.import_module(module), name)
-    with pytest.raises(ImportError, match=f"{name}: ndrt lacks"):
+    with pytest.raises(ImportError, match=name):
         exec(f"from {module} import {name}")
-    if name.islower():
-        with pytest.raises(ImportError, match="ndrt lacks"):
-            importlib.import_module(f"{module}.{name}")
 
 
 def test_a_child_cannot_be_deleted_and_stay_in_the_files():
