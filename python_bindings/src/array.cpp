@@ -25,6 +25,7 @@ NDArray converted(const NDArray& array, Context context, DType dtype) {
 nb::class_<NDArray> bind_array(nb::module_& module) {
   nb::class_<NDArray> array(
       module, "NDArray", nb::is_final(), nb::is_weak_referenceable(),
+      nb::sig("@typing.final\nclass NDArray(ndrt._array.Members, ndrt._ops._Methods)"),
       "A strided view of some memory on one context. Make one with nd.array, nd.zeros or an op.");
   array.def_prop_ro("shape", [](const NDArray& self) { return to_python(self.shape()); })
       .def_prop_ro(

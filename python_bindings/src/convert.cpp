@@ -106,7 +106,7 @@ NamedArrays to_named_arrays(const nb::dict& given, const char* role) {
   return named;
 }
 
-nb::tuple to_python(const Shape& shape) {
+nb::typed<nb::tuple, int, nb::ellipsis> to_python(const Shape& shape) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(shape)));
   if (!tuple.is_valid()) throw nb::python_error();
   for (int i = 0; i < std::ssize(shape); ++i) PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(shape[i]).release().ptr());

@@ -34,7 +34,7 @@ Attr to_attr(nb::handle object, AttrType type);
 std::vector<NDArray> to_arrays(const nb::list& given, const char* role);
 NamedArrays to_named_arrays(const nb::dict& given, const char* role);
 
-nb::tuple to_python(const Shape& shape);
+nb::typed<nb::tuple, int, nb::ellipsis> to_python(const Shape& shape);
 nb::object to_python(const Attr& attr);
 /// None for an undefined array.
 nb::object to_python(NDArray array);

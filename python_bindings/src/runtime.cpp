@@ -40,7 +40,7 @@ Context make_context(const std::string& type, int id) {
 }
 
 void bind_context(nb::module_& module) {
-  nb::class_<Context>(module, "Context", nb::is_final(),
+  nb::class_<Context>(module, "Context", nb::is_final(), nb::sig("@typing.final\nclass Context(object)"),
                       "Where an array lives. Inside `with ctx:` it is this thread's default for new arrays.")
       .def(
           "__init__",

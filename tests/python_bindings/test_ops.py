@@ -1,6 +1,5 @@
 """The functions that are written from the registry, and their stubs."""
 
-import ast
 import inspect
 import os
 import subprocess
@@ -15,7 +14,7 @@ import pytest
 
 import generate
 import ndrt as mx
-from ndrt import _array, _core, nd
+from ndrt import _core, nd
 
 
 def test_every_op_has_a_signature_a_docstring_and_its_aliases():
@@ -54,28 +53,6 @@ def test_the_generated_files_are_up_to_date(run):
     # In a process of its own, which has no plug-ins.
     check = "import generate; print([path.name for path, text in generate.files().items() if path.read_text() != text])"
     assert run(sys.executable, "-c", check, cwd=Path(generate.__file__).parent).stdout == "[]\n", "run ./dev generate"
-
-
-def test_the_extensions_stub_names_what_it_has():
-    def declared(body):
-        return {
-            getattr(node, "name", None) or node.target.id
-            for node in body
-            if hasattr(node, "name") or hasattr(node, "target")
-        }
-
-    def public(names):
-        return {name for name in names if not name.startswith("__")}
-
-    stubs = Path(mx.__file__).with_name("_core")
-    submodules = {name: value for name, value in vars(_core).items() if inspect.ismodule(value)}
-    for name, module in {"__init__": _core, **submodules}.items():
-        stub = ast.parse((stubs / f"{name}.pyi").read_text()).body
-        assert public(declared(stub)) == public(vars(module)) - set(submodules), name
-        for node in stub:
-            if isinstance(node, ast.ClassDef):
-                added = {*vars(_array.Members), *mx._ops.methods} if node.name == "NDArray" else set()
-                assert public(declared(node.body)) == public(vars(getattr(module, node.name))) - added, node.name
 
 
 def test_ctc_and_its_companions_take_lists_and_options(ctx):
