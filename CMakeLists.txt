@@ -45,10 +45,11 @@ set(ndrt_include_folders include runtime/include ops/include params/include gluo
 foreach(folder IN LISTS ndrt_include_folders)
   target_include_directories(ndrt PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${folder}>)
 endforeach()
+configure_file(cmake/exports.map exports.map @ONLY)
 # nodelete: the exit handler and the pools must outlast a dlclose. exclude-libs hides the static CUDA runtime.
 target_link_options(ndrt PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions
-                                 LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
-set_target_properties(ndrt PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+                                 LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map)
+set_target_properties(ndrt PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${PROJECT_BINARY_DIR}/exports.map)
 
 if(NDRT_INSTALL)
   include(cmake/Install.cmake)

@@ -47,7 +47,7 @@ def output_of(*command: str | Path) -> str:
 def symbols(library: Path, declared: set[str]) -> Iterator[str]:
     """Those of public functions. Weak symbols are inline functions, which a compiler may or may not emit."""
     public = {entry.split(": ")[0] for entry in declared}
-    for line in output_of("nm", "--dynamic", "--demangle", "--defined-only", library).splitlines():
+    for line in output_of("nm", "--dynamic", "--demangle", "--defined-only", "--without-symbol-versions", library).splitlines():
         _, kind, name = line.split(" ", 2)
         name = re.sub(r"\[abi:\w+\]|(?<!operator)\(.*", "", name)
         if kind == "T" and (name.startswith("ndrt_") or name in public):

@@ -14,7 +14,7 @@
 #include "gluon/distributed/launcher.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
-#include "runtime/internal/reentry.h"
+#include "runtime/internal/lifecycle.h"
 
 namespace ndrt::detail {
 namespace {
@@ -122,7 +122,8 @@ Group::Group() : process_(getpid()), rank_(number_in_environment("PMIX_RANK")) {
                                      },
                                      &key, nullptr));
   mpi_.check(mpi_.comm_set_attr(mpi_.self, key, this));
-  on_exit([](int status, void* group) { static_cast<Group*>(group)->at_exit(status); }, this);
+  static Group* const joined = this;
+  on_exit(ExitStep::process_group, [](int status) { joined->at_exit(status); });
   setenv(kJoinedVariable, "1", 1);
 }
 

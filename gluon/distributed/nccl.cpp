@@ -9,6 +9,7 @@
 
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
+#include "runtime/internal/lifecycle.h"
 #include "runtime/internal/reentry.h"
 
 namespace ndrt::detail {
@@ -26,13 +27,6 @@ int type_of(DType dtype) {
   constexpr DType kTypes[] = {DType::int8,   DType::uint8,   DType::int32,   DType::uint32, DType::int64,
                               DType::uint64, DType::float16, DType::float32, DType::float64};
   return static_cast<int>(std::ranges::find(kTypes, dtype) - kTypes);
-}
-
-/// NCCL registers exit handlers as it loads its parts, and ours must run before them.
-void renew_exit_handler() {
-#if NDRT_WITH_CUDA
-  cuda::renew_exit_handler();
-#endif
 }
 
 }  // namespace
@@ -124,7 +118,7 @@ void Nccl::connect(Group& group) try {
     const DeviceCall device(context_);
     void* made = nullptr;
     const int status = init_rank_(&made, group.size(), *shared_id, group.rank());
-    renew_exit_handler();
+    run_earlier_at_exit(ExitStep::cuda);  // NCCL registers exit handlers as it loads its parts.
     if (status == 0 || status == kInProgress) comm_ = made;
     check(status, " (Each rank needs a GPU of its own.)");
     return "";
@@ -148,7 +142,7 @@ void Nccl::run(const NDArray& array, const Start& start) {
   ++storage_of(array).version;
   cuda::note_launch("NCCL");
   check(start(address(view_of(array)), device.stream_handle()));
-  if (!std::exchange(has_run_, true)) renew_exit_handler();
+  if (!std::exchange(has_run_, true)) run_earlier_at_exit(ExitStep::cuda);
 }
 
 void Nccl::sum(const NDArray& array) {

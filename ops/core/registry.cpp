@@ -7,7 +7,7 @@
 #include "ops/core/families.h"
 #include "ops/internal/fields.h"
 #include "runtime/internal/fail.h"
-#include "runtime/internal/reentry.h"
+#include "runtime/internal/lifecycle.h"
 
 namespace ndrt {
 namespace {
@@ -46,7 +46,7 @@ class Registry {
 Registry& registry() {
   return *detail::made_once([] {
     auto* created = new Registry;
-    detail::hold_over_fork<ops_lock>();
+    detail::hold_over_fork<ops_lock>(detail::ForkStep::registry);
     return created;
   });
 }

@@ -1,6 +1,5 @@
 #include <ndrt/ops/random.h>
 #include <ndrt/ops/sort.h>
-#include <pthread.h>
 
 #include <atomic>
 #include <cfloat>
@@ -10,6 +9,7 @@
 #include "ops/random/distributions.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
+#include "runtime/internal/lifecycle.h"
 
 namespace ndrt {
 namespace detail {
@@ -27,8 +27,9 @@ void seed_child() {
 }
 
 // At load, since the first draw may come after the fork.
-[[maybe_unused]] const int kForkHandler =
-    pthread_atfork([] { number_of_this_fork = forks_made++; }, nullptr, seed_child);
+[[gnu::constructor]] void seed_children() {
+  on_fork(ForkStep::random, {.before = [] { number_of_this_fork = forks_made++; }, .in_child = seed_child});
+}
 
 template <class Options>
 void infer_real_draw(Inference& call) {

@@ -10,7 +10,7 @@
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
-#include "runtime/internal/reentry.h"
+#include "runtime/internal/lifecycle.h"
 
 namespace ndrt::detail {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 // One for all cells, so that a fork can wait for it. A state is never destroyed under it: that may call Python.
 constinit OwnedLock cells_lock;
 
-[[gnu::constructor]] void hold_cells_over_fork() { hold_over_fork<cells_lock>(); }
+[[gnu::constructor]] void hold_cells_over_fork() { hold_over_fork<cells_lock>(ForkStep::parameters); }
 
 void exchange_state(ParameterCell& cell, Snapshot& state) {
   cell.state.swap(state);

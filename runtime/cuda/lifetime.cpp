@@ -1,10 +1,7 @@
 #include "runtime/cuda/lifetime.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <thread>
 
 #include "runtime/cuda/check_batch.h"
@@ -12,6 +9,7 @@
 #include "runtime/cuda/stream.h"
 #include "runtime/internal/cuda/faults.h"
 #include "runtime/internal/fail.h"
+#include "runtime/internal/lifecycle.h"
 #include "runtime/internal/settings.h"
 
 namespace ndrt::detail::cuda {
@@ -70,7 +68,7 @@ void copy_to_shadows() {
   std::vector<Storage*> storages = live_storages();
   std::ranges::sort(storages, {}, [](const Storage* s) { return std::pair(!s->holds_parameter, s->bytes); });
   std::int64_t budget = exit_rescue_bytes();
-  // Streams of our own, since the legacy stream would wait for whatever the host program has queued.
+  // Streams of our own, since the legacy stream would wait for whatever the embedder has queued.
   cudaStream_t streams[kMaxDevices] = {};
   for (Storage* storage : storages) {
     if (storage->bytes > budget) continue;
@@ -102,7 +100,7 @@ void rescue_values() {
   why_no_shadow = "the GPU was still busy five seconds into the exit";
 }
 
-void shut_down() {
+void shut_down(int /*status*/) {
   Phase expected = Phase::running;
   if (!phase.compare_exchange_strong(expected, Phase::rescuing)) return;
   is_exiting_thread = true;
@@ -136,11 +134,9 @@ bool is_rescuing() { return is_exiting_thread && phase == Phase::rescuing; }
 
 void note_cuda_started() {
   if (started.exchange(true)) return;
-  pthread_atfork(nullptr, nullptr, forget_cuda_in_child);
-  std::atexit(shut_down);
+  on_fork(ForkStep::cuda, {.in_child = forget_cuda_in_child});
+  on_exit(ExitStep::cuda, shut_down);
 }
-
-void renew_exit_handler() { std::atexit(shut_down); }
 
 void wait_for_rescue() noexcept {
   wait_until(Clock::time_point::max(), [] { return phase != Phase::rescuing; });

@@ -4,6 +4,7 @@
 #include "runtime/cuda/lifetime.h"
 #include "runtime/internal/cuda/faults.h"
 #include "runtime/internal/fail.h"
+#include "runtime/internal/lifecycle.h"
 
 namespace ndrt::detail::cuda {
 namespace {
@@ -112,14 +113,14 @@ void Stream::wait_for(Stream& other, const Capture* capture) {
 Stream& find_stream(int device, cudaStream_t handle) {
   if (handle == cudaStreamLegacy) handle = nullptr;
   const DeviceSelection selection(device);
-  // This builds the device's context, whose exit handlers must run after ours: hence a new one below.
+  // This builds the device's context, whose exit handlers must run after ours: so ours moves ahead below.
   check(cudaSetDevice(device), "starting CUDA");
   note_cuda_started();
   const std::lock_guard lock(state_mutex());
   for (Stream* stream : streams()) {
     if (stream->is_named_by(device, handle)) return *stream;
   }
-  if (handle == nullptr) renew_exit_handler();
+  if (handle == nullptr) run_earlier_at_exit(ExitStep::cuda);
   return *streams().emplace_back(new Stream(device, handle));
 }
 

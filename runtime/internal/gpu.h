@@ -117,8 +117,6 @@ bool lost_to_fork();
 bool has_shut_down();
 /// The shadow of `storage`. Throws, with the reason, if it has none.
 std::byte* shadow_of(const Storage& storage);
-/// Runs the shutdown before the exit handlers that CUDA or one of its libraries has just registered.
-void renew_exit_handler();
 
 /// Sets the data, deleter and block of `storage` from the pool of the call's stream.
 void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes);

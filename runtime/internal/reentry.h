@@ -68,16 +68,6 @@ class ReentrantGuard {
   OwnedLock* taken_;
 };
 
-/// Makes a fork wait for `Lock`, so that the child finds it free.
-template <OwnedLock& Lock>
-void hold_over_fork() {
-  static constinit thread_local bool taken = false;
-  const auto release = [] {
-    if (taken) Lock.unlock();
-  };
-  pthread_atfork([] { taken = Lock.lock_unless_mine(); }, release, release);
-}
-
 /// Puts off this thread's signals, over rare work that cannot be left half done. It costs two system calls.
 class SignalsHeld {
  public:

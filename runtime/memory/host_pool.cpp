@@ -10,7 +10,7 @@
 #include <set>
 
 #include "runtime/internal/fail.h"
-#include "runtime/internal/reentry.h"
+#include "runtime/internal/lifecycle.h"
 #include "runtime/internal/settings.h"
 #include "runtime/internal/storage.h"
 #include "runtime/memory/memory_counters.h"
@@ -124,7 +124,7 @@ class Pool {
 
 Pool& pool() {
   return *made_once([] {
-    hold_over_fork<pool_lock>();
+    hold_over_fork<pool_lock>(ForkStep::host_pool);
     return new Pool;
   });
 }

@@ -2,14 +2,13 @@
 #include <ndrt/runtime/detail/cpu.h>
 #include <ndrt/runtime/execution.h>
 #include <omp.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
 
 #include "runtime/internal/fail.h"
-#include "runtime/internal/reentry.h"
+#include "runtime/internal/lifecycle.h"
 #include "runtime/internal/spare_threads.h"
 
 namespace ndrt {
@@ -27,15 +26,16 @@ const void* library_of(const void* symbol) {
   return dladdr(symbol, &info) != 0 ? info.dli_fbase : nullptr;
 }
 
-// libgomp hangs in a forked child unless the parent's threads were stopped first.
 [[gnu::constructor]] void stop_threads_before_fork() {
-  pthread_atfork([] { team_size = 1; }, nullptr, [] { growth_lock.unlock(); });
   // Looked up, since the libgomp that an older PyTorch has already loaded may lack it.
-  static void* const stop = dlsym(RTLD_DEFAULT, "omp_pause_resource_all");
+  static void* stop = dlsym(RTLD_DEFAULT, "omp_pause_resource_all");
   // LLVM's runtime, which conda installs as libgomp, sees to forks itself, and holds its lock meanwhile.
-  if (stop == nullptr || library_of(stop) == library_of(dlsym(RTLD_DEFAULT, "__kmpc_fork_call"))) return;
-  pthread_atfork([] { reinterpret_cast<decltype(&omp_pause_resource_all)>(stop)(omp_pause_hard); }, nullptr,
-                 nullptr);
+  if (library_of(stop) == library_of(dlsym(RTLD_DEFAULT, "__kmpc_fork_call"))) stop = nullptr;
+  const auto stop_threads = [] {
+    if (stop != nullptr) reinterpret_cast<decltype(&omp_pause_resource_all)>(stop)(omp_pause_hard);
+    team_size = 1;
+  };
+  detail::on_fork(detail::ForkStep::openmp, {.before = stop_threads, .in_child = [] { growth_lock.unlock(); }});
 }
 
 /// The size of a team for `shares` shares of work: smaller only if the system refuses threads. It does not shrink
@@ -60,10 +60,10 @@ struct Region {
   std::exception_ptr failure;
 };
 
-/// This thread's part in a region. It ends with the thread's storage only if a signal handler has called exit.
-/// That comes before any global is destroyed, and the rest of the team must then stop using their arrays.
-struct Member {
-  ~Member() {
+/// The parallel region that this thread is in. The destructor finds one only if a signal handler has called exit.
+/// It runs before any global is destroyed, and stops the other threads from using the region's arrays.
+struct CurrentRegion {
+  ~CurrentRegion() {
     Region* const interrupted = region;
     if (interrupted == nullptr) return;
     interrupted->is_abandoned = true;
@@ -77,15 +77,15 @@ struct Member {
 
 /// Makes this thread a member of `region`, or of none, and returns the one before.
 Region* join(Region* region) {
-  static thread_local const Member member;
-  return Member::region.exchange(region);
+  static thread_local const CurrentRegion current;
+  return CurrentRegion::region.exchange(region);
 }
 
 void run_share(Region& region, detail::RangeFunction function, const void* body, std::int64_t begin,
                std::int64_t end) {
   Region* const before = join(&region);
   {
-    const detail::Inside share(Member::is_working);
+    const detail::Inside share(CurrentRegion::is_working);
     ++region.working;
     try {
       if (!region.is_abandoned) function(body, begin, end);

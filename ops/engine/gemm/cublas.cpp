@@ -11,6 +11,7 @@
 #include "runtime/internal/cuda/faults.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/gpu.h"
+#include "runtime/internal/lifecycle.h"
 #include "runtime/internal/reentry.h"
 #include "runtime/internal/settings.h"
 #include "runtime/internal/shared_library.h"
@@ -41,7 +42,7 @@ class Cublas {
     const auto operation = [](BlasLayout layout) { return layout.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
     const cudaDataType type = data_type(gemm.dtype);
 
-    // cuBLAS refuses a workspace that is less aligned, and a host's pool promises only 16 bytes.
+    // cuBLAS refuses a workspace that is less aligned, and an embedder's pool promises only 16 bytes.
     constexpr std::size_t kWorkspaceAlignment = 256;
     void* scratch = workspace.data();
     std::size_t scratch_bytes = workspace.size();
@@ -60,7 +61,7 @@ class Cublas {
                       gemm.a.batch_stride, factor(1), gemm.c.data, type, gemm.c.columns, gemm.c.batch_stride,
                       gemm.batch, wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
     // cuBLAS registers exit handlers as it loads its parts, and they must not run while a thread is in here.
-    if (!std::exchange(used_[static_cast<int>(gemm.dtype)], true)) cuda::renew_exit_handler();
+    if (!std::exchange(used_[static_cast<int>(gemm.dtype)], true)) run_earlier_at_exit(ExitStep::cuda);
   }
 
  private:

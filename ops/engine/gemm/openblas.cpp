@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "ops/engine/gemm/gemm.h"
-#include "ops/engine/gemm/openblas_visit.h"
+#include "ops/engine/gemm/openblas_guard.h"
 #include "runtime/internal/settings.h"
 
 namespace ndrt::detail {
@@ -32,7 +32,7 @@ const OpenBlas* openblas() {
   }
   const OpenBlas& blas = made_once([] {
     const OpenBlas opened;
-    BlasVisit::guard_process();
+    BlasGuard::guard_process();
     return opened;
   });
   return blas.usable ? &blas : nullptr;
@@ -90,14 +90,14 @@ bool gemm_with_openblas(const Gemm& gemm) {
   if (blas == nullptr) return false;
   const Inside product(is_multiplying);
   const Tiling tiling(gemm, std::min(num_threads(), blas->most_callers));
-  const int threads = BlasVisit::prepare(*blas, static_cast<int>(tiling.threads));
+  const int threads = BlasGuard::prepare(*blas, static_cast<int>(tiling.threads));
   if (threads == 0) return false;
   const std::int64_t tiles = gemm.batch * tiling.per_matrix;
   std::atomic<bool> is_whole = true;
   parallel_for(tiles, std::max<std::int64_t>(tiles / threads, 1), [&](std::int64_t begin, std::int64_t end) {
     const Inside share(is_multiplying);
-    const BlasVisit visit(*blas);
-    if (!visit.is_admitted()) return is_whole.store(false);
+    const BlasGuard guard(*blas);
+    if (!guard.is_admitted()) return is_whole.store(false);
     for (std::int64_t tile = begin; tile < end; ++tile) {
       gemm.dtype == DType::float32 ? multiply_tile<float>(blas->sgemm, gemm, *a, *b, tiling, tile)
                                    : multiply_tile<double>(blas->dgemm, gemm, *a, *b, tiling, tile);

@@ -28,7 +28,7 @@ bool has_room_for(std::size_t buffers) {
   return trial != MAP_FAILED && munmap(trial, bytes) == 0;
 }
 
-/// Whether the process can afford its threads, which only a host would use, and a buffer for each.
+/// Whether the process can afford its threads, which only an embedder would use, and a buffer for each.
 bool can_afford_its_threads() {
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
     rlimit limit{};
