@@ -22,9 +22,10 @@ struct Relay {
     return any;
   }
 
-  /// `any` is whether has_failed holds for a slot.
+  /// Through an earlier launch for other pages, or through `also`.
+  NDRT_INLINE bool has_failed_already() const { return record->has_failed() || (also != nullptr && *also != 0); }
+
   NDRT_INLINE void conclude(bool any) const {
-    any |= record->has_failed() || (also != nullptr && *also != 0);
     if (any) record->failed = 1;
     if (history != nullptr) *history = *history << 1 | (any ? 1 : 0);
   }

@@ -14,7 +14,7 @@ void copy_elements(StreamHandle, const ArrayView& destination, const ArrayView& 
 }
 
 void launch_relay(StreamHandle, const Relay& relay) {
-  bool any = false;
+  bool any = relay.has_failed_already();
   for (int slot = 0; slot < CheckPage::kSlots; ++slot) any |= relay.has_failed(slot);
   relay.conclude(any);
 }
