@@ -11,7 +11,8 @@
 namespace ndrt::detail::c {
 namespace {
 
-// None of these has a destructor, since a host may call in from its own, as a thread or the process ends.
+// None of these has a destructor, since an embedder may call in from its destructors, as a thread or the process
+// ends.
 constinit thread_local const char* last_error = "";
 constinit thread_local StreamHandle streams[cuda::kMaxDevices] = {};
 constinit thread_local int devices_with_streams = 0;

@@ -19,7 +19,7 @@ enum class Role { other, setting, weight, state };
 
 std::string_view tag_of(std::string_view name) { return name.substr(0, name.find(':') + 1); }
 
-/// It tells only which framework wrote the file, and nearly every safetensors file has it.
+/// Such an item tells only which framework wrote the file, and nearly every safetensors file has one.
 bool is_framework_note(const FileMetadata::value_type& item) {
   constexpr std::string_view kFrameworks[] = {"pt", "tf", "flax", "np", "mlx"};
   return item.first == "format" && std::ranges::count(kFrameworks, item.second) > 0;
@@ -144,7 +144,7 @@ class Converter {
           "the checkpoint does not resume as it was in another dtype; --select '^arg:' takes its weights alone");
   }
 
-  /// A trainer needs all its arrays, each with its tag, and a parameter's must all have one name.
+  /// A trainer needs all its arrays, each with its tag, and the arrays of one parameter must share a name.
   void note_harm_to_checkpoint() {
     if (!keeps_settings() && !replaces(file_.input)) return;
     std::map<std::size_t, std::string_view> new_names;

@@ -33,10 +33,10 @@ struct Trellis {
 
   double* emitted;
   double* blanks;
-  double* labels;  ///< These two take turns, and have an entry before the first.
+  double* labels;  ///< The current and the next frame's. Both have an entry at index -1.
   double* other_labels;
   std::uint32_t* pointers;
-  int* classes;  ///< It too has an entry before the first.
+  int* classes;  ///< Has an entry at index -1 too.
 };
 
 template <class Real>

@@ -4,7 +4,7 @@
 
 namespace ndrt::detail::ctc {
 
-/// The inputs of the op that follows the argmax. It is given the data for its shape.
+/// The inputs of the op that collapses the argmax. Input 0 is the data, of which only the shape is used.
 enum CollapseInput : std::size_t { kBestClasses = 1, kLengthsToCollapse };
 
 /// Drops repeats and blanks from one sample's best classes.

@@ -22,14 +22,14 @@ __device__ void emit_idle_frame(const Problem<Real>& problem, const Table<Real>&
   }
 }
 
-/// It also writes the gradient but for the posteriors, or saves the normaliser.
+/// Also writes the gradient's softmax term, or saves the normaliser for backward.
 template <class T, class Part, class Real>
 __device__ void emit_frame(const Problem<Real>& problem, const Table<Real>& table, int sample, int frame) {
   const Sizes& sizes = problem.sizes;
   const Targets& targets = problem.targets;
   if (const int frames = targets.frames(sample); frame >= frames)
     return emit_idle_frame(problem, table, sample, frame, frames);
-  // The row's loads go first, so that those of the labels, which depend on each other, run beside them.
+  // The row's loads start first, so that they overlap the labels' loads, which depend on each other.
   SoftmaxRow<T, Part> row(problem.data.template row<T>(frame, sample), problem.data.stride(), sizes.classes);
   const auto logit_of_slot = [&](int slot) {
     int label = sizes.slots_are_classes() ? slot : targets.blank();

@@ -1,8 +1,8 @@
 #pragma once
 
-// The posteriors: one block for each sample and chunk. From the borders that the walks stored, a warp walks one
-// tile again in both directions. That is quicker than reading a whole lattice, and most tiles of a long label are
-// skipped, since no likely path meets them.
+// The posteriors: one block for each sample and chunk. Starting from the alpha and beta that are stored at the
+// chunks' borders, a warp recomputes both for one tile. Recomputing is quicker than reading a whole lattice, and
+// most tiles of a long label are skipped, since no likely path meets them.
 
 #include "ops/ctc/chunk_gpu.cuh"
 
@@ -96,7 +96,7 @@ class ChunkPosteriors {
     return position >= 0 && position < length_ ? sum_slots[position] : blank_slot_;
   }
 
-  /// At the chunk's start or, since no backward state is kept there, at the first chunk's end.
+  /// Sums the posteriors at the chunk's start. The first chunk has no beta there, so its end serves.
   __device__ Fixed sum_border(Band band, const Posterior<Real>& posterior) const {
     const Position<Real>* before = buffers_.states_at(sample_, false, larger(chunk_, 1));
     const Position<Real>* after = buffers_.states_at(sample_, true, larger(chunk_, 1) - 1);
@@ -111,8 +111,8 @@ class ChunkPosteriors {
     return combine_in_row(sum, Fixed{0}, [](Fixed a, Fixed b) { return a + b; });
   }
 
-  /// By where the likely paths are in the chunk's first frame. The first blank has no backward state to judge it
-  /// by, which is why the first tile always counts.
+  /// Finds the tiles that likely paths meet in the chunk's first frame. The first blank has no beta to be judged
+  /// by, so the first tile always counts.
   __device__ Band find_band(Number total) const {
     const int tiles = ceil_div(length_, kTile);
     if (chunk_ == 0) return {0, smaller(tiles, 1)};
@@ -150,7 +150,7 @@ class ChunkPosteriors {
     Position<Real> states[] = {state_at(false), state_at(true)};
     const bool counts = position < length_ && slot >= first && slot < first + count;
 
-    // For each step: what enters the tile going forward, what does going backward, and the blank's emission.
+    // For each step: the alpha that enters the tile, the beta that enters it, and the blank's emission.
     __shared__ alignas(16) Number shared_by_warps[kMostWarps][3][kChunk];
     auto& shared = shared_by_warps[Team::whole_block().warp()];
     const int row = lane / kChunk;

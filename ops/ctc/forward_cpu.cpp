@@ -195,7 +195,7 @@ class Worker {
     for (int i = -1; i <= length_; ++i) kept.set(width_ + kLanes + i, labels_[frame % 2][kLanes + i]);
   }
 
-  /// After the backward walk's `step`, which took the frame after a border.
+  /// Sums the posteriors at a border, once beta's `step` has taken the frame after that border.
   Fixed sum_border(int step, Number first_blank, const Posterior<Real> posterior) const {
     const Array blanks_before = border_at(frames_ - 1 - step);
     const Array labels_before = blanks_before + width_ + kLanes;
@@ -226,7 +226,7 @@ class Worker {
     return blanks_[length_] + labels_[frames_ % 2][kLanes + length_ - 1];
   }
 
-  /// The mirror image of the forward walk: here a position's blank is the one after its label.
+  /// The beta recursion, which mirrors alpha's: here a position's blank is the blank after its label.
   void walk_backward(Posterior<Real> posterior) {
     start_at(length_ - 1);
     Number first_blank = length_ == 0 ? Number::one() : Number::zero();

@@ -1,5 +1,5 @@
-// Three kernels: the emissions of every frame, the two walks of every sample, the posteriors of every chunk. For a
-// small problem, starting a kernel takes as long as its work, so one block does all of a sample's.
+// Three kernels: the emissions of every frame, alpha and beta of every sample, the posteriors of every chunk. For a
+// small problem, starting a kernel takes as long as its work, so one block runs all three stages for a sample.
 
 #include <algorithm>
 

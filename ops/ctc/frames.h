@@ -6,8 +6,8 @@
 
 namespace ndrt::detail::ctc {
 
-/// An array of shape (frames, samples, classes) that is computed as Real. For float it may hold a half type too,
-/// which is looked at when it runs: that spares a copy, or a kernel for each.
+/// An array of shape (frames, samples, classes) that is computed as Real. With float, the array may hold a half
+/// type too. Its dtype is tested at run time, which spares both a converted copy and a kernel for each dtype.
 template <class Real>
 class Frames {
  public:

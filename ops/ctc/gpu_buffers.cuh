@@ -56,7 +56,8 @@ struct GpuBuffers {
         sum_slots(workspace.take<int>(sizes.samples, sizes.max_length)),
         slot_classes(workspace.take<int>(sizes.samples, sizes.slots)) {}
 
-  /// The posteriors need the crossings between a label's tiles, and a walk those between its segments.
+  /// The posteriors need the values that cross between a label's tiles. The recursions need only those between
+  /// segments.
   static int count_tile_borders(int length, Mode mode) {
     if (length + kTile >= kMostWalkers) return length / kTile + 1;
     return mode == Mode::loss_only ? 0 : length / kTile;

@@ -11,7 +11,7 @@ namespace ndrt::detail::ctc {
 enum class Mode {
   loss_only,   ///< Stores no lattice.
   fused,       ///< Writes the gradient too.
-  recorded,    ///< Saves what backward needs to write it.
+  recorded,    ///< Saves what backward needs to write the gradient.
   posteriors,  ///< Writes those in place of the gradient, and no loss.
 };
 
@@ -40,7 +40,7 @@ struct Sizes {
 enum class Outcome : int { aligned, impossible, not_a_number };
 
 struct Sample {
-  int frames;  ///< All of them if its length is bad.
+  int frames;  ///< The data's whole length, if the sample's is bad.
   int length;
   Outcome outcome;
 };
@@ -111,8 +111,9 @@ class Objective {
   bool zero_if_too_short_;
 };
 
-/// What ctc_loss saves: for each sample, a row for each frame and one for its labels. ndrt.torch allocates it too,
-/// which is dear, so it is one array. That holds integers as wide as Real, since a host may look for NaNs.
+/// What ctc_loss saves: for each sample, a row for each frame and a row for its labels. All is in one array, since
+/// ndrt.torch pays dearly for each allocation. Its dtype is an integer as wide as Real, so that an embedder that
+/// looks for NaNs finds none.
 template <class Real>
 class Saved {
  public:

@@ -20,9 +20,8 @@ struct ScaledFields {
   int exponent;
 };
 
-/// Its padding is a member, so that stores write it. Loads read it anyway, which initcheck would report.
-/// An empty [[no_unique_address]] member for float will not do: nvcc 13.0 then indexes arrays with the wrong
-/// stride.
+/// The padding is a member, so that stores write it: loads read it anyway, which initcheck would report. An empty
+/// [[no_unique_address]] member for float will not do: nvcc 13.0 then indexes arrays with the wrong stride.
 template <>
 struct ScaledFields<double> {
   double mantissa;
@@ -57,8 +56,8 @@ struct alignas(2 * sizeof(Real)) Scaled : ScaledFields<Real> {
   }
 };
 
-/// (a + b) * factor. In a silence, b may be too small to change a in frame after frame, and all of those would be
-/// lost. Added to the product before that is rounded, it tips the rounding as often as it should.
+/// (a + b) * factor. In a silence, b may be too small to change a in frame after frame, and a plain sum would lose
+/// every such b. Added to the product before rounding, b tips the rounding as often as it should.
 template <class Real>
 NDRT_INLINE Scaled<Real> sum_times(Scaled<Real> a, Scaled<Real> b, Scaled<Real> factor) {
   const int top = larger(a.exponent, b.exponent);
@@ -133,8 +132,9 @@ struct alignas(16) Position {
   Scaled<Real> blank;
   Scaled<Real> label;
 
-  /// Takes one frame. `neighbour` is the label state of the position before, and `differs` whether its class
-  /// does. Returns what reached the label state, before its emission.
+  /// One step of the alpha or beta recursion. `neighbour` is the label state of the position before, and `differs`
+  /// says whether that position has another class. Returns the sum that enters the label state, before its
+  /// emission.
   NDRT_INLINE Scaled<Real> advance(Scaled<Real> neighbour, bool differs, Scaled<Real> blank_emission,
                                    Scaled<Real> label_emission) {
     const Scaled<Real> arrived = label + choose(differs, blank + neighbour, blank);
@@ -149,9 +149,9 @@ struct alignas(16) Position {
   }
 };
 
-/// Rounding moves all of a walk's states together, in float32 by up to 3e-8 a frame. So in a long sample,
-/// posteriors are divided by the label's probability as the two walks give it at a nearby border between frames,
-/// which has drifted as they have.
+/// Rounding moves all alphas together, and all betas, in float32 by up to 3e-8 a frame. So in a long sample,
+/// posteriors are divided by the label's probability as alpha and beta give it at a nearby border between frames:
+/// that estimate has the same drift.
 NDRT_INLINE constexpr bool drifts(int frames) { return frames > 200; }
 
 /// Posteriors are summed as fixed-point integers, so that the order of the terms cannot matter.
@@ -166,7 +166,7 @@ struct Posterior {
       : inverse_(static_cast<Real>(kOne) * math::reciprocal(total.normalised().mantissa)),
         exponent_(total.normalised().exponent) {}
 
-  /// Of a label state, from what reached it in each direction.
+  /// A label state's posterior, from its alpha and beta, both without the frame's emission.
   NDRT_INLINE Fixed of(Scaled<Real> forward, Scaled<Real> backward, Scaled<Real> emitted) const {
     const int exponent = forward.exponent + backward.exponent + emitted.exponent - exponent_;
     const Real share = forward.mantissa * backward.mantissa * emitted.mantissa * inverse_;
@@ -175,15 +175,16 @@ struct Posterior {
         math::select(exponent < -120, Real{0}, share) * math::pow2<Real>(smaller(exponent, 2)) + Real(0.5));
   }
 
-  /// Of the paths that enter a position at a border. `before` and `neighbour` are the forward walk's states in the
-  /// frame before it. `after` has the backward walk's, for the same blank and label, in the frame after.
+  /// The posterior of the paths that enter a position at a border. `before` and `neighbour` are alphas in the frame
+  /// before the border. `after` has the betas of the same blank and label, in the frame after.
   NDRT_INLINE Fixed at_border(Position<Real> before, Scaled<Real> neighbour, bool differs,
                               Position<Real> after) const {
     before.advance(neighbour, differs, after.blank, after.label);
     return of((before.blank + before.label).normalised(), Scaled<Real>::one(), Scaled<Real>::one());
   }
 
-  /// The one by which a border's posteriors, which add up to `sum` by this one, add up to 1.
+  /// A copy that is renormalised for drift: posteriors that add up to `sum` under this object add up to 1 under the
+  /// copy.
   NDRT_INLINE Posterior corrected(Fixed sum) const {
     Posterior result = *this;
     result.inverse_ *= math::reciprocal(to_real(sum));

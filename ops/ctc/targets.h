@@ -84,7 +84,7 @@ class Targets {
   void find_spans_on_cpu(LabelSpan* spans);
   void find_spans_on_gpu(StreamHandle stream, LabelSpan* spans);
 
-  /// Where a padded label's first padding is, and its last entry that is none.
+  /// The positions of a padded label's first padding, and of its last entry that is not padding.
   struct Ends {
     int first_padding;
     int last_label;
@@ -129,7 +129,7 @@ class Targets {
     if (!adds_up && begin == 0 && total < kBadLength) wrong_total_(total, concatenated_size_);
     for (int sample = begin; sample < end; ++sample) {
       const int length = adds_up ? label_lengths_[sample] : -1;
-      // One with more labels than there are frames is still impossible when it is cut.
+      // A label that is longer than the frames stays impossible when it is cut to `max_length_`.
       const bool fits = length <= max_length_ || max_length_ > frames_;
       if (!fits) too_long_(length, sample, max_length_);
       spans[sample] = {skipped * position_stride_, fits ? smaller(length, max_length_) : -1};

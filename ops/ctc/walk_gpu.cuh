@@ -1,6 +1,7 @@
 #pragma once
 
-// The recurrence: one block for each sample and direction, one thread for each position.
+// The alpha and beta recursions, here called walks: one block for each sample and direction, one thread for each
+// position.
 //
 // A position needs only its neighbour's last value, which comes by a shuffle. Between warps it goes through
 // shared memory, and each warp runs one chunk of steps behind the one before it. So the block meets at a
@@ -55,7 +56,7 @@ __device__ void list_slots(const Problem<Real>& problem, const GpuBuffers<Real>&
   }
 }
 
-/// For one thread.
+/// Stores the sample's probability and loss. Only one thread calls it.
 template <class Real>
 __device__ void conclude(const Problem<Real>& problem, const GpuBuffers<Real>& buffers, int sample,
                          const Verdict<Real>& verdict) {
@@ -115,7 +116,7 @@ class Walk {
   struct Cursor {
     const Scaled<Real>* label;
     const Scaled<Real>* blank;
-    const Number* crossing;  ///< Null unless it takes what the segment before left.
+    const Number* crossing;  ///< Null, unless this thread reads the previous segment's output.
     int step;
     int chunks_left;
 
@@ -153,7 +154,7 @@ class Walk {
 
   __device__ int first_chunk() const { return backward_ ? chunks_ - 1 : 0; }
 
-  /// What a warp reads from shared memory during one chunk. Chunks take two of them in turn.
+  /// What a warp reads from shared memory during one chunk. There are two, which successive chunks use in turn.
   struct alignas(16) Inbox {
     Number crossings[kChunk];  ///< From the warp before.
     Number blank_emissions[kChunk];

@@ -30,9 +30,9 @@ void write_scaled_row(const Real* weights, Real scale, T* out, std::int64_t stri
   }
 }
 
-/// Turns the values in `row` into their softmax, but for the scale. It has room for `length` rounded up to
-/// kRowLanes. To be called inside `vectorized`. Memory is idle meanwhile, so it fetches `length` elements at each
-/// of `wanted_next`.
+/// Turns the values in `row` into their softmax, but for the scale. `row` has room for `length` rounded up to
+/// kRowLanes. Call it inside `vectorized`. Memory is idle meanwhile, so `length` elements at each of `wanted_next`
+/// are prefetched.
 template <class Real>
 Normaliser<Real> weigh_row(const SoftmaxRule<Real> rule, Real* row, std::int64_t length,
                            std::initializer_list<const Real*> wanted_next = {}) {

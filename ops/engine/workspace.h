@@ -9,8 +9,8 @@
 
 namespace ndrt::detail {
 
-/// Hands out the parts of an op's workspace. A struct whose constructor takes them is also what measures
-/// them, so that inference and kernel cannot disagree.
+/// Hands out the parts of an op's workspace. The constructor that takes the parts for the kernel also measures them
+/// for inference, so that the two cannot disagree.
 class Workspace {
  public:
   explicit Workspace(std::span<std::byte> memory) : memory_(memory.data()) {}

@@ -1,7 +1,7 @@
 #pragma once
 
 // A whole scan in one launch, with the weights resident in shared memory. A block holds the weights of 16 units. A
-// team of blocks holds them all and takes a tile of samples through one direction, meeting once a step.
+// team of blocks holds them all and takes a tile of samples through one direction, with a barrier at each step.
 
 #include "ops/rnn/scan.h"
 
@@ -28,9 +28,9 @@ class Team {
   /// Rounded up to whole blocks.
   static __device__ int units() { return gridDim.x * kUnits; }
 
-  /// This team's part of memory that has `floats` for each team, twice over: one step's is written while a slower
-  /// block may still read the last one's.
-  static __device__ float* mailbox(float* memory, std::int64_t step, int floats) {
+  /// This team's `floats` of `memory`, double-buffered: a step is written while a slower block may still read the
+  /// previous step.
+  static __device__ float* exchange_buffer(float* memory, std::int64_t step, int floats) {
     return memory + (2 * index() + static_cast<int>(step & 1)) * floats;
   }
 
@@ -58,12 +58,12 @@ class Team {
 
 /// The unit and sample whose state a thread keeps, if it keeps one.
 template <int Tile>
-struct Seat {
+struct StateOwner {
   template <class Cell>
-  __device__ explicit Seat(const Layer<Cell>& layer) {
+  __device__ explicit StateOwner(const Layer<Cell>& layer) {
     const std::int64_t first = std::int64_t{blockIdx.y} * Tile;
-    is_taken = exists() && first + slot < layer.batch.samples && unit < layer.units;
-    if (is_taken) path = layer.batch.path(first + slot, direction == 1);
+    is_active = exists() && first + slot < layer.batch.samples && unit < layer.units;
+    if (is_active) path = layer.batch.path(first + slot, direction == 1);
     state_index = layer.state_index(direction, first + slot, unit);
     for (std::int64_t sample = first; sample < smaller(first + Tile, layer.batch.samples); ++sample) {
       tile_steps = larger(tile_steps, layer.batch.path(sample).length);
@@ -76,7 +76,7 @@ struct Seat {
   int slot = threadIdx.x / kUnits;
   int own_unit = threadIdx.x % kUnits;
   int unit = blockIdx.x * kUnits + own_unit;
-  bool is_taken;
+  bool is_active;
   Path path;
   std::int64_t state_index;
   std::int64_t tile_steps = 0;
@@ -92,7 +92,7 @@ __device__ float weight_or_zero(const Layer<Cell>& layer, int gate, int own_unit
 /// What a launch needs, for a layer of `units` that are a multiple of kUnits.
 struct Needs {
   std::int64_t shared_bytes;
-  std::int64_t mailbox_floats;
+  std::int64_t exchange_floats;
 };
 
 template <int Tile, class Cell>
@@ -104,7 +104,7 @@ constexpr Needs needs(const ForwardLayer<Cell>&, std::int64_t units) {
 /// Each warp multiplies a part of h with the weights, and the warps' sums are added in shared memory.
 template <int Tile, class Cell>
 __global__ void __launch_bounds__(kThreads, 1)
-    forward_kernel(const __grid_constant__ ForwardLayer<Cell> layer, unsigned* arrivals, float* mail) {
+    forward_kernel(const __grid_constant__ ForwardLayer<Cell> layer, unsigned* arrivals, float* exchange) {
   constexpr int kGates = Cell::kGates;
   constexpr int kHalf = Tile / 2;
   using Gates = typename Cell::Gates;
@@ -119,34 +119,35 @@ __global__ void __launch_bounds__(kThreads, 1)
   }
 
   Team team(arrivals);
-  const Seat<Tile> seat(layer);
+  const StateOwner<Tile> owner(layer);
   State<float> state{};
   Gates input_biases{};
   Gates state_biases{};
-  if (seat.is_taken) {
-    state = layer.start(seat.state_index);
-    input_biases = layer.input_biases(seat.direction, seat.unit);
-    state_biases = layer.state_biases(seat.direction, seat.unit);
+  if (owner.is_active) {
+    state = layer.start(owner.state_index);
+    input_biases = layer.input_biases(owner.direction, owner.unit);
+    state_biases = layer.state_biases(owner.direction, owner.unit);
   }
-  const auto post = [&](std::int64_t step) {
-    if (seat.exists()) __stcg(Team::mailbox(mail, step, units * Tile) + seat.unit * Tile + seat.slot, state.h);
+  const auto publish = [&](std::int64_t step) {
+    if (owner.exists())
+      __stcg(Team::exchange_buffer(exchange, step, units * Tile) + owner.unit * Tile + owner.slot, state.h);
     team.arrive();
   };
-  post(0);
+  publish(0);
 
   const int warp = threadIdx.x / 32;
   const int lane_unit = threadIdx.x % 32 / 2;
   const int lane_half = threadIdx.x % 2;
-  for (std::int64_t step = 0; step < seat.tile_steps; ++step) {
-    const bool walks = step < seat.path.length;
-    const Gates input_sums = walks ? layer.input_sums(seat.path[step], seat.direction, seat.unit) : Gates{};
+  for (std::int64_t step = 0; step < owner.tile_steps; ++step) {
+    const bool walks = step < owner.path.length;
+    const Gates input_sums = walks ? layer.input_sums(owner.path[step], owner.direction, owner.unit) : Gates{};
     team.wait();
-    const auto* posted = reinterpret_cast<const float4*>(Team::mailbox(mail, step, units * Tile));
+    const auto* published = reinterpret_cast<const float4*>(Team::exchange_buffer(exchange, step, units * Tile));
     for (int first = threadIdx.x; first < units * Tile / 4; first += kHalf * kThreads) {
       float4 values[kHalf];
 #pragma unroll
       for (int i = 0; i < kHalf; ++i) {
-        if (first + i * kThreads < units * Tile / 4) values[i] = __ldcg(posted + first + i * kThreads);
+        if (first + i * kThreads < units * Tile / 4) values[i] = __ldcg(published + first + i * kThreads);
       }
 #pragma unroll
       for (int i = 0; i < kHalf; ++i) {
@@ -178,15 +179,15 @@ __global__ void __launch_bounds__(kThreads, 1)
       }
       saved = layer.cell.forward(input_sums + input_biases, state_sums, state);
     }
-    post(step + 1);
-    // After the arrival, which would have to wait for them.
+    publish(step + 1);
+    // These stores come after the barrier's arrival, which would otherwise wait for them.
     if (walks && layer.saved != nullptr) {
-      layer.template write<true>(seat.path[step], seat.direction, seat.unit, state.h, saved);
+      layer.template write<true>(owner.path[step], owner.direction, owner.unit, state.h, saved);
     } else if (walks) {
-      layer.template write<false>(seat.path[step], seat.direction, seat.unit, state.h, saved);
+      layer.template write<false>(owner.path[step], owner.direction, owner.unit, state.h, saved);
     }
   }
-  if (seat.is_taken) layer.end(seat.state_index, state);
+  if (owner.is_active) layer.end(owner.state_index, state);
 }
 
 template <int Tile, class Cell>
@@ -198,7 +199,7 @@ constexpr Needs needs(const BackwardLayer<Cell>&, std::int64_t units) {
 /// That moves a quarter of the bytes that sharing an LSTM's gates would.
 template <int Tile, class Cell>
 __global__ void __launch_bounds__(kThreads, 1)
-    backward_kernel(const __grid_constant__ BackwardLayer<Cell> layer, unsigned* arrivals, float* mail) {
+    backward_kernel(const __grid_constant__ BackwardLayer<Cell> layer, unsigned* arrivals, float* exchange) {
   constexpr int kRows = Cell::kGates * kUnits;
   constexpr int kHalf = Tile / 2;
   constexpr int kInFlight = 2 * Tile;
@@ -211,30 +212,30 @@ __global__ void __launch_bounds__(kThreads, 1)
   }
 
   Team team(arrivals);
-  const Seat<Tile> seat(layer);
-  State<float> grad = seat.is_taken ? layer.start(seat.state_index) : State<float>{};
+  const StateOwner<Tile> owner(layer);
+  State<float> grad = owner.is_active ? layer.start(owner.state_index) : State<float>{};
   typename Cell::Saved saved{};
   float output_grad = 0;
   const auto fetch = [&](std::int64_t step) {
-    if (step < 0 || step >= seat.path.length) return;
-    saved = layer.saved_values(seat.path[step], seat.direction, seat.unit);
-    output_grad = layer.output_grad(seat.path[step], seat.direction, seat.unit);
+    if (step < 0 || step >= owner.path.length) return;
+    saved = layer.saved_values(owner.path[step], owner.direction, owner.unit);
+    output_grad = layer.output_grad(owner.path[step], owner.direction, owner.unit);
   };
-  fetch(seat.tile_steps - 1);
+  fetch(owner.tile_steps - 1);
 
   const int blocks = gridDim.x;
   const int lane_half = threadIdx.x % 2;
-  for (std::int64_t step = seat.tile_steps - 1; step >= 0; --step) {
-    const bool walks = step < seat.path.length;
+  for (std::int64_t step = owner.tile_steps - 1; step >= 0; --step) {
+    const bool walks = step < owner.path.length;
     typename Cell::GateGrads grads{};
     if (walks) {
       grad.h += output_grad;
       grads = layer.cell.backward(saved, grad);
     }
-    if (seat.exists()) grads.of_state.store(gates + seat.own_unit * Tile + seat.slot, kUnits * Tile);
+    if (owner.exists()) grads.of_state.store(gates + owner.own_unit * Tile + owner.slot, kUnits * Tile);
     __syncthreads();
 
-    float* parts = Team::mailbox(mail, step, blocks * Tile * units);  // [blocks][Tile][units]
+    float* parts = Team::exchange_buffer(exchange, step, blocks * Tile * units);  // [blocks][Tile][units]
     for (int column = threadIdx.x / 2 * 4; column < units; column += 2 * kThreads) {
       Floats<4> partial[kHalf] = {};
 #pragma unroll 16
@@ -252,7 +253,7 @@ __global__ void __launch_bounds__(kThreads, 1)
       }
     }
     team.arrive();
-    if (walks) layer.write(seat.path[step], seat.direction, seat.unit, grads);
+    if (walks) layer.write(owner.path[step], owner.direction, owner.unit, grads);
     fetch(step - 1);
     team.wait();
 
@@ -260,13 +261,13 @@ __global__ void __launch_bounds__(kThreads, 1)
       float values[kInFlight];
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
-        values[i] = first + i < blocks ? __ldcg(parts + ((first + i) * Tile + seat.slot) * units + seat.unit) : 0;
+        values[i] = first + i < blocks ? __ldcg(parts + ((first + i) * Tile + owner.slot) * units + owner.unit) : 0;
       }
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) grad.h += values[i];
     }
   }
-  if (seat.is_taken) layer.end(seat.state_index, grad);
+  if (owner.is_active) layer.end(owner.state_index, grad);
 }
 
 template <int Tile, class Cell>

@@ -9,8 +9,8 @@
 
 namespace ndrt::detail::rnn {
 
-/// Padded rows are in the order of a (T, N) array. Packed rows hold one sample after another and no padding, which
-/// spares the products that work, but needs lengths that the host knows.
+/// Padded rows are in the order of a (T, N) array. Packed rows hold one sample after another and no padding, so the
+/// products do no work on padding, but packing needs lengths that the host knows.
 struct BatchSize {
   std::int64_t steps = 0;
   std::int64_t samples = 0;

@@ -20,7 +20,7 @@ struct Buffers {
                 workspace.take<Real>(directions, samples, units)} {}
 
   unsigned* arrivals;
-  stepwise::Scratch<Real> scratch;  ///< The resident kernels' mail takes the place of cuBLAS's part.
+  stepwise::Scratch<Real> scratch;  ///< The resident kernels exchange states in cuBLAS's part.
 };
 
 void check(cudaError_t status) { cuda::check(status, "starting a recurrent layer"); }
@@ -40,7 +40,7 @@ bool run_resident(const KernelCall& call, const Pass& layer, const Buffers<float
   const resident::Needs needs = resident::needs<Tile>(layer, blocks * resident::kUnits);
   const int most_shared = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
   if (teams > kMostTeams || needs.shared_bytes > most_shared ||
-      2 * teams * needs.mailbox_floats * std::int64_t{sizeof(float)} > kCublasWorkspace ||
+      2 * teams * needs.exchange_floats * std::int64_t{sizeof(float)} > kCublasWorkspace ||
       attribute(cudaDevAttrCooperativeLaunch) == 0) {
     return false;
   }
@@ -54,8 +54,8 @@ bool run_resident(const KernelCall& call, const Pass& layer, const Buffers<float
   }
 
   check(cudaMemsetAsync(buffers.arrivals, 0, teams * sizeof(unsigned), call.stream()));
-  const void* mail = buffers.scratch.for_cublas.data();
-  const void* arguments[] = {&layer, &buffers.arrivals, &mail};
+  const void* exchange = buffers.scratch.for_cublas.data();
+  const void* arguments[] = {&layer, &buffers.arrivals, &exchange};
   const cudaError_t status =
       cudaLaunchCooperativeKernel(kernel, dim3(blocks, tiles, layer.directions), resident::kThreads,
                                   const_cast<void**>(arguments), needs.shared_bytes, call.stream());

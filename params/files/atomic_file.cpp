@@ -94,7 +94,7 @@ bool AtomicFile::claim_name(const Create& create) {
 AtomicFile::AtomicFile(Push push)
     : given_("<stream>"), route_(Route::push), push_(std::move(push)), file_(open_scratch_file()) {}
 
-// The other constructor has run to its end, so the destructor sees to a failure in this one.
+// Delegating makes the object whole, so the destructor cleans up if this constructor throws.
 AtomicFile::AtomicFile(const std::filesystem::path& path) : AtomicFile() {
   given_ = path;
   if (path == kStandardStream) {

@@ -13,7 +13,7 @@
 namespace ndrt::detail {
 namespace {
 
-/// One huge page, so that no two threads fault on the same.
+/// One huge page, so that no two threads fault on the same page.
 constexpr std::int64_t kPieceBytes = 2 << 20;
 
 template <class Word>
@@ -96,7 +96,7 @@ void stream_to_gpu(const DeviceCall& call, const OpenFile& file, std::span<const
   staging->finish();
 }
 
-/// For after they have been read.
+/// Call it after the entries have been read.
 void require_unchanged(const OpenFile& file, std::span<const std::size_t> indices) {
   const InputFile* checked = nullptr;
   for (const std::size_t index : indices) {

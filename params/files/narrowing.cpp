@@ -11,7 +11,7 @@
 namespace ndrt::detail {
 namespace {
 
-/// The bits of the whole numbers that it holds without a gap.
+/// How many bits of whole numbers `dtype` holds without a gap.
 int digits_of(DType dtype) {
   if (dtype == DType::float16) return 11;
   if (dtype == DType::bfloat16) return 8;
@@ -32,7 +32,7 @@ bool overflows(double size, DType dtype) {
   return visit_dtype(dtype, [&]<class T>(T) { return std::isinf(convert<double>(convert<T>(size))); });
 }
 
-/// Of a floating dtype narrower than float64.
+/// The least normal value of a floating dtype that is narrower than float64.
 double least_normal(DType dtype) { return dtype == DType::float16 ? 0x1p-14 : 0x1p-126; }
 
 template <class T>

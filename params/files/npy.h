@@ -12,7 +12,7 @@ inline constexpr std::string_view kMagic = "\x93NUMPY";
 
 /// Reads the next bytes of a file or member.
 using Read = std::function<void(void* destination, std::int64_t bytes)>;
-/// How many of its first `bytes` it has.
+/// The lesser of `bytes` and the size of the source.
 using SizeUpTo = std::function<std::int64_t(std::int64_t bytes)>;
 
 struct Header {

@@ -32,7 +32,8 @@ void check_fit(const Outgoing& arrays, FileFormat format) {
   }
 }
 
-/// The limits are there for strangers' files, but one's own can pass them too. The save stands, so nothing throws.
+/// The reader's limits guard against strangers' files, but a file that the user saves can exceed them too. The save
+/// has succeeded, so this only warns.
 void warn_unless_it_loads(const std::filesystem::path& path) noexcept {
   std::ignore = status_of([&] {
     try {

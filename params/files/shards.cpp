@@ -151,7 +151,7 @@ std::vector<std::string> models_in(const fs::path& folder) {
   }
   std::vector<std::string> names(indices.begin(), indices.end());
   for (const std::string& name : whole) {
-    // Of a whole file and shards that have its name, either may be left from an earlier save.
+    // If a whole file and shards share a name, either may be left from an earlier save.
     if (indices.empty() || (has_shards && indices.contains(name + ".index.json"))) names.push_back(name);
   }
   return names;

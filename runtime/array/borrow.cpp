@@ -23,7 +23,7 @@ void check_reach(const ArrayView& view) {
   }
 }
 
-/// A host may give any stride to an axis that is never stepped along.
+/// An embedder may give any stride to an axis that is never stepped along.
 Shape usable_strides(const Shape& shape, Shape strides) {
   if (strides.empty() || (checked_size(shape) == 0 && strides.size() == shape.size())) return dense_strides(shape);
   for (std::size_t axis = 0; axis < std::min(shape.size(), strides.size()); ++axis) {

@@ -12,9 +12,9 @@ namespace {
 constinit thread_local Context current_context;
 
 Context find_best() {
-  const detail::cuda::Census& census = detail::cuda::census();
-  std::string problem = census.reason;
-  if (census.count > 0) {
+  const detail::cuda::GpuCount& gpus = detail::cuda::gpu_count();
+  std::string problem = gpus.reason;
+  if (gpus.count > 0) {
     try {
       detail::cuda::probe(0);
       return Context::gpu(0);
@@ -22,7 +22,7 @@ Context find_best() {
       problem = error.what();
     }
   }
-  if (census.count > 0 || census.unusable) {
+  if (gpus.count > 0 || gpus.unusable) {
     detail::warn(fmt::format("a GPU is present but unusable, so the CPU is used: {}", problem));
   }
   return Context::cpu();
@@ -31,11 +31,11 @@ Context find_best() {
 }  // namespace
 
 Context Context::gpu(int device_id) {
-  const detail::cuda::Census& census = detail::cuda::census();
-  if (census.count == 0) detail::fail(ErrorKind::device, "gpu({}) is not available: {}", device_id, census.reason);
-  if (device_id < 0 || device_id >= census.count) {
+  const detail::cuda::GpuCount& gpus = detail::cuda::gpu_count();
+  if (gpus.count == 0) detail::fail(ErrorKind::device, "gpu({}) is not available: {}", device_id, gpus.reason);
+  if (device_id < 0 || device_id >= gpus.count) {
     detail::fail(ErrorKind::device, "gpu({}) is not available: the visible GPUs are 0 to {}", device_id,
-                 census.count - 1);
+                 gpus.count - 1);
   }
   return Context(device_id);
 }
@@ -47,7 +47,7 @@ Context Context::best() {
 
 Context Context::current() { return current_context; }
 
-int num_gpus() { return detail::cuda::census().count; }
+int num_gpus() { return detail::cuda::gpu_count().count; }
 
 std::string to_string(Context context) {
   return fmt::format("{}({})", context.is_gpu() ? "gpu" : "cpu", context.device_id());

@@ -70,7 +70,8 @@ NDArray import_tensor(Managed* managed) try {
     read_only = (managed->flags & kReadOnly) != 0;
   }
   if (managed->deleter != Export<Managed>::destroy) return borrow_tensor(managed->tensor, read_only, owner);
-  // One of ours comes back on its own storage, so that autograd and the streams still see every write to it.
+  // A tensor that ndrt exported comes back on its original storage, so that autograd and the streams still see
+  // every write.
   const NDArray& original = static_cast<const Export<Managed>*>(managed->manager)->array;
   NDArray returned =
       ArrayImpl::make(ArrayImpl::of(original).storage, view_of(borrow_tensor(managed->tensor, read_only, nullptr)));

@@ -22,7 +22,7 @@ struct Unread {
 };
 
 struct Checks {
-  std::vector<std::shared_ptr<CheckPage>> pages;  ///< One that only this holds is free.
+  std::vector<std::shared_ptr<CheckPage>> pages;  ///< A page is free when only this list holds it.
   std::list<std::shared_ptr<CheckBatch>> unfinished;
   std::vector<Unread> unread;
 };

@@ -12,7 +12,7 @@
 
 namespace ndrt::detail::cuda {
 
-/// One failure, shared by the check that met it and by later ones that only met its effects.
+/// One failure, shared by the check that met the bad value and by later checks whose inputs it spoiled.
 struct Report {
   Error error;
   bool is_read = false;
@@ -42,7 +42,7 @@ struct CheckBatch : std::enable_shared_from_this<CheckBatch> {
   const Capture* capture = nullptr;    ///< Null once the graph is gone.
   std::shared_ptr<CheckPage> page;     ///< Null once all have passed.
   std::shared_ptr<Event> done;         ///< Null until the last check has been queued.
-  std::shared_ptr<Event> spare_event;  ///< Made ahead, since that moment must not fail.
+  std::shared_ptr<Event> spare_event;  ///< Made ahead, since `end_check` must not fail.
   int issued = 0;
   int launching = 0;
   bool is_closed = false;
@@ -51,14 +51,15 @@ struct CheckBatch : std::enable_shared_from_this<CheckBatch> {
   std::uint64_t passed = 0;
   std::uint64_t failed = 0;
   std::uint64_t relays = 0;    ///< Their kernels only repeat their causes' failures.
-  std::uint64_t harmless = 0;  ///< Their kernels change nothing if they fail, so the error is thrown only once.
+  std::uint64_t harmless = 0;  ///< Checks whose kernels change nothing on failure: their error is thrown only once.
   std::uint64_t for_embedder = 0;
   std::uint64_t for_nobody = 0;
   std::map<int, std::shared_ptr<Report>> reports;
 
   // Until it is finished.
   std::vector<std::vector<Dependence>> causes;
-  std::vector<std::shared_ptr<CheckPage>> pages_read;  ///< By its relays, so they must not be reused.
+  std::vector<std::shared_ptr<CheckPage>>
+      pages_read;  ///< Pages that this batch's kernels read, which must not be reused.
 };
 
 constexpr std::uint64_t slot_bit(int slot) { return std::uint64_t{1} << slot; }
@@ -72,7 +73,7 @@ void collect_all_checks();
 /// Finishes the batches of a graph that has been destroyed.
 void finish_checks_of(const Capture& capture);
 
-/// The oldest error that nobody has read, of the checks that `selects`. All of those then count as read.
+/// The oldest unread error among the checks that `selects`. Every selected error then counts as read.
 std::optional<Error> take_unread_error(const std::function<bool(const CheckBatch&, int slot)>& selects);
 
 }  // namespace ndrt::detail::cuda

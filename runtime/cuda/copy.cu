@@ -36,8 +36,8 @@ template <class T>
 void launch_boxes(StreamHandle stream, const Plan& plan) {
   const BoxPlan boxes(plan);
   const unsigned threads = round_up(ceil_div(boxes.volume, BoxPlan::kItems), 32);
-  // More boxes to a block repay its set-up better, but blocks then drift apart. Boxes that share sectors of the
-  // destination must write them while those are in the cache.
+  // More boxes to a block spread its set-up cost, but blocks then drift apart. Boxes that share a sector of the
+  // destination must write while that sector is in the cache.
   const unsigned most = boxes.shares_sectors ? 4 : 16;
   const unsigned blocks = ceil_div(boxes.boxes, std::clamp(boxes.boxes / 1024, 1U, most));
   launch(box_kernel<T>, {blocks, threads, boxes.shared_elements * sizeof(T)}, stream, boxes);

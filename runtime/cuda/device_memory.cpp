@@ -48,8 +48,8 @@ cudaError_t DeviceMemory::allocate_from_pool(Allocation& allocation, cudaStream_
   const cudaError_t status = cudaMallocFromPoolAsync(&allocation.memory, allocation.bytes, pool_, stream);
   const std::int64_t mapped = attribute(cudaMemPoolAttrReservedMemCurrent);
   if (status != cudaSuccess || mapped <= before) return status;
-  // The pool can remap only memory whose last work is done. Far ahead of the GPU, shapes that grow would have it
-  // map several times what is used, and scatter live arrays over all of that.
+  // CUDA's pool can remap only memory whose last work is done. While the host runs far ahead of the GPU, growing
+  // shapes would make the pool map several times what is used, and scatter live arrays over the whole mapping.
   const std::int64_t needed = std::max(pool_limit_.load(), attribute(cudaMemPoolAttrUsedMemCurrent) + kChunkBytes);
   const std::int64_t most = needed + needed / 4;
   if (mapped <= most) return status;

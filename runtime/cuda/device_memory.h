@@ -24,9 +24,10 @@ class DeviceMemory {
   /// Null until then.
   static DeviceMemory* find(int device);
 
-  /// Its memory is null if there is no room. Outside a capture, it is ready in the order of `stream`.
+  /// The result's memory is null if there is no room. Outside a capture, the memory is ready in the order of
+  /// `stream`.
   Allocation allocate(std::int64_t bytes, cudaStream_t stream, bool is_captured);
-  /// The work that uses it must be ahead on `stream`.
+  /// All work that uses the allocation must already be ordered before `stream`'s next.
   void free(const Allocation& allocation, cudaStream_t stream);
   /// For frees that wait for other streams, so that they hold up no work.
   cudaStream_t side_stream() const { return side_stream_; }

@@ -22,7 +22,7 @@ const Driver& driver() {
 }
 
 void DeviceSelection::select(int device) {
-  if (census().count == 1) return;
+  if (gpu_count().count == 1) return;
   // A thread that has no context must be left with none. cudaGetDevice would answer 0, and going back to that
   // would start GPU 0. The driver's call fails until CUDA has started.
   CUcontext previous = nullptr;

@@ -65,7 +65,7 @@ void DeviceCall::order(Storage& storage, bool for_writing) const {
     if (!for_writing) return storage.writer == stream_ ? void() : stream_->wait_for(*storage.writer, capture_);
   }
   const bool is_reader = std::ranges::count(storage.readers, stream_) != 0;
-  // The writer may have read it since, so a write waits for that stream again.
+  // The writer's stream may have read the storage since, so a write waits for that stream again.
   const bool has_waited = is_reader && !for_writing && !storage.is_written_by_graph;
   if (storage.writer != stream_ && !has_waited) stream_->wait_for(*storage.writer, capture_);
   if (for_writing) {

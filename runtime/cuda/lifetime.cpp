@@ -40,8 +40,8 @@ bool wait_until(Clock::time_point deadline, const Condition& condition) {
   return true;
 }
 
-/// A thread that exit overtook seldom expects an exception, and one that escaped would abort the process.
-/// So it first waits for the process to end under it; the error is for when a destructor is joining it.
+/// A thread that is still running at exit seldom expects an exception, and an uncaught one aborts the process. So
+/// the thread first sleeps, for the process to end. The error is for a thread that a destructor is joining.
 [[noreturn]] void throw_during_exit(const std::string& message) {
   constinit static thread_local bool has_waited = false;
   if (!is_exiting_thread && !std::exchange(has_waited, true)) {
@@ -114,7 +114,7 @@ void shut_down(int /*status*/) {
 }
 
 void forget_cuda_in_child() {
-  // The thread that held it in the parent does not exist here.
+  // The thread that held the lock in the parent does not exist here.
   state_mutex().unlock();
   phase = Phase::forked;
 }

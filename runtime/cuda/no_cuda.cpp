@@ -8,7 +8,7 @@ namespace ndrt {
 namespace detail {
 namespace {
 
-[[noreturn]] void refuse() { throw Error(ErrorKind::device, cuda::census().reason); }
+[[noreturn]] void refuse() { throw Error(ErrorKind::device, cuda::gpu_count().reason); }
 
 }  // namespace
 
@@ -42,8 +42,8 @@ std::optional<Error> take_embedder_error() { return std::nullopt; }
 
 namespace cuda {
 
-const Census& census() {
-  static const auto* const none = new Census{.reason = "this ndrt was built without CUDA"};
+const GpuCount& gpu_count() {
+  static const auto* const none = new GpuCount{.reason = "this ndrt was built without CUDA"};
   return *none;
 }
 

@@ -26,7 +26,7 @@ constexpr std::int64_t kMostParkedBytes = 16 << 20;
 /// How much larger than the request a block may be. With a narrow fit, shapes that vary keep missing.
 constexpr std::int64_t kMostSlackBytes = 4 << 20;
 
-/// Free blocks that a host's stream, which we cannot name, may still use.
+/// Free blocks that an embedder's stream, which we cannot name, may still use.
 struct Parked {
   Block* head = nullptr;
   std::int64_t bytes = 0;
@@ -36,7 +36,7 @@ constinit MemoryCounters counters[kMaxDevices];
 constinit Parked parked[kMaxDevices];
 /// What the last trim could not give back, since live arrays or graphs lie in it. Trying again would only cost
 /// time.
-constinit std::atomic<std::int64_t> stubborn_bytes[kMaxDevices] = {};
+constinit std::atomic<std::int64_t> untrimmable_bytes[kMaxDevices] = {};
 
 std::unordered_set<Block*>& all_blocks() {
   static auto* const blocks = new std::unordered_set<Block*>;
@@ -100,8 +100,8 @@ bool reuse_block(const DeviceCall& call, Storage& storage, std::int64_t least, s
   return true;
 }
 
-/// Gives the parked blocks to a stream, by making its later work wait for the whole device. That would spoil a
-/// capture that we cannot see, so it is left until they hold `least` bytes.
+/// Gives the parked blocks to a stream, by making its later work wait for the whole device. Such a wait would spoil
+/// a capture that we cannot see, so it is put off until the parked blocks add up to `least` bytes.
 void unpark_blocks(Stream& stream, std::int64_t least) {
   Parked& waiting = parked[stream.device()];
   std::unique_lock lock(state_mutex());
@@ -124,7 +124,8 @@ void unpark_blocks(Stream& stream, std::int64_t least) {
 /// Gives free blocks back to CUDA, each after all the work that used it, another GPU's too.
 class Eviction {
  public:
-  /// With `is_for_reuse`, what `current` alone has used is freed on it, and can serve its very next request.
+  /// With `is_for_reuse`, a block that only `current` has used is freed on that stream, and can serve the stream's
+  /// next request.
   Eviction(Stream& current, bool is_for_reuse)
       : current_(current), memory_(DeviceMemory::of(current.device())), is_for_reuse_(is_for_reuse) {
     std::erase_if(owners_, [&](Stream* other) { return other == &current || other->device() != current.device(); });
@@ -231,7 +232,8 @@ void allocate(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
   if (bytes == 0) return;
   const bool exact = settings().exact_allocations;
   const std::int64_t size = exact ? bytes : block_size_for(bytes);
-  // A graph keeps all that it takes, so there any block that is large enough is better than a new one.
+  // A graph keeps every block that it takes, so in a capture any block that is large enough is better than a new
+  // one.
   const std::int64_t most = exact                       ? size
                             : call.capture() != nullptr ? INT64_MAX
                                                         : size + std::min(size, kMostSlackBytes);
@@ -250,7 +252,7 @@ void empty_cache(const DeviceCall& call) {
   DeviceMemory& memory = DeviceMemory::of(call.context().device_id());
   memory.trim_to(0);
   memory.forget_scatter();
-  stubborn_bytes[call.context().device_id()] = 0;
+  untrimmable_bytes[call.context().device_id()] = 0;
 }
 
 void trim_pool(Stream& stream) {
@@ -260,7 +262,7 @@ void trim_pool(Stream& stream) {
   const DeviceSelection selection(device);
   const MemoryCounters& counted = counters[device];
   const std::int64_t most = counted.in_use + counted.peak_in_use + kSpareHeldBytes;
-  if (memory->held_bytes() - most <= stubborn_bytes[device] || any_stream_captures()) return;
+  if (memory->held_bytes() - most <= untrimmable_bytes[device] || any_stream_captures()) return;
   memory->trim_to(most);
   // Free blocks of ours may lie scattered over chunks that are otherwise unused.
   if (memory->held_bytes() > most) {
@@ -269,7 +271,7 @@ void trim_pool(Stream& stream) {
     eviction.shrink_to(counted.peak_in_use);
     memory->trim_to(most);
   }
-  stubborn_bytes[device] = std::max<std::int64_t>(memory->held_bytes() - most, 0);
+  untrimmable_bytes[device] = std::max<std::int64_t>(memory->held_bytes() - most, 0);
 }
 
 MemoryCounters& memory_counters(int device) { return counters[device]; }

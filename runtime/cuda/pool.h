@@ -8,13 +8,13 @@
 
 namespace ndrt::detail::cuda {
 
-/// When free it waits in the lists of its stream, or of its graph.
+/// A free block waits in the lists of its stream, or of its graph.
 struct Block : Allocation {
   Block* next = nullptr;
   Stream* home = nullptr;
   Capture* capture = nullptr;
   Storage* owner = nullptr;
-  // Where its last owner was used. The next use waits for those that are not `home`.
+  // The streams on which the last owner was used. The next use waits for any that is not `home`.
   Stream* last_writer = nullptr;
   std::vector<Stream*> last_readers;
 };
@@ -22,8 +22,7 @@ struct Block : Allocation {
 /// Every storage that the pools have served and that is still alive. Needs state_mutex().
 std::vector<Storage*> live_storages();
 
-/// Brings what a device holds unused back within its bound. `stream` is one of its own, and has just been waited
-/// for.
+/// Brings a device's unused memory back within its bound. `stream` is on that device, and has just been waited for.
 void trim_pool(Stream& stream);
 
 /// Gives the blocks of a destroyed graph to their streams. Needs state_mutex().

@@ -1,5 +1,5 @@
-// A host's GPU memory goes back once our work on it is done. Waiting for that would stall the host, so it joins a
-// queue, which later calls look through.
+// An embedder's GPU memory goes back once our work on it is done. Waiting would stall the host, so the memory joins
+// a queue, which later calls look through.
 
 #include <algorithm>
 #include <list>
@@ -11,11 +11,11 @@
 namespace ndrt::detail::cuda {
 namespace {
 
-// The host can run far ahead of the GPU. Past this much in the queue it waits, or its own pool would run dry.
+// The host can run far ahead of the GPU. Past this much in the queue we wait, or the embedder's pool would run dry.
 constexpr std::int64_t kMostQueuedBytes = 1LL << 30;
 
 struct Queued {
-  Owner* owner;  ///< Not deleted with this, since after a failure it must leak.
+  Owner* owner;  ///< A bare pointer, since the owner must leak after a failure.
   std::int64_t bytes;
   std::vector<Stream*> unmarked;  ///< A stream cannot be marked while it is capturing.
   std::vector<std::shared_ptr<Event>> marks = {};

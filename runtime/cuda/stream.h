@@ -53,7 +53,7 @@ class Stream {
   std::thread::id creator_ = std::this_thread::get_id();
   unsigned long long id_ = 0;  ///< CUDA's, which tells a new stream from a destroyed one at the same address.
   std::shared_ptr<Event> mark_;
-  // An event that a graph has captured is of no use outside it, so that has a mark of its own.
+  // An event that a graph has captured is of no use outside the graph, so captures use a separate event.
   std::unique_ptr<Event> captured_mark_;
   std::optional<unsigned long long> marked_capture_;
   Mutex scope_mutex_;

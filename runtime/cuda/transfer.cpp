@@ -45,7 +45,7 @@ void upload(const DeviceCall& call, void* device, const void* source, std::int64
   check(cudaPointerGetAttributes(&attributes, source), "looking up an address");
   if (attributes.type != cudaMemoryTypeDevice)
     call.refuse_in_capture("copy from the host, labels and lengths too,");
-  // CUDA reads ordinary memory at once, but a host's pinned or managed memory only when the stream gets there.
+  // CUDA reads ordinary memory at once, but an embedder's pinned or managed memory only when the stream gets there.
   bool is_read_late = attributes.type == cudaMemoryTypeHost || attributes.type == cudaMemoryTypeManaged;
   std::vector<std::byte> ordinary;
   if (attributes.type == cudaMemoryTypeHost && bytes <= kMostRestagedBytes) {

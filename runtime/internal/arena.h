@@ -4,8 +4,8 @@
 
 namespace ndrt::detail {
 
-/// While it lasts, this thread's new storage on one context is cut from a block of a host's, until that runs out.
-/// Nothing made meanwhile may outlast it.
+/// While an arena lives, this thread's new storage on one context is cut from a block that the embedder owns, until
+/// the block runs out. No array made meanwhile may outlive the arena.
 class NDRT_API Arena {
  public:
   /// What a piece may take beyond its size: alignment, and guard bytes under NDRT_DEBUG.

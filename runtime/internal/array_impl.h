@@ -41,8 +41,8 @@ struct ArrayImpl {
   void mark_as_number() { view.number_ = true; }
   void mark_as_broadcast() { view.broadcast_ = true; }
 
-  /// Whether it is a broadcast, ours or another library's, or a view of one. A write to a row would change them
-  /// all.
+  /// Whether `view` is a broadcast, ours or another library's, or part of one. A write to one row would change
+  /// every row.
   static bool is_broadcast(const ArrayView& view) {
     for (int axis = 0; !view.dense_ && axis < view.ndim(); ++axis) {
       if (view.strides_[axis] == 0 && view.shape_[axis] > 1) return true;
@@ -68,7 +68,8 @@ NDArray make_view(const NDArray& base, const Shape& shape, const Shape& strides,
 /// address.
 void check_writable(const NDArray& array);
 
-/// The address of the first element, for a host that will use it on the current stream, even after its scope.
+/// The address of the first element, for an embedder that will use the memory on the current stream, even after
+/// that stream's scope.
 NDRT_API void* lend_address(const NDArray& array, bool for_writing);
 
 }  // namespace ndrt::detail

@@ -1,7 +1,8 @@
 #pragma once
 
-// A GPU kernel finds a bad value long after its op has returned. So each kernel that looks for one gets a check,
-// and every array remembers the checks that its values depend on. Reading it throws if one of them has failed.
+// A GPU kernel finds a bad value long after its op has returned. So each kernel that looks for bad values gets a
+// check, and every array remembers the checks that its values depend on. Reading an array throws if one of its
+// checks has failed.
 
 #include <ndrt/runtime/ndarray.h>
 
@@ -22,7 +23,7 @@ class Lineage {
   Lineage(const Lineage&) = delete;
   Lineage& operator=(const Lineage&) = delete;
 
-  /// For each input, once the call's stream is ordered after its writer.
+  /// Call it for each input, once the call's stream is ordered after the input's writer.
   void read(const Storage& storage, const ArrayView& view) {
     if (storage.has_checks.load(std::memory_order_relaxed)) inherit(storage, view);
   }
@@ -30,7 +31,7 @@ class Lineage {
   /// Where the call's kernels report. The first use starts a check.
   StatusRecord* record();
 
-  /// For each output, after the launch. `is_whole` says that nothing of its old values is left.
+  /// Call it for each output, after the launch. `is_whole` says that none of the output's old values is left.
   void write(Storage& storage, const ArrayView& view, bool is_whole = true) {
     if (batch_ != nullptr || !inherited_.empty() || storage.has_checks.load(std::memory_order_relaxed))
       pass_on(storage, view, is_whole);
@@ -42,7 +43,7 @@ class Lineage {
   void inherit(const Storage& storage, const ArrayView& view);
   void pass_on(Storage& storage, const ArrayView& view, bool is_whole);
   void end_check() noexcept;
-  /// Starts a check that fails if one that was read has. See Verdict for the words.
+  /// Starts a check that fails if any inherited check has. Verdict explains the two words.
   void relay(const std::uint64_t* also, std::uint64_t* history);
 
   const DeviceCall& call_;
@@ -52,22 +53,23 @@ class Lineage {
   int slot_ = 0;
 };
 
-/// A check that sums up others, for work that must act on them without the host. Its end can be seen with no wait.
+/// A check that fails if any of several others does, for GPU work that must act on failures without the host. The
+/// host can poll its outcome.
 class Verdict {
  public:
   /// Queues a check that fails if `arrays` are spoiled, and shifts 1 or 0 into `history`, a uint64 on the GPU.
   static Verdict on(std::span<const NDArray> arrays, const NDArray& history);
-  /// Queues a check that fails unless `word`, a uint64 on the GPU, is 0. `arrays` then depend on it alone. Its
-  /// error is theirs, or else `message`, which must live for good.
+  /// Queues a check that fails unless `word`, a uint64 on the GPU, is 0. `arrays` then depend on the new check
+  /// alone. It reports the error of their old checks, or else `message`, which must live for good.
   static Verdict spoiling(std::span<const NDArray> arrays, const NDArray& word, const char* op,
                           const char* message);
 
   enum class Outcome { pending, passed, failed };
   Outcome outcome() const;
   void wait() const;
-  /// Why it failed, unless that has been thrown.
+  /// Why the check failed, unless that error has been thrown already.
   std::optional<Error> unread_error() const;
-  /// Fails it from the host, while the work ahead of it is stuck.
+  /// Fails the check from the host, while the GPU work ahead of it is stuck.
   void fail(const Error& error) const;
 
  private:
@@ -87,12 +89,13 @@ void inherit_checks(const NDArray& result, const NDArray& source);
 std::optional<Error> pending_error(const NDArray& array);
 /// Throws it. To be sure of the answer, wait for the array first.
 void throw_pending_error(const NDArray& array);
-/// The same for memory that others will read. It waits only for checks whose failure would leave no NaN there.
+/// The same for memory that another library will read. Waits only for checks whose failure would leave no NaN in
+/// the array.
 void check_before_export(const NDArray& array);
 
 /// Who is told of a failed check that no read throws: an embedder, beside `waitall`, or nobody at all.
 enum class Audience { embedder, nobody };
-/// For the check of the call that wrote `result`.
+/// Sets the audience of the check of the call that wrote `result`.
 NDRT_API void set_audience(const NDArray& result, Audience audience);
 /// An error for Audience::embedder that nobody has read. It never waits.
 NDRT_API std::optional<Error> take_embedder_error();

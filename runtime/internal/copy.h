@@ -34,7 +34,7 @@ void copy_elements(Context context, StreamHandle stream, const ArrayView& destin
 /// A dense copy on the same context.
 NDArray dense_copy(const NDArray& source);
 
-/// Waits for the values. During shutdown they come from the shadow. It does not look at their checks.
+/// Waits for the values, but ignores their checks. During exit the values come from the shadow.
 void read_to_host(const ArrayView& destination, const NDArray& source);
 
 /// `source` itself if it is dense and on the host, else a copy made by read_to_host.

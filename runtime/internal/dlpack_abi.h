@@ -64,7 +64,7 @@ inline Device device_of(Context context) { return {context.is_gpu() ? kCuda : kC
 /// Throws for a device that ndrt cannot use.
 NDRT_API Context context_of(Device device);
 
-/// An array on the memory that `tensor` describes. Without an owner, the caller keeps that alive.
+/// An array on the memory that `tensor` describes. Without an owner, the caller keeps the memory alive.
 NDRT_API NDArray borrow_tensor(const Tensor& tensor, bool read_only, std::shared_ptr<void> owner);
 
 }  // namespace ndrt::detail::dl

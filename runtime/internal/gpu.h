@@ -98,13 +98,13 @@ class DeviceCall {
 
 namespace cuda {
 
-struct Census {
+struct GpuCount {
   int count = 0;
   bool unusable = false;  ///< There is a GPU, though none is counted.
   std::string reason;     ///< Why the count is 0.
 };
 
-const Census& census();
+const GpuCount& gpu_count();
 
 /// Throws unless `device` can run our kernels.
 void probe(int device);
@@ -136,7 +136,8 @@ void copy_elements(StreamHandle stream, const ArrayView& destination, const Arra
 void synchronize(const DeviceCall& call, const char* culprit = nullptr);
 /// release_owner for a GPU.
 void release_later(Storage& storage, Owner* owner, Release moment) noexcept;
-/// Lets go of what finished work and destroyed graphs were holding. It may run a host's deleters, and never waits.
+/// Lets go of what finished work and destroyed graphs were holding. It may run an embedder's deleters, and never
+/// waits.
 void collect_garbage() noexcept;
 /// Throws unless the call's GPU can address `memory`.
 void check_is_on_device(const DeviceCall& call, const void* memory);

@@ -20,7 +20,7 @@ enum class Release {
 };
 
 /// Deletes `owner` now or, without waiting here, once the GPU has finished with `storage`. If the GPU is lost to
-/// exit, a fork or a crash, the owner's deleter could not use it either, so it never runs.
+/// exit, a fork or a crash, the owner is never deleted, since its deleter could not use the GPU either.
 void release_owner(Storage& storage, Owner* owner, Release moment) noexcept;
 
 [[noreturn]] inline void sleep_until_exit() {

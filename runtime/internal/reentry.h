@@ -54,7 +54,8 @@ class OwnedLock {
   std::atomic<pthread_t> owner_{};
 };
 
-/// Holds a lock for a few steps, after each of which what it guards can be read. A thread that has it goes on.
+/// Holds a lock for a few steps, each of which leaves the guarded data readable. A thread that holds the lock
+/// already does not wait.
 class ReentrantGuard {
  public:
   explicit ReentrantGuard(OwnedLock& lock) : taken_(lock.lock_unless_mine() ? &lock : nullptr) {}
@@ -96,7 +97,8 @@ const auto& made_once(Make make) {
   return *made;
 }
 
-/// Sets one of this thread's flags while it lives, by which a call can tell that it has interrupted its like.
+/// Sets one of this thread's flags while the object lives. A call that finds the flag set has interrupted a call of
+/// the same kind.
 class Inside {
  public:
   explicit Inside(std::atomic<bool>& flag) : flag_(flag), before_(flag) { set(true); }

@@ -23,7 +23,7 @@ inline const Settings& settings() {
 
 std::int64_t exit_rescue_bytes();
 
-/// For a host whose finalisers run while the GPU still answers, as Python's do. The environment still wins.
+/// For an embedder whose finalisers run while the GPU still answers, as Python's do. The environment still wins.
 NDRT_API void rescue_nothing_by_default();
 
 }  // namespace ndrt::detail

@@ -7,15 +7,15 @@
 
 namespace ndrt::detail::cuda {
 
-/// A way to the GPU through the process's one pinned buffer, whose halves take turns: the host fills one while the
-/// other is copied. Others who want the buffer wait until this is destroyed.
+/// Uploads through the process's one pinned buffer, double-buffered: the host fills one half while the other is
+/// copied. Other threads wait for the buffer until this object is destroyed.
 class Staging {
  public:
   static constexpr std::int64_t kMostBatchBytes = 32 << 20;
 
   virtual ~Staging() = default;
 
-  /// Memory to fill. It waits until the copies that last used it are done.
+  /// The half to fill next. Waits until the copies that last used that half are done.
   virtual std::span<std::byte> next_batch() = 0;
   /// Queues a copy of some of the latest batch, on the call's stream.
   virtual void send(void* device, const std::byte* staged, std::int64_t bytes) = 0;

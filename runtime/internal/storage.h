@@ -48,7 +48,7 @@ struct Storage {
   std::int64_t bytes = 0;
   Context context;
   bool read_only = false;
-  bool is_borrowed = false;  ///< A host's memory or its allocator's, which the exit handler leaves alone.
+  bool is_borrowed = false;  ///< The embedder's memory, which the exit handler leaves alone.
   bool guarded = false;      ///< Guard bytes lie on both sides of the data.
   std::atomic<bool> holds_parameter = false;
 
@@ -63,8 +63,8 @@ struct Storage {
   cuda::Stream* writer = nullptr;
   std::vector<cuda::Stream*> readers;         ///< Since the last write, apart from the writer.
   cuda::Stream* home = nullptr;               ///< The stream that it was made on.
-  std::atomic<bool> has_unseen_work = false;  ///< A host uses it on a stream that ndrt may no longer name.
-  bool is_written_by_graph = false;           ///< So each launch of the graph writes it again.
+  std::atomic<bool> has_unseen_work = false;  ///< The embedder uses it on a stream that we cannot name.
+  bool is_written_by_graph = false;           ///< Each launch of the graph writes the storage again.
   const cuda::Capture* made_in = nullptr;
   std::weak_ptr<Storage> self;  ///< Lets a graph keep it alive.
 
@@ -83,11 +83,11 @@ std::shared_ptr<Storage> allocate(const DeviceCall& call, std::int64_t bytes);
 /// Whether the guard bytes of `storage` are as `allocate` left them. It waits for the device.
 bool guards_are_intact(const DeviceCall& call, const Storage& storage);
 
-/// Sets the data, deleter and block of `storage` from the host's pool.
+/// Sets the data, deleter and block of `storage` from the embedder's pool.
 void allocate_on_host(Storage& storage, std::int64_t bytes);
 
 /// The same from the allocator that set_allocator gave the call's context. False if there is none.
-bool allocate_from_host_program(const DeviceCall& call, Storage& storage, std::int64_t bytes);
+bool allocate_externally(const DeviceCall& call, Storage& storage, std::int64_t bytes);
 
 /// While one lasts, this thread takes nothing from set_allocator's pools, which may be gone when a destructor
 /// prints.

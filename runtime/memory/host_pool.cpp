@@ -29,7 +29,7 @@ constinit OwnedLock pool_lock;
 using ByAddress = std::map<std::byte*, std::int64_t>;
 using BySize = std::set<std::pair<std::int64_t, std::byte*>>;
 
-/// A range of pages. It brings its own places in the pool's indexes, so that freeing it never allocates.
+/// A range of pages. A block carries its own nodes for the pool's indexes, so that a free never allocates.
 struct Block {
   static Block make() {
     ByAddress by_address{{nullptr, 0}};

@@ -32,7 +32,7 @@ std::shared_ptr<Storage> allocate(const DeviceCall& call, std::int64_t bytes) {
   storage->bytes = bytes;
   storage->guarded = settings().debug;
   const std::int64_t total = storage->guarded ? bytes + 2 * kGuardBytes : bytes;
-  if (!Arena::serve(*storage, total) && !allocate_from_host_program(call, *storage, total)) {
+  if (!Arena::serve(*storage, total) && !allocate_externally(call, *storage, total)) {
     call.on_gpu() ? cuda::allocate(call, *storage, total) : allocate_on_host(*storage, total);
   }
   if (storage->guarded) {

@@ -34,7 +34,7 @@ GpuInfo gpu_info(int device_id) {
 std::string describe_installation() {
   std::string text = fmt::format("ndrt {}\nbuild: {}\ncpu(0): {} threads, {} vectors\n", NDRT_VERSION,
                                  NDRT_BUILD_OPTIONS, num_threads(), vector_name());
-  if (num_gpus() == 0) return text + fmt::format("no GPU: {}\n", detail::cuda::census().reason);
+  if (num_gpus() == 0) return text + fmt::format("no GPU: {}\n", detail::cuda::gpu_count().reason);
   for (int id = 0; id < num_gpus(); ++id) text += fmt::format("gpu({}): {}\n", id, describe_gpu(id));
   return text;
 }

@@ -20,7 +20,7 @@ constexpr int kRowMajor = 101;
 constexpr int kAsItIs = 111;
 constexpr int kTransposed = 112;
 
-/// A destructor that finds it set has interrupted a product, and gets our own GEMM.
+/// A destructor that finds this flag set has interrupted a product, and gets our own GEMM.
 constinit thread_local std::atomic<bool> is_multiplying = false;
 
 /// Null if it is missing, or for as long as memory is too short to open it.
@@ -38,7 +38,7 @@ const OpenBlas* openblas() {
   return blas.usable ? &blas : nullptr;
 }
 
-/// Cuts the products into equal tiles, the same number for each thread that they repay.
+/// Cuts the products into equal tiles: the same number for each thread, on as many threads as the work is worth.
 struct Tiling {
   Tiling(const Gemm& gemm, int most_threads) : rows(gemm.c.rows), columns(gemm.c.columns) {
     constexpr double kLeastTermsPerThread = 1 << 18;

@@ -12,7 +12,8 @@ namespace ndrt {
 /// Shares the elements of `array`, ready in the order of the current stream. The consumer calls the deleter once,
 /// on any thread and at any time. An array that is not writable is flagged read-only.
 NDRT_API DLManagedTensorVersioned* to_dlpack(const NDArray& array);
-/// For a consumer older than DLPack 1.0. It could not honour read-only memory, so that is refused.
+/// For a consumer older than DLPack 1.0. Such a consumer cannot honour read-only memory, so a read-only array is
+/// refused.
 NDRT_API DLManagedTensor* to_legacy_dlpack(const NDArray& array);
 
 /// Takes `tensor` over, even if it throws, and calls its deleter once no array or queued work uses the memory. On a

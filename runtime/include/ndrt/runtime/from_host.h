@@ -14,8 +14,8 @@ NDRT_API NDArray empty(const Shape& shape, Context context = Context::current(),
 struct BorrowOptions {
   Shape strides = {};  ///< In elements. Without them the memory is dense and row-major.
   Context context = cpu();
-  /// Kept until no array uses the memory, and ndrt's work on it is done. If the GPU is still busy then, a later
-  /// call lets go of it: `waitall` at the latest. Without it, you keep the memory alive.
+  /// Kept until no array uses the memory and ndrt's work on the memory is done. If the GPU is still busy then, a
+  /// later call drops the owner: `waitall` at the latest. Without an owner, you keep the memory alive.
   std::shared_ptr<void> owner = nullptr;
 };
 

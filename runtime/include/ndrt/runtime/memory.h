@@ -23,8 +23,9 @@ NDRT_API void reset_peak_memory(Context context);
 /// Gives cached blocks back to the system. On a GPU this waits for queued work.
 NDRT_API void empty_cache(Context context);
 
-/// A host program's own pool. Any thread may call its functions. On a GPU it is taken to be stream-ordered, as
-/// cudaMallocAsync is: `free` gets the stream that `allocate` got, and work on that stream may still be queued.
+/// The embedding program's own pool. Any thread may call its functions. On a GPU the pool is taken to be
+/// stream-ordered, as cudaMallocAsync is: `free` gets the stream that `allocate` got, and work on that stream may
+/// still be queued.
 struct Allocator {
   /// Gives memory aligned to 16 bytes or more, or null if there is none.
   std::function<void*(std::size_t bytes, StreamHandle stream)> allocate;

@@ -41,7 +41,7 @@ class NDRT_API NDArray {
 
   bool defined() const { return impl_ != nullptr; }
   const Shape& shape() const&;
-  /// A temporary's is a copy, so that it outlives the array.
+  /// A temporary array gives a copy of its shape, since a reference would dangle.
   Shape shape() const&& { return shape(); }
   /// In elements. They may be zero or negative.
   const Shape& strides() const&;
@@ -63,7 +63,7 @@ class NDRT_API NDArray {
     return static_cast<const T*>(dense_address(dtype_of<T>, false));
   }
 
-  /// `data` for writing. The call counts as the write, so make it anew for each one.
+  /// `data` for writing. Autograd and the streams take the call for the write, so call it again before each write.
   template <Element T>
   T* mutable_data() const {
     return static_cast<T*>(dense_address(dtype_of<T>, true));
@@ -147,8 +147,8 @@ class NDRT_API Operand : public NDArray {
 
 namespace detail {
 
-/// A handle that does not own its array, so that copying it takes no atomic operation. It is only for the inputs of
-/// an op that never keeps their handles, as none with kernels does.
+/// A handle that does not own its array, so that a copy takes no atomic operation. Use it only as the input of an
+/// op with kernels: such an op never keeps its inputs' handles.
 inline Operand lend(const NDArray& array) {
   NDArray lent;
   lent.impl_ = std::shared_ptr<ArrayImpl>(std::shared_ptr<void>(), array.impl_.get());

@@ -20,7 +20,7 @@ class Shape : public detail::InlineVector<std::int64_t, kMaxRank> {
  public:
   using InlineVector::InlineVector;
 
-  /// A negative axis counts from the end. One that the shape lacks throws.
+  /// A negative axis counts from the end. An axis out of range throws.
   constexpr std::int64_t& operator[](std::integral auto axis) { return begin()[checked(axis)]; }
   constexpr const std::int64_t& operator[](std::integral auto axis) const { return begin()[checked(axis)]; }
   constexpr std::int64_t& back() { return (*this)[-1]; }

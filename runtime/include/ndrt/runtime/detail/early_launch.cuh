@@ -1,7 +1,7 @@
 #pragma once
 
-// From sm_90 on, a kernel may be launched before the one ahead of it has ended, and wait for that itself. This
-// takes the host 0.6 microseconds less, which is a sixth of a launch.
+// Programmatic dependent launch: from sm_90 on, a kernel may be launched before the previous kernel has ended, and
+// do the waiting itself. The launch then takes the host 0.6 microseconds less, which is a sixth.
 
 #include <ndrt/runtime/launch.cuh>
 
@@ -31,7 +31,7 @@ bool waits_by_itself() {
   return answers[device] == yes;
 }
 
-/// As `launch`. Only a grid whose work is shorter than its launch gains, so only such a one goes early.
+/// As `launch`. Only a grid whose work is shorter than its launch gains, so larger grids are launched as usual.
 template <auto Kernel, class... Arguments>
 void launch_early(const LaunchShape& shape, StreamHandle stream, const Arguments&... arguments) {
   constexpr unsigned kMostBlocks = 64;

@@ -41,7 +41,7 @@ std::optional<std::vector<std::string>> ask_nvml() {
   return uuids;
 }
 
-Census ask_cuda() {
+GpuCount ask_cuda() {
   const bool has_device_file = access("/dev/nvidia0", F_OK) == 0;
   if (!SharedLibrary{"libcuda.so.1"}.is_open()) {
     return {.unusable = has_device_file, .reason = "no NVIDIA driver is installed (libcuda.so.1 was not found)"};
@@ -55,7 +55,7 @@ Census ask_cuda() {
   return {.unusable = has_device_file && status != cudaErrorNoDevice, .reason = cudaGetErrorString(status)};
 }
 
-Census take_census() {
+GpuCount count_gpus() {
   const auto uuids = ask_nvml();
   if (!uuids) return ask_cuda();
   const char* setting = std::getenv("CUDA_VISIBLE_DEVICES");
@@ -69,9 +69,9 @@ Census take_census() {
 
 }  // namespace
 
-const Census& census() {
-  static const Census* const once = [] {
-    auto* taken = new Census(take_census());
+const GpuCount& gpu_count() {
+  static const GpuCount* const once = [] {
+    auto* taken = new GpuCount(count_gpus());
     taken->count = std::min(taken->count, kMaxDevices);
     return taken;
   }();

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uintptr_t kAlignment = 16;
 
-// The CPU's, then each GPU's. An allocator is never destroyed, since a loan may outlast its replacement.
+// The CPU's, then each GPU's. An allocator is never destroyed, since a block may outlast its replacement.
 constinit std::atomic<const Allocator*> allocators[1 + cuda::kMaxDevices] = {};
 
 constinit thread_local int own_pool_scopes = 0;
@@ -22,8 +22,8 @@ std::atomic<const Allocator*>& allocator_of(Context context) {
 }
 
 /// Gives its memory back when it is destroyed.
-struct Loan final : Owner {
-  Loan(const Allocator& lender, MemoryCounters& counted, std::size_t size, StreamHandle on_stream)
+struct ExternalBlock final : Owner {
+  ExternalBlock(const Allocator& lender, MemoryCounters& counted, std::size_t size, StreamHandle on_stream)
       : allocator(lender),
         counters(counted),
         bytes(size),
@@ -32,7 +32,7 @@ struct Loan final : Owner {
     if (memory != nullptr) counters.add_use(static_cast<std::int64_t>(bytes));
   }
 
-  ~Loan() override {
+  ~ExternalBlock() override {
     if (memory == nullptr) return;
     counters.in_use -= static_cast<std::int64_t>(bytes);
     call_foreign_deleter([this] { allocator.free(memory, bytes, stream); });
@@ -46,7 +46,7 @@ struct Loan final : Owner {
 };
 
 void give_back(Storage& storage) noexcept {
-  release_owner(storage, static_cast<Loan*>(storage.block), Release::in_stream_order);
+  release_owner(storage, static_cast<ExternalBlock*>(storage.block), Release::in_stream_order);
 }
 
 }  // namespace
@@ -54,23 +54,24 @@ void give_back(Storage& storage) noexcept {
 OwnPoolScope::OwnPoolScope() { ++own_pool_scopes; }
 OwnPoolScope::~OwnPoolScope() { --own_pool_scopes; }
 
-bool allocate_from_host_program(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
+bool allocate_externally(const DeviceCall& call, Storage& storage, std::int64_t bytes) {
   const Allocator* allocator = allocator_of(call.context()).load(std::memory_order_acquire);
   // Only our own pool can keep a graph's memory until the graph is destroyed.
   if (allocator == nullptr || bytes == 0 || call.capture() != nullptr || own_pool_scopes > 0) return false;
   if (call.on_gpu()) cuda::collect_garbage();
-  auto loan = std::make_unique<Loan>(*allocator, memory_counters(call.context()), bytes, call.stream_handle());
-  if (loan->memory == nullptr) {
+  auto block =
+      std::make_unique<ExternalBlock>(*allocator, memory_counters(call.context()), bytes, call.stream_handle());
+  if (block->memory == nullptr) {
     fail(ErrorKind::out_of_memory, "the allocator that was set for {} has no room for {} more", call.context(),
          describe_bytes(bytes));
   }
-  if (reinterpret_cast<std::uintptr_t>(loan->memory) % kAlignment != 0) {
+  if (reinterpret_cast<std::uintptr_t>(block->memory) % kAlignment != 0) {
     fail(ErrorKind::value, "the allocator that was set for {} gave {}, which is not aligned to {} bytes",
-         call.context(), loan->memory, kAlignment);
+         call.context(), block->memory, kAlignment);
   }
-  storage.data = static_cast<std::byte*>(loan->memory);
+  storage.data = static_cast<std::byte*>(block->memory);
   storage.is_borrowed = true;
-  storage.block = loan.release();
+  storage.block = block.release();
   storage.deleter = give_back;
   return true;
 }
@@ -81,7 +82,7 @@ void set_allocator(Context context, Allocator allocator) {
   if (static_cast<bool>(allocator.allocate) != static_cast<bool>(allocator.free)) {
     detail::fail(ErrorKind::value, "set_allocator: expected both `allocate` and `free`, or neither");
   }
-  // Chained, so that a leak checker still sees those that were replaced.
+  // Replaced allocators stay chained to the current one, so that a leak checker can reach them.
   struct Kept {
     Allocator allocator;
     const Kept* previous = nullptr;
