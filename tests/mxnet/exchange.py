@@ -1,4 +1,7 @@
-"""MXNet's side of the tests of files: exchange.py FUNCTION FOLDER. Values travel beside the files as NumPy's npz."""
+"""The files that ndrt and MXNet give each other. Values travel beside them as NumPy's npz.
+
+Under MXNet: exchange.py FUNCTION FOLDER.
+"""
 
 import sys
 from pathlib import Path
@@ -31,6 +34,20 @@ def randomize(mx, net):
     return net(mx.nd.array(TOKENS)).asnumpy()
 
 
+def write_ours(mx, folder):
+    """ndrt's side. It gives the arrays of each version, and the net's output."""
+    v2 = {dtype: mx.nd.array([[0, 1, 2], [3, 4, 100]], dtype=dtype).T for dtype in DTYPES}
+    v2["größe"] = mx.nd.zeros((0, 3))
+    v3 = v2 | {"0-d": mx.nd.full((), 2.5)}
+    mx.nd.save(folder / "our-v2.params", v2)
+    mx.nd.save(folder / "our-v3.params", v3)
+    net = make_net(mx)
+    output = randomize(mx, net)
+    net.save_parameters(folder / "our-structural.params")
+    net.collect_params().save(folder / "our-full.params")
+    return {"v2": v2, "v3": v3, "output": output}
+
+
 def write_arrays(mx, folder):
     values = np.random.RandomState(0).randint(0, 3, (5, 4)) * np.array([[1], [0], [2], [0], [40]])
     arrays = {dtype: mx.nd.array(values.astype(dtype), dtype=dtype) for dtype in DTYPES}
@@ -55,8 +72,8 @@ def write_arrays(mx, folder):
 
 def read_arrays(mx, folder):
     for version in ["v2", "v3"]:
-        arrays = (mx.npx if version == "v3" else mx.nd).load(str(folder / f"{version}.params"))
-        np.savez(folder / f"{version}.npz", **{name: array.asnumpy() for name, array in arrays.items()})
+        arrays = (mx.npx if version == "v3" else mx.nd).load(str(folder / f"our-{version}.params"))
+        np.savez(folder / f"our-{version}.npz", **{name: array.asnumpy() for name, array in arrays.items()})
         mx.npx.set_np()
 
 
@@ -64,7 +81,8 @@ def write_nets(mx, folder):
     for name, net in [("plain", make_net(mx)), ("convolution", make_net(mx, with_convolution=True))]:
         np.save(folder / f"{name}.npy", randomize(mx, net))
         net.save_parameters(str(folder / f"{name}.params"))
-        net.collect_params().save(str(folder / f"{name}-full.params"))
+        if name == "plain":
+            net.collect_params().save(str(folder / "plain-full.params"))
         net.hybridize()
         net(mx.nd.array(TOKENS))
         net.export(str(folder / name))
@@ -72,9 +90,9 @@ def write_nets(mx, folder):
 
 def read_nets(mx, folder):
     structural, full = make_net(mx), make_net(mx)
-    structural.load_parameters(str(folder / "structural.params"))
-    full.collect_params().load(str(folder / "full.params"))
-    np.save(folder / "outputs.npy", [net(mx.nd.array(TOKENS)).asnumpy() for net in (structural, full)])
+    structural.load_parameters(str(folder / "our-structural.params"))
+    full.collect_params().load(str(folder / "our-full.params"))
+    np.save(folder / "our-outputs.npy", [net(mx.nd.array(TOKENS)).asnumpy() for net in (structural, full)])
 
 
 if __name__ == "__main__":

@@ -184,7 +184,9 @@ def run_drawn_initializer(mx, source):
     values = initial_values(mx, source, (200, 100, 3, 3)).asnumpy()
     if "Orthogonal" in source:
         rows = values.reshape(200, -1)
-        return [1 + rows @ rows.T]
+        products = rows @ rows.T
+        norms = np.diag(products)
+        return [1 + np.array([norms.min(), norms.max(), np.abs(products - np.diag(norms)).max()])]
     return [np.array([values.std(), *np.quantile(values, [0.01, 0.2, 0.8, 0.99])])]
 
 

@@ -1,10 +1,9 @@
 """Ops, losses, layers, initializers and optimizers give what MXNet 1.9.1 gives."""
 
-import json
-
 import numpy as np
 import programs
 import pytest
+import stored
 
 import ndrt
 
@@ -21,15 +20,8 @@ OTHER_GRADIENTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def expected(mxnet, tmp_path_factory):
-    path = tmp_path_factory.mktemp("mxnet") / "results.json"
-    mxnet("programs.py", path)
-    return json.loads(path.read_text())
-
-
 def disagreement(ours, theirs, tolerances):
-    if isinstance(ours, str) or isinstance(theirs, str) or len(ours) != len(theirs):
+    if isinstance(ours, str) or len(ours) != len(theirs):
         return f"ndrt: {str(ours)[:300]}; MXNet: {str(theirs)[:300]}"
     for number, (a, b) in enumerate(zip(ours, theirs, strict=True)):
         if np.shape(a) != np.shape(b) or not np.allclose(a, b, **tolerances, equal_nan=True):
@@ -38,13 +30,14 @@ def disagreement(ours, theirs, tolerances):
 
 
 @pytest.mark.parametrize("family", programs.FAMILIES)
-def test_same_results(expected, family):
+def test_same_results(family):
     tolerances = {"rtol": 0.03, "atol": 0} if family == "drawn initializers" else {"rtol": 1e-4, "atol": 1e-5}
-    found = programs.results(ndrt, family)
+    found, expected = programs.results(ndrt, family), stored.results(family)
+    assert found.keys() == expected.keys(), stored.STALE
     for source in OTHER_GRADIENTS.keys() & found.keys():
-        assert disagreement(found[source], expected[family][source], tolerances), f"{source} agrees now"
-        del found[source][1:], expected[family][source][1:]
-    problems = {source: disagreement(found[source], theirs, tolerances) for source, theirs in expected[family].items()}
+        assert disagreement(found[source], expected[source], tolerances), f"{source} agrees now"
+        del found[source][1:], expected[source][1:]
+    problems = {source: disagreement(found[source], theirs, tolerances) for source, theirs in expected.items()}
     assert problems
     report = "\n".join(f"{source}: {problem}" for source, problem in problems.items() if problem)
     assert not report, report
