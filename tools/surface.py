@@ -1,7 +1,8 @@
-"""Lists what users may rely on: the C and C++ headers, exported symbols, Python's names and the command's flags.
+"""Keeps the list of the names that users may rely on: those that the manual shows, and those that are declared by a
+header that it links.
 
-An entry is a line. `./dev generate` adds new ones to the record, and never takes one out. Edit it by hand only for
-what breaks no program, such as a type that is spelled another way.
+`./dev generate` adds new names, and never takes one out. A name counts as shown if it and its class are words of the
+manual's code, so one may get in by chance: that is the only kind to take out by hand.
 """
 
 import ast
@@ -12,162 +13,152 @@ import re
 import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
+import cpp_declarations
 import ndrt
-from cpp_declarations import Declarations
 
 ROOT = Path(__file__).resolve().parent.parent
-RECORD = ROOT / "tests/tools/public_surface.txt"
+LISTING = ROOT / "tests/tools/public_surface.txt"
+FOR_DEVELOPERS = {"architecture.md", "building.md", "performance.md", "reliability.md"}
+HEADERS = ["ndrt.h", "fmt.h", "c_api.h", "runtime/ndarray.h", "runtime/strided_view.h"]
 C_HEADERS = ["c_api/include/ndrt/c_api.h", "warpctc/include/ctc.h"]
-# Users do not call these, and some come and go with Python's version.
-MACHINERY = {
-    f"__{name}__"
-    for name in [
-        "annotate_func",
-        "getnewargs",
-        "getstate",
-        "hash",
-        "new",
-        "reduce",
-        "replace",
-        "repr",
-        "setattr",
-        "setstate",
-        "str",
-    ]
-}
+# The languages' syntax calls these, so the manual shows them without naming them.
+OPERATORS = re.compile(
+    r"__([ri]?(add|sub|mul|matmul|truediv|floordiv|mod|pow|and|or|xor)|eq|ne|[lg][te]|neg|pos|abs|invert"
+    r"|[gs]etitem|len|iter|contains|call|enter|bool|int|float|index|array|dlpack|dlpack_device)__|operator(?!=$)\W+"
+)
+
+# A name as it is listed, and whether it is promised.
+Entry = tuple[str, bool]
+
+
+class Manual:
+    def __init__(self, root: Path) -> None:
+        pages = [page for page in (root / "README.md", *root.glob("docs/*.md")) if page.name not in FOR_DEVELOPERS]
+        self.headers = {
+            (page.parent / link).resolve() for page in pages for link in re.findall(r"\]\((\S+\.h)\)", page.read_text())
+        }
+        code = [span for page in pages for span in re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.DOTALL)]
+        code += [path.read_text() for path in root.glob("examples/**/*.*") if path.suffix[1:] in ("cpp", "cu", "py")]
+        self.words = set(re.findall(r"\w+", re.sub(r"(//|# ).*", "", "\n".join(code))))
+
+    def shows(self, *names: str) -> bool:
+        return all(name in self.words or OPERATORS.fullmatch(name) for name in names)
 
 
 def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def symbols(library: Path, declared: set[str]) -> Iterator[str]:
-    """Those of public functions. Weak symbols are inline functions, which a compiler may or may not emit."""
-    public = {entry.split(": ")[0] for entry in declared}
-    for line in output_of("nm", "--dynamic", "--demangle", "--defined-only", "--without-symbol-versions", library).splitlines():
-        _, kind, name = line.split(" ", 2)
-        name = re.sub(r"\[abi:\w+\]|(?<!operator)\(.*", "", name)
-        if kind == "T" and (name.startswith("ndrt_") or name in public):
-            yield f"symbol {name}"
-
-
-def c_declarations(header: Path) -> Iterator[str]:
+def c_entries(header: Path) -> Iterator[Entry]:
+    """Programs in other languages restate these declarations, so they are kept whole."""
     text = re.sub(r"/\*.*?\*/|//[^\n]*", "", header.read_text(), flags=re.DOTALL)
-    text = re.sub(r'^\s*#.*|extern "C" \{|^\}$', "", text, flags=re.MULTILINE)
+    text = re.sub(r'^\s*#.*|extern "C" \{|^\}$|\bNDRT_\w+_API\b', "", text, flags=re.MULTILINE)
     for match in re.finditer(r"(?:[^;{]|\{(?:[^{}]|\{[^}]*\})*\})+;", text):
         declaration = " ".join(match[0].split())
-        if enumerators := re.search(r"\benum\b[^{]*\{(.*)\}", declaration):
-            yield from (f"c {enumerator.strip()}" for enumerator in enumerators[1].split(",") if enumerator.strip())
-        else:
-            yield f"c {declaration}"
+        enumerators = re.search(r"\benum\b[^{]*\{(.*)\}", declaration)
+        parts = enumerators[1].split(",") if enumerators else [declaration]
+        yield from ((f"c {part.strip()}", True) for part in parts if part.strip())
 
 
-def signature(function: Any) -> inspect.Signature:
-    """What `inspect` makes of a nanobind function varies with Python's version, so we read its first overload."""
-    if not hasattr(function, "__nb_signature__"):
-        return inspect.signature(function)
-    text, _, defaults = function.__nb_signature__[0]
-    definition = ast.parse(re.sub(r"\\=?(\d+)", r"defaults[\1]", text) + ": ...").body[0]
-    assert isinstance(definition, ast.FunctionDef)
-    for node in ast.walk(definition):
-        if isinstance(node, ast.arg):
-            node.annotation = None
-    return inspect.signature(eval(f"lambda {ast.unparse(definition.args)}: None", {"defaults": defaults}))
+def cpp_entries(root: Path, manual: Manual) -> Iterator[Entry]:
+    for each in cpp_declarations.declarations(root):
+        is_linked = each.header in manual.headers
+        is_capacity = each.name.startswith("kMax")
+        is_shown = is_linked or (manual.shows(*each.namespace.split("::")[1:], each.name))
+        yield f"c++ {each.namespace}::{each.name}", is_shown and not is_capacity
+        for member in each.members:
+            yield f"c++ {each.namespace}::{each.name}: {member}", is_shown and (is_linked or manual.shows(member))
+            # The manual sets options and reads results without naming their structs, which may thus be renamed.
+            yield f"c++ {each.namespace}::*: {member}", not is_shown and manual.shows(member) and each.is_struct
 
 
-def arguments(function: Any) -> str:
-    """Those that may be passed by position, then a slash, then the rest."""
+def arguments(function: Any) -> list[str]:
+    """Those that may be passed by name."""
+    # What `inspect` makes of a nanobind function varies with Python's version.
+    if hasattr(function, "__nb_signature__"):
+        trees = [ast.parse(re.sub(r"\\=?\d+", "...", text) + ": ...") for text, *_ in function.__nb_signature__]
+        lists = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.arguments)]
+        return [argument.arg for node in lists for argument in node.args + node.kwonlyargs]
     try:
-        parameters = signature(function).parameters.values()
+        parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
-        return ""
-    by_position: list[str] = []
-    by_name: list[str] = []
-    for parameter in parameters:
-        text = str(parameter.replace(annotation=parameter.empty, default=parameter.empty))
-        if isinstance(parameter.default, bool | int | float | str | None):
-            text += "=" + repr(parameter.default).replace(" ", "")
-        elif parameter.default is not parameter.empty:
-            text += "="
-        (by_name if parameter.kind >= parameter.KEYWORD_ONLY else by_position).append(text)
-    return f": {' '.join([*by_position, '/', *by_name])}"
+        return []
+    return [each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
 
 
 def is_ours(value: Any) -> bool:
     return str(getattr(value, "__module__", "")).startswith("ndrt")
 
 
-def members(name: str, kind: type) -> Iterator[str]:
-    for base in filter(is_ours, kind.__mro__):
-        for member in vars(base).keys() - MACHINERY:
-            value = getattr(kind, member, None)
-            if not member.startswith("_") or (member.startswith("__") and inspect.isroutine(value)):
-                yield f"python {name}.{member}{arguments(value)}"
-
-
-def public_modules() -> Iterator[ModuleType]:
+def python_values() -> Iterator[tuple[str, Any]]:
     found = ["ndrt", *(module.name for module in pkgutil.walk_packages(ndrt.__path__, "ndrt."))]
-    return (importlib.import_module(name) for name in sorted(found) if "._" not in name)
-
-
-def python_names() -> Iterator[str]:
-    described: set[type] = set()
-    for module in public_modules():
+    for module in (importlib.import_module(name) for name in sorted(found) if "._" not in name):
         names = vars(module).get("__all__") or [name for name, value in vars(module).items() if is_ours(value)]
-        for name in (name for name in names if not name.startswith("_")):
-            value, path = getattr(module, name), f"{module.__name__}.{name}"
-            if inspect.isclass(value):
-                yield f"python {path}"
-                if value not in described:
-                    described.add(value)
-                    yield from members(path, value)
-            else:
-                yield f"python {path}{arguments(value)}"
+        yield from ((f"{module.__name__}.{name}", getattr(module, name)) for name in names if name[0] != "_")
 
 
-def flags(program: Path) -> Iterator[str]:
-    overview = output_of(program, "--help")
-    listing = re.split(r"subcommands:\n", overview, flags=re.IGNORECASE)[1].split("\n\n")[0]
+def python_entries(manual: Manual) -> Iterator[Entry]:
+    def argument_entries(path: str, function: Any, is_shown: bool) -> Iterator[Entry]:
+        for argument in set(arguments(function)) - {"self"}:
+            yield f"python {path}(): {argument}", is_shown and manual.shows(argument)
+
+    values = list(python_values())
+    shown = {path: value for path, value in values if manual.shows(*path.split("."))}
+    for path, value in values:
+        yield f"python {path}", path in shown
+        # The details are not repeated for a second path to a value, nor for a member that a class inherits.
+        is_first = path == next((other for other in shown if shown[other] is value), None)
+        yield from argument_entries(path, value.__init__ if inspect.isclass(value) else value, is_first)
+        if not inspect.isclass(value):
+            continue
+        bases = [base for base in value.__mro__[1:] if any(base is other for other in shown.values())]
+        for name in {name for base in filter(is_ours, value.__mro__) for name in vars(base)}:
+            is_shown = is_first and manual.shows(name) and not any(hasattr(base, name) for base in bases)
+            if name[0] != "_" or OPERATORS.fullmatch(name):
+                yield f"python {path}: {name}", is_shown
+            if name[0] != "_":
+                yield from argument_entries(f"{path}.{name}", getattr(value, name, None), is_shown)
+
+
+def command_entries(program: Path, manual: Manual) -> Iterator[Entry]:
+    listing = re.split(r"subcommands:\n", output_of(program, "--help"), flags=re.IGNORECASE)[1].split("\n\n")[0]
     for command in [[], *([name] for name in re.findall(r"^  (\w+)", listing, flags=re.MULTILINE))]:
         for flag in re.findall(r"^\s+(?:-\w, *)?(--[\w-]+)", output_of(program, *command, "--help"), re.MULTILINE):
-            yield " ".join(["command", *command, flag])
+            yield f"{' '.join(['command ndrt', *command])}: {flag}", manual.shows(*re.findall(r"\w+", flag))
 
 
-def current() -> set[str]:
-    """That of the build which `ndrt` was imported from."""
-    build = Path(ndrt.__file__).parents[2]
-    in_headers = (entry for header in C_HEADERS for entry in c_declarations(ROOT / header))
-    declared = Declarations().entries
-    return {
-        *in_headers,
-        *(f"c++ {entry}" for entry in declared),
-        *symbols(build / "lib/libndrt.so", declared),
-        *python_names(),
-        *flags(build / "bin/ndrt"),
+def current(root: Path = ROOT) -> tuple[set[str], set[str]]:
+    """Every name of the build that `ndrt` was imported from, and those of them that the manual promises."""
+    manual, folders = Manual(root), [root / "include", *root.glob("*/include")]
+    entries = [
+        *((f"header ndrt/{name}", True) for name in HEADERS if any((f / "ndrt" / name).exists() for f in folders)),
+        *(entry for header in C_HEADERS for entry in c_entries(root / header)),
+        *cpp_entries(root, manual),
+        *python_entries(manual),
+        *command_entries(Path(ndrt.__file__).parents[2] / "bin/ndrt", manual),
+    ]
+    entries += [(name.partition(": ")[0], is_promised) for name, is_promised in entries]
+    return {name for name, _ in entries}, {name for name, is_promised in entries if is_promised}
+
+
+def read(path: Path = LISTING) -> set[str]:
+    """A line is a name, and after a colon its members, arguments or flags."""
+    lines = [line.partition(": ") for line in path.read_text().splitlines()]
+    return {owner for owner, _, _ in lines} | {
+        f"{owner}: {part}" for owner, _, parts in lines for part in parts.split()
     }
 
 
-def recorded() -> set[str]:
-    return set(RECORD.read_text().splitlines())
-
-
-def extends(new: str, old: str) -> bool:
-    """A function may gain optional arguments: at the end, or in Python by name."""
-    if not old.startswith(("python ", "c++ ")) or ": " not in old or ": " not in new:
-        return False
-    (new_head, new_rest), (old_head, old_rest) = new.split(" /", 1), old.split(" /", 1)
-    gained = [*new_head.removeprefix(old_head).split(), *set(new_rest.split()) - set(old_rest.split())]
-    is_kept = f"{new_head} ".startswith(f"{old_head} ") and set(old_rest.split()) <= set(new_rest.split())
-    return is_kept and all("=" in argument or argument.startswith("*") for argument in gained)
-
-
-def missing(old: Iterable[str], new: set[str]) -> list[str]:
-    return sorted(entry for entry in old if entry not in new and not any(extends(other, entry) for other in new))
+def write(names: Iterable[str], path: Path = LISTING) -> None:
+    lines: dict[str, list[str]] = {}
+    for owner, _, part in sorted(name.partition(": ") for name in names):
+        lines.setdefault(owner, []).extend(part.split())
+    path.write_text(
+        "".join(f"{owner}: {' '.join(parts)}\n" if parts else f"{owner}\n" for owner, parts in lines.items())
+    )
 
 
 if __name__ == "__main__":
-    now = current()
-    RECORD.write_text("".join(f"{entry}\n" for entry in sorted({*now, *missing(recorded(), now)})))
+    write(read() | current()[1])

@@ -1,3 +1,5 @@
+"""The list of public names, against the build and the manual."""
+
 import shutil
 
 import pytest
@@ -6,60 +8,65 @@ import cpp_declarations
 import surface
 
 
-@pytest.fixture(scope="module")
-def current():
+@pytest.fixture(scope="module", autouse=True)
+def clang():
     if not shutil.which(cpp_declarations.COMPILER):
         pytest.skip(f"no {cpp_declarations.COMPILER}")
+
+
+@pytest.fixture(scope="module")
+def names():
     return surface.current()
 
 
-def test_nothing_that_was_public_has_gone(current):
-    assert surface.missing(surface.recorded(), current) == []
+def test_nothing_that_was_public_has_gone(names):
+    available, _ = names
+    assert sorted(surface.read() - available) == []
 
 
-def test_all_that_is_public_is_recorded(current):
-    assert sorted(current - surface.recorded()) == [], "make it private, or run ./dev generate"
+def test_all_that_the_manual_shows_is_listed(names):
+    _, promised = names
+    assert sorted(promised - surface.read()) == [], "run ./dev generate"
 
 
-@pytest.mark.parametrize(
-    ("new", "is_kept"),
-    [
-        ("python f: a b=1 / c=None", True),
-        ("python f: a b=1 d=2 / e=3 c=None", True),
-        ("python f: a b=2 / c=None", False),
-        ("python f: a b=12 / c=None", False),
-        ("python f: a d=2 b=1 / c=None", False),
-        ("python f: a b=1 /", False),
-        ("python g: a b=1 / c=None", False),
-        ("python f: a b=1 / c=None d", False),
-        ("python f", False),
-    ],
-)
-def test_a_function_may_only_gain_arguments(new, is_kept):
-    assert (surface.missing(["python f: a b=1 / c=None"], {new}) == []) == is_kept
+def test_every_kind_of_name_is_promised(names):
+    assert names[1] >= {
+        "header ndrt/runtime/strided_view.h",
+        "c NDRT_FORMAT_NPY = 2",
+        "c++ ndrt::NDArray: wait_to_read",
+        "c++ ndrt::gluon::nn::*: use_bias",
+        "python ndrt.gluon.nn.Dense(): use_bias",
+        "python ndrt.set_num_threads(): count",
+        "python ndrt.NDArray: __radd__",
+        "command ndrt convert: --rename",
+    }
 
 
-@pytest.mark.parametrize(
-    ("new", "is_kept"),
-    [
-        ("c++ f: NDArray Options= / ->NDArray const", True),
-        ("c++ f: NDArray Options / ->NDArray const", False),
-        ("c++ f: NDArrays / ->NDArray const", False),
-        ("c++ f: NDArray / ->void const", False),
-        ("c++ f: NDArray / ->NDArray", False),
-    ],
-)
-def test_so_may_one_in_cpp(new, is_kept):
-    assert (surface.missing(["c++ f: NDArray / ->NDArray const"], {new}) == []) == is_kept
+HEADER = """
+namespace ndrt {
+namespace detail { class Base { public: void inherited(); protected: int kept_; }; }
+class Shown : public detail::Base { int secret; public: void named(); void unnamed(); };
+using Alias = Shown;
+struct Options { int option, other; };
+void unnamed();
+}
+"""
+LINKED = "namespace ndrt { struct Linked { int field; }; inline constexpr int kMaxFields = 3; }"
 
 
-def test_inline_functions_and_fields_are_public_and_private_members_are_not(current):
-    assert "c++ ndrt::NDArray::ndim: / ->int const" in current
-    assert "c++ ndrt::Slice::step #2 int64_t" in current
-    assert "c++ ndrt::KernelCall::num_inputs: / ->size_t const" in current
-    assert [entry for entry in current if "refuse_pointer" in entry or "ndrt::detail" in entry] == []
-
-
-def test_compiled_functions_are_recorded_with_their_arguments(current):
-    assert "python ndrt.set_num_threads: count /" in current
-    assert "python ndrt.Context.__init__: self device_type device_id=0 /" in current
+def test_cpp_names_are_promised_by_the_manuals_code_and_by_the_headers_that_it_links(tmp_path):
+    (tmp_path / "include/ndrt/ops").mkdir(parents=True)
+    (tmp_path / "include/ndrt/ndrt.h").write_text(HEADER)
+    (tmp_path / "include/ndrt/ops/custom.h").write_text(LINKED)
+    (tmp_path / "README.md").write_text(
+        "`Shown`, `Alias`, `named`, `inherited`, `secret`, `kept_`, `{.option = 1}`, the unnamed one, and "
+        "[a header](include/ndrt/ops/custom.h)."
+    )
+    entries = surface.cpp_entries(tmp_path, surface.Manual(tmp_path))
+    surface.write([name for name, is_promised in entries if is_promised], tmp_path / "names")
+    assert (tmp_path / "names").read_text().splitlines() == [
+        "c++ ndrt::*: option",
+        "c++ ndrt::Alias: inherited named",
+        "c++ ndrt::Linked: field",
+        "c++ ndrt::Shown: inherited named",
+    ]
