@@ -1,7 +1,15 @@
+# The level is that of the host's code: see ndrt_add_tests.
+string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+
 add_library(test_support OBJECT)
 ndrt_sources(test_support support/main.cpp CUDA support/gpu_tools.cu)
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/runtime/include)
 target_link_libraries(test_support PUBLIC GTest::gmock)
+
+# A run of a GoogleTest program. tools/check_skips.py reads its report.
+function(ndrt_add_test_run name)
+  add_test(NAME ${name} COMMAND ${ARGN} --gtest_brief=1 --gtest_output=xml:${PROJECT_BINARY_DIR}/reports/${name}.xml)
+endfunction()
 
 # A GoogleTest program made of a folder's sources.
 function(ndrt_add_tests folder)
@@ -12,7 +20,7 @@ function(ndrt_add_tests folder)
   target_link_libraries(${folder}_tests PRIVATE test_support ndrt_fmt_library ${ARGN})
   # GoogleTest's macros take three times as long to compile at -O3.
   target_compile_options(${folder}_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  ndrt_add_test_run(${folder} ${folder}_tests)
 endfunction()
 
 ndrt_add_tests(runtime ndrt_runtime)
@@ -45,7 +53,7 @@ target_link_libraries(ops_tests PRIVATE ${CMAKE_DL_LIBS})
 
 # The ops again, on the code that this machine would not pick by itself.
 function(ndrt_add_ops_variant name)
-  add_test(NAME ops_${name} COMMAND ops_tests --gtest_brief=1)
+  ndrt_add_test_run(ops_${name} ops_tests)
   set_tests_properties(ops_${name} PROPERTIES ENVIRONMENT "${ARGN}")
 endfunction()
 ndrt_add_ops_variant(baseline_without_blas NDRT_CPU_TARGET=baseline NDRT_BLAS=0)

@@ -18,6 +18,9 @@ REPEATS = int(os.environ.get("NDRT_TEST_REPEATS", "3"))
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BUILD / "python"), os.environ.get("PYTHONPATH")]))
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # OpenMP threads that spin would take the cores from the other workers.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 def run_program(name, *arguments, status=0, env=None, cwd=None, quiet=True, timeout=300):

@@ -83,7 +83,7 @@ def test_add_subdirectory(tool, same_flags, tmp_path):
     project = (ROOT / "examples/cmake_project/CMakeLists.txt").read_text()
     # The sources lie as far from the build as in the checkout, so that ccache knows the commands.
     source = tmp_path / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", ".*"))
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", ".*", "__pycache__"))
     shutil.copytree(ROOT / "examples/cmake_project", source / "app")
     (source / "app/CMakeLists.txt").write_text(
         project.replace("find_package(ndrt REQUIRED)", "add_subdirectory(.. ndrt)")
@@ -101,7 +101,7 @@ def wheel(tool, same_flags, tmp_path_factory):
         ROOT / "dev",
         "wheel",
         *as_pip_options(same_flags),
-        env={"NDRT_WHEEL_DIR": str(folder), "NDRT_PYTHON": sys.executable},
+        env={"NDRT_WHEEL_DIR": str(folder), "NDRT_PYTHON": sys.executable, "NDRT_NO_APT": "1"},
     )
     (built,) = folder.glob("ndrt-*manylinux*.whl")
     return built

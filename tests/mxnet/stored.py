@@ -81,9 +81,7 @@ def rewrite(mxnet_python, folder):
     theirs = sorted({*folder.glob("*.params"), *folder.glob("*.np[yz]")} - set(ours))
     rows = [["read", path.name, digest_of(path)] for path in ours]
     rows += [["wrote", path.name, base64.b64encode(zlib.compress(path.read_bytes())).decode()] for path in theirs]
-    write_rows(
-        FILES, "The SHA-256 of each file that MXNet read, and each that it wrote, in zlib and Base64.", rows
-    )
+    write_rows(FILES, "The SHA-256 of each file that MXNet read, and each that it wrote, in zlib and Base64.", rows)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import pytest
 
 from ndrt import nd
 
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="this user cannot give a file away")
 
 
 def identity_of(path):
@@ -24,7 +24,7 @@ def give_away(path, mode):
     try:
         os.chown(path, 1234, 5678)
     except OSError:
-        pytest.skip("this root has no other users")
+        pytest.skip("this user is root, but there are no other users")
     path.chmod(mode)
 
 

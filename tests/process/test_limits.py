@@ -19,7 +19,7 @@ def results(build):
         command = ["sh", "-c", f'{ulimit}\nexec "$@"', "sh", build / "bin" / "process_limits", *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, timeout=20, check=False)
         if result.returncode == CANNOT_TEST:
-            pytest.skip("the limit cannot be set here")
+            pytest.skip("this user cannot set the limit")
         assert (result.returncode, result.stderr) == (0, "")
         return set(result.stdout.splitlines())
 

@@ -98,7 +98,7 @@ def test_hundreds_of_threads_may_multiply_at_once(capfd):
 @pytest.mark.parametrize("chosen", [None, "Prescott"])
 def test_openblas_uses_wide_vectors_unless_the_user_chose_its_kernels(chosen):
     if "avx2" not in Path("/proc/cpuinfo").read_text().split():
-        pytest.skip("no AVX2")
+        pytest.skip("this CPU has no AVX2")
     script = """
 import ctypes, ndrt
 x = ndrt.nd.ones((250, 250))

@@ -25,4 +25,4 @@ target_link_options(stand_in_tests PRIVATE LINKER:--no-as-needed LINKER:--disabl
 target_link_libraries(stand_in_tests PRIVATE stand_in_cuda stand_in_nvml GTest::gmock ndrt_fmt_library
                                              ndrt_highway_library OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 set_target_properties(stand_in_tests PROPERTIES CUDA_RUNTIME_LIBRARY None)
-add_test(NAME stand_in COMMAND stand_in_tests --gtest_brief=1 --gtest_filter=-*/cpu)
+ndrt_add_test_run(stand_in stand_in_tests --gtest_filter=-*/cpu)
