@@ -124,8 +124,8 @@ class Aligner {
     return (value > frame_rule<Real>().floor ? value : -math::kInfinity<Real>)-shift;
   }
 
-  NDRT_INLINE std::uint32_t* pointers_at(int sample, int frame) const {
-    return buffers.pointers + (std::int64_t{sample} * buffers.words + frame / kFramesPerWord) * buffers.width;
+  NDRT_INLINE std::uint32_t* pointers_at(std::int64_t sample, int frame) const {
+    return buffers.pointers + (sample * buffers.words + frame / kFramesPerWord) * buffers.width;
   }
 
   template <class Team>
@@ -190,7 +190,7 @@ class Aligner {
                               const int* classes) const {
     std::int64_t* path = paths_ + sample * sizes.frames;
     std::int64_t* spans = spans_ + 2 * sample * sizes.max_length;
-    int position = in_label ? length - 1 : length;
+    std::int64_t position = in_label ? length - 1 : length;
     Source source = kLabelBefore;
     for (int frame = frames - 1; frame >= 0; --frame) {
       path[frame] = in_label ? classes[position] : targets.blank();

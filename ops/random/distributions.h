@@ -36,7 +36,7 @@ NDRT_INLINE RandomBlock philox(Draw draw, std::uint64_t block) {
 
 /// The i-th of a block's numbers in [0, 1): there are four floats, or two doubles.
 template <class Real>
-NDRT_INLINE Real unit_from(const RandomBlock& block, int i) {
+NDRT_INLINE Real unit_from(const RandomBlock& block, std::int64_t i) {
   if constexpr (sizeof(Real) == 4) {
     return static_cast<float>(static_cast<std::int32_t>(block.words[i] >> 8)) * 0x1p-24F;
   } else {

@@ -21,7 +21,7 @@ void write_mxnet(AtomicFile& file, const Outgoing& arrays) {
       file.write<std::int32_t>(has_scalar ? -1 : 0);
       continue;
     }
-    file.write<std::int32_t>(entry.shape.size());
+    file.write(static_cast<std::int32_t>(entry.shape.size()));
     for (const std::int64_t extent : entry.shape) file.write(extent);
     // Always cpu(0), so that MXNet can load it on a machine without this GPU.
     file.write(kCpuDevice);

@@ -35,6 +35,7 @@ void DeviceSelection::select(int device) {
   has_changed_ = true;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the driver was loaded when the device was selected.
 void DeviceSelection::set_previous() noexcept {
   has_changed_ = false;
   driver().set_context(static_cast<CUcontext>(previous_));

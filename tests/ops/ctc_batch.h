@@ -63,7 +63,8 @@ struct CtcBatch {
   }
 
   int blank() const {
-    return settings.blank.value_or(settings.blank_label == BlankLabel::first ? 0 : logits.shape[2] - 1);
+    const std::int64_t last = logits.shape[2] - 1;
+    return static_cast<int>(settings.blank.value_or(settings.blank_label == BlankLabel::first ? 0 : last));
   }
 
   /// Makes another class the blank, and gives its place in the labels to class 0.
