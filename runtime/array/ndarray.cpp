@@ -25,7 +25,9 @@ NDArray make_view(const NDArray& base, const Shape& shape, const Shape& strides,
   const ArrayImpl& impl = ArrayImpl::of(base);
   const DType dtype = impl.view.dtype();
   const std::int64_t shift = checked_size(shape) == 0 ? 0 : offset * itemsize(dtype);
-  NDArray view = ArrayImpl::make(impl.storage, address(impl.view) + shift, dtype, shape, strides);
+  std::byte* first = impl.view.is_placeholder() ? nullptr : address(impl.view) + shift;
+  NDArray view = ArrayImpl::make(impl.storage, first, dtype, shape, strides);
+  if (impl.view.is_placeholder()) ArrayImpl::of(view).mark_as_placeholder();
   if (ArrayImpl::is_broadcast(impl.view)) ArrayImpl::of(view).mark_as_broadcast();
   return view;
 }
@@ -41,6 +43,7 @@ void check_writable(const NDArray& array) {
 }
 
 void* lend_address(const NDArray& array, bool for_writing) {
+  check_has_values(array);
   Storage& storage = storage_of(array);
   const DeviceCall call(storage.context);
   check_before_export(array);
@@ -67,15 +70,26 @@ void throw_ragged(std::size_t axis, std::int64_t expected, std::int64_t found) {
   fail(ErrorKind::value, "array: the lists along axis {} differ in length: {} and {}", axis, expected, found);
 }
 
+namespace {
+
+/// A traced function that reads a shape may build it into the graph, which then holds for that shape alone.
+const ArrayView& measured(const NDArray& array) {
+  ArrayImpl& impl = ArrayImpl::of(array);
+  if (impl.view.is_placeholder() && run_mode().tracer != nullptr) impl.shape_was_read = true;
+  return impl.view;
+}
+
+}  // namespace
 }  // namespace detail
 
 NDArray empty(const Shape& shape, Context context, DType dtype) {
   return detail::ArrayImpl::allocate(detail::DeviceCall(context), shape, dtype);
 }
 
-const Shape& NDArray::shape() const& { return detail::view_of(*this).shape(); }
-const Shape& NDArray::strides() const& { return detail::view_of(*this).strides(); }
-std::int64_t NDArray::size() const { return detail::view_of(*this).size(); }
+const Shape& NDArray::shape() const& { return detail::measured(*this).shape(); }
+const Shape& NDArray::strides() const& { return detail::measured(*this).strides(); }
+int NDArray::ndim() const { return detail::view_of(*this).ndim(); }
+std::int64_t NDArray::size() const { return detail::measured(*this).size(); }
 DType NDArray::dtype() const { return detail::view_of(*this).dtype(); }
 Context NDArray::context() const { return detail::storage_of(*this).context; }
 bool NDArray::is_dense() const { return detail::view_of(*this).is_dense(); }
@@ -87,6 +101,7 @@ bool NDArray::is_writable() const {
 }
 
 void* NDArray::dense_address(DType dtype, bool for_writing) const {
+  detail::check_has_values(*this);
   void* address =
       visit_dtype(dtype, [&](auto element) -> void* { return detail::view_of(*this).data<decltype(element)>(); });
   detail::Storage& storage = detail::storage_of(*this);
@@ -103,6 +118,7 @@ void* NDArray::dense_address(DType dtype, bool for_writing) const {
 }
 
 void NDArray::read(void* destination, DType dtype, std::int64_t count) const {
+  detail::check_has_values(*this);
   if (count != size()) detail::fail(ErrorKind::value, "item: expected one element, got shape {}", shape());
   if (dtype == this->dtype()) {
     detail::read_to_host(ArrayView(destination, dtype, shape()), *this);
@@ -116,7 +132,7 @@ void NDArray::read(void* destination, DType dtype, std::int64_t count) const {
 }
 
 void NDArray::wait_to_read() const {
-  if (!context().is_gpu()) return;
+  if (!context().is_gpu() || is_placeholder(*this)) return;
   if (!detail::cuda::has_shut_down()) {
     const detail::DeviceCall call(context());
     call.reads(detail::storage_of(*this));

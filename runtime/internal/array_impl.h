@@ -2,6 +2,7 @@
 
 #include <ndrt/runtime/array_view.h>
 #include <ndrt/runtime/ndarray.h>
+#include <ndrt/runtime/placeholder.h>
 
 #include "runtime/internal/gpu.h"
 #include "runtime/internal/storage.h"
@@ -19,6 +20,7 @@ struct ArrayImpl {
   ArrayView view;
   std::shared_ptr<Storage> storage;
   std::shared_ptr<void> autograd;  ///< Opaque here: ops/ keeps the array's history in it.
+  bool shape_was_read = false;     ///< Of a placeholder, by a function that is being traced.
 
   static ArrayImpl& of(const NDArray& array) {
     if (array.impl_ == nullptr) throw_undefined();
@@ -40,6 +42,9 @@ struct ArrayImpl {
 
   void mark_as_number() { view.number_ = true; }
   void mark_as_broadcast() { view.broadcast_ = true; }
+  void mark_as_placeholder() { view.placeholder_ = true; }
+  /// A dense one, whose shape may be partly unknown.
+  void become_placeholder(const Shape& shape);
 
   /// Whether `view` is a broadcast, ours or another library's, or part of one. A write to one row would change
   /// every row.
@@ -60,6 +65,17 @@ struct ArrayImpl {
 
 inline const ArrayView& view_of(const NDArray& array) { return ArrayImpl::of(array).view; }
 inline Storage& storage_of(const NDArray& array) { return *ArrayImpl::of(array).storage; }
+
+NDRT_API RunMode thread_run_mode();
+inline RunMode run_mode() {
+  return placeholder_threads.load(std::memory_order_relaxed) == 0 ? RunMode() : thread_run_mode();
+}
+
+/// Throws for a placeholder and, while this thread is tracing, for any array but a number.
+inline void check_has_values(const NDArray& array) {
+  const ArrayView& view = view_of(array);
+  if (view.is_placeholder() || (run_mode().tracer != nullptr && !view.is_number())) throw_no_values();
+}
 
 /// Another view of the storage of `base`, with no history. It starts `offset` elements after `base` does.
 NDArray make_view(const NDArray& base, const Shape& shape, const Shape& strides, std::int64_t offset = 0);

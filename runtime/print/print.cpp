@@ -142,6 +142,7 @@ class Typesetter {
 };
 
 std::string describe_values(const NDArray& array) {
+  if (is_placeholder(array)) return fmt::format("[{} placeholder]", array.dtype());
   if (array.size() == 0) return "[]";
   try {
     const NDArray shown = shown_elements(array);
@@ -162,8 +163,9 @@ std::string to_string(const NDArray& array) {
   return detail::text_or("<NDArray>", [&]() -> std::string {
     if (!array.defined()) return "<NDArray undefined>";
     const detail::OwnPoolScope own_pool;
-    return fmt::format("\n{}\n<NDArray {} @{}>", describe_values(array),
-                       fmt::join(array.shape().begin(), array.shape().end(), "x"), array.context());
+    const Shape& shape = detail::view_of(array).shape();
+    return fmt::format("\n{}\n<NDArray {} @{}>", describe_values(array), fmt::join(shape.begin(), shape.end(), "x"),
+                       array.context());
   });
 }
 

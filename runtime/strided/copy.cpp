@@ -53,6 +53,7 @@ NDArray dense_copy(const NDArray& source) {
 }
 
 void read_to_host(const ArrayView& destination, const NDArray& source) {
+  check_has_values(source);
   const ArrayView& view = view_of(source);
   Storage& storage = storage_of(source);
   if (!storage.context.is_gpu()) return copy_on_cpu(destination, view);
@@ -79,6 +80,7 @@ NDArray dense_on_host(const NDArray& source) {
 }
 
 void write_from_host(const NDArray& destination, const ArrayView& source) {
+  if (is_placeholder(destination)) throw_no_values();
   if (!destination.context().is_gpu()) return copy_on_cpu(view_of(destination), source);
   if (source.is_dense()) {
     const DeviceCall call(destination.context());
@@ -91,6 +93,8 @@ void write_from_host(const NDArray& destination, const ArrayView& source) {
 }
 
 void transfer(const NDArray& destination, const NDArray& source) {
+  check_has_values(source);
+  check_has_values(destination);
   if (destination.context() == source.context()) {
     const DeviceCall call(source.context());
     call.reads(storage_of(source));

@@ -10,6 +10,7 @@ class ArrayView;
 
 namespace detail {
 inline std::byte* address(const ArrayView& view);
+[[noreturn]] NDRT_API void throw_no_values();
 struct ArrayImpl;
 }  // namespace detail
 
@@ -30,19 +31,21 @@ class NDRT_API ArrayView {
   bool is_dense() const { return dense_; }
   /// Whether this stands for a plain number, such as the 2 in `x * 2`. A number is always in host memory.
   bool is_number() const { return number_; }
+  /// Whether it has no elements to read: see placeholder.h. A kernel never gets one.
+  bool is_placeholder() const { return placeholder_; }
 
   /// Throws unless T and Rank are the array's.
   template <Element T, int Rank>
   StridedView<T, Rank> view(const Reporter& out_of_range = {}) const {
     if (dtype_ != dtype_of<T> || ndim() != Rank) refuse_view(dtype_of<T>, Rank);
-    return {reinterpret_cast<T*>(data_), shape_.begin(), strides_.begin(), out_of_range};
+    return {reinterpret_cast<T*>(detail::address(*this)), shape_.begin(), strides_.begin(), out_of_range};
   }
 
   /// Throws unless the array is dense and of type T.
   template <Element T>
   T* data() const {
     if (dtype_ != dtype_of<T> || !dense_) refuse_pointer(dtype_of<T>);
-    return reinterpret_cast<T*>(data_);
+    return reinterpret_cast<T*>(detail::address(*this));
   }
 
  private:
@@ -58,11 +61,15 @@ class NDRT_API ArrayView {
   bool dense_;
   bool number_ = false;
   bool broadcast_ = false;
+  bool placeholder_ = false;
   Shape shape_;
   Shape strides_;
 };
 
 /// The address of element (0, 0, ...), for the engines, which follow the strides themselves.
-inline std::byte* detail::address(const ArrayView& view) { return view.data_; }
+inline std::byte* detail::address(const ArrayView& view) {
+  if (view.placeholder_) throw_no_values();
+  return view.data_;
+}
 
 }  // namespace ndrt

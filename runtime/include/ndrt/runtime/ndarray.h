@@ -6,6 +6,7 @@
 #include <ndrt/runtime/index.h>
 #include <ndrt/runtime/shape.h>
 
+#include <atomic>
 #include <initializer_list>
 #include <memory>
 #include <vector>
@@ -46,7 +47,7 @@ class NDRT_API NDArray {
   /// In elements. They may be zero or negative.
   const Shape& strides() const&;
   Shape strides() const&& { return strides(); }
-  int ndim() const { return static_cast<int>(shape().size()); }
+  int ndim() const;
   std::int64_t size() const;
   std::int64_t nbytes() const { return size() * itemsize(dtype()); }
   DType dtype() const;
@@ -147,9 +148,13 @@ class NDRT_API Operand : public NDArray {
 
 namespace detail {
 
+/// How many threads are in a PlaceholderScope. While none is, an op need not look at its own thread's state.
+extern NDRT_API std::atomic<int> placeholder_threads;
+
 /// A handle that does not own its array, so that a copy takes no atomic operation. Use it only as the input of an
-/// op with kernels: such an op never keeps its inputs' handles.
+/// op with kernels: such an op never keeps its inputs' handles. A trace does, so it gets one that owns.
 inline Operand lend(const NDArray& array) {
+  if (placeholder_threads.load(std::memory_order_relaxed) != 0) return array;
   NDArray lent;
   lent.impl_ = std::shared_ptr<ArrayImpl>(std::shared_ptr<void>(), array.impl_.get());
   return lent;
