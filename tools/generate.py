@@ -12,7 +12,7 @@ STUB_HEAD = """\
 # Written by `./dev generate`, from the registry.
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 from ._core import Context, NDArray
 from ._dtypes import DTypeLike
@@ -27,7 +27,7 @@ REFERENCE_HEAD = """\
 
 `./dev generate` writes this page from the registry. Each op is a function of `ndrt.nd` in Python, and runs by name
 through `ndrt::invoke` in C++ and `ndrt_invoke` in C. In Python all of them also take `out`, an op with one input is
-also a method of `NDArray`, and `arange`, `full` and `slice` take MXNet's Python arguments.
+also a method of `NDArray`, and `arange` and `full` take MXNet's Python arguments.
 """
 
 CLASS_STUB_HEAD = """\

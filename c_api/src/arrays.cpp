@@ -68,6 +68,13 @@ ndrt_status ndrt_array_create(const void* values, const int64_t* shape, int32_t 
   });
 }
 
+ndrt_status ndrt_array_placeholder(const int64_t* shape, int32_t ndim, ndrt_dtype dtype, ndrt_device device,
+                                   ndrt_array** array) {
+  return give_array(__func__, array, [&] {
+    return placeholder(shape_from(shape, ndim, "shape"), context_of(device), dtype_from(dtype));
+  });
+}
+
 ndrt_status ndrt_array_from_double(double number, ndrt_array** array) {
   return give_array(__func__, array, [&] { return Operand(number); });
 }

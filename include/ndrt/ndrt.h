@@ -18,6 +18,7 @@
 #include <ndrt/ops/joining.h>
 #include <ndrt/ops/layers.h>
 #include <ndrt/ops/matmul.h>
+#include <ndrt/ops/query.h>
 #include <ndrt/ops/random.h>
 #include <ndrt/ops/reduce.h>
 #include <ndrt/ops/registry.h>
@@ -33,3 +34,4 @@
 #include <ndrt/runtime/from_host.h>
 #include <ndrt/runtime/memory.h>
 #include <ndrt/runtime/ndarray.h>
+#include <ndrt/runtime/placeholder.h>

@@ -8,7 +8,6 @@
 #include "ops/core/families.h"
 #include "ops/internal/conversions.h"
 #include "ops/internal/promotion.h"
-#include "ops/internal/reshape.h"
 #include "ops/internal/tape.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
@@ -61,13 +60,14 @@ void infer_checked_cast(Inference& call) {
 }
 
 constexpr OpDef kCheckedCast = {
-    .name = "array",
+    .name = "checked_cast",
     .inputs = {{.name = "data"}},
     .options = describe_options<CastOptions>(),
     .infer = infer_checked_cast,
     .cpu = checked_cast_kernel,
     .gpu = checked_cast_kernel,
     .gradient = pass_gradient,
+    .error_name = "array",
 };
 
 constexpr OpDef kCopyTo = {
@@ -79,11 +79,32 @@ constexpr OpDef kCopyTo = {
     .forward =
         [](const Forward& call) {
           const NDArray& source = call.input(0);
-          const NDArray result = empty(source.shape(), call.options<CopyToOptions>().context, source.dtype());
+          const Context context = call.options<CopyToOptions>().context;
+          if (run_mode().gives_placeholders)
+            return std::vector{placeholder(source.shape(), context, source.dtype())};
+          const NDArray result = empty(source.shape(), context, source.dtype());
           transfer(result, source);
           return std::vector{result};
         },
     .gradient = pass_gradient,
+};
+
+/// Straight into the destination: a second copy there might not fit.
+std::vector<NDArray> copy_across(const Forward& call) {
+  const NDArray& destination = call.input(0);
+  const NDArray& given = call.input(1);
+  if (run_mode().gives_placeholders) return {};
+  const NDArray source = given.dtype() == destination.dtype() ? given : checked_cast(given, destination.dtype());
+  ++storage_of(destination).version;
+  transfer(destination, source);
+  return {};
+}
+
+constexpr OpDef kCopyAcross = {
+    .name = "copy_across_contexts",
+    .inputs = {{.name = "destination", .mutated = true}, {.name = "source"}},
+    .forward = copy_across,
+    .error_name = "copyto",
 };
 
 void infer_assign(Inference& call) {
@@ -127,24 +148,14 @@ void NDArray::copyto(const NDArray& destination) const {
     detail::fail(ErrorKind::value, "copyto: expected a destination of shape {}, got {}", shape(),
                  destination.shape());
   }
-  if (destination.context() == context()) {
-    call_op(detail::kAssign, {destination, *this});
-    return;
-  }
-  // Straight into the destination: a second copy there might not fit.
-  detail::check_writable(destination);
-  detail::check_write_while_recording(destination, detail::should_record(detail::kCopyTo, Arrays(this, 1)));
-  const NDArray source = dtype() == destination.dtype() ? *this : detail::checked_cast(*this, destination.dtype());
-  ++detail::storage_of(destination).version;
-  detail::transfer(destination, source);
+  call_op(destination.context() == context() ? detail::kAssign : detail::kCopyAcross, {destination, *this});
 }
 
 NDArray& NDArray::operator=(const Operand& source) && {
   // As in NumPy, the source may have extra leading extents of 1.
-  Shape shape = source.shape();
-  while (static_cast<int>(shape.size()) > ndim() && shape[0] == 1) shape.erase(shape.begin());
-  const NDArray& values = source;
-  call_op(detail::kAssign, {*this, shape == source.shape() ? values : detail::reshape_exactly(values, shape)});
+  NDArray values = source;
+  while (values.ndim() > ndim() && values.shape()[0] == 1) values = values[0];
+  call_op(detail::kAssign, {*this, values});
   return *this;
 }
 

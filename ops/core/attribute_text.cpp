@@ -26,14 +26,22 @@ std::optional<std::string_view> between(std::string_view text, std::string_view 
   return text.substr(opening.size(), text.size() - opening.size() - 1);
 }
 
-std::optional<Shape> parse_list(std::string_view text) {
+std::optional<Attr> parse_entry(std::string_view text) {
+  if (trimmed(text) == "None") return Attr();
+  if (const auto whole = parse_number<std::int64_t>(text)) return Attr(*whole);
+  if (const auto real = parse_number<double>(text)) return Attr(*real);
+  return std::nullopt;
+}
+
+template <class List, class Entry>
+std::optional<List> parse_list(std::string_view text, std::optional<Entry> (*parse)(std::string_view)) {
   std::optional<std::string_view> inside = between(text, "(", ')');
   if (!inside) inside = between(text, "[", ']');
   if (!inside) return std::nullopt;
-  Shape values;
+  List values;
   for (std::string_view rest = *inside; !trimmed(rest).empty();) {
     const std::size_t comma = std::min(rest.find(','), rest.size());
-    const auto value = parse_number<std::int64_t>(rest.substr(0, comma));
+    const std::optional<Entry> value = parse(rest.substr(0, comma));
     if (!value) return std::nullopt;
     values.push_back(*value);
     rest.remove_prefix(std::min(comma + 1, rest.size()));
@@ -43,16 +51,17 @@ std::optional<Shape> parse_list(std::string_view text) {
 
 }  // namespace
 
-std::optional<Attr> parse_attr(std::string_view text) {
+std::optional<Attr> parse_attr(std::string_view text, AttrType type) {
   text = trimmed(text);
-  if (text == "None") return Attr();
+  if (auto entry = parse_entry(text)) return entry;
+  if (is_tuple(type)) {
+    if (const auto tuple = parse_list<Attr::Tuple>(text, parse_entry)) return Attr(*tuple);
+  }
   if (text == "True" || text == "true") return true;
   if (text == "False" || text == "false") return false;
   if (text == "cpu" || text == "cpu(0)") return cpu();
   if (text == "gpu") return gpu();
-  if (const auto whole = parse_number<std::int64_t>(text)) return *whole;
-  if (const auto real = parse_number<double>(text)) return *real;
-  if (const auto list = parse_list(text)) return *list;
+  if (const auto shape = parse_list<Shape>(text, parse_number<std::int64_t>)) return *shape;
   if (const auto id = parse_number<int>(between(text, "gpu(", ')').value_or(""))) return gpu(*id);
   return std::nullopt;
 }

@@ -16,6 +16,10 @@ std::string to_string(const Attr& attr) {
           return value ? "True" : "False";
         } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, DType>) {
           return fmt::format("'{}'", value);
+        } else if constexpr (std::is_same_v<T, Attr::Tuple>) {
+          std::vector<std::string> entries;
+          for (const Attr& entry : value) entries.push_back(to_string(entry));
+          return fmt::format("({}{})", fmt::join(entries, ", "), entries.size() == 1 ? "," : "");
         } else {
           return fmt::format("{}", value);
         }
@@ -34,6 +38,16 @@ const T& expect(const Attr& attr, const char* expectation) {
 }
 
 }  // namespace
+
+void name_an_array_for_a_longer_list(std::size_t capacity) {
+  fail(ErrorKind::value, "a record's list of more than {} entries must be given as a named array", capacity);
+}
+
+Attr::Tuple entries_of(const Attr& attr) {
+  if (const auto* tuple = std::get_if<Attr::Tuple>(&attr.value())) return *tuple;
+  if (const auto* shape = std::get_if<Shape>(&attr.value())) return {shape->begin(), shape->end()};
+  return std::holds_alternative<std::monostate>(attr.value()) ? Attr::Tuple() : Attr::Tuple(1, attr);
+}
 
 void assign(bool& value, const Attr& attr) {
   const auto* number = std::get_if<std::int64_t>(&attr.value());
@@ -57,6 +71,9 @@ void assign(Shape& value, const Attr& attr) {
     value = {*single};
   } else if (std::holds_alternative<std::monostate>(attr.value())) {
     value = {};
+  } else if (const auto* tuple = std::get_if<Attr::Tuple>(&attr.value())) {
+    value = {};
+    for (const Attr& entry : *tuple) value.push_back(expect<std::int64_t>(entry, "a list of integers"));
   } else {
     value = expect<Shape>(attr, "a list of integers");
   }

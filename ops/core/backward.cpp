@@ -12,6 +12,7 @@
 #include "ops/internal/conversions.h"
 #include "ops/internal/reshape.h"
 #include "ops/internal/tape.h"
+#include "ops/internal/tracer.h"
 #include "runtime/internal/checks.h"
 #include "runtime/internal/fail.h"
 
@@ -29,19 +30,20 @@ const NDArray& saved_value(const Node& node, const char* role, std::size_t i, co
                            const std::vector<Slot>& slots) {
   if (i >= saved.size() || !saved[i].defined()) {
     fail(ErrorKind::state, "backward: the gradient of '{}' asks for {} {}, which its record does not save",
-         node.op->name, role, i);
+         node.op->name_in_errors(), role, i);
   }
   if (detail::storage_of(saved[i]).version != slots[i].version) {
     fail(ErrorKind::state,
          "backward: the gradient of '{}' needs its {} {} (shape {}), which was written after the op ran; write "
          "to a copy(), or after backward",
-         node.op->name, role, i, slots[i].shape);
+         node.op->name_in_errors(), role, i, slots[i].shape);
   }
   return saved[i];
 }
 
 const Slot& input_slot(const Node& node, std::size_t i) {
-  if (i >= node.inputs.size()) fail(ErrorKind::value, "backward: '{}' has no input {}", node.op->name, i);
+  if (i >= node.inputs.size())
+    fail(ErrorKind::value, "backward: '{}' has no input {}", node.op->name_in_errors(), i);
   return node.inputs[i];
 }
 
@@ -119,7 +121,8 @@ void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
 
 /// The sources that get no gradient from it go to `blocked`.
 void differentiate(const Node& node, std::span<NDArray> output_grads, Frontier& frontier, Nodes& blocked) {
-  if (node.op->gradient == nullptr) fail(ErrorKind::state, "backward: '{}' has no gradient", node.op->name);
+  if (node.op->gradient == nullptr)
+    fail(ErrorKind::state, "backward: '{}' has no gradient", node.op->name_in_errors());
   std::vector<NDArray> input_grads(node.inputs.size());
   Backward call(node, output_grads, input_grads);
   node.op->gradient(call);
@@ -176,7 +179,7 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
       fail(ErrorKind::state,
            "backward: an earlier backward, finished or failed, has freed the record of '{}'; pass retain_graph to "
            "that one, or detach() arrays that are carried from one step to the next",
-           entry.node->op->name);
+           entry.node->op->name_in_errors());
     }
     differentiate(*entry.node, entry.grads, frontier, blocked);
     if (options.retain_graph) continue;
@@ -200,7 +203,7 @@ Backward::Backward(const Node& node, std::span<NDArray> output_grads, std::span<
       input_grads_(input_grads) {}
 
 const NDArray& Backward::output_grad(std::size_t i) const {
-  if (i >= output_grads_.size()) fail(ErrorKind::value, "backward: '{}' has no output {}", op_.name, i);
+  if (i >= output_grads_.size()) fail(ErrorKind::value, "backward: '{}' has no output {}", op_.name_in_errors(), i);
   const Slot& slot = node_.outputs[i];
   if (!output_grads_[i].defined()) output_grads_[i] = zeros(slot.shape, slot.context, slot.dtype);
   return output_grads_[i];
@@ -224,8 +227,8 @@ void Backward::set_grad(std::size_t i, const NDArray& grad) {
   const Slot& slot = node_.inputs[i];
   const NDArray summed = sum_to_shape(grad, slot.shape);
   if (!summed.defined()) {
-    fail(ErrorKind::value, "backward: '{}' gave a gradient of shape {} for input {}, of shape {}", op_.name,
-         grad.shape(), i, slot.shape);
+    fail(ErrorKind::value, "backward: '{}' gave a gradient of shape {} for input {}, of shape {}",
+         op_.name_in_errors(), grad.shape(), i, slot.shape);
   }
   input_grads_[i] = with_dtype(summed, slot.dtype).as_in_context(slot.context);
 }
@@ -239,6 +242,7 @@ std::vector<NDArray> autograd::grad(const std::vector<NDArray>& heads, const std
       fail(ErrorKind::state, "grad: variable {} is no leaf; call its attach_grad", nodes.size());
     nodes.push_back(detail::history_of(leaf)->node);
   }
+  detail::refuse_while_tracing("run backward");
   const Pause pause(options.train_mode);
   const std::vector<Frontier::Entry> reached = propagate(heads, options);
   std::vector<NDArray> grads;
@@ -250,6 +254,7 @@ std::vector<NDArray> autograd::grad(const std::vector<NDArray>& heads, const std
 }
 
 void autograd::backward(const std::vector<NDArray>& heads, const BackwardOptions& options) {
+  detail::refuse_while_tracing("run backward");
   const Pause pause(options.train_mode);
   std::vector<Frontier::Entry> leaves = propagate(heads, options);
   // A head gradient may be some leaf's gradient array, which is about to be overwritten.

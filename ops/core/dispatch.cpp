@@ -9,9 +9,11 @@
 
 #include <algorithm>
 
+#include "ops/core/kernel_needs.h"
 #include "ops/internal/conversions.h"
 #include "ops/internal/promotion.h"
 #include "ops/internal/tape.h"
+#include "ops/internal/tracer.h"
 #include "runtime/internal/copy.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
@@ -25,7 +27,8 @@ namespace {
 class OpError : public Error {
  public:
   OpError(const OpDef& op, ErrorKind kind, std::string_view cause)
-      : Error(kind, fmt::format("{}: {}", op.name, cause)), cause_offset_(std::string_view(op.name).size() + 2) {}
+      : Error(kind, fmt::format("{}: {}", op.name_in_errors(), cause)),
+        cause_offset_(std::string_view(op.name_in_errors()).size() + 2) {}
 
   std::string_view cause() const { return what() + cause_offset_; }
 
@@ -65,27 +68,35 @@ struct ProfilerRange {
 /// A kernel's outputs. Making and destroying handles that go unused would be a twentieth of a small op.
 class Outputs {
  public:
-  Outputs() {}  // NOLINT(modernize-use-equals-default): the union's member has no default.
-  ~Outputs() { keep_first(0); }
+  Outputs() : arrays_(room) {}
+  ~Outputs() {
+    keep_first(0);
+    if (arrays_ != room) ::operator delete(arrays_);
+  }
   Outputs(const Outputs&) = delete;
   Outputs& operator=(const Outputs&) = delete;
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  const NDArray* begin() const { return arrays; }
-  const NDArray* end() const { return arrays + size_; }
-  NDArray& operator[](std::size_t i) { return arrays[i]; }
-  const NDArray& operator[](std::size_t i) const { return arrays[i]; }
+  const NDArray* begin() const { return arrays_; }
+  const NDArray* end() const { return arrays_ + size_; }
+  NDArray& operator[](std::size_t i) { return arrays_[i]; }
+  const NDArray& operator[](std::size_t i) const { return arrays_[i]; }
 
-  void push_back(NDArray array) { std::construct_at(arrays + size_++, std::move(array)); }
+  /// Once, before the first is added.
+  void reserve(std::size_t count) {
+    if (count > kInlineOutputs) arrays_ = static_cast<NDArray*>(::operator new(count * sizeof(NDArray)));
+  }
+  void push_back(NDArray array) { std::construct_at(arrays_ + size_++, std::move(array)); }
   void keep_first(std::size_t count) {
-    while (size_ > count) std::destroy_at(arrays + --size_);
+    while (size_ > count) std::destroy_at(arrays_ + --size_);
   }
 
  private:
   std::size_t size_ = 0;
+  NDArray* arrays_;
   union {
-    NDArray arrays[kMaxKernelOutputs];
+    NDArray room[kInlineOutputs];
   };
 };
 
@@ -96,11 +107,17 @@ class Unrecorded : autograd::Scope {
 
 }  // namespace
 
+void refuse_while_tracing(const char* action) {
+  if (run_mode().tracer != nullptr)
+    fail(ErrorKind::state, "cannot {} while tracing: a graph holds only ops", action);
+}
+
 constexpr OpDef kSecondHandle = {
-    .name = "view",
+    .name = "second_handle",
     .inputs = {{.name = "data"}},
     .forward = [](const Forward& call) { return std::vector{call.input(0)}; },
     .gradient = pass_gradient,
+    .error_name = "view",
 };
 
 class Dispatch {
@@ -114,19 +131,88 @@ class Dispatch {
     } else if (options_ != nullptr && options.type != op.options.type) {
       OpCall::check_options_type(op, *options.type);
     }
-    for (const NDArray& input : inputs) has_history_ |= input.defined() && ArrayImpl::of(input).autograd != nullptr;
-    recorded_ = has_history_ && should_record(op, inputs);
+    for (const NDArray& input : inputs) {
+      if (!input.defined()) continue;
+      has_history_ |= ArrayImpl::of(input).autograd != nullptr;
+      is_dry_ |= view_of(input).is_placeholder();
+    }
+    for (const NDArray& destination : out_) is_dry_ |= view_of(destination).is_placeholder();
+    recorded_ = has_history_ && !is_dry_ && should_record(op, inputs);
     for (const NDArray& destination : out_) check_destination(destination);
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (!is_mutated(i)) continue;
-      check_destination(inputs_[i]);
+      input_def(op, i).state ? check_writable(inputs_[i]) : check_destination(inputs_[i]);
       mutates_ = true;
     }
   }
 
+  bool runs_kernel() const { return op_.forward == nullptr && !is_dry_; }
+
+  std::vector<NDArray> run_without_kernel() { return is_dry_ ? run_dry() : run_forward(); }
+
+  /// Runs an op that has kernels.
+  void run_kernel(Outputs& outputs) {
+    StatusRecord host_status;
+    Inference inference(op_, options_, inputs_, find_context(), &host_status, recorded_);
+    infer(inference, host_status);
+
+    const DeviceCall device(inference.context());
+    if (op_.random) device.refuse_in_capture("draw random numbers, which each launch would repeat,");
+    const std::span declared = inference.outputs();
+    outputs.reserve(declared.size());
+    for (std::size_t i = 0; i < declared.size(); ++i) {
+      outputs.push_back(is_written_directly(i, declared[i])
+                            ? out_[i]
+                            : ArrayImpl::allocate(device, declared[i].shape, declared[i].written_as));
+    }
+    stage_inputs(inference, outputs);
+    launch(device, inference, outputs, host_status);
+    deliver(inference, outputs);
+    if (recorded_) record(op_, inputs_, options_, {outputs.begin(), outputs.size()}, inference.visible_outputs_);
+    outputs.keep_first(inference.visible_outputs_);
+    if (has_history_ && !recorded_ && out_.empty()) record_blocked(op_, inputs_, {outputs.begin(), outputs.size()});
+  }
+
+ private:
+  /// Checks the call and gives placeholders. A composite runs as usual, but its ops come here too.
+  std::vector<NDArray> run_dry() {
+    const RunMode mode = run_mode();
+    if (mode.tracer != nullptr) return mode.tracer->call(op_, inputs_, options_, out_);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      const InputDef& def = input_def(op_, i);
+      if (!inputs_[i].defined()) continue;
+      if (!def.parameter && !is_known(inputs_[i].shape())) {
+        fail(ErrorKind::deferred, "the shape of input '{}' is not fully known, and this op cannot complete it",
+             def.name);
+      }
+      // Outside a scope, the caller would take a skipped write for a real one.
+      if (def.mutated && !mode.gives_placeholders && !is_placeholder(inputs_[i])) throw_no_values();
+    }
+    if (!mode.gives_placeholders && !std::ranges::all_of(out_, is_placeholder)) throw_no_values();
+    const PlaceholderScope scope;
+    if (op_.forward != nullptr) return run_forward();
+
+    StatusRecord host_status;
+    Inference inference(op_, options_, inputs_, find_context(), &host_status,
+                        autograd::is_recording() && !op_.constant);
+    infer(inference, host_status);
+    std::vector<NDArray> results;
+    for (const Inference::Output& declared : inference.outputs()) {
+      checked_size(declared.shape);
+      results.push_back(placeholder(declared.shape, inference.context(), declared.dtype));
+    }
+    note_kernel_needs(ArraySpan(results).subspan(inference.visible_outputs_), inference.workspace_bytes_);
+    results.resize(inference.visible_outputs_);
+    std::ranges::copy(out_, results.begin());
+    return results;
+  }
+
   /// Runs an op that has `forward`.
-  std::vector<NDArray> run_forward() const {
-    const Forward call(op_, options_, inputs_);
+  std::vector<NDArray> run_forward() {
+    for (std::size_t i = 0; mutates_ && has_history_ && i < inputs_.size(); ++i) {
+      if (is_mutated(i) && input_def(op_, i).state && history_of(inputs_[i])) stage(i, inputs_[i].detach());
+    }
+    const Forward call(op_, options_, staged_.empty() ? inputs_ : staged_);
     std::vector<NDArray> results;
     if (op_.gradient == nullptr && !op_.constant) {
       const std::uint64_t first_sequence = next_node_sequence();
@@ -152,17 +238,14 @@ class Dispatch {
       check_out(out_[i], results[i].shape(), results[i].dtype(), results[i].context());
       // A result may be a view of an input that an earlier write would change.
       const auto clashes = [&](const NDArray& out) { return may_overlap(view_of(results[i]), view_of(out)); };
-      if (std::ranges::any_of(out_.first(i), clashes)) results[i] = results[i].copy();
+      if (!is_dry_ && std::ranges::any_of(out_.first(i), clashes)) results[i] = results[i].copy();
     }
     for (std::size_t i = 0; i < out_.size(); ++i) results[i].copyto(out_[i]);
     return {out_.begin(), out_.end()};
   }
 
-  /// Runs an op that has kernels.
-  void run_kernel(Outputs& outputs) {
+  void infer(Inference& inference, const StatusRecord& host_status) const {
     if (op_.infer == nullptr) fail(ErrorKind::value, "the record needs either `infer` and a kernel, or `forward`");
-    StatusRecord host_status;
-    Inference inference(op_, options_, inputs_, find_context(), &host_status, recorded_);
     op_.infer(inference);
     throw_report(host_status);
     const Context context = inference.context();
@@ -171,27 +254,11 @@ class Dispatch {
     }
     if (!out_.empty()) check_out_count(inference.visible_outputs_);
     for (std::size_t i = 0; i < out_.size(); ++i) {
-      check_out(out_[i], inference.outputs_[i].shape, inference.outputs_[i].dtype, context);
+      check_out(out_[i], inference.outputs()[i].shape, inference.outputs()[i].dtype, context);
     }
-
-    const DeviceCall device(context);
-    if (op_.random) device.refuse_in_capture("draw random numbers, which each launch would repeat,");
-    for (std::size_t i = 0; i < inference.outputs_.size(); ++i) {
-      const Inference::Output& declared = inference.outputs_[i];
-      outputs.push_back(is_written_directly(i, declared)
-                            ? out_[i]
-                            : ArrayImpl::allocate(device, declared.shape, declared.written_as));
-    }
-    stage_inputs(inference, outputs);
-    launch(device, inference, outputs, host_status);
-    deliver(inference, outputs);
-    if (recorded_) record(op_, inputs_, options_, {outputs.begin(), outputs.size()}, inference.visible_outputs_);
-    outputs.keep_first(inference.visible_outputs_);
-    if (has_history_ && !recorded_ && out_.empty()) record_blocked(op_, inputs_, {outputs.begin(), outputs.size()});
   }
 
- private:
-  bool is_mutated(std::size_t i) const { return input_def(op_, i).mutated && inputs_[i].defined(); }
+  bool is_mutated(std::size_t i) const { return is_written(input_def(op_, i)) && inputs_[i].defined(); }
 
   void check_inputs() const {
     const auto& defs = op_.inputs;
@@ -293,7 +360,7 @@ class Dispatch {
       if (input.storage->context != inference.context()) {
         stage(i, kernel_input(i).detach().copyto(inference.context()));
       } else if ((must_be_dense && !input.view.is_dense()) ||
-                 (!def.mutated && is_overwritten(i, input.view, outputs))) {
+                 (!is_written(def) && is_overwritten(i, input.view, outputs))) {
         stage(i, dense_copy(kernel_input(i)));
       }
     }
@@ -326,7 +393,7 @@ class Dispatch {
     if (device.on_gpu()) {
       if (debug) cuda::synchronize(device);  // Whatever crashes now is not this op's doing.
       launch_on_gpu(device, call);
-      if (debug) cuda::synchronize(device, op_.name);
+      if (debug) cuda::synchronize(device, op_.name_in_errors());
     } else {
       op_.cpu(call);
     }
@@ -340,12 +407,12 @@ class Dispatch {
     const bool keeps_mutated = op_.on_bad_value == OnBadValue::changes_nothing;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       const InputDef& def = input_def(op_, i);
-      if (!inputs_[i].defined() || def.replaced || (def.mutated && keeps_mutated)) continue;
+      if (!inputs_[i].defined() || def.replaced || (is_written(def) && keeps_mutated)) continue;
       lineage.read(storage_of(kernel_input(i)), view_of(kernel_input(i)));
     }
     call.lineage_ = &lineage;
     call.stream_ = device.stream_for_kernels();
-    cuda::note_launch(op_.name);
+    cuda::note_launch(op_.name_in_errors());
     op_.gpu(call);
     call.lineage_ = nullptr;
     for (const NDArray& output : call.outputs_) lineage.write(storage_of(output), view_of(output));
@@ -375,7 +442,7 @@ class Dispatch {
       if (is_mutated(i)) write_back(staged_[i], inputs_[i]);
     }
     for (std::size_t i = 0; i < inference.visible_outputs_; ++i) {
-      const Inference::Output& declared = inference.outputs_[i];
+      const Inference::Output& declared = inference.outputs()[i];
       // A float that overflows its own dtype is infinite, as if it had been computed in it.
       if (declared.written_as != declared.dtype && (i >= out_.size() || out_[i].dtype() == declared.dtype)) {
         outputs[i] = is_floating(declared.dtype) ? outputs[i].astype(declared.dtype)
@@ -394,6 +461,7 @@ class Dispatch {
   const void* options_;
   ArraySpan out_;
   bool has_history_ = false;  ///< Some input has. Most small calls need no more of autograd than this.
+  bool is_dry_ = run_mode().gives_placeholders;  ///< Nothing is computed, and the results are placeholders.
   bool recorded_ = false;
   bool mutates_ = false;
   std::shared_ptr<void> default_options_;
@@ -414,8 +482,8 @@ NDArray detail::call_op_on(const OpDef& op, ArraySpan inputs, OptionsRef options
     return results.empty() ? NDArray() : std::move(results[0]);
   };
   detail::Dispatch dispatch(op, inputs, options, {&out, out.defined() ? 1U : 0U});
-  if (op.forward != nullptr) {
-    std::vector<NDArray> results = dispatch.run_forward();
+  if (!dispatch.runs_kernel()) {
+    std::vector<NDArray> results = dispatch.run_without_kernel();
     return only(results);
   }
   detail::Outputs outputs;
@@ -427,7 +495,7 @@ NDArray detail::call_op_on(const OpDef& op, ArraySpan inputs, OptionsRef options
 
 std::vector<NDArray> call_op_all(const OpDef& op, Arrays inputs, detail::OptionsRef options, Arrays out) try {
   detail::Dispatch dispatch(op, inputs, options, out);
-  if (op.forward != nullptr) return dispatch.run_forward();
+  if (!dispatch.runs_kernel()) return dispatch.run_without_kernel();
   detail::Outputs outputs;
   dispatch.run_kernel(outputs);
   return {outputs.begin(), outputs.end()};

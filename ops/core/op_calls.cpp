@@ -27,13 +27,19 @@ StatusRecord* ViewCall::status() const { return lineage_ != nullptr ? lineage_->
 
 }  // namespace detail
 
+void Inference::declare(const Output& output) {
+  if (few_outputs_.size() < detail::kInlineOutputs) return few_outputs_.push_back(output);
+  if (many_outputs_.empty()) many_outputs_.assign(few_outputs_.begin(), few_outputs_.end());
+  many_outputs_.push_back(output);
+}
+
 void Inference::output(const Shape& shape, DType dtype, DType written_as) {
-  if (visible_outputs_ != outputs_.size()) detail::fail(ErrorKind::state, "saved outputs must be declared last");
-  outputs_.push_back({shape, dtype, written_as});
+  if (visible_outputs_ != outputs().size()) detail::fail(ErrorKind::state, "saved outputs must be declared last");
+  declare({shape, dtype, written_as});
   ++visible_outputs_;
 }
 
-void Inference::saved_output(const Shape& shape, DType dtype) { outputs_.push_back({shape, dtype, dtype}); }
+void Inference::saved_output(const Shape& shape, DType dtype) { declare({shape, dtype, dtype}); }
 
 void Inference::convert(std::size_t i, DType dtype) {
   const ArrayView& view = input(i);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/internal/tracer.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {
@@ -14,6 +15,7 @@ namespace {
 using detail::fail;
 using detail::LeafSet;
 using detail::Node;
+using detail::Tracer;
 using Nodes = std::vector<std::shared_ptr<Node>>;
 
 constinit thread_local bool recording = false;
@@ -100,6 +102,14 @@ void find_leaves(const std::shared_ptr<Node>& node, Nodes& pending) {
   node->leaves = std::move(leaves);
 }
 
+bool has_gradient(const InputDef& input) { return !input.index && !input.state; }
+
+/// A graph whose function has used a flag holds only for the value that the flag had.
+bool& used(bool& flag, bool Tracer::* use) {
+  if (Tracer* tracer = detail::run_mode().tracer) tracer->*use = true;
+  return flag;
+}
+
 detail::Slot describe(const NDArray& array) {
   if (!array.defined()) return {};
   return {true, array.shape(), array.dtype(), array.context(), detail::storage_of(array).version};
@@ -109,14 +119,15 @@ detail::Slot describe(const NDArray& array) {
 
 namespace autograd {
 
-bool is_recording() { return recording; }
-bool is_training() { return training; }
-bool set_recording(bool now_recording) { return std::exchange(recording, now_recording); }
-bool set_training(bool now_training) { return std::exchange(training, now_training); }
+bool is_recording() { return used(recording, &Tracer::uses_recording); }
+bool is_training() { return used(training, &Tracer::uses_training); }
+bool set_recording(bool now_recording) {
+  return std::exchange(used(recording, &Tracer::uses_recording), now_recording);
+}
+bool set_training(bool now_training) { return std::exchange(used(training, &Tracer::uses_training), now_training); }
 
 Scope::Scope(bool now_recording, bool now_training)
-    : was_recording_(std::exchange(recording, now_recording)),
-      was_training_(std::exchange(training, now_training)) {}
+    : was_recording_(set_recording(now_recording)), was_training_(set_training(now_training)) {}
 
 Scope::~Scope() {
   recording = was_recording_;
@@ -138,7 +149,7 @@ const History* current_history_of(const NDArray& array) {
     fail(ErrorKind::state,
          "an array that '{}' computed while recording was written afterwards, so its history no longer "
          "describes it; compute it again, or use its detach()",
-         history->node->op->name);
+         history->node->op->name_in_errors());
   }
   return history;
 }
@@ -146,7 +157,7 @@ const History* current_history_of(const NDArray& array) {
 bool should_record(const OpDef& op, Arrays inputs) {
   if (!recording || op.constant) return false;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].defined() && !input_def(op, i).index && history_of(inputs[i]) != nullptr) return true;
+    if (inputs[i].defined() && has_gradient(input_def(op, i)) && history_of(inputs[i]) != nullptr) return true;
   }
   return false;
 }
@@ -159,7 +170,7 @@ void record(const OpDef& op, Arrays inputs, const void* options, Arrays outputs,
     const InputDef& def = input_def(op, i);
     Slot& slot = node->inputs.emplace_back(describe(inputs[i]));
     node->saved_inputs.push_back(def.saved && slot.present ? inputs[i].detach() : NDArray());
-    if (const History* history = slot.present && !def.index ? current_history_of(inputs[i]) : nullptr) {
+    if (const History* history = slot.present && has_gradient(def) ? current_history_of(inputs[i]) : nullptr) {
       slot.source = history->node;
       slot.source_output = history->output;
     } else if (std::shared_ptr<Node> origin = origin_of(inputs[i])) {
@@ -262,6 +273,7 @@ void refuse_if_recorded(const NDArray& array, std::string_view what) {
 }  // namespace detail
 
 void autograd::mark_variable(const NDArray& array, const NDArray& grad, GradReq grad_req) {
+  detail::refuse_while_tracing("attach a gradient");
   if (grad_req == GradReq::null) return detail::ArrayImpl::of(array).autograd.reset();
   if (!is_floating(array.dtype())) {
     fail(ErrorKind::type, "attach_grad: expected a floating array, got {}; convert it with astype", array.dtype());
@@ -278,8 +290,8 @@ void autograd::mark_variable(const NDArray& array, const NDArray& grad, GradReq 
 }
 
 void NDArray::attach_grad(GradReq grad_req) const {
-  const bool has_gradient = grad_req != GradReq::null && is_floating(dtype());
-  autograd::mark_variable(*this, has_gradient ? zeros(shape(), context(), dtype()) : NDArray(), grad_req);
+  const bool needs_array = grad_req != GradReq::null && is_floating(dtype());
+  autograd::mark_variable(*this, needs_array ? zeros(shape(), context(), dtype()) : NDArray(), grad_req);
 }
 
 NDArray NDArray::grad() const {
@@ -288,6 +300,7 @@ NDArray NDArray::grad() const {
 }
 
 NDArray NDArray::detach() const {
+  if (Tracer* tracer = detail::run_mode().tracer) return tracer->detach(*this);
   const detail::ArrayImpl& impl = detail::ArrayImpl::of(*this);
   return detail::ArrayImpl::make(impl.storage, impl.view);
 }

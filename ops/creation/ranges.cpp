@@ -23,12 +23,13 @@ void infer_progression(Inference& call) {
 }
 
 constexpr OpDef kProgression = {
-    .name = "arange",
+    .name = "progression",
     .options = describe_options<Progression>(),
     .infer = infer_progression,
     .cpu = run_progression<OnCpu>,
     .gpu = NDRT_IF_CUDA(run_progression_on_gpu),
     .dense_outputs = true,
+    .error_name = "arange",
 };
 
 struct Placement {

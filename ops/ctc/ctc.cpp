@@ -73,12 +73,13 @@ void infer_backward(Inference& call) {
 }
 
 constexpr OpDef kBackward = {
-    .name = "ctc_loss backward",
+    .name = "ctc_loss_backward",
     .inputs = {{.name = "data"}, {.name = "loss_grad"}, {.name = "saved", .dense = true}},
     .options = describe_options<Attributes>(),
     .infer = infer_backward,
     .cpu = backward_on_cpu,
     .gpu = NDRT_IF_CUDA(backward_on_gpu),
+    .error_name = "ctc_loss backward",
 };
 
 void loss_gradient(Backward& call) {
@@ -96,8 +97,8 @@ constexpr OpDef kLoss = with_kernels<Mode::recorded>({
     .gradient = loss_gradient,
 });
 
-constexpr OpDef kLossAndSaved =
-    with_kernels<Mode::recorded>({.name = "ctc_loss", .infer = infer<Mode::recorded, true>});
+constexpr OpDef kLossAndSaved = with_kernels<Mode::recorded>(
+    {.name = "ctc_loss_and_saved", .infer = infer<Mode::recorded, true>, .error_name = "ctc_loss"});
 
 constexpr OpDef kLossAndGrad = with_kernels<Mode::fused>({
     .name = "ctc_loss_and_grad",

@@ -23,12 +23,13 @@ void infer_collapse(Inference& call) {
 }
 
 constexpr OpDef kCollapse = {
-    .name = "ctc_greedy_decode",
+    .name = "ctc_collapse",
     .inputs = {{.name = "data"}, {.name = "best", .optional = true}, kDataLengthsInput},
     .options = describe_options<Attributes>(),
     .infer = infer_collapse,
     .cpu = run_collapse<OnCpu>,
     .gpu = NDRT_IF_CUDA(run_collapse_on_gpu),
+    .error_name = "ctc_greedy_decode",
 };
 
 std::vector<NDArray> decode(const Forward& call) {

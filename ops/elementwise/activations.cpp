@@ -8,17 +8,18 @@ namespace ndrt {
 namespace detail {
 namespace {
 
-constexpr OpDef kSigmoid = curve_op<Sigmoid>({.name = "sigmoid", .doc = "1 / (1 + exp(-data))."});
-constexpr OpDef kRelu = curve_op<Relu>({.name = "relu", .doc = "max(data, 0)."});
-constexpr OpDef kLeakyRelu =
-    curve_op<LeakyRelu>({.name = "leaky_relu",
-                         .doc = "data where it is positive, else slope * data.",
-                         .options = describe_options<LeakyRelu::Options>(
-                             field<&LeakyRelu::Options::slope>("slope", "The slope below 0."))});
-constexpr OpDef kSoftplus =
-    curve_op<Softplus>({.name = "softplus", .aliases = {"softrelu"}, .doc = "log(1 + exp(data))."});
-constexpr OpDef kGelu =
-    curve_op<Gelu>({.name = "gelu", .doc = "data times the normal distribution's cumulative function of it."});
+constexpr OpDef kSigmoid =
+    curve_op<Sigmoid, "sigmoid_backward">({.name = "sigmoid", .doc = "1 / (1 + exp(-data))."});
+constexpr OpDef kRelu = curve_op<Relu, "relu_backward">({.name = "relu", .doc = "max(data, 0)."});
+constexpr OpDef kLeakyRelu = curve_op<LeakyRelu, "leaky_relu_backward">(
+    {.name = "leaky_relu",
+     .doc = "data where it is positive, else slope * data.",
+     .options =
+         describe_options<LeakyRelu::Options>(field<&LeakyRelu::Options::slope>("slope", "The slope below 0."))});
+constexpr OpDef kSoftplus = curve_op<Softplus, "softplus_backward">(
+    {.name = "softplus", .aliases = {"softrelu"}, .doc = "log(1 + exp(data))."});
+constexpr OpDef kGelu = curve_op<Gelu, "gelu_backward">(
+    {.name = "gelu", .doc = "data times the normal distribution's cumulative function of it."});
 
 }  // namespace
 

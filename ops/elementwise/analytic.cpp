@@ -8,17 +8,19 @@ namespace ndrt {
 namespace detail {
 namespace {
 
-constexpr OpDef kSqrt = curve_op<Sqrt>({.name = "sqrt", .doc = "The square root."});
-constexpr OpDef kRsqrt = curve_op<Rsqrt>({.name = "rsqrt", .doc = "1 / sqrt(data)."});
-constexpr OpDef kSquare = curve_op<Square>({.name = "square", .doc = "data * data."});
-constexpr OpDef kExp = curve_op<Exp>({.name = "exp", .doc = "e to the power of data."});
-constexpr OpDef kExpm1 = curve_op<Expm1>({.name = "expm1", .doc = "exp(data) - 1, accurate near 0."});
-constexpr OpDef kLog = curve_op<Log>({.name = "log", .doc = "The natural logarithm."});
-constexpr OpDef kLog1P = curve_op<Log1p>({.name = "log1p", .doc = "log(1 + data), accurate near 0."});
-constexpr OpDef kSin = curve_op<Sin>({.name = "sin", .doc = "The sine, of radians."});
-constexpr OpDef kCos = curve_op<Cos>({.name = "cos", .doc = "The cosine, of radians."});
-constexpr OpDef kTanh = curve_op<Tanh>({.name = "tanh", .doc = "The hyperbolic tangent."});
-constexpr OpDef kErf = curve_op<Erf>({.name = "erf", .doc = "Gauss's error function."});
+constexpr OpDef kSqrt = curve_op<Sqrt, "sqrt_backward">({.name = "sqrt", .doc = "The square root."});
+constexpr OpDef kRsqrt = curve_op<Rsqrt, "rsqrt_backward">({.name = "rsqrt", .doc = "1 / sqrt(data)."});
+constexpr OpDef kSquare = curve_op<Square, "square_backward">({.name = "square", .doc = "data * data."});
+constexpr OpDef kExp = curve_op<Exp, "exp_backward">({.name = "exp", .doc = "e to the power of data."});
+constexpr OpDef kExpm1 =
+    curve_op<Expm1, "expm1_backward">({.name = "expm1", .doc = "exp(data) - 1, accurate near 0."});
+constexpr OpDef kLog = curve_op<Log, "log_backward">({.name = "log", .doc = "The natural logarithm."});
+constexpr OpDef kLog1P =
+    curve_op<Log1p, "log1p_backward">({.name = "log1p", .doc = "log(1 + data), accurate near 0."});
+constexpr OpDef kSin = curve_op<Sin, "sin_backward">({.name = "sin", .doc = "The sine, of radians."});
+constexpr OpDef kCos = curve_op<Cos, "cos_backward">({.name = "cos", .doc = "The cosine, of radians."});
+constexpr OpDef kTanh = curve_op<Tanh, "tanh_backward">({.name = "tanh", .doc = "The hyperbolic tangent."});
+constexpr OpDef kErf = curve_op<Erf, "erf_backward">({.name = "erf", .doc = "Gauss's error function."});
 
 }  // namespace
 

@@ -172,7 +172,8 @@ constexpr OpDef kMod = formula_op<Mod>(
      .doc = "The remainder of lhs / rhs, with the sign of rhs. For a divisor of 0 it is NaN, or 0 for integers.",
      .gradient = mod_gradient});
 
-constexpr OpDef kShareOfMaximum = constant_op<ShareOfMaximum>({.name = "backward"});
+constexpr OpDef kShareOfMaximum =
+    constant_op<ShareOfMaximum>({.name = "share_of_maximum", .error_name = "backward"});
 
 /// Two arrays share a tie, as the elements of `max` do. Against a number, the array gets all of it, as in `clip`.
 template <bool Highest>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "ops/core/families.h"
 #include "ops/elementwise/formula.h"
 #include "ops/engine/on_cpu.h"
@@ -33,23 +35,33 @@ constexpr OpDef constant_op(OpDef op) {
   return formula_op<F>(Saves::nothing, op);
 }
 
-template <class F>
+/// A string as a template's argument, for the name of a record that the template makes.
+template <std::size_t Size>
+struct RecordName {
+  constexpr RecordName(const char (&literal)[Size]) { std::copy_n(literal, Size, text); }
+
+  char text[Size] = {};
+};
+
+template <class F, RecordName Name>
 void chain_rule(Backward& call) {
   const NDArray& saved = F::kSlopeNeeds == Saves::inputs ? call.input(0) : call.output();
   if constexpr (HasOptions<F>) {
     static constexpr OpDef kChained = formula_op<Chained<F>>(
-        Saves::nothing, {.name = "backward", .options = describe_options<typename F::Options>()});
+        Saves::nothing,
+        {.name = Name.text, .options = describe_options<typename F::Options>(), .error_name = "backward"});
     call.set_grad(0, call_op(kChained, {call.output_grad(), saved}, call.options<typename F::Options>()));
   } else {
-    static constexpr OpDef kChained = formula_op<Chained<F>>(Saves::nothing, {.name = "backward"});
+    static constexpr OpDef kChained =
+        formula_op<Chained<F>>(Saves::nothing, {.name = Name.text, .error_name = "backward"});
     call.set_grad(0, call_op(kChained, {call.output_grad(), saved}));
   }
 }
 
-/// For a Curve, whose gradient comes from its slope.
-template <class F>
+/// For a Curve, whose gradient comes from its slope, in a record named `GradientName`.
+template <class F, RecordName GradientName>
 constexpr OpDef curve_op(OpDef op) {
-  op.gradient = chain_rule<F>;
+  op.gradient = chain_rule<F, GradientName>;
   return formula_op<F>(F::kSlopeNeeds, op);
 }
 

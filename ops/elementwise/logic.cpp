@@ -50,9 +50,10 @@ void where_gradient(Backward& call) {
 
 constexpr OpDef kSelect = formula_op<Where>(
     Saves::nothing,
-    {.name = "where",
+    {.name = "select",
      .inputs = {{.name = "condition", .saved = true}, {.name = "x", .number = true}, {.name = "y", .number = true}},
-     .gradient = where_gradient});
+     .gradient = where_gradient,
+     .error_name = "where"});
 
 /// As in MXNet, a condition with one entry for each row of two arrays of one shape picks whole rows.
 NDArray align_condition(const NDArray& condition, const NDArray& a, const NDArray& b) {

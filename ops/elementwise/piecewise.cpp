@@ -13,31 +13,34 @@ namespace {
 /// A staircase is flat, but it stays in the graph, so that a leaf behind it gets a gradient of 0.
 void flat_gradient(Backward& call) { call.set_grad(0, zeros_like(call.output_grad())); }
 
-template <class F>
-constexpr OpDef kRoundsFloats = formula_op<F>(Saves::nothing, {.name = "round", .gradient = flat_gradient});
+template <class F, RecordName Name>
+constexpr OpDef kRoundsFloats =
+    formula_op<F>(Saves::nothing, {.name = Name.text, .gradient = flat_gradient, .error_name = "round"});
 
 /// Integers are whole already, and would lose digits as float32.
-template <class F>
+template <class F, RecordName KernelName>
 constexpr OpDef rounding_op(OpDef op) {
   op.inputs = {{.name = "data"}};
   op.forward = [](const Forward& call) {
     const NDArray& x = call.input(0);
-    return std::vector{is_floating(x.dtype()) || x.dtype() == DType::bool_ ? call_op(kRoundsFloats<F>, {x})
-                                                                           : x.copy()};
+    return std::vector{is_floating(x.dtype()) || x.dtype() == DType::bool_
+                           ? call_op(kRoundsFloats<F, KernelName>, {x})
+                           : x.copy()};
   };
   return op;
 }
 
-constexpr OpDef kFloor = rounding_op<Floor>({.name = "floor", .doc = "Rounds down."});
-constexpr OpDef kCeil = rounding_op<Ceil>({.name = "ceil", .doc = "Rounds up."});
-constexpr OpDef kTrunc = rounding_op<Trunc>({.name = "trunc", .aliases = {"fix"}, .doc = "Rounds towards zero."});
-constexpr OpDef kRound =
-    rounding_op<Round>({.name = "round", .doc = "Rounds to the nearest whole number, and halves away from zero."});
-constexpr OpDef kRint =
-    rounding_op<Rint>({.name = "rint", .doc = "Rounds to the nearest whole number, and halves down."});
+constexpr OpDef kFloor = rounding_op<Floor, "floor_floats">({.name = "floor", .doc = "Rounds down."});
+constexpr OpDef kCeil = rounding_op<Ceil, "ceil_floats">({.name = "ceil", .doc = "Rounds up."});
+constexpr OpDef kTrunc =
+    rounding_op<Trunc, "trunc_floats">({.name = "trunc", .aliases = {"fix"}, .doc = "Rounds towards zero."});
+constexpr OpDef kRound = rounding_op<Round, "round_floats">(
+    {.name = "round", .doc = "Rounds to the nearest whole number, and halves away from zero."});
+constexpr OpDef kRint = rounding_op<Rint, "rint_floats">(
+    {.name = "rint", .doc = "Rounds to the nearest whole number, and halves down."});
 constexpr OpDef kSign =
     formula_op<Sign>(Saves::nothing, {.name = "sign", .doc = "-1, 0 or 1.", .gradient = flat_gradient});
-constexpr OpDef kAbs = curve_op<Abs>({.name = "abs", .doc = "The absolute value."});
+constexpr OpDef kAbs = curve_op<Abs, "abs_backward">({.name = "abs", .doc = "The absolute value."});
 
 /// Integers are promoted by a bound that is not whole, as they are by such an operand.
 void infer_clip(Inference& call) {
@@ -57,7 +60,7 @@ void infer_clip(Inference& call) {
   call.output(call.input(0).shape(), dtype);
 }
 
-constexpr OpDef kClip = curve_op<Clip>({
+constexpr OpDef kClip = curve_op<Clip, "clip_backward">({
     .name = "clip",
     .doc = "data, limited to [a_min, a_max].",
     .options =

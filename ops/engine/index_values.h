@@ -30,7 +30,9 @@ struct IndexValue {
 class IndexReader {
  public:
   IndexReader() = default;
-  explicit IndexReader(const ArrayView& view) : data_(address(view)), dtype_(view.dtype()) {}
+  /// Inference may make one for a placeholder, as for a GPU's array, but does not read it.
+  explicit IndexReader(const ArrayView& view)
+      : data_(view.is_placeholder() ? nullptr : address(view)), dtype_(view.dtype()) {}
 
   NDRT_INLINE IndexValue operator[](std::int64_t offset) const {
     if (dtype_ == DType::int32 || dtype_ == DType::int64) [[likely]] {

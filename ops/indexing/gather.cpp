@@ -134,13 +134,14 @@ void along_axis_gradient(Backward& call) {
 }
 
 constexpr OpDef kTakeAlongAxis = {
-    .name = "pick",
+    .name = "take_along_axis",
     .inputs = kTake.inputs,
     .options = kTakeOptions,
     .infer = infer_along_axis,
     .cpu = along_axis_kernel,
     .gpu = along_axis_kernel,
     .gradient = along_axis_gradient,
+    .error_name = "pick",
 };
 
 std::vector<NDArray> pick_forward(const Forward& call) {

@@ -20,7 +20,7 @@ void infer_join(Inference& call) {
 }
 
 constexpr OpDef kJoinIndices = {
-    .name = "subscript",
+    .name = "join_indices",
     .inputs = {{.name = "rows", .index = true, .dense = true}, {.name = "columns", .index = true, .dense = true}},
     .options = describe_options<JoinedExtents>(),
     .infer = infer_join,
@@ -29,6 +29,7 @@ constexpr OpDef kJoinIndices = {
     .constant = true,
     // The read or the write that follows meets the bad place, and decides what is spoiled.
     .on_bad_value = OnBadValue::changes_nothing,
+    .error_name = "subscript",
 };
 
 void infer_put(Inference& call) {
@@ -75,7 +76,7 @@ void put_on_cpu(const KernelCall& call) {
 }
 
 constexpr OpDef kPut = {
-    .name = "assign",
+    .name = "put",
     .inputs = {{.name = "destination", .mutated = true},
                {.name = "indices", .index = true, .dense = true},
                {.name = "values", .dense = true}},
@@ -84,6 +85,7 @@ constexpr OpDef kPut = {
     .cpu = put_on_cpu,
     .gpu = NDRT_IF_CUDA(put_on_gpu),
     .on_bad_value = OnBadValue::changes_nothing,
+    .error_name = "assign",
 };
 
 }  // namespace

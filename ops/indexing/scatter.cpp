@@ -60,7 +60,7 @@ void scatter_gradient(Backward& call) {
 }
 
 constexpr OpDef kScatter = {
-    .name = "scatter_add",
+    .name = "scatter",
     .inputs = {{.name = "values", .dense = true},
                {.name = "indices", .index = true, .dense = true, .saved = true},
                {.name = "data", .optional = true, .dense = true}},
@@ -71,6 +71,7 @@ constexpr OpDef kScatter = {
     .gradient = scatter_gradient,
     .dense_outputs = true,
     .on_bad_value = OnBadValue::leaves_no_mark,
+    .error_name = "scatter_add",
 };
 
 std::vector<NDArray> scatter_add_forward(const Forward& call) {

@@ -22,12 +22,13 @@ namespace detail {
 namespace {
 
 constexpr OpDef kListPlaces = {
-    .name = "boolean_mask",
+    .name = "mask_places",
     .inputs = {{.name = "counts", .dense = true}},
     .options = describe_options<Shape>(),
     .infer = [](Inference& call) { call.output(call.options<Shape>(), DType::int64); },
     .cpu = run_list_places<OnCpu>,
     .gpu = NDRT_IF_CUDA(run_list_places_on_gpu),
+    .error_name = "boolean_mask",
 };
 
 /// `x` with the axes that `mask` covers joined into one.
@@ -67,6 +68,10 @@ constexpr OpDef kBooleanMask = {
 }  // namespace
 
 NDArray places_of(const NDArray& mask) {
+  if (is_placeholder(mask) || run_mode().gives_placeholders) {
+    fail(ErrorKind::state,
+         "the shape that a mask selects depends on its values, so it cannot be queried or traced; use `where`");
+  }
   const NDArray counts = cumsum((mask.dtype() == DType::bool_ ? mask : mask != 0).astype(DType::int64));
   return call_op(kListPlaces, {counts}, Shape{mask.size() == 0 ? 0 : counts[-1].item<std::int64_t>()});
 }

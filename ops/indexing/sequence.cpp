@@ -31,25 +31,20 @@ void infer_sequence(Inference& call) {
 
 void sequence_gradient(Backward& call);
 
-constexpr OpDef kSequence = {
-    .name = "sequence",
-    .inputs = {{.name = "data", .dense = true}, {.name = "sequence_length", .index = true, .saved = true}},
-    .options = describe_options<SequenceOptions>(),
-    .infer = infer_sequence,
-    .cpu = run_sequence<OnCpu>,
-    .gpu = NDRT_IF_CUDA(run_sequence_on_gpu),
-    .gradient = sequence_gradient,
-    .dense_outputs = true,
-};
-
-// A report from the kernel names the record, so each op has its own.
-constexpr OpDef renamed(OpDef op, const char* name) {
-  op.name = name;
-  return op;
+constexpr OpDef sequence_kernel(const char* name, const char* error_name) {
+  return {.name = name,
+          .inputs = {{.name = "data", .dense = true}, {.name = "sequence_length", .index = true, .saved = true}},
+          .options = describe_options<SequenceOptions>(),
+          .infer = infer_sequence,
+          .cpu = run_sequence<OnCpu>,
+          .gpu = NDRT_IF_CUDA(run_sequence_on_gpu),
+          .gradient = sequence_gradient,
+          .dense_outputs = true,
+          .error_name = error_name};
 }
 
-constexpr OpDef kMaskKernel = renamed(kSequence, "sequence_mask");
-constexpr OpDef kReverseKernel = renamed(kSequence, "sequence_reverse");
+constexpr OpDef kMaskKernel = sequence_kernel("mask_steps", "sequence_mask");
+constexpr OpDef kReverseKernel = sequence_kernel("reverse_steps", "sequence_reverse");
 
 void sequence_gradient(Backward& call) {
   SequenceOptions options = call.options<SequenceOptions>();

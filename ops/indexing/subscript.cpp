@@ -83,7 +83,9 @@ class Lookup {
     NDArray dense = values;
     if (destination_ != 0 || values.shape() != shape || values.dtype() != view_.dtype() ||
         values.context() != view_.context()) {
-      dense = empty(shape, view_.context(), view_.dtype());
+      // A trace sees only the arrays that ops make.
+      dense = is_placeholder(view_) ? zeros(shape, view_.context(), view_.dtype())
+                                    : empty(shape, view_.context(), view_.dtype());
       in_result_order(dense) = values;
     }
     put(view_, places_, dense, {.axes = indexed_axes_, .are_distinct = are_distinct_});

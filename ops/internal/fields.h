@@ -8,8 +8,10 @@
 
 namespace ndrt::detail {
 
-/// The value that `text` spells, unless it is only text.
-std::optional<Attr> parse_attr(std::string_view text);
+inline bool is_tuple(AttrType type) { return type == AttrType::integers || type == AttrType::reals; }
+
+/// The value that `text` spells for a field of that type, unless it is only text.
+std::optional<Attr> parse_attr(std::string_view text, AttrType type = AttrType::shape);
 
 // Between an operand that is a number, and a field that keeps a number's kind.
 Operand to_operand(const Attr& number);

@@ -115,6 +115,8 @@ inline const InputDef& input_def(const OpDef& op, std::size_t i) {
   return op.inputs[i < op.inputs.size() ? i : op.inputs.size() - 1];
 }
 
+inline bool is_written(const InputDef& input) { return input.mutated || input.state; }
+
 /// For an op whose output is its input: copied, converted, moved or broadcast. set_grad undoes each of those.
 inline void pass_gradient(Backward& call) { call.set_grad(0, call.output_grad()); }
 

@@ -31,12 +31,13 @@ void affine_gradient(Backward& call) {
 /// For a matrix of data. With a gradient of its own, the bias is added in place and the weight's gradient comes
 /// out in the weight's layout.
 constexpr OpDef kAffine = {
-    .name = "fully_connected",
+    .name = "affine",
     .inputs = {{.name = "data", .saved = true},
                {.name = "weight", .saved = true},
                {.name = "bias", .optional = true}},
     .forward = affine_forward,
     .gradient = affine_gradient,
+    .error_name = "fully_connected",
 };
 
 struct FullyConnectedAttrs : FullyConnectedOptions {
@@ -52,7 +53,8 @@ std::vector<NDArray> fully_connected_forward(const Forward& call) {
   const auto split = attrs.flatten ? shape.begin() + 1 : shape.end() - 1;
   Shape kept(shape.begin(), split);
   const Shape matrix{checked_size(kept), checked_size({split, shape.end()})};
-  if (weight.ndim() != 2 || weight.shape() != Shape{attrs.num_hidden.value_or(weight.shape()[0]), matrix[1]}) {
+  if (attrs.num_hidden.value_or(0) < 0 ||
+      !call.match_shape(1, {attrs.num_hidden.value_or(kUnknownExtent), matrix[1]})) {
     fail(ErrorKind::value, "expected a weight of shape ({}, {}) for data of shape {} with flatten {}, got {}",
          attrs.num_hidden ? fmt::to_string(*attrs.num_hidden) : "units", matrix[1], shape,
          attrs.flatten ? "on" : "off", weight.shape());
@@ -62,7 +64,7 @@ std::vector<NDArray> fully_connected_forward(const Forward& call) {
          call.has_input(2) ? "given" : "missing");
   }
   const NDArray bias = call.has_input(2) ? call.input(2) : NDArray();
-  if (bias.defined() && bias.shape() != Shape{weight.shape()[0]}) {
+  if (bias.defined() && !call.match_shape(2, {weight.shape()[0]})) {
     fail(ErrorKind::value, "expected a bias of shape ({},), got {}", weight.shape()[0], bias.shape());
   }
   kept.push_back(weight.shape()[0]);
@@ -73,7 +75,9 @@ constexpr OpDef kFullyConnected = {
     .name = "fully_connected",
     .aliases = {"FullyConnected"},
     .doc = "data times the transpose of weight, plus bias.",
-    .inputs = {{.name = "data"}, {.name = "weight"}, {.name = "bias", .optional = true}},
+    .inputs = {{.name = "data"},
+               {.name = "weight", .parameter = true},
+               {.name = "bias", .optional = true, .parameter = true}},
     .options = describe_options<FullyConnectedAttrs>(
         field<&FullyConnectedAttrs::num_hidden>("num_hidden", "If set, it must be the weight's number of rows."),
         field<&FullyConnectedAttrs::no_bias>("no_bias", "If set, it must say whether the bias is left out."),
@@ -92,13 +96,12 @@ struct EmbeddingAttrs {
 std::vector<NDArray> embedding_forward(const Forward& call) {
   const auto& attrs = call.options<EmbeddingAttrs>();
   const NDArray& weight = call.input(1);
-  const Shape& shape = weight.shape();
   if (attrs.sparse_grad) fail(ErrorKind::value, "ndrt lacks sparse arrays, so sparse_grad must be false");
-  if (shape.size() != 2 ||
-      shape != Shape{attrs.input_dim.value_or(shape[0]), attrs.output_dim.value_or(shape[1])}) {
+  if (attrs.input_dim.value_or(0) < 0 || attrs.output_dim.value_or(0) < 0 ||
+      !call.match_shape(1, {attrs.input_dim.value_or(kUnknownExtent), attrs.output_dim.value_or(kUnknownExtent)})) {
     fail(ErrorKind::value, "expected a weight of shape ({}, {}), got {}",
          attrs.input_dim ? fmt::to_string(*attrs.input_dim) : "input_dim",
-         attrs.output_dim ? fmt::to_string(*attrs.output_dim) : "output_dim", shape);
+         attrs.output_dim ? fmt::to_string(*attrs.output_dim) : "output_dim", weight.shape());
   }
   if (attrs.dtype && *attrs.dtype != weight.dtype()) {
     fail(ErrorKind::type, "expected a {} weight, got {}", *attrs.dtype, weight.dtype());
@@ -110,7 +113,7 @@ constexpr OpDef kEmbedding = {
     .name = "embedding",
     .aliases = {"Embedding"},
     .doc = "The rows of weight at the indices in data. One outside the table, or negative, is an error.",
-    .inputs = {{.name = "data", .index = true}, {.name = "weight"}},
+    .inputs = {{.name = "data", .index = true}, {.name = "weight", .parameter = true}},
     .options = describe_options<EmbeddingAttrs>(
         field<&EmbeddingAttrs::input_dim>("input_dim", "If set, it must be the weight's number of rows."),
         field<&EmbeddingAttrs::output_dim>("output_dim", "If set, it must be the weight's number of columns."),

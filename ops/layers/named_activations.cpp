@@ -67,7 +67,7 @@ NDArray elu(const NDArray& x, double alpha, double scale) {
 
 NDArray prelu(const NDArray& x, const NDArray& gamma) {
   const int axis = x.ndim() > 1 ? 1 : 0;
-  if (gamma.ndim() != 1 || x.ndim() == 0 || (gamma.size() != 1 && gamma.size() != x.shape()[axis])) {
+  if (x.ndim() == 0 || !(match_shape(gamma, {x.shape()[axis]}) || gamma.shape() == Shape{1})) {
     fail(ErrorKind::value, "expected one gamma, or one for each entry of axis {} of shape {}, got shape {}", axis,
          x.shape(), gamma.shape());
   }
@@ -95,7 +95,7 @@ std::vector<NDArray> leaky_forward(const Forward& call) {
 constexpr OpDef kLeaky = {
     .name = "LeakyReLU",
     .doc = "One of the activations that let some of a negative input through, by name.",
-    .inputs = {{.name = "data"}, {.name = "gamma", .optional = true}},
+    .inputs = {{.name = "data"}, {.name = "gamma", .optional = true, .parameter = true}},
     .options = describe_options<LeakyAttrs>(
         field<&LeakyAttrs::act_type>("act_type", "Which one. The slopes of prelu are gamma, along axis 1.",
                                      {"leaky", "prelu", "elu", "selu", "gelu"}),

@@ -123,13 +123,14 @@ void matmul_gradient(Backward& call) {
 
 /// matmul for operands that both have two axes or more, and agree.
 constexpr OpDef kMatrixProduct = {
-    .name = "matmul",
+    .name = "matrix_product",
     .inputs = {{.name = "lhs", .saved = true}, {.name = "rhs", .saved = true}},
     .infer = infer_matmul,
     .cpu = matmul_kernel,
     .gpu = matmul_kernel,
     .gradient = matmul_gradient,
     .dense_outputs = true,
+    .error_name = "matmul",
 };
 
 std::vector<NDArray> multiply_matrices_or_vectors(const Forward& call) {

@@ -6,6 +6,7 @@
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
+#include "ops/internal/tracer.h"
 #include "ops/random/distributions.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
@@ -23,6 +24,7 @@ constinit thread_local std::uint64_t number_of_this_fork = 0;
 /// The child's seed comes from a draw that the parent never reaches, so the parent's values do not change.
 void seed_child() {
   const RandomBlock block = philox({current_seed, UINT64_MAX}, number_of_this_fork);
+  const PlaceholderScope untraced(false);
   random::seed(std::uint64_t{block.words[0]} << 32 | block.words[1]);
 }
 
@@ -162,6 +164,7 @@ void random::seed(std::uint64_t seed) { set_state({seed}); }
 random::State random::get_state() { return {detail::current_seed, detail::draws_made, detail::forks_made}; }
 
 void random::set_state(const State& state) {
+  detail::refuse_while_tracing("set the random generator");
   detail::current_seed = state.seed;
   detail::draws_made = state.draws;
   detail::forks_made = state.forks;

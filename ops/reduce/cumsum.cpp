@@ -24,7 +24,7 @@ void scan_gradient(Backward& call) {
 }
 
 constexpr OpDef kScan = {
-    .name = "cumsum",
+    .name = "cumsum_scan",
     .inputs = {{.name = "data", .dense = true}},
     .options = describe_options<ScanOptions>(),
     .infer = infer_scan,
@@ -32,6 +32,7 @@ constexpr OpDef kScan = {
     .gpu = NDRT_IF_CUDA(run_cumsum_on_gpu),
     .gradient = scan_gradient,
     .dense_outputs = true,
+    .error_name = "cumsum",
 };
 
 struct CumsumOptions {

@@ -27,7 +27,8 @@ void euclidean_gradient(Backward& call) {
 }
 
 /// The gradient is that of the default rule. Ops that pass another have their own.
-constexpr OpDef kSquares = reduction_op<Squares>({.name = "norm", .gradient = euclidean_gradient}, true);
+constexpr OpDef kSquares =
+    reduction_op<Squares>({.name = "squares", .gradient = euclidean_gradient, .error_name = "norm"}, true);
 
 void sum_of_squares_gradient(Backward& call) {
   const auto& options = call.options<SquaresOptions>();
@@ -44,22 +45,24 @@ void infer_unrounded_mean(Inference& call) {
 }
 
 constexpr OpDef kUnroundedMean = {
-    .name = "mean",
+    .name = "unrounded_mean",
     .inputs = {{.name = "data"}},
     .options = describe_options<AxesOptions>(),
     .infer = infer_unrounded_mean,
     .cpu = run_unrounded_mean<OnCpu>,
     .gpu = NDRT_IF_CUDA(run_unrounded_mean_on_gpu),
     .constant = true,
+    .error_name = "mean",
 };
 
 constexpr OpDef kHalfDeviation = {
-    .name = "subtract",
+    .name = "half_deviation",
     .inputs = {{.name = "data"}, {.name = "centre"}},
     .infer = [](Inference& call) { call.output(call.input(0).shape(), call.input(0).dtype()); },
     .cpu = run_half_deviation<OnCpu>,
     .gpu = NDRT_IF_CUDA(run_half_deviation_on_gpu),
     .constant = true,
+    .error_name = "subtract",
 };
 
 /// Half of each element's distance from the mean, since all of it may not fit. `x` is float32 or float64.

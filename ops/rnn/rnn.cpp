@@ -61,6 +61,8 @@ class Stack {
     }
     const NDArray& square = weights[0].h2h_weight;
     units_ = square.ndim() == 0 ? 0 : square.shape().back();
+    if (units_ < 0)
+      fail(ErrorKind::deferred, "the last extent of l0_h2h_weight, which gives the units, is not known");
     for (std::int64_t i = 0; i < std::ssize(weights); ++i) {
       const auto shapes =
           part_shapes(options.mode, i < directions_ ? data.shape()[2] : directions_ * units_, units_);
@@ -102,7 +104,7 @@ class Stack {
       return set < 0 ? role : fmt::format("{}{}_{}", set % directions_ == 0 ? 'l' : 'r', set / directions_, role);
     };
     if (!is_floating(array.dtype())) fail(ErrorKind::type, "expected floating {}, got {}", name(), array.dtype());
-    if (array.shape() != shape) {
+    if (!match_shape(array, shape)) {
       fail(ErrorKind::value, "expected {} of shape {} for data of shape {}, got {}", name(), shape, data_.shape(),
            array.shape());
     }
@@ -150,8 +152,13 @@ struct Attributes {
   std::optional<bool> use_sequence_length;
 };
 
-constexpr InputDef kStateInput = {.name = "state", .optional = true};
-constexpr InputDef kCellInput = {.name = "state_cell", .optional = true};
+constexpr InputDef kStateInput = {.name = "state", .optional = true, .parameter = true};
+constexpr InputDef kCellInput = {.name = "state_cell", .optional = true, .parameter = true};
+constexpr Field kBidirectionalField =
+    field<&Attributes::bidirectional>("bidirectional", "Each layer also runs backwards.");
+constexpr Field kModeField =
+    field<&Attributes::mode>("mode", "The kind of cell.", {"rnn_relu", "rnn_tanh", "lstm", "gru"});
+constexpr Field kDropoutField = field<&Attributes::p>("p", "The dropout between layers, while training.");
 
 /// `first` is the position of `state`, which the other two optional inputs follow.
 std::vector<NDArray> run_stack(const Forward& call, const std::vector<RNNWeights>& weights, std::size_t first) {
@@ -178,14 +185,11 @@ constexpr OpDef kRnn = {
     .doc =
         "Recurrent layers over data (steps, samples, inputs), with all the weights and then all the biases in one "
         "vector.",
-    .inputs = {{.name = "data"}, {.name = "parameters"}, kStateInput, kCellInput, kLengthsInput},
+    .inputs = {{.name = "data"}, {.name = "parameters", .parameter = true}, kStateInput, kCellInput, kLengthsInput},
     .options = describe_options<Attributes>(
         required(field<&Attributes::state_size>("state_size", "The units of a layer in one direction.")),
-        field<&Attributes::num_layers>("num_layers", "How many layers there are."),
-        field<&Attributes::bidirectional>("bidirectional", "Each layer also runs backwards."),
-        field<&Attributes::mode>("mode", "The kind of cell.", {"rnn_relu", "rnn_tanh", "lstm", "gru"}),
-        field<&Attributes::p>("p", "The dropout between layers, while training."),
-        field<&Attributes::state_outputs>("state_outputs", "The last states are outputs too."),
+        field<&Attributes::num_layers>("num_layers", "How many layers there are."), kBidirectionalField, kModeField,
+        kDropoutField, field<&Attributes::state_outputs>("state_outputs", "The last states are outputs too."),
         field<&Attributes::use_sequence_length>("use_sequence_length",
                                                 "If set, it must say whether lengths are given.")),
     .forward = run_with_flat_parameters,
@@ -201,10 +205,15 @@ std::vector<NDArray> run_with_separate_weights(const Forward& call) {
 }
 
 constexpr OpDef kRecurrent = {
-    .name = "rnn",
-    .inputs = {{.name = "data"}, kStateInput, kCellInput, kLengthsInput, {.name = "weights", .variadic = true}},
-    .options = describe_options<Attributes>(),
+    .name = "recurrent",
+    .inputs = {{.name = "data"},
+               kStateInput,
+               kCellInput,
+               kLengthsInput,
+               {.name = "weights", .variadic = true, .parameter = true}},
+    .options = describe_options<Attributes>(kBidirectionalField, kModeField, kDropoutField),
     .forward = run_with_separate_weights,
+    .error_name = "rnn",
 };
 
 }  // namespace
@@ -242,7 +251,7 @@ std::vector<RNNWeights> split_rnn_parameters(const NDArray& parameters, RNNMode 
   const double expected =
       real(directions * rnn::gate_count(mode)) * units *
       (real(input_size) + real(num_layers - 1) * real(directions) * units + real(num_layers) * (units + 2));
-  if (parameters.ndim() != 1 || real(parameters.size()) != expected) {
+  if (!(expected < 0x1p59) || !match_shape(parameters, {static_cast<std::int64_t>(expected)})) {
     fail(ErrorKind::value,
          "expected a vector of {:.0f} parameters for {} inputs, {} units and {} layers, got shape {}", expected,
          input_size, state_size, num_layers, parameters.shape());

@@ -22,7 +22,7 @@ void infer_rows(Inference& call) {
 void rows_gradient(Backward& call);
 
 constexpr OpDef kRows = {
-    .name = "rnn",
+    .name = "rnn_rows",
     .inputs = {kLengthsInput, kStartsInput, {.name = "data", .dense = true}},
     .options = describe_options<RowOptions>(),
     .infer = infer_rows,
@@ -30,6 +30,7 @@ constexpr OpDef kRows = {
     .gpu = NDRT_IF_CUDA(move_rows_on_gpu),
     .gradient = rows_gradient,
     .dense_outputs = true,
+    .error_name = "rnn",
 };
 
 void rows_gradient(Backward& call) {
@@ -47,7 +48,7 @@ Batch Batch::of(const NDArray& data, const NDArray& lengths) {
   const BatchSize padded{steps, samples, steps * samples};
   if (!lengths.defined()) return {padded};
   check_a_length_for_each(view_of(lengths), samples);
-  if (lengths.context().is_gpu()) return {padded, lengths};
+  if (lengths.context().is_gpu() || is_placeholder(lengths)) return {padded, lengths};
 
   const IndexReader reader(view_of(lengths));
   std::vector<std::int64_t> table(2 * samples);

@@ -62,10 +62,11 @@ constexpr OpDef with_inputs(OpDef op, const char* first, const char* second) {
   return op;
 }
 
-constexpr OpDef kBackward = with_inputs({.name = "rnn backward",
+constexpr OpDef kBackward = with_inputs({.name = "rnn_scan_backward",
                                          .infer = infer<false>,
                                          .cpu = with_zero_padding<backward_on_cpu>,
-                                         .gpu = NDRT_IF_CUDA(with_zero_padding<backward_on_gpu>)},
+                                         .gpu = NDRT_IF_CUDA(with_zero_padding<backward_on_gpu>),
+                                         .error_name = "rnn backward"},
                                         "output_grad", "saved");
 
 void scan_gradient(Backward& call) {
@@ -99,11 +100,12 @@ void scan_gradient(Backward& call) {
   }
 }
 
-constexpr OpDef kScan = with_inputs({.name = "rnn",
+constexpr OpDef kScan = with_inputs({.name = "rnn_scan",
                                      .infer = infer<true>,
                                      .cpu = with_zero_padding<forward_on_cpu>,
                                      .gpu = NDRT_IF_CUDA(with_zero_padding<forward_on_gpu>),
-                                     .gradient = scan_gradient},
+                                     .gradient = scan_gradient,
+                                     .error_name = "rnn"},
                                     "data", "biases");
 
 }  // namespace

@@ -45,7 +45,7 @@ void argsort_on_cpu(const KernelCall& call) {
 }
 
 constexpr OpDef kArgsortRows = {
-    .name = "argsort",
+    .name = "argsort_rows",
     .inputs = {{.name = "data", .dense = true}},
     .options = describe_options<OrderOfRows>(),
     .infer = infer_argsort,
@@ -53,6 +53,7 @@ constexpr OpDef kArgsortRows = {
     .gpu = NDRT_IF_CUDA(argsort_on_gpu),
     .constant = true,
     .dense_outputs = true,
+    .error_name = "argsort",
 };
 
 struct Order {

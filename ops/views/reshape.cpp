@@ -142,8 +142,10 @@ constexpr OpDef kReshape = view_op<reshape_by_codes>({
 
 NDArray reshape_literally(const Forward& call) { return with_shape(call.input(0), call.options<Shape>()); }
 
-constexpr OpDef kReshapeExactly = view_op<reshape_literally>(
-    {.name = "reshape", .options = describe_options<Shape>(), .gradient = restore_shape});
+constexpr OpDef kReshapeExactly = view_op<reshape_literally>({.name = "reshape_exactly",
+                                                              .options = describe_options<Shape>(),
+                                                              .gradient = restore_shape,
+                                                              .error_name = "reshape"});
 
 NDArray insert_axis(const Forward& call) {
   Shape shape = call.input(0).shape();
@@ -228,8 +230,10 @@ constexpr OpDef kBroadcastTo = view_op<broadcast_by_codes>({
     .gradient = pass_gradient,
 });
 
-constexpr OpDef kBroadcastExactly = view_op<broadcast_literally>(
-    {.name = "broadcast_to", .options = describe_options<Shape>(), .gradient = pass_gradient});
+constexpr OpDef kBroadcastExactly = view_op<broadcast_literally>({.name = "broadcast_exactly",
+                                                                  .options = describe_options<Shape>(),
+                                                                  .gradient = pass_gradient,
+                                                                  .error_name = "broadcast_to"});
 
 }  // namespace
 

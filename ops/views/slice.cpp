@@ -16,70 +16,180 @@ namespace ndrt {
 namespace detail {
 namespace {
 
-struct SliceOptions {
-  Shape begin;
-  Shape end;
-  Shape step;
+/// Makes a view of an array from the entries of a subscript, an axis at a time.
+class Part {
+ public:
+  explicit Part(const NDArray& x) : x_(x), whole_(view_of(x)) {}
+
+  void add(std::int64_t position) {
+    const std::int64_t extent = whole_.shape()[axis_];
+    if (position < -extent || position >= extent) {
+      fail(ErrorKind::index, "index {} is out of range for axis {} of shape {}", position, axis_, whole_.shape());
+    }
+    offset_ += (position < 0 ? position + extent : position) * whole_.strides()[axis_++];
+  }
+
+  /// Python's rule: a negative bound counts from the end, and one beyond an end stops there.
+  void add(const Slice& slice) {
+    if (slice.step == 0) fail(ErrorKind::value, "the step of a slice cannot be 0");
+    const std::int64_t extent = whole_.shape()[axis_];
+    const std::int64_t stride = whole_.strides()[axis_++];
+    const std::int64_t step = std::clamp(slice.step, -extent - 1, extent + 1);
+    const std::int64_t before = step < 0 ? -1 : 0;
+    const auto bound = [&](std::int64_t at) {
+      return std::clamp(at < 0 ? at + extent : at, before, extent + before);
+    };
+    const std::int64_t begin = bound(slice.start.value_or(step > 0 ? 0 : INT64_MAX));
+    const std::int64_t end = bound(slice.stop.value_or(step > 0 ? INT64_MAX : INT64_MIN));
+    const std::int64_t distance = step < 0 ? begin - end : end - begin;
+    const std::int64_t count = distance > 0 ? ceil_div(distance, std::abs(step)) : 0;
+    offset_ += begin * stride;
+    add_axis(count, count > 1 ? stride * step : stride);
+  }
+
+  void add(NewAxis) { add_axis(1, axis_ < whole_.ndim() ? whole_.shape()[axis_] * whole_.strides()[axis_] : 1); }
+
+  void keep_axes(std::int64_t count) {
+    for (; count > 0; --count, ++axis_) add_axis(whole_.shape()[axis_], whole_.strides()[axis_]);
+  }
+
+  /// The axes that no entry has named stay whole.
+  NDArray view() {
+    keep_axes(whole_.ndim() - axis_);
+    return make_view(x_, shape_, strides_, offset_);
+  }
+
+ private:
+  void add_axis(std::int64_t extent, std::int64_t stride) {
+    shape_.push_back(extent);
+    strides_.push_back(stride);
+  }
+
+  const NDArray& x_;
+  const ArrayView& whole_;
+  int axis_ = 0;
+  Shape shape_;
+  Shape strides_;
+  std::int64_t offset_ = 0;
 };
 
-struct Range {
-  std::int64_t first;
-  std::int64_t count;
-  std::int64_t step;
-};
-
-/// Python's rule: a negative bound counts from the end, and one beyond an end stops there.
-Range resolve(std::int64_t begin, std::int64_t end, std::int64_t step, std::int64_t extent) {
-  if (step == 0) fail(ErrorKind::value, "the step of a slice cannot be 0");
-  step = std::clamp(step, -extent - 1, extent + 1);
-  const std::int64_t before = step < 0 ? -1 : 0;
-  const auto bound = [&](std::int64_t at) {
-    return std::clamp(at < 0 ? at + extent : at, before, extent + before);
+/// The record of an op whose result is the view that `View` makes of a part of its input.
+template <class Options, NDArray (*View)(const NDArray&, const Options&)>
+constexpr OpDef part_op(OpDef op) {
+  op.inputs = {{.name = "data"}};
+  op.forward = [](const Forward& call) { return std::vector{View(call.input(0), call.options<Options>())}; };
+  op.gradient = [](Backward& call) {
+    const NDArray& part = call.output_grad();
+    const NDArray whole = zeros(call.input_shape(0), part.context(), part.dtype());
+    part.copyto(View(whole, call.options<Options>()));
+    call.set_grad(0, whole);
   };
-  const std::int64_t distance = step < 0 ? bound(begin) - bound(end) : bound(end) - bound(begin);
-  const std::int64_t count = distance > 0 ? ceil_div(distance, std::abs(step)) : 0;
-  return {bound(begin), count, count > 1 ? step : 1};
+  return op;
 }
 
-NDArray slice_of(const NDArray& x, const SliceOptions& options) {
-  const std::size_t axes = options.begin.size();
-  if (axes > x.shape().size() || options.end.size() != axes ||
-      (!options.step.empty() && options.step.size() != axes)) {
+struct Bounds {
+  std::vector<std::optional<std::int64_t>> begin;
+  std::vector<std::optional<std::int64_t>> end;
+  std::vector<std::optional<std::int64_t>> step;
+};
+
+NDArray slice_first_axes(const NDArray& x, const Bounds& bounds) {
+  const auto& [begin, end, step] = bounds;
+  if (std::ssize(begin) > x.ndim() || end.size() != begin.size() ||
+      (!step.empty() && step.size() != begin.size())) {
     fail(ErrorKind::value, "expected begin, end and step of one length, at most {}; got {}, {} and {}", x.ndim(),
-         options.begin, options.end, options.step);
+         to_string(Attr(begin)), to_string(Attr(end)), to_string(Attr(step)));
   }
-  Shape shape = x.shape();
-  Shape strides = x.strides();
-  std::int64_t offset = 0;
-  for (std::size_t axis = 0; axis < axes; ++axis) {
-    const Range range =
-        resolve(options.begin[axis], options.end[axis], options.step.empty() ? 1 : options.step[axis], shape[axis]);
-    offset += range.first * strides[axis];
-    shape[axis] = range.count;
-    strides[axis] *= range.step;
+  Part part(x);
+  for (std::size_t axis = 0; axis < begin.size(); ++axis) {
+    part.add(Slice{begin[axis], end[axis], step.empty() ? 1 : step[axis].value_or(1)});
   }
-  return make_view(x, shape, strides, offset);
+  return part.view();
 }
 
-NDArray slice_forward(const Forward& call) { return slice_of(call.input(0), call.options<SliceOptions>()); }
-
-void slice_gradient(Backward& call) {
-  const NDArray& part = call.output_grad();
-  const NDArray whole = zeros(call.input_shape(0), part.context(), part.dtype());
-  part.copyto(slice_of(whole, call.options<SliceOptions>()));
-  call.set_grad(0, whole);
-}
-
-constexpr OpDef kSlice = view_op<slice_forward>({
+constexpr OpDef kSlice = part_op<Bounds, slice_first_axes>({
     .name = "slice",
     .aliases = {"crop"},
-    .doc = "A view of begin:end:step along the first axes. Bounds beyond an axis stop at its end.",
-    .options = describe_options<SliceOptions>(
-        required(field<&SliceOptions::begin>("begin", "The first position on each axis.")),
-        required(field<&SliceOptions::end>("end", "The position to stop before.")),
-        field<&SliceOptions::step>("step", "The steps; all 1 if empty.")),
-    .gradient = slice_gradient,
+    .doc =
+        "A view of begin:end:step along the first axes. As in Python, an entry may be None, and bounds beyond an "
+        "axis stop at its end.",
+    .options =
+        describe_options<Bounds>(required(field<&Bounds::begin>("begin", "The first position on each axis.")),
+                                 required(field<&Bounds::end>("end", "The position to stop before.")),
+                                 field<&Bounds::step>("step", "The steps; all 1 if empty.")),
 });
+
+struct AxisBounds {
+  std::int64_t axis = 0;
+  std::optional<std::int64_t> begin;
+  std::optional<std::int64_t> end;
+};
+
+NDArray slice_one_axis(const NDArray& x, const AxisBounds& bounds) {
+  Part part(x);
+  part.keep_axes(normalize_axis(bounds.axis, x.ndim()));
+  part.add(Slice{bounds.begin, bounds.end});
+  return part.view();
+}
+
+constexpr OpDef kSliceAxis = part_op<AxisBounds, slice_one_axis>({
+    .name = "slice_axis",
+    .doc = "A view of begin:end along one axis.",
+    .options =
+        describe_options<AxisBounds>(required(field<&AxisBounds::axis>("axis", "That axis.")),
+                                     required(field<&AxisBounds::begin>("begin", "The first position.")),
+                                     required(field<&AxisBounds::end>("end", "The position to stop before."))),
+});
+
+/// It refers to the caller's entries, so that a call allocates nothing. The copy that autograd or a graph keeps
+/// owns them.
+struct Subscript {
+  Subscript() = default;
+  explicit Subscript(std::span<const Index> given) : indices(given) {}
+  Subscript(const Subscript& other) : owned(other.indices.begin(), other.indices.end()), indices(owned) {}
+  Subscript& operator=(const Subscript&) = delete;
+  ~Subscript() = default;
+
+  std::vector<Index> owned;
+  std::span<const Index> indices;
+};
+
+NDArray apply_subscript(const NDArray& x, const Subscript& subscript) {
+  const auto count = [&]<class Kind>(Kind) {
+    return std::ranges::count_if(subscript.indices,
+                                 [](const Index& index) { return std::holds_alternative<Kind>(index.entry()); });
+  };
+  const std::int64_t unnamed_axes = x.ndim() - count(std::int64_t{}) - count(Slice{});
+  if (unnamed_axes < 0) fail(ErrorKind::index, "too many indices for an array of shape {}", x.shape());
+  if (count(Ellipsis{}) > 1) fail(ErrorKind::index, "a subscript can have only one ellipsis");
+  Part part(x);
+  const auto add = [&]<class Kind>(const Kind& entry) {
+    if constexpr (std::is_same_v<Kind, Ellipsis>) {
+      part.keep_axes(unnamed_axes);
+    } else {
+      part.add(entry);
+    }
+  };
+  for (const Index& index : subscript.indices) std::visit(add, index.entry());
+  return part.view();
+}
+
+/// For a graph's reader: each entry is an integer, (start, stop, step), None or "...".
+Attr describe_subscript(const Field&, const void* options) {
+  Attr::Tuple entries;
+  for (const Index& index : static_cast<const Subscript*>(options)->indices) {
+    Attr& entry = entries.emplace_back();
+    if (const auto* position = std::get_if<std::int64_t>(&index.entry())) entry = *position;
+    if (const auto* slice = std::get_if<Slice>(&index.entry()))
+      entry = Attr::Tuple{slice->start, slice->stop, slice->step};
+    if (std::holds_alternative<Ellipsis>(index.entry())) entry = "...";
+  }
+  return entries;
+}
+
+constexpr OpDef kSubscript = part_op<Subscript, apply_subscript>(
+    {.name = "subscript",
+     .options = describe_options<Subscript>(Field{.name = "indices", .get = describe_subscript})});
 
 struct FlipOptions {
   Axes axis;
@@ -88,13 +198,9 @@ struct FlipOptions {
 NDArray reverse_axes(const Forward& call) {
   const NDArray& x = call.input(0);
   const AxisSet axes = axis_set(call.options<FlipOptions>().axis, x.ndim());
-  SliceOptions slice;
-  for (int axis = 0; axis < x.ndim(); ++axis) {
-    slice.begin.push_back(axes[axis] ? INT64_MAX : 0);
-    slice.end.push_back(axes[axis] ? INT64_MIN : INT64_MAX);
-    slice.step.push_back(axes[axis] ? -1 : 1);
-  }
-  return slice_of(x, slice);
+  Part part(x);
+  for (int axis = 0; axis < x.ndim(); ++axis) part.add(Slice{.step = axes[axis] ? -1 : 1});
+  return part.view();
 }
 
 constexpr OpDef kFlip = view_op<reverse_axes>({
@@ -152,75 +258,17 @@ constexpr OpDef kSplit = {
     .several_outputs = true,
 };
 
-/// Turns a subscript into a slice, and the shape that its integers and new axes then give it.
-class Subscript {
- public:
-  Subscript(const Shape& input, std::span<const Index> indices) : input_(input) {
-    const auto count = [&]<class Kind>(Kind) {
-      return std::ranges::count_if(indices,
-                                   [](const Index& index) { return std::holds_alternative<Kind>(index.entry()); });
-    };
-    unnamed_axes_ = std::ssize(input) - count(std::int64_t{}) - count(Slice{});
-    if (unnamed_axes_ < 0) fail(ErrorKind::index, "too many indices for an array of shape {}", input);
-    if (count(Ellipsis{}) > 1) fail(ErrorKind::index, "a subscript can have only one ellipsis");
-    for (const Index& index : indices) std::visit([this](const auto& entry) { add(entry); }, index.entry());
-    add(Ellipsis{});
-  }
-
-  NDArray apply(const NDArray& x) const { return reshape_exactly(call_op(kSlice, {x}, slice_), shape_); }
-
- private:
-  std::int64_t next_extent() const { return input_[slice_.begin.size()]; }
-
-  void add_range(std::int64_t begin, std::int64_t end, std::int64_t step) {
-    slice_.begin.push_back(begin);
-    slice_.end.push_back(end);
-    slice_.step.push_back(step);
-  }
-
-  void add(std::int64_t position) {
-    const std::int64_t extent = next_extent();
-    if (position < -extent || position >= extent) {
-      fail(ErrorKind::index, "index {} is out of range for axis {} of shape {}", position, slice_.begin.size(),
-           input_);
-    }
-    if (position < 0) position += extent;
-    add_range(position, position + 1, 1);
-  }
-
-  void add(const Slice& slice) {
-    const std::int64_t begin = slice.start.value_or(slice.step > 0 ? 0 : INT64_MAX);
-    const std::int64_t end = slice.stop.value_or(slice.step > 0 ? INT64_MAX : INT64_MIN);
-    shape_.push_back(resolve(begin, end, slice.step, next_extent()).count);
-    add_range(begin, end, slice.step);
-  }
-
-  void add(Ellipsis) {
-    for (; unnamed_axes_ > 0; --unnamed_axes_) add(Slice{});
-  }
-
-  void add(NewAxis) { shape_.push_back(1); }
-
-  const Shape& input_;
-  std::int64_t unnamed_axes_;
-  SliceOptions slice_;
-  Shape shape_;
-};
-
 }  // namespace
 
-OpList slice_ops() { return {&kSlice, &kFlip, &kSplit}; }
+OpList slice_ops() { return {&kSlice, &kSliceAxis, &kFlip, &kSplit}; }
 
 NDArray narrow(const NDArray& x, int axis, std::int64_t begin, std::int64_t end) {
-  SliceOptions slice;
-  slice.begin.resize(axis, 0);
-  slice.end.resize(axis, INT64_MAX);
-  slice.begin.push_back(begin);
-  slice.end.push_back(end);
-  return call_op(kSlice, {x}, slice);
+  return call_op(kSliceAxis, {x}, AxisBounds{axis, begin, end});
 }
 
-NDArray view_at(const NDArray& x, std::span<const Index> indices) { return Subscript(x.shape(), indices).apply(x); }
+NDArray view_at(const NDArray& x, std::span<const Index> indices) {
+  return call_op(kSubscript, {x}, Subscript(indices));
+}
 
 }  // namespace detail
 

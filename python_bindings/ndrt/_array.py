@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from . import _core, _dlpack, _ops, error
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 def _one_or_many(entries: tuple[Any, ...]) -> Any:
     """What `f((2, 3))` and `f(2, 3)` were both given."""
     return entries[0] if len(entries) == 1 else entries
-
-
-def _per_axis(bounds: Any) -> Any:
-    return bounds if hasattr(bounds, "__len__") else (bounds,)
 
 
 def _logical(op: Callable[..., NDArray], *operands: object) -> NDArray:
@@ -113,19 +109,6 @@ class Members:
         if order and axes is not None:
             raise error.TypeError("transpose: expected the axes once")
         return _ops.transpose(self, _one_or_many(order) if order else axes)
-
-    def slice(
-        self: NDArray, begin: Sequence[int | None], end: Sequence[int | None], step: Sequence[int | None] = ()
-    ) -> NDArray:
-        """A view of begin:end:step along the first axes."""
-        begin, end, step = map(_per_axis, (begin, end, step))
-        if len(begin) != len(end) or len(step) not in (0, len(begin)):
-            raise error.ValueError(f"slice: expected begin, end and step of one length, got {begin}, {end}, {step}")
-        return self[tuple(map(slice, begin, end, step or [None] * len(begin)))]
-
-    def slice_axis(self: NDArray, axis: int, begin: int | None, end: int | None) -> NDArray:
-        """A view of begin:end along one axis."""
-        return _ops.swapaxes(_ops.swapaxes(self, 0, axis)[begin:end], 0, axis)
 
     def mean(
         self: NDArray,

@@ -60,6 +60,11 @@ def share(values: NumpyArray[Any]) -> NDArray:
     return _core.borrow_host(view.ctypes.data, view.shape, strides, view.dtype.name, not view.flags.writeable, view)
 
 
+def source_of_copy(values: NumpyArray[Any]) -> NDArray:
+    """A graph makes the copy when it runs, by which time the caller may have changed `values`."""
+    return share(values.copy() if _core.is_tracing() else values)
+
+
 def _as_numpy(values: object, dtype: str | None, what: str) -> NumpyArray[Any]:
     try:
         return np.asarray(values, dtype)
@@ -125,10 +130,10 @@ def copy_of(values: Any, ctx: Context, dtype: DTypeLike) -> NDArray:
         raise error.TypeError("array: expected numbers, got None")
     if isinstance(values, NDArray):
         source = values
-    elif _core.is_recording() and _has_entry(values, _has_history, {int, float}):
+    elif not _core.is_tracing() and _core.is_recording() and _has_entry(values, _has_history, {int, float}):
         return _ops.stack([copy_of(entry, ctx, name) for entry in values])
     else:
-        source = share(_read(values, name))
+        source = source_of_copy(_read(values, name))
     return source._converted(ctx, name)
 
 

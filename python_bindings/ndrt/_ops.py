@@ -6,7 +6,7 @@ from typing import Any
 from . import _core, _signatures
 
 # Those that nd.py writes itself.
-WRAPPED = frozenset({"arange", "crop", "full", "slice"})
+WRAPPED = frozenset({"arange", "full"})
 
 methods: dict[str, Callable[..., Any]] = {}
 __all__: list[str] = []

@@ -17,6 +17,8 @@ _ANNOTATIONS = {
     "number": "float",
     "text": "str",
     "shape": "ShapeLike | None",
+    "integers": "Sequence[SupportsIndex | None] | SupportsIndex | None",
+    "reals": "Sequence[float | None] | float | None",
     "dtype": "DTypeLike",
     "context": "Context",
 }
@@ -152,4 +154,5 @@ _NAMES_IN_SIGNATURES = {
     "NDArray": _core.NDArray,
     "Sequence": Sequence,
     "ShapeLike": ShapeLike,
+    "SupportsIndex": SupportsIndex,
 }

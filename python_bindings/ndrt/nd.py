@@ -1,7 +1,7 @@
 """Arrays, and a function for every registered op."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, SupportsIndex
 
 from . import _core, _ops, _signatures, error
 from . import random as random
@@ -45,12 +45,37 @@ def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
         raise error.TypeError(f"from_numpy: expected a NumPy array, got {type(ndarray).__name__}; use nd.array")
     if zero_copy and not _numpy.can_share(ndarray):
         raise error.BufferError("from_numpy: the elements are misaligned or byte-swapped; pass zero_copy=False")
-    return _numpy.share(ndarray) if zero_copy else _numpy.share(ndarray).copy()
+    return _numpy.share(ndarray) if zero_copy else _numpy.source_of_copy(ndarray).copy()
 
 
 def empty(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
     """An array whose elements are not set."""
     return _core.empty(shape, _context(ctx), "float32" if dtype is None else dtype)
+
+
+def placeholder(
+    shape: Sequence[SupportsIndex | None] | SupportsIndex | None, ctx: Context | None = None, dtype: DTypeLike = None
+) -> NDArray:
+    """An array without values. An op that is given one computes nothing, and returns placeholders.
+
+    An extent of None or -1 is unknown, and a shape of None wholly so. The op that takes it as a parameter completes it.
+    """
+    if isinstance(shape, Sequence):
+        shape = [-1 if extent is None else extent for extent in shape]
+    return _core.placeholder(-2 if shape is None else shape, _context(ctx), "float32" if dtype is None else dtype)
+
+
+class CallInfo(NamedTuple):
+    """What a call would give. Its arrays are placeholders, and `saved` are those that only the gradient sees."""
+
+    outputs: list[NDArray]
+    saved: list[NDArray]
+    workspace_bytes: int
+
+
+def query(op: str, /, *inputs: Any, recorded: bool = False, **attrs: Any) -> CallInfo:
+    """Answers for a call of the op of that name, on arrays or placeholders, without running it."""
+    return CallInfo(*_core.find_op(op).query(inputs, attrs, bool(recorded)))
 
 
 def full(
@@ -73,30 +98,6 @@ def arange(
     if infer_range:
         raise error.ValueError("arange: infer_range is for symbols, and ndrt has none")
     return _ops.arange(start, stop, step, repeat, ctx, dtype)
-
-
-def slice(
-    data: NDArray,
-    begin: Sequence[int | None],
-    end: Sequence[int | None],
-    step: Sequence[int | None] = (),
-    out: NDArray | None = None,
-    name: str | None = None,
-) -> NDArray:
-    """A view of begin:end:step along the first axes."""
-    part = NDArray.slice(data, begin, end, step)
-    return part if out is None else part.copyto(out)
-
-
-crop = slice
-
-
-def slice_axis(
-    data: NDArray, axis: int, begin: int | None, end: int | None, out: NDArray | None = None, name: str | None = None
-) -> NDArray:
-    """A view of begin:end along one axis."""
-    part = NDArray.slice_axis(data, axis, begin, end)
-    return part if out is None else part.copyto(out)
 
 
 def to_dlpack_for_read(data: NDArray) -> object:
@@ -127,21 +128,21 @@ def __dir__() -> list[str]:
 
 __all__ = [
     "ArrayFile",
+    "CallInfo",
     "FileEntry",
     "NDArray",
     "arange",
     "array",
     "concatenate",
-    "crop",
     "empty",
     "from_dlpack",
     "from_numpy",
     "full",
     "load",
+    "placeholder",
+    "query",
     "random",
     "save",
-    "slice",
-    "slice_axis",
     "to_dlpack_for_read",
     "to_dlpack_for_write",
     "waitall",

@@ -35,6 +35,7 @@ nb::class_<NDArray> bind_array(nb::module_& module) {
       .def_prop_ro("nbytes", &NDArray::nbytes)
       .def_prop_ro("context", &NDArray::context)
       .def_prop_ro("is_dense", &NDArray::is_dense, "Whether the elements lie in row-major order with no gaps.")
+      .def_prop_ro("is_placeholder", is_placeholder, "Whether it has a shape and a dtype, but no values.")
       .def_prop_ro("writable", &NDArray::is_writable, "False for read-only memory and for broadcasts.")
       .def_prop_ro(
           "grad", [](const NDArray& self) { return to_python(self.grad()); }, "None before attach_grad.")
@@ -63,6 +64,14 @@ nb::class_<NDArray> bind_array(nb::module_& module) {
             [&, extents = to_shape(shape), type = to_dtype(dtype)] { return empty(extents, context, type); });
       },
       "shape"_a.none(), "ctx"_a, "dtype"_a);
+  module.def("placeholder", [](nb::handle shape, Context context, nb::handle dtype) {
+    return placeholder(to_shape(shape), context, to_dtype(dtype));
+  });
+  module.def("with_placeholders", [](const nb::callable& function) {
+    const PlaceholderScope scope;
+    return function();
+  });
+  module.def("is_tracing", [] { return detail::run_mode().tracer != nullptr; });
   return array;
 }
 

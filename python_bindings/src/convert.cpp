@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ops/internal/fields.h"
 #include "ops/internal/tape.h"
 
 namespace ndrt::python {
@@ -81,6 +82,14 @@ Attr to_attr(nb::handle object, AttrType type) {
   if (type == AttrType::dtype) return to_dtype(object);
   if (nb::isinstance<nb::str>(object)) return to_text(object);
   if (type == AttrType::shape) return to_shape(object);
+  if (detail::is_tuple(type)) {
+    const AttrType entry_type = type == AttrType::reals ? AttrType::real : AttrType::integer;
+    const nb::object values = plain(object);
+    if (PySequence_Check(values.ptr()) == 0) return to_attr(values, entry_type);
+    Attr::Tuple entries;
+    for (const nb::handle entry : values) entries.push_back(to_attr(entry, entry_type));
+    return entries;
+  }
   if (const NDArray* array = array_in(object)) detail::refuse_if_recorded(*array, "an attribute");
   const nb::object value = array_in(object) != nullptr ? object.attr("item")() : plain(object);
   if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
@@ -120,6 +129,10 @@ nb::object to_python(const Attr& attr) {
           return nb::none();
         } else if constexpr (std::is_same_v<T, Shape>) {
           return to_python(value);
+        } else if constexpr (std::is_same_v<T, Attr::Tuple>) {
+          nb::list entries;
+          for (const Attr& entry : value) entries.append(to_python(entry));
+          return nb::tuple(entries);
         } else if constexpr (std::is_same_v<T, DType>) {
           return to_str(to_string(value));
         } else {

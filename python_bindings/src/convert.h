@@ -10,6 +10,7 @@
 #include <ndrt/ndrt.h>
 
 #include "python_bindings/src/gil.h"
+#include "runtime/internal/array_impl.h"
 
 namespace ndrt::python {
 
@@ -43,7 +44,7 @@ nb::str to_str(std::string_view text);
 std::string to_text(nb::handle text);
 
 /// Whether an op on `array` is over sooner than another thread could take the lock.
-inline bool is_small(const NDArray& array) { return !array.defined() || array.size() <= 1024; }
+inline bool is_small(const NDArray& array) { return !array.defined() || detail::view_of(array).size() <= 1024; }
 
 void bind_runtime(nb::module_& module);
 nb::class_<NDArray> bind_array(nb::module_& module);

@@ -76,6 +76,8 @@ NDArray borrow_host(std::uintptr_t address, nb::handle shape, nb::handle strides
 }
 
 nb::bytes to_bytes(const NDArray& array) {
+  detail::check_has_values(array);
+  const PlaceholderScope copies(false);
   auto bytes = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, array.nbytes()));
   if (!bytes.is_valid()) throw nb::python_error();
   char* data = PyBytes_AS_STRING(bytes.ptr());

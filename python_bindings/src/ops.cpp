@@ -55,6 +55,22 @@ nb::object call(const OpDef& op, const nb::args& arguments) {
   return results.empty() ? nb::none() : to_python(std::move(results[0]));
 }
 
+nb::tuple query_op(const OpDef& op, const nb::tuple& given, const nb::dict& attrs, bool recorded) {
+  if (op.inputs.empty() && !given.empty())
+    throw Error(ErrorKind::type, std::string(op.name) + ": it takes no inputs");
+  std::vector<NDArray> inputs;
+  for (const nb::handle input : given) inputs.push_back(to_input(op, inputs.size(), input));
+  Attrs converted;
+  for (const auto& [key, value] : attrs) {
+    const std::string name = to_text(key);
+    const Field* field = std::ranges::find(op.options.fields, name, &Field::name);
+    // The query refuses an unknown name, and suggests another.
+    converted.push_back({name, field == op.options.fields.end() ? Attr() : to_attr(value, field->type)});
+  }
+  const CallInfo info = query(op.name, inputs, converted, recorded);
+  return nb::make_tuple(info.outputs, info.saved, info.workspace_bytes);
+}
+
 nb::list describe_inputs(const OpDef& op) {
   nb::list inputs;
   for (const InputDef& input : op.inputs) {
@@ -72,7 +88,8 @@ void bind_ops(nb::module_& module) {
                    [](const OpDef& op) { return std::vector<std::string>(op.aliases.begin(), op.aliases.end()); })
       .def_prop_ro("inputs", describe_inputs)
       .def_ro("several_outputs", &OpDef::several_outputs)
-      .def("call", call);
+      .def("call", call)
+      .def("query", query_op);
   module.def("list_ops", list_ops, nb::rv_policy::reference);
   module.def("find_op", [](nb::handle name) { return &find_op(to_text(name)); }, nb::rv_policy::reference);
   module.def("load_plugin", [](const std::filesystem::path& path) { load_plugin(path); });

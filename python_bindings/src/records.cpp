@@ -5,8 +5,8 @@
 namespace ndrt::python {
 namespace {
 
-constexpr const char* kTypeNames[] = {"boolean", "integer", "real",    "number", "text",
-                                      "shape",   "dtype",   "context", "choice"};
+constexpr const char* kTypeNames[] = {"boolean", "integer", "real",   "number",   "text", "shape",
+                                      "dtype",   "context", "choice", "integers", "reals"};
 
 }  // namespace
 

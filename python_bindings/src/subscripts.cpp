@@ -35,8 +35,9 @@ SubscriptEntry to_entry(nb::handle key) {
                                                   : PyIndex_Check(key.ptr()) != 0 && !nb::hasattr(key, "__array__");
   if (is_integer) return Index(to_bound(key).value_or(0));
   auto selector = nb::cast<NDArray>(to_selector(key));
-  if (selector.ndim() == 0 && selector.dtype() != DType::bool_) return Index(selector.item<std::int64_t>());
-  return selector;
+  if (selector.ndim() != 0 || selector.dtype() == DType::bool_) return selector;
+  const PlaceholderScope untraced(false);  // A NumPy integer is a constant, as Python's is.
+  return Index(selector.item<std::int64_t>());
 }
 
 std::vector<SubscriptEntry> to_entries(nb::handle key) {

@@ -41,6 +41,25 @@ Reference layer_norm_along(int axis, double eps) {
   };
 }
 
+/// Over the elements that share a sample and a channel.
+Reference instance_norm_with(int channels, double eps) {
+  return [=](const Arguments& in) {
+    return Tensor::generate(in[0].shape, [&](const Shape& at) {
+      double count = 0;
+      double sum = 0;
+      double squares = 0;
+      for_each_position(in[0].shape, [&](const Shape& other) {
+        if (other[0] != at[0] || other[channels] != at[channels]) return;
+        count += 1;
+        sum += in[0][other];
+        squares += std::pow(in[0][other], 2);
+      });
+      const double variance = squares / count - std::pow(sum / count, 2);
+      return (in[0][at] - sum / count) / std::sqrt(variance + eps) * in[1][{at[channels]}] + in[2][{at[channels]}];
+    });
+  };
+}
+
 /// Divides by the norm of the elements that agree with one on the `kept` axes.
 Reference normalized_within(const std::vector<int>& kept) {
   return [=](const Arguments& in) {
@@ -146,6 +165,16 @@ OpCases layer_cases() {
       {"dropout", {{3, 4}}, {}, [](const Arguments& in) { return in[0]; }, floats_only, 0, true, false},
       {"layer_norm", {Input({3, 5}, Values::distinct), {5}, {5}}, {}, layer_norm_along(1, 1e-5), floats_only},
       {"layer_norm", {block, {4}, {4}}, {{"axis", 1}, {"eps", 0.5}}, layer_norm_along(1, 0.5), floats_only},
+      {"instance_norm",
+       {Input({3, 2, 4}, Values::distinct), {2}, {2}},
+       {},
+       instance_norm_with(1, 1e-3),
+       floats_only},
+      {"instance_norm",
+       {Input({2, 2, 2, 3}, Values::distinct), {3}, {3}},
+       {{"eps", 0.5}, {"axis", -1}},
+       instance_norm_with(3, 0.5),
+       floats_only},
       {"l2_normalization", {block}, {}, normalized_within({0}), floats_only},
       {"l2_normalization", {block}, {{"mode", "channel"}}, normalized_within({0, 2}), floats_only},
       {"l2_normalization",

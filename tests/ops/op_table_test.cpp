@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <random>
 
+#include "ops/internal/fields.h"
 #include "tests/ops/op_cases.h"
 #include "tests/support/devices.h"
 
@@ -140,6 +141,7 @@ class Trial {
     const NDArray& result = results.empty() ? inputs_[0] : results.at(entry_.output);
     EXPECT_EQ(result.dtype(), *result_type);
     EXPECT_TRUE(is_near(result, expected, error, error));
+    check_query(results);
     if (results.empty()) return;
 
     std::vector<NDArray> out;
@@ -156,6 +158,59 @@ class Trial {
   std::vector<NDArray> run(const std::vector<NDArray>& out = {}) const {
     random::seed(0);
     return invoke_all(entry_.op, inputs_, attrs_, out);
+  }
+
+  static void expect_alike(const std::vector<NDArray>& placeholders, const std::vector<NDArray>& arrays) {
+    ASSERT_EQ(placeholders.size(), arrays.size());
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      EXPECT_TRUE(is_placeholder(placeholders[i]));
+      EXPECT_EQ(placeholders[i].shape(), arrays[i].shape());
+      EXPECT_EQ(placeholders[i].dtype(), arrays[i].dtype());
+      EXPECT_EQ(placeholders[i].context(), arrays[i].context());
+    }
+  }
+
+  void check_query(const std::vector<NDArray>& results) const {
+    std::vector<NDArray> placeholders;
+    for (const NDArray& input : inputs_) placeholders.push_back(placeholder_like(input));
+    if (entry_.op == "boolean_mask") {
+      EXPECT_ERROR(query(entry_.op, placeholders, attrs_), state, "boolean_mask", "depends on its values");
+      return;
+    }
+    const std::uint64_t draws = random::get_state().draws;
+    for (const bool recorded : {false, true}) {
+      expect_alike(query(entry_.op, placeholders, attrs_, recorded).outputs, results);
+      expect_alike(query(entry_.op, inputs_, attrs_, recorded).outputs, results);
+    }
+    EXPECT_EQ(random::get_state().draws, draws);
+    if (op_.infer != nullptr && layout_ == Layout::dense && !results.empty()) check_kernel_needs();
+  }
+
+  /// A copy of the record notes what its kernel is really given.
+  void check_kernel_needs() const {
+    static const OpDef* original = nullptr;
+    static CallInfo seen;
+    original = &op_;
+    OpDef watched = op_;
+    watched.cpu = watched.gpu = [](const KernelCall& call) {
+      seen = {.workspace_bytes = std::ssize(call.workspace())};
+      for (std::size_t i = 0; i < call.num_outputs(); ++i) {
+        seen.saved.push_back(placeholder(call.output(i).shape(), call.context(), call.output(i).dtype()));
+      }
+      (call.context().is_gpu() ? original->gpu : original->cpu)(call);
+    };
+    const std::shared_ptr<void> options = detail::make_options(op_.name, op_.options, attrs_);
+    std::vector<NDArray> leaves;
+    for (const NDArray& input : inputs_) leaves.push_back(input.detach());
+    const bool can_record = !leaves.empty() && is_floating(leaves[0].dtype());
+    if (can_record) leaves[0].attach_grad();
+    for (const bool recorded : {false, can_record}) {
+      const CallInfo info = query(entry_.op, inputs_, attrs_, recorded);
+      const autograd::Scope mode(recorded, false);
+      const std::vector<NDArray> results = call_op_all(watched, leaves, {options.get(), op_.options.type});
+      EXPECT_EQ(info.workspace_bytes, seen.workspace_bytes);
+      expect_alike(info.saved, {seen.saved.begin() + std::ssize(results), seen.saved.end()});
+    }
   }
 
   /// The gradient of sum(weights * reference) for one input.

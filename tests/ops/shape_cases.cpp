@@ -115,6 +115,14 @@ OpCases shape_cases() {
           "slice", {{"begin", {1, 0, -1}}, {"end", {2, 99, -99}}, {"step", {1, 1, -2}}},
           [](const Shape& s) { return Shape{1, s[1], 2}; },
           [](const Shape& at) { return Shape{1, at[1], 3 - 2 * at[2]}; }),
+      moved(
+          "slice", {{"begin", "(1, None, None)"}, {"end", "[None, None, 0]"}, {"step", "(None, 1, -2)"}},
+          [](const Shape& s) { return Shape{1, s[1], 2}; },
+          [](const Shape& at) { return Shape{1, at[1], 3 - 2 * at[2]}; }),
+      moved(
+          "slice_axis", {{"axis", -1}, {"begin", -3}, {"end", "None"}},
+          [](const Shape& s) { return Shape{2, s[1], 3}; },
+          [](const Shape& at) { return Shape{at[0], at[1], at[2] + 1}; }),
       reshaped("reshape", {{"shape", {-3, 0}}}, [](const Shape& s) { return Shape{s[0] * s[1], s[2]}; }),
       reshaped("reshape", {{"shape", {2, -1, 2}}}, [](const Shape& s) { return Shape{2, s[1] * 2, 2}; }),
       reshaped("expand_dims", {{"axis", -2}}, [](const Shape& s) { return Shape{2, s[1], 1, 4}; }),

@@ -104,6 +104,11 @@ enum {
 NDRT_C_API ndrt_status ndrt_array_create(const void* values, const int64_t* shape, int32_t ndim, ndrt_dtype dtype,
                                          ndrt_device device, ndrt_array** array);
 
+/* An array without storage. ndrt_invoke on placeholders computes nothing, and gives placeholders with the outputs'
+ * shapes and dtypes. An extent of -1 is unknown: the op that takes the array as a parameter completes it. */
+NDRT_C_API ndrt_status ndrt_array_placeholder(const int64_t* shape, int32_t ndim, ndrt_dtype dtype,
+                                              ndrt_device device, ndrt_array** array);
+
 /* Plain numbers, for ops such as "add". They go with arrays on any device, and do not widen their dtype. */
 NDRT_C_API ndrt_status ndrt_array_from_double(double number, ndrt_array** array);
 NDRT_C_API ndrt_status ndrt_array_from_int64(int64_t number, ndrt_array** array);
@@ -158,7 +163,8 @@ NDRT_C_API ndrt_status ndrt_array_from_legacy_dlpack(struct DLManagedTensor* ten
 
 /* ---- Ops ---- */
 
-/* The value is text, as MXNet writes it: "-1", "1e-05", "True", "(3, 3)", "None", "float16", "gpu(0)". */
+/* The value is text, as MXNet writes it: "-1", "1e-05", "True", "(3, 3)", "(0.5, None)", "None", "float16",
+ * "gpu(0)". */
 typedef struct ndrt_attr {
   const char* name;
   const char* value;

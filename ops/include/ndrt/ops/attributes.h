@@ -2,6 +2,7 @@
 
 // An op's options are a plain struct. A table of its fields lets callers that know only names set them.
 
+#include <ndrt/ops/detail/record_list.h>
 #include <ndrt/runtime/context.h>
 #include <ndrt/runtime/dtype.h>
 #include <ndrt/runtime/shape.h>
@@ -16,12 +17,15 @@
 namespace ndrt {
 
 /// The value of one option. A default-constructed one is Python's None. Any value may be given as the text that
-/// MXNet would write for it: "True", "1e-05", "(3, 3)", "None", "gpu(0)".
+/// MXNet would write for it: "True", "1e-05", "(3, 3)", "(0.5, None)", "None", "gpu(0)".
 class Attr {
  public:
-  using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string, Shape, DType, Context>;
+  /// For entries that a Shape cannot hold: `Attr::Tuple{1, std::nullopt}`.
+  using Tuple = std::vector<Attr>;
+  using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string, Shape, DType, Context, Tuple>;
 
   Attr() = default;
+  Attr(std::nullopt_t) {}
   template <std::integral Integer>
   Attr(Integer value) : value_(std::conditional_t<std::is_same_v<Integer, bool>, bool, std::int64_t>(value)) {}
   template <std::floating_point Real>
@@ -30,6 +34,12 @@ class Attr {
   Attr(std::string text) : value_(std::move(text)) {}
   Attr(const Shape& values) : value_(values) {}
   Attr(std::initializer_list<std::int64_t> values) : value_(Shape(values)) {}
+  template <std::floating_point Real>
+  Attr(std::initializer_list<Real> values) : value_(Tuple(values.begin(), values.end())) {}
+  template <class T>
+  Attr(const std::vector<T>& values) : value_(Tuple(values.begin(), values.end())) {}
+  template <class T>
+  Attr(const std::optional<T>& value) : Attr(value ? Attr(*value) : Attr()) {}
   Attr(DType dtype) : value_(dtype) {}
   Attr(Context context) : value_(context) {}
 
@@ -49,15 +59,15 @@ struct NamedAttr {
 
 using Attrs = std::vector<NamedAttr>;
 
-/// What a field holds. A `number` stays an integer if it was given as one.
-enum class AttrType { boolean, integer, real, number, text, shape, dtype, context, choice };
+/// What a field holds. A `number` stays an integer if it was given as one. `integers` and `reals` are tuples.
+enum class AttrType { boolean, integer, real, number, text, shape, dtype, context, choice, integers, reals };
 
 /// One member of an options struct. Make it with `field`.
 struct Field {
   const char* name = nullptr;
   const char* doc = nullptr;
   /// For an enum: the names of its values, in order.
-  detail::InlineVector<const char*, 6> choices;
+  detail::RecordList<const char*, 8> choices;
   void (*set)(const Field& field, void* options, const Attr& attr) = nullptr;
   Attr (*get)(const Field& field, const void* options) = nullptr;
   AttrType type = AttrType::text;
@@ -76,7 +86,7 @@ struct OptionsDef {
   const std::type_info* type = nullptr;
   /// A copy of `source`, or the defaults if that is null.
   std::shared_ptr<void> (*create)(const void* source) = nullptr;
-  detail::InlineVector<Field, 10> fields;
+  detail::RecordList<Field, 16> fields;
 };
 
 namespace detail {
@@ -92,6 +102,11 @@ NDRT_API void assign(Context& value, const Attr& attr);
 /// For a number that keeps its kind, since a double cannot hold every int64.
 NDRT_API void assign(Attr& number, const Attr& attr);
 NDRT_API int find_choice(const Field& field, const Attr& attr);
+/// None has no entries, and a single value has one.
+NDRT_API Attr::Tuple entries_of(const Attr& attr);
+
+template <class T>
+void assign(std::vector<T>& values, const Attr& attr);
 
 template <class T>
 void assign(std::optional<T>& value, const Attr& attr) {
@@ -100,23 +115,26 @@ void assign(std::optional<T>& value, const Attr& attr) {
 }
 
 template <class T>
-Attr to_attr(const T& value) {
-  return Attr(value);
-}
-
-template <class T>
-Attr to_attr(const std::optional<T>& value) {
-  return value ? Attr(*value) : Attr();
+void assign(std::vector<T>& values, const Attr& attr) {
+  values.clear();
+  for (const Attr& entry : entries_of(attr)) assign(values.emplace_back(), entry);
 }
 
 template <class T>
 inline constexpr bool kIsOptional = false;
 template <class T>
 inline constexpr bool kIsOptional<std::optional<T>> = true;
+template <class T>
+inline constexpr bool kIsTuple = false;
+template <class T>
+inline constexpr bool kIsTuple<std::vector<T>> = true;
 
 template <class T>
 constexpr AttrType attr_type() {
   if constexpr (kIsOptional<T>) return attr_type<typename T::value_type>();
+  if constexpr (kIsTuple<T>) {
+    return attr_type<typename T::value_type>() == AttrType::integer ? AttrType::integers : AttrType::reals;
+  }
   if (std::is_same_v<T, bool>) return AttrType::boolean;
   if (std::is_integral_v<T>) return AttrType::integer;
   if (std::is_floating_point_v<T>) return AttrType::real;
@@ -149,7 +167,7 @@ struct FieldAccess {
     if constexpr (kIsChoice) {
       return field.choices[static_cast<std::size_t>(value)];
     } else {
-      return to_attr(value);
+      return value;
     }
   }
 };
@@ -157,22 +175,31 @@ struct FieldAccess {
 }  // namespace detail
 
 /// `field<&SoftmaxOptions::axis>("axis", "The axis that sums to 1.")`. The member is a bool, int64_t, double,
-/// std::string, Shape, Axes, DType or Context, an optional of one, or an enum whose names are `choices`.
+/// std::string, Shape, Axes, DType or Context, an optional of one, or an enum whose names are `choices`. For a
+/// tuple it is a std::vector of int64_t, of double, or of an optional of either.
 /// For an inherited member, name the derived struct too: `field<&Base::axis, Derived>(...)`.
 template <auto Member, class Options = decltype(detail::owner_of(Member))>
-constexpr Field field(const char* name, const char* doc, std::initializer_list<const char*> choices = {}) {
+constexpr Field field(const char* name, const char* doc, const decltype(Field::choices)& choices = {}) {
   using Access = detail::FieldAccess<Member, Options>;
   using T = typename Access::T;
   return {name, doc, choices, Access::set, Access::get, detail::attr_type<T>(), detail::kIsOptional<T>};
 }
 
-template <class Options, std::same_as<Field>... Fields>
-constexpr OptionsDef describe_options(const Fields&... fields) {
+/// `fields` may be a named array, of any length.
+template <class Options>
+constexpr OptionsDef describe_options(const decltype(OptionsDef::fields)& fields) {
   const auto create = [](const void* source) -> std::shared_ptr<void> {
     return source == nullptr ? std::make_shared<Options>()
                              : std::make_shared<Options>(*static_cast<const Options*>(source));
   };
-  return {&typeid(Options), create, {fields...}};
+  return {&typeid(Options), create, fields};
+}
+
+template <class Options, std::same_as<Field>... Fields>
+constexpr OptionsDef describe_options(const Fields&... fields) {
+  using List = decltype(OptionsDef::fields);
+  static_assert(sizeof...(Fields) <= List::kCapacity, "pass this many fields as a constexpr array");
+  return describe_options<Options>(List{fields...});
 }
 
 }  // namespace ndrt

@@ -43,6 +43,16 @@ struct LayerNormOptions {
 NDRT_API NDArray layer_norm(const NDArray& x, const NDArray& gamma, const NDArray& beta,
                             const LayerNormOptions& options = {});
 
+struct InstanceNormOptions {
+  double eps = 1e-3;      ///< Added to the variance.
+  std::int64_t axis = 1;  ///< Of the channels.
+};
+
+/// Gives each channel of each sample mean 0 and variance 1, then multiplies by `gamma` and adds `beta`, which have
+/// an entry for each channel. `x` has three axes or more.
+NDRT_API NDArray instance_norm(const NDArray& x, const NDArray& gamma, const NDArray& beta,
+                               const InstanceNormOptions& options = {});
+
 /// Which axes one norm covers: all but the first, axis 1, or all after axis 1.
 enum class L2NormalizationMode { instance, channel, spatial };
 

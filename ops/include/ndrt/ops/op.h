@@ -6,6 +6,7 @@
 #include <ndrt/runtime/array_view.h>
 #include <ndrt/runtime/execution.h>
 #include <ndrt/runtime/ndarray.h>
+#include <ndrt/runtime/placeholder.h>
 #include <ndrt/runtime/reporter.h>
 
 #include <memory>
@@ -29,14 +30,20 @@ struct InputDef {
   bool dense = false;     ///< The kernel needs it dense, so dispatch copies it if it is not.
   bool saved = false;     ///< The gradient needs its values.
   bool replaced = false;  ///< It is mutated, and nothing of its old values is read or left.
+  bool state =
+      false;  ///< As BatchNorm's running mean: the op writes to it, also while recording. It has no gradient.
+  bool parameter =
+      false;  ///< It may be a placeholder with unknown extents, which the op's `match_shape` completes.
 };
 
 /// One op. It has either `infer` and a kernel per device, or `forward`. Its strings must live for good.
+/// Autograd and graphs keep the record's address and a copy of the options, so those should point to nothing.
+/// A braced list holds 8 aliases or 16 inputs; for more, name a constexpr array.
 struct OpDef {
   const char* name = nullptr;
-  detail::InlineVector<const char*, 6> aliases;
+  detail::RecordList<const char*, 8> aliases;
   const char* doc = "";
-  detail::InlineVector<InputDef, 8> inputs;
+  detail::RecordList<InputDef, 16> inputs;
   OptionsDef options;
 
   /// Checks the inputs and declares the outputs.
@@ -54,6 +61,10 @@ struct OpDef {
   bool random = false;           ///< Each call gives other values, so a CUDA graph cannot capture it.
   bool several_outputs = false;  ///< There may be more than one. It only informs signatures and the manual.
   OnBadValue on_bad_value = OnBadValue::writes_nan;
+  /// For a record that is a step of something else: what the user called, which errors name in place of `name`.
+  const char* error_name = nullptr;
+
+  constexpr const char* name_in_errors() const { return error_name != nullptr ? error_name : name; }
 };
 
 /// The inputs or outputs of a call. Like a span, it refers to a named container. It keeps the arrays of a braced
@@ -107,6 +118,8 @@ class NDRT_API OpCall {
 
   std::size_t num_inputs() const { return inputs_.size(); }
   bool has_input(std::size_t i) const { return i < inputs_.size() && inputs_[i].defined(); }
+  /// Whether input `i` has this shape, once its unknown extents are taken from it. See ndrt::match_shape.
+  bool match_shape(std::size_t i, const Shape& shape) const { return ndrt::match_shape(input_array(i), shape); }
 
  protected:
   OpCall(const OpDef& op, const void* options, ArraySpan inputs) : op_(op), options_(options), inputs_(inputs) {}
@@ -130,7 +143,9 @@ class NDRT_API ViewCall : public OpCall {
   std::int64_t plan() const { return plan_; }
 
   /// See Reporter. A report on the host is thrown as soon as the function returns.
-  Reporter reporter(ErrorKind kind, const char* message) const { return {status(), op_.name, kind, message}; }
+  Reporter reporter(ErrorKind kind, const char* message) const {
+    return {status(), op_.name_in_errors(), kind, message};
+  }
 
  protected:
   ViewCall(const OpDef& op, const void* options, ArraySpan inputs, Context context, StatusRecord* status)
@@ -144,15 +159,16 @@ class NDRT_API ViewCall : public OpCall {
   std::int64_t plan_ = 0;
 };
 
-inline constexpr std::size_t kMaxKernelOutputs = 6;
+/// A call with more outputs allocates room for them.
+inline constexpr std::size_t kInlineOutputs = 6;
 
 }  // namespace detail
 
 /// Given to OpDef::infer. An Error thrown there gets the op's name put in front.
 class NDRT_API Inference : public detail::ViewCall {
  public:
-  /// Whether the elements of an input may be read here.
-  bool is_on_host(std::size_t i) const { return !input_array(i).context().is_gpu(); }
+  /// Whether the elements of an input may be read here. A placeholder's may not.
+  bool is_on_host(std::size_t i) const { return !input_array(i).context().is_gpu() && !input(i).is_placeholder(); }
   /// Whether the call is recorded, so that saved outputs will be needed.
   bool is_recorded() const { return recorded_; }
 
@@ -187,10 +203,17 @@ class NDRT_API Inference : public detail::ViewCall {
             detail::StatusRecord* status, bool recorded)
       : ViewCall(op, options, inputs, context, status), recorded_(recorded) {}
 
+  void declare(const Output& output);
+  std::span<const Output> outputs() const {
+    return many_outputs_.empty() ? std::span<const Output>(few_outputs_.begin(), few_outputs_.size())
+                                 : std::span<const Output>(many_outputs_);
+  }
+
   bool recorded_;
   std::size_t visible_outputs_ = 0;
   std::int64_t workspace_bytes_ = 0;
-  detail::InlineVector<Output, detail::kMaxKernelOutputs> outputs_;
+  detail::InlineVector<Output, detail::kInlineOutputs> few_outputs_;
+  std::vector<Output> many_outputs_;  ///< All of them, once they outgrow the above.
   std::vector<std::pair<std::size_t, DType>> conversions_;
   std::vector<std::size_t> dense_inputs_;
 };
