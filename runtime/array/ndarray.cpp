@@ -72,11 +72,10 @@ void throw_ragged(std::size_t axis, std::int64_t expected, std::int64_t found) {
 
 namespace {
 
-/// A traced function that reads a shape may build it into the graph, which then holds for that shape alone.
-const ArrayView& measured(const NDArray& array) {
+const ArrayImpl& asked(const NDArray& array, bool ArrayImpl::* was_read = &ArrayImpl::shape_was_read) {
   ArrayImpl& impl = ArrayImpl::of(array);
-  if (impl.view.is_placeholder() && run_mode().tracer != nullptr) impl.shape_was_read = true;
-  return impl.view;
+  if (impl.view.is_placeholder() && run_mode().tracer != nullptr) impl.*was_read = true;
+  return impl;
 }
 
 }  // namespace
@@ -86,12 +85,14 @@ NDArray empty(const Shape& shape, Context context, DType dtype) {
   return detail::ArrayImpl::allocate(detail::DeviceCall(context), shape, dtype);
 }
 
-const Shape& NDArray::shape() const& { return detail::measured(*this).shape(); }
-const Shape& NDArray::strides() const& { return detail::measured(*this).strides(); }
+const Shape& NDArray::shape() const& { return detail::asked(*this).view.shape(); }
+const Shape& NDArray::strides() const& { return detail::asked(*this).view.strides(); }
 int NDArray::ndim() const { return detail::view_of(*this).ndim(); }
-std::int64_t NDArray::size() const { return detail::measured(*this).size(); }
+std::int64_t NDArray::size() const { return detail::asked(*this).view.size(); }
 DType NDArray::dtype() const { return detail::view_of(*this).dtype(); }
-Context NDArray::context() const { return detail::storage_of(*this).context; }
+Context NDArray::context() const {
+  return detail::asked(*this, &detail::ArrayImpl::context_was_read).storage->context;
+}
 bool NDArray::is_dense() const { return detail::view_of(*this).is_dense(); }
 
 bool NDArray::is_writable() const {
@@ -132,7 +133,7 @@ void NDArray::read(void* destination, DType dtype, std::int64_t count) const {
 }
 
 void NDArray::wait_to_read() const {
-  if (!context().is_gpu() || is_placeholder(*this)) return;
+  if (is_placeholder(*this) || !context().is_gpu()) return;
   if (!detail::cuda::has_shut_down()) {
     const detail::DeviceCall call(context());
     call.reads(detail::storage_of(*this));

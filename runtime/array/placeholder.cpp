@@ -44,7 +44,7 @@ void ArrayImpl::become_placeholder(const Shape& shape) {
 }  // namespace detail
 
 NDArray placeholder(const Shape& shape, Context context, DType dtype) {
-  if (static_cast<int>(dtype) >= kDTypeCount) detail::fail(ErrorKind::type, "there is no {}", dtype);
+  if (static_cast<int>(dtype) >= detail::kDTypeCount) detail::fail(ErrorKind::type, "there is no {}", dtype);
   auto storage = std::make_shared<detail::Storage>();
   storage->context = context;
   NDArray array = detail::ArrayImpl::make(std::move(storage), nullptr, dtype, Shape());

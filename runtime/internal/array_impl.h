@@ -20,7 +20,9 @@ struct ArrayImpl {
   ArrayView view;
   std::shared_ptr<Storage> storage;
   std::shared_ptr<void> autograd;  ///< Opaque here: ops/ keeps the array's history in it.
-  bool shape_was_read = false;     ///< Of a placeholder, by a function that is being traced.
+  // What a function that is being traced has asked of a placeholder. The graph may have the answer built in.
+  bool context_was_read = false;
+  bool shape_was_read = false;
 
   static ArrayImpl& of(const NDArray& array) {
     if (array.impl_ == nullptr) throw_undefined();

@@ -165,7 +165,7 @@ std::string to_string(const NDArray& array) {
     const detail::OwnPoolScope own_pool;
     const Shape& shape = detail::view_of(array).shape();
     return fmt::format("\n{}\n<NDArray {} @{}>", describe_values(array), fmt::join(shape.begin(), shape.end(), "x"),
-                       array.context());
+                       detail::storage_of(array).context);
   });
 }
 
