@@ -22,6 +22,12 @@ constinit OwnedLock cells_lock;
 
 void exchange_state(ParameterCell& cell, Snapshot& state) {
   cell.state.swap(state);
+  // A graph that has captured an array must learn that the parameter has left it.
+  const auto is_kept = [&](const NDArray& old) {
+    return std::ranges::any_of(cell.state->copies,
+                               [&](const NDArray& copy) { return &storage_of(copy) == &storage_of(old); });
+  };
+  for (const NDArray& old : state->copies) storage_of(old).holds_parameter = is_kept(old);
   cell.last_writer = std::this_thread::get_id();
 }
 
@@ -98,6 +104,8 @@ void ParameterImpl::initialize(const init::Initializer& chosen, const Contexts& 
 }
 
 void ParameterImpl::draw_values(const init::Initializer& initializer) {
+  // A deferred parameter gets real values even during a query or a trace.
+  const PlaceholderScope real(false);
   // An initializer may write only some of the elements.
   const NDArray first = zeros(shape, contexts[0], dtype);
   initializer(name, first);
