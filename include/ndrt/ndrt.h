@@ -9,6 +9,7 @@
 #include <ndrt/gluon/nn.h>
 #include <ndrt/gluon/rnn.h>
 #include <ndrt/gluon/trainer.h>
+#include <ndrt/graph/graph.h>
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/ctc.h>

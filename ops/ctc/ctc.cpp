@@ -2,7 +2,7 @@
 
 #include "ops/core/families.h"
 #include "ops/ctc/problem.h"
-#include "ops/internal/ctc/hosted.h"
+#include "ops/internal/ctc/embedded.h"
 #include "ops/internal/promotion.h"
 #include "runtime/internal/arena.h"
 #include "runtime/internal/fail.h"

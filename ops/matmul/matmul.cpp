@@ -20,10 +20,10 @@ namespace {
 
 Shape batch_part(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 
+/// Their layout alone: the kernel sets the data.
 Matrices matrices_of(const ArrayView& view) {
   const int rows = view.ndim() - 2;
-  return {address(view),        view.shape()[rows],       view.shape()[rows + 1],
-          view.strides()[rows], view.strides()[rows + 1], 0};
+  return {nullptr, view.shape()[rows], view.shape()[rows + 1], view.strides()[rows], view.strides()[rows + 1], 0};
 }
 
 template <class T>

@@ -27,6 +27,7 @@ from ._dlpack import from_dlpack
 from ._dtypes import bfloat16
 from .context import cpu, gpu, stream
 from .error import Error
+from .graph import Graph
 
 __version__ = _core.version
 
@@ -50,6 +51,7 @@ def load_plugin(path: str | os.PathLike[str]) -> None:
 __all__ = [
     "Context",
     "Error",
+    "Graph",
     "MXNetError",
     "NDArray",
     "autograd",

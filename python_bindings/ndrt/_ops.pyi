@@ -1,7 +1,7 @@
 # Written by `./dev generate`, from the registry.
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 from ._core import Context, NDArray
 from ._dtypes import DTypeLike
@@ -301,6 +301,13 @@ broadcast_greater = greater
 def greater_equal(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """lhs >= rhs."""
 broadcast_greater_equal = greater_equal
+
+def instance_norm(data: NDArray, gamma: NDArray, beta: NDArray, eps: float = 0.001, axis: int = 1, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Gives each channel of each sample mean 0 and variance 1, then multiplies by gamma and adds beta.
+
+    eps: Added to the variance.
+    axis: The axis of the channels."""
+InstanceNorm = instance_norm
 
 def isfinite(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Whether an element is neither infinite nor NaN."""
@@ -604,13 +611,20 @@ def sign(data: NDArray | float, out: NDArray | None = None, name: str | None = N
 def sin(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The sine, of radians."""
 
-def slice(data: NDArray, begin: ShapeLike | None, end: ShapeLike | None, step: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """A view of begin:end:step along the first axes. Bounds beyond an axis stop at its end.
+def slice(data: NDArray, begin: Sequence[SupportsIndex | None] | SupportsIndex | None, end: Sequence[SupportsIndex | None] | SupportsIndex | None, step: Sequence[SupportsIndex | None] | SupportsIndex | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view of begin:end:step along the first axes. As in Python, an entry may be None, and bounds beyond an axis stop at its end.
 
     begin: The first position on each axis.
     end: The position to stop before.
     step: The steps; all 1 if empty."""
 crop = slice
+
+def slice_axis(data: NDArray, axis: int, begin: int | None, end: int | None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view of begin:end along one axis.
+
+    axis: That axis.
+    begin: The first position.
+    end: The position to stop before."""
 
 def softmax(data: NDArray, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """exp(data), scaled to sum to 1 along an axis.
@@ -783,6 +797,8 @@ class _Methods:
     def sigmoid(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def sign(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def sin(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def slice(self, begin: Sequence[SupportsIndex | None] | SupportsIndex | None, end: Sequence[SupportsIndex | None] | SupportsIndex | None, step: Sequence[SupportsIndex | None] | SupportsIndex | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def slice_axis(self, axis: int, begin: int | None, end: int | None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def softmax(self, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def softplus(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def softsign(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -800,4 +816,4 @@ class _Methods:
     def trunc(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def zeros_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
 
-__all__ = ['LeakyReLU', 'abs', 'activation', 'Activation', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'add_n', 'ElementWiseSum', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_div', 'elemwise_div', 'broadcast_like', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_posteriors', 'cumsum', 'div_scalar', 'divide', 'true_divide', 'dot', 'dropout', 'Dropout', 'embedding', 'Embedding', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'floor_divide', 'full_like', 'fully_connected', 'FullyConnected', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'isfinite', 'isnan', 'l2_normalization', 'L2Normalization', 'layer_norm', 'LayerNorm', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'random_normal', 'normal', 'random_permutation', 'random_randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'reshape_like', 'rint', 'rnn', 'RNN', 'round', 'rsqrt', 'scatter_add', 'sequence_last', 'SequenceLast', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'softmax', 'softplus', 'softrelu', 'softsign', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'stop_gradient', 'BlockGrad', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'weigh', 'where', 'zeros', 'zeros_like']
+__all__ = ['LeakyReLU', 'abs', 'activation', 'Activation', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'add_n', 'ElementWiseSum', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_div', 'elemwise_div', 'broadcast_like', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_posteriors', 'cumsum', 'div_scalar', 'divide', 'true_divide', 'dot', 'dropout', 'Dropout', 'embedding', 'Embedding', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'floor_divide', 'full_like', 'fully_connected', 'FullyConnected', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'instance_norm', 'InstanceNorm', 'isfinite', 'isnan', 'l2_normalization', 'L2Normalization', 'layer_norm', 'LayerNorm', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'random_normal', 'normal', 'random_permutation', 'random_randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'reshape_like', 'rint', 'rnn', 'RNN', 'round', 'rsqrt', 'scatter_add', 'sequence_last', 'SequenceLast', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'slice', 'crop', 'slice_axis', 'softmax', 'softplus', 'softrelu', 'softsign', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'stop_gradient', 'BlockGrad', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'weigh', 'where', 'zeros', 'zeros_like']

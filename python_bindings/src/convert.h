@@ -53,11 +53,12 @@ void bind_subscripts(nb::class_<NDArray>& array);
 void bind_exchange(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_autograd(nb::module_& module);
+void bind_graph(nb::module_& module);
 void bind_params(nb::module_& module);
 void bind_files(nb::module_ module);
 void bind_blocks(nb::module_ module);
 void bind_training(nb::module_ module);
 void bind_distributed(nb::module_ module);
-void bind_hosted_ctc(nb::module_& module);
+void bind_torch_ctc(nb::module_& module);
 
 }  // namespace ndrt::python

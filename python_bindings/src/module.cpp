@@ -42,10 +42,11 @@ NB_MODULE(_core, module) {
   bind_exchange(module);
   bind_ops(module);
   bind_autograd(module);
+  bind_graph(module);
   bind_params(module);
   bind_files(module.def_submodule("files"));
   bind_blocks(module.def_submodule("blocks"));
   bind_training(module.def_submodule("training"));
   bind_distributed(module.def_submodule("distributed"));
-  bind_hosted_ctc(module);
+  bind_torch_ctc(module);
 }

@@ -1,7 +1,7 @@
 // CTC for ndrt.torch. Tensors come as DLPack capsules that are only looked at: PyTorch keeps their memory, which is
 // valid in the order of its stream.
 
-#include "ops/internal/ctc/hosted.h"
+#include "ops/internal/ctc/embedded.h"
 #include "python_bindings/src/convert.h"
 #include "runtime/internal/arena.h"
 #include "runtime/internal/checks.h"
@@ -22,10 +22,10 @@ const dl::Tensor& peek(nb::handle capsule) {
   return static_cast<const dl::Legacy*>(legacy)->tensor;
 }
 
-/// Tensors on the host's stream. The first is the data.
-class HostCall {
+/// Tensors on the embedder's stream. The first is the data.
+class EmbedderCall {
  public:
-  HostCall(std::uintptr_t stream, const nb::list& capsules)
+  EmbedderCall(std::uintptr_t stream, const nb::list& capsules)
       // NOLINTNEXTLINE(performance-no-int-to-ptr): Python holds streams as integers.
       : scope_(dl::context_of(peek(capsules[0]).device), reinterpret_cast<StreamHandle>(stream)) {
     arrays.reserve(capsules.size());
@@ -48,7 +48,7 @@ void warn_of_earlier_bad_input() {
 void forward(std::uintptr_t stream, const nb::list& capsules, std::int64_t blank, bool log_probs, int reduction,
              bool zero_infinity, bool zero_if_too_short, std::int64_t max_label_length, bool strict) {
   constexpr std::size_t kScratch = 4;
-  const HostCall call(stream, capsules);
+  const EmbedderCall call(stream, capsules);
   warn_of_earlier_bad_input();
   const WithoutGil released;
   const Arrays arrays(call.arrays);
@@ -68,23 +68,32 @@ void forward(std::uintptr_t stream, const nb::list& capsules, std::int64_t blank
 
 /// `capsules` are the data, the loss's gradient, what was saved, and the gradient to write.
 void backward(std::uintptr_t stream, const nb::list& capsules, bool log_probs, int reduction) {
-  const HostCall call(stream, capsules);
+  const EmbedderCall call(stream, capsules);
   const WithoutGil released;
   ctc::backward_into({call.arrays.data(), call.arrays.size() - 1},
                      {.log_probs = log_probs, .reduction = static_cast<CtcReduction>(reduction)},
                      call.arrays.back());
 }
 
+/// The shape and dtype of what forward saves for backward, and the bytes of scratch memory that it needs.
+nb::tuple needs(nb::handle data_shape, bool is_float64, std::int64_t max_label_length, bool on_gpu, bool keeps) {
+  const Shape shape = to_shape(data_shape);
+  const DType dtype = is_float64 ? DType::float64 : DType::float32;
+  // On the CPU, since a fake tensor's GPU need not exist. What is saved is the same on both.
+  const NDArray data = placeholder(shape, cpu(), dtype);
+  const NDArray labels = placeholder({shape[1], max_label_length}, cpu(), DType::int64);
+  static const OpDef& loss = find_op("ctc_loss");
+  const NDArray saved = query(loss, {data, labels}, {}, true).saved.at(0);
+  return nb::make_tuple(to_python(saved.shape()), to_string(saved.dtype()),
+                        ctc::scratch_bytes(shape, dtype, max_label_length, on_gpu, keeps, num_threads()));
+}
+
 }  // namespace
 
-void bind_hosted_ctc(nb::module_& module) {
+void bind_torch_ctc(nb::module_& module) {
   module.def("ctc_forward", forward);
   module.def("ctc_backward", backward);
-  module.def("ctc_scratch_bytes",
-             [](nb::handle shape, bool is_float64, std::int64_t max_label_length, bool on_gpu, bool has_gradient) {
-               return ctc::scratch_bytes(to_shape(shape), is_float64 ? DType::float64 : DType::float32,
-                                         max_label_length, on_gpu, has_gradient, num_threads());
-             });
+  module.def("ctc_needs", needs);
 }
 
 }  // namespace ndrt::python

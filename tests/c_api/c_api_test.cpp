@@ -84,6 +84,35 @@ TEST_P(CApi, InvokesIntoNewArraysAndDescribesThem) {
   EXPECT_THAT(scaled.read(6), ElementsAre(0, 0.5, 1, 1.5, 2, 2.5));
 }
 
+TEST_P(CApi, PlaceholdersGiveShapesAndAreCompleted) {
+  Array data;
+  Array weight;
+  Array output;
+  EXPECT_OK(ndrt_array_placeholder(std::array<int64_t, 2>{2, 3}.data(), 2, NDRT_FLOAT32, device(), &data.handle));
+  EXPECT_OK(
+      ndrt_array_placeholder(std::array<int64_t, 2>{5, -1}.data(), 2, NDRT_FLOAT32, device(), &weight.handle));
+  EXPECT_OK(ndrt_invoke("fully_connected", std::array{data.handle, weight.handle}.data(), 2, nullptr, 0,
+                        &output.handle, 1));
+  const auto shape_of = [](const Array& array) {
+    const int64_t* shape = nullptr;
+    int32_t ndim = 0;
+    EXPECT_OK(ndrt_array_layout(array.handle, &ndim, &shape, nullptr));
+    return std::vector(shape, shape + ndim);
+  };
+  EXPECT_THAT(shape_of(output), ElementsAre(2, 5));
+  EXPECT_THAT(shape_of(weight), ElementsAre(5, 3));
+  float values[10];
+  EXPECT_STATUS(ndrt_array_read(output.handle, NDRT_FLOAT32, values, sizeof values), STATE, "placeholder");
+}
+
+TEST_P(CApi, ATupleMayHoldNone) {
+  const Array x({0, 1, 2, 3, 4, 5}, {2, 3}, device());
+  const ndrt_attr attrs[] = {{"begin", "(None, 1)"}, {"end", "(1, None)"}};
+  Array part;
+  EXPECT_OK(ndrt_invoke("slice", &x.handle, 1, attrs, 2, &part.handle, 1));
+  EXPECT_THAT(part.read(2), ElementsAre(1, 2));
+}
+
 TEST_P(CApi, InvokesIntoTheCallersStridedMemoryAndReleasesItOnce) {
   const Array memory({0, 0, 0, 0}, {4}, device());
   const Array x({5, 1, 7}, {3}, device());

@@ -142,6 +142,7 @@ class Trial {
     EXPECT_EQ(result.dtype(), *result_type);
     EXPECT_TRUE(is_near(result, expected, error, error));
     check_query(results);
+    check_graph(results);
     if (results.empty()) return;
 
     std::vector<NDArray> out;
@@ -184,6 +185,30 @@ class Trial {
     }
     EXPECT_EQ(random::get_state().draws, draws);
     if (op_.infer != nullptr && layout_ == Layout::dense && !results.empty()) check_kernel_needs();
+  }
+
+  /// The trace sees dense placeholders, and the run sees this trial's layout.
+  void check_graph(const std::vector<NDArray>& results) const {
+    const auto function = [&](Arrays given) {
+      if (!results.empty()) return invoke_all(entry_.op, given, attrs_);
+      std::vector<NDArray> inputs(given.begin(), given.end());
+      inputs[0] = zeros_like(inputs[0]);
+      invoke_all(entry_.op, inputs, attrs_);
+      return std::vector{inputs[0]};
+    };
+    if (entry_.op == "boolean_mask") {
+      EXPECT_ERROR(Graph::trace(function, inputs_), state, "boolean_mask", "depends on its values");
+      return;
+    }
+    const Graph graph = Graph::trace(function, inputs_);
+    ASSERT_EQ(graph.nodes().size(), results.empty() ? 2 : 1);
+    EXPECT_EQ(graph.nodes().back().op, &op_);
+    random::seed(0);
+    const std::vector<NDArray> replayed = graph(inputs_);
+    const std::vector<NDArray> expected = results.empty() ? std::vector{inputs_[0]} : results;
+    ASSERT_EQ(replayed.size(), expected.size());
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      EXPECT_TRUE(is_same(replayed[i], expected[i])) << "in a graph";
   }
 
   /// A copy of the record notes what its kernel is really given.

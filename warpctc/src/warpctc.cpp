@@ -5,7 +5,7 @@
 #include <numeric>
 #include <thread>
 
-#include "ops/internal/ctc/hosted.h"
+#include "ops/internal/ctc/embedded.h"
 #include "runtime/internal/arena.h"
 #include "runtime/internal/gpu.h"
 

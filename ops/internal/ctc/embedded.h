@@ -1,6 +1,6 @@
 #pragma once
 
-// The loss for a host that owns all the memory, as PyTorch and warp-ctc's callers do.
+// The loss for an embedder that owns all the memory, as PyTorch and warp-ctc's callers do.
 
 #include "ops/internal/ctc/schema.h"
 

@@ -2,6 +2,7 @@
 
 # mypy: disable-error-code="misc, untyped-decorator"
 
+import functools
 from typing import Any, NamedTuple
 
 import torch
@@ -32,24 +33,34 @@ def stream_of(tensor: Tensor) -> int:
     return _raw_stream(tensor.get_device()) if tensor.is_cuda else 0
 
 
-def _outputs(data: Tensor, keeps: bool, settings: Settings) -> list[Tensor]:
-    """The loss and, if backward is to run, the array of `Saved` in ops/ctc/problem.h."""
-    frames, samples, classes = data.shape
-    real, word = (torch.float64, torch.int64) if data.dtype == torch.float64 else (torch.float32, torch.int32)
-    loss = data.new_empty(() if settings.reduction else (samples,), dtype=real)
-    if not keeps:
-        return [loss]
-    # The smaller of the two. With min, or with sym_min in PyTorch 2.6, a graph is compiled again when the other is.
-    most = settings.max_label_length + 1
-    slots = (classes + most - abs(classes - most)) // 2
-    return [loss, data.new_empty((samples, frames + 1, slots + 3), dtype=word)]
+class _Needs(NamedTuple):
+    saved_shape: tuple[int, ...]
+    saved_dtype: torch.dtype
+    scratch_bytes: int
 
 
-def _forward(inputs: list[Tensor], outputs: list[Tensor], settings: Settings) -> list[Tensor]:
+@functools.lru_cache(maxsize=1024)
+def _needs(
+    shape: tuple[int, ...], is_float64: bool, max_label_length: int, on_gpu: bool, keeps: bool, _threads: int
+) -> _Needs:
+    saved_shape, saved_dtype, scratch_bytes = _core.ctc_needs(shape, is_float64, max_label_length, on_gpu, keeps)
+    return _Needs(saved_shape, getattr(torch, saved_dtype), scratch_bytes)
+
+
+def _new_loss(data: Tensor, settings: Settings) -> Tensor:
+    dtype = torch.float64 if data.dtype == torch.float64 else torch.float32
+    return data.new_empty(() if settings.reduction else (data.shape[1],), dtype=dtype)
+
+
+def _forward(inputs: list[Tensor], keeps: bool, settings: Settings, clears: bool = False) -> list[Tensor]:
+    """The loss and, with `keeps`, what backward needs. `clears` sets the entries of that which the kernels skip."""
     data = inputs[0]
-    is_float64, keeps = data.dtype == torch.float64, len(outputs) > 1
-    size = _core.ctc_scratch_bytes(data.shape, is_float64, settings.max_label_length, data.is_cuda, keeps)
-    tensors = [*inputs, data.new_empty(size, dtype=torch.uint8), *outputs]
+    is_float64 = data.dtype == torch.float64
+    needs = _needs(data.shape, is_float64, settings.max_label_length, data.is_cuda, keeps, _core.num_threads())
+    outputs = [_new_loss(data, settings)]
+    if keeps:
+        outputs.append((data.new_zeros if clears else data.new_empty)(needs.saved_shape, dtype=needs.saved_dtype))
+    tensors = [*inputs, data.new_empty(needs.scratch_bytes, dtype=torch.uint8), *outputs]
     _core.ctc_forward(stream_of(data), [*map(to_dlpack, tensors)], *settings)
     return outputs
 
@@ -65,7 +76,7 @@ def _backward(data: Tensor, loss_grad: Tensor, saved: Tensor, log_probs: bool, r
 class _Loss(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
-        loss, saved = _forward([data, *targets], _outputs(data, True, settings), settings)
+        loss, saved = _forward([data, *targets], True, settings)
         ctx.save_for_backward(data, saved)
         ctx.settings = settings
         return loss
@@ -78,9 +89,33 @@ class _Loss(torch.autograd.Function):
         return run(data, loss_grad, saved, ctx.settings.log_probs, ctx.settings.reduction), None, None
 
 
-def _traced_outputs(data: Tensor, keeps: bool, settings: Settings) -> tuple[Tensor, Tensor]:
-    loss, *saved = _outputs(data, keeps, settings)
-    return loss, saved[0] if keeps else loss.new_empty(0, dtype=torch.int32)
+def _extrapolate_saved(sizes: list[int], base: list[int]) -> list[int]:
+    """The saved shape for `sizes`, which may be symbolic, from the query's answers at `base` and one step beyond."""
+
+    def ask(at: list[int]) -> tuple[int, ...]:
+        return _needs(tuple(at[:3]), False, at[3], False, True, 1).saved_shape
+
+    at_base = ask(base)
+    shape = list(at_base)
+    for i, size in enumerate(sizes):
+        for axis, further in enumerate(ask([*base[:i], base[i] + 1, *base[i + 1 :]])):
+            if further != at_base[axis]:
+                shape[axis] += (further - at_base[axis]) * (size - base[i])
+    return shape
+
+
+def _fake_outputs(data: Tensor, keeps: bool, settings: Settings) -> tuple[Tensor, Tensor]:
+    loss = _new_loss(data, settings)
+    if not keeps:
+        return loss, loss.new_empty(0, dtype=torch.int32)
+    # The query takes plain sizes, and fixing symbolic ones would compile a graph for each. The kernels lay out what
+    # they save for few classes or for short labels, whichever is smaller, and each layout is linear in the sizes.
+    sizes = [*data.shape, settings.max_label_length]
+    layouts = zip(_extrapolate_saved(sizes, [9, 1, 2, 8]), _extrapolate_saved(sizes, [9, 1, 8, 2]), strict=True)
+    # With min, or with sym_min in PyTorch 2.6, a graph is compiled again when the other layout is the smaller.
+    shape = [(a + b - abs(a - b)) // 2 for a, b in layouts]
+    dtype = _needs((1, 1, 1), data.dtype == torch.float64, 1, False, True, 1).saved_dtype
+    return loss, data.new_empty(shape, dtype=dtype)
 
 
 @torch.library.custom_op("ndrt::ctc_loss", mutates_args=())
@@ -99,13 +134,12 @@ def _forward_op(
     strict: bool,
 ) -> tuple[Tensor, Tensor]:
     settings = Settings(blank, log_probs, reduction, zero_infinity, zero_if_too_short, max_label_length, strict)
-    loss, saved = _traced_outputs(data, keeps, settings)
-    # An op's outputs must be set everywhere, and the kernels leave out what lies past the lengths.
-    _forward([data, labels, data_lengths, label_lengths], [loss, saved.zero_()] if keeps else [loss], settings)
-    return loss, saved
+    # An op's outputs must be set everywhere.
+    loss, *saved = _forward([data, labels, data_lengths, label_lengths], keeps, settings, clears=True)
+    return loss, saved[0] if keeps else loss.new_empty(0, dtype=torch.int32)
 
 
-_forward_op.register_fake(lambda data, _a, _b, _c, keeps, *settings: _traced_outputs(data, keeps, Settings(*settings)))
+_forward_op.register_fake(lambda data, _a, _b, _c, keeps, *settings: _fake_outputs(data, keeps, Settings(*settings)))
 _backward_op = torch.library.custom_op("ndrt::ctc_loss_backward", _backward, mutates_args=())
 _backward_op.register_fake(lambda data, *_: torch.empty_like(data))
 
@@ -200,4 +234,4 @@ def loss(data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
         return _forward_op(data, *targets, keeps or _may_differentiate_later(), *settings)[0]
     if keeps:
         return _Loss.apply(data, targets, settings)
-    return _forward([data, *targets], _outputs(data, False, settings), settings)[0]
+    return _forward([data, *targets], False, settings)[0]
