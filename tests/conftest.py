@@ -39,6 +39,12 @@ def run_program(name, *arguments, status=0, env=None, cwd=None, quiet=True, time
     return result
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_mpi_folder(tmp_path_factory):
+    """Open MPI's jobs share a folder, which one that ends may remove under one that starts."""
+    os.environ.update(OMPI_MCA_orte_tmpdir_base=str(tmp_path_factory.mktemp("mpi")))
+
+
 @pytest.fixture(scope="module")
 def run():
     return run_program
