@@ -9,16 +9,7 @@ namespace {
 
 NDArray to_input(const OpDef& op, std::size_t position, nb::handle value) {
   if (const NDArray* array = array_in(value)) return *array;
-  if (value.is_none()) return {};
-  const InputDef& def = op.inputs[std::min(position, op.inputs.size() - 1)];
-  NDArray converted = def.number ? number_in(value) : NDArray();
-  if (converted.defined()) return converted;
-  // Labels, lengths and indices may come from the host anyway, so a list will do.
-  static constinit PythonFunction to_indices("ndrt._numpy", "to_indices");
-  if (def.index) return nb::cast<NDArray>(to_indices(value, op.name, def.name));
-  refuse_type(
-      std::string(op.name) + ": input '" + def.name + "' must be an NDArray (convert other values with nd.array)",
-      value);
+  return python::to_input(op.name, op.inputs[std::min(position, op.inputs.size() - 1)], value);
 }
 
 std::vector<NDArray> to_destinations(nb::handle out) {

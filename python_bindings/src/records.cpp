@@ -51,4 +51,17 @@ nb::dict to_python(const OptionsDef& table, const void* options) {
   return values;
 }
 
+NDArray to_input(const char* owner, const InputDef& def, nb::handle value) {
+  if (const NDArray* array = array_in(value)) return *array;
+  if (value.is_none()) return {};
+  NDArray converted = def.number ? number_in(value) : NDArray();
+  if (converted.defined()) return converted;
+  // Labels, lengths and indices may come from the host anyway, so a list will do.
+  static constinit PythonFunction to_indices("ndrt._numpy", "to_indices");
+  if (def.index) return nb::cast<NDArray>(to_indices(value, owner, def.name));
+  refuse_type(
+      std::string(owner) + ": input '" + def.name + "' must be an NDArray (convert other values with nd.array)",
+      value);
+}
+
 }  // namespace ndrt::python

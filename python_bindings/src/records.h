@@ -19,6 +19,9 @@ void set_option(const char* owner, const Field& field, void* options, nb::handle
 std::shared_ptr<void> to_options(const char* owner, const OptionsDef& table, const nb::dict& given);
 nb::dict to_python(const OptionsDef& table, const void* options);
 
+/// None is an undefined array.
+NDArray to_input(const char* owner, const InputDef& def, nb::handle value);
+
 template <class Record>
 nb::class_<Record> bind_record(nb::module_& module, const char* name) {
   return nb::class_<Record>(module, name, nb::is_final())
