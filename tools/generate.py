@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ndrt import _array, _core, _ops, _records
-from ndrt._signatures import Argument, Field, Signature, is_method, public_names
+from ndrt._signatures import Argument, Field, Signature, is_method, public_names, without_annotations
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -83,10 +83,7 @@ def class_stubs(classes: Sequence[_records.Made]) -> str:
 
 
 def call_text(name: str, arguments: Sequence[Argument]) -> str:
-    texts = (
-        f"{entry.star}{entry.name}" + ("" if entry.default is None else f"={entry.default}") for entry in arguments
-    )
-    return f"`{name}({', '.join(texts)})`"
+    return f"`{name}({without_annotations(arguments)})`"
 
 
 def table(heading: str, fields: Sequence[Field]) -> str:

@@ -1,6 +1,7 @@
 """Makes a Python class of each record of a layer, a loss, an optimizer or an initializer."""
 
 import sys
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -39,9 +40,10 @@ class Constructor(Arguments):
         tail = ", ".join(f"{entry.star or entry.name + '='}{entry.name}" for entry in self.tail)
         function = compile_function(
             f"{self._class.__module__}.{self._class.__name__}",
-            f"(self, {', '.join(map(str, self.arguments))}) -> None",
+            [Argument("self", ""), *self.arguments],
+            "None",
             f"self._configure({{{options}}}, {tail})",
-            vars(sys.modules[self._class.__bases__[0].__module__]),
+            ChainMap(*(vars(sys.modules[base.__module__]) for base in self._class.__mro__[:-1])),
         )
         function.__name__, function.__qualname__ = "__init__", f"{self._class.__name__}.__init__"
         self._class.__init__ = function  # type: ignore[misc]

@@ -40,6 +40,10 @@ class Argument(NamedTuple):
         return f"{self.star}{self.name}: {self.annotation}" + ("" if self.default is None else f" = {self.default}")
 
 
+def without_annotations(arguments: Sequence[Argument]) -> str:
+    return ", ".join(star + name + (f"={default}" if default else "") for name, _, default, _, star in arguments)
+
+
 class Arguments:
     """Makes the arguments of one function, in order."""
 
@@ -77,12 +81,16 @@ class Arguments:
         return f"{doc}\n{described}".strip()
 
 
-def compile_function(title: str, signature: str, result: str, names: Mapping[str, Any]) -> FunctionType:
+def compile_function(
+    title: str, arguments: Sequence[Argument], returns: str, result: str, names: Mapping[str, Any]
+) -> FunctionType:
     """A function that returns the expression `result`. Tracebacks show `title`."""
     scope = {**_NAMES_IN_SIGNATURES, **names}
-    source = f"from __future__ import annotations\ndef made{signature}:\n return {result}"
-    exec(compile(source, f"<{title}>", "exec"), scope)
+    exec(compile(f"def made({without_annotations(arguments)}):\n return {result}", f"<{title}>", "exec"), scope)
     function: FunctionType = scope["made"]
+    # Set afterwards, since compiling them would slow the import down.
+    annotations = {entry.name: entry.annotation for entry in arguments if entry.annotation}
+    function.__annotations__ = annotations | {"return": returns}
     function.__module__, _, function.__name__ = title.rpartition(".")
     function.__qualname__ = function.__name__
     function.__code__ = function.__code__.replace(co_name=function.__name__)
@@ -121,8 +129,8 @@ class Signature(Arguments):
     def make_function(self) -> Callable[..., Any]:
         inputs = [f"*_unpack({entry.name})" if entry.star else entry.name for entry in self.inputs]
         passed = ", ".join(["out", *(field.name for field in self.fields), *inputs])
-        signature = f"({', '.join(map(str, self.arguments))}) -> {self.result}"
-        function = compile_function(f"ndrt.nd.{self.op.name}", signature, f"_call({passed})", {"_call": self.op.call})
+        title, names = f"ndrt.nd.{self.op.name}", {"_call": self.op.call}
+        function = compile_function(title, self.arguments, self.result, f"_call({passed})", names)
         function.__doc__ = self.doc()
         return function
 
