@@ -3,29 +3,26 @@
 #include <algorithm>
 #include <set>
 
-#include "gluon/internal/block_state.h"
+#include "gluon/internal/layer.h"
 #include "params/internal/parameter_impl.h"
 #include "params/internal/parameter_loading.h"
 #include "runtime/internal/fail.h"
 
-namespace ndrt::gluon {
+namespace ndrt::detail {
 namespace {
-
-using detail::BlockState;
-using detail::ParameterCell;
 
 /// A block, and the names of the children that lead to it, each followed by a dot.
 struct Place {
   std::string path;
-  const BlockState* state;
+  const BlockTree* block;
 };
 
-void find_places(const Block& block, const std::string& path, std::vector<Place>& places) {
-  places.push_back({path, &BlockState::of(block)});
-  for (const Block::Child& child : block.children()) find_places(*child.block, path + child.name + ".", places);
+void find_places(const BlockTree& block, const std::string& path, std::vector<Place>& places) {
+  places.push_back({path, &block});
+  for (const BlockTree& child : block.children) find_places(child, path + child.name + ".", places);
 }
 
-std::vector<Place> places_in(const Block& block) {
+std::vector<Place> places_in(const BlockTree& block) {
   std::vector<Place> places;
   find_places(block, "", places);
   return places;
@@ -35,12 +32,25 @@ std::string without_prefix(const std::string& name, const std::string& prefix) {
   return name.starts_with(prefix) ? name.substr(prefix.size()) : name;
 }
 
-/// The registered parameters, and then those that are only in its dict.
-std::vector<BlockState::Registered> own_parameters(const BlockState& state) {
-  std::vector<BlockState::Registered> entries = state.registered;
-  for (const Parameter& parameter : state.params) {
-    if (std::ranges::count(state.registered, parameter, &BlockState::Registered::parameter) != 0) continue;
-    const std::string name = without_prefix(parameter.name(), state.params.prefix());
+struct OwnParameter {
+  std::string name;
+  Parameter parameter;
+  std::string saved_name;
+};
+
+/// The registered parameters, and then those that are only in the block's dict.
+std::vector<OwnParameter> own_parameters(const BlockTree& block) {
+  std::vector<OwnParameter> entries;
+  for (const auto& [name, parameter] : block.registered) {
+    entries.push_back({name, parameter, name});
+    if (block.layer == nullptr) continue;
+    const std::vector<ParameterDef>& defs = block.layer->declared().parameters;
+    const auto def = std::ranges::find(defs, name, &ParameterDef::name);
+    if (def != defs.end()) entries.back().saved_name = def->saved_name;
+  }
+  for (const Parameter& parameter : block.names->params) {
+    if (std::ranges::count(entries, parameter, &OwnParameter::parameter) != 0) continue;
+    const std::string name = without_prefix(parameter.name(), block.names->params.prefix());
     entries.push_back({name, parameter, name});
   }
   return entries;
@@ -52,9 +62,9 @@ class Naming {
   /// Structural names without `strip_prefix`, else full names less that prefix.
   Naming(const std::vector<Place>& places, const std::optional<std::string>& strip_prefix) {
     std::map<const ParameterCell*, std::size_t> positions;
-    for (const auto& [path, state] : places) {
+    for (const auto& [path, block] : places) {
       Flat flat;
-      for (const auto& [name, parameter, saved_name] : own_parameters(*state)) {
+      for (const auto& [name, parameter, saved_name] : own_parameters(*block)) {
         const std::size_t position = positions.emplace(&ParameterCell::of(parameter), targets.size()).first->second;
         if (position == targets.size()) targets.push_back({parameter, {}});
         std::vector<std::string>& names = targets[position].names;
@@ -64,27 +74,28 @@ class Naming {
         if (!strip_prefix && name != saved_name) names.push_back(path + name);
         flat.parts.push_back(first);
       }
-      if (!state->recurrent) continue;
-      flat.sizes = *state->recurrent;
-      const std::string stem = strip_prefix ? without_prefix(state->params.prefix(), *strip_prefix) : path;
+      const auto sizes = block->layer == nullptr ? std::nullopt : block->layer->declared().recurrent;
+      if (!sizes) continue;
+      flat.sizes = *sizes;
+      const std::string stem = strip_prefix ? without_prefix(block->names->params.prefix(), *strip_prefix) : path;
       flat.names = {stem + "rnn_param", stem + "parameters"};
       flats_.push_back(std::move(flat));
     }
   }
 
   /// How many of the file's names it explains.
-  std::size_t score(const detail::IncomingArrays& incoming) const {
+  std::size_t score(const IncomingArrays& incoming) const {
     std::size_t found = 0;
     const auto count = [&](const std::vector<std::string>& names) {
       for (const std::string& name : names) found += incoming.by_name.count(name);
     };
-    for (const detail::LoadTarget& target : targets) count(target.names);
+    for (const LoadTarget& target : targets) count(target.names);
     for (const Flat& flat : flats_) count(flat.names);
     return found;
   }
 
   /// Replaces each recurrent layer's flat vector by the weights and biases in it.
-  void split_flat_vectors(detail::IncomingArrays& incoming) const {
+  void split_flat_vectors(IncomingArrays& incoming) const {
     for (const Flat& flat : flats_) {
       for (const std::string& name : flat.names) {
         if (incoming.by_name.contains(name)) split(flat, name, incoming);
@@ -92,16 +103,16 @@ class Naming {
     }
   }
 
-  std::vector<detail::LoadTarget> targets;
+  std::vector<LoadTarget> targets;
 
  private:
   struct Flat {
-    detail::RecurrentSizes sizes;
+    RecurrentSizes sizes;
     std::vector<std::string> names;
     std::vector<std::string> parts;
   };
 
-  static void split(const Flat& flat, const std::string& name, detail::IncomingArrays& incoming) {
+  static void split(const Flat& flat, const std::string& name, IncomingArrays& incoming) {
     const NDArray vector = incoming.by_name.at(name);
     const auto& [mode, hidden_size, num_layers, bidirectional] = flat.sizes;
     // The first layer's input size may not be known yet, so it is what the length leaves room for.
@@ -127,34 +138,30 @@ class Naming {
 
 }  // namespace
 
-void Block::save_parameters(const std::filesystem::path& path, const SaveParametersOptions& options) const {
+void save_parameters(const BlockTree& block, const std::filesystem::path& path, bool deduplicate) {
   NamedArrays arrays;
   std::set<const ParameterCell*> seen;
-  for (const Place& place : places_in(*this)) {
-    for (const BlockState::Registered& entry : own_parameters(*place.state)) {
-      if (seen.insert(&ParameterCell::of(entry.parameter)).second || !options.deduplicate) {
-        arrays.push_back({place.path + entry.saved_name, detail::snapshot_of(entry.parameter)->mean_of_copies()});
+  for (const Place& place : places_in(block)) {
+    for (const OwnParameter& entry : own_parameters(*place.block)) {
+      if (seen.insert(&ParameterCell::of(entry.parameter)).second || !deduplicate) {
+        arrays.push_back({place.path + entry.saved_name, snapshot_of(entry.parameter)->mean_of_copies()});
       }
     }
   }
   save(path, arrays);
 }
 
-void Block::load_parameters(const std::filesystem::path& path, const LoadOptions& options) const {
-  load_parameters(ArrayFile(path), options);
-}
-
-void Block::load_parameters(const ArrayFile& file, const LoadOptions& options) const {
-  detail::IncomingArrays incoming(file, options);
-  const std::vector<Place> places = places_in(*this);
-  std::vector<Naming> namings = {{places, std::nullopt}, {places, ""}, {places, state_->params.prefix()}};
+void load_parameters(const BlockTree& block, const ArrayFile& file, const LoadOptions& options) {
+  IncomingArrays incoming(file, options);
+  const std::vector<Place> places = places_in(block);
+  std::vector<Naming> namings = {{places, std::nullopt}, {places, ""}, {places, block.names->params.prefix()}};
   // If none explains more than another, the first words the error. Names without a dot are likely full ones.
   const auto has_dot = [](const std::string& name) { return name.find('.') != std::string::npos; };
   if (std::ranges::none_of(incoming.names, has_dot)) std::swap(namings[0], namings[1]);
   const Naming& best =
       *std::ranges::max_element(namings, {}, [&](const Naming& naming) { return naming.score(incoming); });
   best.split_flat_vectors(incoming);
-  detail::load_targets(best.targets, incoming, options);
+  load_targets(best.targets, incoming, options);
 }
 
-}  // namespace ndrt::gluon
+}  // namespace ndrt::detail

@@ -1,3 +1,5 @@
+// The records of the losses.
+
 #include <ndrt/gluon/loss.h>
 #include <ndrt/ops/ctc.h>
 #include <ndrt/ops/elementwise.h>
@@ -6,100 +8,169 @@
 #include <ndrt/ops/softmax.h>
 #include <ndrt/ops/views.h>
 
-#include "gluon/internal/block_state.h"
+#include "gluon/internal/layer.h"
 #include "ops/internal/conversions.h"
 #include "ops/internal/reshape.h"
 #include "ops/internal/spread.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
-namespace ndrt::gluon::loss {
+namespace ndrt::detail {
 namespace {
 
-using detail::fail;
-using detail::widened;
-using detail::with_dtype;
+namespace loss = gluon::loss;
 
-NDArray shaped_like(const Loss& loss, const NDArray& label, const NDArray& pred) {
+NDArray shaped_like(const LayerCall& call, const NDArray& label, const NDArray& pred) {
   if (label.size() != pred.size()) {
     fail(ErrorKind::value, "{}: expected a label with as many elements as the prediction's shape {}, got shape {}",
-         loss.type_name(), pred.shape(), label.shape());
+         call.title(), pred.shape(), label.shape());
   }
-  return detail::reshape_exactly(label, pred.shape());
+  return reshape_exactly(label, pred.shape());
 }
 
 /// The losses are computed in float32 at least, and rounded to this at the end.
 DType result_dtype(const NDArray& pred, const NDArray& label, const NDArray& sample_weight) {
   DType dtype = pred.dtype();
-  if (label.defined()) dtype = detail::promote(dtype, label.dtype());
-  if (sample_weight.defined() && sample_weight.ndim() > 0) dtype = detail::promote(dtype, sample_weight.dtype());
+  if (label.defined()) dtype = promote(dtype, label.dtype());
+  if (sample_weight.defined() && sample_weight.ndim() > 0) dtype = promote(dtype, sample_weight.dtype());
   return is_floating(dtype) ? dtype : DType::float32;
 }
 
+/// The prediction less the label, in the dtype that a result of `dtype` is computed in.
+NDArray differences(const LayerCall& call, DType dtype) {
+  return with_dtype(call.input(0), widened(dtype)) -
+         with_dtype(shaped_like(call, call.input(1), call.input(0)), widened(dtype));
+}
+
+/// What the losses share. The inputs are `pred`, `label` and, last, `sample_weight`.
+template <class Options>
+struct Loss : Options {
+  void declare(Declaration& layer) const {
+    layer.inputs = {{.name = "pred"}, {.name = "label"}, {.name = "sample_weight", .optional = true}};
+    layer.batch_axis = this->batch_axis;
+  }
+  std::string describe(const LayerText& text) const {
+    const std::optional<double> given = this->weight;
+    return fmt::format("batch_axis={}, w={}", text.layer.declared().batch_axis,
+                       given ? float_text(*given) : "None");
+  }
+
+  /// `terms` times `factor` and both weights. `sample_weight` must broadcast to them.
+  NDArray weighted(const LayerCall& call, const NDArray& terms, const NDArray& sample_weight, double factor) const {
+    factor *= std::optional<double>(this->weight).value_or(1);
+    NDArray result = factor == 1 ? terms : weigh(terms, factor);
+    if (!sample_weight.defined()) return result;
+    result = weigh(result, sample_weight);
+    // Weights of (N,) on losses of (N, 1) would give every sample the mean of the weights.
+    if (result.size() != terms.size()) {
+      fail(ErrorKind::value, "{}: expected a sample_weight that broadcasts to shape {}, got {}", call.title(),
+           terms.shape(), sample_weight.shape());
+    }
+    return reshape_exactly(result, terms.shape());
+  }
+  NDArray mean_per_sample(const NDArray& terms) const { return mean(terms, this->batch_axis, {.exclude = true}); }
+};
+
+template <class Options>
+constexpr Field kWeight = field<&Options::weight, Options>("weight", "Multiplies the loss.");
+template <class Options>
+constexpr Field kBatchAxis = field<&Options::batch_axis, Options>("batch_axis", "The mean is over the other axes.");
+
+struct L2Loss : Loss<loss::L2LossOptions> {
+  std::vector<NDArray> forward(const LayerCall& call) const {
+    const NDArray& sample_weight = call.input(2);
+    const DType dtype = result_dtype(call.input(0), call.input(1), sample_weight);
+    const NDArray gaps = differences(call, dtype);
+    if (!sample_weight.defined() && weight > 0)
+      return {with_dtype(mean_square_per_index(gaps, batch_axis, 0.5 * weight), dtype)};
+    // A square may overflow where the mean does not, so one factor is weighted and divided by the count first.
+    const std::int64_t samples = gaps.shape()[normalize_axis(batch_axis, gaps.ndim())];
+    const double share = 0.5 * static_cast<double>(samples) / static_cast<double>(gaps.size());
+    // There are usually fewer weights than gaps to multiply by the share.
+    const NDArray scaled = sample_weight.defined() && sample_weight.ndim() > 0
+                               ? weighted(call, gaps, with_dtype(sample_weight, gaps.dtype()) * share, 1)
+                               : weighted(call, gaps, sample_weight, share);
+    return {with_dtype(sum(weigh(scaled, gaps), batch_axis, {.exclude = true}), dtype)};
+  }
+};
+
+constexpr LayerDef kL2Loss = layer_record<L2Loss>(
+    "L2Loss", "The mean of half the squared differences. `label` may have any shape of the size of `pred`.",
+    kWeight<L2Loss>, kBatchAxis<L2Loss>);
+
+struct CrossEntropy : Loss<loss::SoftmaxCrossEntropyLossOptions> {
+  void declare(Declaration& layer) const {
+    Loss::declare(layer);
+    layer.inputs[1].index = sparse_label;
+  }
+  std::vector<NDArray> forward(const LayerCall& call) const {
+    const NDArray& pred = call.input(0);
+    const NDArray& label = call.input(1);
+    const NDArray log_probs = from_logits ? widened(pred) : log_softmax(widened(pred), {axis});
+    const NDArray scores = sparse_label
+                               ? pick(log_probs, label, {.axis = axis, .keepdims = true, .mode = IndexMode::strict})
+                               : sum(weigh(log_probs, shaped_like(call, label, pred)), axis, {.keepdims = true});
+    return {with_dtype(mean_per_sample(weighted(call, scores, call.input(2), -1)),
+                       result_dtype(pred, sparse_label ? NDArray() : label, call.input(2)))};
+  }
+};
+
+constexpr LayerDef kCrossEntropy = layer_record<CrossEntropy>(
+    "SoftmaxCrossEntropyLoss", "Minus the log of the probability that the softmax of `pred` gives to `label`.",
+    field<&CrossEntropy::axis, CrossEntropy>("axis", "That of the classes."),
+    field<&CrossEntropy::sparse_label, CrossEntropy>("sparse_label", "A label is a class, and not a distribution."),
+    field<&CrossEntropy::from_logits, CrossEntropy>("from_logits", "`pred` holds log-probabilities."),
+    kWeight<CrossEntropy>, kBatchAxis<CrossEntropy>);
+
+struct CTCLoss : Loss<loss::CTCLossOptions> {
+  void declare(Declaration& layer) const {
+    check_choice("layout", layout, "NTC", "TNC");
+    check_choice("label_layout", label_layout, "NT", "TN");
+    layer.inputs = {{.name = "pred"},
+                    {.name = "label", .index = true},
+                    {.name = "pred_lengths", .optional = true, .index = true},
+                    {.name = "label_lengths", .optional = true, .index = true},
+                    {.name = "sample_weight", .optional = true}};
+    layer.batch_axis = label_layout == "TN" ? 1 : 0;
+  }
+  std::vector<NDArray> forward(const LayerCall& call) const {
+    const NDArray& pred = call.input(0);
+    if (pred.ndim() != 3) {
+      fail(ErrorKind::value, "{}: expected a prediction with the three axes {}, got shape {}", call.title(), layout,
+           pred.shape());
+    }
+    const NDArray losses =
+        ctc_loss(layout == "NTC" ? swapaxes(pred, 0, 1) : pred,
+                 label_layout == "NT" ? call.input(1) : transpose(call.input(1)),
+                 {.data_lengths = call.input(2), .label_lengths = call.input(3), .blank_label = BlankLabel::last});
+    return {weighted(call, losses, call.input(4), 1)};
+  }
+};
+
+constexpr LayerDef kCTCLoss = layer_record<CTCLoss>(
+    "CTCLoss",
+    "`ctc_loss` on logits. Unlike in the op's default, the blank is the last class and the padding is -1.",
+    field<&CTCLoss::layout, CTCLoss>("layout", "That of `pred`: NTC or TNC."),
+    field<&CTCLoss::label_layout, CTCLoss>("label_layout", "That of `label`: NT or TN."), kWeight<CTCLoss>);
+
 }  // namespace
 
-std::string Loss::describe() const {
-  return fmt::format("{}(batch_axis={}, w={})", type_name(), batch_axis_,
-                     weight_ ? detail::float_text(*weight_) : "None");
-}
+std::vector<const LayerDef*> loss_records() { return {&kCTCLoss, &kL2Loss, &kCrossEntropy}; }
 
-NDArray Loss::weighted(const NDArray& loss, const NDArray& sample_weight, double factor) const {
-  factor *= weight();
-  NDArray result = factor == 1 ? loss : weigh(loss, factor);
-  if (sample_weight.defined()) result = weigh(result, sample_weight);
-  // Weights of (N,) on losses of (N, 1) would give every sample the mean of the weights.
-  if (result.size() != loss.size()) {
-    fail(ErrorKind::value, "{}: expected a sample_weight that broadcasts to shape {}, got {}", type_name(),
-         loss.shape(), sample_weight.shape());
-  }
-  return detail::reshape_exactly(result, loss.shape());
-}
+}  // namespace ndrt::detail
 
-NDArray Loss::mean_per_sample(const NDArray& loss) const { return mean(loss, batch_axis_, {.exclude = true}); }
+namespace ndrt::gluon::loss {
 
-NDArray L2Loss::operator()(const NDArray& pred, const NDArray& label, const NDArray& sample_weight) const {
-  const DType dtype = result_dtype(pred, label, sample_weight);
-  const NDArray gaps =
-      with_dtype(pred, widened(dtype)) - with_dtype(shaped_like(*this, label, pred), widened(dtype));
-  if (!sample_weight.defined() && weight() > 0)
-    return with_dtype(detail::mean_square_per_index(gaps, batch_axis(), 0.5 * weight()), dtype);
-  // A square may overflow where the mean does not, so one factor is weighted and divided by the count first.
-  const std::int64_t samples = gaps.shape()[detail::normalize_axis(batch_axis(), gaps.ndim())];
-  const double share = 0.5 * static_cast<double>(samples) / static_cast<double>(gaps.size());
-  // There are usually fewer weights than gaps to multiply by it.
-  const NDArray scaled = sample_weight.defined() && sample_weight.ndim() > 0
-                             ? weighted(gaps, with_dtype(sample_weight, gaps.dtype()) * share)
-                             : weighted(gaps, sample_weight, share);
-  const NDArray terms = weigh(scaled, gaps);
-  return with_dtype(sum(terms, batch_axis(), {.exclude = true}), dtype);
-}
+using detail::Layer;
 
-NDArray SoftmaxCrossEntropyLoss::operator()(const NDArray& pred, const NDArray& label,
-                                            const NDArray& sample_weight) const {
-  const NDArray log_probs = options_.from_logits ? widened(pred) : log_softmax(widened(pred), {options_.axis});
-  const NDArray scores =
-      options_.sparse_label
-          ? pick(log_probs, label, {.axis = options_.axis, .keepdims = true, .mode = IndexMode::strict})
-          : sum(weigh(log_probs, shaped_like(*this, label, pred)), options_.axis, {.keepdims = true});
-  return with_dtype(mean_per_sample(weighted(scores, sample_weight, -1)),
-                    result_dtype(pred, options_.sparse_label ? NDArray() : label, sample_weight));
-}
+L2Loss::L2Loss(const L2LossOptions& options, const BlockOptions& block)
+    : Loss(Layer::of(detail::kL2Loss, detail::L2Loss{{options}}), block) {}
+
+SoftmaxCrossEntropyLoss::SoftmaxCrossEntropyLoss(const SoftmaxCrossEntropyLossOptions& options,
+                                                 const BlockOptions& block)
+    : Loss(Layer::of(detail::kCrossEntropy, detail::CrossEntropy{{options}}), block) {}
 
 CTCLoss::CTCLoss(const CTCLossOptions& options, const BlockOptions& block)
-    : Loss("CTCLoss", options.weight, options.label_layout == "TN" ? 1 : 0, block),
-      batch_first_(detail::is_first_choice("CTCLoss", "layout", options.layout, "NTC", "TNC")),
-      labels_batch_first_(detail::is_first_choice("CTCLoss", "label_layout", options.label_layout, "NT", "TN")) {}
-
-NDArray CTCLoss::operator()(const NDArray& pred, const NDArray& label, const NDArray& pred_lengths,
-                            const NDArray& label_lengths, const NDArray& sample_weight) const {
-  if (pred.ndim() != 3) {
-    fail(ErrorKind::value, "{}: expected a prediction with the three axes {}, got shape {}", type_name(),
-         batch_first_ ? "NTC" : "TNC", pred.shape());
-  }
-  const NDArray losses =
-      ctc_loss(batch_first_ ? swapaxes(pred, 0, 1) : pred, labels_batch_first_ ? label : transpose(label),
-               {.data_lengths = pred_lengths, .label_lengths = label_lengths, .blank_label = BlankLabel::last});
-  return weighted(losses, sample_weight);
-}
+    : Loss(Layer::of(detail::kCTCLoss, detail::CTCLoss{{options}}), block) {}
 
 }  // namespace ndrt::gluon::loss

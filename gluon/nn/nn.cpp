@@ -1,158 +1,198 @@
+// The records of the layers in `nn`.
+
 #include <ndrt/gluon/nn.h>
 #include <ndrt/ops/views.h>
 
 #include <algorithm>
 
-#include "gluon/internal/block_state.h"
+#include "gluon/internal/layer.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
-namespace ndrt::gluon::nn {
+namespace ndrt::detail {
 namespace {
 
-using detail::add_parameter;
-using detail::check_size;
-using detail::data_for_input;
-using detail::fail;
-using detail::parameter_at;
+namespace nn = gluon::nn;
 
-/// In the order of ActType.
-constexpr std::string_view kActivations[] = {"relu", "sigmoid", "tanh", "softrelu", "softsign"};
+struct Activation {
+  /// In the order of ActType.
+  static constexpr std::string_view kNames[] = {"relu", "sigmoid", "tanh", "softrelu", "softsign"};
 
-ActType act_type_named(std::string_view name) {
-  const auto* found = std::ranges::find(kActivations, name);
-  if (found != std::end(kActivations)) return static_cast<ActType>(found - kActivations);
-  fail(ErrorKind::value, "there is no activation '{}'; there are {}", name, fmt::join(kActivations, ", "));
-}
+  std::string name = "relu";
 
-BlockOptions with_alias(BlockOptions options, const std::string& alias) {
-  if (options.alias.empty()) options.alias = alias;
-  return options;
-}
+  ActType type() const {
+    const auto* found = std::ranges::find(kNames, name);
+    if (found != std::end(kNames)) return static_cast<ActType>(found - kNames);
+    fail(ErrorKind::value, "there is no activation '{}'; there are {}", name, fmt::join(kNames, ", "));
+  }
+  void declare(Declaration& layer) const { layer.alias = kNames[static_cast<int>(type())]; }
+  std::vector<NDArray> forward(const LayerCall& call) const { return {activation(call.input(0), type())}; }
+  std::string describe(const LayerText&) const { return name; }
+};
 
-const char* bool_text(bool value) { return value ? "True" : "False"; }
+constexpr LayerDef kActivation = layer_record<Activation>(
+    "Activation", "A function of each element.",
+    required(field<&Activation::name>("activation", "relu, sigmoid, tanh, softrelu or softsign.")));
+
+struct Dense : nn::DenseOptions {
+  std::int64_t units = 1;
+
+  void declare(Declaration& layer) const {
+    check_size("units", units);
+    check_size("in_units", in_units, 0);
+    layer.activation = activation;
+    layer.parameters = {
+        {.name = "weight", .shape = {units, in_units}, .init = weight_initializer, .dtype = dtype},
+        {.name = "bias", .shape = {units}, .init = bias_initializer, .dtype = dtype, .present = use_bias}};
+  }
+  std::vector<NDArray> forward(const LayerCall& call) const {
+    if (const Shape& shape = call.shape(0); !shape.empty())
+      call.check_features(0, 1, flatten ? checked_size({shape.begin() + 1, shape.end()}) : shape.back());
+    const NDArray weight = call.parameter(0);
+    return {fully_connected(call.input(0), weight, call.parameter(1), {flatten})};
+  }
+  std::string describe(const LayerText& text) const {
+    return fmt::format("{}, {}", text.mapping(units), text.activation.empty() ? "linear" : text.activation);
+  }
+};
+
+constexpr LayerDef kDense = layer_record<Dense>(
+    "Dense", "x times the transpose of `weight`, plus `bias`.",
+    required(field<&Dense::units>("units", "The number of outputs.")),
+    optional_text<&Dense::activation, Dense>("activation", "That of the child `act`, which follows the product."),
+    field<&Dense::use_bias, Dense>("use_bias", "Without it, `bias` is None."),
+    field<&Dense::flatten, Dense>("flatten",
+                                  "Joins all axes after the first. Otherwise it acts on the last alone."),
+    kDTypeField<Dense>,
+    optional_text<&Dense::weight_initializer, Dense>("weight_initializer", "None leaves it to `initialize`."),
+    optional_text<&Dense::bias_initializer, Dense>("bias_initializer", "That of `bias`."),
+    field<&Dense::in_units, Dense>("in_units", "The number of inputs. 0 takes it from the first call."));
+
+struct Dropout {
+  double rate = 0;
+  Axes axes;
+
+  void declare(Declaration&) const { check_rate("rate", rate); }
+  std::vector<NDArray> forward(const LayerCall& call) const {
+    return {dropout(call.input(0), rate, {.axes = axes})};
+  }
+  std::string describe(const LayerText&) const { return fmt::format("p = {}, axes={}", rate, axes); }
+};
+
+constexpr LayerDef kDropout =
+    layer_record<Dropout>("Dropout", "While training, zeroes some elements, and divides the rest by 1 - `rate`.",
+                          required(field<&Dropout::rate>("rate", "The probability of a zero.")),
+                          field<&Dropout::axes>("axes", "One draw serves a whole line along each of these."));
+
+struct Embedding : nn::EmbeddingOptions {
+  std::int64_t input_dim = 1;
+  std::int64_t output_dim = 1;
+  bool sparse_grad = false;
+
+  void declare(Declaration& layer) const {
+    check_size("input_dim", input_dim);
+    check_size("output_dim", output_dim);
+    if (sparse_grad) fail(ErrorKind::value, "ndrt lacks sparse arrays, so sparse_grad must be False");
+    layer.inputs[0].index = true;
+    layer.parameters = {
+        {.name = "weight", .shape = {input_dim, output_dim}, .init = weight_initializer, .dtype = dtype}};
+  }
+  std::vector<NDArray> forward(const LayerCall& call) const {
+    return {embedding(call.input(0), call.parameter(0))};
+  }
+  std::string describe(const LayerText& text) const {
+    return fmt::format("{} -> {}, {}", input_dim, output_dim, text.layer.parameter(0).dtype());
+  }
+};
+
+constexpr LayerDef kEmbedding = layer_record<Embedding>(
+    "Embedding", "The rows of `weight` at indices, which may be on the host. One outside the table is an error.",
+    required(field<&Embedding::input_dim>("input_dim", "The number of rows.")),
+    required(field<&Embedding::output_dim>("output_dim", "The length of a row.")), kDTypeField<Embedding>,
+    optional_text<&Embedding::weight_initializer, Embedding>("weight_initializer",
+                                                             "None leaves it to `initialize`."),
+    field<&Embedding::sparse_grad>("sparse_grad", "It must be false."));
+
+/// A layer that normalises, and then multiplies by `gamma` and adds `beta` along one axis.
+template <class Options, class OpOptions, auto Op>
+struct Norm : Options {
+  void declare(Declaration& layer) const {
+    check_size("in_channels", this->in_channels, 0);
+    const Shape shape{this->in_channels};
+    layer.parameters = {{.name = "gamma", .shape = shape, .init = this->gamma_initializer, .trained = this->scale},
+                        {.name = "beta", .shape = shape, .init = this->beta_initializer, .trained = this->center}};
+  }
+  std::vector<NDArray> forward(const LayerCall& call) const {
+    const Shape& shape = call.shape(0);
+    call.check_features(0, 0, shape[normalize_axis(this->axis, static_cast<int>(shape.size()))]);
+    const NDArray gamma = call.parameter(0);
+    OpOptions options;
+    options.axis = this->axis;
+    options.eps = this->epsilon;
+    return {Op(call.input(0), gamma, call.parameter(1), options)};
+  }
+  std::string describe(const LayerText& text) const {
+    return fmt::format("eps={}, axis={}, center={}, scale={}, in_channels={}", float_text(this->epsilon),
+                       this->axis, to_string(Attr(this->center)), to_string(Attr(this->scale)),
+                       text.layer.parameter(0).shape()[0]);
+  }
+
+  static constexpr LayerDef record(const char* name, const char* doc) {
+    return layer_record<Norm>(
+        name, doc, field<&Norm::axis, Norm>("axis", "That of the channels, along which `gamma` and `beta` lie."),
+        field<&Norm::epsilon, Norm>("epsilon", "Added to the variance."),
+        field<&Norm::center, Norm>("center", "Whether `beta` is trained."),
+        field<&Norm::scale, Norm>("scale", "Whether `gamma` is trained."),
+        optional_text<&Norm::beta_initializer, Norm>("beta_initializer", "That of `beta`."),
+        optional_text<&Norm::gamma_initializer, Norm>("gamma_initializer", "That of `gamma`."),
+        field<&Norm::in_channels, Norm>("in_channels", "The extent of `axis`. 0 takes it from the first call."));
+  }
+};
+
+using LayerNorm = Norm<nn::LayerNormOptions, LayerNormOptions, layer_norm>;
+constexpr LayerDef kLayerNorm = LayerNorm::record(
+    "LayerNorm", "Gives each line along `axis` mean 0 and variance 1, then multiplies by `gamma` and adds `beta`.");
+
+struct Flatten {
+  void declare(Declaration&) const {}
+  std::vector<NDArray> forward(const LayerCall& call) const { return {flatten(call.input(0))}; }
+  std::string describe(const LayerText&) const { return {}; }
+};
+
+constexpr LayerDef kFlatten = layer_record<Flatten>("Flatten", "Keeps the first axis and joins the rest.");
 
 }  // namespace
 
-const Block& Sequential::operator[](std::size_t position) const {
-  if (position >= size()) fail(ErrorKind::index, "'{}' has {} blocks, so none is at {}", name(), size(), position);
-  return *children()[position].block;
+std::vector<const LayerDef*> nn_records() {
+  return {&kActivation, &kDense, &kDropout, &kEmbedding, &kFlatten, &kLayerNorm};
 }
 
-std::string Sequential::next_name() const {
-  std::size_t number = size();
-  while (std::ranges::count(children(), std::to_string(number), &Child::name) != 0) ++number;
-  return std::to_string(number);
-}
+}  // namespace ndrt::detail
 
-NDArray Sequential::forward(const NDArray& x) const {
-  NDArray result = x;
-  for (const Child& child : children()) result = child.block->forward(result);
-  return result;
-}
+namespace ndrt::gluon::nn {
+
+using detail::Layer;
 
 Activation::Activation(const std::string& activation, const BlockOptions& block)
-    : Block("Activation", with_alias(block, activation)), act_type_(act_type_named(activation)) {}
-
-NDArray Activation::forward(const NDArray& x) const { return activation(x, act_type_); }
-
-std::string Activation::describe() const {
-  return fmt::format("{}({})", type_name(), kActivations[static_cast<int>(act_type_)]);
-}
+    : LayerBlock(Layer::of(detail::kActivation, detail::Activation{activation}), block) {}
 
 Dense::Dense(std::int64_t units, const DenseOptions& options, const BlockOptions& block)
-    : Block("Dense", block), use_bias_(options.use_bias), flatten_(options.flatten) {
-  check_size(*this, "units", units);
-  check_size(*this, "in_units", options.in_units, 0);
-  if (!options.activation.empty()) {
-    activation_ = name_scope().register_child("act", Activation(options.activation, {options.activation + "_"}));
-  }
-  add_parameter(*this, "weight", {units, options.in_units},
-                {.dtype = options.dtype, .init = options.weight_initializer});
-  if (use_bias_) add_parameter(*this, "bias", {units}, {.dtype = options.dtype, .init = options.bias_initializer});
-}
-
-Parameter Dense::weight() const { return parameter_at(*this, 0); }
+    : LayerBlock(Layer::of(detail::kDense, detail::Dense{options, units}), block) {}
 
 std::optional<Parameter> Dense::bias() const {
-  return use_bias_ ? std::optional(parameter_at(*this, 1)) : std::nullopt;
-}
-
-NDArray Dense::forward(const NDArray& x) const {
-  const Shape& shape = x.shape();
-  if (shape.empty())
-    fail(ErrorKind::value, "{} '{}': expected one axis or more, got shape ()", type_name(), name());
-  const std::int64_t features = flatten_ ? detail::checked_size({shape.begin() + 1, shape.end()}) : shape.back();
-  const NDArray weights = data_for_input(*this, parameter_at(*this, 0), x, features);
-  const NDArray result =
-      fully_connected(x, weights, use_bias_ ? parameter_at(*this, 1).data(x.context()) : NDArray(), {flatten_});
-  return activation_ ? activation_->forward(result) : result;
-}
-
-std::string Dense::describe() const {
-  const Shape& shape = parameter_at(*this, 0).shape();
-  return fmt::format("{}({}, {})", type_name(), detail::describe_mapping(shape[1], shape[0]),
-                     activation_ ? activation_->describe() : "linear");
+  return layer().declared().parameters[1].present ? std::optional(parameter(1)) : std::nullopt;
 }
 
 Dropout::Dropout(double rate, const Axes& axes, const BlockOptions& block)
-    : Block("Dropout", block), rate_(rate), axes_(axes) {
-  detail::check_rate(*this, "rate", rate);
-}
-
-NDArray Dropout::forward(const NDArray& x) const { return dropout(x, rate_, {.axes = axes_}); }
-std::string Dropout::describe() const { return fmt::format("{}(p = {}, axes={})", type_name(), rate_, axes_); }
+    : LayerBlock(Layer::of(detail::kDropout, detail::Dropout{rate, axes}), block) {}
 
 Embedding::Embedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options,
                      const BlockOptions& block)
-    : Block("Embedding", block) {
-  check_size(*this, "input_dim", input_dim);
-  check_size(*this, "output_dim", output_dim);
-  add_parameter(*this, "weight", {input_dim, output_dim},
-                {.dtype = options.dtype, .init = options.weight_initializer});
-}
-
-Parameter Embedding::weight() const { return parameter_at(*this, 0); }
-
-NDArray Embedding::forward(const NDArray& x) const {
-  const Parameter& table = parameter_at(*this, 0);
-  const bool is_beside_a_copy = x.context().is_gpu() || std::ranges::count(table.list_ctx(), x.context()) != 0;
-  return embedding(x, is_beside_a_copy ? table.data(x.context()) : table.data());
-}
-
-std::string Embedding::describe() const {
-  const Parameter& table = parameter_at(*this, 0);
-  return fmt::format("{}({} -> {}, {})", type_name(), table.shape()[0], table.shape()[1], table.dtype());
-}
+    : LayerBlock(Layer::of(detail::kEmbedding, detail::Embedding{options, input_dim, output_dim}), block) {}
 
 LayerNorm::LayerNorm(const LayerNormOptions& options, const BlockOptions& block)
-    : Block("LayerNorm", block), options_(options) {
-  check_size(*this, "in_channels", options.in_channels, 0);
-  const auto add = [&](const char* name, bool is_trained, const init::Initializer& initializer) {
-    add_parameter(*this, name, {options.in_channels},
-                  {.grad_req = is_trained ? std::nullopt : std::optional(GradReq::null), .init = initializer});
-  };
-  add("gamma", options.scale, options.gamma_initializer);
-  add("beta", options.center, options.beta_initializer);
-}
+    : LayerBlock(Layer::of(detail::kLayerNorm, detail::LayerNorm{options}), block) {}
 
-Parameter LayerNorm::gamma() const { return parameter_at(*this, 0); }
-Parameter LayerNorm::beta() const { return parameter_at(*this, 1); }
-
-NDArray LayerNorm::forward(const NDArray& x) const {
-  const std::int64_t channels = x.shape()[detail::normalize_axis(options_.axis, x.ndim())];
-  // One after the other, so that random initializers draw in a fixed order.
-  const NDArray scale = data_for_input(*this, parameter_at(*this, 0), x, channels);
-  const NDArray shift = data_for_input(*this, parameter_at(*this, 1), x, channels);
-  return layer_norm(x, scale, shift, {options_.axis, options_.epsilon});
-}
-
-std::string LayerNorm::describe() const {
-  return fmt::format("{}(eps={}, axis={}, center={}, scale={}, in_channels={})", type_name(),
-                     detail::float_text(options_.epsilon), options_.axis, bool_text(options_.center),
-                     bool_text(options_.scale), parameter_at(*this, 0).shape()[0]);
-}
-
-NDArray Flatten::forward(const NDArray& x) const { return flatten(x); }
+Flatten::Flatten(const BlockOptions& block) : LayerBlock(Layer::of(detail::kFlatten, detail::Flatten{}), block) {}
 
 }  // namespace ndrt::gluon::nn

@@ -1,124 +1,221 @@
+// The records of the recurrent layers.
+
 #include <ndrt/gluon/rnn.h>
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/views.h>
 
-#include "gluon/internal/block_state.h"
+#include "gluon/internal/layer.h"
 #include "ops/internal/gates.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
-std::int64_t ndrt::detail::RecurrentSizes::rows() const {
-  return checked_size({rnn::gate_count(mode), hidden_size});
+namespace ndrt::detail {
+
+std::int64_t RecurrentSizes::rows() const { return checked_size({rnn::gate_count(mode), hidden_size}); }
+
+std::vector<Shape> RecurrentSizes::state_shapes(std::int64_t batch_size) const {
+  return std::vector(mode == RNNMode::lstm ? 2 : 1, Shape{num_layers * directions(), batch_size, hidden_size});
 }
 
-namespace ndrt::gluon::rnn {
 namespace {
 
-using detail::BlockState;
-using detail::fail;
-using detail::parameter_at;
-using detail::RecurrentSizes;
+/// `Mode` is rnn_relu for an RNN of either activation.
+template <RNNMode Mode>
+struct Recurrent : gluon::rnn::LayerOptions {
+  enum Input { kData, kLengths, kState, kCell };
 
-// NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor sets it.
-const RecurrentSizes& sizes_of(const Layer& layer) { return *BlockState::of(layer).recurrent; }
+  std::int64_t hidden_size = 1;
+  std::int64_t num_layers = 1;
+  std::string activation = "relu";
+  bool use_sequence_length = false;
+  std::optional<std::int64_t> projection_size;
+  init::Initializer h2r_weight_initializer;
+  std::optional<double> state_clip_min;
+  std::optional<double> state_clip_max;
+  bool state_clip_nan = false;
+
+  RecurrentSizes sizes() const {
+    return {activation == "tanh" ? RNNMode::rnn_tanh : Mode, hidden_size, num_layers, bidirectional};
+  }
+
+  void declare(Declaration& layer) const {
+    if (projection_size || state_clip_min || state_clip_max) {
+      fail(ErrorKind::value, "ndrt lacks projections and clipped states, so {} must be None",
+           projection_size ? "projection_size" : "state_clip_min and state_clip_max");
+    }
+    check_choice("activation", activation, "relu", "tanh");
+    check_choice("layout", layout, "TNC", "NTC");
+    check_size("hidden_size", hidden_size);
+    check_size("num_layers", num_layers);
+    check_size("input_size", input_size, 0);
+    check_rate("dropout", dropout);
+    layer.recurrent = sizes();
+    layer.inputs = {{.name = "inputs"},
+                    {.name = "sequence_length", .optional = true, .index = true},
+                    {.name = "state", .optional = true},
+                    {.name = "state_cell", .optional = true}};
+    const std::int64_t rows = sizes().rows();
+    for (std::int64_t depth = 0; depth < num_layers; ++depth) {
+      for (const char side : std::string_view(bidirectional ? "lr" : "l")) {
+        const std::string cell = bidirectional ? fmt::format("{}_cell.", side) : "";
+        const auto add = [&](const char* part, const Shape& shape, const init::Initializer& initializer) {
+          layer.parameters.push_back({.name = fmt::format("{}{}_{}", side, depth, part),
+                                      .shape = shape,
+                                      .init = initializer,
+                                      .dtype = dtype,
+                                      .init_option = fmt::format("{}_initializer", part),
+                                      .saved_name = fmt::format("_unfused.{}.{}{}", depth, cell, part)});
+        };
+        add("i2h_weight", {rows, depth == 0 ? input_size : sizes().directions() * hidden_size},
+            i2h_weight_initializer);
+        add("h2h_weight", {rows, hidden_size}, h2h_weight_initializer);
+        add("i2h_bias", {rows}, i2h_bias_initializer);
+        add("h2h_bias", {rows}, h2h_bias_initializer);
+      }
+    }
+  }
+
+  void check(const LayerCall& call) const {
+    if (use_sequence_length && !call.input(kLengths).defined())
+      fail(ErrorKind::value, "{} was made with use_sequence_length, but got no sequence_length", call.title());
+    const Shape& shape = call.shape(kData);
+    if (shape.size() != 3) {
+      fail(ErrorKind::value, "{}: expected an input with the three axes {}, got shape {}", call.title(), layout,
+           shape);
+    }
+    std::vector<Shape> given;
+    for (const Input state : {kState, kCell}) {
+      if (call.input(state).defined()) given.push_back(call.shape(state));
+    }
+    if (const std::int64_t samples = shape[layout.find('N')];
+        !given.empty() && given != sizes().state_shapes(samples)) {
+      fail(ErrorKind::value, "{}: expected states of shapes [{}], got [{}]", call.title(),
+           fmt::join(sizes().state_shapes(samples), ", "), fmt::join(given, ", "));
+    }
+    call.check_features(0, 1, shape[2]);
+  }
+
+  /// The output, and then the states.
+  std::vector<NDArray> forward(const LayerCall& call) const {
+    check(call);
+    std::vector<RNNWeights> weights;
+    for (std::size_t i = 0; i < call.declared().parameters.size(); i += 4)
+      weights.push_back({call.parameter(i), call.parameter(i + 1), call.parameter(i + 2), call.parameter(i + 3)});
+    const auto turned = [&](const NDArray& steps) { return layout == "NTC" ? swapaxes(steps, 0, 1) : steps; };
+    const RecurrentResult result = recurrent(turned(call.input(kData)), weights,
+                                             {.mode = sizes().mode,
+                                              .bidirectional = bidirectional,
+                                              .dropout = dropout,
+                                              .state = call.input(kState),
+                                              .state_cell = call.input(kCell),
+                                              .sequence_length = call.input(kLengths)});
+    if (Mode == RNNMode::lstm) return {turned(result.output), result.state, result.state_cell};
+    return {turned(result.output), result.state};
+  }
+
+  std::string describe(const LayerText& text) const {
+    return fmt::format("{}, {}{}{}{}", text.mapping(hidden_size), layout,
+                       num_layers == 1 ? "" : fmt::format(", num_layers={}", num_layers),
+                       dropout == 0 ? "" : fmt::format(", dropout={}", dropout),
+                       bidirectional ? ", bidirectional" : "");
+  }
+};
+
+using Rnn = Recurrent<RNNMode::rnn_relu>;
+using Lstm = Recurrent<RNNMode::lstm>;
+using Gru = Recurrent<RNNMode::gru>;
+
+/// The fields that all three have, though MXNet gives them in different orders.
+template <class R>
+struct Fields {
+  static constexpr Field hidden = required(field<&R::hidden_size>("hidden_size", "The units of each direction."));
+  static constexpr Field layers = field<&R::num_layers>("num_layers", "How many layers there are.");
+  static constexpr Field layout = field<&R::layout, R>("layout", "TNC or NTC, for the input and the output.");
+  static constexpr Field dropout = field<&R::dropout, R>("dropout", "Between layers, while training.");
+  static constexpr Field both = field<&R::bidirectional, R>("bidirectional", "Each layer also runs backwards.");
+  static constexpr Field inputs = field<&R::input_size, R>("input_size", "0 takes it from the first call.");
+  static constexpr Field i2h_weight =
+      optional_text<&R::i2h_weight_initializer, R>("i2h_weight_initializer", "None leaves it to `initialize`.");
+  static constexpr Field h2h_weight =
+      optional_text<&R::h2h_weight_initializer, R>("h2h_weight_initializer", "None leaves it to `initialize`.");
+  static constexpr Field i2h_bias =
+      optional_text<&R::i2h_bias_initializer, R>("i2h_bias_initializer", "That of each bias on an input.");
+  static constexpr Field h2h_bias =
+      optional_text<&R::h2h_bias_initializer, R>("h2h_bias_initializer", "That of each bias on a state.");
+  static constexpr Field lengths =
+      field<&R::use_sequence_length>("use_sequence_length", "A call without `sequence_length` is an error.");
+};
+
+using R = Fields<Rnn>;
+constexpr LayerDef kRnn = layer_record<Rnn>("RNN", "Elman layers. The states are [h].", R::hidden, R::layers,
+                                            field<&Rnn::activation>("activation", "relu or tanh."), R::layout,
+                                            R::dropout, R::both, R::i2h_weight, R::h2h_weight, R::i2h_bias,
+                                            R::h2h_bias, R::inputs, kDTypeField<Rnn>, R::lengths);
+
+using L = Fields<Lstm>;
+constexpr Field kLstmFields[] = {
+    L::hidden,
+    L::layers,
+    L::layout,
+    L::dropout,
+    L::both,
+    L::inputs,
+    L::i2h_weight,
+    L::h2h_weight,
+    L::i2h_bias,
+    L::h2h_bias,
+    field<&Lstm::projection_size>("projection_size", "It must be None."),
+    optional_text<&Lstm::h2r_weight_initializer, Lstm>("h2r_weight_initializer", "It changes nothing."),
+    field<&Lstm::state_clip_min>("state_clip_min", "It must be None."),
+    field<&Lstm::state_clip_max>("state_clip_max", "It must be None."),
+    field<&Lstm::state_clip_nan>("state_clip_nan", "It changes nothing."),
+    kDTypeField<Lstm>,
+    L::lengths};
+constexpr LayerDef kLstm =
+    layer_record<Lstm>("LSTM", "LSTM layers, with the gates i, f, g, o. The states are [h, c].", kLstmFields);
+
+using G = Fields<Gru>;
+constexpr LayerDef kGru = layer_record<Gru>(
+    "GRU", "GRU layers, with the gates r, z, n. The states are [h].", G::hidden, G::layers, G::layout, G::dropout,
+    G::both, G::inputs, G::i2h_weight, G::h2h_weight, G::i2h_bias, G::h2h_bias, kDTypeField<Gru>, G::lengths);
 
 }  // namespace
 
-Layer::Layer(const char* type_name, RNNMode mode, std::int64_t hidden_size, std::int64_t num_layers,
-             const LayerOptions& options, const BlockOptions& block)
-    : Block(type_name, block),
-      batch_first_(!detail::is_first_choice(type_name, "layout", options.layout, "TNC", "NTC")),
-      dropout_(options.dropout) {
-  detail::check_size(*this, "hidden_size", hidden_size);
-  detail::check_size(*this, "num_layers", num_layers);
-  detail::check_size(*this, "input_size", options.input_size, 0);
-  detail::check_rate(*this, "dropout", options.dropout);
-  BlockState& state = BlockState::of(*this);
-  const RecurrentSizes& sizes =
-      state.recurrent.emplace(RecurrentSizes{mode, hidden_size, num_layers, options.bidirectional});
-  for (std::int64_t layer = 0; layer < num_layers; ++layer) {
-    for (const char side : std::string_view("lr", sizes.directions())) {
-      const auto add = [&](const char* part, const Shape& shape, const init::Initializer& initializer) {
-        detail::add_parameter(*this, fmt::format("{}{}_{}", side, layer, part), shape,
-                              {.dtype = options.dtype, .init = initializer});
-        state.registered.back().saved_name =
-            fmt::format("_unfused.{}.{}{}", layer, sizes.bidirectional ? fmt::format("{}_cell.", side) : "", part);
-      };
-      add("i2h_weight", {sizes.rows(), layer == 0 ? options.input_size : sizes.directions() * hidden_size},
-          options.i2h_weight_initializer);
-      add("h2h_weight", {sizes.rows(), hidden_size}, options.h2h_weight_initializer);
-      add("i2h_bias", {sizes.rows()}, options.i2h_bias_initializer);
-      add("h2h_bias", {sizes.rows()}, options.h2h_bias_initializer);
-    }
-  }
-}
+std::vector<const LayerDef*> rnn_records() { return {&kGru, &kLstm, &kRnn}; }
+
+}  // namespace ndrt::detail
+
+namespace ndrt::gluon::rnn {
 
 std::vector<Shape> Layer::state_shapes(std::int64_t batch_size) const {
-  const RecurrentSizes& sizes = sizes_of(*this);
-  const Shape shape{sizes.num_layers * sizes.directions(), batch_size, sizes.hidden_size};
-  return sizes.mode == RNNMode::lstm ? std::vector{shape, shape} : std::vector{shape};
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): each of the three records declares it.
+  return layer().declared().recurrent->state_shapes(batch_size);
 }
 
 std::vector<NDArray> Layer::begin_state(std::int64_t batch_size, Context context) const {
   std::vector<NDArray> states;
-  for (const Shape& shape : state_shapes(batch_size)) {
-    states.push_back(zeros(shape, context, parameter_at(*this, 0).dtype()));
-  }
+  for (const Shape& shape : state_shapes(batch_size)) states.push_back(zeros(shape, context, parameter(0).dtype()));
   return states;
 }
 
 LayerResult Layer::operator()(const NDArray& x, const std::vector<NDArray>& states,
                               const NDArray& sequence_length) const {
-  if (x.ndim() != 3) {
-    fail(ErrorKind::value, "{} '{}': expected an input with the three axes {}, got shape {}", type_name(), name(),
-         batch_first_ ? "NTC" : "TNC", x.shape());
-  }
-  if (!states.empty()) {
-    const std::vector<Shape> expected = state_shapes(x.shape()[batch_first_ ? 0 : 1]);
-    std::vector<Shape> given;
-    for (const NDArray& state : states) given.push_back(state.shape());
-    if (given != expected) {
-      fail(ErrorKind::value, "{} '{}': expected states of shapes [{}], got [{}]", type_name(), name(),
-           fmt::join(expected, ", "), fmt::join(given, ", "));
-    }
-  }
-  const RecurrentSizes& sizes = sizes_of(*this);
-  const auto data = [&](std::int64_t position) { return parameter_at(*this, position).data(x.context()); };
-  std::vector<RNNWeights> weights;
-  for (std::int64_t cell = 0; cell < sizes.num_layers * sizes.directions(); ++cell) {
-    const std::int64_t first = 4 * cell;
-    weights.push_back({cell < sizes.directions()
-                           ? detail::data_for_input(*this, parameter_at(*this, first), x, x.shape()[2])
-                           : data(first),
-                       data(first + 1), data(first + 2), data(first + 3)});
-  }
-  const auto turned = [&](const NDArray& steps) { return batch_first_ ? swapaxes(steps, 0, 1) : steps; };
-  const RecurrentResult result = recurrent(turned(x), weights,
-                                           {.mode = sizes.mode,
-                                            .bidirectional = sizes.bidirectional,
-                                            .dropout = dropout_,
-                                            .state = states.empty() ? NDArray() : states[0],
-                                            .state_cell = states.size() < 2 ? NDArray() : states[1],
-                                            .sequence_length = sequence_length});
-  LayerResult returned{turned(result.output), {result.state}};
-  if (sizes.mode == RNNMode::lstm) returned.states.push_back(result.state_cell);
-  return returned;
-}
-
-std::string Layer::describe() const {
-  const RecurrentSizes& sizes = sizes_of(*this);
-  return fmt::format(
-      "{}({}, {}{}{}{})", type_name(),
-      detail::describe_mapping(parameter_at(*this, 0).shape()[1], sizes.hidden_size), batch_first_ ? "NTC" : "TNC",
-      sizes.num_layers == 1 ? "" : fmt::format(", num_layers={}", sizes.num_layers),
-      dropout_ == 0 ? "" : fmt::format(", dropout={}", dropout_), sizes.bidirectional ? ", bidirectional" : "");
+  std::vector<NDArray> inputs{x, sequence_length};
+  inputs.insert(inputs.end(), states.begin(), states.end());
+  const std::vector<NDArray> outputs = layer().run(inputs);
+  return {outputs[0], {outputs.begin() + 1, outputs.end()}};
 }
 
 RNN::RNN(std::int64_t hidden_size, std::int64_t num_layers, std::string_view activation,
          const LayerOptions& options, const BlockOptions& block)
-    : Layer("RNN",
-            detail::is_first_choice("RNN", "activation", activation, "relu", "tanh") ? RNNMode::rnn_relu
-                                                                                     : RNNMode::rnn_tanh,
-            hidden_size, num_layers, options, block) {}
+    : Layer(detail::Layer::of(detail::kRnn, detail::Rnn{options, hidden_size, num_layers, std::string(activation)}),
+            block) {}
+
+LSTM::LSTM(std::int64_t hidden_size, std::int64_t num_layers, const LayerOptions& options,
+           const BlockOptions& block)
+    : Layer(detail::Layer::of(detail::kLstm, detail::Lstm{options, hidden_size, num_layers}), block) {}
+
+GRU::GRU(std::int64_t hidden_size, std::int64_t num_layers, const LayerOptions& options, const BlockOptions& block)
+    : Layer(detail::Layer::of(detail::kGru, detail::Gru{options, hidden_size, num_layers}), block) {}
 
 }  // namespace ndrt::gluon::rnn

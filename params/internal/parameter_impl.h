@@ -20,6 +20,7 @@ struct ParameterImpl {
   double wd_mult = 1;
   bool allow_deferred_init = false;
   bool differentiable = true;
+  bool stays_float32 = false;  ///< A cast to a half type gives it float32.
   bool is_constant = false;
   NDArray constant_value;  ///< What a constant was made with.
 

@@ -3,9 +3,11 @@
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/runtime/from_host.h>
+#include <ndrt/runtime/placeholder.h>
 
 #include <algorithm>
 
+#include "ops/internal/promotion.h"
 #include "params/internal/narrowing.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
@@ -137,6 +139,7 @@ void ParameterImpl::move_to(const Contexts& requested) {
 }
 
 void ParameterImpl::cast_to(DType wanted) {
+  if (stays_float32) wanted = widened(wanted);
   if (wanted == dtype) return;
   const NDArray values = copies.empty() ? NDArray() : mean_of_copies();
   if (values.defined()) require_fit(values, wanted, name);

@@ -1,8 +1,12 @@
 """Blocks: their names, their printing, and what users derive from them. The listings are MXNet 1.9.1's."""
 
 import copy
+import gc
 import importlib
+import inspect
 import pickle
+import typing
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -171,6 +175,125 @@ def test_a_hybrid_block_infers_its_shapes_or_says_how(ctx):
     assert told(nd.ones((1, 2), ctx)).tolist() == [[2, 2, 2]]
 
 
+class Deferred(gluon.HybridBlock):
+    """Runs `function` on parameters of the given shapes."""
+
+    def __init__(self, function, **shapes):
+        super().__init__()
+        self.function = function
+        for name, shape in shapes.items():
+            setattr(self, name, self.params.get(name, shape=shape, init="ones", allow_deferred_init=True))
+
+    def hybrid_forward(self, F, x, **arrays):
+        return self.function(F, x, *arrays.values())
+
+
+@pytest.mark.parametrize(
+    ("function", "given", "found"),
+    [
+        (lambda F, x, w: F.FullyConnected(x, w, num_hidden=5, no_bias=True), None, (5, 12)),
+        (lambda F, x, w: F.LayerNorm(x, w, w, axis=0), 0, (2,)),
+        (lambda F, x, w: F.LeakyReLU(x, gamma=w, act_type="prelu"), 0, (3,)),
+        (lambda F, x, w: F.Embedding(x, w, input_dim=7, output_dim=2), (0, 0), (7, 2)),
+        (lambda F, x, w: F.RNN(x, w, state_size=1, mode="gru"), 0, (21,)),
+        (lambda F, x, w: nd.FullyConnected(x, w, flatten=False) * x.max().item(), (5, 0), (5, 4)),
+        (lambda F, x, w: F.FullyConnected(x[: int(x.max().item())], w), (5, 0), (5, 12)),
+    ],
+)
+def test_any_op_completes_its_parameters(ctx, function, given, found):
+    block, x = Deferred(function, w=given), nd.ones((2, 3, 4), ctx)
+    block.initialize(ctx=ctx)
+    with autograd.record():
+        output = block(x)
+    output.backward()
+    assert (block.w.shape, block.w.grad().shape) == (found, found)
+    np.testing.assert_allclose(output.asnumpy(), function(nd, x, nd.ones(found, ctx)).asnumpy(), atol=1e-5)
+
+
+def test_finding_shapes_leaves_no_placeholder_behind_and_ends_at_the_last_one(ctx):
+    seen = []
+
+    def function(F, x, first, second):
+        hidden = F.FullyConnected(x, first)
+        seen.append(hidden.tolist())
+        seen.append(F.FullyConnected(hidden, second).tolist())
+
+    block = Deferred(function, first=(2, 0), second=(1, 0))
+    block.initialize(ctx=ctx)
+    block(nd.ones((1, 3), ctx))
+    assert seen == [[[3, 3]], [[3, 3]], [[6]]]
+
+
+def test_an_error_while_shapes_are_found_is_the_ops_own(ctx):
+    block = Deferred(lambda F, x, w: F.FullyConnected(x, w, num_hidden=3), w=(2, 0))
+    block.initialize(ctx=ctx)
+    with pytest.raises(ValueError, match=r"fully_connected: expected a weight of shape \(3, 4\)"):
+        block(nd.ones((1, 4), ctx))
+    assert block.w.shape == (2, 0)
+
+
+def test_built_in_layers_infer_their_shapes_without_running(ctx):
+    for layer, name, shape in ((nn.LayerNorm(1), "beta", (3,)), (rnn.GRU(2, layout="NTC"), "l0_i2h_weight", (6, 4))):
+        layer.initialize(ctx=ctx)
+        layer.infer_shape(nd.placeholder((2, 3, 4), ctx))
+        assert getattr(layer, name).data().shape == shape
+    layer = rnn.LSTM(1, use_sequence_length=True)
+    layer.initialize(ctx=ctx)
+    layer.infer_shape(nd.ones((2, 1, 5), ctx), layer.begin_state(1, ctx=ctx), [2])
+    assert layer.l0_i2h_weight.shape == (4, 5)
+
+
+def test_the_classes_have_mxnets_signatures_and_their_docs():
+    def listed(kind):
+        parameters = inspect.signature(kind).parameters.values()
+        return " ".join(str(parameter.replace(annotation=parameter.empty)) for parameter in parameters)
+
+    assert listed(nn.Dense) == (
+        "units activation=None use_bias=True flatten=True dtype=None weight_initializer=None "
+        "bias_initializer='zeros' in_units=0 prefix=None params=None"
+    )
+    assert listed(gluon.loss.CTCLoss) == "layout='NTC' label_layout='NT' weight=None prefix=None params=None"
+    assert "in_units: The number of inputs" in nn.Dense.__doc__
+    for kind in (nn.Dense, rnn.LSTM, gluon.loss.L2Loss):
+        assert "params" in typing.get_type_hints(kind.__init__)
+
+
+def test_a_loss_can_be_derived_from_and_called_by_keyword(ctx):
+    class Rooted(gluon.loss.L2Loss):
+        def hybrid_forward(self, F, pred, label):
+            return F.sqrt(super().hybrid_forward(F, pred, label=label)) + self._batch_axis
+
+    class Halved(gluon.loss.L2Loss):
+        def forward(self, pred, label):
+            return super().forward(pred, label, sample_weight=nd.array([0.5], ctx))
+
+    pred, label = nd.array([[3]], ctx), nd.array([[1]], ctx)
+    assert [kind(2, 1)(pred, label=label).item() for kind in (gluon.loss.L2Loss, Rooted, Halved)] == [4, 3, 2]
+    assert isinstance(Rooted(), gluon.loss.Loss)
+
+
+def test_only_a_layer_that_takes_an_activation_applies_act():
+    layer = nn.Flatten()
+    layer.act = nn.Activation("relu")
+    assert layer(nd.array([[-1]])).item() == -1
+
+
+def test_a_net_in_a_cycle_is_collected():
+    net = Encoder()
+    net.initialize()
+    net.head[2].owner = [net]
+    references = [weakref.ref(part) for part in (net, net.lstm, net.table.weight)]
+    del net
+    gc.collect()
+    assert [reference() for reference in references] == [None] * 3
+
+
+def test_a_block_cannot_be_a_part_of_itself():
+    net = Encoder()
+    with pytest.raises(ValueError, match="part of itself"):
+        net.head.add(net)
+
+
 def test_a_layer_can_be_derived_from_and_hooked():
     class Doubled(nn.Dense):
         def hybrid_forward(self, F, x, weight, bias):
@@ -210,10 +333,13 @@ def test_a_net_survives_pickle_deferred_or_not(ctx, clone, tmp_path):
     ("mistake", "kind", "message"),
     [
         (lambda: nn.Dense(0), ValueError, "units to be 1 or more"),
-        (lambda: nn.Dense(2.5), TypeError, "an integer as units"),
+        (lambda: nn.Dense(2.5), TypeError, "'units': expected an integer"),
         (lambda: nn.Dense(1, "rleu"), ValueError, "no activation 'rleu'; there are relu"),
         (lambda: nn.Dense(1, params={}), TypeError, "another block's `params`"),
         (lambda: nn.Dense(1)([[1]]), TypeError, "NDArray"),
+        (lambda: nn.Dense(1)(nd.ones(1), nd.ones(1)), TypeError, "unknown or given twice; it takes x"),
+        (lambda: gluon.loss.L2Loss()(nd.ones(1)), TypeError, "input 'label' is missing"),
+        (lambda: nn.Embedding(1, 1, sparse_grad=True), ValueError, "lacks sparse arrays"),
         (lambda: nn.Dense(1)(nd.ones(1)), RuntimeError, "weight.*call initialize"),
         (lambda: nn.Dropout(1.5), ValueError, "from 0 to 1"),
         (lambda: nn.Sequential().add(nn.Dense), TypeError, "expected a Block"),

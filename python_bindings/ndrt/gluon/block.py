@@ -1,4 +1,4 @@
-"""Block and HybridBlock. Names, the tree of parameters and files are the library's; calls go through Python."""
+"""Block and HybridBlock. They hold their children and parameters; the library names, collects, saves and loads."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import contextlib
 import itertools
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from .. import _core, _files, error, nd
 from .._core import NDArray
 from .._dtypes import DTypeLike
-from . import _shapes
-from .parameter import Contexts, InitLike, Parameter, ParameterDict, Rename, _deepcopy_unrecorded, _load_options, _wrap
+from ._trial import complete_shapes
+from .parameter import Contexts, InitLike, Parameter, ParameterDict, Rename, _deepcopy_unrecorded, _load_options
 
 __all__ = ["Block", "HookHandle", "HybridBlock"]
 
@@ -37,6 +37,12 @@ class HookHandle:
     def __exit__(self, *exception: object) -> None:
         self.detach()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"hooks": self._hooks}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        (self._hooks,) = state.values()  # ndrt 0.1 had another key.
+
 
 def _leaves(value: Any) -> Iterator[Any]:
     """What is in nested lists, tuples and dicts."""
@@ -51,21 +57,22 @@ def _context_of(inputs: Any) -> _core.Context | None:
     return next((leaf.context for leaf in _leaves(inputs) if isinstance(leaf, NDArray)), None)
 
 
-def _input(value: Any, role: str) -> NDArray:
-    if not isinstance(value, NDArray):
-        raise error.TypeError(
-            f"{role} must be an NDArray (convert other values with nd.array), got {type(value).__name__}"
-        )
-    return value
+# A pickle has a block's attributes, and under a key that no attribute can have, what ndrt keeps of it.
+_BLOCK_KEY = "ndrt.block"
+_PICKLED = {
+    "params": "_params",
+    "children": "_children",
+    "parameters": "_reg_params",
+    "forward_pre_hooks": "_forward_pre_hooks",
+    "forward_hooks": "_forward_hooks",
+}
 
 
-def _indices(value: Any, block: Block, role: str) -> NDArray:
-    """Labels, lengths and indices may come from the host anyway, so a list will do."""
-    if isinstance(value, NDArray):
-        return value
-    from .. import _numpy
-
-    return _numpy.to_indices(value, type(block).__name__, role)
+def _migrate(state: dict[str, Any]) -> dict[str, Any]:
+    """ndrt 0.1 pickled a block's private attributes."""
+    block = dict(zip(("prefix", "has_scope", "counters"), state.pop("_native"), strict=True))
+    block |= {key: state.pop(name) for key, name in _PICKLED.items()}
+    return {_BLOCK_KEY: block | {"arguments": state.pop("_arguments", {})}, **state}
 
 
 class Block:
@@ -74,9 +81,7 @@ class Block:
     `prefix` replaces the automatic one, such as "dense0_". `params` is another block's, to share its parameters.
     """
 
-    # A built-in layer sets these before it calls __init__: the library's type, and its arguments.
-    _kind = "Block"
-    _arguments: Mapping[str, Any] = {}
+    _native_layer: Any = None
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         if not isinstance(prefix, str | None) or not isinstance(params, ParameterDict | None):
@@ -84,24 +89,24 @@ class Block:
                 "expected a string as `prefix` and another block's `params` as `params`, "
                 f"got {type(prefix).__name__} and {type(params).__name__}"
             )
-        self._make_native(prefix, params)
+        self._native = _core.blocks.Names(self._alias(), prefix, None if params is None else params._native)
         self._children: dict[str, Block] = {}
         self._reg_params: dict[str, Parameter] = {}
         self._forward_pre_hooks: dict[HookHandle, _Hook] = {}
         self._forward_hooks: dict[HookHandle, _Hook] = {}
-        for name, native in self._native.registered():
-            # "l0_i2h_bias" was made with the argument i2h_bias_initializer.
-            init = self._arguments[f"{name.split('_', 1)[-1]}_initializer"]
-            setattr(self, name, _wrap(native, {"init": init, "allow_deferred_init": True}))
-        shared = self._native.shared()
-        if params is None and shared is not None:
-            params = ParameterDict._around(shared)
-        self._params = ParameterDict._around(self._native.params(), params)
+        if params is None and self._native.shared is not None:
+            params = ParameterDict._around(self._native.shared)
+        self._params = ParameterDict._around(self._native.params, params)
 
-    def _make_native(self, prefix: str | None, params: ParameterDict | None) -> None:
-        options = _core.blocks.BlockOptions(prefix, None if params is None else params._native, self._alias())
-        self._native: _core.blocks.Block = getattr(_core.blocks, self._kind)(dict(self._arguments), options)
-        self._native.set_type_name(type(self).__name__)
+    def _native_tree(self, name: str = "") -> _core.blocks.Tree:
+        parameters = [(key, parameter._native) for key, parameter in self._reg_params.items()]
+        children = [child._native_tree(key) for key, child in self._children.items()]
+        return _core.blocks.Tree(name, self._native, parameters, children, self._native_layer)
+
+    def _all_blocks(self) -> Iterator[Block]:
+        yield self
+        for child in self._children.values():
+            yield from child._all_blocks()
 
     def _alias(self) -> str:
         """What the automatic prefix begins with."""
@@ -116,9 +121,10 @@ class Block:
                 raise error.Error(f"call super().__init__() before you assign a {kind.__name__} to '{name}'")
         if isinstance(value, Block):
             self.register_child(value, name)
-        elif isinstance(value, Parameter):
-            self._native.register_parameter(name, value._native)
-            self._reg_params[name] = value
+        elif isinstance(value, Parameter) and self._reg_params.setdefault(name, value) is not value:
+            raise error.ValueError(
+                f"block '{self.name}' has another parameter as '{name}'; to share parameters, make it with `params`"
+            )
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
@@ -143,8 +149,11 @@ class Block:
     @contextlib.contextmanager
     def name_scope(self) -> Iterator[None]:
         """Blocks that this thread makes inside the `with` get this one's prefix in front of theirs."""
-        with contextlib.closing(self._native.open_scope()):
+        self._native.open_scope()
+        try:
             yield
+        finally:
+            self._native.close_scope()
 
     def register_child(self, block: Block, name: str | None = None) -> None:
         """For a block that is not an attribute. Files know it by `name`, by default its position."""
@@ -152,13 +161,14 @@ class Block:
             raise error.TypeError(f"expected a Block, such as nn.Dense(10), got {block!r}")
         if name is None:
             name = next(free for free in map(str, itertools.count(len(self._children))) if free not in self._children)
-        self._native.register_child(name, block._native)
-        self._children[name] = block
+        if any(part is self for part in block._all_blocks()):
+            raise error.ValueError(f"block '{self.name}' cannot be a part of itself")
+        self._children[str(name)] = block
 
     def collect_params(self, select: str | re.Pattern[str] | None = None) -> ParameterDict:
         """Its parameters and then its children's. `select` is a regular expression for the start of a full name."""
         self._warn_of_unregistered_blocks()
-        everything = ParameterDict._around(self._native.collect_params())
+        everything = ParameterDict._around(self._native_tree().collect_params())
         if not select:
             return everything
         # Python's own expressions, which have more syntax than the library's.
@@ -186,10 +196,8 @@ class Block:
 
     def cast(self, dtype: DTypeLike) -> None:
         """Casts its children, each by its own `cast`, and then its parameters. If it raises, none has changed."""
-        blocks: list[Block] = []
-        self.apply(blocks.append)
         with contextlib.ExitStack() as undo:
-            for block in blocks:
+            for block in self._all_blocks():
                 for parameter in [*block._params.values(), *block._reg_params.values()]:
                     undo.callback(parameter._native.restorer())
             for child in self._children.values():
@@ -214,7 +222,7 @@ class Block:
         """Under the structural names of MXNet 1.9.1, such as "0.weight", which hold no prefix."""
         self._warn_of_unregistered_blocks()
         with _files.path_to_write(filename) as path:
-            self._native.save_parameters(path, bool(deduplicate))
+            self._native_tree().save_parameters(path, bool(deduplicate))
 
     def load_parameters(
         self,
@@ -233,7 +241,7 @@ class Block:
         `rename` turns a name in the file into the one to use, or into None to leave that array out.
         """
         options = _load_options(ctx, allow_missing, ignore_extra, restore_prefix, cast_dtype, dtype_source, rename)
-        self._native.load_parameters(_files.open_native(filename), options)
+        self._native_tree().load_parameters(_files.open_native(filename), options)
 
     def save_params(self, filename: _files.Target) -> None:
         """MXNet's older form: full names, less this block's prefix."""
@@ -261,26 +269,27 @@ class Block:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
     def __repr__(self) -> str:
-        if self._kind != "Block":
-            return self._native.describe()
         children = [(name, repr(child)) for name, child in self._children.items()]
         return _core.blocks.describe_children(type(self).__name__, children)
 
     __deepcopy__ = _deepcopy_unrecorded
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_native": (self.prefix, *self._native.scope_state())}
+        state = dict(vars(self))
+        names = state.pop("_native")
+        block = {"prefix": names.prefix, "has_scope": names.has_scope, "counters": names.counters}
+        return {_BLOCK_KEY: block | {key: state.pop(name) for key, name in _PICKLED.items()}, **state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        # With names that no open scope shares, since these parameters are about to be replaced.
-        self._make_native("", ParameterDict("unpickled/"))
-        prefix, has_scope, counters = state["_native"]
+        vars(self).update(state if _BLOCK_KEY in state else _migrate(dict(state)))
+        self._restore_block(vars(self).pop(_BLOCK_KEY))
+
+    def _restore_block(self, block: dict[str, Any]) -> None:
+        vars(self).update({name: block[key] for key, name in _PICKLED.items()})
         shared = None if self._params._shared is None else self._params._shared._native
-        registered = [(name, parameter._native) for name, parameter in self._reg_params.items()]
-        self._native.restore(prefix, has_scope, counters, self._params._native, shared, registered)
-        for name, child in self._children.items():
-            self._native.register_child(name, child._native)
+        self._native = _core.blocks.Names.restore(
+            block["prefix"], block["has_scope"], block["counters"], self._params._native, shared
+        )
 
 
 class HybridBlock(Block):
@@ -306,10 +315,10 @@ class HybridBlock(Block):
     def infer_shape(self, *args: Any, **kwargs: Any) -> None:
         """Completes the shapes of its own parameters for these inputs.
 
-        This one finds those that go straight to F.FullyConnected or F.LayerNorm. For others, override it.
+        This one finds those that go straight to an op as its parameters. For others, override it.
         """
         ctx = _context_of((args, kwargs))
-        _shapes.infer(self._reg_params, ctx, lambda F, arrays: self.hybrid_forward(F, *args, **kwargs, **arrays))
+        complete_shapes(self._reg_params, ctx, lambda F, arrays: self.hybrid_forward(F, *args, **kwargs, **arrays))
 
     def export(self, *args: Any, **kwargs: Any) -> None:
         raise NotImplementedError("there is no export: ndrt lacks symbols and modules; use save_parameters")

@@ -8,7 +8,8 @@ namespace ndrt {
 
 namespace detail {
 struct BlockState;
-}
+class Layer;
+}  // namespace detail
 
 namespace gluon {
 
@@ -97,6 +98,23 @@ class NDRT_API Block {
   static void check_not_sliced(const Block& original, const Block& copy);
 
   std::shared_ptr<detail::BlockState> state_;
+};
+
+/// The base of the built-in layers and losses, each of which a record defines. docs/classes.md lists them.
+class NDRT_API LayerBlock : public Block {
+ public:
+  NDArray forward(const NDArray& x) const override { return run({x}); }
+  std::string describe() const override;
+
+ protected:
+  LayerBlock(detail::Layer&& layer, const BlockOptions& block);
+
+  const detail::Layer& layer() const;
+  Parameter parameter(std::size_t position) const;
+  NDArray run(std::initializer_list<NDArray> inputs) const;
+
+ private:
+  std::shared_ptr<const Block> activation_;
 };
 
 /// See Block::name_scope.

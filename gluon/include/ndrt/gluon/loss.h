@@ -8,23 +8,14 @@
 
 namespace ndrt::gluon::loss {
 
-class NDRT_API Loss : public Block {
+class NDRT_API Loss : public LayerBlock {
  public:
-  Loss(std::string type_name, std::optional<double> weight, std::int64_t batch_axis, const BlockOptions& block = {})
-      : Block(std::move(type_name), block), weight_(weight), batch_axis_(batch_axis) {}
-
-  std::string describe() const override;
+  NDArray operator()(const NDArray& pred, const NDArray& label, const NDArray& sample_weight = {}) const {
+    return run({pred, label, sample_weight});
+  }
 
  protected:
-  std::int64_t batch_axis() const { return batch_axis_; }
-  double weight() const { return weight_.value_or(1); }
-  /// `loss` times `factor` and both weights. `sample_weight` must broadcast to it.
-  NDArray weighted(const NDArray& loss, const NDArray& sample_weight, double factor = 1) const;
-  NDArray mean_per_sample(const NDArray& loss) const;
-
- private:
-  std::optional<double> weight_;
-  std::int64_t batch_axis_;
+  using LayerBlock::LayerBlock;
 };
 
 struct L2LossOptions {
@@ -33,12 +24,8 @@ struct L2LossOptions {
 };
 
 /// Half the squared difference. `label` may have any shape of the size of `pred`.
-class NDRT_API L2Loss : public Loss {
- public:
-  explicit L2Loss(const L2LossOptions& options = {}, const BlockOptions& block = {})
-      : Loss("L2Loss", options.weight, options.batch_axis, block) {}
-
-  NDArray operator()(const NDArray& pred, const NDArray& label, const NDArray& sample_weight = {}) const;
+struct NDRT_API L2Loss : Loss {
+  explicit L2Loss(const L2LossOptions& options = {}, const BlockOptions& block = {});
 };
 
 struct SoftmaxCrossEntropyLossOptions {
@@ -49,16 +36,9 @@ struct SoftmaxCrossEntropyLossOptions {
   std::int64_t batch_axis = 0;
 };
 
-class NDRT_API SoftmaxCrossEntropyLoss : public Loss {
- public:
+struct NDRT_API SoftmaxCrossEntropyLoss : Loss {
   explicit SoftmaxCrossEntropyLoss(const SoftmaxCrossEntropyLossOptions& options = {},
-                                   const BlockOptions& block = {})
-      : Loss("SoftmaxCrossEntropyLoss", options.weight, options.batch_axis, block), options_(options) {}
-
-  NDArray operator()(const NDArray& pred, const NDArray& label, const NDArray& sample_weight = {}) const;
-
- private:
-  SoftmaxCrossEntropyLossOptions options_;
+                                   const BlockOptions& block = {});
 };
 
 struct CTCLossOptions {
@@ -68,16 +48,13 @@ struct CTCLossOptions {
 };
 
 /// ctc_loss on logits. As in Gluon, and unlike the op's default, the blank is the last class and the padding is -1.
-class NDRT_API CTCLoss : public Loss {
- public:
+struct NDRT_API CTCLoss : Loss {
   explicit CTCLoss(const CTCLossOptions& options = {}, const BlockOptions& block = {});
 
   NDArray operator()(const NDArray& pred, const NDArray& label, const NDArray& pred_lengths = {},
-                     const NDArray& label_lengths = {}, const NDArray& sample_weight = {}) const;
-
- private:
-  bool batch_first_;
-  bool labels_batch_first_;
+                     const NDArray& label_lengths = {}, const NDArray& sample_weight = {}) const {
+    return run({pred, label, pred_lengths, label_lengths, sample_weight});
+  }
 };
 
 }  // namespace ndrt::gluon::loss

@@ -29,16 +29,10 @@ class NDRT_API Sequential : public Block {
   std::string next_name() const;
 };
 
-class NDRT_API Activation : public Block {
+class NDRT_API Activation : public LayerBlock {
  public:
   /// "relu", "sigmoid", "tanh", "softrelu" or "softsign".
   explicit Activation(const std::string& activation, const BlockOptions& block = {});
-
-  NDArray forward(const NDArray& x) const override;
-  std::string describe() const override;
-
- private:
-  ActType act_type_;
 };
 
 struct DenseOptions {
@@ -51,34 +45,19 @@ struct DenseOptions {
   std::int64_t in_units = 0;
 };
 
-class NDRT_API Dense : public Block {
+class NDRT_API Dense : public LayerBlock {
  public:
   explicit Dense(std::int64_t units, const DenseOptions& options = {}, const BlockOptions& block = {});
 
   /// (units, in_units).
-  Parameter weight() const;
+  Parameter weight() const { return parameter(0); }
   std::optional<Parameter> bias() const;
-
-  NDArray forward(const NDArray& x) const override;
-  std::string describe() const override;
-
- private:
-  bool use_bias_;
-  bool flatten_;
-  std::optional<Activation> activation_;
 };
 
 /// Acts only while autograd::is_training. One draw serves a whole line along each of `axes`.
-class NDRT_API Dropout : public Block {
+class NDRT_API Dropout : public LayerBlock {
  public:
   explicit Dropout(double rate, const Axes& axes = {}, const BlockOptions& block = {});
-
-  NDArray forward(const NDArray& x) const override;
-  std::string describe() const override;
-
- private:
-  double rate_;
-  Axes axes_;
 };
 
 struct EmbeddingOptions {
@@ -87,16 +66,13 @@ struct EmbeddingOptions {
 };
 
 /// Turns indices into vectors. They may be on the host, and one outside the table is an error.
-class NDRT_API Embedding : public Block {
+class NDRT_API Embedding : public LayerBlock {
  public:
   Embedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options = {},
             const BlockOptions& block = {});
 
   /// (input_dim, output_dim).
-  Parameter weight() const;
-
-  NDArray forward(const NDArray& x) const override;
-  std::string describe() const override;
+  Parameter weight() const { return parameter(0); }
 };
 
 struct LayerNormOptions {
@@ -109,27 +85,18 @@ struct LayerNormOptions {
   std::int64_t in_channels = 0;
 };
 
-class NDRT_API LayerNorm : public Block {
+class NDRT_API LayerNorm : public LayerBlock {
  public:
   explicit LayerNorm(const LayerNormOptions& options = {}, const BlockOptions& block = {});
 
-  Parameter gamma() const;
-  Parameter beta() const;
-
-  NDArray forward(const NDArray& x) const override;
-  std::string describe() const override;
-
- private:
-  LayerNormOptions options_;
+  Parameter gamma() const { return parameter(0); }
+  Parameter beta() const { return parameter(1); }
 };
 
 /// Keeps the first axis and joins the rest.
-class NDRT_API Flatten : public Block {
+class NDRT_API Flatten : public LayerBlock {
  public:
-  explicit Flatten(const BlockOptions& block = {}) : Block("Flatten", block) {}
-
-  NDArray forward(const NDArray& x) const override;
-  std::string describe() const override { return type_name(); }
+  explicit Flatten(const BlockOptions& block = {});
 };
 
 }  // namespace ndrt::gluon::nn

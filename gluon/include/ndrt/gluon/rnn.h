@@ -25,7 +25,7 @@ struct LayerResult {
 
 /// What RNN, LSTM and GRU have in common. The states are {h}, or {h, c} for an LSTM, and each is
 /// (layers * directions, N, hidden_size) in either layout.
-class NDRT_API Layer : public Block {
+class NDRT_API Layer : public LayerBlock {
  public:
   using Block::operator();
   /// Without states it starts from zeros. `sequence_length` is (N,), on the host or the device; past its length, a
@@ -37,16 +37,8 @@ class NDRT_API Layer : public Block {
   /// Zeros, of the parameters' dtype.
   std::vector<NDArray> begin_state(std::int64_t batch_size, Context context = Context::current()) const;
 
-  NDArray forward(const NDArray& x) const override { return (*this)(x, {}).output; }
-  std::string describe() const override;
-
  protected:
-  Layer(const char* type_name, RNNMode mode, std::int64_t hidden_size, std::int64_t num_layers,
-        const LayerOptions& options, const BlockOptions& block);
-
- private:
-  bool batch_first_;
-  double dropout_;
+  using LayerBlock::LayerBlock;
 };
 
 struct NDRT_API RNN : Layer {
@@ -57,14 +49,12 @@ struct NDRT_API RNN : Layer {
 
 struct NDRT_API LSTM : Layer {
   explicit LSTM(std::int64_t hidden_size, std::int64_t num_layers = 1, const LayerOptions& options = {},
-                const BlockOptions& block = {})
-      : Layer("LSTM", RNNMode::lstm, hidden_size, num_layers, options, block) {}
+                const BlockOptions& block = {});
 };
 
 struct NDRT_API GRU : Layer {
   explicit GRU(std::int64_t hidden_size, std::int64_t num_layers = 1, const LayerOptions& options = {},
-               const BlockOptions& block = {})
-      : Layer("GRU", RNNMode::gru, hidden_size, num_layers, options, block) {}
+               const BlockOptions& block = {});
 };
 
 }  // namespace ndrt::gluon::rnn

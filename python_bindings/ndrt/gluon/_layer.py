@@ -1,0 +1,87 @@
+"""The base of the built-in layers and losses, whose classes are made from the library's records."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from .. import _core, _records
+from .._signatures import Argument
+from ._trial import Trial
+from .block import _BLOCK_KEY, HybridBlock
+from .parameter import _initializer, _wrap
+
+
+class Layer(HybridBlock):
+    """The library runs it, on its own parameters or on those that a subclass passes to `hybrid_forward`."""
+
+    _record: ClassVar[_core.blocks.LayerRecord]
+    _native_layer: _core.blocks.Layer
+    act: Any  # Only in a layer that takes an `activation`. It may be replaced, or given hooks.
+
+    def _configure(self, options: dict[str, Any], **block: Any) -> None:
+        # Parameters keep Python's initializers, so the library's layer is not given them.
+        plain = _without_initializers(options)
+        inits = {name: _initializer(options[name]) for name in options.keys() - plain.keys()}
+        self._native_layer = layer = _core.blocks.Layer(self._record, plain)
+        super().__init__(**block)
+        if (activation := layer.activation) is not None:
+            from . import nn
+
+            with self.name_scope():
+                self.act = nn.Activation(activation, prefix=f"{activation}_") if activation else None
+        for entry in layer.parameters:
+            if entry.present:
+                init = inits[entry.init_option]
+                given = {"init": init, "allow_deferred_init": True, "differentiable": not entry.state}
+                setattr(self, entry.name, _wrap(entry.make(self._params._native, init), given))
+        self._params.update(self._reg_params)
+        self._bind_layer()
+
+    def _bind_layer(self) -> None:
+        parameters = [(name, parameter._native) for name, parameter in self._reg_params.items()]
+        self._native_layer.bind(type(self).__name__, self._native.name, parameters)
+        for entry in self._native_layer.parameters:
+            vars(self).setdefault(entry.name, None)
+
+    def _alias(self) -> str:
+        return self._native_layer.alias or super()._alias()
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        if self.hybrid_forward.__module__ != __name__:
+            return super().forward(*args, **kwargs)
+        layer = self._native_layer
+        output = layer.run(args, kwargs)
+        return output if layer.activation is None or self.act is None else self.act(output)
+
+    def hybrid_forward(self, F: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Takes the inputs, and then the parameters' arrays."""
+        layer = self._native_layer
+        output = F.call(layer.run_on, *args, **kwargs) if isinstance(F, Trial) else layer.run_on(*args, **kwargs)
+        return output if layer.activation is None or self.act is None else self.act(output)
+
+    def __repr__(self) -> str:
+        layer = self._native_layer
+        return layer.describe("" if layer.activation is None or self.act is None else repr(self.act))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state[_BLOCK_KEY]["arguments"] = _without_initializers(state.pop("_native_layer").options)
+        return state
+
+    def _restore_block(self, block: dict[str, Any]) -> None:
+        super()._restore_block(block)
+        self._native_layer = _core.blocks.Layer(self._record, _without_initializers(block["arguments"]))
+        self._bind_layer()
+
+
+def _without_initializers(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if not name.endswith("_initializer")}
+
+
+def define_layers(namespace: dict[str, Any], records: Iterable[_core.blocks.LayerRecord], base: type[Layer]) -> None:
+    def members(record: _core.blocks.LayerRecord) -> list[str]:
+        return [f"{entry.name}: Parameter" for entry in record.with_defaults().parameters]
+
+    tail = Argument("prefix", "str | None", "None"), Argument("params", "ParameterDict | None", "None")
+    _records.define_classes(namespace, records, base, tail, members)

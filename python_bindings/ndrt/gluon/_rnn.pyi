@@ -1,0 +1,80 @@
+# Written by `./dev generate`, from the records.
+
+from typing import Any, Literal
+
+from ndrt._core import Context, NDArray
+from ndrt._dtypes import DTypeLike
+from ndrt._signatures import IndicesLike, ShapeLike
+from ndrt.gluon.parameter import InitLike, Parameter, ParameterDict
+from ndrt.gluon.rnn import _Recurrent
+
+class GRU(_Recurrent):
+    """GRU layers, with the gates r, z, n. The states are [h].
+
+    hidden_size: The units of each direction.
+    num_layers: How many layers there are.
+    layout: TNC or NTC, for the input and the output.
+    dropout: Between layers, while training.
+    bidirectional: Each layer also runs backwards.
+    input_size: 0 takes it from the first call.
+    i2h_weight_initializer: None leaves it to `initialize`.
+    h2h_weight_initializer: None leaves it to `initialize`.
+    i2h_bias_initializer: That of each bias on an input.
+    h2h_bias_initializer: That of each bias on a state.
+    dtype: By default float32, or that of the parameters which it shares.
+    use_sequence_length: A call without `sequence_length` is an error."""
+    l0_i2h_weight: Parameter
+    l0_h2h_weight: Parameter
+    l0_i2h_bias: Parameter
+    l0_h2h_bias: Parameter
+    def __init__(self, hidden_size: int, num_layers: int = 1, layout: str = 'TNC', dropout: float = 0.0, bidirectional: bool | int = False, input_size: int = 0, i2h_weight_initializer: InitLike = None, h2h_weight_initializer: InitLike = None, i2h_bias_initializer: InitLike = 'zeros', h2h_bias_initializer: InitLike = 'zeros', dtype: DTypeLike | None = None, use_sequence_length: bool | int = False, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
+
+class LSTM(_Recurrent):
+    """LSTM layers, with the gates i, f, g, o. The states are [h, c].
+
+    hidden_size: The units of each direction.
+    num_layers: How many layers there are.
+    layout: TNC or NTC, for the input and the output.
+    dropout: Between layers, while training.
+    bidirectional: Each layer also runs backwards.
+    input_size: 0 takes it from the first call.
+    i2h_weight_initializer: None leaves it to `initialize`.
+    h2h_weight_initializer: None leaves it to `initialize`.
+    i2h_bias_initializer: That of each bias on an input.
+    h2h_bias_initializer: That of each bias on a state.
+    projection_size: It must be None.
+    h2r_weight_initializer: It changes nothing.
+    state_clip_min: It must be None.
+    state_clip_max: It must be None.
+    state_clip_nan: It changes nothing.
+    dtype: By default float32, or that of the parameters which it shares.
+    use_sequence_length: A call without `sequence_length` is an error."""
+    l0_i2h_weight: Parameter
+    l0_h2h_weight: Parameter
+    l0_i2h_bias: Parameter
+    l0_h2h_bias: Parameter
+    def __init__(self, hidden_size: int, num_layers: int = 1, layout: str = 'TNC', dropout: float = 0.0, bidirectional: bool | int = False, input_size: int = 0, i2h_weight_initializer: InitLike = None, h2h_weight_initializer: InitLike = None, i2h_bias_initializer: InitLike = 'zeros', h2h_bias_initializer: InitLike = 'zeros', projection_size: int | None = None, h2r_weight_initializer: InitLike = None, state_clip_min: float | None = None, state_clip_max: float | None = None, state_clip_nan: bool | int = False, dtype: DTypeLike | None = None, use_sequence_length: bool | int = False, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
+
+class RNN(_Recurrent):
+    """Elman layers. The states are [h].
+
+    hidden_size: The units of each direction.
+    num_layers: How many layers there are.
+    activation: relu or tanh.
+    layout: TNC or NTC, for the input and the output.
+    dropout: Between layers, while training.
+    bidirectional: Each layer also runs backwards.
+    i2h_weight_initializer: None leaves it to `initialize`.
+    h2h_weight_initializer: None leaves it to `initialize`.
+    i2h_bias_initializer: That of each bias on an input.
+    h2h_bias_initializer: That of each bias on a state.
+    input_size: 0 takes it from the first call.
+    dtype: By default float32, or that of the parameters which it shares.
+    use_sequence_length: A call without `sequence_length` is an error."""
+    l0_i2h_weight: Parameter
+    l0_h2h_weight: Parameter
+    l0_i2h_bias: Parameter
+    l0_h2h_bias: Parameter
+    def __init__(self, hidden_size: int, num_layers: int = 1, activation: str = 'relu', layout: str = 'TNC', dropout: float = 0.0, bidirectional: bool | int = False, i2h_weight_initializer: InitLike = None, h2h_weight_initializer: InitLike = None, i2h_bias_initializer: InitLike = 'zeros', h2h_bias_initializer: InitLike = 'zeros', input_size: int = 0, dtype: DTypeLike | None = None, use_sequence_length: bool | int = False, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
+
+__all__ = ['GRU', 'LSTM', 'RNN']
