@@ -131,18 +131,18 @@ class Dispatch {
     } else if (options_ != nullptr && options.type != op.options.type) {
       OpCall::check_options_type(op, *options.type);
     }
-    for (const NDArray& input : inputs) {
-      if (!input.defined()) continue;
-      has_history_ |= ArrayImpl::of(input).autograd != nullptr;
-      is_dry_ |= view_of(input).is_placeholder();
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (!inputs[i].defined()) continue;
+      const ArrayImpl& input = ArrayImpl::of(inputs[i]);
+      has_history_ |= input.autograd != nullptr;
+      is_dry_ |= input.view.is_placeholder();
+      mutates_ |= is_written(input_def(op, i));
     }
     for (const NDArray& destination : out_) is_dry_ |= view_of(destination).is_placeholder();
     recorded_ = has_history_ && !is_dry_ && should_record(op, inputs);
     for (const NDArray& destination : out_) check_destination(destination);
-    for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      if (!is_mutated(i)) continue;
-      input_def(op, i).state ? check_writable(inputs_[i]) : check_destination(inputs_[i]);
-      mutates_ = true;
+    for (std::size_t i = 0; mutates_ && i < inputs.size(); ++i) {
+      if (is_mutated(i)) input_def(op, i).state ? check_writable(inputs[i]) : check_destination(inputs[i]);
     }
   }
 
@@ -382,7 +382,7 @@ class Dispatch {
     };
     for (std::size_t i = 0; i < out_.size(); ++i) will_write(outputs[i]);
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      if (is_mutated(i)) {
+      if (mutates_ && is_mutated(i)) {
         will_write(kernel_input(i));
       } else if (device.on_gpu() && inputs_[i].defined()) {
         device.reads(storage_of(kernel_input(i)));
@@ -439,7 +439,9 @@ class Dispatch {
       if (&ArrayImpl::of(written) != &ArrayImpl::of(destination)) written.copyto(destination);
     };
     for (std::size_t i = 0; i < staged_.size(); ++i) {
-      if (is_mutated(i)) write_back(staged_[i], inputs_[i]);
+      if (!is_mutated(i)) continue;
+      const Unrecorded state_may_be_written;
+      write_back(staged_[i], inputs_[i]);
     }
     for (std::size_t i = 0; i < inference.visible_outputs_; ++i) {
       const Inference::Output& declared = inference.outputs()[i];

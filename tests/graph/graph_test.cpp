@@ -21,7 +21,7 @@ struct Gate : gluon::Block {
 
   NDArray forward(const NDArray& x) const override {
     const NDArray y = sigmoid(inner(x)) * scale.data(x.context()) + 0.5;
-    return (y * x)[-1];
+    return sum((y * x)[Slice{1}], 0);
   }
 
   Parameter scale = params().get("scale", {6});

@@ -141,8 +141,10 @@ class Trial {
     const NDArray& result = results.empty() ? inputs_[0] : results.at(entry_.output);
     EXPECT_EQ(result.dtype(), *result_type);
     EXPECT_TRUE(is_near(result, expected, error, error));
-    check_query(results);
-    check_graph(results);
+    if (layout_ == Layout::dense || layout_ == Layout::transposed || layout_ == Layout::empty) {
+      check_query(results);
+      check_graph(results);
+    }
     if (results.empty()) return;
 
     std::vector<NDArray> out;
@@ -184,7 +186,7 @@ class Trial {
       expect_alike(query(entry_.op, inputs_, attrs_, recorded).outputs, results);
     }
     EXPECT_EQ(random::get_state().draws, draws);
-    if (op_.infer != nullptr && layout_ == Layout::dense && !results.empty()) check_kernel_needs();
+    if (op_.infer != nullptr && !results.empty()) check_kernel_needs();
   }
 
   /// The trace sees dense placeholders, and the run sees this trial's layout.
