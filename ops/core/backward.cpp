@@ -47,7 +47,7 @@ const Slot& input_slot(const Node& node, std::size_t i) {
   return node.inputs[i];
 }
 
-/// Undoes a broadcast of `shape`. Returns nothing if `grad` could not have come from one.
+/// Undoes a broadcast of `shape`. Returns nothing if `grad` is no such broadcast.
 NDArray sum_to_shape(const NDArray& grad, const Shape& shape) {
   if (grad.shape() == shape) return grad;
   const int added = grad.ndim() - static_cast<int>(shape.size());
@@ -111,7 +111,7 @@ void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
     fail(ErrorKind::value, "backward: expected a head gradient of shape {} on {}, got {} on {}", head.shape(),
          head.context(), given.shape(), given.context());
   }
-  // Every gradient of a spoiled head is spoiled, also one that is computed from none of its values.
+  // Every gradient of a spoiled head is spoiled, also a gradient that is computed from none of its values.
   const NDArray grad = !given.defined()               ? ones({}, head.context(), head.dtype())
                        : detail::may_be_spoiled(head) ? given.astype(head.dtype())
                                                       : with_dtype(given, head.dtype());
@@ -119,7 +119,7 @@ void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
   frontier.add(history->node, history->output, detail::broadcast_exactly(grad, head.shape()));
 }
 
-/// The sources that get no gradient from it go to `blocked`.
+/// The sources that get no gradient from the node go to `blocked`.
 void differentiate(const Node& node, std::span<NDArray> output_grads, Frontier& frontier, Nodes& blocked) {
   if (node.op->gradient == nullptr)
     fail(ErrorKind::state, "backward: '{}' has no gradient", node.op->name_in_errors());
@@ -177,8 +177,8 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
     const Reading reading(*entry.node);
     if (reading.is_freed()) {
       fail(ErrorKind::state,
-           "backward: an earlier backward, finished or failed, has freed the record of '{}'; pass retain_graph to "
-           "that one, or detach() arrays that are carried from one step to the next",
+           "backward: an earlier backward, finished or failed, has freed what '{}' saved; pass retain_graph to "
+           "that call, or detach() arrays that are carried from one step to the next",
            entry.node->op->name_in_errors());
     }
     differentiate(*entry.node, entry.grads, frontier, blocked);

@@ -23,7 +23,7 @@ namespace ndrt {
 namespace detail {
 namespace {
 
-/// An error with the name of the op that the user called, not that of one which it is made of.
+/// An error with the name of the op that the user called, not that of an inner op.
 class OpError : public Error {
  public:
   OpError(const OpDef& op, ErrorKind kind, std::string_view cause)
@@ -185,7 +185,7 @@ class Dispatch {
         fail(ErrorKind::deferred, "the shape of input '{}' is not fully known, and this op cannot complete it",
              def.name);
       }
-      // Outside a scope, the caller would take a skipped write for a real one.
+      // Outside a scope, the caller would believe that the skipped write had happened.
       if (def.mutated && !mode.gives_placeholders && !is_placeholder(inputs_[i])) throw_no_values();
     }
     if (!mode.gives_placeholders && !std::ranges::all_of(out_, is_placeholder)) throw_no_values();

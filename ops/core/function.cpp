@@ -23,7 +23,7 @@ constexpr OpDef kFunction = {
 std::vector<NDArray> autograd::Function::operator()(Arrays inputs) const {
   if (!forward || !backward)
     detail::fail(ErrorKind::value, "an autograd::Function needs both forward and backward");
-  // Its closures may refer to what is gone, or in use, when a graph runs.
+  // The function's closures may refer to what is gone, or in use, when a graph runs.
   detail::refuse_while_tracing("call an autograd Function");
   return call_op_all(kFunction, inputs, *this);
 }

@@ -32,7 +32,7 @@ void detail::note_kernel_needs(Arrays saved, std::int64_t workspace_bytes) {
 
 CallInfo query(const OpDef& op, Arrays inputs, detail::OptionsRef options, bool recorded) {
   for (const NDArray& input : inputs) {
-    if (input.defined()) input.shape();  // A trace must learn that the answer depends on it.
+    if (input.defined()) input.shape();  // A trace must learn that the answer depends on this shape.
   }
   const PlaceholderScope scope;
   const autograd::Scope mode(recorded, autograd::is_training());

@@ -205,7 +205,7 @@ void record_composite(const OpDef& op, Arrays inputs, std::span<NDArray> outputs
     if (!output.defined()) continue;
     if (const History* history = history_of(output)) {
       Node& node = *history->node;
-      // An older one is not this op's to change.
+      // An older node is not this op's to change.
       if (node.sequence < first_sequence || node.op == nullptr) continue;
       for (const NDArray& input : inputs) {
         std::shared_ptr<Node> origin = origin_of(input);
@@ -223,7 +223,7 @@ void record_composite(const OpDef& op, Arrays inputs, std::span<NDArray> outputs
 
 LeafSet leaves_behind(std::span<const std::shared_ptr<Node>> nodes) {
   LeafSet all;
-  // Each node keeps its answer, so a graph is walked once, however often it is asked about.
+  // Each node keeps its answer, so the tape is walked once, however many calls ask.
   Nodes pending(nodes.begin(), nodes.end());
   std::size_t asked = pending.size();
   while (!pending.empty()) {

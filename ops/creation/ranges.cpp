@@ -56,7 +56,7 @@ struct Arange : Placement {
   std::int64_t repeat = 1;
 };
 
-/// A range that counts in whole numbers must hold each. It does if it holds the two at either end. A huge step
+/// The dtype must hold each term of a range of whole numbers, so check two at either end. A huge step
 /// marks a range of measures, which may be rounded.
 void check_counts_exactly(double start, double step, double count, DType dtype) {
   if (std::trunc(start) != start || std::trunc(step) != step || std::abs(step) >= 0x1p24) return;

@@ -21,7 +21,7 @@ Shape replace_axis(const Shape& shape, int axis, const Shape& replacement);
 /// Turns the entries of a dense index array into positions along an axis.
 class AxisIndices {
  public:
-  /// The plan of a call whose kernel need not report, so that its result is never in doubt.
+  /// The `plan()` of a call whose kernel need not report, so that its result carries no check.
   static constexpr std::int64_t kCheckedOnHost = 1;
 
   AxisIndices(const ViewCall& call, const ArrayView& indices, std::int64_t extent, IndexMode mode)
@@ -57,7 +57,7 @@ class AxisIndices {
   Reporter reporter_;
 };
 
-/// Reports the first bad entry of an input, if it is on the host, and sets the plan. On a GPU the kernel does.
+/// Reports the first bad entry of an input on the host, and sets `plan()`. The kernel checks an input on a GPU.
 void check_indices(Inference& call, std::size_t input, std::int64_t extent, IndexMode mode);
 
 /// out[p] = data[p + indices[p] * axis_stride], for every position p of a plan over those three.

@@ -36,13 +36,14 @@ struct Node {
   std::size_t visible_outputs = 0;
   std::vector<NDArray> saved_inputs;  ///< Undefined where not saved.
   std::vector<NDArray> saved_outputs;
-  /// What it was computed from by ways that no gradient takes.
+  /// The sources of inputs that get no gradient, such as indices.
   std::vector<std::shared_ptr<Node>> blocked;
-  /// How many backward passes are reading the above, plus kReleased once one of them has asked to free it.
+  /// How many backward passes are reading the above, plus kReleased once a pass has asked to free them.
   std::atomic<unsigned> readers = 0;
   static constexpr unsigned kReleased = 1U << 31;
 
-  /// All the leaves behind it, once they have been asked for. The node of a blocked history has nothing else.
+  /// All the leaves behind this node, once they have been asked for. The node of a blocked history has nothing
+  /// else.
   std::optional<LeafSet> leaves;
   std::uint64_t leaves_found_at = 0;
   std::mutex leaves_mutex;
@@ -50,12 +51,13 @@ struct Node {
   NDArray grad;
   GradReq grad_req = GradReq::write;
   std::atomic<std::uint64_t> unblocked_at = 0;  ///< See note_graph_freed.
-  bool grad_is_fresh = false;                   ///< Backward has written it since a trainer last used it.
+  bool grad_is_fresh = false;                   ///< Backward has written `grad` since a trainer's last step.
 
   Node* next_to_delete = nullptr;
 };
 
-/// Keeps a node's record while it is read. Another thread, or a gradient itself, may run backward through it too.
+/// Keeps a node's saved arrays alive for a reader. Another thread, or a gradient, may run backward through the
+/// node.
 class Reading {
  public:
   explicit Reading(Node& node) : node_(node) {
@@ -78,7 +80,7 @@ class Reading {
   Reading& operator=(const Reading&) = delete;
 
   bool is_freed() const { return is_freed_; }
-  /// The last reader will free the record.
+  /// The last reader will free what the node saved.
   void release() const { node_.readers |= Node::kReleased; }
 
  private:
@@ -87,8 +89,8 @@ class Reading {
 };
 
 /// What an array's autograd slot holds. An array that no gradient can pass through, such as a comparison's result,
-/// has one that `is_blocked`. It is not tracked, but backward finds the leaves behind it, whose gradient is 0.
-/// It holds only those, so that keeping such an array keeps no graph.
+/// has a blocked history. Such an array is not tracked, but backward zeroes the gradients of the leaves behind it.
+/// A blocked history holds only those leaves, so that the array keeps no other nodes alive.
 struct History {
   History(Storage& owner, std::shared_ptr<Node> source, std::size_t source_output, bool blocked);
   ~History() { storage.tracked -= is_blocked ? 0 : 1; }
@@ -134,13 +136,13 @@ void record_blocked(const OpDef& op, Arrays inputs, Arrays outputs);
 std::uint64_t next_node_sequence();
 
 /// For an op that is made of others, whose nodes start at `first_sequence`. While recording, it notes that the
-/// outputs were computed from all the inputs, also from one that gave only its shape.
+/// outputs were computed from all the inputs, also from an input that gave only its shape.
 void record_composite(const OpDef& op, Arrays inputs, std::span<NDArray> outputs, std::uint64_t first_sequence);
 
-/// The leaves that the nodes were computed from, by any way. A record that backward has freed ends the search.
+/// The leaves that the nodes were computed from, by any way. A node that backward has freed ends the search.
 LeafSet leaves_behind(std::span<const std::shared_ptr<Node>> nodes);
 
-/// Backward has freed a graph that blocked values were computed from, and has reached `leaves` through it. They no
+/// Backward has freed nodes that blocked values were computed from, and has reached `leaves` through them. They no
 /// longer lie behind those values, or a later loss that uses such a value as its label would zero their gradients.
 void note_graph_freed(std::span<const std::shared_ptr<Node>> leaves);
 

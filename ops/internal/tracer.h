@@ -8,7 +8,7 @@
 
 namespace ndrt::detail {
 
-/// While a PlaceholderScope names one, it takes the place of dispatch for each op that the thread calls.
+/// A tracer that a PlaceholderScope names takes the place of dispatch, for each op that the thread calls.
 class Tracer {
  public:
   virtual std::vector<NDArray> call(const OpDef& op, Arrays inputs, const void* options, Arrays out) = 0;

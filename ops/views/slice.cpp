@@ -141,8 +141,8 @@ constexpr OpDef kSliceAxis = part_op<AxisBounds, slice_one_axis>({
                                      required(field<&AxisBounds::end>("end", "The position to stop before."))),
 });
 
-/// It refers to the caller's entries, so that a call allocates nothing. The copy that autograd or a graph keeps
-/// owns them.
+/// A Subscript refers to the caller's entries, so that a call allocates nothing. The copy that autograd or a graph
+/// keeps owns them.
 struct Subscript {
   Subscript() = default;
   explicit Subscript(std::span<const Index> given) : indices(given) {}

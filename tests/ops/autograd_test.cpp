@@ -158,7 +158,7 @@ TEST_P(Autograd, OfThreadsThatShareAGraphEachGetsItsGradientOrIsToldThatItIsFree
       try {
         EXPECT_THAT(values_of(autograd::grad({y}, {x})[0]), ElementsAre(1, 1));
       } catch (const Error& error) {
-        EXPECT_THAT(error.what(), testing::HasSubstr("has freed the record"));
+        EXPECT_THAT(error.what(), testing::HasSubstr("has freed what"));
       }
     };
     const std::jthread other(differentiate);

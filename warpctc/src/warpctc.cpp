@@ -41,7 +41,7 @@ ctcStatus_t guarded(const Body& body) {
   }
 }
 
-/// On whichever device it is.
+/// On whichever device holds the memory.
 template <class T>
 NDArray array_at(T* memory, const Shape& shape, const char* name) {
   require(memory != nullptr || std::ranges::count(shape, 0) != 0, std::string(name) + " is null");

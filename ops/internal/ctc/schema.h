@@ -30,7 +30,7 @@ struct Attributes {
             options.log_probs,   options.max_label_length, options.zero_infinity,     options.reduction};
   }
 
-  /// Throws unless it is one of `classes`.
+  /// Throws unless the blank is one of `classes`.
   int blank_among(std::int64_t classes) const;
   int padding() const { return !blank && blank_label == BlankLabel::first ? 0 : -1; }
 };
@@ -71,7 +71,8 @@ void check_data(const ViewCall& call);
 /// Throws unless an input, if given, has a length for each sample.
 void check_lengths(const ViewCall& call, std::size_t input, const char* name, std::optional<bool> flag);
 
-/// Throws if the inputs disagree, and reports a bad value among those on the host. Its plan is the longest label.
+/// Throws if the inputs disagree, and reports a bad value among those on the host. `plan()` becomes the longest
+/// label.
 void infer_targets(Inference& call);
 
 }  // namespace ndrt::detail::ctc

@@ -155,7 +155,7 @@ class NDRT_API ViewCall : public OpCall {
 
   Context context_;
   StatusRecord* status_;
-  Lineage* lineage_ = nullptr;  ///< A GPU kernel's record comes from here.
+  Lineage* lineage_ = nullptr;  ///< Gives a GPU kernel the place to report to.
   std::int64_t plan_ = 0;
 };
 
@@ -185,8 +185,8 @@ class NDRT_API Inference : public detail::ViewCall {
   void convert(std::size_t i, DType dtype);
   /// As InputDef::dense, for this call alone.
   void require_dense(std::size_t i) { dense_inputs_.push_back(i); }
-  /// Hands the kernel a number that it could not work out, such as the largest of some lengths that were on the
-  /// host.
+  /// Hands the kernel a number that only inference can work out, such as the largest of some lengths that were on
+  /// the host. The kernel reads the number with `plan()`.
   void set_plan(std::int64_t plan) { plan_ = plan; }
   void workspace(std::int64_t bytes) { workspace_bytes_ = bytes; }
 

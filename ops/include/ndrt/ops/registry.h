@@ -15,7 +15,7 @@ NDRT_API const OpDef& find_op(std::string_view name);
 /// Every registered op, sorted by name.
 NDRT_API std::vector<const OpDef*> list_ops();
 
-/// Those of an op's options that have a default, with it.
+/// The default of each attribute that has a default.
 NDRT_API Attrs default_attrs(const OpDef& op);
 
 /// Runs any op by name: `invoke("softmax", {x}, {{"axis", -1}})`. If `out` is defined, the result goes there.
