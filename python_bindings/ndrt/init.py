@@ -1,34 +1,15 @@
 """Initializers, which give a parameter its first values on its own device."""
 
 import json
-import math
-import numbers
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from . import _core, autograd, error, nd
+from . import _core, _records, autograd, error, nd
 from ._core import NDArray
 
-__all__ = [
-    "Bilinear",
-    "Constant",
-    "InitDesc",
-    "Initializer",
-    "LSTMBias",
-    "Load",
-    "MSRAPrelu",
-    "Mixed",
-    "Normal",
-    "One",
-    "Orthogonal",
-    "Uniform",
-    "Xavier",
-    "Zero",
-    "create",
-    "register",
-]
+__all__ = ["Constant", "InitDesc", "Initializer", "Load", "Mixed", "create", "register"]
 
 
 class InitDesc(str):
@@ -45,13 +26,10 @@ class InitDesc(str):
         return self
 
 
-def _to_json(name: str, arguments: dict[str, Any]) -> str:
-    def plain(value: Any) -> Any:
-        if not hasattr(value, "tolist"):
-            raise error.TypeError(f"initializer '{name}': JSON cannot hold {type(value).__name__}")
-        return value.tolist()
-
-    return json.dumps([name.lower(), arguments], default=plain)
+def _to_list(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise error.TypeError(f"dumps: JSON cannot hold {type(value).__name__}")
+    return value.tolist()
 
 
 class Initializer:
@@ -72,11 +50,23 @@ class Initializer:
 
     def dumps(self) -> str:
         """The JSON form, which `create` reads: the class's name and the arguments given to this `__init__`."""
-        return _to_json(type(self).__name__, self._current_kwargs())
+        return json.dumps([type(self).__name__.lower(), self._current_kwargs()], default=_to_list)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in self._current_kwargs().items())
         return f"{type(self).__name__}({arguments})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = {name: value for name, value in vars(self).items() if name not in ("_kwargs", "_native")}
+        return {"the arguments": self._current_kwargs(), **attributes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "the arguments" in state:
+            self._kwargs = vars(self).pop("the arguments")
+        elif isinstance(self, _FromRecord):  # Version 0.1 pickled all attributes, with these private ones.
+            vars(self).pop("_kind", None)
+            vars(self).pop("_names", None)
 
 
 _BY_NAME: dict[str, type[Initializer]] = {}
@@ -89,102 +79,25 @@ def register(klass: _Class) -> _Class:
     return klass
 
 
-class _Drawn(Initializer):
-    """One of the library's. Its arguments are attributes, which may be changed."""
+class _FromRecord(Initializer):
+    """The base of the classes that are made from the library's records. Their arguments are attributes."""
 
-    def __init__(self, kind: str, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        vars(self).update(kwargs)
-        self._kind, self._names = kind, list(kwargs)
-        self._fill()  # Refuses bad arguments now.
+    _record: ClassVar[_core.InitializerRecord]
+
+    def _configure(self, options: dict[str, Any]) -> None:
+        super().__init__(**options)
+        vars(self).update(options)
+        self._record.create(options)  # Refuses bad arguments now.
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name, *_ in self._record.fields}
 
     def _current_kwargs(self) -> dict[str, Any]:
-        return {name: getattr(self, name) if name in self._names else given for name, given in self._kwargs.items()}
-
-    def _fill(self) -> _core.Fill:
-        arguments = {name: getattr(self, name) for name in self._names}
-        for name, value in arguments.items():
-            if isinstance(value, numbers.Real) and not math.isfinite(value):  # JSON cannot carry it.
-                raise error.ValueError(f"{type(self).__name__}: expected a finite {name}, got {value}")
-        return _core.create_initializer(_to_json(self._kind, arguments))
+        current = self._arguments()
+        return {name: current.get(name, given) for name, given in self._kwargs.items()}
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
-        self._fill()(name, arr)
-
-
-@register
-class Xavier(_Drawn):
-    """With s = sqrt(magnitude / factor): "uniform" on [-s, s), or "gaussian" with deviation s.
-
-    The factor is the fan "in", the fan "out" or their "avg". It needs two axes, so give a bias its own initializer.
-    """
-
-    rnd_type: str
-    factor_type: str
-    magnitude: float
-
-    def __init__(self, rnd_type: str = "uniform", factor_type: str = "avg", magnitude: float = 3) -> None:
-        super().__init__("xavier", rnd_type=rnd_type, factor_type=factor_type, magnitude=magnitude)
-
-
-@register
-class Uniform(_Drawn):
-    """On [-scale, scale)."""
-
-    scale: float
-
-    def __init__(self, scale: float = 0.07) -> None:
-        super().__init__("uniform", scale=scale)
-
-
-@register
-class Normal(_Drawn):
-    """With mean 0 and standard deviation `sigma`."""
-
-    sigma: float
-
-    def __init__(self, sigma: float = 0.01) -> None:
-        super().__init__("normal", sigma=sigma)
-
-
-@register
-class MSRAPrelu(_Drawn):
-    """A gaussian Xavier with magnitude 2 / (1 + slope ** 2)."""
-
-    factor_type: str
-    slope: float
-
-    def __init__(self, factor_type: str = "avg", slope: float = 0.25) -> None:
-        super().__init__("msraprelu", factor_type=factor_type, slope=slope)
-
-
-@register
-class Orthogonal(_Drawn):
-    """`scale` times a random matrix, of the first axis by the rest, whose rows or columns are orthonormal."""
-
-    scale: float
-    rand_type: str
-
-    def __init__(self, scale: float = 1.414, rand_type: str = "uniform") -> None:
-        super().__init__("orthogonal", scale=scale, rand_type=rand_type)
-
-
-@register
-class LSTMBias(_Drawn):
-    """Zeros, but for an LSTM's forget gate: the second quarter."""
-
-    forget_bias: float
-
-    def __init__(self, forget_bias: float = 1.0) -> None:
-        super().__init__("lstmbias", forget_bias=forget_bias)
-
-
-@register
-class Bilinear(_Drawn):
-    """The kernel of a bilinear upsampling, over the last two of four axes."""
-
-    def __init__(self) -> None:
-        super().__init__("bilinear")
+        self._record.create(self._arguments())(name, arr)
 
 
 @register
@@ -192,57 +105,46 @@ class Constant(Initializer):
     """A number, or values that broadcast to the parameter."""
 
     def __init__(self, value: Any) -> None:
-        if not isinstance(value, int | float) and autograd.is_recording():
-            _unconverted(value, "float64")._refuse_if_recorded("the value of an initializer")
         super().__init__(value=value)
         self.value = value
+        if autograd.is_recording():
+            self._fill("float64")  # Refuses a tracked array now.
+
+    def _fill(self, dtype: str) -> _core.Fill:
+        is_number = isinstance(self.value, int | float)
+        return _core.constant_initializer(self.value if is_number else _unconverted(self.value, dtype))
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
-        try:
-            is_number = isinstance(self.value, int | float)
-            _core.require_fit(self.value if is_number else _unconverted(self.value, arr._dtype_name), arr, name)
-            arr[...] = self.value
-        except error.Error as cause:
-            raise type(cause)(f"cannot initialize '{name}': {cause}") from None
-
-
-@register
-class Zero(Constant):
-    def __init__(self) -> None:
-        super().__init__(0)
-        self._kwargs = {}
-
-
-@register
-class One(Constant):
-    def __init__(self) -> None:
-        super().__init__(1)
-        self._kwargs = {}
-
-
-_BY_NAME |= {"ones": One, "zeros": Zero}
+        self._fill(arr._dtype_name)(name, arr)
 
 
 class _Choosing(Initializer):
+    _native: _core.Fill
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        self._native(name, arr)
+
     def dumps(self) -> str:
-        raise error.Error(f"dumps: {type(self).__name__} has no JSON form")
+        return self._native.dumps()
 
 
 class Mixed(_Choosing):
     """The initializer of the first regular expression that matches at the start of the parameter's name."""
 
-    def __init__(self, patterns: Sequence[str], initializers: Sequence[Initializer | str]) -> None:
-        super().__init__(patterns=patterns, initializers=initializers)
-        if len(patterns) != len(initializers):
-            raise error.ValueError(f"Mixed: expected an initializer for each of {len(patterns)} patterns")
-        # Python's own expressions, which have more syntax than the library's.
-        self.map = [(re.compile(pattern), create(init)) for pattern, init in zip(patterns, initializers, strict=True)]
+    def __init__(self, patterns: Sequence[str | re.Pattern[str]], initializers: Sequence[Initializer | str]) -> None:
+        super().__init__(patterns=list(patterns), initializers=list(initializers))
+        self._native = _core.mixed_initializer(list(map(_pattern_text, patterns)), list(map(create, initializers)))
 
-    def _init_weight(self, name: str, arr: NDArray) -> None:
-        for pattern, init in self.map:
-            if pattern.match(name):
-                return init(name, arr)
-        raise error.ValueError(f"cannot initialize '{name}': no pattern of Mixed matches; end its patterns with '.*'")
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: value for name, value in state.items() if name != "map"})  # Version 0.1 had it.
+        Mixed.__init__(self, **self._kwargs)
+
+
+def _pattern_text(pattern: str | re.Pattern[str]) -> str:
+    if isinstance(pattern, str):
+        return pattern
+    flags = "".join(letter for letter in "imsx" if re.compile(pattern).flags & re.RegexFlag[letter.upper()])
+    return f"(?{flags}){pattern.pattern}"
 
 
 def _unconverted(values: Any, dtype: str) -> NDArray:
@@ -273,10 +175,7 @@ class Load(_Choosing):
         if not isinstance(arrays, Mapping):
             raise error.TypeError(f"Load: expected arrays with names, got {type(arrays).__name__}")
         self._arguments = dict(arrays), None if default_init is None else create(default_init)
-        self._fill = _core.load_initializer(*self._arguments)
-
-    def _init_weight(self, name: str, arr: NDArray) -> None:
-        self._fill(name, arr)
+        self._native = _core.load_initializer(*self._arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments
@@ -293,8 +192,17 @@ def create(init: Initializer | str, *args: Any, **kwargs: Any) -> Initializer:
             name, given = json.loads(init)
             init, kwargs = str(name), {**given, **kwargs}
         except (ValueError, TypeError, RecursionError):
-            example = Uniform().dumps()
+            example = create("uniform").dumps()
             raise error.ValueError(f"expected an initializer such as {example}, got {init[:200]}") from None
     if init.lower() not in _BY_NAME:
         raise error.ValueError(f"there is no initializer '{init}'; there are {', '.join(sorted(_BY_NAME))}")
     return _BY_NAME[init.lower()](*args, **kwargs)
+
+
+if TYPE_CHECKING:
+    from ._init import *  # noqa: F403
+else:
+    for _class in _records.define_classes(
+        globals(), _core.list_initializers(), _FromRecord, members=_records.field_members
+    ):
+        _BY_NAME[_class._record.alias or _class.__name__.lower()] = register(_class)

@@ -1,15 +1,17 @@
 // Initializers and parameters. gluon/parameter.py gives them MXNet's signatures.
 
-#include "params/internal/narrowing.h"
+#include "params/internal/initializer_records.h"
 #include "params/internal/parameter_impl.h"
 #include "params/internal/sharing.h"
 #include "python_bindings/src/initializers.h"
+#include "python_bindings/src/records.h"
 
 namespace ndrt::python {
 namespace {
 
 using Path = std::filesystem::path;
 using ContextList = std::vector<Context>;
+using detail::InitializerDef;
 
 /// `given` holds only the arguments that the caller passed.
 ParameterOptions to_options(const nb::dict& given) {
@@ -65,14 +67,41 @@ void bind_shared_members(nb::class_<Owner>& bound) {
 
 void bind_initializers(nb::module_& module) {
   nb::class_<init::Initializer>(module, "Fill")
+      .def("dumps", &init::Initializer::dumps)
       .def("__call__", [](const init::Initializer& self, nb::handle name, const NDArray& array) {
         without_gil([&, text = to_text(name)] { self(text, array); });
       });
-  module.def("require_fit", [](nb::handle values, const NDArray& target, nb::handle name) {
-    const NDArray* array = array_in(values);
-    detail::require_fit(array != nullptr ? *array : number_in(values), target.dtype(), to_text(name));
-  });
-  module.def("create_initializer", [](const std::string& text) { return init::create(text); });
+  bind_record<InitializerDef>(module, "InitializerRecord")
+      .def_prop_ro("alias",
+                   [](const InitializerDef& record) { return record.alias == nullptr ? "" : record.alias; })
+      .def(
+          "create",
+          [](const InitializerDef& record, const nb::dict& arguments) {
+            Attrs attrs;
+            for (const auto& [name, value] : arguments)
+              attrs.push_back({to_text(name), to_attr(value, AttrType::number)});
+            return detail::make_initializer(record, attrs);
+          },
+          "arguments"_a);
+  module.def(
+      "list_initializers",
+      [] { return std::vector(detail::list_initializers().begin(), detail::list_initializers().end()); },
+      nb::rv_policy::reference);
+  module.def(
+      "constant_initializer",
+      [](nb::handle value) {
+        const NDArray* array = array_in(value);
+        return init::Initializer(init::Constant(array != nullptr ? *array : number_in(value)));
+      },
+      "value"_a);
+  module.def(
+      "mixed_initializer",
+      [](const std::vector<std::string>& patterns, const nb::list& callables) {
+        std::vector<init::Initializer> initializers;
+        for (const nb::handle callable : callables) initializers.push_back(to_initializer(callable));
+        return init::Initializer(init::Mixed(patterns, initializers));
+      },
+      "patterns"_a, "initializers"_a);
   module.def(
       "load_initializer",
       [](const nb::dict& arrays, nb::handle default_init) {

@@ -123,15 +123,17 @@ TEST_P(Blocks, InitializersComeBackFromTheirJson) {
   }
   EXPECT_EQ(init::create("ZEROS").dumps(), R"(["zero", {}])");
   EXPECT_ERROR(init::create("xavir"), value, "no initializer 'xavir'");
-  EXPECT_ERROR(init::create(R"(["normal", {"scale": 1}])"), value, "no argument 'scale'");
-  EXPECT_ERROR(init::create(R"(["normal", {"sigma": null}])"), value, "expected a number as sigma");
+  EXPECT_ERROR(init::create(R"(["normal", {"scale": 1}])"), value, "unknown attribute 'scale'");
+  EXPECT_ERROR(init::create(R"(["normal", {"sigma": null}])"), value, "'sigma': expected a number");
   EXPECT_ERROR(init::create(R"(["constant", {"value": [[1], [2, 3]]}])"), value, "one length on axis 1");
   EXPECT_ERROR(init::create(std::string(R"(["one", {}])") + '\0' + "more"), value, "NUL at byte 11");
+  EXPECT_ERROR(init::create(R"(["one", {}])" + std::string(4 << 20, ' ')), value, "over 4");
   const std::string nested = R"(["constant", {"value": [[1, 2.5], [3, 4], [5, -6]]}])";
   EXPECT_EQ(init::create(nested).dumps(), nested);
   for (const std::string& text :
        {std::string("[1"), std::string("[]"), std::string(R"(["normal", {"sigma": "a"}])"),
         std::string(R"(["constant", {"value": [[1], 2]}])"),
+        R"(["normal", {"sigma": )" + std::string(100000, '[') + std::string(100000, ']') + "}]",
         R"(["constant", {"value": )" + std::string(100000, '[') + std::string(100000, ']') + "}]"}) {
     EXPECT_THROW(init::create(text), Error) << text.substr(0, 40);
   }

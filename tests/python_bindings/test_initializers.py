@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -45,6 +46,29 @@ def test_mixed_and_load_choose_by_name(ctx, tmp_path):
         filled(init.Load({}), 2, ctx, "other")
 
 
+def test_mixed_takes_pythons_patterns():
+    mixed = init.Mixed(
+        [re.compile("BIAS", re.I), r"(?P<twice>\w)(?P=twice)\Z", re.compile("")], ["ones", init.Constant(2), "zeros"]
+    )
+    assert [filled(mixed, 1, name=name).item() for name in ("bias", "éé", "aab")] == [1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        (2.0, "int32"),
+        (True, "float16"),
+        ([1.0, 0.0], "bool"),
+        (np.float32(3), "int8"),
+        ([[4, 5]], "float64"),
+        ([1, 2**63 + 1], "uint64"),
+    ],
+)
+def test_a_constant_may_have_any_type_that_fits(ctx, value, dtype):
+    init.Constant(value)("w", values := nd.zeros(2, ctx, dtype))
+    assert values.tolist() == np.resize(np.array(value, dtype), 2).tolist()
+
+
 def test_the_json_form_is_mxnets_and_serves_as_an_init():
     @init.register
     class Ramp(init.Initializer):
@@ -74,7 +98,7 @@ def test_the_json_form_is_mxnets_and_serves_as_an_init():
 def test_bad_arguments_are_named():
     with pytest.raises(ValueError, match="Uniform: expected a finite scale, got nan"):
         init.Uniform(float("nan"))
-    with pytest.raises(ValueError, match="expected a number as sigma"):
+    with pytest.raises(ValueError, match="'sigma': expected a number"):
         init.Normal(None)
     with pytest.raises(ValueError, match="cannot initialize 'bias': Xavier needs two axes"):
         init.Xavier()(init.InitDesc("bias", {"__lr_mult__": "2"}), nd.zeros(2))

@@ -39,29 +39,41 @@ class NDRT_API Initializer {
 };
 
 /// From a name in any letter case, such as "zeros", or from the JSON form: `["uniform", {"scale": 0.1}]`.
+/// Text of more than 4 MiB is refused.
 NDRT_API Initializer create(std::string_view text);
 
 /// Draws with variance `magnitude` / (3 * factor) if uniform, or `magnitude` / factor if gaussian.
 struct NDRT_API Xavier : Initializer {
+  static constexpr const char* kRndType = "uniform";
+  static constexpr const char* kFactorType = "avg";
+  static constexpr int kMagnitude = 3;
+
   /// `rnd_type` is "uniform" or "gaussian". `factor_type` is "avg", "in" or "out", of the two fans.
-  explicit Xavier(std::string_view rnd_type = "uniform", std::string_view factor_type = "avg",
-                  double magnitude = 3);
+  explicit Xavier(std::string_view rnd_type = kRndType, std::string_view factor_type = kFactorType,
+                  double magnitude = kMagnitude);
 };
 
 /// A gaussian Xavier with magnitude 2 / (1 + slope^2).
 struct NDRT_API MSRAPrelu : Initializer {
-  explicit MSRAPrelu(std::string_view factor_type = "avg", double slope = 0.25);
+  static constexpr double kSlope = 0.25;
+
+  explicit MSRAPrelu(std::string_view factor_type = Xavier::kFactorType, double slope = kSlope);
 };
 
 /// `scale` times a random matrix, of the first axis by the rest, whose rows or columns are orthonormal.
 struct NDRT_API Orthogonal : Initializer {
+  static constexpr double kScale = 1.414;
+  static constexpr const char* kRandType = "uniform";
+
   /// `rand_type` is "uniform" or "normal".
-  explicit Orthogonal(double scale = 1.414, std::string_view rand_type = "uniform");
+  explicit Orthogonal(double scale = kScale, std::string_view rand_type = kRandType);
 };
 
 /// Zeros, but for an LSTM's forget gate: the second quarter.
 struct NDRT_API LSTMBias : Initializer {
-  explicit LSTMBias(double forget_bias = 1);
+  static constexpr double kForgetBias = 1;
+
+  explicit LSTMBias(double forget_bias = kForgetBias);
 };
 
 /// The kernel of a bilinear upsampling, over the last two of four axes.
@@ -82,11 +94,15 @@ struct NDRT_API Load : Initializer {
 
 /// From [-scale, scale).
 struct NDRT_API Uniform : Initializer {
-  explicit Uniform(double scale = 0.07);
+  static constexpr double kScale = 0.07;
+
+  explicit Uniform(double scale = kScale);
 };
 
 struct NDRT_API Normal : Initializer {
-  explicit Normal(double sigma = 0.01);
+  static constexpr double kSigma = 0.01;
+
+  explicit Normal(double sigma = kSigma);
 };
 
 /// A number, or an array that broadcasts to the parameter.
