@@ -89,8 +89,8 @@ class Converter {
   Role role_of(std::size_t index) const {
     const std::string_view tag = is_trainers_ ? tag_of(file_.entries[index].name) : "";
     if (tag == "trainer:" || tag == "updates:") return Role::setting;
-    if (tag == "master:" || tag == "mean:" || tag == "variance:") return Role::state;
-    return tag == "arg:" ? Role::weight : Role::other;
+    if (tag.empty() || tag == "extra:") return Role::other;
+    return tag == "arg:" ? Role::weight : Role::state;  // Each optimizer names its own states.
   }
 
   /// Whether the result is meant for a trainer too, and is not just some of its arrays.

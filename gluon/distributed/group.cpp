@@ -23,7 +23,7 @@ using namespace std::chrono_literals;
 
 constinit std::atomic<double> timeout_seconds = 1800;
 /// How long a rank that exits with a failure waits to tell the others, before it leaves them to mpirun.
-constexpr double kLastWordSeconds = 5;
+constexpr double kFailedExitSeconds = 5;
 /// Tells the programs that a rank starts, which inherit mpirun's variables, that its place is taken.
 constexpr const char* kJoinedVariable = "NDRT_RANK_IS_TAKEN";
 
@@ -39,13 +39,6 @@ void* address_to_write(const NDArray& on_host) {
        call, rank, seconds);
 }
 
-/// FNV-1a, which is the same in every build.
-std::uint64_t digest_of(std::string_view text) {
-  std::uint64_t digest = 0xcbf29ce484222325;
-  for (const unsigned char byte : text) digest = (digest ^ byte) * 0x100000001b3;
-  return digest;
-}
-
 /// The first line in which two texts differ, from each.
 std::pair<std::string, std::string> first_difference(const std::string& a, const std::string& b) {
   const auto common = static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
@@ -57,6 +50,12 @@ std::pair<std::string, std::string> first_difference(const std::string& a, const
 }
 
 }  // namespace
+
+std::uint64_t fingerprint_of(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a.
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
+  return hash == 0 ? 1 : hash;
+}
 
 Group* Group::get() {
   // A destructor that ran then would wait for its own thread, below.
@@ -111,7 +110,7 @@ Group::Group() : process_(getpid()), rank_(number_in_environment("PMIX_RANK")) {
   mpi_.check(mpi_.comm_size(comm_, &size_));
   check_joined(size_);
   local_rank_ = mpi_.rank_on_machine(comm_);
-  greetings_.resize(size_);
+  messages_.resize(size_);
 
   // Whoever calls MPI_Finalize, it first deletes the attributes of MPI_COMM_SELF, while MPI still works.
   int key = 0;
@@ -168,16 +167,16 @@ void Group::run(const char* call, double patience, const NDArray& memory, const 
   throw;
 }
 
-void Group::greet(const Greeting& own, const char* call, double patience) {
-  greetings_[rank_] = own;
+void Group::gather_messages(const Message& own, const char* call, double patience) {
+  messages_[rank_] = own;
   run(call, patience, {}, [&](Mpi::Handle* request) {
-    return mpi_.iallgather(Mpi::in_place(), 0, mpi_.byte, greetings_.data(), sizeof(Greeting), mpi_.byte, comm_,
+    return mpi_.iallgather(Mpi::in_place(), 0, mpi_.byte, messages_.data(), sizeof(Message), mpi_.byte, comm_,
                            request);
   });
 }
 
 std::vector<std::string> Group::gather_texts(const std::string& own, const char* call) try {
-  const std::int64_t longest = std::ranges::max(greetings_, {}, &Greeting::text_bytes).text_bytes;
+  const std::int64_t longest = std::ranges::max(messages_, {}, &Message::text_bytes).text_bytes;
   const NDArray all = zeros({size_, longest}, cpu(), DType::uint8);
   char* const rows = reinterpret_cast<char*>(all.mutable_data<std::uint8_t>());
   own.copy(rows + rank_ * longest, own.size());
@@ -186,16 +185,16 @@ std::vector<std::string> Group::gather_texts(const std::string& own, const char*
                            request);
   });
   std::vector<std::string> texts;
-  for (int rank = 0; rank < size_; ++rank) texts.emplace_back(rows + rank * longest, greetings_[rank].text_bytes);
+  for (int rank = 0; rank < size_; ++rank) texts.emplace_back(rows + rank * longest, messages_[rank].text_bytes);
   return texts;
 } catch (const std::exception& error) {
   abandon(error.what());
   throw;
 }
 
-void Group::meet(const char* call, const std::function<std::string()>& prepare) {
+void Group::handshake(const char* call, const std::function<std::string()>& prepare, StepSummary* summary) {
   check_usable(call);
-  // The other ranks are waiting at the outer meeting, so this one would put them out of step.
+  // The other ranks are waiting at the outer handshake, so this one would put them out of step.
   if (std::exchange(is_preparing_, true))
     fail(ErrorKind::state, "{}: it needs all ranks, so it cannot be called from a schedule, or during a step",
          call);
@@ -208,21 +207,30 @@ void Group::meet(const char* call, const std::function<std::string()>& prepare) 
     failure = std::current_exception();
     text = error.what();
   }
-  const Greeting own{failure ? Mood::failed : Mood::ready, digest_of(text), std::ssize(text)};
-  greet(own, call, timeout_seconds);
+  const Message own{failure ? Status::failed : Status::ready, fingerprint_of(text), std::ssize(text),
+                    summary == nullptr ? StepSummary() : *summary};
+  gather_messages(own, call, timeout_seconds);
 
   const auto first_that = [&](const auto& condition) {
-    return static_cast<int>(std::ranges::find_if(greetings_, condition) - greetings_.begin());
+    return static_cast<int>(std::ranges::find_if(messages_, condition) - messages_.begin());
   };
-  if (const int left = first_that([](const Greeting& other) { return other.mood == Mood::leaving; });
+  if (const int left = first_that([](const Message& other) { return other.status == Status::leaving; });
       left < size_) {
     why_closed_ = fmt::format("rank {} has exited, so the ranks can do no more together", left);
     if (failure) std::rethrow_exception(failure);
     check_usable(call);
   }
-  const int failed = first_that([](const Greeting& other) { return other.mood == Mood::failed; });
-  const int odd = first_that([&](const Greeting& other) { return other.digest != greetings_[0].digest; });
-  if (failed == size_ && odd == size_) return;
+  const int failed = first_that([](const Message& other) { return other.status == Status::failed; });
+  const int odd = first_that([&](const Message& other) { return other.fingerprint != messages_[0].fingerprint; });
+  if (failed == size_ && odd == size_) {
+    if (summary == nullptr) return;
+    summary->batch_size = 0;
+    for (const Message& other : messages_) {
+      summary->batch_size += other.summary.batch_size;
+      if (other.summary.selection != own.summary.selection) summary->selection = 0;
+    }
+    return;
+  }
 
   const std::vector<std::string> texts = gather_texts(text, call);
   if (failure) std::rethrow_exception(failure);
@@ -251,7 +259,7 @@ bool Group::leave(double patience) noexcept {
   try {
     if (why_closed_.empty() && !abandoned_) {
       why_closed_ = "MPI has been finalised";
-      greet({Mood::leaving, 0, 0}, "exit", patience);
+      gather_messages({Status::leaving}, "exit", patience);
     }
     return !abandoned_;
   } catch (const std::exception&) {
@@ -261,7 +269,7 @@ bool Group::leave(double patience) noexcept {
 
 void Group::at_exit(int status) noexcept {
   // MPI_Finalize waits for every rank. Without it, mpirun ends the job.
-  if (leave(status == 0 ? INFINITY : kLastWordSeconds) && mpi_thread_ != nullptr) mpi_thread_->finalize();
+  if (leave(status == 0 ? INFINITY : kFailedExitSeconds) && mpi_thread_ != nullptr) mpi_thread_->finalize();
 }
 
 }  // namespace ndrt::detail

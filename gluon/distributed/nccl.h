@@ -25,7 +25,7 @@ class Nccl {
   Context context() const { return context_; }
   /// Throws if the communicator has failed.
   void check_health();
-  /// Every rank calls it, after a meeting. It does nothing once it has succeeded.
+  /// Every rank calls it, after a handshake. It does nothing once it has succeeded.
   void connect(Group& group);
 
   // These queue their work on the current stream. The arrays are dense, and on `context()`.

@@ -22,10 +22,10 @@ namespace {
 TrainerFile states_of(TrainerImpl& trainer) {
   if (trainer.is_updating)
     fail(ErrorKind::state, "cannot save the trainer: a signal has interrupted its update, which is half done");
-  trainer.doubtful_steps.wait_and_settle(trainer);
-  const OptimizerImpl& optimizer = OptimizerImpl::of(trainer.optimizer);
-  TrainerFile file{optimizer.name(), optimizer.settings};
-  for (const Trainee& trainee : trainer.trainees) file.entries.push_back({trainee.parameter.name(), trainee.state});
+  trainer.pending_steps.wait_and_settle(trainer);
+  TrainerFile file{OptimizerSettings(trainer.settings().record())};
+  file.settings.copy_from(trainer.settings());
+  for (const KeptParameter& kept : trainer.parameters) file.entries.push_back({kept.parameter.name(), kept.state});
   return file;
 }
 
@@ -33,7 +33,7 @@ std::vector<random::State> gather_random_states(Group* group) {
   const random::State own = random::get_state();
   if (group == nullptr) return {own};
   NDArray all;
-  group->meet("save_checkpoint", [&] {
+  group->handshake("save_checkpoint", [&] {
     all = zeros({group->size(), 3}, cpu(), DType::uint64);
     return "";
   });
@@ -56,30 +56,30 @@ class Restoration {
         with_weights_(with_weights) {
     if (with_weights && !file.is_checkpoint())
       refuse("save_states wrote it, so it has no weights; use load_states");
-    const std::string optimizer = OptimizerImpl::of(trainer.optimizer).name();
-    if (file.optimizer != optimizer)
-      refuse(fmt::format("its optimizer is {:?}, but the trainer's is {:?}", file.optimizer, optimizer));
-    trainer.doubtful_steps.wait_and_settle(trainer);
+    if (&file.settings.record() != &trainer.settings().record())
+      refuse(fmt::format("its optimizer is {}, but the trainer's is {}", file.settings.record().name,
+                         trainer.settings().record().name));
+    trainer.pending_steps.wait_and_settle(trainer);
     put_entries_in_order();
     for (std::size_t i = 0; i < file.entries.size(); ++i) {
-      changed_.push_back(changed_copy(snapshot_of(trainer.trainees[i].parameter),
+      changed_.push_back(changed_copy(snapshot_of(trainer.parameters[i].parameter),
                                       [&](ParameterImpl& parameter) { prepare(parameter, file.entries[i]); }));
     }
   }
 
   void commit() {
     for (std::size_t i = 0; i < file.entries.size(); ++i) {
-      Trainee& trainee = trainer_.trainees[i];
+      KeptParameter& kept = trainer_.parameters[i];
       const TrainerFile::Entry& entry = file.entries[i];
-      trainee.state = entry.state;
+      kept.state = entry.state;
       if (!with_weights_ || !entry.weight.defined()) continue;
-      if (trainee.parameter.is_initialized()) {
-        trainee.parameter.set_data(entry.weight);
+      if (kept.parameter.is_initialized()) {
+        kept.parameter.set_data(entry.weight);
       } else {
-        detail::commit(trainee.parameter, changed_[i]);
+        detail::commit(kept.parameter, changed_[i]);
       }
     }
-    OptimizerImpl::of(trainer_.optimizer).settings = file.settings;
+    trainer_.settings().copy_from(file.settings);
   }
 
   TrainerFile file;
@@ -94,7 +94,7 @@ class Restoration {
     std::vector<std::string> ours;
     std::vector<std::string> theirs;
     std::map<std::string, TrainerFile::Entry> by_name;
-    for (const Trainee& trainee : trainer_.trainees) ours.push_back(trainee.parameter.name());
+    for (const KeptParameter& kept : trainer_.parameters) ours.push_back(kept.parameter.name());
     for (const TrainerFile::Entry& entry : file.entries) by_name[theirs.emplace_back(entry.name)] = entry;
     const auto missing =
         std::ranges::find_if(ours, [&](const std::string& name) { return !by_name.contains(name); });
@@ -110,15 +110,17 @@ class Restoration {
   /// `parameter` is a copy, which gets the weight if it has no values yet.
   void prepare(ParameterImpl& parameter, TrainerFile::Entry& entry) const {
     ParameterState& state = entry.state;
-    for (const NDArray& array : {entry.weight, state.master, state.mean, state.variance}) {
-      if (!array.defined()) continue;
+    const auto take_shape = [&](const NDArray& array) {
+      if (!array.defined()) return;
       if (parameter.merged_shape(array.shape()) != array.shape()) {
         refuse(fmt::format("parameter {:?} has shape {}, but {} in the file", parameter.name, parameter.shape,
                            array.shape()));
       }
       parameter.shape = array.shape();
       parameter.rank_is_known = true;
-    }
+    };
+    take_shape(entry.weight);
+    std::ranges::for_each(state.arrays, take_shape);
     if (with_weights_ && entry.weight.defined()) {
       if (entry.weight.dtype() != parameter.dtype) {
         refuse(fmt::format("parameter {:?} is {}, but {} in the file; cast it first", parameter.name,
@@ -128,13 +130,13 @@ class Restoration {
       if (parameter.copies.empty()) parameter.adopt(entry.weight);
     }
     const DType dtype = widened(parameter.dtype);
-    for (const NDArray& array : {state.master, state.mean, state.variance}) {
+    for (const NDArray& array : state.arrays) {
       const LostValues lost = array.defined() && is_floating(dtype) ? lost_values(array, dtype) : LostValues();
       if (lost.count > 0) refuse(fmt::format("the state of {:?} has {}", parameter.name, lost.describe(dtype)));
     }
     if (parameter.contexts.empty()) return;
-    for (NDArray* array : {&state.master, &state.mean, &state.variance}) {
-      if (array->defined()) *array = array->as_in_context(parameter.contexts[0]);
+    for (NDArray& array : state.arrays) {
+      if (array.defined()) array = array.as_in_context(parameter.contexts[0]);
     }
   }
 
@@ -144,7 +146,7 @@ class Restoration {
   std::vector<Snapshot> changed_;
 };
 
-/// The file is opened in the meeting, so that all ranks hear if one cannot.
+/// The file is opened in the handshake, so that all ranks hear if one cannot.
 NamedArrays restore_checkpoint(TrainerImpl& trainer, const std::function<ArrayFile()>& open) {
   const ChangingTrainer held(trainer, "load_checkpoint");
   Group* const group = trainer.group;
@@ -194,7 +196,7 @@ void Trainer::save_checkpoint(const std::filesystem::path& path, const NamedArra
     if (group != nullptr && group->rank() != 0) return "";
     detail::TrainerFile file = detail::states_of(*impl_);
     for (std::size_t i = 0; i < file.entries.size(); ++i) {
-      const detail::Snapshot parameter = detail::snapshot_of(impl_->trainees[i].parameter);
+      const detail::Snapshot parameter = detail::snapshot_of(impl_->parameters[i].parameter);
       if (!parameter->is_deferred()) file.entries[i].weight = parameter->mean_of_copies();
       file.entries[i].is_frozen = parameter->effective_grad_req() == GradReq::null;
     }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "gluon/trainer/destinations.h"
-#include "ops/internal/optimizer.h"
+#include "ops/internal/clipping.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::gluon {

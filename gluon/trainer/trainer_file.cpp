@@ -3,6 +3,7 @@
 #include <ndrt/runtime/from_host.h>
 
 #include <algorithm>
+#include <cctype>
 #include <limits>
 #include <map>
 
@@ -15,13 +16,13 @@
 namespace ndrt::detail {
 namespace {
 
-constexpr std::int64_t kVersion = 1;
+constexpr std::int64_t kVersion = 2;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-constexpr std::pair<const char*, NDArray ParameterState::*> kStateArrays[] = {
-    {"master:", &ParameterState::master},
-    {"mean:", &ParameterState::mean},
-    {"variance:", &ParameterState::variance}};
+/// Describes ParameterState's `arrays[i]`.
+StateDef state_at(const OptimizerDef& optimizer, std::size_t i) {
+  return i == 0 ? StateDef{.name = "master", .optional = true} : optimizer.states[i - 1];
+}
 
 /// Hands out each array of a file once, so that what is left over can be refused.
 class Contents {
@@ -32,6 +33,8 @@ class Contents {
         fail(ErrorKind::format, "{:?} has no values, or is there twice", name);
     }
   }
+
+  bool has(const std::string& name) const { return arrays_.contains(name); }
 
   /// Undefined if there is none.
   NDArray take(const std::string& name) {
@@ -62,19 +65,35 @@ class Contents {
   std::map<std::string, NDArray> arrays_;
 };
 
+/// A setting that the file lacks keeps its default: it may be None, or newer than the file.
+OptimizerSettings read_settings(Contents& contents) {
+  const std::vector<std::uint8_t> letters = contents.take_values<std::uint8_t>("trainer:optimizer");
+  OptimizerSettings settings(find_optimizer(std::string(letters.begin(), letters.end())));
+  for (const Field& field : settings.record().settings) {
+    const std::string name = fmt::format("trainer:{}", field.name);
+    if (!contents.has(name)) continue;
+    settings.set(field, field.type == AttrType::real ? Attr(contents.take_number<double>(name))
+                                                     : Attr(contents.take_number<std::int64_t>(name)));
+  }
+  settings.set_num_update(contents.take_number<std::int64_t>("trainer:num_update"));
+  return settings;
+}
+
 TrainerFile::Entry read_entry(Contents& contents, const std::string& name, const TrainerFile& file) {
   TrainerFile::Entry entry{
       name, {contents.take_number<std::int64_t>("updates:" + name)}, contents.take("arg:" + name)};
   ParameterState& state = entry.state;
   if (state.updates < 0 || state.updates > kMostUpdates)
     fail(ErrorKind::format, "parameter {:?} cannot have had {} updates", name, state.updates);
-  for (const auto& [prefix, member] : kStateArrays) {
-    const NDArray& array = state.*member = contents.take(prefix + name);
+  for (std::size_t i = 0; i <= file.settings.record().states.size(); ++i) {
+    const StateDef described = state_at(file.settings.record(), i);
+    const std::string key = fmt::format("{}:{}", described.name, name);
+    const NDArray& array = state.arrays[i] = contents.take(key);
     if (array.defined() && !is_floating(array.dtype()))
-      fail(ErrorKind::format, "{:?} is {}, not floating", prefix + name, array.dtype());
+      fail(ErrorKind::format, "{:?} is {}, not floating", key, array.dtype());
+    if (!array.defined() && !described.optional && state.updates > 0)
+      fail(ErrorKind::format, "parameter {:?} lacks its {}", name, described.name);
   }
-  if (file.optimizer != "sgd" && state.updates > 0 && !(state.mean.defined() && state.variance.defined()))
-    fail(ErrorKind::format, "parameter {:?} lacks its mean or its variance", name);
   if (file.is_checkpoint() && state.updates > 0 && !entry.weight.defined())
     fail(ErrorKind::format, "parameter {:?} lacks its weight", name);
   return entry;
@@ -84,19 +103,16 @@ TrainerFile parse(const NamedArrays& arrays) {
   if (!arrays.contains(kVersionName))
     fail(ErrorKind::format, "no trainer wrote it; for weights alone, use load_parameters or ParameterDict's load");
   Contents contents(arrays);
-  if (const auto version = contents.take_number<std::int64_t>(kVersionName); version != kVersion)
-    fail(ErrorKind::format, "it has format version {}, and this ndrt reads version {}; upgrade ndrt", version,
+  const auto version = contents.take_number<std::int64_t>(kVersionName);
+  if (version < 1 || version > kVersion) {
+    fail(ErrorKind::format, "it has format version {}, and this ndrt reads versions 1 to {}; upgrade ndrt", version,
          kVersion);
-
-  TrainerFile file;
-  const std::vector<std::uint8_t> letters = contents.take_values<std::uint8_t>("trainer:optimizer");
-  file.optimizer.assign(letters.begin(), letters.end());
-  for (const auto& [name, member] : kRealSettings)
-    file.settings.*member = contents.take_number<double>(fmt::format("trainer:{}", name));
-  file.settings.multi_precision = contents.take_number<std::int64_t>("trainer:multi_precision") != 0;
-  file.settings.begin_num_update = contents.take_number<std::int64_t>("trainer:begin_num_update");
-  file.settings.num_update = contents.take_number<std::int64_t>("trainer:num_update");
-  file.settings.check();
+  }
+  TrainerFile file{read_settings(contents)};
+  // Version 1 differs only in that every file had the settings of both SGD and Adam.
+  for (const char* setting : {"trainer:momentum", "trainer:beta1", "trainer:beta2", "trainer:epsilon"}) {
+    if (version == 1) contents.take(setting);
+  }
 
   if (arrays.contains("trainer:random")) {
     const std::vector<std::int64_t> words = contents.take_values<std::int64_t>("trainer:random");
@@ -159,11 +175,17 @@ void TrainerFile::write(const std::filesystem::path& path) const {
     arrays.push_back({name, array({number}, cpu())});
   };
   add_number(kVersionName, kVersion);
-  arrays.push_back(
-      {"trainer:optimizer", array(std::vector<std::uint8_t>(optimizer.begin(), optimizer.end()), cpu())});
-  for (const auto& [name, member] : kRealSettings) add_number(fmt::format("trainer:{}", name), settings.*member);
-  add_number("trainer:multi_precision", std::int64_t{settings.multi_precision});
-  add_number("trainer:begin_num_update", settings.begin_num_update);
+  const OptimizerDef& optimizer = settings.record();
+  std::vector<std::uint8_t> letters;
+  for (const unsigned char letter : std::string_view(optimizer.name)) letters.push_back(std::tolower(letter));
+  arrays.push_back({"trainer:optimizer", array(letters, cpu())});
+  for (const Field& field : optimizer.settings) {
+    const std::string name = fmt::format("trainer:{}", field.name);
+    const Attr::Value value = settings.get(field).value();
+    if (const auto* real = std::get_if<double>(&value)) add_number(name, *real);
+    if (const auto* whole = std::get_if<std::int64_t>(&value)) add_number(name, *whole);
+    if (const auto* flag = std::get_if<bool>(&value)) add_number(name, std::int64_t{*flag});
+  }
   add_number("trainer:num_update", settings.num_update);
   if (is_checkpoint()) {
     std::vector<std::int64_t> words;
@@ -186,10 +208,11 @@ void TrainerFile::write(const std::filesystem::path& path) const {
     add_number("updates:" + name, state.updates);
     // What was never trained may be a mask, of -inf.
     add_checked("arg:" + name, weight, is_frozen && state.updates == 0 ? Allowed::infinite : Allowed::finite);
-    // An infinite variance only stops its element.
-    for (const auto& [prefix, member] : kStateArrays)
-      add_checked(prefix + name, state.*member,
-                  member == &ParameterState::variance ? Allowed::infinite : Allowed::finite);
+    for (std::size_t i = 0; i <= optimizer.states.size(); ++i) {
+      const StateDef described = state_at(optimizer, i);
+      add_checked(fmt::format("{}:{}", described.name, name), state.arrays[i],
+                  described.may_be_infinite ? Allowed::infinite : Allowed::finite);
+    }
   }
   for (const auto& [name, values] : extra) arrays.push_back({"extra:" + name, values});
   Outgoing outgoing = outgoing_of(arrays, {});

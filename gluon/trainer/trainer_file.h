@@ -24,7 +24,6 @@ struct TrainerFile {
 
   bool is_checkpoint() const { return !random_states.empty(); }
 
-  std::string optimizer;
   OptimizerSettings settings;
   std::vector<Entry> entries;
   std::vector<random::State> random_states;  ///< One for each rank.

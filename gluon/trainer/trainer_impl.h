@@ -2,13 +2,17 @@
 
 #include <ndrt/gluon/trainer.h>
 
+#include <algorithm>
+#include <array>
 #include <mutex>
 #include <utility>
 
 #include "gluon/distributed/group.h"
-#include "gluon/internal/optimizer_impl.h"
-#include "gluon/trainer/doubtful_steps.h"
+#include "gluon/optimizer/optimizer_impl.h"
+#include "gluon/trainer/pending_steps.h"
+#include "ops/internal/tape.h"
 #include "params/internal/parameter_impl.h"
+#include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/storage.h"
 
@@ -17,29 +21,65 @@ namespace ndrt::detail {
 /// What the optimizer remembers of a parameter. The arrays are made when they are first needed, and follow the
 /// parameter's first copy: that one is updated, and the others are filled from it, so all keep the same bits.
 struct ParameterState {
-  std::int64_t updates = 0;  ///< Since the optimizer's begin_num_update.
-  NDArray master;
-  NDArray mean;  ///< SGD's momentum too.
-  NDArray variance;
+  std::int64_t updates = 0;                          ///< Since the optimizer's begin_num_update.
+  std::array<NDArray, 1 + kMostStates> arrays = {};  ///< The master, then the states that the optimizer names.
 };
 
-struct Trainee {
+/// What a trainer keeps for a parameter from step to step.
+struct KeptParameter {
   Parameter parameter;
   ParameterState state;
-  std::uint64_t in_doubt = 0;  ///< Those of the trainer's doubtful steps that `state.updates` counts.
-  // The weight as it was when all ranks last had the same.
-  std::weak_ptr<Storage> agreed_storage;
-  std::uint64_t agreed_version = 0;
-  bool has_agreed = false;
+  std::uint64_t pending_steps = 0;  ///< The bits of the skip history whose steps `state.updates` counts.
+  // The weight as it was when all ranks last had the same values.
+  std::weak_ptr<Storage> synchronized_storage;
+  std::uint64_t synchronized_version = 0;
+  bool was_ever_synchronized = false;
+};
+
+/// Null if the copy has no gradient.
+inline Node* leaf_of(const NDArray& copy) {
+  const History* history = history_of(copy);
+  return history == nullptr ? nullptr : history->node.get();
+}
+
+/// Whether a backward has written the copy's gradient since the last update.
+inline bool is_fresh(const NDArray& copy) { return leaf_of(copy) != nullptr && leaf_of(copy)->grad_is_fresh; }
+
+/// A parameter as one step sees it.
+struct StepParameter {
+  KeptParameter* kept;
+  Snapshot snapshot;
+
+  bool is_trained() const { return snapshot->effective_grad_req() != GradReq::null; }
+  bool has_fresh_gradient() const { return is_trained() && std::ranges::any_of(snapshot->copies, is_fresh); }
+
+  void fill_copies_from_first() const {
+    for (std::size_t i = 1; i < snapshot->copies.size(); ++i) snapshot->copies[0].copyto(snapshot->copies[i]);
+  }
+
+  void mark_synchronized() const {
+    const std::shared_ptr<Storage>& storage = ArrayImpl::of(snapshot->copies[0]).storage;
+    kept->was_ever_synchronized = true;
+    kept->synchronized_storage = storage;
+    kept->synchronized_version = storage->version;
+  }
+
+  bool has_changed_since_synchronized() const {
+    if (snapshot->copies.empty()) return false;
+    const std::shared_ptr<Storage>& storage = ArrayImpl::of(snapshot->copies[0]).storage;
+    return kept->synchronized_version != storage->version || kept->synchronized_storage.lock() != storage;
+  }
 };
 
 struct TrainerImpl : std::enable_shared_from_this<TrainerImpl> {
   TrainerImpl(const optimizer::Optimizer& chosen, Group* ranks) : optimizer(chosen), group(ranks) {}
 
+  OptimizerSettings& settings() const { return OptimizerImpl::of(optimizer).settings; }
+
   optimizer::Optimizer optimizer;
   Group* group;  ///< Null when training alone.
-  std::vector<Trainee> trainees;
-  DoubtfulSteps doubtful_steps;
+  std::vector<KeptParameter> parameters;
+  PendingSteps pending_steps;
   bool has_warned_of_precision = false;
   /// A schedule may save a checkpoint. So may a signal handler of Python's, which runs inside the schedule.
   std::recursive_mutex mutex;

@@ -2,91 +2,92 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from . import _core, _lacks, error
+from . import _core, _lacks, _records, error
 
-__all__ = ["SGD", "Adam", "AdamW", "Optimizer", "create"]
+__all__ = ["Optimizer", "create"]
 
 Schedule = Callable[[int], float]
-_T = TypeVar("_T")
 
 
-@contextlib.contextmanager
-def _setting(name: str, value: object) -> Iterator[None]:
-    try:
-        yield
-    except TypeError:
-        raise error.TypeError(f"optimizer: {name} cannot be {value!r}") from None
-
-
-class _Setting(Generic[_T]):
+def _setting(name: str) -> Any:
     """An attribute that the library holds and checks."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, optimizer: Optimizer, owner: type | None = None) -> _T:
-        value: _T = self if optimizer is None else getattr(optimizer._native, self._name)
-        return value
-
-    def __set__(self, optimizer: Optimizer, value: _T) -> None:
-        with _setting(self._name, value):
-            setattr(optimizer._native, self._name, value)
+    return property(lambda self: self._native.get(name), lambda self, value: self._set(name, value))
 
 
 class Optimizer:
-    """The arguments that all rules take.
+    """The arguments that all optimizers take. None stands for the default.
 
     `lr_scheduler` is any function of the number of an update. A `learning_rate`, if given, becomes its `base_lr`.
     `clip_gradient` limits each element. `multi_precision` updates a float32 copy of each float16 or bfloat16 weight.
     """
 
-    _make_native: ClassVar[Callable[[], _core.training.Optimizer] | None] = None
+    _record: ClassVar[_core.training.OptimizerRecord]
 
-    wd = _Setting[float]()
-    rescale_grad = _Setting[float]()
-    multi_precision = _Setting[bool]()
-    begin_num_update = _Setting[int]()
-    num_update = _Setting[int]()
+    wd: float = _setting("wd")
+    rescale_grad: float = _setting("rescale_grad")
+    clip_gradient: float | None = _setting("clip_gradient")
+    multi_precision: bool = _setting("multi_precision")
+    begin_num_update: int = _setting("begin_num_update")
 
     def __init__(
         self,
         *,
         learning_rate: float | None = None,
         lr_scheduler: Schedule | None = None,
-        wd: float = 0.0,
-        rescale_grad: float = 1.0,
+        wd: float | None = None,
+        rescale_grad: float | None = None,
         clip_gradient: float | None = None,
-        multi_precision: bool = False,
-        begin_num_update: int = 0,
+        multi_precision: bool | None = None,
+        begin_num_update: int | None = None,
     ) -> None:
-        make = type(self)._make_native
-        if make is None or any(hasattr(self, name) for name in ("update", "create_state")):
+        given = dict(locals())
+        if not hasattr(self, "_record") or any(hasattr(self, name) for name in ("update", "create_state")):
             raise error.TypeError(f"ndrt cannot run the rule of {type(self).__name__}: {_lacks.OPTIMIZER_REMEDY}")
-        self._native = make()
-        if learning_rate is not None:
-            self.set_learning_rate(learning_rate)
+        self._native = _core.training.Optimizer(self._record.name)
+        self._take_settings({name: value for name, value in given.items() if value is not None})
+        self.num_update = self.begin_num_update
         if lr_scheduler is not None and hasattr(lr_scheduler, "base_lr"):
             lr_scheduler.base_lr = _core.training.choose_base_rate(learning_rate, lr_scheduler.base_lr)
         self.lr_scheduler = lr_scheduler
-        self.wd = wd
-        self.rescale_grad = rescale_grad
-        self.clip_gradient = clip_gradient
-        self.multi_precision = bool(multi_precision)
-        self.begin_num_update = self.num_update = begin_num_update
+
+    def _configure(self, options: dict[str, Any], **kwargs: Any) -> None:
+        Optimizer.__init__(self, learning_rate=options["learning_rate"], **kwargs)
+        self._take_settings(options)
+
+    def _take_settings(self, values: dict[str, Any]) -> None:
+        for name in self._record.settings:
+            if name in values:
+                self._set(name, values[name])
+
+    def _set(self, name: str, value: object) -> None:
+        try:
+            self._native.set(name, value)
+        except TypeError:
+            raise error.TypeError(f"optimizer: {name} cannot be {value!r}") from None
+
+    @property
+    def num_update(self) -> int:
+        """The most updates that any parameter has had, which is the position in the schedule."""
+        return self._native.num_update
+
+    @num_update.setter
+    def num_update(self, count: int) -> None:
+        self._native.num_update = count
 
     @property
     def learning_rate(self) -> float:
         """With a schedule, that of the latest update."""
-        return self._native.current_rate()
+        return self._native.learning_rate
 
     def set_learning_rate(self, lr: float) -> None:
         """It is an error if there is a schedule."""
-        with _setting("learning_rate", lr):
-            self._native.set_learning_rate(lr)
+        try:
+            self._native.learning_rate = lr
+        except TypeError:
+            raise error.TypeError(f"optimizer: learning_rate cannot be {lr!r}") from None
 
     lr = property(learning_rate.fget, set_learning_rate)  # type: ignore[attr-defined]
 
@@ -101,86 +102,54 @@ class Optimizer:
         self._schedule = schedule
         self._native.use_schedule_of(None if schedule is None else self)
 
-    @property
-    def clip_gradient(self) -> float | None:
-        return self._native.clip_gradient or None
-
-    @clip_gradient.setter
-    def clip_gradient(self, limit: float | None) -> None:
-        with _setting("clip_gradient", limit):
-            self._native.clip_gradient = limit or 0
-
     def __getstate__(self) -> dict[str, Any]:
-        names = [name for name, member in vars(type(self._native)).items() if isinstance(member, property)]
-        return vars(self) | {"_native": {name: getattr(self._native, name) for name in names}}
+        return {
+            "settings": {name: self._native.get(name) for name in self._record.settings},
+            "num_update": self.num_update,
+            "lr_scheduler": self.lr_scheduler,
+            "attributes": {name: value for name, value in vars(self).items() if name not in ("_native", "_schedule")},
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Optimizer.__init__(self)
-        for name, value in state["_native"].items():
-            setattr(self._native, name, value)
-        vars(self).update(state, _native=self._native)
-        self.lr_scheduler = self._schedule
+        if "_native" in state:
+            state = _from_version_0_1(dict(state))
+        vars(self).update(state["attributes"])
+        self._configure(state["settings"])
+        self.num_update = state["num_update"]
+        self.lr_scheduler = state["lr_scheduler"]
 
 
-class SGD(Optimizer):
-    """g = clip(rescale_grad * grad) + wd * w; m = momentum * m - lr * g; w += m. The rate is 0.01 by default.
-
-    `lazy_update` concerns only sparse arrays, which ndrt lacks. See `Optimizer` for the other arguments.
-    """
-
-    _make_native = _core.training.sgd
-
-    momentum = _Setting[float]()
-
-    def __init__(self, momentum: float = 0.0, lazy_update: bool = True, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.momentum = momentum
-
-
-class _Moments(Optimizer):
-    beta1 = _Setting[float]()
-    beta2 = _Setting[float]()
-    epsilon = _Setting[float]()
-
-    def __init__(
-        self,
-        learning_rate: float | None = None,
-        beta1: float = 0.9,
-        beta2: float = 0.999,
-        epsilon: float = 1e-8,
-        lazy_update: bool = True,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(learning_rate=learning_rate, **kwargs)
-        self.beta1 = beta1
-        self.beta2 = beta2
-        self.epsilon = epsilon
-
-
-class Adam(_Moments):
-    """MXNet's Adam: the decay is part of the gradient, and `epsilon` is added to the uncorrected root.
-
-    The rate is 0.001 by default. See `Optimizer` for the other arguments.
-    """
-
-    _make_native = _core.training.adam
-
-
-class AdamW(_Moments):
-    """PyTorch's AdamW: each step first multiplies the weight by 1 - lr * wd. Its defaults are those of `Adam`."""
-
-    _make_native = _core.training.adamw
+def _from_version_0_1(attributes: dict[str, Any]) -> dict[str, Any]:
+    """It pickled the private attributes, and the settings of every optimizer, which `_take_settings` passes over."""
+    settings, schedule = attributes.pop("_native"), attributes.pop("_schedule")
+    return {
+        "settings": settings,
+        "num_update": settings["num_update"],
+        "lr_scheduler": schedule,
+        "attributes": attributes,
+    }
 
 
 def create(name: str, **kwargs: Any) -> Optimizer:
-    """The optimizer "sgd", "adam" or "adamw", in any case."""
-    rules: dict[str, type[Optimizer]] = {"sgd": SGD, "adam": Adam, "adamw": AdamW}
-    if not isinstance(name, str) or name.lower() not in rules:
-        raise error.ValueError(f"ndrt lacks the optimizer {name!r}: {_lacks.OPTIMIZER_REMEDY}")
-    return rules[name.lower()](**kwargs)
+    """The optimizer of that name, in any letter case."""
+    made: Optimizer = globals()[_core.training.find_optimizer(str(name)).name](**kwargs)
+    return made
 
 
-if not TYPE_CHECKING:
+def _own_attributes(record: _core.training.OptimizerRecord) -> list[str]:
+    own = set(record.settings) - {"learning_rate"}
+    return [line for line in _records.field_members(record) if line.partition(":")[0] in own]
+
+
+if TYPE_CHECKING:
+    from ._optimizer import *  # noqa: F403
+else:
+    for _class in _records.define_classes(
+        globals(), _core.training.list_optimizers(), Optimizer, tail=_records.KWARGS, members=_own_attributes
+    ):
+        for _name in _class._record.settings:
+            if not hasattr(Optimizer, _name):
+                setattr(_class, _name, _setting(_name))
 
     def __getattr__(name: str) -> object:
         raise _lacks.no_attribute(__name__, name)

@@ -1,15 +1,14 @@
 // Schedules, optimizers and the trainer. The package's modules give them MXNet's signatures.
 
-#include "gluon/internal/optimizer_impl.h"
-#include "python_bindings/src/convert.h"
+#include "gluon/internal/optimizer_records.h"
+#include "python_bindings/src/records.h"
 
 namespace ndrt::python {
 namespace {
 
 using Path = std::filesystem::path;
 using ArrayList = std::vector<NDArray>;
-using detail::OptimizerImpl;
-using detail::OptimizerSettings;
+using detail::OptimizerDef;
 using gluon::Trainer;
 using lr_scheduler::LRScheduler;
 using lr_scheduler::Warmup;
@@ -46,37 +45,40 @@ void bind_schedules(nb::module_& module) {
 /// `owner` is None, or the package's optimizer, whose `_schedule` takes the number of an update. Whatever can call
 /// it also holds `owner`. A reference from here would hide a cycle from the collector, and a weak one is dead in
 /// `__del__`.
-std::shared_ptr<LRScheduler> schedule_of(nb::handle owner) {
-  if (owner.is_none()) return nullptr;
-  return std::make_shared<LRScheduler>([owner](std::int64_t num_update, double) {
+LRScheduler schedule_of(nb::handle owner) {
+  if (owner.is_none()) return {};
+  return LRScheduler([owner](std::int64_t num_update, double) {
     return with_gil([&] { return static_cast<double>(nb::float_(owner.attr("_schedule")(num_update))); });
   });
 }
 
-template <class T>
-void bind_setting(nb::class_<Optimizer>& bound, const char* name, T OptimizerSettings::* member) {
-  bound.def_prop_rw(
-      name, [member](const Optimizer& self) { return OptimizerImpl::of(self).current_settings().*member; },
-      [member](const Optimizer& self, T value) {
-        OptimizerImpl::of(self).change_settings([&](OptimizerSettings& settings) { settings.*member = value; });
-      });
-}
-
 void bind_optimizers(nb::module_& module) {
-  nb::class_<Optimizer> bound(module, "Optimizer");
-  for (const auto& [name, member] : detail::kRealSettings) bind_setting(bound, name, member);
-  bind_setting(bound, "multi_precision", &OptimizerSettings::multi_precision);
-  bind_setting(bound, "begin_num_update", &OptimizerSettings::begin_num_update);
-  bind_setting(bound, "num_update", &OptimizerSettings::num_update);
-  bound.def("current_rate", &Optimizer::learning_rate)
-      .def("set_learning_rate", &Optimizer::set_learning_rate)
+  bind_record<OptimizerDef>(module, "OptimizerRecord").def_prop_ro("settings", [](const OptimizerDef& record) {
+    std::vector<std::string> names;
+    for (const Field& field : record.settings) names.emplace_back(field.name);
+    return names;
+  });
+  module.def("list_optimizers", detail::list_optimizers, nb::rv_policy::reference);
+  module.def(
+      "find_optimizer", [](nb::handle name) { return &detail::find_optimizer(to_text(name)); }, "name"_a,
+      nb::rv_policy::reference);
+  nb::class_<Optimizer>(module, "Optimizer")
+      .def(nb::init<const std::string&>(), "name"_a)
+      .def(
+          "get", [](const Optimizer& self, const std::string& setting) { return to_python(self.get(setting)); },
+          "setting"_a)
+      .def(
+          "set",
+          [](const Optimizer& self, const std::string& setting, nb::handle value) {
+            self.set(setting, to_attr(value, AttrType::number));
+          },
+          "setting"_a, "value"_a.none())
+      .def_prop_rw("learning_rate", &Optimizer::learning_rate, &Optimizer::set_learning_rate)
+      .def_prop_rw("num_update", &Optimizer::num_update, &Optimizer::set_num_update)
       .def(
           "use_schedule_of",
-          [](const Optimizer& self, nb::handle owner) { OptimizerImpl::of(self).schedule = schedule_of(owner); },
+          [](const Optimizer& self, nb::handle owner) { self.set_lr_scheduler(schedule_of(owner)); },
           "owner"_a.none());
-  module.def("sgd", [] { return Optimizer(optimizer::SGD()); });
-  module.def("adam", [] { return Optimizer(optimizer::Adam()); });
-  module.def("adamw", [] { return Optimizer(optimizer::AdamW()); });
 }
 
 void save_checkpoint(const Trainer& self, const Path& path, const nb::dict& extra) {

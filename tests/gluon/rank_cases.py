@@ -82,6 +82,23 @@ def a_resumed_run_has_the_same_bits():
     assert model.train(trainer, 3).tobytes() == expected.tobytes()
 
 
+def steps():
+    model = Model(CTX)
+    trainer = gluon.Trainer(model.params, "adam", {"lr_scheduler": mx.lr_scheduler.CosineScheduler(99)})
+    for _ in range(int(os.environ["STEPS"])):
+        model.backward(mx.nd.ones((1 + RANK, 5), CTX))
+        trainer.step(1 + RANK)
+
+
+def ranks_may_have_fresh_gradients_of_different_parameters():
+    params = make_parameters([(1,)] * SIZE, CTX)
+    trainer = gluon.Trainer(params, "sgd", {"learning_rate": SIZE})
+    before = np.array([values(p.data()) for p in params])
+    give_gradients([params[RANK]], [[1 + RANK]])
+    trainer.step(1, ignore_stale_grad=True)
+    np.testing.assert_allclose((before - [values(p.data()) for p in params]).ravel(), range(1, SIZE + 1), rtol=1e-6)
+
+
 def nccl_is_loaded():
     assert "libnccl" in Path("/proc/self/maps").read_text()
 

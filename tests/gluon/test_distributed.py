@@ -26,6 +26,7 @@ TRAINING = [
     "arrays_are_summed_and_broadcast",
     "the_ranks_match_one_process_on_the_whole_batch",
     "a_resumed_run_has_the_same_bits",
+    "ranks_may_have_fresh_gradients_of_different_parameters",
     "a_rank_that_drew_other_deferred_weights_is_left_out_of_the_first_step",
 ]
 
@@ -52,6 +53,7 @@ def reports(mpirun, tmp_path):
     """Runs cases, and gives the lines that each rank reported."""
 
     def start(ranks, device, *cases, status=0, env=None):
+        env = {"PYTHONPATH": os.pathsep.join([str(HERE.parent / "support"), os.environ["PYTHONPATH"]])} | (env or {})
         mpirun(ranks, sys.executable, HERE / "rank_cases.py", device, tmp_path, *cases, status=status, env=env)
         return [path.read_text().splitlines() for path in sorted(tmp_path.glob("rank?"))]
 
@@ -61,6 +63,19 @@ def reports(mpirun, tmp_path):
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_ranks_on_the_cpu_train_as_one(reports, ranks):
     assert reports(ranks, "cpu", *TRAINING) == [TRAINING] * ranks
+
+
+def test_a_steady_step_takes_one_handshake_and_one_allreduce(reports, tmp_path):
+    """Open MPI's monitoring counts the collectives in which all ranks send to all."""
+
+    def collectives(steps):
+        monitoring = {"": "ob1,monitoring", "_monitoring_enable": "1", "_monitoring_enable_output": "3"}
+        monitoring["_monitoring_filename"] = str(tmp_path / "counts")
+        env = {f"OMPI_MCA_pml{name}": value for name, value in monitoring.items()} | {"STEPS": str(steps)}
+        reports(2, "cpu", "steps", env=env)
+        return sum(map(int, re.findall(r"^A2A\t.*\t(\d+) msgs", (tmp_path / "counts.0.prof").read_text(), re.M)))
+
+    assert collectives(11) - collectives(1) == 10 * 2
 
 
 def test_one_rank_goes_through_nccl(gpu, reports):

@@ -98,6 +98,19 @@ def test_more_parameters_than_one_launch_holds_in_mixed_dtypes(ctx):
         np.testing.assert_allclose(values(p.data()), start - grad * 100 / norm, atol=1e-6)
 
 
+@pytest.mark.parametrize("sharing", [1, 3])
+def test_more_different_rates_than_one_launch_holds(ctx, sharing):
+    params = make_parameters([(3,)] * 100, ctx, "float64")
+    for i, p in enumerate(params):
+        p.lr_mult, p.wd_mult = 1 + i // sharing, i // sharing % 2
+    before = [values(p.data()) for p in params]
+    grads = give_gradients(params, np.random.default_rng(3).normal(size=(100, 3)))
+    gluon.Trainer(params, "adamw", {"wd": 0.5}).step(1)
+    for p, start, grad in zip(params, before, grads, strict=True):
+        expected = reference_step("adamw", start, grad, {}, 1, 0.001 * p.lr_mult, 0.5 * p.wd_mult)
+        np.testing.assert_allclose(values(p.data()), expected, rtol=0, atol=1e-13)
+
+
 def test_the_bits_do_not_depend_on_the_number_of_threads():
     def run(threads):
         mx.set_num_threads(threads)
@@ -244,7 +257,8 @@ def test_the_schedules():
         (lambda: mx.optimizer.SGD(wd="none"), "wd cannot be 'none'"),
         (lambda: mx.optimizer.SGD(learning_rate="1"), "learning_rate cannot be '1'"),
         (lambda: mx.optimizer.SGD(clip_gradient="1"), "clip_gradient cannot be '1'"),
-        (lambda: mx.optimizer.create("rmsprop"), "lacks the optimizer 'rmsprop'"),
+        (lambda: mx.optimizer.create("lion"), "lacks the optimizer 'lion': it has SGD, Adam, AdamW"),
+        (lambda: mx.optimizer.SGD(begin_num_update=-1), "number of updates from 0"),
         (lambda: type("Mine", (mx.optimizer.SGD,), {"update": print})(), "cannot run the rule of Mine"),
     ],
 )

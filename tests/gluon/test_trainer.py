@@ -239,17 +239,20 @@ def test_states_weights_and_the_generator_can_be_kept_apart(ctx, tmp_path):
 LAST = "net0_second_weight"
 DAMAGE = {
     "no trainer wrote it": {"trainer:version": None},
-    "format version 2, and this ndrt reads version 1": {"trainer:version": np.array([2])},
-    'its optimizer is "sgd"': {"trainer:optimizer": np.frombuffer(b"sgd", np.uint8)},
+    "format version 3, and this ndrt reads versions 1 to 2": {"trainer:version": np.array([3])},
+    "its optimizer is AdamW, but the trainer's is Adam": {"trainer:optimizer": np.frombuffer(b"adamw", np.uint8)},
+    "lacks the optimizer 'lion'": {"trainer:optimizer": np.frombuffer(b"lion", np.uint8)},
+    '"trainer:momentum" does not belong': {"trainer:momentum": np.array([0.0])},
     "beta1 to be 0 or more and below 1": {"trainer:beta1": np.array([1.0])},
-    '"trainer:wd" is missing': {"trainer:wd": None},
+    '"trainer:num_update" is missing': {"trainer:num_update": None},
+    '"trainer:wd" is missing, or is not float64': {"trainer:wd": np.array([1])},
     "should be one number": {"trainer:num_update": np.array([1, 2])},
     "not in pairs": {"trainer:random": np.array([1])},
     "not one for each rank": {"trainer:forks": np.array([1, 2])},
     "save_states wrote it": {"trainer:random": None},
     "cannot have had -1 updates": {f"updates:{LAST}": np.array([-1])},
     "lacks its weight": {f"arg:{LAST}": None},
-    "lacks its mean or its variance": {f"variance:{LAST}": None},
+    "lacks its variance": {f"variance:{LAST}": None},
     r"has shape \(16, 1\), but \(2,\) in the file": {f"mean:{LAST}": np.zeros(2, np.float32)},
     "is float32, but float64 in the file": {f"arg:{LAST}": np.zeros((16, 1))},
     f'it lacks parameter "{LAST}"': {f"{kind}:{LAST}": None for kind in ("updates", "arg", "mean", "variance")},
@@ -272,6 +275,17 @@ def test_a_load_that_fails_changes_nothing(ctx, message, tmp_path):
         trainer.load_checkpoint(tmp_path / "bad")
     trainer.save_checkpoint(tmp_path / "after")
     assert (tmp_path / "after").read_bytes() == (tmp_path / "before").read_bytes()
+
+
+def test_a_setting_that_the_file_lacks_takes_its_default(tmp_path):
+    params = zeroed_pair(mx.cpu())
+    gluon.Trainer(params, "adam", {"beta1": 0.5, "beta2": 0.25, "wd": 2}).save_states(tmp_path / "states")
+    arrays = mx.nd.load(tmp_path / "states")
+    del arrays["trainer:beta1"], arrays["trainer:wd"]
+    mx.nd.save(tmp_path / "states", arrays)
+    adam = mx.optimizer.Adam(beta1=0.1, wd=3, clip_gradient=1)
+    gluon.Trainer(params, adam).load_states(tmp_path / "states")
+    assert (adam.beta1, adam.beta2, adam.wd, adam.clip_gradient) == (0.9, 0.25, 0, None)
 
 
 def test_the_example_learns_and_resumes_in_a_new_process(run, only, tmp_path):

@@ -43,5 +43,15 @@ TEST(Optimizers, TheRateIsTheGivenOneElseTheSchedulesElseTheDefault) {
   EXPECT_ERROR(optimizer::Adam().set_wd(-1), value, "wd");
 }
 
+TEST(Optimizers, AreMadeAndSetByName) {
+  const optimizer::Optimizer adam("ADAM");
+  adam.set("beta1", 0.5);
+  EXPECT_ERROR(adam.set("beta1", 1), value, "beta1", "below 1");
+  EXPECT_EQ(to_string(adam.get("beta1")), "0.5");
+  EXPECT_EQ(to_string(adam.get("clip_gradient")), "None");
+  EXPECT_ERROR(adam.get("momentum"), not_found, "Adam has no setting 'momentum'");
+  EXPECT_ERROR(optimizer::Optimizer("lion"), value, "'lion'", "SGD, Adam, AdamW");
+}
+
 }  // namespace
 }  // namespace ndrt::test

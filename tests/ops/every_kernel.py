@@ -229,11 +229,11 @@ def recurrent():
 
 
 def optimizers():
-    def compute(make, name, options, in_doubt=False):
+    def compute(make, name, options, is_checked=False):
         weight = gluon.Parameter("weight", shape=(LONG,))
         weight.initialize(mx.init.Constant(make.draw((LONG,), "float32")), make.ctx)
         with mx.autograd.record():
-            loss = nd.square(weight.data()[make.indices((LONG,), 0, LONG)] if in_doubt else weight.data())
+            loss = nd.square(weight.data()[make.indices((LONG,), 0, LONG)] if is_checked else weight.data())
         loss.backward()
         norm = gluon.utils.clip_global_norm([weight.grad()], 100, check_isfinite=False)
         gluon.Trainer([weight], name, {"learning_rate": 0.5, **options}).step(1)

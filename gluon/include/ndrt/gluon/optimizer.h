@@ -4,9 +4,11 @@
 // 0.
 
 #include <ndrt/gluon/lr_scheduler.h>
+#include <ndrt/ops/attributes.h>
 
 #include <memory>
 #include <optional>
+#include <string_view>
 
 namespace ndrt {
 
@@ -19,6 +21,9 @@ namespace optimizer {
 /// A shared handle to a rule and its settings. The trainer holds each parameter's state.
 class NDRT_API Optimizer {
  public:
+  /// The optimizer of that name, in any letter case, with its default settings.
+  explicit Optimizer(std::string_view name);
+
   // Declared so that there is no move, which would leave a handle to nothing.
   Optimizer(const Optimizer&) = default;
   Optimizer& operator=(const Optimizer&) = default;
@@ -28,16 +33,29 @@ class NDRT_API Optimizer {
   double learning_rate() const;
   /// Throws if there is a schedule.
   void set_learning_rate(double learning_rate) const;
+  /// An empty one leaves the rate constant.
+  void set_lr_scheduler(const lr_scheduler::LRScheduler& schedule) const;
   double wd() const;
-  void set_wd(double wd) const;
+  void set_wd(double wd) const { set("wd", wd); }
   /// The most updates that any parameter has had, which is the position in the schedule.
   std::int64_t num_update() const;
+  void set_num_update(std::int64_t num_update) const;
+
+  /// Any member of its options but the schedule, by name. "learning_rate" is unused while there is a schedule.
+  Attr get(std::string_view setting) const;
+  void set(std::string_view setting, const Attr& value) const;
 
  protected:
-  explicit Optimizer(std::shared_ptr<detail::OptimizerImpl> impl) : impl_(std::move(impl)) {}
+  /// `options` is the struct that the record of that name describes.
+  template <class Options>
+  Optimizer(std::string_view name, const Options& options)
+      : Optimizer(name, &options, options.learning_rate, options.lr_scheduler) {}
 
  private:
   friend struct detail::OptimizerImpl;
+
+  Optimizer(std::string_view name, const void* options, std::optional<double> learning_rate,
+            const lr_scheduler::LRScheduler& schedule);
 
   std::shared_ptr<detail::OptimizerImpl> impl_;
 };
@@ -49,7 +67,7 @@ struct SGDOptions {
   double momentum = 0;
   double wd = 0;
   double rescale_grad = 1;
-  double clip_gradient = 0;  ///< Limits each element, unless it is 0.
+  std::optional<double> clip_gradient = std::nullopt;  ///< Limits each element, unless it is 0.
   /// Updates a float32 copy of each float16 or bfloat16 weight, and rounds the weight from that.
   bool multi_precision = false;
   std::int64_t begin_num_update = 0;
@@ -57,7 +75,7 @@ struct SGDOptions {
 
 /// g = clip(rescale_grad grad) + wd w; m = momentum m - lr g; w += m.
 struct NDRT_API SGD : Optimizer {
-  explicit SGD(const SGDOptions& options = {});
+  explicit SGD(const SGDOptions& options = {}) : Optimizer("SGD", options) {}
 };
 
 /// See SGDOptions for those that both have.
@@ -69,7 +87,7 @@ struct AdamOptions {
   double epsilon = 1e-8;
   double wd = 0;
   double rescale_grad = 1;
-  double clip_gradient = 0;
+  std::optional<double> clip_gradient = std::nullopt;
   bool multi_precision = false;
   std::int64_t begin_num_update = 0;
 };
@@ -77,13 +95,13 @@ struct AdamOptions {
 /// g = clip(rescale_grad grad + wd w), with running means m of g and v of its square;
 /// w -= lr sqrt(1 - beta2^t) / (1 - beta1^t) m / (sqrt(v) + epsilon).
 struct NDRT_API Adam : Optimizer {
-  explicit Adam(const AdamOptions& options = {});
+  explicit Adam(const AdamOptions& options = {}) : Optimizer("Adam", options) {}
 };
 
 /// As in PyTorch, the decay stays out of g, and epsilon is added to the corrected root:
 /// w -= lr (wd w + m / (1 - beta1^t) / (sqrt(v / (1 - beta2^t)) + epsilon)).
 struct NDRT_API AdamW : Optimizer {
-  explicit AdamW(const AdamOptions& options = {});
+  explicit AdamW(const AdamOptions& options = {}) : Optimizer("AdamW", options) {}
 };
 
 }  // namespace optimizer

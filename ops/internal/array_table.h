@@ -6,19 +6,14 @@
 #include <ndrt/ops/op.h>
 #include <ndrt/runtime/detail/cpu.h>
 
+#include <utility>
+
 namespace ndrt::detail {
 
 inline constexpr int kChunkSize = 2048;
 
-/// What any entry of a table starts with.
-struct FloatArray {
-  void* data;
-  std::int64_t size;
-  DType dtype;
-  int number = 0;  ///< Within the call.
-};
-
-inline FloatArray float_array(const ArrayView& dense) { return {address(dense), dense.size(), dense.dtype()}; }
+/// What every GPU takes.
+inline constexpr std::size_t kKernelArgumentBytes = 4096;
 
 /// Elements of one array.
 struct Chunk {
@@ -27,16 +22,31 @@ struct Chunk {
   int count;
 };
 
-template <class Entry>
+/// An Entry has its array's `size`. The kernel's other argument takes `kBodyBytes`.
+template <class Entry, std::size_t kBodyBytes>
 struct ArrayTable {
-  /// Leaves some of the 4 KB of arguments that every GPU takes.
-  static constexpr int kCapacity = 3840 / (sizeof(Entry) + sizeof(std::int64_t));
+  static constexpr int kCapacity = (kKernelArgumentBytes - kBodyBytes - 24) / (sizeof(Entry) + sizeof(int));
 
   Entry entries[kCapacity];
-  std::int64_t first_chunk[kCapacity];
-  std::int64_t chunks = 0;
-  std::int64_t chunks_before = 0;  ///< In the call's earlier tables.
+  int first_chunk[kCapacity];
+  int chunks = 0;
   int count = 0;
+  std::int64_t chunks_before = 0;  ///< In the call's earlier tables.
+
+  void add(const Entry& entry) {
+    const std::int64_t total = chunks + ceil_div(entry.size, kChunkSize);
+    if (!std::in_range<int>(total)) throw Error(ErrorKind::value, "the arrays have over 2^42 elements");
+    entries[count] = entry;
+    first_chunk[count++] = std::exchange(chunks, static_cast<int>(total));
+  }
+
+  bool is_full() const { return count == kCapacity; }
+
+  /// For the call's next arrays.
+  void clear() {
+    chunks_before += chunks;
+    chunks = count = 0;
+  }
 
   NDRT_INLINE Chunk locate(std::int64_t chunk) const {
     int low = 0;
@@ -49,25 +59,9 @@ struct ArrayTable {
       }
     }
     const std::int64_t begin = (chunk - first_chunk[low]) * kChunkSize;
-    return {low, begin, static_cast<int>(smaller<std::int64_t>(entries[low].array.size - begin, kChunkSize))};
+    return {low, begin, static_cast<int>(smaller<std::int64_t>(entries[low].size - begin, kChunkSize))};
   }
 };
-
-/// Calls `run(table)` for as few tables as hold `entry_at(0)` to `entry_at(count - 1)`.
-template <class EntryAt, class Run>
-void for_each_table(std::size_t count, const EntryAt& entry_at, const Run& run) {
-  ArrayTable<decltype(entry_at(count))> table;
-  for (std::size_t i = 0; i < count; ++i) {
-    table.entries[table.count] = entry_at(i);
-    table.entries[table.count].array.number = static_cast<int>(i);
-    table.first_chunk[table.count] = table.chunks;
-    table.chunks += ceil_div(table.entries[table.count++].array.size, kChunkSize);
-    if (table.count < table.kCapacity && i + 1 < count) continue;
-    run(table);
-    table.chunks_before += table.chunks;
-    table.chunks = table.count = 0;
-  }
-}
 
 /// Calls `work.run<T>(arguments...)` with the type of a floating dtype.
 template <class Work, class... Arguments>
@@ -98,8 +92,8 @@ NDRT_INLINE void for_each_element(const Chunk& chunk, const Body& body) {
 }
 
 /// Calls `body(entry, chunk, its number within the call)` for each chunk, in any order.
-template <class Entry, class Body>
-void for_each_chunk_on_cpu(const ArrayTable<Entry>& table, const Body& body) {
+template <class Table, class Body>
+void for_each_chunk_on_cpu(const Table& table, const Body& body) {
   parallel_for(table.chunks, grain_for(kChunkSize), [&](std::int64_t begin, std::int64_t end) {
     vectorized([&] {
       for (std::int64_t i = begin; i < end; ++i) {

@@ -1,24 +1,9 @@
-#include "ops/engine/on_gpu.cuh"
+#include "ops/clipping/clipping.h"
 #include "ops/engine/row_threads.cuh"
-#include "ops/optimizer/formulas.h"
+#include "ops/internal/array_table.cuh"
 
 namespace ndrt::detail {
 namespace {
-
-/// A block takes one chunk.
-template <class Entry, class Body>
-__global__ void __launch_bounds__(kChunkThreads)
-    chunk_kernel(const __grid_constant__ ArrayTable<Entry> table, const __grid_constant__ Body body) {
-  const Chunk chunk = table.locate(blockIdx.x);
-  body(table.entries[chunk.entry], chunk, table.chunks_before + blockIdx.x);
-}
-
-template <class Entry, class Body>
-void for_each_chunk_on_gpu(const KernelCall& call, const ArrayTable<Entry>& table, const Body& body) {
-  static_assert(sizeof(table) + sizeof(body) <= 4096);
-  launch(chunk_kernel<Entry, Body>, {static_cast<unsigned>(table.chunks), kChunkThreads}, call.stream(), table,
-         body);
-}
 
 struct Plus {
   __device__ double operator()(double a, double b) const { return a + b; }
@@ -36,7 +21,7 @@ struct SumChunk {
 
   __device__ void operator()(const NormEntry& entry, const Chunk& chunk, std::int64_t number) const {
     const int thread = threadIdx.x;
-    const double sum = combine_in_row(run_as(entry.array.dtype, *this, entry, chunk, thread), 0.0, Plus{});
+    const double sum = combine_in_row(run_as(entry.dtype, *this, entry, chunk, thread), 0.0, Plus{});
     if (thread == 0) sums[number] = sum;
   }
 };
@@ -52,17 +37,6 @@ __global__ void __launch_bounds__(kFinishThreads)
 }
 
 }  // namespace
-
-void decide_rates_on_gpu(const KernelCall& call) {
-  static_assert(sizeof(DecideRates) + sizeof(std::int64_t) <= 4096);
-  run_decide_rates<OnGpu>(call);
-}
-
-void update_on_gpu(const KernelCall& call) {
-  with_update_rule(call, [&](const auto& body) {
-    for_each_update_table(call, [&](const auto& table) { for_each_chunk_on_gpu(call, table, body); });
-  });
-}
 
 void global_norm_on_gpu(const KernelCall& call) {
   auto* const sums = reinterpret_cast<double*>(call.workspace().data());

@@ -1,45 +1,12 @@
-#include <ndrt/ops/autograd.h>
+#include "ops/clipping/clipping.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "ops/core/families.h"
-#include "ops/engine/on_cpu.h"
-#include "ops/optimizer/formulas.h"
 
 namespace ndrt::detail {
 namespace {
-
-void update_on_cpu(const KernelCall& call) {
-  with_update_rule(call, [&](const auto& body) {
-    for_each_update_table(call, [&](const auto& table) { for_each_chunk_on_cpu(table, body); });
-  });
-}
-
-// The gradients count as written too, since a record has only one list of inputs.
-constexpr OpDef kUpdate = {
-    .name = "update",
-    .inputs = {{.name = "arrays", .optional = true, .variadic = true, .mutated = true, .dense = true}},
-    .options = describe_options<Update>(),
-    .infer = [](Inference&) {},
-    .cpu = update_on_cpu,
-    .gpu = NDRT_IF_CUDA(update_on_gpu),
-    .constant = true,
-    .on_bad_value = OnBadValue::changes_nothing,
-};
-
-constexpr OpDef kDecideRates = {
-    .name = "update",
-    .inputs = {{.name = "history"}},
-    .options = describe_options<RatesToDecide>(),
-    .infer =
-        [](Inference& call) {
-          call.output({std::ssize(call.options<RatesToDecide>().terms), sizeof(Decision)}, DType::uint8);
-        },
-    .cpu = run_decide_rates<OnCpu>,
-    .gpu = NDRT_IF_CUDA(decide_rates_on_gpu),
-    .constant = true,
-};
 
 struct SumChunk {
   double* sums;
@@ -59,7 +26,7 @@ struct SumChunk {
   }
 
   void operator()(const NormEntry& entry, const Chunk& chunk, std::int64_t number) const {
-    sums[number] = run_as(entry.array.dtype, *this, entry, chunk);
+    sums[number] = run_as(entry.dtype, *this, entry, chunk);
   }
 };
 
@@ -101,15 +68,6 @@ constexpr OpDef kLimitNorm = {
 };
 
 }  // namespace
-
-NDArray decide_rates(const NDArray& history, const DoubtfulRates& doubt, std::span<const RateTerms> terms) {
-  return call_op(kDecideRates, {history}, RatesToDecide{&doubt, terms});
-}
-
-void update_weights(Arrays arrays, const Update& update) {
-  const autograd::Pause pause;
-  call_op(kUpdate, arrays, update);
-}
 
 NDArray global_norm(Arrays arrays) { return call_op(kGlobalNorm, arrays); }
 

@@ -1,0 +1,141 @@
+#include "gluon/distributed/exchange.h"
+
+#include <ndrt/gluon/distributed.h>
+#include <ndrt/ops/autograd.h>
+#include <ndrt/ops/creation.h>
+#include <ndrt/runtime/from_host.h>
+
+#include <algorithm>
+
+#include "gluon/trainer/destinations.h"
+#include "ops/internal/promotion.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/fail.h"
+
+namespace ndrt {
+namespace detail {
+namespace {
+
+/// Large enough to hide the cost of a message, and far below MPI's 32-bit counts.
+constexpr std::int64_t kBucketBytes = std::int64_t{16} << 20;
+
+/// MPI sums no half types, and NCCL no 16-bit integers.
+DType dtype_to_sum(DType dtype) {
+  return dtype == DType::int16 || dtype == DType::uint16 ? DType::int32 : widened(dtype);
+}
+
+void exchange_arrays(Arrays arrays, std::optional<int> root) {
+  Exchange exchange(std::move(arrays), root);
+  Group* const group = Group::get();
+  if (group == nullptr) return exchange.check(1);
+  const auto held = Group::lock(group);
+  Group::on_all_ranks(group, exchange.call(), [&] {
+    exchange.prepare(*group);
+    return exchange.description();
+  });
+  exchange.run(*group);
+}
+
+}  // namespace
+
+void Buckets::cut(Context context) {
+  const NDArray memory = empty({std::min(size_, kBucketBytes / itemsize(dtype_))}, context, dtype_);
+  std::int64_t filled = memory.size();
+  for (const NDArray& array : arrays_) {
+    for (std::int64_t done = 0; done < array.size();) {
+      if (filled == memory.size()) {
+        buckets_.emplace_back();
+        filled = 0;
+      }
+      const std::int64_t count = std::min(array.size() - done, memory.size() - filled);
+      buckets_.back().pieces.emplace_back(make_view(array, {count}, {1}, done),
+                                          make_view(memory, {count}, {1}, filled));
+      done += count;
+      filled += count;
+      buckets_.back().sent = make_view(memory, {filled}, {1});
+    }
+  }
+  for (auto& [sent, pieces] : buckets_) {
+    const NDArray& first = pieces[0].first;
+    if (pieces.size() > 1 || first.dtype() != dtype_ || first.context() != context) continue;
+    sent = first;
+    pieces.clear();
+  }
+}
+
+void Exchange::check(int ranks) const {
+  if (root_ && (*root_ < 0 || *root_ >= ranks))
+    fail(ErrorKind::value, "broadcast: expected a root from 0 to {}, got {}", ranks - 1, *root_);
+  check_destinations(call(), arrays_);
+  for (std::size_t i = 0; i < arrays_.size(); ++i) {
+    if (!root_ && arrays_[i].dtype() == DType::bool_)
+      fail(ErrorKind::type, "allreduce: array {} is bool, which cannot hold a sum; convert it with astype", i);
+  }
+}
+
+void Exchange::prepare(const Group& group) {
+  check(group.size());
+  description_ = root_ ? fmt::format("root {}\n", *root_) : "";
+  for (std::size_t i = 0; i < arrays_.size(); ++i) {
+    const NDArray array = arrays_[i].detach();
+    const bool on_gpu = array.context().is_gpu();
+    description_ += fmt::format("array {} of shape {}, {}, on the {}\n", i, array.shape(), array.dtype(),
+                                on_gpu ? "GPU" : "CPU");
+    if (on_gpu && nccl_ == nullptr) {
+      nccl_ = &Nccl::get(array.context());
+      nccl_->check_health();
+      DeviceCall(nccl_->context()).refuse_in_capture("exchange arrays with other ranks");
+    }
+    if (on_gpu) on_gpu_.push_back(array);
+    const DType dtype = root_ ? array.dtype() : dtype_to_sum(array.dtype());
+    const auto found =
+        std::ranges::find_if(buckets_, [&](const Buckets& some) { return some.takes(on_gpu, dtype); });
+    Buckets& buckets = found == buckets_.end() ? buckets_.emplace_back(on_gpu, dtype) : *found;
+    buckets.add(array.is_dense() ? array : copies_.emplace_back(array.copy(), array).first);
+  }
+  if (nccl_ != nullptr) {
+    is_spoiled_ = zeros({1}, nccl_->context(), DType::uint64);
+    const bool sends = !root_ || *root_ == group.rank();
+    if (sends && std::ranges::any_of(on_gpu_, may_be_spoiled)) Verdict::on(on_gpu_, is_spoiled_);
+  }
+  for (Buckets& buckets : buckets_) buckets.cut(buckets.on_gpu() ? nccl_->context() : cpu());
+}
+
+void Exchange::run(Group& group) const {
+  if (nccl_ != nullptr) nccl_->connect(group);
+  const autograd::Pause pause;
+  const auto send = [&](auto& library, const NDArray& bucket) {
+    root_ ? library.broadcast(bucket, *root_) : library.sum(bucket);
+  };
+  try {
+    for (const Buckets& buckets : buckets_)
+      buckets.run([&](const NDArray& bucket) { buckets.on_gpu() ? send(*nccl_, bucket) : send(group, bucket); });
+    for (const auto& [dense, original] : copies_) dense.copyto(original);
+    if (nccl_ != nullptr) nccl_->end_exchange(on_gpu_, is_spoiled_, call());
+  } catch (const std::exception& error) {
+    group.abandon(error.what());
+    throw;
+  }
+}
+
+}  // namespace detail
+
+namespace distributed {
+
+using detail::Group;
+
+int rank() { return Group::get() == nullptr ? 0 : Group::get()->rank(); }
+int size() { return Group::get() == nullptr ? 1 : Group::get()->size(); }
+int local_rank() { return Group::get() == nullptr ? 0 : Group::get()->local_rank(); }
+void set_timeout(double seconds) { Group::set_timeout(seconds); }
+
+void barrier() {
+  const auto held = Group::lock(Group::get());
+  Group::on_all_ranks(Group::get(), "barrier", [] { return ""; });
+}
+
+void allreduce(Arrays arrays) { detail::exchange_arrays(arrays, std::nullopt); }
+void broadcast(Arrays arrays, int root) { detail::exchange_arrays(arrays, root); }
+
+}  // namespace distributed
+}  // namespace ndrt

@@ -1,0 +1,46 @@
+#pragma once
+
+// Usable from a .cu file.
+
+#include <ndrt/gluon/optimizer.h>
+#include <ndrt/ops/op.h>
+
+namespace ndrt::detail {
+
+inline constexpr std::size_t kMostStates = 4;
+
+/// An array that an optimizer keeps for each parameter, which starts at 0.
+struct StateDef {
+  const char* name = nullptr;    ///< Its tag in a trainer's file.
+  bool optional = false;         ///< Only some settings use it. These come last.
+  bool may_be_infinite = false;  ///< Training can go on from an infinity here, so a save does not refuse one.
+};
+
+/// One optimizer. gluon/optimizer/rules.h has them all.
+struct OptimizerDef {
+  const char* name = nullptr;
+  const char* doc = "";
+  double default_rate = 0;
+  /// Its own arguments, in MXNet's order: numbers and flags, with kLearningRateField among them. A real one must be
+  /// finite and not negative, unless its name starts with "clip_": that is a limit, which may be infinite, and for
+  /// which 0 means none.
+  OptionsDef options;
+  std::vector<const char*> fractions;  ///< The arguments that must also be below 1.
+  std::vector<StateDef> states;
+
+  // list_optimizers fills in the rest.
+
+  /// All that can be set, and that a trainer's file holds: its own arguments, and those that every optimizer takes.
+  std::vector<Field> settings;
+  /// How many of the states these options use.
+  int (*states_in_use)(const void* options) = nullptr;
+};
+
+NDRT_API const std::vector<OptimizerDef>& list_optimizers();
+/// In any letter case. The error lists the optimizers.
+NDRT_API const OptimizerDef& find_optimizer(std::string_view name);
+
+/// The rate that an optimizer starts from. It warns if `learning_rate` replaces a base rate that was chosen.
+NDRT_API double choose_base_rate(std::optional<double> learning_rate, double base_lr);
+
+}  // namespace ndrt::detail
