@@ -76,6 +76,20 @@ constexpr Field kWeight = field<&Options::weight, Options>("weight", "Multiplies
 template <class Options>
 constexpr Field kBatchAxis = field<&Options::batch_axis, Options>("batch_axis", "The mean is over the other axes.");
 
+struct L1Loss : Loss<loss::L1LossOptions> {
+  std::vector<NDArray> forward(const LayerCall& call) const {
+    const DType dtype = result_dtype(call.input(0), call.input(1), call.input(2));
+    const NDArray gaps = differences(call, dtype);
+    // Unlike `abs`, this gives a NaN of weight 0 a gradient of 0.
+    const NDArray distances = weigh(gaps, sign(gaps.detach()));
+    return {with_dtype(mean_per_sample(weighted(call, distances, call.input(2), 1)), dtype)};
+  }
+};
+
+constexpr LayerDef kL1Loss = layer_record<L1Loss>(
+    "L1Loss", "The mean of the absolute differences. `label` may have any shape of the size of `pred`.",
+    kWeight<L1Loss>, kBatchAxis<L1Loss>);
+
 struct L2Loss : Loss<loss::L2LossOptions> {
   std::vector<NDArray> forward(const LayerCall& call) const {
     const NDArray& sample_weight = call.input(2);
@@ -155,13 +169,16 @@ constexpr LayerDef kCTCLoss = layer_record<CTCLoss>(
 
 }  // namespace
 
-std::vector<const LayerDef*> loss_records() { return {&kCTCLoss, &kL2Loss, &kCrossEntropy}; }
+std::vector<const LayerDef*> loss_records() { return {&kCTCLoss, &kL1Loss, &kL2Loss, &kCrossEntropy}; }
 
 }  // namespace ndrt::detail
 
 namespace ndrt::gluon::loss {
 
 using detail::Layer;
+
+L1Loss::L1Loss(const L1LossOptions& options, const BlockOptions& block)
+    : Loss(Layer::of(detail::kL1Loss, detail::L1Loss{{options}}), block) {}
 
 L2Loss::L2Loss(const L2LossOptions& options, const BlockOptions& block)
     : Loss(Layer::of(detail::kL2Loss, detail::L2Loss{{options}}), block) {}

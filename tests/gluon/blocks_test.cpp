@@ -93,6 +93,12 @@ TEST_P(Blocks, ASequentialRunsCopiesAndPointers) {
   EXPECT_ERROR(gluon::Block()(ones({1})), state, "no forward");
 }
 
+TEST_P(Blocks, TheL1LossIsAWeightedMeanOfDistances) {
+  const gluon::loss::L1Loss loss({.weight = 2});
+  EXPECT_THAT(values_of(loss(array<float>({{1, -3}, {0, 0}}, context), ones({2, 2}, context))), ElementsAre(4, 2));
+  EXPECT_EQ(to_string(gluon::loss::L1Loss()), "L1Loss(batch_axis=0, w=None)");
+}
+
 TEST(Block, CountersBelongToAThreadOrAScope) {
   std::thread([] {
     const nn::Sequential net;

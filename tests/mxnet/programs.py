@@ -56,6 +56,8 @@ CTC = [
     "nd.ctc_loss(scores, nd.array([[1, 1, 2], [3, 4, 1], [2, 2, 2]]), frames, nd.array([3, 2, 1]), True, True)",
     "gluon.loss.CTCLoss()(scores.swapaxes(0, 1), nd.array([[0, 0, 2], [3, -1, -1], [1, 2, -1]]))",
     "gluon.loss.CTCLoss('TNC', 'TN', 2.0)(scores, nd.array([[0, 0, 2], [3, 1, 1]]), frames, nd.array([2, 1, 2]))",
+    "gluon.loss.L1Loss()(x, y)",
+    "gluon.loss.L1Loss(3.0, 1)(x, y, p)",
     "gluon.loss.L2Loss(3.0)(x, y, p)",
     "gluon.loss.SoftmaxCrossEntropyLoss(axis=1)(x, i)",
     "gluon.loss.SoftmaxCrossEntropyLoss(sparse_label=False, from_logits=True, batch_axis=1)(x, p.detach())",

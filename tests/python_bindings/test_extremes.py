@@ -130,6 +130,20 @@ def test_the_l2_loss_of_halves_and_of_integers(ctx):
     assert gluon.loss.L2Loss()(nd.array([[201]], ctx, "uint8"), nd.array([[0]], ctx, "uint8")).tolist() == [20200.5]
 
 
+def test_the_l1_loss_of_halves_and_of_integers(ctx):
+    far = nd.array([[60000, 0]], ctx, "float16")
+    loss = gluon.loss.L1Loss()(far, -far)
+    assert (loss.tolist(), loss.dtype) == ([60000], np.float16)
+    assert gluon.loss.L1Loss()(nd.array([[1]], ctx, "uint8"), nd.array([[201]], ctx, "uint8")).tolist() == [200]
+
+
+def test_the_l1_loss_keeps_a_nan_and_has_no_slope_at_0(ctx):
+    label = nd.ones((4, 1), ctx)
+    found, gradient = with_gradient(lambda x: gluon.loss.L1Loss()(x, label), nd.array([[NAN], [-INF], [1], [3]], ctx))
+    assert_close(found, [NAN, INF, 0, 2], "float32")
+    assert_close(gradient, [[NAN], [-1], [0], [1]], "float32")
+
+
 def test_the_cross_entropy_of_halves_that_are_far_apart(ctx):
     logits, label = (nd.array([row], ctx, "float16") for row in ([40000, -40000], [0.75, 0.25]))
     loss = gluon.loss.SoftmaxCELoss(sparse_label=False)(logits, label)
@@ -161,10 +175,11 @@ def test_a_class_with_a_soft_label_of_0_may_be_masked(ctx, from_logits):
 
 
 @pytest.mark.parametrize("bad", [INF, -INF, NAN])
-@pytest.mark.parametrize("kind", ["l2", "sparse", "soft", "ctc"])
+@pytest.mark.parametrize("kind", ["l1", "l2", "sparse", "soft", "ctc"])
 def test_a_sample_of_weight_0_counts_for_nothing(ctx, kind, bad):
     soft = nd.array([[0.5, 0.25, 0.25]] * 2, ctx)
     loss = {
+        "l1": lambda x, w, **options: gluon.loss.L1Loss(**options)(x, soft, w),
         "l2": lambda x, w, **options: gluon.loss.L2Loss(**options)(x, soft, w),
         "sparse": lambda x, w, **options: gluon.loss.SoftmaxCELoss(**options)(x, [0, 0], w),
         "soft": lambda x, w, **options: gluon.loss.SoftmaxCELoss(sparse_label=False, **options)(x, soft, w),

@@ -110,6 +110,13 @@ def torch_ctc(x, lengths=(6, 6)):
 
 
 LOSSES = {
+    "l1": (gluon.loss.L1Loss(), lambda loss, x, y: loss(x, y), lambda x, y: (x - y[:, 0]).abs(), [(4,), (4, 1)]),
+    "weighted l1": (
+        gluon.loss.L1Loss(3, batch_axis=1),
+        lambda loss, x, y, w: loss(x, y, w),
+        lambda x, y, w: (3 * w * functional.l1_loss(x, y, reduction="none")).mean((0, 2)),
+        [(2, 3, 4), (2, 3, 4), (3, 1)],
+    ),
     "l2": (gluon.loss.L2Loss(), lambda loss, x, y: loss(x, y), lambda x, y: (x - y[:, 0]) ** 2 / 2, [(4,), (4, 1)]),
     "weighted l2": (
         gluon.loss.L2Loss(3, batch_axis=1),

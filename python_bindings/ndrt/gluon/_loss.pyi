@@ -16,6 +16,13 @@ class CTCLoss(_BuiltinLoss):
     weight: Multiplies the loss."""
     def __init__(self, layout: str = 'NTC', label_layout: str = 'NT', weight: float | None = None, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
 
+class L1Loss(_BuiltinLoss):
+    """The mean of the absolute differences. `label` may have any shape of the size of `pred`.
+
+    weight: Multiplies the loss.
+    batch_axis: The mean is over the other axes."""
+    def __init__(self, weight: float | None = None, batch_axis: int = 0, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
+
 class L2Loss(_BuiltinLoss):
     """The mean of half the squared differences. `label` may have any shape of the size of `pred`.
 
@@ -33,4 +40,4 @@ class SoftmaxCrossEntropyLoss(_BuiltinLoss):
     batch_axis: The mean is over the other axes."""
     def __init__(self, axis: int = -1, sparse_label: bool | int = True, from_logits: bool | int = False, weight: float | None = None, batch_axis: int = 0, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
 
-__all__ = ['CTCLoss', 'L2Loss', 'SoftmaxCrossEntropyLoss']
+__all__ = ['CTCLoss', 'L1Loss', 'L2Loss', 'SoftmaxCrossEntropyLoss']

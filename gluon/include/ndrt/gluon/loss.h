@@ -18,6 +18,16 @@ class NDRT_API Loss : public LayerBlock {
   using LayerBlock::LayerBlock;
 };
 
+struct L1LossOptions {
+  std::optional<double> weight = std::nullopt;
+  std::int64_t batch_axis = 0;
+};
+
+/// The absolute difference. `label` may have any shape of the size of `pred`.
+struct NDRT_API L1Loss : Loss {
+  explicit L1Loss(const L1LossOptions& options = {}, const BlockOptions& block = {});
+};
+
 struct L2LossOptions {
   double weight = 1;
   std::int64_t batch_axis = 0;
