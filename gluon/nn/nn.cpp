@@ -153,6 +153,10 @@ using LayerNorm = Norm<nn::LayerNormOptions, LayerNormOptions, layer_norm>;
 constexpr LayerDef kLayerNorm = LayerNorm::record(
     "LayerNorm", "Gives each line along `axis` mean 0 and variance 1, then multiplies by `gamma` and adds `beta`.");
 
+using InstanceNorm = Norm<nn::InstanceNormOptions, InstanceNormOptions, instance_norm>;
+constexpr LayerDef kInstanceNorm = InstanceNorm::record(
+    "InstanceNorm", "Gives each channel of each sample mean 0 and variance 1, then applies `gamma` and `beta`.");
+
 struct Flatten {
   void declare(Declaration&) const {}
   std::vector<NDArray> forward(const LayerCall& call) const { return {flatten(call.input(0))}; }
@@ -164,7 +168,7 @@ constexpr LayerDef kFlatten = layer_record<Flatten>("Flatten", "Keeps the first 
 }  // namespace
 
 std::vector<const LayerDef*> nn_records() {
-  return {&kActivation, &kDense, &kDropout, &kEmbedding, &kFlatten, &kLayerNorm};
+  return {&kActivation, &kDense, &kDropout, &kEmbedding, &kFlatten, &kInstanceNorm, &kLayerNorm};
 }
 
 }  // namespace ndrt::detail
@@ -192,6 +196,9 @@ Embedding::Embedding(std::int64_t input_dim, std::int64_t output_dim, const Embe
 
 LayerNorm::LayerNorm(const LayerNormOptions& options, const BlockOptions& block)
     : LayerBlock(Layer::of(detail::kLayerNorm, detail::LayerNorm{options}), block) {}
+
+InstanceNorm::InstanceNorm(const InstanceNormOptions& options, const BlockOptions& block)
+    : LayerBlock(Layer::of(detail::kInstanceNorm, detail::InstanceNorm{options}), block) {}
 
 Flatten::Flatten(const BlockOptions& block) : LayerBlock(Layer::of(detail::kFlatten, detail::Flatten{}), block) {}
 

@@ -99,6 +99,15 @@ TEST_P(Blocks, TheL1LossIsAWeightedMeanOfDistances) {
   EXPECT_EQ(to_string(gluon::loss::L1Loss()), "L1Loss(batch_axis=0, w=None)");
 }
 
+TEST_P(Blocks, InstanceNormTakesItsChannelsFromTheInputAndTrainsOnlyBeta) {
+  const nn::InstanceNorm norm({.epsilon = 0});
+  norm.initialize({}, context);
+  EXPECT_TRUE(is_near(norm(array<float>({{{1, 3}, {8, 4}}}, context)), {{1, 2, 2}, {-1, 1, 1, -1}}, 1e-6));
+  EXPECT_EQ(to_string(norm), "InstanceNorm(eps=0.0, axis=1, center=True, scale=False, in_channels=2)");
+  EXPECT_EQ(norm.gamma().grad_req(), GradReq::null);
+  EXPECT_EQ(norm.beta().grad_req(), GradReq::write);
+}
+
 TEST(Block, CountersBelongToAThreadOrAScope) {
   std::thread([] {
     const nn::Sequential net;

@@ -101,6 +101,21 @@ def test_dense_embedding_and_layer_norm(ctx):
         )
 
 
+@pytest.mark.parametrize("axis", [1, -1])
+def test_instance_norm(ctx, axis):
+    shape = (2, 3, 4, 5)
+    block, peer = nn.InstanceNorm(axis, scale=True), torch.nn.InstanceNorm2d(shape[axis], affine=True).double()
+    assert str(block) == f"InstanceNorm(eps=1e-05, axis={axis}, center=True, scale=True, in_channels=0)"
+    assert_same(
+        ctx,
+        block,
+        lambda x: [block(x)],
+        lambda x: [peer(x.swapaxes(1, axis)).swapaxes(1, axis)],
+        [shape],
+        {"gamma": peer.weight, "beta": peer.bias},
+    )
+
+
 LABELS = [[1, 0, 3], [2, 2, -1]]
 CLASSES = [[1, 0, 3], [2, 2, 4]]
 

@@ -51,6 +51,20 @@ class Flatten(Layer):
     """Keeps the first axis and joins the rest."""
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
 
+class InstanceNorm(Layer):
+    """Gives each channel of each sample mean 0 and variance 1, then applies `gamma` and `beta`.
+
+    axis: That of the channels, along which `gamma` and `beta` lie.
+    epsilon: Added to the variance.
+    center: Whether `beta` is trained.
+    scale: Whether `gamma` is trained.
+    beta_initializer: That of `beta`.
+    gamma_initializer: That of `gamma`.
+    in_channels: The extent of `axis`. 0 takes it from the first call."""
+    gamma: Parameter
+    beta: Parameter
+    def __init__(self, axis: int = 1, epsilon: float = 1e-05, center: bool | int = True, scale: bool | int = False, beta_initializer: InitLike = 'zeros', gamma_initializer: InitLike = 'ones', in_channels: int = 0, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
+
 class LayerNorm(Layer):
     """Gives each line along `axis` mean 0 and variance 1, then multiplies by `gamma` and adds `beta`.
 
@@ -65,4 +79,4 @@ class LayerNorm(Layer):
     beta: Parameter
     def __init__(self, axis: int = -1, epsilon: float = 1e-05, center: bool | int = True, scale: bool | int = True, beta_initializer: InitLike = 'zeros', gamma_initializer: InitLike = 'ones', in_channels: int = 0, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
 
-__all__ = ['Activation', 'Dense', 'Dropout', 'Embedding', 'Flatten', 'LayerNorm']
+__all__ = ['Activation', 'Dense', 'Dropout', 'Embedding', 'Flatten', 'InstanceNorm', 'LayerNorm']

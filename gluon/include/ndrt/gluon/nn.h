@@ -93,6 +93,24 @@ class NDRT_API LayerNorm : public LayerBlock {
   Parameter beta() const { return parameter(1); }
 };
 
+struct InstanceNormOptions {
+  std::int64_t axis = 1;  ///< That of the channels.
+  double epsilon = 1e-5;
+  bool center = true;  ///< Without it, beta is not trained.
+  bool scale = false;  ///< Without it, gamma is not trained.
+  init::Initializer beta_initializer = init::Zero();
+  init::Initializer gamma_initializer = init::One();
+  std::int64_t in_channels = 0;
+};
+
+class NDRT_API InstanceNorm : public LayerBlock {
+ public:
+  explicit InstanceNorm(const InstanceNormOptions& options = {}, const BlockOptions& block = {});
+
+  Parameter gamma() const { return parameter(0); }
+  Parameter beta() const { return parameter(1); }
+};
+
 /// Keeps the first axis and joins the rest.
 class NDRT_API Flatten : public LayerBlock {
  public:
