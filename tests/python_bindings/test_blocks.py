@@ -243,6 +243,44 @@ def test_built_in_layers_infer_their_shapes_without_running(ctx):
     assert layer.l0_i2h_weight.shape == (4, 5)
 
 
+TRACED = {
+    "Activation": lambda: nn.Activation("tanh"),
+    "Dense": lambda: nn.Dense(2, "relu"),
+    "Dropout": lambda: nn.Dropout(0.5),
+    "Embedding": lambda: nn.Embedding(4, 2),
+    "Flatten": nn.Flatten,
+    "InstanceNorm": nn.InstanceNorm,
+    "LayerNorm": nn.LayerNorm,
+    "GRU": lambda: rnn.GRU(2, layout="NTC"),
+    "LSTM": lambda: rnn.LSTM(2, bidirectional=True),
+    "RNN": lambda: rnn.RNN(2, 2),
+    "a user's": lambda: Deferred(lambda F, x, w: F.FullyConnected(F.relu(x), w), w=(2, 0)),
+}
+
+
+@pytest.mark.parametrize("name", TRACED)
+def test_a_deferred_layer_is_traced_for_any_batch_size(ctx, name):
+    layer = TRACED[name]()
+    layer.initialize(mx.init.Uniform(1), ctx)
+    graph = mx.graph.Graph.trace(layer, nd.ones((2, 3, 4), ctx))
+    x = nd.arange(60, ctx=ctx).reshape(5, 3, 4) ** 2 % 7 // 2
+    np.testing.assert_allclose(graph(x).asnumpy(), layer(x).asnumpy(), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["CTCLoss", "L1Loss", "L2Loss", "SoftmaxCrossEntropyLoss"])
+def test_a_loss_is_traced_with_its_gradient(ctx, name):
+    loss, pred = getattr(gluon.loss, name)(weight=2), nd.arange(24, ctx=ctx).reshape(2, 4, 3).sin()
+    label = {"CTCLoss": [[0, 1], [1, -1]], "SoftmaxCrossEntropyLoss": [[0, 1, 2, 0]] * 2}.get(name, [0.5] * 24)
+    label, results = nd.array(label, ctx), []
+    pred.attach_grad()
+    for function in (loss, mx.graph.Graph.trace(loss, pred * 0, label * 0)):
+        with autograd.record():
+            value = function(pred, label)
+        value.backward()
+        results.append([*value.tolist(), *pred.grad.asnumpy().ravel()])
+    np.testing.assert_allclose(*results, atol=1e-6)
+
+
 def test_the_classes_have_mxnets_signatures_and_their_docs():
     def listed(kind):
         parameters = inspect.signature(kind).parameters.values()
