@@ -45,12 +45,13 @@ void global_norm_on_cpu(const KernelCall& call) {
 }
 
 constexpr OpDef kGlobalNorm = {
-    .name = "clip_global_norm",
+    .name = "global_norm",
     .inputs = {{.name = "arrays", .variadic = true, .dense = true}},
     .infer = infer_global_norm,
     .cpu = global_norm_on_cpu,
     .gpu = NDRT_IF_CUDA(global_norm_on_gpu),
     .constant = true,
+    .error_name = "clip_global_norm",
 };
 
 void limit_norm_on_cpu(const KernelCall& call) {
@@ -58,13 +59,14 @@ void limit_norm_on_cpu(const KernelCall& call) {
 }
 
 constexpr OpDef kLimitNorm = {
-    .name = "clip_global_norm",
+    .name = "limit_norm",
     .inputs = {{.name = "norm"}, {.name = "arrays", .variadic = true, .mutated = true, .dense = true}},
     .options = describe_options<NormLimit>(),
     .infer = [](Inference&) {},
     .cpu = limit_norm_on_cpu,
     .gpu = NDRT_IF_CUDA(limit_norm_on_gpu),
     .constant = true,
+    .error_name = "clip_global_norm",
 };
 
 }  // namespace
