@@ -132,24 +132,10 @@ std::string float_text(double value) {
   return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
 }
 
-Attr to_optional_text(const std::string& text) { return text.empty() ? Attr() : Attr(text); }
-
-Attr to_optional_text(const init::Initializer& initializer) {
+Attr initializer_text(const init::Initializer& initializer) {
   if (!initializer) return {};
   const std::string json = initializer.dumps();
   return json == init::Zero().dumps() ? "zeros" : json == init::One().dumps() ? "ones" : json;
-}
-
-void from_optional_text(std::string& text, const Attr& attr) {
-  std::optional<std::string> given;
-  assign(given, attr);
-  text = given.value_or("");
-}
-
-void from_optional_text(init::Initializer& initializer, const Attr& attr) {
-  std::string text;
-  from_optional_text(text, attr);
-  initializer = text.empty() ? init::Initializer() : init::create(text);
 }
 
 }  // namespace ndrt::detail

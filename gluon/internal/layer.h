@@ -164,23 +164,17 @@ void check_choice(const char* argument, std::string_view value, const char* firs
 /// As Python prints a float.
 std::string float_text(double value);
 
-// The members that `optional_text` serves. Python's None is an empty one.
-Attr to_optional_text(const std::string& text);
-Attr to_optional_text(const init::Initializer& initializer);
-void from_optional_text(std::string& text, const Attr& attr);
-void from_optional_text(init::Initializer& initializer, const Attr& attr);
+/// What `init::create` makes it from, or None.
+Attr initializer_text(const init::Initializer& initializer);
 
-/// A field for an initializer, or for a string that may be empty.
+/// A field that only shows its default: Python hands its own initializers to ParameterDef::make.
 template <auto Member, class Options>
-constexpr Field optional_text(const char* name, const char* doc) {
-  return {
-      .name = name,
-      .doc = doc,
-      .set = [](const Field&, void* options,
-                const Attr& attr) { from_optional_text(static_cast<Options*>(options)->*Member, attr); },
-      .get = [](const Field&,
-                const void* options) { return to_optional_text(static_cast<const Options*>(options)->*Member); },
-      .optional = true};
+constexpr Field initializer_field(const char* name,
+                                  const char* doc = "For that parameter. None leaves it to `initialize`.") {
+  const auto get = [](const Field&, const void* options) {
+    return initializer_text(static_cast<const Options*>(options)->*Member);
+  };
+  return {.name = name, .doc = doc, .set = [](const Field&, void*, const Attr&) {}, .get = get, .optional = true};
 }
 
 template <class Options>

@@ -36,11 +36,12 @@ constexpr LayerDef kActivation = layer_record<Activation>(
 
 struct Dense : nn::DenseOptions {
   std::int64_t units = 1;
+  std::optional<std::string> act;  ///< `activation`, which Python may give as None.
 
   void declare(Declaration& layer) const {
     check_size("units", units);
     check_size("in_units", in_units, 0);
-    layer.activation = activation;
+    layer.activation = act.value_or(activation);
     layer.parameters = {
         {.name = "weight", .shape = {units, in_units}, .init = weight_initializer, .dtype = dtype},
         {.name = "bias", .shape = {units}, .init = bias_initializer, .dtype = dtype, .present = use_bias}};
@@ -59,13 +60,12 @@ struct Dense : nn::DenseOptions {
 constexpr LayerDef kDense = layer_record<Dense>(
     "Dense", "x times the transpose of `weight`, plus `bias`.",
     required(field<&Dense::units>("units", "The number of outputs.")),
-    optional_text<&Dense::activation, Dense>("activation", "That of the child `act`, which follows the product."),
+    field<&Dense::act>("activation", "That of the child `act`, which follows the product."),
     field<&Dense::use_bias, Dense>("use_bias", "Without it, `bias` is None."),
     field<&Dense::flatten, Dense>("flatten",
                                   "Joins all axes after the first. Otherwise it acts on the last alone."),
-    kDTypeField<Dense>,
-    optional_text<&Dense::weight_initializer, Dense>("weight_initializer", "None leaves it to `initialize`."),
-    optional_text<&Dense::bias_initializer, Dense>("bias_initializer", "That of `bias`."),
+    kDTypeField<Dense>, initializer_field<&Dense::weight_initializer, Dense>("weight_initializer"),
+    initializer_field<&Dense::bias_initializer, Dense>("bias_initializer"),
     field<&Dense::in_units, Dense>("in_units", "The number of inputs. 0 takes it from the first call."));
 
 struct Dropout {
@@ -109,8 +109,7 @@ constexpr LayerDef kEmbedding = layer_record<Embedding>(
     "Embedding", "The rows of `weight` at indices, which may be on the host. One outside the table is an error.",
     required(field<&Embedding::input_dim>("input_dim", "The number of rows.")),
     required(field<&Embedding::output_dim>("output_dim", "The length of a row.")), kDTypeField<Embedding>,
-    optional_text<&Embedding::weight_initializer, Embedding>("weight_initializer",
-                                                             "None leaves it to `initialize`."),
+    initializer_field<&Embedding::weight_initializer, Embedding>("weight_initializer"),
     field<&Embedding::sparse_grad>("sparse_grad", "It must be false."));
 
 /// A layer that normalises, and then multiplies by `gamma` and adds `beta` along one axis.
@@ -143,8 +142,8 @@ struct Norm : Options {
         field<&Norm::epsilon, Norm>("epsilon", "Added to the variance."),
         field<&Norm::center, Norm>("center", "Whether `beta` is trained."),
         field<&Norm::scale, Norm>("scale", "Whether `gamma` is trained."),
-        optional_text<&Norm::beta_initializer, Norm>("beta_initializer", "That of `beta`."),
-        optional_text<&Norm::gamma_initializer, Norm>("gamma_initializer", "That of `gamma`."),
+        initializer_field<&Norm::beta_initializer, Norm>("beta_initializer"),
+        initializer_field<&Norm::gamma_initializer, Norm>("gamma_initializer"),
         field<&Norm::in_channels, Norm>("in_channels", "The extent of `axis`. 0 takes it from the first call."));
   }
 };

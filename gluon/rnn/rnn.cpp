@@ -134,14 +134,10 @@ struct Fields {
   static constexpr Field dropout = field<&R::dropout, R>("dropout", "Between layers, while training.");
   static constexpr Field both = field<&R::bidirectional, R>("bidirectional", "Each layer also runs backwards.");
   static constexpr Field inputs = field<&R::input_size, R>("input_size", "0 takes it from the first call.");
-  static constexpr Field i2h_weight =
-      optional_text<&R::i2h_weight_initializer, R>("i2h_weight_initializer", "None leaves it to `initialize`.");
-  static constexpr Field h2h_weight =
-      optional_text<&R::h2h_weight_initializer, R>("h2h_weight_initializer", "None leaves it to `initialize`.");
-  static constexpr Field i2h_bias =
-      optional_text<&R::i2h_bias_initializer, R>("i2h_bias_initializer", "That of each bias on an input.");
-  static constexpr Field h2h_bias =
-      optional_text<&R::h2h_bias_initializer, R>("h2h_bias_initializer", "That of each bias on a state.");
+  static constexpr Field i2h_weight = initializer_field<&R::i2h_weight_initializer, R>("i2h_weight_initializer");
+  static constexpr Field h2h_weight = initializer_field<&R::h2h_weight_initializer, R>("h2h_weight_initializer");
+  static constexpr Field i2h_bias = initializer_field<&R::i2h_bias_initializer, R>("i2h_bias_initializer");
+  static constexpr Field h2h_bias = initializer_field<&R::h2h_bias_initializer, R>("h2h_bias_initializer");
   static constexpr Field lengths =
       field<&R::use_sequence_length>("use_sequence_length", "A call without `sequence_length` is an error.");
 };
@@ -165,7 +161,7 @@ constexpr Field kLstmFields[] = {
     L::i2h_bias,
     L::h2h_bias,
     field<&Lstm::projection_size>("projection_size", "It must be None."),
-    optional_text<&Lstm::h2r_weight_initializer, Lstm>("h2r_weight_initializer", "It changes nothing."),
+    initializer_field<&Lstm::h2r_weight_initializer, Lstm>("h2r_weight_initializer", "It changes nothing."),
     field<&Lstm::state_clip_min>("state_clip_min", "It must be None."),
     field<&Lstm::state_clip_max>("state_clip_max", "It must be None."),
     field<&Lstm::state_clip_nan>("state_clip_nan", "It changes nothing."),

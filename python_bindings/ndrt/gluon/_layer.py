@@ -41,8 +41,6 @@ class Layer(HybridBlock):
     def _bind_layer(self) -> None:
         parameters = [(name, parameter._native) for name, parameter in self._reg_params.items()]
         self._native_layer.bind(type(self).__name__, self._native.name, parameters)
-        for entry in self._native_layer.parameters:
-            vars(self).setdefault(entry.name, None)
 
     def _alias(self) -> str:
         return self._native_layer.alias or super()._alias()
@@ -84,4 +82,6 @@ def define_layers(namespace: dict[str, Any], records: Iterable[_core.blocks.Laye
         return [f"{entry.name}: Parameter" for entry in record.with_defaults().parameters]
 
     tail = Argument("prefix", "str | None", "None"), Argument("params", "ParameterDict | None", "None")
-    _records.define_classes(namespace, records, base, tail, members)
+    for made in _records.define_classes(namespace, records, base, tail, members):
+        for entry in vars(made)["_record"].with_defaults().parameters:
+            setattr(made, entry.name, None)  # What a layer without that parameter has.

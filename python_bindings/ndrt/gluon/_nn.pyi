@@ -22,8 +22,8 @@ class Dense(Layer):
     use_bias: Without it, `bias` is None.
     flatten: Joins all axes after the first. Otherwise it acts on the last alone.
     dtype: By default float32, or that of the parameters which it shares.
-    weight_initializer: None leaves it to `initialize`.
-    bias_initializer: That of `bias`.
+    weight_initializer: For that parameter. None leaves it to `initialize`.
+    bias_initializer: For that parameter. None leaves it to `initialize`.
     in_units: The number of inputs. 0 takes it from the first call."""
     weight: Parameter
     bias: Parameter
@@ -42,7 +42,7 @@ class Embedding(Layer):
     input_dim: The number of rows.
     output_dim: The length of a row.
     dtype: By default float32, or that of the parameters which it shares.
-    weight_initializer: None leaves it to `initialize`.
+    weight_initializer: For that parameter. None leaves it to `initialize`.
     sparse_grad: It must be false."""
     weight: Parameter
     def __init__(self, input_dim: int, output_dim: int, dtype: DTypeLike | None = None, weight_initializer: InitLike = None, sparse_grad: bool | int = False, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
@@ -58,8 +58,8 @@ class InstanceNorm(Layer):
     epsilon: Added to the variance.
     center: Whether `beta` is trained.
     scale: Whether `gamma` is trained.
-    beta_initializer: That of `beta`.
-    gamma_initializer: That of `gamma`.
+    beta_initializer: For that parameter. None leaves it to `initialize`.
+    gamma_initializer: For that parameter. None leaves it to `initialize`.
     in_channels: The extent of `axis`. 0 takes it from the first call."""
     gamma: Parameter
     beta: Parameter
@@ -72,8 +72,8 @@ class LayerNorm(Layer):
     epsilon: Added to the variance.
     center: Whether `beta` is trained.
     scale: Whether `gamma` is trained.
-    beta_initializer: That of `beta`.
-    gamma_initializer: That of `gamma`.
+    beta_initializer: For that parameter. None leaves it to `initialize`.
+    gamma_initializer: For that parameter. None leaves it to `initialize`.
     in_channels: The extent of `axis`. 0 takes it from the first call."""
     gamma: Parameter
     beta: Parameter

@@ -17,10 +17,10 @@ class GRU(_Recurrent):
     dropout: Between layers, while training.
     bidirectional: Each layer also runs backwards.
     input_size: 0 takes it from the first call.
-    i2h_weight_initializer: None leaves it to `initialize`.
-    h2h_weight_initializer: None leaves it to `initialize`.
-    i2h_bias_initializer: That of each bias on an input.
-    h2h_bias_initializer: That of each bias on a state.
+    i2h_weight_initializer: For that parameter. None leaves it to `initialize`.
+    h2h_weight_initializer: For that parameter. None leaves it to `initialize`.
+    i2h_bias_initializer: For that parameter. None leaves it to `initialize`.
+    h2h_bias_initializer: For that parameter. None leaves it to `initialize`.
     dtype: By default float32, or that of the parameters which it shares.
     use_sequence_length: A call without `sequence_length` is an error."""
     l0_i2h_weight: Parameter
@@ -38,10 +38,10 @@ class LSTM(_Recurrent):
     dropout: Between layers, while training.
     bidirectional: Each layer also runs backwards.
     input_size: 0 takes it from the first call.
-    i2h_weight_initializer: None leaves it to `initialize`.
-    h2h_weight_initializer: None leaves it to `initialize`.
-    i2h_bias_initializer: That of each bias on an input.
-    h2h_bias_initializer: That of each bias on a state.
+    i2h_weight_initializer: For that parameter. None leaves it to `initialize`.
+    h2h_weight_initializer: For that parameter. None leaves it to `initialize`.
+    i2h_bias_initializer: For that parameter. None leaves it to `initialize`.
+    h2h_bias_initializer: For that parameter. None leaves it to `initialize`.
     projection_size: It must be None.
     h2r_weight_initializer: It changes nothing.
     state_clip_min: It must be None.
@@ -64,10 +64,10 @@ class RNN(_Recurrent):
     layout: TNC or NTC, for the input and the output.
     dropout: Between layers, while training.
     bidirectional: Each layer also runs backwards.
-    i2h_weight_initializer: None leaves it to `initialize`.
-    h2h_weight_initializer: None leaves it to `initialize`.
-    i2h_bias_initializer: That of each bias on an input.
-    h2h_bias_initializer: That of each bias on a state.
+    i2h_weight_initializer: For that parameter. None leaves it to `initialize`.
+    h2h_weight_initializer: For that parameter. None leaves it to `initialize`.
+    i2h_bias_initializer: For that parameter. None leaves it to `initialize`.
+    h2h_bias_initializer: For that parameter. None leaves it to `initialize`.
     input_size: 0 takes it from the first call.
     dtype: By default float32, or that of the parameters which it shares.
     use_sequence_length: A call without `sequence_length` is an error."""

@@ -84,6 +84,11 @@ def _wrap(native: _core.Parameter, options: dict[str, Any] | None = None) -> Par
     return parameter
 
 
+def _native_setting(name: str) -> Any:
+    """An attribute that the library holds and checks."""
+    return property(lambda self: getattr(self._native, name), lambda self, value: setattr(self._native, name, value))
+
+
 class Parameter:
     """A named array, with a copy and a gradient on each of its contexts. An extent of 0 in `shape` is unknown."""
 
@@ -139,29 +144,9 @@ class Parameter:
     def dtype(self) -> type:
         return type_named(self._native.dtype)
 
-    @property
-    def grad_req(self) -> str:
-        return self._native.grad_req
-
-    @grad_req.setter
-    def grad_req(self, grad_req: str) -> None:
-        self._native.grad_req = grad_req
-
-    @property
-    def lr_mult(self) -> float:
-        return self._native.lr_mult
-
-    @lr_mult.setter
-    def lr_mult(self, factor: float) -> None:
-        self._native.lr_mult = factor
-
-    @property
-    def wd_mult(self) -> float:
-        return self._native.wd_mult
-
-    @wd_mult.setter
-    def wd_mult(self, factor: float) -> None:
-        self._native.wd_mult = factor
+    grad_req: str = _native_setting("grad_req")
+    lr_mult: float = _native_setting("lr_mult")
+    wd_mult: float = _native_setting("wd_mult")
 
     @property
     def init(self) -> Initializer | None:
