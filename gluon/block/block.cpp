@@ -79,8 +79,9 @@ void Block::register_child(const std::string& name, std::shared_ptr<const Block>
 
 void Block::register_parameter(const std::string& name, const Parameter& parameter) const {
   const auto existing = std::ranges::find(state_->registered, name, &detail::NamedParameters::value_type::first);
-  if (existing == state_->registered.end()) return state_->registered.push_back({name, parameter});
-  if (existing->second != parameter) {
+  if (existing == state_->registered.end()) {
+    state_->registered.emplace_back(name, parameter);
+  } else if (existing->second != parameter) {
     fail(ErrorKind::value, "block '{}' has another parameter as '{}'; to share parameters, make it with `params`",
          this->name(), name);
   }
