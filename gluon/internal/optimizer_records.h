@@ -16,6 +16,15 @@ struct StateDef {
   bool may_be_infinite = false;  ///< Training can go on from an infinity here, so a save does not refuse one.
 };
 
+/// What the trainer reads of any optimizer's options.
+struct CommonOptions {
+  double learning_rate;
+  double wd;
+  bool multi_precision;
+  std::int64_t begin_num_update;
+  int states_in_use;  ///< The first so many.
+};
+
 /// One optimizer. gluon/optimizer/rules.h has them all.
 struct OptimizerDef {
   const char* name = nullptr;
@@ -32,8 +41,7 @@ struct OptimizerDef {
 
   /// All that can be set, and that a trainer's file holds: its own arguments, and those that every optimizer takes.
   std::vector<Field> settings;
-  /// How many of the states these options use.
-  int (*states_in_use)(const void* options) = nullptr;
+  CommonOptions (*common)(const void* options) = nullptr;
 };
 
 NDRT_API const std::vector<OptimizerDef>& list_optimizers();

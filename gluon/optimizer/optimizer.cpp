@@ -17,7 +17,7 @@ double choose_base_rate(std::optional<double> learning_rate, double base_lr) {
 double OptimizerImpl::rate_at(std::int64_t num_update) const {
   // Held, since a schedule may put another in its place.
   const auto running = schedule;
-  const double rate = running ? (*running)(num_update) : settings.value<double>("learning_rate");
+  const double rate = running ? (*running)(num_update) : settings.common().learning_rate;
   if (!(rate >= 0 && std::isfinite(rate)))
     fail(ErrorKind::value, "the schedule gave a learning rate of {} for update {}", rate, num_update);
   return rate;
@@ -61,7 +61,7 @@ void Optimizer::set_lr_scheduler(const lr_scheduler::LRScheduler& schedule) cons
   impl_->schedule = schedule ? std::make_shared<lr_scheduler::LRScheduler>(schedule) : nullptr;
 }
 
-double Optimizer::wd() const { return impl_->settings.value<double>("wd"); }
+double Optimizer::wd() const { return impl_->settings.common().wd; }
 
 std::int64_t Optimizer::num_update() const {
   if (impl_->settle_steps) impl_->settle_steps();

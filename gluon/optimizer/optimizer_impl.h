@@ -18,6 +18,7 @@ class OptimizerSettings {
 
   const OptimizerDef& record() const { return *record_; }
   const void* options() const { return options_.get(); }
+  CommonOptions common() const { return record_->common(options()); }
 
   Attr get(const Field& field) const { return field.get(field, options_.get()); }
   /// If it throws, nothing has changed.
@@ -26,11 +27,6 @@ class OptimizerSettings {
   void copy_from(const OptimizerSettings& other);
 
   const Field& field_named(std::string_view name) const;
-  /// A setting that every optimizer has.
-  template <class T>
-  T value(std::string_view name) const {
-    return std::get<T>(get(field_named(name)).value());
-  }
 
   void set_num_update(std::int64_t count);
   std::int64_t num_update = 0;

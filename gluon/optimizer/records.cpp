@@ -26,8 +26,10 @@ OptimizerDef complete_record() {
       {field<&Options::wd>("wd", ""), field<&Options::rescale_grad>("rescale_grad", ""),
        field<&Options::clip_gradient>("clip_gradient", ""), field<&Options::multi_precision>("multi_precision", ""),
        field<&Options::begin_num_update>("begin_num_update", "")});
-  record.states_in_use = [](const void* options) {
-    return Described::of(*static_cast<const Options*>(options)).states_in_use();
+  record.common = [](const void* erased) {
+    const auto& options = *static_cast<const Options*>(erased);
+    return CommonOptions{options.learning_rate.value_or(0), options.wd, options.multi_precision,
+                         options.begin_num_update, Described::of(options).states_in_use()};
   };
   return record;
 }
@@ -81,7 +83,7 @@ OptimizerSettings::OptimizerSettings(const OptimizerDef& record, const void* opt
     : record_(&record), options_(record.options.create(options)) {
   for (const Field& field : record.settings)
     field.set(field, options_.get(), checked(record, field.name, get(field)));
-  num_update = value<std::int64_t>("begin_num_update");
+  num_update = common().begin_num_update;
 }
 
 const Field& OptimizerSettings::field_named(std::string_view name) const {

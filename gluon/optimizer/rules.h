@@ -25,7 +25,7 @@ struct SgdRule : UpdateRule {
   }
 
   static SgdRule of(const Options& options) { return {{}, options.momentum}; }
-  NDRT_INLINE int states_in_use() const { return momentum == 0 ? 0 : 1; }
+  int states_in_use() const { return momentum == 0 ? 0 : 1; }
 
   template <class Real>
   NDRT_INLINE bool is_variant(const Rates&) const {
@@ -69,7 +69,7 @@ struct AdamRule : UpdateRule {
   }
 
   static AdamRule of(const Options& options) { return {{}, options.beta1, options.beta2, options.epsilon}; }
-  NDRT_INLINE int states_in_use() const { return kStates; }
+  int states_in_use() const { return kStates; }
 
   struct Rates {
     double lr;       ///< With the bias corrections.

@@ -38,10 +38,10 @@ std::vector<random::State> gather_random_states(Group* group) {
     return "";
   });
   auto* const words = all.mutable_data<std::uint64_t>();
-  std::ranges::copy(std::array{own.seed, own.draws, own.forks}, words + 3 * group->rank());
+  std::ranges::copy(std::array{own.seed, own.draws, own.forks}, words + std::int64_t{3} * group->rank());
   group->sum(all);
   std::vector<random::State> states;
-  for (int rank = 0; rank < group->size(); ++rank)
+  for (std::int64_t rank = 0; rank < group->size(); ++rank)
     states.push_back({words[3 * rank], words[3 * rank + 1], words[3 * rank + 2]});
   return states;
 }

@@ -12,7 +12,7 @@
 namespace ndrt::detail {
 
 std::int64_t next_num_update(const TrainerImpl& trainer, std::span<const StepParameter* const> parameters) {
-  const auto begin = trainer.settings().value<std::int64_t>("begin_num_update");
+  const std::int64_t begin = trainer.settings().common().begin_num_update;
   std::int64_t most = trainer.settings().num_update;
   for (const StepParameter* parameter : parameters)
     most = std::max(most, begin + parameter->kept->state.updates + 1);
@@ -26,36 +26,32 @@ PreparedUpdate::PreparedUpdate(TrainerImpl& trainer, std::span<const StepParamet
       rate_(rate),
       num_update_(next_num_update(trainer, parameters)) {
   const OptimizerDef& record = settings_.record();
-  const int states_in_use = record.states_in_use(settings_.options());
-  const auto multi_precision = settings_.value<bool>("multi_precision");
-  const auto wd = settings_.value<double>("wd");
-  const auto begin = settings_.value<std::int64_t>("begin_num_update");
+  const CommonOptions options = settings_.common();
   next_states_.reserve(parameters.size());
   for (const StepParameter* parameter : parameters) {
     const ParameterImpl& snapshot = *parameter->snapshot;
-    const ParameterState& state = next_states_.emplace_back(next_state(*parameter, states_in_use, multi_precision));
+    const ParameterState& state = next_states_.emplace_back(next_state(*parameter, options));
     const NDArray& weight = snapshot.copies[0];
     Launch& launch = launch_on(weight.context());
     launch.arrays.push_back(lend(weight));
     launch.arrays.push_back(lend(leaf_of(weight)->grad));
     for (std::size_t i = 0; i <= record.states.size(); ++i) launch.arrays.push_back(lend(state.arrays[i]));
-    launch.terms.push_back(
-        {snapshot.lr_mult, wd * snapshot.wd_mult, begin + state.updates, parameter->kept->pending_steps});
+    launch.terms.push_back({snapshot.lr_mult, options.wd * snapshot.wd_mult,
+                            options.begin_num_update + state.updates, parameter->kept->pending_steps});
   }
 }
 
 /// The state that the update will write: with the arrays that the rule needs, which follow a `cast` or a
 /// `reset_ctx`.
-ParameterState PreparedUpdate::next_state(const StepParameter& parameter, int states_in_use,
-                                          bool multi_precision) const {
+ParameterState PreparedUpdate::next_state(const StepParameter& parameter, const CommonOptions& options) const {
   ParameterState state = parameter.kept->state;
   ++state.updates;
   const NDArray& weight = parameter.snapshot->copies[0];
   const DType dtype = widened(weight.dtype());
   const bool is_half = dtype != weight.dtype();
-  for (int i = 0; i < std::ssize(state.arrays); ++i) {
+  for (int i = 0; i <= std::ssize(settings_.record().states); ++i) {
     NDArray& array = state.arrays[i];
-    const bool is_needed = i == 0 ? is_half && multi_precision : i <= states_in_use;
+    const bool is_needed = i == 0 ? is_half && options.multi_precision : i <= options.states_in_use;
     if (!is_needed) {
       array = NDArray();
     } else if (!array.defined() || array.shape() != weight.shape()) {
@@ -66,7 +62,7 @@ ParameterState PreparedUpdate::next_state(const StepParameter& parameter, int st
       array = with_dtype(array, dtype).as_in_context(weight.context());
     }
   }
-  if (is_half && !multi_precision && !std::exchange(trainer_.has_warned_of_precision, true)) {
+  if (is_half && !options.multi_precision && !std::exchange(trainer_.has_warned_of_precision, true)) {
     warn(fmt::format("parameter '{}' is {}, which loses small updates; set the optimizer's multi_precision",
                      parameter.snapshot->name, weight.dtype()));
   }

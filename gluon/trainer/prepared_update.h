@@ -23,7 +23,7 @@ class PreparedUpdate {
     std::vector<RateTerms> terms;
   };
 
-  ParameterState next_state(const StepParameter& parameter, int states_in_use, bool multi_precision) const;
+  ParameterState next_state(const StepParameter& parameter, const CommonOptions& options) const;
   Launch& launch_on(Context context);
   StepRates begin_step();
 
