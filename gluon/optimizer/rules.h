@@ -131,6 +131,58 @@ struct AdamWRule {
   static AdamRule of(const Options& options) { return {{}, options.beta1, options.beta2, options.epsilon, true}; }
 };
 
-using UpdateRules = std::tuple<SgdRule, AdamRule, AdamWRule>;
+struct RmsPropRule : UpdateRule {
+  using Options = optimizer::RMSPropOptions;
+  static constexpr int kStates = 3;
+
+  static OptimizerDef record() {
+    return {
+        .name = "RMSProp",
+        .doc = "Divides the gradient by the root of its running mean square. The rate is 0.001 by default.",
+        .default_rate = 0.001,
+        .options = describe_options<Options>(
+            kLearningRateField<Options>, field<&Options::gamma1>("gamma1", "The decay of the running means."),
+            field<&Options::gamma2>("gamma2", "The momentum, if centered."),
+            field<&Options::epsilon>("epsilon", "Added under the root."),
+            field<&Options::centered>("centered", "Graves's form: it divides by the deviation, and has momentum."),
+            field<&Options::clip_weights>("clip_weights", "Limits each weight after its update.")),
+        .fractions = {"gamma1"},
+        .states = {{.name = "mean_square", .may_be_infinite = true},
+                   {.name = "mean", .optional = true},
+                   {.name = "velocity", .optional = true}},
+    };
+  }
+
+  static RmsPropRule of(const Options& options) {
+    return {{}, options.gamma1, options.gamma2, options.epsilon, limit_of(options.clip_weights), options.centered};
+  }
+  int states_in_use() const { return centered ? 3 : 1; }
+
+  template <class Real>
+  NDRT_INLINE bool is_variant(const Rates&) const {
+    return centered;
+  }
+
+  template <class Real, bool kCentered>
+  NDRT_INLINE auto formula(const Rates& rates, Real limit) const {
+    const Real lr(rates.lr), wd(rates.wd), kept(gamma1), rest(1 - gamma1), momentum(gamma2), most(weight_limit);
+    const Real added = larger(Real(epsilon), std::numeric_limits<Real>::min());
+    return [=](Real weight, Real gradient, const auto& state) {
+      const Real g = limited(gradient + decay(wd, weight), limit);
+      const Real square = state(0) = kept * state(0) + rest * g * g;
+      if (!kCentered) return limited(weight - lr * g / std::sqrt(square + added), most);
+      const Real mean = state(1) = kept * state(1) + rest * g;
+      // Under a steady gradient, rounding can take the difference below 0.
+      const Real variance = larger(Real{0}, square - mean * mean);
+      const Real velocity = state(2) = momentum * state(2) - lr * g / std::sqrt(variance + added);
+      return limited(weight + velocity, most);
+    };
+  }
+
+  double gamma1, gamma2, epsilon, weight_limit;
+  bool centered;
+};
+
+using UpdateRules = std::tuple<SgdRule, AdamRule, AdamWRule, RmsPropRule>;
 
 }  // namespace ndrt::detail

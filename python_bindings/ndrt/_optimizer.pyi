@@ -43,4 +43,20 @@ class AdamW(Optimizer):
     epsilon: float
     def __init__(self, learning_rate: float | None = None, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-08, lazy_update: bool | int = True, **kwargs: Any) -> None: ...
 
-__all__ = ['SGD', 'Adam', 'AdamW']
+class RMSProp(Optimizer):
+    """Divides the gradient by the root of its running mean square. The rate is 0.001 by default.
+
+    learning_rate: If given, it replaces the default rate, or the base_lr of the schedule.
+    gamma1: The decay of the running means.
+    gamma2: The momentum, if centered.
+    epsilon: Added under the root.
+    centered: Graves's form: it divides by the deviation, and has momentum.
+    clip_weights: Limits each weight after its update."""
+    gamma1: float
+    gamma2: float
+    epsilon: float
+    centered: bool | int
+    clip_weights: float | None
+    def __init__(self, learning_rate: float | None = None, gamma1: float = 0.9, gamma2: float = 0.9, epsilon: float = 1e-08, centered: bool | int = False, clip_weights: float | None = None, **kwargs: Any) -> None: ...
+
+__all__ = ['SGD', 'Adam', 'AdamW', 'RMSProp']

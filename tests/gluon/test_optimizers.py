@@ -16,11 +16,21 @@ from ndrt.lr_scheduler import CosineScheduler, FactorScheduler, LRScheduler, Mul
 SHAPES = [(1,), (3, 5), (2047,), (2048,), (2049,), (300, 301)]
 
 
+def rmsprop_step(w, g, state, lr, gamma1=0.9, gamma2=0.9, epsilon=1e-8, centered=False, clip_weights=np.inf):
+    n = state["n"] = gamma1 * state.get("n", 0) + (1 - gamma1) * g * g
+    m = state["m"] = gamma1 * state.get("m", 0) + (1 - gamma1) * g if centered else 0
+    state["d"] = centered * gamma2 * state.get("d", 0) - lr * g / np.sqrt(n - m * m + epsilon)
+    return np.clip(w + state["d"], -clip_weights, clip_weights)
+
+
 def reference_step(rule, w, grad, state, t, lr, wd=0, rescale_grad=1, clip_gradient=np.inf, **more):
     if rule == "sgd":
         g = np.clip(rescale_grad * grad, -clip_gradient, clip_gradient) + wd * w
         state["m"] = more.get("momentum", 0) * state.get("m", 0) - lr * g
         return w + state["m"]
+    if rule == "rmsprop":
+        g = np.clip(rescale_grad * grad + wd * w, -clip_gradient, clip_gradient)
+        return rmsprop_step(w, g, state, lr, **{name: more[name] for name in more.keys() & GRAVES})
     beta1, beta2, epsilon = more.get("beta1", 0.9), more.get("beta2", 0.999), more.get("epsilon", 1e-8)
     g = np.clip(rescale_grad * grad + (wd * w if rule == "adam" else 0), -clip_gradient, clip_gradient)
     m = state["m"] = beta1 * state.get("m", 0) + (1 - beta1) * g
@@ -32,6 +42,7 @@ def reference_step(rule, w, grad, state, t, lr, wd=0, rescale_grad=1, clip_gradi
 
 EVERYTHING = {"learning_rate": 0.05, "wd": 0.1, "rescale_grad": 3, "clip_gradient": 0.7}
 MOMENTS = {"beta1": 0.8, "beta2": 0.9, "epsilon": 1e-2}
+GRAVES = {"gamma1": 0.8, "gamma2": 0.7, "epsilon": 1e-2, "centered": True, "clip_weights": 1.5}
 RULES = [
     ("sgd", {}),
     ("sgd", EVERYTHING),
@@ -39,6 +50,9 @@ RULES = [
     ("adam", {}),
     ("adam", EVERYTHING | MOMENTS | {"begin_num_update": 5}),
     ("adamw", EVERYTHING | MOMENTS),
+    ("rmsprop", {}),
+    ("rmsprop", EVERYTHING | GRAVES),
+    ("rmsprop", EVERYTHING | GRAVES | {"centered": False}),
 ]
 
 
@@ -172,6 +186,15 @@ def test_adam_follows_float64_after_a_gradient_whose_square_overflows(ctx):
     assert np.isnan(adam_steps(ctx, "float32", [[np.inf, np.nan]])).all()
 
 
+def test_centered_rmsprop_stays_finite_under_a_steady_gradient_and_does_not_hide_a_nan(ctx):
+    (p,) = make_parameters([(100,)], ctx)
+    trainer = gluon.Trainer([p], "rmsprop", {"centered": True, "gamma1": 0.3, "clip_weights": 1e6})
+    for _ in range(30):
+        give_gradients([p], [[np.nan, *np.linspace(1, 9, 99)]])
+        trainer.step(1)
+    assert np.isfinite(values(p.data())).tolist() == [False] + [True] * 99
+
+
 def test_clip_gradient_does_not_hide_a_nan(ctx):
     (p,) = make_parameters([(3,)], ctx)
     p.set_data([0, 0, 0])
@@ -254,6 +277,8 @@ def test_the_schedules():
         (lambda: LRScheduler(warmup_mode="cubic"), "'linear' or 'constant'"),
         (lambda: mx.optimizer.Adam(beta2=1), "beta2 to be 0 or more and below 1"),
         (lambda: mx.optimizer.SGD(learning_rate=math.nan), "learning_rate to be finite"),
+        (lambda: mx.optimizer.RMSProp(gamma1=1), "gamma1 to be 0 or more and below 1"),
+        (lambda: mx.optimizer.RMSProp(clip_weights=-1), "clip_weights to be"),
         (lambda: mx.optimizer.SGD(wd="none"), "wd cannot be 'none'"),
         (lambda: mx.optimizer.SGD(learning_rate="1"), "learning_rate cannot be '1'"),
         (lambda: mx.optimizer.SGD(clip_gradient="1"), "clip_gradient cannot be '1'"),
@@ -283,7 +308,10 @@ def test_an_optimizer_can_be_copied(clone):
     assert (type(twin), twin.beta1, twin.learning_rate, twin.wd) == (mx.optimizer.AdamW, 0.7, 0.25, 3)
 
 
-@pytest.mark.parametrize(("name", "options"), [("sgd", {}), ("sgd", {"momentum": 0.9}), ("adam", {}), ("adamw", {})])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("sgd", {}), ("sgd", {"momentum": 0.9}), ("adam", {}), ("adamw", {}), ("rmsprop", {"epsilon": 0})],
+)
 def test_a_weight_of_minus_infinity_stays_one(ctx, name, options):
     (scores,) = make_parameters([(2,)], ctx)
     scores.set_data(mx.nd.array([-np.inf, 1]))

@@ -152,7 +152,15 @@ def make_trainer(model, rule="adam", **options):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-@pytest.mark.parametrize(("rule", "options"), [("sgd", {"momentum": 0.9}), ("adam", {}), ("adamw", {"wd": 0.1})])
+@pytest.mark.parametrize(
+    ("rule", "options"),
+    [
+        ("sgd", {"momentum": 0.9}),
+        ("adam", {}),
+        ("adamw", {"wd": 0.1}),
+        ("rmsprop", {"centered": True, "clip_weights": 2}),
+    ],
+)
 def test_a_resumed_run_has_the_bits_of_one_that_never_stopped(ctx, rule, options, dtype, tmp_path):
     model = Model(ctx, dtype=dtype)
     trainer = make_trainer(model, rule, **options)

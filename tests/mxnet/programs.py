@@ -96,11 +96,14 @@ DRAWN_INITIALIZERS = [
 OPTIMIZERS = [
     *(
         f"optimizer.{name}({options})"
-        for name in ["SGD", "Adam"]
+        for name in ["SGD", "Adam", "RMSProp"]
         for options in ["", "learning_rate=0.1, wd=0.3", "learning_rate=0.1, wd=0.3, clip_gradient=0.2, rescale_grad=2"]
     ),
     "optimizer.SGD(learning_rate=0.1, momentum=0.9, wd=0.1, clip_gradient=0.3)",
     "optimizer.Adam(learning_rate=0.1, beta1=0.5, beta2=0.7, epsilon=0.1)",
+    "optimizer.RMSProp(0.1, 0.5, 0.7, 0.1, clip_weights=0.4)",
+    "optimizer.RMSProp(centered=True)",
+    "optimizer.RMSProp(0.1, 0.5, 0.7, 0.1, True, 0.6, wd=0.3, clip_gradient=0.2)",
     "optimizer.SGD(learning_rate=0.2, lr_scheduler=lr_scheduler.FactorScheduler(2, 0.5))",
     "optimizer.Adam(learning_rate=0.2, lr_scheduler=lr_scheduler.CosineScheduler(5, 0.2, warmup_steps=2))",
 ]

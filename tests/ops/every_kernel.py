@@ -240,6 +240,7 @@ def optimizers():
         return [weight.data(), norm.astype("float32")]
 
     yield from variants(compute, ["sgd"], [{}, {"momentum": 0.9}])
+    yield from variants(compute, ["rmsprop"], [{"epsilon": 0.1}, {"epsilon": 0.1, "centered": True}])
     yield from variants(compute, ["adam"], [{}], [False, True])
 
 

@@ -104,5 +104,27 @@ struct NDRT_API AdamW : Optimizer {
   explicit AdamW(const AdamOptions& options = {}) : Optimizer("AdamW", options) {}
 };
 
+/// See SGDOptions for those that both have.
+struct RMSPropOptions {
+  std::optional<double> learning_rate = std::nullopt;  ///< 0.001.
+  lr_scheduler::LRScheduler lr_scheduler = {};
+  double gamma1 = 0.9;
+  double gamma2 = 0.9;
+  double epsilon = 1e-8;
+  bool centered = false;
+  std::optional<double> clip_weights = std::nullopt;
+  double wd = 0;
+  double rescale_grad = 1;
+  std::optional<double> clip_gradient = std::nullopt;
+  bool multi_precision = false;
+  std::int64_t begin_num_update = 0;
+};
+
+/// g = clip(rescale_grad grad + wd w), with running means m of g and n of its square; w -= lr g / sqrt(n +
+/// epsilon). If centered, d = gamma2 d - lr g / sqrt(n - m^2 + epsilon); w += d.
+struct NDRT_API RMSProp : Optimizer {
+  explicit RMSProp(const RMSPropOptions& options = {}) : Optimizer("RMSProp", options) {}
+};
+
 }  // namespace optimizer
 }  // namespace ndrt
