@@ -2,8 +2,8 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 ndrt_add_program(ndrt_cli ${sources})
 target_link_libraries(ndrt_cli PRIVATE ndrt_cli11_library ndrt_fmt_library ndrt_json_library)
 set_target_properties(ndrt_cli PROPERTIES OUTPUT_NAME ndrt)
-# The work is done in the library, and CLI11 takes twice as long to compile at -O3.
-target_compile_options(ndrt_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+# CLI11 takes twice as long to compile at -O3.
+set_source_files_properties(src/main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 if(NDRT_INSTALL)
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -1,16 +1,14 @@
 #pragma once
 
-// Each command prints its result, and throws if it fails.
+// Each command prints its result, and throws if it fails. It holds only one array of a file in memory at a time.
 
-#include <fmt/ranges.h>  // From fmt 11 on, fmt::join is here.
+#include "cli/src/naming.h"
 
-#include "cli/file_tools/tools.h"
-
-namespace ndrt::cli {
+namespace ndrt::detail::cli {
 
 struct InspectRequest {
   std::string file;
-  detail::Naming naming;
+  Naming naming;
   std::optional<std::string> values;
   bool stats = false;
   bool json = false;
@@ -19,8 +17,10 @@ struct InspectRequest {
 struct DiffRequest {
   std::string a;
   std::string b;
-  detail::Naming naming;
-  detail::Tolerance tolerance;
+  Naming naming;
+  // Two elements agree if |a - b| <= atol + rtol * |b|, or if both are NaN or the same infinity.
+  double atol = 0;
+  double rtol = 0;
   bool all = false;
   bool json = false;
 };
@@ -28,14 +28,18 @@ struct DiffRequest {
 struct ConvertRequest {
   std::string in;
   std::string out;
-  detail::Conversion conversion;
+  Naming naming;
+  /// A floating dtype is given to the floating arrays, and any other to the integer ones.
+  std::optional<DType> dtype;
+  FileOptions options;
+  bool force = false;  ///< Allows a conversion that would lose something.
 };
 
 void inspect(const InspectRequest& request, const FileLimits& limits);
 /// Returns whether the files agree.
 bool diff(const DiffRequest& request, const FileLimits& limits);
 void convert(const ConvertRequest& request, const FileLimits& limits);
-/// All of them, or the one that is named.
+/// Describes the op `name`, or else lists every op.
 void describe_ops(const std::optional<std::string>& name);
 
-}  // namespace ndrt::cli
+}  // namespace ndrt::detail::cli

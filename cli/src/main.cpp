@@ -8,7 +8,7 @@
 #include "cli/src/commands.h"
 #include "params/internal/text.h"
 
-namespace ndrt::cli {
+namespace ndrt::detail::cli {
 namespace {
 
 enum Exit { success = 0, different = 1, bad_request = 2, cannot_access = 3, bad_file = 4, other_failure = 5 };
@@ -73,15 +73,14 @@ class Arguments {
 
   Exit run(int argc, char** argv) {
     try {
-      app_.parse(argc, argv);
+      app_.parse(argc, argv);  // Once every argument is accepted, this runs the command.
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? success : bad_request;
     }
-    if (!action_) {
+    if (app_.get_subcommands().empty()) {
       std::cerr << app_.help();
       return bad_request;
     }
-    action_();
     if (!std::cout.flush()) throw Error(ErrorKind::io, "cannot write to standard output");
     return status_;
   }
@@ -89,7 +88,7 @@ class Arguments {
  private:
   CLI::App& add_command(const char* name, const char* help, const char* footer,
                         const std::function<void()>& action) {
-    return *app_.add_subcommand(name, help)->footer(footer)->callback([this, action] { action_ = action; });
+    return *app_.add_subcommand(name, help)->footer(footer)->callback(action);
   }
 
   void add_limit(CLI::App& command) {
@@ -98,13 +97,13 @@ class Arguments {
         "Change a limit on what a file may ask for, such as growth=1000");
   }
 
-  static CLI::Option* add_select(CLI::App& command, detail::Naming& naming) {
+  static CLI::Option* add_select(CLI::App& command, Naming& naming) {
     return add_text(
         command, "--select", "REGEX", [&](const std::string& pattern) { naming.select = pattern; },
         "Take only the arrays in whose names this is found");
   }
 
-  static void add_naming(CLI::App& command, detail::Naming& naming) {
+  static void add_naming(CLI::App& command, Naming& naming) {
     add_select(command, naming);
     add_each(
         command, "--strip-prefix", "TEXT",
@@ -114,7 +113,7 @@ class Arguments {
         command, "--rename", "REGEX=TEXT", [&](const std::string& rule) { naming.renames.push_back(rule); },
         "Replace the first match in each name; $1 is a group; may be repeated");
     const auto set_names = [&](const std::string& style) {
-      if (style != "torch") throw CLI::ValidationError("--names", "expected torch, got " + detail::quote(style));
+      if (style != "torch") throw CLI::ValidationError("--names", "expected torch, got " + quote(style));
       naming.for_torch = true;
     };
     add_text(command, "--names", "torch", set_names,
@@ -145,8 +144,8 @@ class Arguments {
                                     [this] { status_ = diff(diff_, file_limits(limits_)) ? success : different; });
     add_path(command, "A", diff_.a, "One file");
     add_path(command, "B", diff_.b, "The other");
-    command.add_option("--atol", diff_.tolerance.absolute, "The absolute tolerance; 0 by default");
-    command.add_option("--rtol", diff_.tolerance.relative, "The relative tolerance; 0 by default");
+    command.add_option("--atol", diff_.atol, "The absolute tolerance; 0 by default");
+    command.add_option("--rtol", diff_.rtol, "The relative tolerance; 0 by default");
     add_naming(command, diff_.naming);
     command.add_flag("--all", diff_.all, "List the equal arrays too");
     command.add_flag("--json", diff_.json, "Print JSON");
@@ -159,25 +158,23 @@ class Arguments {
                     "Names are selected, stripped, renamed and then given to --names.\n"
                     "Example: ndrt convert model.params model.safetensors --names torch --dtype float16",
                     [this] { convert(convert_, file_limits(limits_)); });
-    detail::Conversion& conversion = convert_.conversion;
     add_path(command, "IN", convert_.in, "The file to read");
     add_path(command, "OUT", convert_.out,
              "The file to write: .params, .npz, .npy or .safetensors, or - with --format");
     add_text(
-        command, "--dtype", "DTYPE", [&](const std::string& name) { conversion.dtype = parse_dtype(name); },
+        command, "--dtype", "DTYPE", [&](const std::string& name) { convert_.dtype = parse_dtype(name); },
         "Give floating arrays a floating dtype, or integer arrays an integer one");
-    add_naming(command, conversion.naming);
+    add_naming(command, convert_.naming);
     add_text(
         command, "--format", "FORMAT",
-        [&](const std::string& name) { conversion.options.format = parse_file_format(name); },
+        [&](const std::string& name) { convert_.options.format = parse_file_format(name); },
         "mxnet, npz, npy or safetensors, whatever OUT ends in");
-    command.add_flag("--compress", conversion.options.compress, "Compress an npz");
-    command.add_flag("--force", conversion.force, "Write even if values, members or metadata are lost");
+    command.add_flag("--compress", convert_.options.compress, "Compress an npz");
+    command.add_flag("--force", convert_.force, "Write even if values, members or metadata are lost");
     add_limit(command);
   }
 
   CLI::App app_{"Looks inside, compares and converts parameter files.", "ndrt"};
-  std::function<void()> action_;
   Exit status_ = success;
   std::string limits_;
   InspectRequest inspect_;
@@ -187,15 +184,15 @@ class Arguments {
 };
 
 Exit report(const char* message, Exit status) {
-  std::cerr << "ndrt: " << detail::printable(message) << '\n';
+  std::cerr << "ndrt: " << printable(message) << '\n';
   return status;
 }
 
 }  // namespace
-}  // namespace ndrt::cli
+}  // namespace ndrt::detail::cli
 
 int main(int argc, char** argv) {
-  using namespace ndrt::cli;
+  using namespace ndrt::detail::cli;
   try {
     return Arguments().run(argc, argv);
   } catch (const ndrt::Error& error) {

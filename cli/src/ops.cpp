@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <ndrt/ops/registry.h>
 
 #include <algorithm>
@@ -7,14 +7,14 @@
 #include "cli/src/commands.h"
 #include "params/internal/text.h"
 
-namespace ndrt::cli {
+namespace ndrt::detail::cli {
 namespace {
 
 void describe(const OpDef& op) {
   std::cout << op.name << ": " << op.doc << '\n';
   if (!op.aliases.empty())
     std::cout << fmt::format("also called {}\n", fmt::join(op.aliases.begin(), op.aliases.end(), ", "));
-  std::vector<detail::Row> rows = {{{"argument", "default"}}};
+  std::vector<Row> rows = {{{"argument", "default"}}};
   for (const InputDef& input : op.inputs)
     rows.push_back(
         {{input.name, input.optional ? "None" : "-"}, input.variadic ? "One array or more." : "An array."});
@@ -25,16 +25,16 @@ void describe(const OpDef& op) {
     if (!field.choices.empty())
       rows.back().remark += fmt::format(" One of {}.", fmt::join(field.choices.begin(), field.choices.end(), ", "));
   }
-  std::cout << '\n' << detail::align(std::move(rows), 2);
+  std::cout << '\n' << align(std::move(rows), 2);
 }
 
 }  // namespace
 
 void describe_ops(const std::optional<std::string>& name) {
   if (name) return describe(find_op(*name));
-  std::vector<detail::Row> rows;
+  std::vector<Row> rows;
   for (const OpDef* op : list_ops()) rows.push_back({{op->name}, op->doc});
-  std::cout << detail::align(std::move(rows), 1);
+  std::cout << align(std::move(rows), 1);
 }
 
-}  // namespace ndrt::cli
+}  // namespace ndrt::detail::cli

@@ -4,21 +4,39 @@
 
 #include <ndrt/params/files.h>
 
+#include <cmath>
+#include <iostream>
 #include <nlohmann/json.hpp>
 
-namespace ndrt::cli {
+#include "params/internal/text.h"
+#include "runtime/internal/fail.h"
+
+namespace ndrt::detail::cli {
 
 using Json = nlohmann::json;
 
-/// The text itself or, if JSON cannot hold it since it is not UTF-8, its printable form.
-Json json_text(const std::string& text);
-/// JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf".
-Json json_number(double number);
-/// For a foreign one, what the file calls it.
-std::string dtype_text(const FileEntry& entry);
-/// Its dtype, shape, storage and bytes.
-Json json_layout(const FileEntry& entry);
-/// In ASCII, with an escape for every other character.
-void print_json(const Json& json);
+/// The text itself or, if it is not UTF-8 as JSON requires, its printable form.
+inline Json json_text(const std::string& text) { return is_utf8(text) ? text : printable(text); }
 
-}  // namespace ndrt::cli
+/// JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf".
+inline Json json_number(double number) {
+  if (std::isnan(number)) return "nan";
+  return std::isfinite(number) ? Json(number) : Json(fmt::to_string(number));
+}
+
+/// A dtype that ndrt lacks has the name that the file gives it.
+inline std::string dtype_text(const FileEntry& entry) {
+  return entry.foreign_dtype.empty() ? to_string(entry.dtype) : printable(entry.foreign_dtype);
+}
+
+inline Json json_layout(const FileEntry& entry) {
+  if (!entry.defined) return {{"dtype", nullptr}, {"shape", nullptr}, {"storage", nullptr}, {"bytes", 0}};
+  return {{"dtype", dtype_text(entry)},
+          {"shape", std::vector(entry.shape.begin(), entry.shape.end())},
+          {"storage", to_string(entry.storage)},
+          {"bytes", entry.nbytes}};
+}
+
+inline void print_json(const Json& json) { std::cout << json.dump(-1, ' ', /*ensure_ascii=*/true) << '\n'; }
+
+}  // namespace ndrt::detail::cli

@@ -1,13 +1,14 @@
+#include "cli/src/naming.h"
+
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "cli/file_tools/tools.h"
 #include "params/internal/name_pattern.h"
 #include "params/internal/text.h"
 #include "runtime/internal/fail.h"
 
-namespace ndrt::detail {
+namespace ndrt::detail::cli {
 namespace {
 
 void strip_prefixes(ChosenArrays& chosen, const std::vector<std::string>& prefixes) {
@@ -19,7 +20,7 @@ void strip_prefixes(ChosenArrays& chosen, const std::vector<std::string>& prefix
     name.erase(0, prefix->size());
     fits = true;
   }
-  if (!fits) chosen.idle_steps.push_back(fmt::format("starts with '{}'", fmt::join(prefixes, "' or '")));
+  if (!fits) chosen.unmatched_steps.push_back(fmt::format("starts with '{}'", fmt::join(prefixes, "' or '")));
 }
 
 void rename(ChosenArrays& chosen, const std::string& rule) {
@@ -33,7 +34,7 @@ void rename(ChosenArrays& chosen, const std::string& rule) {
     name = pattern.replace_first(name, rule.substr(equals + 1));
     fits = true;
   }
-  if (!fits) chosen.idle_steps.push_back("matches " + quote(rule.substr(0, equals)));
+  if (!fits) chosen.unmatched_steps.push_back("matches " + quote(rule.substr(0, equals)));
 }
 
 /// Finds the layer and the role in a parameter's name.
@@ -97,9 +98,7 @@ void rename_all(ChosenArrays& chosen, const Naming& naming) {
   if (naming.for_torch) rename_for_torch(chosen.names);
 }
 
-}  // namespace
-
-ChosenArrays choose(const OpenFile& file, const Naming& naming) {
+ChosenArrays select_and_rename(const OpenFile& file, const Naming& naming) {
   ChosenArrays chosen;
   const NamePattern pattern(naming.select.value_or(""));
   for (std::size_t i = 0; i < file.entries.size(); ++i) {
@@ -108,7 +107,7 @@ ChosenArrays choose(const OpenFile& file, const Naming& naming) {
     chosen.indices.push_back(i);
     chosen.names.push_back(std::move(name));
   }
-  if (naming.select && chosen.indices.empty()) chosen.idle_steps.push_back("matches " + quote(*naming.select));
+  if (naming.select && chosen.indices.empty()) chosen.unmatched_steps.push_back("matches " + quote(*naming.select));
   rename_all(chosen, naming);
 
   std::map<std::string_view, std::size_t> origins;
@@ -125,12 +124,13 @@ ChosenArrays choose(const OpenFile& file, const Naming& naming) {
   return chosen;
 }
 
+/// Adds the arrays that were not selected, but would get one of the names `others`.
 void add_counterparts(ChosenArrays& chosen, const OpenFile& file, const Naming& naming,
                       const std::vector<std::string>& others) {
   std::set<std::string> wanted(others.begin(), others.end());
   for (const std::string& name : chosen.names) wanted.erase(name);
   if (!naming.select || wanted.empty()) return;
-  ChosenArrays all = choose(file, {});
+  ChosenArrays all = select_and_rename(file, {});
   rename_all(all, naming);
   for (std::size_t i = 0; i < all.names.size(); ++i) {
     if (wanted.erase(all.names[i]) == 0) continue;
@@ -139,8 +139,27 @@ void add_counterparts(ChosenArrays& chosen, const OpenFile& file, const Naming& 
   }
 }
 
-void refuse_idle_steps(const std::vector<std::string>& steps) {
+void refuse_unmatched(const std::vector<std::string>& steps) {
   if (!steps.empty()) fail(ErrorKind::not_found, "no array's name {}", steps[0]);
 }
 
-}  // namespace ndrt::detail
+}  // namespace
+
+ChosenArrays choose(const OpenFile& file, const Naming& naming) {
+  ChosenArrays chosen = select_and_rename(file, naming);
+  refuse_unmatched(chosen.unmatched_steps);
+  return chosen;
+}
+
+std::pair<ChosenArrays, ChosenArrays> choose_in_both(const OpenFile& a, const OpenFile& b, const Naming& naming) {
+  ChosenArrays first = select_and_rename(a, naming);
+  ChosenArrays second = select_and_rename(b, naming);
+  std::erase_if(first.unmatched_steps,
+                [&](const std::string& step) { return std::ranges::count(second.unmatched_steps, step) == 0; });
+  refuse_unmatched(first.unmatched_steps);
+  add_counterparts(first, a, naming, second.names);
+  add_counterparts(second, b, naming, first.names);
+  return {std::move(first), std::move(second)};
+}
+
+}  // namespace ndrt::detail::cli
