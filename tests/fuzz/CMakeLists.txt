@@ -1,9 +1,9 @@
 # Only the code for files is built with the sanitizers. They still see every allocation of the runtime.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 
-file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/params/src/files/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/params/files/*.cpp)
 add_library(fuzzed_files OBJECT)
-ndrt_sources(fuzzed_files ${sources} ${PROJECT_SOURCE_DIR}/params/files/text.cpp)
+ndrt_sources(fuzzed_files ${sources})
 target_include_directories(fuzzed_files PUBLIC ${PROJECT_SOURCE_DIR}/params/include)
 target_compile_options(fuzzed_files PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link ${sanitizers})
 target_link_libraries(fuzzed_files PUBLIC ndrt_runtime ndrt_json_library ndrt_zip_library)
