@@ -66,7 +66,7 @@ class Converter {
       progress.advance(array.size());
     }
     if (!losses_.empty() && !request_.force) refuse();
-    outgoing_.advance = [&](std::int64_t elements) { progress.advance(elements); };
+    outgoing_.on_slab = [&](std::size_t, const NDArray& slab) { progress.advance(slab.size()); };
     outgoing_.fetch = [&](std::size_t i) { return buffer.load(indices_[i]); };
     write_file(request_.out, outgoing_);
   }

@@ -10,7 +10,6 @@
 #include "gluon/internal/layer.h"
 #include "params/internal/name_pattern.h"
 #include "runtime/internal/fail.h"
-#include "runtime/internal/print.h"
 
 namespace ndrt {
 

@@ -216,7 +216,7 @@ void TrainerFile::write(const std::filesystem::path& path) const {
   }
   for (const auto& [name, values] : extra) arrays.push_back({"extra:" + name, values});
   Outgoing outgoing = outgoing_of(arrays, {});
-  outgoing.check = [&](std::size_t index, const NDArray& slab) {
+  outgoing.on_slab = [&](std::size_t index, const NDArray& slab) {
     if (checked.contains(index)) check_values(slab, checked.at(index));
   };
   write_file(path, outgoing);

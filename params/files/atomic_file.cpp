@@ -34,7 +34,7 @@ std::filesystem::path follow_links(std::filesystem::path path) {
   return path;
 }
 
-/// Whether this process has the file open to read and write, as it has a temporary file.
+/// Whether this process has the file open to read and write, the way a program holds its temporary file.
 bool is_held_open(const struct stat& file) {
   DIR* const handles = opendir("/proc/self/fd");
   if (handles == nullptr) return false;
@@ -50,7 +50,8 @@ bool is_held_open(const struct stat& file) {
   return found;
 }
 
-/// Access control lists are among them. A file system may have none, and the system's own may be barred to us.
+/// Copies extended attributes, access control lists among them. Failures are ignored: a file system may have no
+/// attributes, and the system's own may be barred to us.
 void copy_attributes(const std::filesystem::path& from, const Descriptor& to) {
   fremovexattr(to.get(), "system.posix_acl_access");  // The folder's default.
   std::string names(std::max<ssize_t>(listxattr(from.c_str(), nullptr, 0), 0), '\0');
@@ -70,11 +71,6 @@ bool take_after(const std::filesystem::path& path, const struct stat& old, const
   if (is_owned) copy_attributes(path, file);
   fchmod(file.get(), is_owned ? old.st_mode & ALLPERMS : S_IRUSR | S_IWUSR);
   return is_owned;
-}
-
-void write_to_standard_output(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0)
-    fail_with_errno("write", "<stdout>");
 }
 
 }  // namespace
@@ -97,12 +93,6 @@ AtomicFile::AtomicFile(Push push)
 // Delegating makes the object whole, so the destructor cleans up if this constructor throws.
 AtomicFile::AtomicFile(const std::filesystem::path& path) : AtomicFile() {
   given_ = path;
-  if (path == kStandardStream) {
-    route_ = Route::push;
-    push_ = write_to_standard_output;
-    file_ = open_scratch_file();
-    return;
-  }
   target_ = follow_links(path);
   folder_ = target_.parent_path() / ".";
   struct stat old{};

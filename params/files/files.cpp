@@ -4,9 +4,7 @@
 #include <istream>
 #include <numeric>
 #include <ostream>
-#include <system_error>
 
-#include "params/files/status.h"
 #include "params/internal/files/loading.h"
 #include "params/internal/files/saving.h"
 #include "params/internal/text.h"
@@ -17,9 +15,6 @@ namespace {
 
 using detail::fail;
 
-/// Made when the library loads, and never destroyed: there may be no memory to make it with when it is needed.
-const Error* const kOutOfMemory = new Error(ErrorKind::out_of_memory, "the host is out of memory");
-
 constexpr std::string_view kFormatNames[] = {"mxnet", "npz", "npy", "safetensors"};
 
 std::shared_ptr<const detail::OpenFile> open_shared(detail::InputFile input, const FileLimits& limits) {
@@ -29,24 +24,6 @@ std::shared_ptr<const detail::OpenFile> open_shared(detail::InputFile input, con
 }
 
 }  // namespace
-
-Status detail::status_of_exception() noexcept try {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return Status(error);
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::system_error& error) {
-    return Status(Error(ErrorKind::io, error.what(), error.code().value()));
-  } catch (const std::exception& error) {
-    return Status(Error(ErrorKind::state, error.what()));
-  } catch (...) {
-    return Status(Error(ErrorKind::state, "an exception of unknown type was thrown"));
-  }
-} catch (const std::bad_alloc&) {
-  return Status(*kOutOfMemory);
-}
 
 bool NamedArrays::contains(std::string_view name) const {
   return std::ranges::find(*this, name, &NamedArray::name) != end();
@@ -133,7 +110,7 @@ ArrayFile::ArrayFile(std::span<const std::byte> bytes, const FileLimits& limits,
 
 ArrayFile::ArrayFile(std::istream& stream, const FileLimits& limits) {
   if (!stream) fail(ErrorKind::io, "cannot read from the stream: it has failed, or was never opened");
-  // Through its buffer, so that the stream swallows no exception.
+  // Reads the stream's buffer directly, since the stream itself would swallow exceptions.
   const auto pull = [&](char* destination, std::int64_t most) { return stream.rdbuf()->sgetn(destination, most); };
   file_ = open_shared(detail::InputFile(detail::InputFile::Pull(pull)), limits);
 }
@@ -162,7 +139,7 @@ NamedArrays ArrayFile::load_all(Context context) const {
 NamedArrays load(const std::filesystem::path& path, Context context) { return ArrayFile(path).load_all(context); }
 
 NamedArrays load(std::span<const std::byte> bytes, Context context) {
-  // They outlive this call, so an owner that does nothing spares the copy.
+  // The bytes outlive this call, so an owner that does nothing spares the copy.
   return ArrayFile(bytes, file_limits(), {bytes.data(), [](const void*) {}}).load_all(context);
 }
 

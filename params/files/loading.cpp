@@ -38,7 +38,7 @@ void cut_into_pieces(const Part& part, std::byte* destination, std::vector<Piece
         {&part, first, std::min(most, part.count - first), destination + first * itemsize(part.dtype)});
 }
 
-/// Reads pieces to host memory. It must be given each part's pieces in order.
+/// Reads pieces to host memory. Each part's pieces must come in order.
 class PieceReader {
  public:
   explicit PieceReader(const OpenFile& file) : file_(file) {}
@@ -96,7 +96,7 @@ void stream_to_gpu(const DeviceCall& call, const OpenFile& file, std::span<const
   staging->finish();
 }
 
-/// Call it after the entries have been read.
+/// Comes after the reads, so that it also notices a write during them.
 void require_unchanged(const OpenFile& file, std::span<const std::size_t> indices) {
   const InputFile* checked = nullptr;
   for (const std::size_t index : indices) {

@@ -20,7 +20,7 @@ struct Header {
   std::int64_t end = 0;  ///< Where the elements start.
 };
 
-/// It counts the header against the file's limit.
+/// Counts the header against the file's limit.
 Header read_header(const Read& read, const SizeUpTo& size_up_to, OpenFile& file);
 
 struct Array {

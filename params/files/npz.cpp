@@ -26,7 +26,7 @@ class NpzLister {
       const std::string_view name = members_[i].name;
       if (name.ends_with("/data.pkl"))
         throw Refusal("it is a PyTorch checkpoint, which is pickled; have PyTorch save it as safetensors");
-      used_[i] = is_litter(i);
+      used_[i] = is_archiver_extra(i);
       if (used_[i]) continue;
       if (!name.ends_with(kExtension)) file_.other_members.push_back(members_[i].name);
       if (name.ends_with(kExtension) && !by_name_.emplace(name, i).second)
@@ -62,8 +62,8 @@ class NpzLister {
     }
   }
 
-  /// A folder, or what macOS adds to an archive: files about other files, which have their names.
-  bool is_litter(std::size_t member) const {
+  /// A folder, or a metadata file that macOS adds to an archive, and may name like an array.
+  bool is_archiver_extra(std::size_t member) const {
     const auto& [name, size] = members_[member];
     if ((name.ends_with('/') && size == 0) || ('/' + name).ends_with("/.DS_Store")) return true;
     if (!name.starts_with("__MACOSX/") && ('/' + name).find("/._") == std::string::npos) return false;
@@ -153,7 +153,7 @@ void check_member_name(const std::string& name) {
     fail(ErrorKind::value,
          "cannot save {} as npz: unpacked, that name would be a path outside the folder; rename it", quote(name));
   }
-  // libzip takes no others for text.
+  // libzip refuses a name with any other control code.
   const auto is_control = [](unsigned char code) {
     return code < ' ' && code != '\t' && code != '\n' && code != '\r';
   };

@@ -26,7 +26,7 @@ std::optional<FileFormat> format_of(std::string_view head) {
   if (head.size() > 8 && head.substr(5, 3) == "\0\0\0"sv && "{ \t\r\n"sv.find(head[8]) != std::string_view::npos)
     return FileFormat::safetensors;
   if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) return FileFormat::npz;
-  // Even a file that is cut inside its magic number.
+  // A file that is cut short inside its magic number matches too.
   const auto may_start_with = [&](std::string_view magic) {
     return magic.starts_with(head.substr(0, magic.size()));
   };

@@ -1,10 +1,9 @@
 // A u64 length, a JSON object of that length that describes each array, and their elements with no gaps.
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "params/internal/files/open_file.h"
+#include "params/files/json_reader.h"
 #include "params/internal/files/saving.h"
 #include "params/internal/text.h"
 #include "runtime/internal/fail.h"
@@ -13,20 +12,17 @@
 namespace ndrt::detail {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr std::string_view kMetadataKey = "__metadata__";
 constexpr std::int64_t kLengthBytes = 8;
 /// In the order of DType.
 constexpr std::string_view kCodes[kDTypeCount] = {"F32",  "F64", "F16", "U8",  "I32", "I8",  "I64",
                                                   "BOOL", "I16", "U16", "U32", "U64", "BF16"};
 
-/// Takes the header as the parser meets it. A tree would hide repeated names, and take many times the header's
-/// size.
-class HeaderReader final : public Json::json_sax_t {
+class HeaderReader final : public JsonReader {
  public:
   /// The cursor of `input` is where the elements start.
-  HeaderReader(OpenFile& file, InputFile& input) : file_(file), input_(input) {}
+  HeaderReader(OpenFile& file, InputFile& input)
+      : JsonReader(file, input, kLengthBytes, "its safetensors header is not JSON") {}
 
   FileMetadata metadata;
 
@@ -98,15 +94,6 @@ class HeaderReader final : public Json::json_sax_t {
   }
 
   bool null() override { return (depth_ == kInHeader && in_metadata()) || skip_value(); }
-  bool boolean(bool) override { return skip_value(); }
-  bool number_integer(std::int64_t) override { return skip_value(); }
-  bool number_float(double, const std::string&) override { return skip_value(); }
-  bool binary(Json::binary_t&) override { return skip_value(); }
-
-  bool parse_error(std::size_t position, const std::string&, const Json::exception& error) override {
-    input_.reject(kLengthBytes + static_cast<std::int64_t>(position) - 1,
-                  "its safetensors header is not JSON: " + cause_of_json_error(error.what()));
-  }
 
  private:
   static constexpr int kInHeader = 1;
@@ -114,13 +101,8 @@ class HeaderReader final : public Json::json_sax_t {
 
   bool in_metadata() const { return name_ == kMetadataKey; }
 
-  bool descend() {
-    check_limit(file_.limits, &FileLimits::json_depth, ++depth_, "its JSON is nested {} deep or more");
-    return true;
-  }
-
   /// Allows a value only within a field that this format does not define.
-  bool skip_value() const {
+  bool skip_value() const override {
     if (depth_ < kInEntry) throw Refusal("expected a JSON object");
     if (in_metadata()) throw Refusal(fmt::format("expected a string for {}", quote(field_)));
     if (field_ == "dtype") throw Refusal("expected one string as its dtype");
@@ -154,9 +136,6 @@ class HeaderReader final : public Json::json_sax_t {
     file_.add({.name = *name_, .shape = shape, .foreign_dtype = is_known ? "" : *dtype_}, {values});
   }
 
-  OpenFile& file_;
-  InputFile& input_;
-  std::int64_t depth_ = 0;
   bool has_metadata_ = false;
   std::optional<std::string> name_;
   std::string field_;
@@ -184,7 +163,7 @@ void check_coverage(InputFile& input, std::span<const Stored> stored) {
 
 std::string json_string(const std::string& text) {
   if (!is_utf8(text)) fail(ErrorKind::value, "cannot save {} in safetensors, whose text is UTF-8", quote(text));
-  return Json(text).dump();
+  return nlohmann::json(text).dump();
 }
 
 }  // namespace
@@ -198,21 +177,17 @@ void list_safetensors(OpenFile& file, InputFile& input) {
               "the index and the headers of its shards take {} bytes or more");
   std::string header(length, '\0');
   input.read(header.data(), std::ssize(header), "the safetensors header");
-  // The parser would take it for the end.
-  if (const std::size_t place = header.find('\0'); place != std::string::npos)
-    input.reject(kLengthBytes + static_cast<std::int64_t>(place),
-                 "its safetensors header is not JSON: it has a NUL");
   file.has_names = true;
   const std::size_t earlier = file.stored.size();
   HeaderReader reader(file, input);
   try {
-    Json::sax_parse(header, &reader);
+    reader.parse(header);
   } catch (const Refusal& refusal) {
     throw Refusal(fmt::format("{} cannot be loaded: {}", reader.subject(), refusal.what()));
   }
   check_coverage(input, std::span(file.stored).subspan(earlier));
   file.metadata.merge(reader.metadata);
-  // What is left has the key of an earlier shard's.
+  // The merge leaves behind the items whose keys an earlier shard has taken.
   for (const auto& [key, value] : reader.metadata) {
     if (file.metadata.at(key) != value)
       file.metadata.emplace(printable(input.path().filename().string()) + '/' + key, value);

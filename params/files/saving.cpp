@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstdio>
 #include <numeric>
 #include <set>
 #include <tuple>
 
-#include "params/files/status.h"
 #include "params/internal/files/open_file.h"
 #include "params/internal/text.h"
 #include "runtime/internal/array_impl.h"
@@ -47,6 +47,11 @@ void warn_unless_it_loads(const std::filesystem::path& path) noexcept {
   });
 }
 
+void write_to_standard_output(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0)
+    fail_with_errno("write", "<stdout>");
+}
+
 void write_as(FileFormat format, AtomicFile& file, const Outgoing& arrays) {
   const OwnPoolScope own_pool;
   switch (format) {
@@ -78,13 +83,12 @@ std::string Outgoing::key(std::size_t index) const {
 std::span<const std::byte> OutgoingBytes::next() {
   try {
     slab_ = slabs_.next();
-    if (slab_.defined() && arrays_.check) arrays_.check(index_, slab_);
+    if (slab_.defined() && arrays_.on_slab) arrays_.on_slab(index_, slab_);
   } catch (const Error& error) {
     fail(error.kind(), "cannot save {}, so the file was not changed: {}", quote(arrays_.label(index_)),
          error.what());
   }
   if (!slab_.defined()) return {};
-  if (arrays_.advance) arrays_.advance(slab_.size());
   return {address(view_of(slab_)), static_cast<std::size_t>(slab_.nbytes())};
 }
 
@@ -105,11 +109,12 @@ FileFormat format_to_write(const std::filesystem::path& path, const FileOptions&
 }
 
 void write_file(const std::filesystem::path& path, const Outgoing& arrays) {
+  if (path == kStandardStream) return write_stream(write_to_standard_output, arrays);
   const FileFormat format = format_to_write(path, arrays.options);
   check_fit(arrays, format);
   AtomicFile file(path);
   write_as(format, file, arrays);
-  if (path != kStandardStream) warn_unless_it_loads(path);
+  warn_unless_it_loads(path);
 }
 
 void write_stream(const AtomicFile::Push& push, const Outgoing& arrays) {

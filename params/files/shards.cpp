@@ -3,11 +3,10 @@
 #include <dirent.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
 
-#include "params/internal/files/open_file.h"
+#include "params/files/json_reader.h"
 #include "params/internal/text.h"
 #include "runtime/internal/fail.h"
 
@@ -15,17 +14,17 @@ namespace ndrt::detail {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 
-/// Takes the weight_map as the parser meets it, and passes over the rest.
-class IndexReader final : public Json::json_sax_t {
+/// Reads the weight_map, and passes over the rest.
+class IndexReader final : public JsonReader {
  public:
   struct Listed {
     std::size_t position;
     std::string shard;
   };
 
-  explicit IndexReader(const OpenFile& file) : file_(file) {}
+  explicit IndexReader(OpenFile& file)
+      : JsonReader(file, file.input, 0, "it starts as an index of shards does, but is not JSON") {}
 
   bool has_map = false;
   std::map<std::string, Listed> arrays;
@@ -52,36 +51,16 @@ class IndexReader final : public Json::json_sax_t {
     return true;
   }
 
-  bool null() override { return skip_value(); }
-  bool boolean(bool) override { return skip_value(); }
-  bool number_integer(std::int64_t) override { return skip_value(); }
-  bool number_unsigned(std::uint64_t) override { return skip_value(); }
-  bool number_float(double, const std::string&) override { return skip_value(); }
-  bool binary(Json::binary_t&) override { return skip_value(); }
-
-  bool parse_error(std::size_t position, const std::string&, const Json::exception& error) override {
-    file_.input.reject(
-        static_cast<std::int64_t>(position) - 1,
-        "it starts as an index of shards does, but is not JSON: " + cause_of_json_error(error.what()));
-  }
-
  private:
   static constexpr int kInIndex = 1;
 
-  bool descend() {
-    check_limit(file_.limits, &FileLimits::json_depth, ++depth_, "its JSON is nested {} deep or more");
-    return true;
-  }
-
-  bool skip_value() const {
+  bool skip_value() const override {
     if (!in_map_) return true;
     throw Refusal(depth_ == kInIndex
                       ? "expected a JSON object as its weight_map"
                       : fmt::format("expected a file's name for {} in its weight_map", quote(name_)));
   }
 
-  const OpenFile& file_;
-  std::int64_t depth_ = 0;
   bool in_map_ = false;
   std::string name_;
 };
@@ -164,13 +143,8 @@ bool list_shards(OpenFile& file) {
   input.available(static_cast<std::uint64_t>(std::max<std::int64_t>(file.limits.header_bytes, 0)) + 1);
   check_limit(file.limits, &FileLimits::header_bytes, file.header_bytes = input.size(),
               "it is JSON of {} bytes or more");
-  const std::string text = input.peek(input.size());
-  // The parser would take it for the end.
-  if (const std::size_t place = text.find('\0'); place != std::string::npos)
-    input.reject(static_cast<std::int64_t>(place),
-                 "it starts as an index of shards does, but is not JSON: it has a NUL");
   IndexReader index(file);
-  Json::sax_parse(text, &index);
+  index.parse(input.peek(input.size()));
   if (!index.has_map) return false;
   if (index.arrays.empty()) throw Refusal("its weight_map is empty");
   std::set<fs::path> paths;

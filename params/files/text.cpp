@@ -74,11 +74,6 @@ std::string quote(std::string_view name) {
   return fmt::format("'{}{}'", printable(name.substr(0, kLongest)), name.size() > kLongest ? "..." : "");
 }
 
-std::string cause_of_json_error(std::string_view message) {
-  message.remove_prefix(std::min(message.find(": ") + 2, message.size()));
-  return printable(message.substr(0, 160));
-}
-
 std::string without_tag(const std::string& name) {
   return name.substr(name.starts_with("arg:") || name.starts_with("aux:") ? 4 : 0);
 }

@@ -143,7 +143,7 @@ class MemberInput final : public ZipSource {
   std::span<const std::byte> pending_;
 };
 
-/// Why a call failed. A lack of memory is no fault of the file, so that is thrown.
+/// Why a call failed. A lack of memory is no fault of the file, so it throws bad_alloc.
 std::string cause_of(zip_error_t* error) {
   constexpr int kZlibOutOfMemory = -4;
   const int code = zip_error_code_zip(error);
@@ -152,7 +152,7 @@ std::string cause_of(zip_error_t* error) {
   return code == ZIP_ER_NOZIP ? "its directory is missing" : zip_error_strerror(error);
 }
 
-/// Null, with the reason in `cause`, if it fails.
+/// On failure, returns null and sets `cause`.
 ZipHandle open_archive(ZipSource& source, int flags, std::string& cause) {
   zip_source_t* handle = source.make_handle();
   OwnedError error;
@@ -177,7 +177,7 @@ std::string problem_of(const zip_stat_t& member, std::uint64_t room) {
   return "";
 }
 
-/// One time for all members, so that equal arrays give equal files.
+/// The same timestamp for all members, so that equal arrays give equal files.
 std::time_t fixed_time() {
   std::tm noon{};
   noon.tm_year = 80;

@@ -65,7 +65,7 @@ struct ParameterCell {
 };
 
 NDRT_API Snapshot snapshot_of(const Parameter& parameter);
-/// It cannot fail.
+/// Replaces the state, and cannot fail.
 NDRT_API void commit(const Parameter& parameter, Snapshot state);
 /// As `commit`, but returns false if another thread has changed the parameter since `before`.
 bool commit_unless_overtaken(const Parameter& parameter, const Snapshot& before, Snapshot state);
@@ -91,8 +91,8 @@ void change_all(const Parameters& all, const Change& change) {
   for (std::size_t i = 0; i < parameters.size(); ++i) commit(parameters[i], std::move(changed[i]));
 }
 
-/// It starts again if another thread gets in first, so those that race to end a deferred initialization all get one
-/// draw. No lock is held over `change`, since an initializer may wait for Python's.
+/// Retries if another thread commits first, so threads that race to end a deferred initialization all get the same
+/// values. No lock is held over `change`, since an initializer may wait for Python's.
 template <class Change>
 void change_one(const Parameter& parameter, const Change& change) {
   while (true) {

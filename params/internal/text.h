@@ -19,9 +19,6 @@ NDRT_API std::string printable(std::string_view text);
 /// For a message: printable, in quotes, and cut short if it is long.
 NDRT_API std::string quote(std::string_view name);
 
-/// The cause in a message of the JSON parser, which starts with a code and ends with all of the last token.
-std::string cause_of_json_error(std::string_view message);
-
 /// `name` less the "arg:" or "aux:" that MXNet's checkpoints put in front.
 NDRT_API std::string without_tag(const std::string& name);
 

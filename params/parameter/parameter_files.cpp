@@ -7,7 +7,6 @@
 #include <set>
 
 #include "ops/internal/tape.h"
-#include "params/files/status.h"
 #include "params/internal/files/loading.h"
 #include "params/internal/narrowing.h"
 #include "params/internal/parameter_impl.h"

@@ -11,7 +11,6 @@
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/checks.h"
 #include "runtime/internal/fail.h"
-#include "runtime/internal/print.h"
 
 namespace ndrt {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "runtime/cuda/check_batch.h"
 #include "runtime/cuda/lifetime.h"
-#include "runtime/internal/cuda/faults.h"
+#include "runtime/internal/cuda/event.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::detail {

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "runtime/cuda/pool.h"
-#include "runtime/internal/cuda/capture_state.h"
 
 namespace ndrt::detail::cuda {
 

@@ -1,13 +1,23 @@
-#include "runtime/cuda/driver.h"
+// Device selection and events, which need a few calls that CUDA's runtime lacks.
 
-#include "runtime/internal/cuda/faults.h"
+#include <cuda.h>
+
+#include "runtime/internal/cuda/event.h"
 #include "runtime/internal/fail.h"
-#include "runtime/internal/gpu.h"
 #include "runtime/internal/reentry.h"
 #include "runtime/internal/shared_library.h"
 
 namespace ndrt::detail::cuda {
+namespace {
 
+/// None of these starts a device.
+struct Driver {
+  decltype(&cuCtxGetCurrent) get_context;
+  decltype(&cuCtxSetCurrent) set_context;
+  decltype(&cuCtxRecordEvent) record_context;
+};
+
+/// Throws if the driver is too old.
 const Driver& driver() {
   return made_once([] {
     const SharedLibrary library{"libcuda.so.1"};
@@ -20,6 +30,8 @@ const Driver& driver() {
     return found;
   });
 }
+
+}  // namespace
 
 void DeviceSelection::select(int device) {
   if (gpu_count().count == 1) return;
@@ -39,6 +51,38 @@ void DeviceSelection::select(int device) {
 void DeviceSelection::set_previous() noexcept {
   has_changed_ = false;
   driver().set_context(static_cast<CUcontext>(previous_));
+}
+
+// Any call of CUDA's runtime starts the current device, so each of these selects its own.
+
+Event::~Event() {
+  try {
+    const DeviceSelection selection(device_);
+    cudaEventDestroy(handle_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports a lost device.
+  }
+}
+
+void Event::record_whole_device() const {
+  check(cudaSetDevice(device_), "recording an event");  // A new thread has no context until then.
+  CUcontext context = nullptr;
+  CUresult status = driver().get_context(&context);
+  if (status == CUDA_SUCCESS) status = driver().record_context(context, handle_);
+  check(static_cast<cudaError_t>(status), "recording an event");
+}
+
+bool Event::has_happened() const {
+  const DeviceSelection selection(device_);
+  const RelaxedCaptureMode relaxed;
+  const cudaError_t status = cudaEventQuery(handle_);
+  if (status != cudaErrorNotReady) check(status, "waiting for the GPU");
+  return status == cudaSuccess;
+}
+
+void Event::wait() const {
+  const DeviceSelection selection(device_);
+  const RelaxedCaptureMode relaxed;
+  check(cudaEventSynchronize(handle_), "waiting for the GPU");
 }
 
 }  // namespace ndrt::detail::cuda

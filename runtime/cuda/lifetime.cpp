@@ -31,15 +31,6 @@ constinit thread_local int gate_depth = 0;
 constinit thread_local bool is_exiting_thread = false;
 constinit std::atomic<const char*> why_no_shadow = "it did not fit NDRT_EXIT_RESCUE_MB; raise that to keep more";
 
-template <class Condition>
-bool wait_until(Clock::time_point deadline, const Condition& condition) {
-  while (!condition()) {
-    if (Clock::now() >= deadline) return false;
-    std::this_thread::sleep_for(100us);
-  }
-  return true;
-}
-
 /// A thread that is still running at exit seldom expects an exception, and an uncaught one aborts the process. So
 /// the thread first sleeps, for the process to end. The error is for a thread that a destructor is joining.
 [[noreturn]] void throw_during_exit(const std::string& message) {
@@ -88,11 +79,11 @@ void copy_to_shadows() {
 
 void rescue_values() {
   const auto deadline = Clock::now() + kExitPatience;
-  bool idle = wait_until(deadline, [] { return gate_holders == 0; });
+  bool idle = wait_at_most(deadline - Clock::now(), [] { return gate_holders == 0; });
   throw_if_faulted();
   for (Stream* stream : all_streams()) {
     const std::shared_ptr<Event> mark = stream->mark();
-    idle = idle && (mark == nullptr || wait_until(deadline, [&] { return mark->has_happened(); }));
+    idle = idle && (mark == nullptr || wait_at_most(deadline - Clock::now(), [&] { return mark->has_happened(); }));
   }
   const std::lock_guard lock(state_mutex());
   collect_all_checks();
@@ -139,7 +130,7 @@ void note_cuda_started() {
 }
 
 void wait_for_rescue() noexcept {
-  wait_until(Clock::time_point::max(), [] { return phase != Phase::rescuing; });
+  wait_until([] { return phase != Phase::rescuing; });
 }
 
 bool takes_work() { return phase == Phase::running && !has_faulted(); }

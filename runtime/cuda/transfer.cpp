@@ -5,7 +5,6 @@
 
 #include <vector>
 
-#include "runtime/internal/copy.h"
 #include "runtime/internal/cuda/event.h"
 #include "runtime/internal/cuda/faults.h"
 #include "runtime/internal/shared_library.h"

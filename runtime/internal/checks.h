@@ -87,7 +87,7 @@ void inherit_checks(const NDArray& result, const NDArray& source);
 
 /// The error of a failed check behind `array`. It never waits.
 std::optional<Error> pending_error(const NDArray& array);
-/// Throws it. To be sure of the answer, wait for the array first.
+/// Throws `pending_error`, if there is one. To be sure of the answer, wait for the array first.
 void throw_pending_error(const NDArray& array);
 /// The same for memory that another library will read. Waits only for checks whose failure would leave no NaN in
 /// the array.

@@ -8,7 +8,6 @@
 #include <ndrt/runtime/error.h>
 #include <ndrt/runtime/reporter.h>
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +18,29 @@ template <class... Arguments>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorKind kind, fmt::format_string<Arguments...> format,
                                                  Arguments&&... arguments) {
   throw Error(kind, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+/// The exception that is being handled, with its own message.
+NDRT_API Status status_of_exception() noexcept;
+
+template <class Action>
+Status status_of(const Action& action) noexcept {
+  try {
+    action();
+    return {};
+  } catch (...) {
+    return status_of_exception();
+  }
+}
+
+/// What `describe()` returns or, if it throws, `fallback`: for printing, which must work in a destructor.
+template <class Describe>
+std::string text_or(const char* fallback, const Describe& describe) noexcept {
+  try {
+    return describe();
+  } catch (...) {
+    return fallback;  // Short enough to need no allocation.
+  }
 }
 
 void warn(std::string_view message) noexcept;

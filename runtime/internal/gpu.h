@@ -7,7 +7,6 @@
 #include <ndrt/runtime/execution.h>
 #include <ndrt/runtime/reporter.h>
 
-#include <optional>
 #include <string>
 
 #include "runtime/internal/owner.h"

@@ -25,10 +25,13 @@ void wait_until(const Condition& condition) {
   }
 }
 
+/// Returns whether the condition was met in time.
 template <class Condition>
-void wait_at_most(std::chrono::seconds patience, const Condition& condition) {
+bool wait_at_most(std::chrono::nanoseconds patience, const Condition& condition) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
-  wait_until([&] { return condition() || std::chrono::steady_clock::now() > deadline; });
+  bool is_met = false;
+  wait_until([&] { return (is_met = condition()) || std::chrono::steady_clock::now() > deadline; });
+  return is_met;
 }
 
 /// A lock whose owner is known at every instruction. A recursive mutex learns its owner only after it is taken.

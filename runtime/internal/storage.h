@@ -30,8 +30,8 @@ struct AddressRange {
 struct Dependence {
   std::shared_ptr<cuda::CheckBatch> batch;
   std::uint64_t slots = 0;
-  std::uint64_t unmarked = 0;  ///< Those whose failure would leave no NaN in the bytes.
-  std::uint64_t own = 0;       ///< That of the call which wrote the bytes.
+  std::uint64_t unmarked = 0;  ///< The slots whose failure would leave no NaN in the bytes.
+  std::uint64_t own = 0;       ///< The slot of the call that wrote the bytes.
   AddressRange bytes;
 };
 
@@ -83,7 +83,7 @@ std::shared_ptr<Storage> allocate(const DeviceCall& call, std::int64_t bytes);
 /// Whether the guard bytes of `storage` are as `allocate` left them. It waits for the device.
 bool guards_are_intact(const DeviceCall& call, const Storage& storage);
 
-/// Sets the data, deleter and block of `storage` from the embedder's pool.
+/// Sets the data, deleter and block of `storage` from ndrt's pool of host memory.
 void allocate_on_host(Storage& storage, std::int64_t bytes);
 
 /// The same from the allocator that set_allocator gave the call's context. False if there is none.

@@ -1,7 +1,10 @@
-// Memory from the pool of the program that ndrt is embedded in.
+// Memory that the embedder provides: its own pool, or one block as an arena.
 
 #include <ndrt/runtime/memory.h>
 
+#include <utility>
+
+#include "runtime/internal/arena.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/gpu.h"
 #include "runtime/memory/memory_counters.h"
@@ -16,6 +19,7 @@ constexpr std::uintptr_t kAlignment = 16;
 constinit std::atomic<const Allocator*> allocators[1 + cuda::kMaxDevices] = {};
 
 constinit thread_local int own_pool_scopes = 0;
+constinit thread_local Arena* innermost_arena = nullptr;
 
 std::atomic<const Allocator*>& allocator_of(Context context) {
   return allocators[context.is_gpu() ? 1 + context.device_id() : 0];
@@ -50,6 +54,23 @@ void give_back(Storage& storage) noexcept {
 }
 
 }  // namespace
+
+Arena::Arena(Context context, void* memory, std::int64_t bytes)
+    : context_(context), next_(memory), left_(bytes), outer_(std::exchange(innermost_arena, this)) {}
+
+Arena::~Arena() { innermost_arena = outer_; }
+
+bool Arena::serve(Storage& storage, std::int64_t bytes) {
+  constexpr std::size_t kArenaAlignment = 256;
+  Arena* arena = innermost_arena;
+  if (arena == nullptr || arena->context_ != storage.context) return false;
+  if (std::align(kArenaAlignment, bytes, arena->next_, arena->left_) == nullptr) return false;
+  storage.data = static_cast<std::byte*>(arena->next_);
+  storage.is_borrowed = true;
+  arena->next_ = storage.data + bytes;
+  arena->left_ -= bytes;
+  return true;
+}
 
 OwnPoolScope::OwnPoolScope() { ++own_pool_scopes; }
 OwnPoolScope::~OwnPoolScope() { --own_pool_scopes; }

@@ -1,3 +1,5 @@
+// Passes each request on to the allocator of its context.
+
 #include "runtime/internal/storage.h"
 
 #include <algorithm>
@@ -7,8 +9,10 @@
 #include "runtime/internal/arena.h"
 #include "runtime/internal/gpu.h"
 #include "runtime/internal/settings.h"
+#include "runtime/memory/memory_counters.h"
 
-namespace ndrt::detail {
+namespace ndrt {
+namespace detail {
 namespace {
 
 constexpr std::int64_t kGuardBytes = 256;
@@ -60,4 +64,29 @@ bool guards_are_intact(const DeviceCall& call, const Storage& storage) {
   return true;
 }
 
-}  // namespace ndrt::detail
+MemoryCounters& memory_counters(Context context) {
+  return context.is_gpu() ? cuda::memory_counters(context.device_id()) : host_memory_counters();
+}
+
+}  // namespace detail
+
+MemoryStats memory_stats(Context context) {
+  MemoryStats stats = detail::memory_counters(context).snapshot();
+  if (context.is_gpu()) stats.cached += detail::cuda::unused_pool_bytes(context.device_id());
+  return stats;
+}
+
+void reset_peak_memory(Context context) {
+  detail::MemoryCounters& counters = detail::memory_counters(context);
+  counters.peak_in_use = counters.in_use.load();
+}
+
+void empty_cache(Context context) {
+  if (context.is_gpu()) {
+    detail::cuda::empty_cache(detail::DeviceCall(context));
+  } else {
+    detail::empty_host_cache();
+  }
+}
+
+}  // namespace ndrt

@@ -1,4 +1,3 @@
-#include "runtime/internal/print.h"
 
 #include <ndrt/runtime/from_host.h>
 

@@ -1,16 +1,39 @@
+#include <hwy/targets.h>
 #include <ndrt/runtime/detail/cpu.h>
 #include <ndrt/runtime/devices.h>
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "runtime/internal/fail.h"
 #include "runtime/internal/gpu.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt {
 namespace {
 
+using detail::CpuTarget;
+
+CpuTarget find_cpu_target() {
+  CpuTarget limit = CpuTarget::avx512;
+  const char* setting = std::getenv("NDRT_CPU_TARGET");
+  const std::string_view name = setting == nullptr ? "" : setting;
+  if (name == "baseline") {
+    limit = CpuTarget::baseline;
+  } else if (name == "avx2") {
+    limit = CpuTarget::avx2;
+  } else if (!name.empty() && name != "avx512") {
+    detail::warn(fmt::format("NDRT_CPU_TARGET should be baseline, avx2 or avx512, not '{}'", name));
+  }
+  const auto supported = hwy::SupportedTargets();
+  if ((supported & HWY_AVX3) != 0) return limit;
+  return (supported & HWY_AVX2) != 0 ? std::min(limit, CpuTarget::avx2) : CpuTarget::baseline;
+}
+
 const char* vector_name() {
   switch (detail::cpu_target()) {
-    case detail::CpuTarget::avx512: return "AVX-512";
-    case detail::CpuTarget::avx2: return "AVX2";
+    case CpuTarget::avx512: return "AVX-512";
+    case CpuTarget::avx2: return "AVX2";
     default: return "baseline";
   }
 }
@@ -24,6 +47,10 @@ std::string describe_gpu(int device_id) try {
 }
 
 }  // namespace
+
+CpuTarget detail::cpu_target() {
+  return made_once([] { return find_cpu_target(); });
+}
 
 GpuInfo gpu_info(int device_id) {
   const detail::DeviceCall call(gpu(device_id));

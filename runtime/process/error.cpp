@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cstdio>
 #include <numeric>
+#include <system_error>
 
 #include "runtime/internal/fail.h"
 
@@ -14,6 +15,9 @@ Error::Error(ErrorKind kind, const std::string& message, int system_code)
 
 namespace detail {
 namespace {
+
+/// Made when the library loads, and never destroyed: once memory has run out, it is too late to make.
+const Error* const kOutOfMemory = new Error(ErrorKind::out_of_memory, "the host is out of memory");
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   const auto fold = [](char letter) { return std::tolower(static_cast<unsigned char>(letter)); };
@@ -54,6 +58,24 @@ void throw_too_many_entries(std::size_t capacity) {
 
 void throw_no_such_axis(std::int64_t axis, std::size_t rank) {
   fail(ErrorKind::index, "a shape of {} axes has no axis {}", rank, axis);
+}
+
+Status status_of_exception() noexcept try {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return Status(error);
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::system_error& error) {
+    return Status(Error(ErrorKind::io, error.what(), error.code().value()));
+  } catch (const std::exception& error) {
+    return Status(Error(ErrorKind::state, error.what()));
+  } catch (...) {
+    return Status(Error(ErrorKind::state, "an exception of unknown type was thrown"));
+  }
+} catch (const std::bad_alloc&) {
+  return Status(*kOutOfMemory);
 }
 
 void warn(std::string_view message) noexcept {

@@ -2,14 +2,15 @@
 #include <ndrt/runtime/detail/cpu.h>
 #include <ndrt/runtime/execution.h>
 #include <omp.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <mutex>
 
 #include "runtime/internal/fail.h"
 #include "runtime/internal/lifecycle.h"
-#include "runtime/internal/spare_threads.h"
 
 namespace ndrt {
 namespace {
@@ -38,6 +39,19 @@ const void* library_of(const void* symbol) {
   detail::on_fork(detail::ForkStep::openmp, {.before = stop_threads, .in_child = [] { growth_lock.unlock(); }});
 }
 
+struct Probe {
+  std::mutex* gate;
+  pthread_t thread;
+  pid_t id;
+};
+
+void* wait_at_gate(void* argument) {
+  auto& probe = *static_cast<Probe*>(argument);
+  probe.id = gettid();
+  const std::lock_guard passed(*probe.gate);
+  return nullptr;
+}
+
 /// The size of a team for `shares` shares of work: smaller only if the system refuses threads. It does not shrink
 /// with the work, since libgomp would end the threads that are left out.
 int gather_team(int shares) {
@@ -61,13 +75,13 @@ struct Region {
 };
 
 /// The parallel region that this thread is in. The destructor finds one only if a signal handler has called exit.
-/// It runs before any global is destroyed, and stops the other threads from using the region's arrays.
+/// It then runs before any global is destroyed, and stops the other threads from using the region's arrays.
 struct CurrentRegion {
   ~CurrentRegion() {
     Region* const interrupted = region;
     if (interrupted == nullptr) return;
     interrupted->is_abandoned = true;
-    // They may be waiting for something that this thread holds.
+    // The other threads may be waiting for something that this thread holds.
     detail::wait_at_most(std::chrono::seconds(5), [&] { return interrupted->working <= (is_working ? 1 : 0); });
   }
 
@@ -114,6 +128,27 @@ int num_threads() {
 }
 
 namespace detail {
+
+int count_spare_threads(int wanted) {
+  std::mutex gate;
+  std::vector<Probe> probes(wanted, {&gate});
+  const SignalsHeld held;
+  int started = 0;
+  {
+    const std::lock_guard closed(gate);
+    // Not std::thread, whose first free would reserve a heap of 64 MiB for each.
+    while (started < wanted &&
+           pthread_create(&probes[started].thread, nullptr, wait_at_gate, &probes[started]) == 0)
+      ++started;
+  }
+  probes.resize(started);
+  for (const Probe& probe : probes) {
+    pthread_join(probe.thread, nullptr);
+    // A thread counts against the limits until the kernel has forgotten it, a little after the join.
+    wait_until([&] { return tgkill(getpid(), probe.id, 0) != 0; });
+  }
+  return started;
+}
 
 void split_among_threads(std::int64_t count, std::int64_t grain, RangeFunction function, const void* body) {
   if (count <= 0) return;

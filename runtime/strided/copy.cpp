@@ -2,8 +2,6 @@
 
 #include <ndrt/runtime/from_host.h>
 
-#include "runtime/internal/fail.h"
-
 namespace ndrt::detail {
 namespace {
 

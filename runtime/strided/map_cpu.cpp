@@ -21,7 +21,7 @@ constexpr std::int64_t kLeastRow = 32;
 // outputs gain nothing from that.
 constexpr std::int64_t kLeastStreamedBytes = 32 << 20;
 constexpr std::int64_t kLeastStreamedSideBytes = 256;
-// It has one tile in the cache, where a loop has one for each operand.
+// Such a copy keeps one tile in the cache, where other loops keep a tile for each operand.
 constexpr std::int64_t kStreamedTileBytes = 4 * kTransposedTileBytes;
 
 DType loop_dtype(DType dtype) {

@@ -75,18 +75,12 @@ Plan::Plan(const Plan::Views& views) : size(views[0]->size()) {
   merge_axes(*this);
 }
 
-bool Plan::runs_along(int operand, int axis) const {
-  const std::int64_t stride = std::abs(axes[axis].strides[operand]);
-  return stride != 0 && stride < std::abs(axes[0].strides[operand]);
-}
-
 int Plan::transposed_axis() const {
   for (int k = 1; k < operands; ++k) {
     int fastest = 0;
     for (int axis = 1; axis < rank; ++axis) {
-      if (runs_along(k, axis) && std::abs(axes[axis].strides[k]) < std::abs(axes[fastest].strides[k])) {
-        fastest = axis;
-      }
+      const std::int64_t stride = std::abs(axes[axis].strides[k]);
+      if (stride != 0 && stride < std::abs(axes[fastest].strides[k])) fastest = axis;
     }
     if (fastest != 0) return fastest;
   }

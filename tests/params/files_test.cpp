@@ -6,7 +6,7 @@
 #include <csignal>
 #include <sstream>
 
-#include "params/files/status.h"
+#include "runtime/internal/fail.h"
 #include "tests/support/devices.h"
 #include "tests/support/tensor.h"
 

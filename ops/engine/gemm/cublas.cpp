@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "ops/engine/gemm/gemm.h"
-#include "runtime/internal/cuda/capture_state.h"
 #include "runtime/internal/cuda/event.h"
 #include "runtime/internal/cuda/faults.h"
 #include "runtime/internal/fail.h"

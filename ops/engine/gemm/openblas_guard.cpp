@@ -1,5 +1,6 @@
 #include "ops/engine/gemm/openblas_guard.h"
 
+#include <ndrt/runtime/detail/cpu.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,7 +12,6 @@
 #include <utility>
 
 #include "runtime/internal/lifecycle.h"
-#include "runtime/internal/spare_threads.h"
 
 namespace ndrt::detail {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "ops/engine/gemm/openblas_library.h"
 
+#include <ndrt/runtime/detail/cpu.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -14,7 +15,6 @@
 #include <thread>
 
 #include "runtime/internal/reentry.h"
-#include "runtime/internal/spare_threads.h"
 
 namespace ndrt::detail {
 namespace {

@@ -39,8 +39,8 @@ class AtomicFile {
   /// How the bytes reach the target.
   enum class Route {
     rename,
-    direct,  ///< It is empty, so it has nothing to protect, and whoever made it may have it open.
-    copy,    ///< A new file could not have its owner, or would leave this process with a handle to the old one.
+    direct,  ///< The target is empty, so there is nothing to protect, and its maker may have it open.
+    copy,    ///< A new file could not get the target's owner, or this process holds the old file open.
     push,
   };
 

@@ -59,11 +59,11 @@ class InputFile {
   InputFile(std::span<const std::byte> bytes, std::shared_ptr<const void> owner);
   explicit InputFile(Pull pull);
 
-  /// Or, for messages, what stands in for one.
+  /// Without a real path, a label for messages, such as "<stdin>".
   const std::filesystem::path& path() const { return path_; }
   /// Whether `path` names a regular file.
   bool is_on_disk() const { return is_on_disk_; }
-  /// If not, `size` and `remaining` count only what has been taken from the stream.
+  /// Until the size is known, `size` and `remaining` count only what has been taken from the stream.
   bool has_known_size() const { return !pull_; }
   std::int64_t size() const { return size_; }
   std::int64_t offset() const { return offset_; }
@@ -71,11 +71,11 @@ class InputFile {
   /// `offset` must lie in the file.
   void seek(std::int64_t offset) { offset_ = offset; }
 
-  /// How many of the next `bytes` there are.
+  /// How many of the next `bytes` exist.
   std::int64_t available(std::uint64_t bytes);
-  /// Those bytes. It leaves the cursor alone.
+  /// The next `bytes`, or as many as exist. The cursor does not move.
   std::string peek(std::int64_t bytes);
-  /// The file ends where its stream has got to.
+  /// Reads no more of the stream: the file ends where the stream has got to.
   void let_go_of_stream() { pull_ = nullptr; }
 
   // `what` names the bytes, for the error if the file ends before they do.

@@ -20,8 +20,8 @@ struct Part {
   std::int64_t count = 0;
   std::int64_t member = -1;
   DType dtype = DType::float32;
-  bool swapped = false;              ///< They are big-endian.
-  const InputFile* shard = nullptr;  ///< The file that they are in, if that is not the one that was opened.
+  bool swapped = false;              ///< The elements are big-endian.
+  const InputFile* shard = nullptr;  ///< The file that holds the elements, in a model of several.
 
   std::int64_t bytes() const { return count * itemsize(dtype); }
 };
@@ -57,17 +57,17 @@ struct NDRT_API OpenFile {
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
 
-  /// Its name, or "[i]" in a plain list.
+  /// An entry's name, or "[i]" in a plain list.
   std::string label(std::size_t index) const;
   const InputFile& holder_of(const Part& part) const { return part.shard != nullptr ? *part.shard : input; }
-  /// By label.
+  /// Finds an entry by its label.
   std::size_t index_of(std::string_view name) const;
   /// Throws if one of these entries is foreign, or if together they are larger than the limits let this file grow.
   void check_loadable(std::span<const std::size_t> indices) const;
   /// For the list format and npy, whose cursor stays at their end: whether another file starts there.
   bool is_followed_by_another();
 
-  /// For the formats. It fills in the entry's dtype and size, and throws a Refusal if the parts do not fit it.
+  /// For the formats. Fills in the entry's dtype and size, and throws a Refusal if the parts do not fit it.
   void add(FileEntry entry, Stored where);
   /// For the formats. `order` has the index of the entry that is to come first, and so on.
   void reorder(std::span<const std::size_t> order);
@@ -80,9 +80,9 @@ struct NDRT_API OpenFile {
   std::vector<Stored> stored;
   FileMetadata metadata;
   std::unique_ptr<ZipReader> archive;
-  std::vector<std::string> other_members;  ///< Those of the archive that are not arrays.
+  std::vector<std::string> other_members;  ///< The archive's members that are not arrays.
   std::deque<InputFile> shards;            ///< If there are any, `input` is their index.
-  std::int64_t header_bytes = 0;           ///< Those read so far, for the limit.
+  std::int64_t header_bytes = 0;           ///< Counts all headers so far, for the limit.
 
  private:
   void index_names();

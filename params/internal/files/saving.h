@@ -17,12 +17,10 @@ struct Outgoing {
   std::vector<FileEntry> entries;
   bool has_names = false;
   FileOptions options;
-  /// It is converted to its entry's dtype.
+  /// The array that this gives is converted to its entry's dtype.
   std::function<NDArray(std::size_t index)> fetch;
-  /// Told how many more elements have been written.
-  std::function<void(std::int64_t elements)> advance = {};
   /// Sees each slab on the host before it is written, and may throw to call the save off.
-  std::function<void(std::size_t index, const NDArray& slab)> check = {};
+  std::function<void(std::size_t index, const NDArray& slab)> on_slab = {};
 
   /// For messages.
   std::string label(std::size_t index) const;
@@ -46,7 +44,7 @@ class OutgoingBytes {
   NDArray slab_;
 };
 
-/// It refers to `arrays`.
+/// The result refers to `arrays`, which must outlive it.
 Outgoing outgoing_of(const NamedArrays& arrays, const FileOptions& options);
 
 NDRT_API FileFormat format_to_write(const std::filesystem::path& path, const FileOptions& options);

@@ -18,7 +18,7 @@ class NDRT_API Slabs {
 
   NDArray array_;
   DType dtype_;
-  int axis_ = 0;  ///< The one that is cut. A slab spans all those after it, and one place on those before.
+  int axis_ = 0;  ///< The axis that is cut. A slab spans all later axes, and one position of each earlier axis.
   std::int64_t row_size_ = 1;
   std::int64_t done_ = 0;
   bool started_ = false;

@@ -29,13 +29,13 @@ struct ZipMember {
 
 class ZipReader {
  public:
-  /// Reads the directory, and checks its sizes against the file's. From here on it alone moves the file's cursor.
+  /// Reads the directory, and checks its sizes against the file's. Nothing else may move the cursor afterwards.
   explicit ZipReader(InputFile& input);
   ~ZipReader();
 
   const std::vector<ZipMember>& members() const { return members_; }
 
-  /// One member's bytes, in order. Reading the last checks them all against their checksum.
+  /// One member's bytes, in order. Reading the last byte verifies the checksum.
   class Stream {
    public:
     Stream(const ZipReader& archive, std::size_t member);

@@ -7,6 +7,16 @@
 
 namespace ndrt::detail::cuda {
 
+/// Whether a stream is capturing a graph.
+struct CaptureState {
+  /// A legacy stream counts as capturing while a stream that it would wait for does.
+  static CaptureState of(cudaStream_t stream);
+
+  bool is_capturing = false;
+  cudaGraph_t graph = nullptr;  ///< Null unless work can be added to it.
+  unsigned long long id = 0;
+};
+
 /// While any thread captures a graph, CUDA forbids calls such as cudaMalloc and cudaEventQuery, lest the graph
 /// depend on them, and spoils the capture if one is made. This allows them to the calling thread.
 class RelaxedCaptureMode {

@@ -43,7 +43,7 @@ NDRT_API FileFormat parse_file_format(std::string_view name);
 using FileMetadata = std::map<std::string, std::string>;
 
 struct FileOptions {
-  /// Without one, it follows the extension .npz, .npy or .safetensors. Any other means MXNet's.
+  /// By default the extension decides: .npz, .npy or .safetensors, and MXNet's format for any other.
   std::optional<FileFormat> format = {};
   FileMetadata metadata = {};  ///< For safetensors.
   bool compress = false;       ///< For npz.
@@ -55,7 +55,7 @@ NDRT_API void save(const std::filesystem::path& path, const NamedArrays& arrays,
 NDRT_API void save(const std::filesystem::path& path, const std::vector<NDArray>& arrays,
                    const FileOptions& options = {});
 
-/// At the stream's position, and only once the file is whole. The format is MXNet's unless `options` names one.
+/// Writes at the stream's position, once the file is whole. The default format is MXNet's.
 NDRT_API void save(std::ostream& stream, const NamedArrays& arrays, const FileOptions& options = {});
 
 /// `save` for destructors.
@@ -114,7 +114,7 @@ class NDRT_API ArrayFile {
   const std::vector<FileEntry>& entries() const;
   const FileMetadata& metadata() const;
 
-  /// Those of a plain list answer to "[0]", "[1]" and so on. Throws, suggesting the nearest name, if there is none.
+  /// A plain list's entries are named "[0]", "[1]" and so on. An unknown name throws, with the nearest as a hint.
   std::size_t index_of(std::string_view name) const;
 
   // Arrays go to `context`, whichever one the file recorded. An entry that is not defined gives an undefined array.

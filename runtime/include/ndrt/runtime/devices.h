@@ -14,7 +14,7 @@ struct GpuInfo {
   std::int64_t total_bytes = 0;
 };
 
-/// It starts CUDA. Throws, with the reason, if there is no such GPU or it cannot run ndrt's kernels.
+/// Starts CUDA. Throws, with the reason, if there is no such GPU or it cannot run ndrt's kernels.
 NDRT_API GpuInfo gpu_info(int device_id = 0);
 
 /// The version, how it was built, and a line for each device or the reason why there is no GPU.

@@ -37,7 +37,7 @@ struct StatusRecord {
 /// What becomes of the arrays that a kernel writes, when it reports a bad value.
 enum class OnBadValue {
   writes_nan,       ///< The elements affected are NaN, or 0 if they are integers.
-  leaves_no_mark,   ///< They may look right.
+  leaves_no_mark,   ///< The elements affected may look right.
   changes_nothing,  ///< The inputs that it would have written keep their values.
 };
 

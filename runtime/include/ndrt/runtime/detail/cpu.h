@@ -51,6 +51,10 @@ inline void prefetch(const void* first, std::int64_t bytes, std::int64_t skipped
   }
 }
 
+/// How many of `wanted` further threads the system allows now, found by starting them. OpenMP and OpenBLAS end the
+/// process if they are refused a thread.
+int count_spare_threads(int wanted);
+
 using RangeFunction = void (*)(const void* body, std::int64_t begin, std::int64_t end);
 NDRT_API void split_among_threads(std::int64_t count, std::int64_t grain, RangeFunction function, const void* body);
 

@@ -21,8 +21,6 @@ struct NDRT_API Plan {
 
   explicit Plan(const Views& views);
 
-  /// Whether `operand` runs faster along `axis` than along axis 0.
-  bool runs_along(int operand, int axis) const;
   /// The fastest axis of the first input that does not share the output's, or 0 if there is none.
   int transposed_axis() const;
   /// The offset of each operand at position `index` of the axes from `first` on.

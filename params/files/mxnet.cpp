@@ -1,19 +1,29 @@
+// MXNet's list format. docs/files.md has its layout.
+
 #include <algorithm>
 
-#include "params/files/list_format.h"
 #include "params/internal/files/open_file.h"
+#include "params/internal/files/saving.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
 namespace {
 
-using namespace list_format;
+constexpr std::uint64_t kMagic = 0x112;
+constexpr std::uint32_t kV1 = 0xF993FAC8;
+constexpr std::uint32_t kV2 = 0xF993FAC9;
+constexpr std::uint32_t kV3 = 0xF993FACA;
+/// The storage types from here on are numbered as StorageType is.
+constexpr std::int32_t kDenseStorage = 0;
+constexpr std::int32_t kUndefinedStorage = -1;
+constexpr std::int32_t kCpuDevice = 1;
+constexpr std::int32_t kLastDevice = 5;
 
 /// Reads one array's description, and steps over its elements.
-class RecordReader {
+class ArrayReader {
  public:
-  explicit RecordReader(OpenFile& file) : file_(file), input_(file.input), start_(input_.offset()) {}
+  explicit ArrayReader(OpenFile& file) : file_(file), input_(file.input), start_(input_.offset()) {}
 
   void read() try {
     const auto version = next<std::uint32_t>();
@@ -126,15 +136,46 @@ void list_mxnet(OpenFile& file) {
   input.read<std::uint64_t>("the magic number");
   input.read<std::uint64_t>("the header");
   const auto count = input.read<std::uint64_t>("the number of arrays");
-  constexpr std::uint64_t kShortestRecord = 4;
-  if (input.has_known_size() && count > static_cast<std::uint64_t>(input.remaining()) / kShortestRecord) {
+  constexpr std::uint64_t kShortestArray = 4;
+  if (input.has_known_size() && count > static_cast<std::uint64_t>(input.remaining()) / kShortestArray) {
     input.reject(input.offset() - 8,
                  fmt::format("the file is cut short or damaged: {} arrays cannot fit in the {} bytes left", count,
                              input.remaining()));
   }
   check_limit(file.limits, &FileLimits::arrays, count, "it has {} arrays");
-  while (file.entries.size() < count) RecordReader(file).read();
+  while (file.entries.size() < count) ArrayReader(file).read();
   read_names(file);
+}
+
+void write_mxnet(AtomicFile& file, const Outgoing& arrays) {
+  // MXNet 1.x reads a 0-d array only from V3, and V3 only in NumPy mode.
+  const bool has_scalar = std::ranges::any_of(
+      arrays.entries, [](const FileEntry& entry) { return entry.defined && entry.shape.empty(); });
+  file.write(kMagic);
+  file.write(std::uint64_t{0});
+  file.write<std::uint64_t>(arrays.entries.size());
+  for (std::size_t i = 0; i < arrays.entries.size(); ++i) {
+    const FileEntry& entry = arrays.entries[i];
+    file.write(has_scalar ? kV3 : kV2);
+    file.write(entry.defined ? kDenseStorage : kUndefinedStorage);
+    if (!entry.defined) {
+      file.write<std::int32_t>(has_scalar ? -1 : 0);
+      continue;
+    }
+    file.write(static_cast<std::int32_t>(entry.shape.size()));
+    for (const std::int64_t extent : entry.shape) file.write(extent);
+    // Always cpu(0), so that MXNet can load the file on a machine without this GPU.
+    file.write(kCpuDevice);
+    file.write(std::int32_t{0});
+    file.write(static_cast<std::int32_t>(entry.dtype));
+    write_elements(file, arrays, i);
+  }
+  file.write<std::uint64_t>(arrays.has_names ? arrays.entries.size() : 0);
+  if (!arrays.has_names) return;
+  for (const FileEntry& entry : arrays.entries) {
+    file.write<std::uint64_t>(entry.name.size());
+    file.write_text(entry.name);
+  }
 }
 
 }  // namespace ndrt::detail

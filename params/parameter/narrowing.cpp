@@ -2,34 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "ops/internal/statistics.h"
 #include "params/internal/text.h"
+#include "runtime/internal/capacity.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {
 
-/// How many bits of whole numbers `dtype` holds without a gap.
-int digits_of(DType dtype) {
-  if (dtype == DType::float16) return 11;
-  if (dtype == DType::bfloat16) return 8;
-  return visit_dtype(dtype, []<class T>(T) { return std::numeric_limits<T>::digits; });
-}
-
-bool has_negatives(DType dtype) {
-  return is_floating(dtype) || visit_dtype(dtype, []<class T>(T) { return std::is_signed_v<T>; });
-}
-
-/// Found on the array's own device. It is NaN if no element is finite.
+/// Computed on the array's own device. NaN if no element is finite.
 double largest_finite_size(const NDArray& array) {
   const Statistics statistics = statistics_of(array.detach());
   return std::max(-statistics.lowest, statistics.highest);
-}
-
-bool overflows(double size, DType dtype) {
-  return visit_dtype(dtype, [&]<class T>(T) { return std::isinf(convert<double>(convert<T>(size))); });
 }
 
 /// The least normal value of a floating dtype that is narrower than float64.
@@ -52,9 +37,8 @@ bool have_same_values(const NDArray& a, const NDArray& b) {
 }
 
 bool can_lose_values(DType from, DType to) {
-  if (from == to) return false;
-  if (is_floating(from) && is_floating(to)) return from != DType::float16 && itemsize(to) <= itemsize(from);
-  return is_floating(from) || digits_of(from) > digits_of(to) || (has_negatives(from) && !has_negatives(to));
+  // Any value can become a bool, so Capacity allows that, but only 0 and 1 come back.
+  return from != to && (to == DType::bool_ || !Capacity(to).holds_all(from));
 }
 
 std::string LostValues::describe(DType dtype) const {
@@ -69,7 +53,7 @@ LostValues lost_values(const NDArray& array, DType dtype, Underflow underflow) {
   if (may_round && underflow != Underflow::is_loss && array.size() > 1) {
     const double largest = largest_finite_size(array);
     zero_is_loss = zero_is_loss && largest < least_normal(dtype);
-    if (!zero_is_loss && !overflows(largest, dtype)) return lost;
+    if (!zero_is_loss && Capacity(dtype).holds(largest)) return lost;
   }
   const auto compare = [&]<class A, class B>(std::span<A> before, std::span<B> after) {
     for (std::size_t i = 0; i < before.size(); ++i) {
