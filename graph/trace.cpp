@@ -82,6 +82,8 @@ class GraphTracer final : public Tracer {
   /// An array that the trace has not seen is one that the function captured.
   Graph::ValueId id_of(const NDArray& array) {
     if (!array.defined()) return std::nullopt;
+    if (is_placeholder(array) && storage_of(array).version != 0)
+      fail(ErrorKind::state, "a traced value was written to outside the trace, as by another thread");
     if (const auto found = ids_.find(&ArrayImpl::of(array)); found != ids_.end()) return found->second;
     if (is_placeholder(array)) {
       fail(ErrorKind::state,

@@ -107,6 +107,13 @@ constexpr OpDef kCopyAcross = {
     .error_name = "copyto",
 };
 
+/// A graph's node, since each run must decide whether to copy.
+constexpr OpDef kContiguous = {
+    .name = "contiguous",
+    .inputs = {{.name = "data"}},
+    .forward = [](const Forward& call) { return std::vector{call.input(0).contiguous()}; },
+};
+
 void infer_assign(Inference& call) {
   const ArrayView& source = call.input(1);
   broadcast_strides(source, call.input(0).shape());
@@ -134,7 +141,10 @@ OpList copy_ops() { return {&kAssign, &kCast, &kCopy, &kCopyTo}; }
 
 NDArray NDArray::astype(DType dtype) const { return call_op(detail::kCast, {*this}, detail::CastOptions{dtype}); }
 NDArray NDArray::copy() const { return call_op(detail::kCopy, {*this}); }
-NDArray NDArray::contiguous() const { return is_dense() ? *this : copy(); }
+NDArray NDArray::contiguous() const {
+  if (detail::run_mode().tracer != nullptr) return call_op(detail::kContiguous, {*this});
+  return is_dense() ? *this : copy();
+}
 NDArray NDArray::as_in_context(Context context) const {
   return context == this->context() ? *this : copyto(context);
 }

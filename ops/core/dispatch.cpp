@@ -105,6 +105,12 @@ class Unrecorded : autograd::Scope {
   Unrecorded() : Scope(false, autograd::is_training()) {}
 };
 
+/// Outside a PlaceholderScope, the caller believes that a write has happened. A trace learns of it by the version.
+void skip_write(const NDArray& destination) {
+  if (!is_placeholder(destination)) throw_no_values();
+  ++storage_of(destination).version;
+}
+
 }  // namespace
 
 void refuse_while_tracing(const char* action) {
@@ -185,10 +191,9 @@ class Dispatch {
         fail(ErrorKind::deferred, "the shape of input '{}' is not fully known, and this op cannot complete it",
              def.name);
       }
-      // Outside a scope, the caller would believe that the skipped write had happened.
-      if (def.mutated && !mode.gives_placeholders && !is_placeholder(inputs_[i])) throw_no_values();
+      if (def.mutated && !mode.gives_placeholders) skip_write(inputs_[i]);
     }
-    if (!mode.gives_placeholders && !std::ranges::all_of(out_, is_placeholder)) throw_no_values();
+    if (!mode.gives_placeholders) std::ranges::for_each(out_, skip_write);
     const PlaceholderScope scope;
     if (op_.forward != nullptr) return run_forward();
 

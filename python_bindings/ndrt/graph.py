@@ -49,7 +49,7 @@ class Graph:
     def trace(cls, function: Callable[..., Any], /, *inputs: Any, **named_inputs: Any) -> Graph:
         """Calls `function` once, on placeholders like the inputs, and notes its ops. None of them runs.
 
-        The function gets all inputs by position. A name lets a call of the graph give that input by keyword.
+        Named inputs reach the function by keyword, but the first input always by position, so it may have any name.
         """
         examples: list[NDArray] = []
         input_nesting = _flatten((*inputs, *named_inputs.values()), examples, "the inputs")
@@ -57,8 +57,10 @@ class Graph:
 
         def on_flat_lists(placeholders: list[NDArray]) -> list[NDArray]:
             nonlocal output_nesting
+            given, count = _fill(input_nesting, iter(placeholders)), max(len(inputs), 1)
+            keywords = dict(zip([*named_inputs][count - len(inputs) :], given[count:], strict=True))
             results: list[NDArray] = []
-            output_nesting = _flatten(function(*_fill(input_nesting, iter(placeholders))), results, "the results")
+            output_nesting = _flatten(function(*given[:count], **keywords), results, "the results")
             return results
 
         native = _core.Graph.trace(on_flat_lists, examples)

@@ -38,7 +38,7 @@ void check_writable(const NDArray& array) {
     fail(ErrorKind::value,
          "cannot write to a broadcast or to a view of one, whose elements share memory (shape {}, strides {}); "
          "write to a copy()",
-         array.shape(), array.strides());
+         array.shape(), view_of(array).strides());
   }
 }
 
@@ -78,6 +78,12 @@ const ArrayImpl& asked(const NDArray& array, bool ArrayImpl::* was_read = &Array
   return impl;
 }
 
+const ArrayView& layout_of(const NDArray& array) {
+  if (view_of(array).is_placeholder() && run_mode().tracer != nullptr)
+    fail(ErrorKind::state, "cannot read an array's layout while tracing, since runs may differ; use contiguous()");
+  return view_of(array);
+}
+
 }  // namespace
 }  // namespace detail
 
@@ -86,14 +92,14 @@ NDArray empty(const Shape& shape, Context context, DType dtype) {
 }
 
 const Shape& NDArray::shape() const& { return detail::asked(*this).view.shape(); }
-const Shape& NDArray::strides() const& { return detail::asked(*this).view.strides(); }
+const Shape& NDArray::strides() const& { return detail::layout_of(*this).strides(); }
 int NDArray::ndim() const { return detail::view_of(*this).ndim(); }
 std::int64_t NDArray::size() const { return detail::asked(*this).view.size(); }
 DType NDArray::dtype() const { return detail::view_of(*this).dtype(); }
 Context NDArray::context() const {
   return detail::asked(*this, &detail::ArrayImpl::context_was_read).storage->context;
 }
-bool NDArray::is_dense() const { return detail::view_of(*this).is_dense(); }
+bool NDArray::is_dense() const { return detail::layout_of(*this).is_dense(); }
 
 bool NDArray::is_writable() const {
   const ArrayView& view = detail::view_of(*this);

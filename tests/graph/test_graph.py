@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -113,6 +114,28 @@ def test_inputs_and_results_keep_their_nesting(ctx):
             keep(graph)
 
 
+def test_named_inputs_reach_the_function_by_keyword(ctx):
+    loss, pred, label = gluon.loss.CTCLoss(), normal(ctx, 2, 5, 4), nd.array([[0, 1], [1, 2]], ctx)
+    lengths = nd.array([2, 1], ctx)
+    expected = loss(pred, label, label_lengths=lengths)
+    assert_same(Graph.trace(loss, pred, label, label_lengths=lengths)(pred, label, label_lengths=lengths), expected)
+    graph = Graph.trace(loss, logits=pred, label_lengths=lengths, label=label)
+    assert_same(graph(label=label, logits=pred, label_lengths=lengths), expected)
+
+
+@pytest.mark.parametrize("traced", [(1, 3), (2, 3)])
+def test_each_run_decides_whether_contiguous_copies(ctx, traced):
+    def function(x):
+        y = x * 2
+        y.T.contiguous()[:] = 0
+        return y
+
+    graph = Graph.trace(function, nd.ones(traced, ctx))
+    assert graph(nd.ones((1, 2), ctx)).tolist() == [[0, 0]]
+    assert graph(nd.ones((2, 2), ctx)).tolist() == [[2, 2], [2, 2]]
+    assert Graph.trace(nd.NDArray.contiguous, nd.ones(traced, ctx))(nd.ones((2, 3), ctx).T).is_dense
+
+
 def writes(x):
     y = x.copy()
     row = y[0]
@@ -162,6 +185,7 @@ ONE_SHAPE = {
     "loop": lambda x: nd.add_n(*x),
     "broadcast of a constant": lambda x: x * len(nd.broadcast_like(nd.ones((1, 1), x.context), x)),
     "indices": lambda x: x[[1, 0], [2, 2]],
+    "loss": lambda x: gluon.loss.L2Loss()(x, x * 2),
 }
 
 
@@ -198,6 +222,8 @@ REFUSED = {
     "shared with numpy": (lambda x, kept: nd.array(np.asarray(kept)), "values while tracing"),
     "pickle": (lambda x, kept: pickle.loads(pickle.dumps(kept)), "values while tracing"),
     "attribute": (lambda x, kept: nd.clip(x, 0, kept[0]), "values while tracing"),
+    "strides": (lambda x, kept: x * x.strides[0], "layout while tracing"),
+    "is_dense": (lambda x, kept: x if x.is_dense else -x, "layout while tracing"),
     "mask": (lambda x, kept: x[x > 0], "depends on its values"),
     "write to input": (lambda x, kept: x.__iadd__(1), "write to an input"),
     "write to view": (lambda x, kept: x.reshape(1, -1).__setitem__(0, 1), "write to an input"),
@@ -219,6 +245,18 @@ def test_what_a_graph_cannot_repeat_is_refused_and_leaves_no_mark(ctx, name):
     with pytest.raises(ndrt.Error, match=message):
         Graph.trace(lambda x: function(x, kept), x)
     assert (x + kept).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("write", [lambda y: y.__iadd__(1), lambda y: y.__setitem__(0, 1)])
+def test_a_write_by_another_thread_is_not_lost_in_silence(ctx, write):
+    def function(x):
+        y = x * 2
+        with ThreadPoolExecutor() as pool:
+            pool.submit(write, y).result()
+        return y
+
+    with pytest.raises(ndrt.Error, match="another thread"):
+        Graph.trace(function, nd.ones(2, ctx))
 
 
 def test_an_op_that_failed_is_no_node_and_a_graph_inside_a_trace_is_inlined(ctx):
