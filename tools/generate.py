@@ -33,7 +33,8 @@ also a method of `NDArray`, and `arange` and `full` take MXNet's Python argument
 CLASS_STUB_HEAD = """\
 # Written by `./dev generate`, from the records.
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, SupportsIndex
 
 from ndrt._core import Context, NDArray
 from ndrt._dtypes import DTypeLike
@@ -72,14 +73,16 @@ def stubs() -> str:
     return f"{text}\nclass _Methods:\n{methods}\n__all__ = {exported}\n"
 
 
-def class_stubs(classes: Sequence[_records.Made]) -> str:
-    bases = {f"from {made.__bases__[0].__module__} import {made.__bases__[0].__name__}\n" for made, *_ in classes}
+def class_stubs(classes: Sequence[_records.Constructor]) -> str:
+    parents = {entry.made.__bases__[0] for entry in classes}
+    bases = {f"from {parent.__module__} import {parent.__name__}\n" for parent in parents}
     text = CLASS_STUB_HEAD + "".join(sorted(bases))
-    for made, constructor, members in classes:
+    for constructor in classes:
+        made = constructor.made
         text += f"\nclass {made.__name__}({made.__bases__[0].__name__}):\n{docstring(made.__doc__ or '')}"
-        text += "".join(f"    {line}\n" for line in (members(constructor.record) if members else ()))
+        text += "".join(f"    {line}\n" for line in constructor.members(constructor))
         text += f"    def __init__({', '.join(['self', *map(str, constructor.arguments)])}) -> None: ...\n"
-    return f"{text}\n__all__ = {[made.__name__ for made, *_ in classes]}\n"
+    return f"{text}\n__all__ = {[entry.made.__name__ for entry in classes]}\n"
 
 
 def call_text(name: str, arguments: Sequence[Argument]) -> str:
@@ -114,11 +117,11 @@ def files() -> dict[Path, str]:
         package / "ndrt" / "_ops.pyi": stubs(),
     }
     reference = CLASS_REFERENCE_HEAD
-    for module in sorted({entry.made.__module__ for entry in _records.MADE}):
-        classes = [entry for entry in _records.MADE if entry.made.__module__ == module]
+    for module in sorted({entry.made.__module__ for entry in _records.CONSTRUCTORS}):
+        classes = [entry for entry in _records.CONSTRUCTORS if entry.made.__module__ == module]
         *folders, name = module.split(".")
         written[package.joinpath(*folders, f"_{name}.pyi")] = class_stubs(classes)
-        reference += f"\n## {module}\n" + "".join(describe_class(entry.constructor) for entry in classes)
+        reference += f"\n## {module}\n" + "".join(map(describe_class, classes))
     return written | {ROOT / "docs" / "classes.md": reference}
 
 

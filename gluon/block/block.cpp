@@ -120,6 +120,23 @@ void Block::load_parameters(const ArrayFile& file, const LoadOptions& options) c
 NameScope::NameScope(const Block& block) : block_(block) { BlockState::of(block).names.open_scope(); }
 NameScope::~NameScope() { BlockState::of(block_).names.close_scope(); }
 
+const Block& nn::Sequential::operator[](std::size_t position) const {
+  if (position >= size()) fail(ErrorKind::index, "'{}' has {} blocks, so none is at {}", name(), size(), position);
+  return *children()[position].block;
+}
+
+std::string nn::Sequential::next_name() const {
+  std::size_t number = size();
+  while (std::ranges::count(children(), std::to_string(number), &Child::name) != 0) ++number;
+  return std::to_string(number);
+}
+
+NDArray nn::Sequential::forward(const NDArray& x) const {
+  NDArray result = x;
+  for (const Child& child : children()) result = child.block->forward(result);
+  return result;
+}
+
 LayerBlock::LayerBlock(detail::Layer&& layer, const BlockOptions& block)
     : Block(layer.record().name,
             {block.prefix, block.params, block.alias.empty() ? layer.declared().alias : block.alias}) {
@@ -140,7 +157,7 @@ const detail::Layer& LayerBlock::layer() const { return *BlockState::of(*this).l
 Parameter LayerBlock::parameter(std::size_t position) const { return layer().parameter(position); }
 
 NDArray LayerBlock::run(std::initializer_list<NDArray> inputs) const {
-  const NDArray output = layer().run(inputs)[0];
+  const NDArray output = layer().run(inputs).output;
   return activation_ ? activation_->forward(output) : output;
 }
 

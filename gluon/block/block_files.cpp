@@ -17,14 +17,10 @@ struct Place {
   const BlockTree* block;
 };
 
-void find_places(const BlockTree& block, const std::string& path, std::vector<Place>& places) {
+std::vector<Place> places_in(const BlockTree& block, const std::string& path = "", std::vector<Place> places = {}) {
   places.push_back({path, &block});
-  for (const BlockTree& child : block.children) find_places(child, path + child.name + ".", places);
-}
-
-std::vector<Place> places_in(const BlockTree& block) {
-  std::vector<Place> places;
-  find_places(block, "", places);
+  for (const BlockTree& child : block.children)
+    places = places_in(child, path + child.name + ".", std::move(places));
   return places;
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "params/internal/parameter_impl.h"
-#include "params/internal/sharing.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 
@@ -54,7 +53,7 @@ const Parameter& Layer::parameter(std::size_t position) const {
   return *parameter;
 }
 
-std::vector<NDArray> Layer::run(ArraySpan inputs) const {
+LayerResult Layer::run(ArraySpan inputs) const {
   try {
     return run_on(inputs, {});
   } catch (const Error& error) {
@@ -73,7 +72,7 @@ std::vector<NDArray> Layer::run(ArraySpan inputs) const {
   return run_on(inputs, {});
 }
 
-std::vector<NDArray> Layer::run_on(ArraySpan inputs, ArraySpan parameters) const {
+LayerResult Layer::run_on(ArraySpan inputs, ArraySpan parameters) const {
   const std::vector<InputDef>& defs = declared_.inputs;
   if (inputs.size() > defs.size())
     fail(ErrorKind::type, "{}: expected at most {} inputs, got {}", title_, defs.size(), inputs.size());
@@ -85,7 +84,8 @@ std::vector<NDArray> Layer::run_on(ArraySpan inputs, ArraySpan parameters) const
 }
 
 std::string Layer::describe(const std::string& activation) const {
-  const std::string arguments = record_->describe(options_.get(), {*this, activation});
+  std::string arguments = record_->describe(options_.get(), *this);
+  if (declared_.activation) arguments += ", " + (activation.empty() ? "linear" : activation);
   return arguments.empty() ? type_name_ : fmt::format("{}({})", type_name_, arguments);
 }
 
@@ -103,14 +103,14 @@ NDArray LayerCall::parameter(std::size_t position) const {
 }
 
 void LayerCall::check_features(std::size_t position, std::size_t axis, std::int64_t features) const {
-  const std::int64_t expected = parameters_.empty() ? layer_.parameter(position).shape()[axis] : 0;
+  const std::int64_t expected = parameters_.empty() ? snapshot_of(layer_.parameter(position))->shape[axis] : 0;
   if (expected == 0 || expected == features) return;
   fail(ErrorKind::value, "{}: expected {} input features, got {} from an input of shape {}", title(), expected,
        features, shape(0));
 }
 
-std::string LayerText::mapping(std::int64_t outputs) const {
-  const std::int64_t inputs = layer.parameter(0).shape()[1];
+std::string Layer::describe_mapping(std::int64_t outputs) const {
+  const std::int64_t inputs = parameter(0).shape()[1];
   return fmt::format("{} -> {}", inputs == 0 ? "None" : fmt::to_string(inputs), outputs);
 }
 

@@ -6,7 +6,7 @@
 #include <cctype>
 
 #include "gluon/internal/block_tree.h"
-#include "params/internal/sharing.h"
+#include "params/internal/parameter_impl.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
@@ -91,7 +91,7 @@ void BlockNames::open_scope() const { thread_names().scopes.push_back(state_); }
 void BlockNames::close_scope() const {
   ThreadNames* const names = names_if_any();
   if (names == nullptr) return;
-  // It need not be the last, since Python's generators may close scopes in any order.
+  // This scope need not be the innermost, since Python's generators may close scopes in any order.
   const auto own = std::find(names->scopes.rbegin(), names->scopes.rend(), state_);
   if (own != names->scopes.rend()) names->scopes.erase(std::next(own).base());
 }

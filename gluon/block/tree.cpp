@@ -4,7 +4,6 @@
 
 #include "gluon/internal/block_tree.h"
 #include "params/internal/parameter_impl.h"
-#include "params/internal/sharing.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::detail {

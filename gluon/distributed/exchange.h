@@ -8,6 +8,9 @@
 
 namespace ndrt::detail {
 
+/// Throws unless `call` can change all of `arrays` in place, each of them once.
+void check_destinations(const char* call, Arrays arrays);
+
 /// The arrays that travel by one library in one dtype. Laid end to end, they are cut into buckets.
 class Buckets {
  public:
@@ -71,7 +74,7 @@ class Exchange {
   std::vector<NDArray> on_gpu_;
   NDArray is_spoiled_;  ///< 1 if what this rank sends from a GPU is spoiled.
   std::vector<Buckets> buckets_;
-  std::vector<std::pair<NDArray, NDArray>> copies_;  ///< Dense ones, each with the array that it stands for.
+  std::vector<std::pair<NDArray, NDArray>> copies_;  ///< Each dense copy, with its original.
 };
 
 }  // namespace ndrt::detail

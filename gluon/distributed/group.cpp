@@ -11,7 +11,6 @@
 #include <thread>
 #include <utility>
 
-#include "gluon/distributed/launcher.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/lifecycle.h"
@@ -160,7 +159,7 @@ void Group::run(const char* call, double patience, const NDArray& memory, const 
     }
   }
 } catch (const std::exception& error) {
-  // Nothing runs after this, so there is never a second.
+  // An abandoned group makes no more requests, so one array at most is ever kept.
   alignas(NDArray) static std::byte kept[sizeof(NDArray)];
   new (kept) NDArray(memory);
   abandon(error.what());

@@ -1,9 +1,7 @@
-#include "gluon/distributed/launcher.h"
-
 #include <algorithm>
 #include <cstdlib>
 
-#include "gluon/distributed/mpi.h"
+#include "gluon/distributed/group.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::detail {

@@ -14,50 +14,25 @@ constexpr const char* kLibrary = "libmpi.so.40";
 
 }  // namespace
 
-template <class T>
-void Mpi::find(T*& symbol, const char* name) const {
-  // A program that links MPI has its own copies of the variables, and those are the ones that MPI uses.
-  symbol = reinterpret_cast<T*>(dlsym(RTLD_DEFAULT, name));
-  if (symbol == nullptr && !library_.find(symbol, name))
-    fail(ErrorKind::state, "distributed: the MPI library lacks {}; ndrt needs Open MPI 3 or later", name);
-}
-
-Mpi::Mpi() : library_{kLibrary} {
+Mpi::Symbol Mpi::find(const char* name) const {
   if (!library_.is_open()) {
     fail(ErrorKind::state,
          "distributed: a launcher started this process, but Open MPI's libmpi.so.40 cannot be opened; install it, "
          "or add its folder to LD_LIBRARY_PATH");
   }
-  find(world, "ompi_mpi_comm_world");
-  find(self, "ompi_mpi_comm_self");
-  find(sum, "ompi_mpi_op_sum");
-  find(byte, "ompi_mpi_byte");
-  find(errors_return, "ompi_mpi_errors_return");
-  find(initialized, "MPI_Initialized");
-  find(finalized, "MPI_Finalized");
-  find(init_thread, "MPI_Init_thread");
-  find(query_thread, "MPI_Query_thread");
-  find(is_thread_main, "MPI_Is_thread_main");
-  find(finalize, "MPI_Finalize");
-  find(comm_idup, "MPI_Comm_idup");
-  find(comm_rank, "MPI_Comm_rank");
-  find(comm_size, "MPI_Comm_size");
-  find(comm_set_errhandler, "MPI_Comm_set_errhandler");
-  find(comm_create_keyval, "MPI_Comm_create_keyval");
-  find(comm_set_attr, "MPI_Comm_set_attr");
-  find(iallgather, "MPI_Iallgather");
-  find(iallreduce, "MPI_Iallreduce");
-  find(ibcast, "MPI_Ibcast");
-  find(test, "MPI_Test");
-  find(no_info_, "ompi_mpi_info_null");
-  find(comm_split_type_, "MPI_Comm_split_type");
-  find(comm_free_, "MPI_Comm_free");
-  find(error_string_, "MPI_Error_string");
-  find(types_[static_cast<int>(DType::float32)], "ompi_mpi_float");
-  find(types_[static_cast<int>(DType::float64)], "ompi_mpi_double");
+  // A program that links MPI has its own copies of the variables, and those are the ones that MPI uses.
+  void* address = dlsym(RTLD_DEFAULT, name);
+  if (address == nullptr && !library_.find(address, name))
+    fail(ErrorKind::state, "distributed: the MPI library lacks {}; ndrt needs Open MPI 3 or later", name);
+  return {address};
+}
+
+Mpi::Mpi() : library_{kLibrary} {
+  types_[static_cast<int>(DType::float32)] = find("ompi_mpi_float");
+  types_[static_cast<int>(DType::float64)] = find("ompi_mpi_double");
   for (int i = 0; i < kDTypeCount; ++i) {
     const auto dtype = static_cast<DType>(i);
-    if (!is_floating(dtype) && dtype != DType::bool_) find(types_[i], fmt::format("ompi_mpi_{}_t", dtype).c_str());
+    if (!is_floating(dtype) && dtype != DType::bool_) types_[i] = find(fmt::format("ompi_mpi_{}_t", dtype).c_str());
   }
 }
 

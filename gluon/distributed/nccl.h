@@ -60,8 +60,7 @@ class Nccl {
 
   std::mutex outcome_mutex_;  ///< For the next two.
   std::deque<Verdict> in_flight_;
-  std::optional<Error>
-      failure_;  ///< What ended a communicator that all ranks had. The others may still have theirs.
+  std::optional<Error> failure_;  ///< What ended this rank's communicator. The others may still have theirs.
 
   int (*get_id_)(Id* id) = nullptr;
   int (*init_rank_)(void** comm, int size, Id id, int rank) = nullptr;

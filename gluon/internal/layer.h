@@ -2,8 +2,8 @@
 
 // The record that defines a built-in layer or loss, and what its functions are given.
 
+#include <ndrt/gluon/rnn.h>
 #include <ndrt/ops/op.h>
-#include <ndrt/ops/rnn.h>
 
 #include "gluon/internal/block_tree.h"
 
@@ -50,7 +50,7 @@ struct Declaration {
 };
 
 class LayerCall;
-struct LayerText;
+using gluon::rnn::LayerResult;
 
 /// One layer or loss. Make it with `layer_record`.
 struct LayerDef {
@@ -58,23 +58,25 @@ struct LayerDef {
   const char* doc;
   OptionsDef options;
   void (*declare)(const void* options, Declaration& layer);
-  std::vector<NDArray> (*forward)(const void* options, const LayerCall& call);
-  std::string (*describe)(const void* options, const LayerText& text);
+  LayerResult (*forward)(const void* options, const LayerCall& call);
+  std::string (*describe)(const void* options, const Layer& layer);
 };
 
 /// `Options` holds the constructor's arguments, which `fields` lists in MXNet's order, and has three functions:
 /// - `declare` checks the arguments, and fills in a Declaration;
-/// - `forward` calls ops and reads no values, so that it can be traced and can run on placeholders;
+/// - `forward` calls ops and reads no values, so that it can be traced and can run on placeholders. It returns an
+///   array, or a LayerResult if it has states too;
 /// - `describe` gives what is printed in brackets after the type's name.
 template <class Options>
 constexpr LayerDef layer_record(const char* name, const char* doc, const auto&... fields) {
-  return {
-      name,
-      doc,
-      describe_options<Options>(fields...),
-      [](const void* self, Declaration& layer) { static_cast<const Options*>(self)->declare(layer); },
-      [](const void* self, const LayerCall& call) { return static_cast<const Options*>(self)->forward(call); },
-      [](const void* self, const LayerText& text) { return static_cast<const Options*>(self)->describe(text); }};
+  return {name,
+          doc,
+          describe_options<Options>(fields...),
+          [](const void* self, Declaration& layer) { static_cast<const Options*>(self)->declare(layer); },
+          [](const void* self, const LayerCall& call) {
+            return LayerResult{static_cast<const Options*>(self)->forward(call)};
+          },
+          [](const void* self, const Layer& layer) { return static_cast<const Options*>(self)->describe(layer); }};
 }
 
 // The records, by Python's module.
@@ -102,10 +104,13 @@ class NDRT_API Layer {
   const Parameter& parameter(std::size_t position) const;
 
   /// Completes deferred parameters first. It leaves the child `act` to the block.
-  std::vector<NDArray> run(ArraySpan inputs) const;
+  LayerResult run(ArraySpan inputs) const;
   /// With an array for each declared parameter, in place of the block's own.
-  std::vector<NDArray> run_on(ArraySpan inputs, ArraySpan parameters) const;
+  LayerResult run_on(ArraySpan inputs, ArraySpan parameters) const;
+  /// `activation` is how the child `act` prints, or empty.
   std::string describe(const std::string& activation) const;
+  /// "3 -> 5", or "None -> 5" while the first parameter's number of columns is unknown.
+  std::string describe_mapping(std::int64_t outputs) const;
 
  private:
   friend class LayerCall;
@@ -144,15 +149,6 @@ class NDRT_API LayerCall {
   NDArray absent_;
 };
 
-/// Given to a record's `describe`.
-struct LayerText {
-  /// "3 -> 5", or "None -> 5" while the first parameter's number of columns is unknown.
-  std::string mapping(std::int64_t outputs) const;
-
-  const Layer& layer;
-  const std::string& activation;  ///< How the child `act` prints, or empty.
-};
-
 /// For a deferred parameter, a placeholder that an op can complete.
 NDRT_API NDArray data_or_placeholder(const Parameter& parameter, Context context);
 
@@ -164,7 +160,7 @@ void check_choice(const char* argument, std::string_view value, const char* firs
 /// As Python prints a float.
 std::string float_text(double value);
 
-/// What `init::create` makes it from, or None.
+/// The text from which `init::create` makes `initializer`, or None.
 Attr initializer_text(const init::Initializer& initializer);
 
 /// A field that only shows its default: Python hands its own initializers to ParameterDef::make.

@@ -49,10 +49,9 @@ struct Loss : Options {
     layer.inputs = {{.name = "pred"}, {.name = "label"}, {.name = "sample_weight", .optional = true}};
     layer.batch_axis = this->batch_axis;
   }
-  std::string describe(const LayerText& text) const {
+  std::string describe(const Layer& layer) const {
     const std::optional<double> given = this->weight;
-    return fmt::format("batch_axis={}, w={}", text.layer.declared().batch_axis,
-                       given ? float_text(*given) : "None");
+    return fmt::format("batch_axis={}, w={}", layer.declared().batch_axis, given ? float_text(*given) : "None");
   }
 
   /// `terms` times `factor` and both weights. `sample_weight` must broadcast to them.
@@ -77,12 +76,12 @@ template <class Options>
 constexpr Field kBatchAxis = field<&Options::batch_axis, Options>("batch_axis", "The mean is over the other axes.");
 
 struct L1Loss : Loss<loss::L1LossOptions> {
-  std::vector<NDArray> forward(const LayerCall& call) const {
+  NDArray forward(const LayerCall& call) const {
     const DType dtype = result_dtype(call.input(0), call.input(1), call.input(2));
     const NDArray gaps = differences(call, dtype);
     // Unlike `abs`, this gives a NaN of weight 0 a gradient of 0.
     const NDArray distances = weigh(gaps, sign(gaps.detach()));
-    return {with_dtype(mean_per_sample(weighted(call, distances, call.input(2), 1)), dtype)};
+    return with_dtype(mean_per_sample(weighted(call, distances, call.input(2), 1)), dtype);
   }
 };
 
@@ -91,12 +90,12 @@ constexpr LayerDef kL1Loss = layer_record<L1Loss>(
     kWeight<L1Loss>, kBatchAxis<L1Loss>);
 
 struct L2Loss : Loss<loss::L2LossOptions> {
-  std::vector<NDArray> forward(const LayerCall& call) const {
+  NDArray forward(const LayerCall& call) const {
     const NDArray& sample_weight = call.input(2);
     const DType dtype = result_dtype(call.input(0), call.input(1), sample_weight);
     const NDArray gaps = differences(call, dtype);
     if (!sample_weight.defined() && weight > 0)
-      return {with_dtype(mean_square_per_index(gaps, batch_axis, 0.5 * weight), dtype)};
+      return with_dtype(mean_square_per_index(gaps, batch_axis, 0.5 * weight), dtype);
     // A square may overflow where the mean does not, so one factor is weighted and divided by the count first.
     const std::int64_t samples = gaps.shape()[normalize_axis(batch_axis, gaps.ndim())];
     const double share = 0.5 * static_cast<double>(samples) / static_cast<double>(gaps.size());
@@ -104,7 +103,7 @@ struct L2Loss : Loss<loss::L2LossOptions> {
     const NDArray scaled = sample_weight.defined() && sample_weight.ndim() > 0
                                ? weighted(call, gaps, with_dtype(sample_weight, gaps.dtype()) * share, 1)
                                : weighted(call, gaps, sample_weight, share);
-    return {with_dtype(sum(weigh(scaled, gaps), batch_axis, {.exclude = true}), dtype)};
+    return with_dtype(sum(weigh(scaled, gaps), batch_axis, {.exclude = true}), dtype);
   }
 };
 
@@ -117,15 +116,15 @@ struct CrossEntropy : Loss<loss::SoftmaxCrossEntropyLossOptions> {
     Loss::declare(layer);
     layer.inputs[1].index = sparse_label;
   }
-  std::vector<NDArray> forward(const LayerCall& call) const {
+  NDArray forward(const LayerCall& call) const {
     const NDArray& pred = call.input(0);
     const NDArray& label = call.input(1);
     const NDArray log_probs = from_logits ? widened(pred) : log_softmax(widened(pred), {axis});
     const NDArray scores = sparse_label
                                ? pick(log_probs, label, {.axis = axis, .keepdims = true, .mode = IndexMode::strict})
                                : sum(weigh(log_probs, shaped_like(call, label, pred)), axis, {.keepdims = true});
-    return {with_dtype(mean_per_sample(weighted(call, scores, call.input(2), -1)),
-                       result_dtype(pred, sparse_label ? NDArray() : label, call.input(2)))};
+    return with_dtype(mean_per_sample(weighted(call, scores, call.input(2), -1)),
+                      result_dtype(pred, sparse_label ? NDArray() : label, call.input(2)));
   }
 };
 
@@ -147,7 +146,7 @@ struct CTCLoss : Loss<loss::CTCLossOptions> {
                     {.name = "sample_weight", .optional = true}};
     layer.batch_axis = label_layout == "TN" ? 1 : 0;
   }
-  std::vector<NDArray> forward(const LayerCall& call) const {
+  NDArray forward(const LayerCall& call) const {
     const NDArray& pred = call.input(0);
     if (pred.ndim() != 3) {
       fail(ErrorKind::value, "{}: expected a prediction with the three axes {}, got shape {}", call.title(), layout,
@@ -157,7 +156,7 @@ struct CTCLoss : Loss<loss::CTCLossOptions> {
         ctc_loss(layout == "NTC" ? swapaxes(pred, 0, 1) : pred,
                  label_layout == "NT" ? call.input(1) : transpose(call.input(1)),
                  {.data_lengths = call.input(2), .label_lengths = call.input(3), .blank_label = BlankLabel::last});
-    return {weighted(call, losses, call.input(4), 1)};
+    return weighted(call, losses, call.input(4), 1);
   }
 };
 

@@ -26,8 +26,8 @@ struct Activation {
     fail(ErrorKind::value, "there is no activation '{}'; there are {}", name, fmt::join(kNames, ", "));
   }
   void declare(Declaration& layer) const { layer.alias = kNames[static_cast<int>(type())]; }
-  std::vector<NDArray> forward(const LayerCall& call) const { return {activation(call.input(0), type())}; }
-  std::string describe(const LayerText&) const { return name; }
+  NDArray forward(const LayerCall& call) const { return activation(call.input(0), type()); }
+  std::string describe(const Layer&) const { return name; }
 };
 
 constexpr LayerDef kActivation = layer_record<Activation>(
@@ -46,15 +46,13 @@ struct Dense : nn::DenseOptions {
         {.name = "weight", .shape = {units, in_units}, .init = weight_initializer, .dtype = dtype},
         {.name = "bias", .shape = {units}, .init = bias_initializer, .dtype = dtype, .present = use_bias}};
   }
-  std::vector<NDArray> forward(const LayerCall& call) const {
+  NDArray forward(const LayerCall& call) const {
     if (const Shape& shape = call.shape(0); !shape.empty())
       call.check_features(0, 1, flatten ? checked_size({shape.begin() + 1, shape.end()}) : shape.back());
     const NDArray weight = call.parameter(0);
-    return {fully_connected(call.input(0), weight, call.parameter(1), {flatten})};
+    return fully_connected(call.input(0), weight, call.parameter(1), {flatten});
   }
-  std::string describe(const LayerText& text) const {
-    return fmt::format("{}, {}", text.mapping(units), text.activation.empty() ? "linear" : text.activation);
-  }
+  std::string describe(const Layer& layer) const { return layer.describe_mapping(units); }
 };
 
 constexpr LayerDef kDense = layer_record<Dense>(
@@ -73,10 +71,8 @@ struct Dropout {
   Axes axes;
 
   void declare(Declaration&) const { check_rate("rate", rate); }
-  std::vector<NDArray> forward(const LayerCall& call) const {
-    return {dropout(call.input(0), rate, {.axes = axes})};
-  }
-  std::string describe(const LayerText&) const { return fmt::format("p = {}, axes={}", rate, axes); }
+  NDArray forward(const LayerCall& call) const { return dropout(call.input(0), rate, {.axes = axes}); }
+  std::string describe(const Layer&) const { return fmt::format("p = {}, axes={}", rate, axes); }
 };
 
 constexpr LayerDef kDropout =
@@ -97,11 +93,9 @@ struct Embedding : nn::EmbeddingOptions {
     layer.parameters = {
         {.name = "weight", .shape = {input_dim, output_dim}, .init = weight_initializer, .dtype = dtype}};
   }
-  std::vector<NDArray> forward(const LayerCall& call) const {
-    return {embedding(call.input(0), call.parameter(0))};
-  }
-  std::string describe(const LayerText& text) const {
-    return fmt::format("{} -> {}, {}", input_dim, output_dim, text.layer.parameter(0).dtype());
+  NDArray forward(const LayerCall& call) const { return embedding(call.input(0), call.parameter(0)); }
+  std::string describe(const Layer& layer) const {
+    return fmt::format("{} -> {}, {}", input_dim, output_dim, layer.parameter(0).dtype());
   }
 };
 
@@ -121,19 +115,19 @@ struct Norm : Options {
     layer.parameters = {{.name = "gamma", .shape = shape, .init = this->gamma_initializer, .trained = this->scale},
                         {.name = "beta", .shape = shape, .init = this->beta_initializer, .trained = this->center}};
   }
-  std::vector<NDArray> forward(const LayerCall& call) const {
+  NDArray forward(const LayerCall& call) const {
     const Shape& shape = call.shape(0);
     call.check_features(0, 0, shape[normalize_axis(this->axis, static_cast<int>(shape.size()))]);
     const NDArray gamma = call.parameter(0);
     OpOptions options;
     options.axis = this->axis;
     options.eps = this->epsilon;
-    return {Op(call.input(0), gamma, call.parameter(1), options)};
+    return Op(call.input(0), gamma, call.parameter(1), options);
   }
-  std::string describe(const LayerText& text) const {
+  std::string describe(const Layer& layer) const {
     return fmt::format("eps={}, axis={}, center={}, scale={}, in_channels={}", float_text(this->epsilon),
                        this->axis, to_string(Attr(this->center)), to_string(Attr(this->scale)),
-                       text.layer.parameter(0).shape()[0]);
+                       layer.parameter(0).shape()[0]);
   }
 
   static constexpr LayerDef record(const char* name, const char* doc) {
@@ -158,8 +152,8 @@ constexpr LayerDef kInstanceNorm = InstanceNorm::record(
 
 struct Flatten {
   void declare(Declaration&) const {}
-  std::vector<NDArray> forward(const LayerCall& call) const { return {flatten(call.input(0))}; }
-  std::string describe(const LayerText&) const { return {}; }
+  NDArray forward(const LayerCall& call) const { return flatten(call.input(0)); }
+  std::string describe(const Layer&) const { return {}; }
 };
 
 constexpr LayerDef kFlatten = layer_record<Flatten>("Flatten", "Keeps the first axis and joins the rest.");

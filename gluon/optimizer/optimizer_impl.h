@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
 
 #include "gluon/internal/optimizer_records.h"
 
@@ -39,7 +38,7 @@ class OptimizerSettings {
 struct OptimizerImpl {
   static OptimizerImpl& of(const optimizer::Optimizer& optimizer) { return *optimizer.impl_; }
 
-  /// The schedule's, if there is one.
+  /// The schedule's rate, or the constant one.
   double rate_at(std::int64_t num_update) const;
 
   OptimizerSettings settings;

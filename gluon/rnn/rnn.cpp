@@ -95,8 +95,7 @@ struct Recurrent : gluon::rnn::LayerOptions {
     call.check_features(0, 1, shape[2]);
   }
 
-  /// The output, and then the states.
-  std::vector<NDArray> forward(const LayerCall& call) const {
+  LayerResult forward(const LayerCall& call) const {
     check(call);
     std::vector<RNNWeights> weights;
     for (std::size_t i = 0; i < call.declared().parameters.size(); i += 4)
@@ -109,12 +108,12 @@ struct Recurrent : gluon::rnn::LayerOptions {
                                               .state = call.input(kState),
                                               .state_cell = call.input(kCell),
                                               .sequence_length = call.input(kLengths)});
-    if (Mode == RNNMode::lstm) return {turned(result.output), result.state, result.state_cell};
-    return {turned(result.output), result.state};
+    if (Mode == RNNMode::lstm) return {turned(result.output), {result.state, result.state_cell}};
+    return {turned(result.output), {result.state}};
   }
 
-  std::string describe(const LayerText& text) const {
-    return fmt::format("{}, {}{}{}{}", text.mapping(hidden_size), layout,
+  std::string describe(const Layer& layer) const {
+    return fmt::format("{}, {}{}{}{}", layer.describe_mapping(hidden_size), layout,
                        num_layers == 1 ? "" : fmt::format(", num_layers={}", num_layers),
                        dropout == 0 ? "" : fmt::format(", dropout={}", dropout),
                        bidirectional ? ", bidirectional" : "");
@@ -198,8 +197,7 @@ LayerResult Layer::operator()(const NDArray& x, const std::vector<NDArray>& stat
                               const NDArray& sequence_length) const {
   std::vector<NDArray> inputs{x, sequence_length};
   inputs.insert(inputs.end(), states.begin(), states.end());
-  const std::vector<NDArray> outputs = layer().run(inputs);
-  return {outputs[0], {outputs.begin() + 1, outputs.end()}};
+  return layer().run(inputs);
 }
 
 RNN::RNN(std::int64_t hidden_size, std::int64_t num_layers, std::string_view activation,

@@ -7,7 +7,6 @@
 #include <array>
 #include <map>
 
-#include "gluon/trainer/rebuilt_names.h"
 #include "gluon/trainer/trainer_file.h"
 #include "ops/internal/promotion.h"
 #include "params/internal/files/open_file.h"

@@ -1,9 +1,8 @@
-#include "gluon/trainer/prepared_update.h"
-
 #include <ndrt/ops/creation.h>
 
 #include <algorithm>
 
+#include "gluon/trainer/step.h"
 #include "ops/internal/conversions.h"
 #include "ops/internal/promotion.h"
 #include "params/internal/narrowing.h"

@@ -1,12 +1,9 @@
-#include "gluon/trainer/rebuilt_names.h"
-
 #include <algorithm>
 #include <charconv>
-#include <cstdint>
 #include <map>
-#include <optional>
 #include <set>
-#include <string_view>
+
+#include "gluon/trainer/trainer_file.h"
 
 namespace ndrt::detail {
 namespace {

@@ -3,7 +3,6 @@
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "ops/internal/conversions.h"

@@ -85,7 +85,7 @@ Mixed::Mixed(const std::vector<std::string>& patterns, const std::vector<Initial
     : Initializer([initializers, compiled = std::vector<detail::NamePattern>(patterns.begin(), patterns.end())](
                       std::string_view name, const NDArray& array) {
         for (std::size_t i = 0; i < compiled.size(); ++i) {
-          if (compiled[i].matches_start_of(name)) return fill_of(initializers[i])(name, array);
+          if (compiled[i].matches_start_of(name)) return initializers[i].fill()(name, array);
         }
         fail(ErrorKind::value, "no pattern of Mixed matches; end its patterns with \".*\"");
       }) {
@@ -100,7 +100,7 @@ Load::Load(const NamedArrays& arrays, const Initializer& default_init)
                                                                            const NDArray& array) {
         const auto found = by_name.find(name);
         if (found == by_name.end()) {
-          if (default_init) return fill_of(default_init)(name, array);
+          if (default_init) return default_init.fill()(name, array);
           fail(ErrorKind::not_found, "Load has no array of that name, and no default_init");
         }
         if (!found->second.defined())

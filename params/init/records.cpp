@@ -221,9 +221,6 @@ constexpr InitializerDef kOne = {
     .fill = [](const void*, std::string_view name, const NDArray& array) { fill_with(1, name, array); },
 };
 
-constexpr const InitializerDef* kInitializers[] = {&kBilinear,   &kLstmBias, &kMsraPrelu, &kNormal, &kOne,
-                                                   &kOrthogonal, &kUniform,  &kXavier,    &kZero};
-
 /// From the value of each field, in order.
 init::Initializer make(const InitializerDef& record, std::initializer_list<Attr> values = {}) {
   Attrs arguments;
@@ -233,7 +230,9 @@ init::Initializer make(const InitializerDef& record, std::initializer_list<Attr>
 
 }  // namespace
 
-std::span<const InitializerDef* const> list_initializers() { return kInitializers; }
+std::vector<const InitializerDef*> list_initializers() {
+  return {&kBilinear, &kLstmBias, &kMsraPrelu, &kNormal, &kOne, &kOrthogonal, &kUniform, &kXavier, &kZero};
+}
 
 }  // namespace detail
 

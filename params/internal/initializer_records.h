@@ -3,8 +3,6 @@
 #include <ndrt/ops/attributes.h>
 #include <ndrt/params/initializer.h>
 
-#include <span>
-
 namespace ndrt::detail {
 
 /// An initializer whose arguments are plain values. Constant, Mixed and Load take arrays or other initializers, and
@@ -19,7 +17,7 @@ struct InitializerDef {
   void (*fill)(const void* options, std::string_view name, const NDArray& array) = nullptr;
 };
 
-NDRT_API std::span<const InitializerDef* const> list_initializers();
+NDRT_API std::vector<const InitializerDef*> list_initializers();
 
 /// Throws a value error for an argument that is unknown or bad.
 NDRT_API init::Initializer make_initializer(const InitializerDef& record, const Attrs& arguments);

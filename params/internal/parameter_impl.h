@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ndrt/params/parameter.h>
+#include <ndrt/params/parameter_dict.h>
 
 #include <thread>
 
@@ -100,5 +100,13 @@ void change_one(const Parameter& parameter, const Change& change) {
     if (commit_unless_overtaken(parameter, before, changed_copy(before, change))) return;
   }
 }
+
+/// How a dict finds the parameters of others.
+struct Sharing {
+  /// In the dict, or else in those that it shares, and so on.
+  NDRT_API static std::optional<Parameter> find(const ParameterDict& dict, std::string_view full_name);
+  /// An empty dict, with the prefix of `first`, that shares both.
+  static ParameterDict of_both(const ParameterDict& first, const ParameterDict& second);
+};
 
 }  // namespace ndrt::detail

@@ -18,7 +18,7 @@ using detail::snapshot_of;
 
 namespace {
 
-/// One that is not finite would make the weights NaN at the next step.
+/// A factor that is not finite would make the weights NaN at the next step.
 double checked_factor(const std::string& name, const char* attribute, double factor) {
   if (std::isfinite(factor)) return factor;
   fail(ErrorKind::value, "parameter '{}': expected a finite {}, got {}", name, attribute, factor);

@@ -17,7 +17,8 @@
 namespace ndrt::detail {
 namespace {
 
-// One for all cells, so that a fork can wait for it. A state is never destroyed under it: that may call Python.
+// One lock for all cells, so that a fork can wait for it. Destroying a state may call Python, so that is never done
+// under the lock.
 constinit OwnedLock cells_lock;
 
 [[gnu::constructor]] void hold_cells_over_fork() { hold_over_fork<cells_lock>(ForkStep::parameters); }

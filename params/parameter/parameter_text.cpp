@@ -8,7 +8,6 @@
 #include "ops/internal/statistics.h"
 #include "params/internal/parameter_impl.h"
 #include "params/internal/text.h"
-#include "runtime/internal/array_impl.h"
 #include "runtime/internal/checks.h"
 #include "runtime/internal/fail.h"
 

@@ -40,7 +40,7 @@ def __getattr__(name: str) -> ModuleType:
     """`ndrt.torch` is imported on first use, since that imports PyTorch."""
     if name == "torch":
         return importlib.import_module(f"{__name__}.torch")
-    raise _lacks.no_attribute(__name__, name)
+    return _lacks.refuse(__name__, name)
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:

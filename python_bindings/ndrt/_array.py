@@ -52,9 +52,7 @@ class Members:
     def ctx(self: NDArray) -> Context:
         return self.context
 
-    @property
-    def device(self: NDArray) -> Context:
-        return self.context
+    device = ctx
 
     @property
     def stype(self) -> str:
@@ -120,9 +118,7 @@ class Members:
         dtype: DTypeLike = None,
     ) -> NDArray:
         """As `nd.mean`, computed in `dtype` if one is given. `numpy.mean` passes that."""
-        return _ops.mean(
-            self.astype(self._dtype_name if dtype is None else dtype, copy=False), axis, keepdims, exclude, out
-        )
+        return _ops.mean(self if dtype is None else self.astype(dtype, copy=False), axis, keepdims, exclude, out)
 
     def var(
         self: NDArray,
@@ -135,9 +131,7 @@ class Members:
         dtype: DTypeLike = None,
     ) -> NDArray:
         """As `nd.var`, computed in `dtype` if one is given. `numpy.var` passes that."""
-        return _ops.var(
-            self.astype(self._dtype_name if dtype is None else dtype, copy=False), axis, keepdims, exclude, ddof, out
-        )
+        return _ops.var(self if dtype is None else self.astype(dtype, copy=False), axis, keepdims, exclude, ddof, out)
 
     def attach_grad(self: NDArray, grad_req: str = "write", stype: str | None = None) -> None:
         """Makes this array a leaf with a gradient of zeros. `grad_req` is "write", "add" or "null"."""
@@ -198,8 +192,7 @@ class Members:
     def __deepcopy__(self: NDArray, memo: object) -> NDArray:
         return self.__copy__()
 
-    def __hash__(self) -> int:
-        return object.__hash__(self)
+    __hash__ = object.__hash__
 
     def __len__(self: NDArray) -> int:
         if self.ndim == 0:
@@ -228,17 +221,10 @@ class Members:
     def __format__(self: NDArray, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
 
-    def __neg__(self: NDArray) -> NDArray:
-        return _ops.negative(self)
+    __neg__, __abs__, __matmul__ = _ops.negative, _ops.abs, _ops.matmul
 
     def __pos__(self: NDArray) -> NDArray:
         return self
-
-    def __abs__(self: NDArray) -> NDArray:
-        return _ops.abs(self)
-
-    def __matmul__(self: NDArray, other: NDArray) -> NDArray:
-        return _ops.matmul(self, other)
 
     def __invert__(self: NDArray) -> NDArray:
         return _logical(_ops.logical_not, self)

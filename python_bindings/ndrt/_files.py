@@ -170,15 +170,12 @@ def save(
 
 def _entries_of(data: object) -> list[tuple[str, NDArray]]:
     if isinstance(data, Mapping):
-        entries = list(data.items())
-    else:
-        entries = []
-        for entry in data if isinstance(data, list | tuple) else [data]:
-            if not isinstance(entry, NDArray):
-                kind = type(entry).__name__
-                raise error.TypeError(f"save: expected an NDArray, or a list or dict of them, got {kind}")
-            entries.append(("", entry))
-    return entries
+        return list(data.items())
+    arrays: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
+    for entry in arrays:
+        if not isinstance(entry, NDArray):
+            raise error.TypeError(f"save: expected an NDArray, or a list or dict of them, got {type(entry).__name__}")
+    return [("", entry) for entry in arrays]
 
 
 def load(fname: Source, ctx: Context | None = None, *, limits: Limits = None) -> Any:

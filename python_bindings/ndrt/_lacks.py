@@ -1,6 +1,7 @@
 """Errors for the parts of MXNet that ndrt lacks. docs/mxnet.md lists them."""
 
 import re
+from typing import NoReturn
 
 OPTIMIZER_REMEDY = "write the rule as a loop over each parameter's data() and grad()"
 
@@ -35,9 +36,9 @@ _MXNET_NAMES = {
 }
 
 
-def no_attribute(module: str, name: str) -> AttributeError:
-    """What a module's `__getattr__` raises."""
+def refuse(module: str, name: str) -> NoReturn:
+    """For a module's `__getattr__`."""
     for pattern, feature in _MXNET_NAMES.get(module, {}).items():
         if re.fullmatch(pattern, name):
-            return AttributeError(f"there is no {module}.{name}: ndrt lacks {feature}")
-    return AttributeError(f"module '{module}' has no attribute '{name}'")
+            raise AttributeError(f"there is no {module}.{name}: ndrt lacks {feature}")
+    raise AttributeError(f"module '{module}' has no attribute '{name}'")

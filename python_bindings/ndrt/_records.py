@@ -1,22 +1,20 @@
-"""Makes a Python class of each record of a layer, a loss, an optimizer or an initializer."""
+"""Makes a Python class of each record of a layer, a loss, an optimizer, a schedule or an initializer."""
 
+import functools
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
-from ._signatures import Argument, Arguments, Field, compile_function
+from . import _core, _lacks
+from ._signatures import Argument, Arguments, compile_function
 
 KWARGS = (Argument("kwargs", "Any", star="**"),)
 
 
-class Record(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def doc(self) -> str: ...
-    @property
-    def fields(self) -> Sequence[Field]: ...
+Record = (
+    _core.blocks.LayerRecord | _core.training.OptimizerRecord | _core.training.ScheduleRecord | _core.InitializerRecord
+)
 
 
 class Constructor(Arguments):
@@ -25,40 +23,32 @@ class Constructor(Arguments):
     It is compiled at its first use, since compiling them all would slow the import down.
     """
 
-    def __init__(self, record: Record, tail: Sequence[Argument]) -> None:
+    def __init__(self, record: Record, tail: Sequence[Argument], members: Callable[[Any], Iterable[str]]) -> None:
         super().__init__(taken={"self"})
-        self.record, self.tail = record, tail
+        self.record, self.tail, self.members = record, tail, members
         self.fields = [self._field(*entry) for entry in record.fields]
         self.arguments = [*self.fields, *tail]
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._class = owner
+        self.made = owner
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         named = zip(self.record.fields, self.fields, strict=True)
         options = ", ".join(f"{field[0]!r}: {argument.name}" for field, argument in named)
         tail = ", ".join(f"{entry.star or entry.name + '='}{entry.name}" for entry in self.tail)
         function = compile_function(
-            f"{self._class.__module__}.{self._class.__name__}",
+            f"{self.made.__module__}.{self.made.__name__}",
             [Argument("self", ""), *self.arguments],
             "None",
             f"self._configure({{{options}}}, {tail})",
-            ChainMap(*(vars(sys.modules[base.__module__]) for base in self._class.__mro__[:-1])),
+            ChainMap(*(vars(sys.modules[base.__module__]) for base in self.made.__mro__[:-1])),
         )
-        function.__name__, function.__qualname__ = "__init__", f"{self._class.__name__}.__init__"
-        self._class.__init__ = function  # type: ignore[misc]
+        function.__name__, function.__qualname__ = "__init__", f"{self.made.__name__}.__init__"
+        self.made.__init__ = function  # type: ignore[misc]
         return function.__get__(instance, owner)
 
 
-class Made(NamedTuple):
-    """What the stubs and the reference are written from."""
-
-    made: type
-    constructor: Constructor
-    members: Callable[[Any], Iterable[str]] | None
-
-
-MADE: list[Made] = []
+CONSTRUCTORS: list[Constructor] = []  # What the stubs and the reference are written from.
 
 
 def define_classes(
@@ -66,22 +56,26 @@ def define_classes(
     records: Iterable[Record],
     base: type,
     tail: Sequence[Argument] = (),
-    members: Callable[[Any], Iterable[str]] | None = None,
-) -> list[type]:
-    """Adds a class to a module's globals for each record that has none there. `members` gives lines of its stub."""
+    members: Callable[[Any], Iterable[str]] = lambda constructor: (),
+) -> list[Any]:
+    """Adds a class to a module's globals for each record that has none there. `members` gives lines of its stub.
+
+    The module then also says which of MXNet's classes it lacks.
+    """
+    namespace["__getattr__"] = functools.partial(_lacks.refuse, namespace["__name__"])
     classes = []
     for record in records:
         if record.name in namespace:
             continue
-        constructor = Constructor(record, tail)
+        constructor = Constructor(record, tail, members)
         body = {"__init__": constructor, "__doc__": constructor.describe(record.doc), "_record": record}
         namespace[record.name] = made = type(record.name, (base,), {"__module__": namespace["__name__"], **body})
         namespace["__all__"].append(record.name)
-        MADE.append(Made(made, constructor, members))
+        CONSTRUCTORS.append(constructor)
         classes.append(made)
     return classes
 
 
-def field_members(record: Record) -> list[str]:
+def field_members(constructor: Constructor) -> list[str]:
     """For a class whose fields are also its attributes."""
-    return [f"{field.name}: {field.annotation}" for field in Constructor(record, ()).fields]
+    return [f"{field.name}: {field.annotation}" for field in constructor.fields]

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from . import _core, error
-from ._core import Context, current_context, num_gpus
+from ._core import Context, current_context, current_stream, num_gpus, reset_peak_memory
 
 __all__ = [
     "Context",
@@ -67,11 +67,6 @@ class stream:
         _core.leave_stream()
 
 
-def current_stream(ctx: Context) -> int:
-    """The cudaStream_t of this thread's work on `ctx`. It is 0 for the legacy stream, and for the CPU."""
-    return _core.current_stream(ctx)
-
-
 def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
     """The GPU's free and total bytes."""
     return _core.gpu_memory_info(device_id)
@@ -89,7 +84,3 @@ class MemoryStats(NamedTuple):
 
 def memory_stats(ctx: Context) -> MemoryStats:
     return MemoryStats(*_core.memory_stats(ctx))
-
-
-def reset_peak_memory(ctx: Context) -> None:
-    _core.reset_peak_memory(ctx)

@@ -10,34 +10,13 @@ from collections.abc import Iterable
 
 from . import _core
 from ._core import NDArray
+from ._core.distributed import barrier, local_rank, rank, set_timeout, size
 
 __all__ = ["allreduce", "barrier", "broadcast", "local_rank", "rank", "set_timeout", "size"]
 
 
 def _listed(arrays: NDArray | Iterable[NDArray]) -> list[NDArray]:
     return [arrays] if isinstance(arrays, NDArray) else list(arrays)
-
-
-def rank() -> int:
-    return _core.distributed.rank()
-
-
-def size() -> int:
-    return _core.distributed.size()
-
-
-def local_rank() -> int:
-    """The rank among the processes of this machine, by which to choose a GPU."""
-    return _core.distributed.local_rank()
-
-
-def set_timeout(seconds: float) -> None:
-    """How long a call waits for the other ranks before it raises: half an hour at first."""
-    _core.distributed.set_timeout(seconds)
-
-
-def barrier() -> None:
-    _core.distributed.barrier()
 
 
 def allreduce(arrays: NDArray | Iterable[NDArray]) -> None:

@@ -1,18 +1,27 @@
 """Learning rates as functions of the number of an update, the first of which is 1."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from . import _core, error
+from . import _core, _records, error
 
-__all__ = ["CosineScheduler", "FactorScheduler", "LRScheduler", "MultiFactorScheduler", "PolyScheduler"]
+__all__ = ["LRScheduler"]
+
+_RECORDS = {record.name: record for record in _core.training.list_schedules()}
 
 
-def _count(value: object, name: str) -> int:
-    """A number of updates, which may be written as 1e4."""
-    if not isinstance(value, numbers.Real) or not float(value).is_integer():
-        raise error.TypeError(f"lr_scheduler: expected a whole number as {name}, got {value!r}")
-    return int(float(value))
+def _attribute(argument: str) -> str:
+    return "power" if argument == "pwr" else argument  # As in MXNet.
+
+
+def _count(value: object, name: str) -> Any:
+    """A number of updates, which may be written as 1e4, or a list of them."""
+    if isinstance(value, (int, numbers.Real)) and float(value).is_integer():
+        return int(float(value))
+    if name == "step" and isinstance(value, Iterable):
+        return [_count(entry, "each step") for entry in value]
+    raise error.TypeError(f"lr_scheduler: expected a whole number as {name}, got {value!r}")
 
 
 class LRScheduler:
@@ -29,110 +38,40 @@ class LRScheduler:
         self.warmup_steps = warmup_steps
         self.warmup_begin_lr = warmup_begin_lr
         self.warmup_mode = warmup_mode
-        self._schedule()  # Refuses bad arguments now.
+        LRScheduler.get_warmup_lr(self, 0)  # Refuses bad arguments now.
 
-    def _warmup(self) -> _core.training.Warmup:
-        return _core.training.Warmup(_count(self.warmup_steps, "warmup_steps"), self.warmup_begin_lr, self.warmup_mode)
-
-    def _schedule(self) -> _core.training.Schedule:
-        return _core.training.constant(self.base_lr, self._warmup())
+    def _warmup(self) -> tuple[Any, ...]:
+        return _count(self.warmup_steps, "warmup_steps"), self.warmup_begin_lr, self.warmup_mode
 
     def get_warmup_lr(self, num_update: int) -> float:
-        return LRScheduler._schedule(self)(num_update)
+        # With a factor of 1, only the warm-up changes the rate.
+        return _RECORDS["FactorScheduler"].rate(num_update, 1, 1, 0, self.base_lr, *self._warmup())
 
     def __call__(self, num_update: int) -> float:
         raise NotImplementedError(f"{type(self).__name__} must define __call__(self, num_update)")
 
 
 class _BuiltIn(LRScheduler):
+    """The base of the classes that are made from the library's records. Their arguments are attributes."""
+
+    _record: ClassVar[_core.training.ScheduleRecord]
+    _before_warmup: ClassVar[list[str]]
+
+    def _configure(self, options: dict[str, Any]) -> None:
+        vars(self).update({_attribute(name): value for name, value in options.items()})
+        _BuiltIn.__call__(self, 0)  # Refuses bad arguments now.
+
     def __call__(self, num_update: int) -> float:
-        return self._schedule()(num_update)
+        first, *rest = [getattr(self, name) for name in self._before_warmup]
+        return self._record.rate(num_update, _count(first, self._before_warmup[0]), *rest, *self._warmup())
 
 
-class FactorScheduler(_BuiltIn):
-    """Multiplies the rate by `factor` after every `step` updates, but not to below `stop_factor_lr`."""
-
-    def __init__(
-        self,
-        step: int,
-        factor: float = 1,
-        stop_factor_lr: float = 1e-8,
-        base_lr: float = 0.01,
-        warmup_steps: int = 0,
-        warmup_begin_lr: float = 0,
-        warmup_mode: str = "linear",
-    ) -> None:
-        self.step = step
-        self.factor = factor
-        self.stop_factor_lr = stop_factor_lr
-        super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
-
-    def _schedule(self) -> _core.training.Schedule:
-        return _core.training.factor(
-            _count(self.step, "step"), self.factor, self.stop_factor_lr, self.base_lr, self._warmup()
-        )
+def _members(constructor: Any) -> list[str]:
+    return [f"{name}: Any" for name in constructor.made._before_warmup]
 
 
-class MultiFactorScheduler(_BuiltIn):
-    """Multiplies the rate by `factor` after each of the updates in `step`, which rise."""
-
-    def __init__(
-        self,
-        step: Sequence[int],
-        factor: float = 1,
-        base_lr: float = 0.01,
-        warmup_steps: int = 0,
-        warmup_begin_lr: float = 0,
-        warmup_mode: str = "linear",
-    ) -> None:
-        self.step = step
-        self.factor = factor
-        super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
-
-    def _schedule(self) -> _core.training.Schedule:
-        steps = [_count(step, "each step") for step in self.step]
-        return _core.training.multi_factor(steps, self.factor, self.base_lr, self._warmup())
-
-
-class PolyScheduler(_BuiltIn):
-    """Falls to `final_lr` at `max_update`, as the share of the updates that is left, to the power of `pwr`."""
-
-    def __init__(
-        self,
-        max_update: int,
-        base_lr: float = 0.01,
-        pwr: float = 2,
-        final_lr: float = 0,
-        warmup_steps: int = 0,
-        warmup_begin_lr: float = 0,
-        warmup_mode: str = "linear",
-    ) -> None:
-        self.max_update = max_update
-        self.power = pwr
-        self.final_lr = final_lr
-        super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
-
-    def _schedule(self) -> _core.training.Schedule:
-        return _core.training.poly(
-            _count(self.max_update, "max_update"), self.base_lr, self.power, self.final_lr, self._warmup()
-        )
-
-
-class CosineScheduler(_BuiltIn):
-    """Falls to `final_lr` at `max_update`, along half a wave."""
-
-    def __init__(
-        self,
-        max_update: int,
-        base_lr: float = 0.01,
-        final_lr: float = 0,
-        warmup_steps: int = 0,
-        warmup_begin_lr: float = 0,
-        warmup_mode: str = "linear",
-    ) -> None:
-        self.max_update = max_update
-        self.final_lr = final_lr
-        super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
-
-    def _schedule(self) -> _core.training.Schedule:
-        return _core.training.cosine(_count(self.max_update, "max_update"), self.base_lr, self.final_lr, self._warmup())
+if TYPE_CHECKING:
+    from ._lr_scheduler import *  # noqa: F403
+else:
+    for _class in _records.define_classes(globals(), _RECORDS.values(), _BuiltIn, members=_members):
+        _class._before_warmup = [_attribute(name) for name, *_ in _class._record.fields if "warmup" not in name]

@@ -136,9 +136,9 @@ def create(name: str, **kwargs: Any) -> Optimizer:
     return made
 
 
-def _own_attributes(record: _core.training.OptimizerRecord) -> list[str]:
-    own = set(record.settings) - {"learning_rate"}
-    return [line for line in _records.field_members(record) if line.partition(":")[0] in own]
+def _own_attributes(constructor: Any) -> list[str]:
+    own = set(constructor.record.settings) - {"learning_rate"}
+    return [line for line in _records.field_members(constructor) if line.partition(":")[0] in own]
 
 
 if TYPE_CHECKING:
@@ -150,6 +150,3 @@ else:
         for _name in _class._record.settings:
             if not hasattr(Optimizer, _name):
                 setattr(_class, _name, _setting(_name))
-
-    def __getattr__(name: str) -> object:
-        raise _lacks.no_attribute(__name__, name)

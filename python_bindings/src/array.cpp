@@ -3,7 +3,6 @@
 #include "ops/internal/conversions.h"
 #include "ops/internal/tape.h"
 #include "python_bindings/src/convert.h"
-#include "runtime/internal/array_impl.h"
 
 namespace ndrt::python {
 namespace {

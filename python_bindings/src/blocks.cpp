@@ -5,7 +5,6 @@
 
 #include "gluon/internal/layer.h"
 #include "ops/internal/tape.h"
-#include "python_bindings/src/initializers.h"
 #include "python_bindings/src/records.h"
 
 namespace ndrt::python {
@@ -18,19 +17,15 @@ using detail::LayerDef;
 using detail::ParameterDef;
 
 void bind_tree(nb::module_& module) {
+  using State = BlockNames::State;
+  nb::class_<State>(module, "State")
+      .def(nb::init<std::string, bool, decltype(State::counters), ParameterDict, decltype(State::shared)>());
   nb::class_<BlockNames>(module, "Names")
       .def(
           "__init__",
           [](BlockNames* self, const std::string& alias, const std::optional<std::string>& prefix,
-             const std::optional<ParameterDict>& params) { new (self) BlockNames(alias, {prefix, params, alias}); },
-          "alias"_a, "prefix"_a.none(), "params"_a.none())
-      .def_static(
-          "restore",
-          [](const std::string& prefix, bool has_scope, const std::map<std::string, int>& counters,
-             const ParameterDict& params, const std::optional<ParameterDict>& shared) {
-            return BlockNames({prefix, has_scope, counters, params, shared});
-          },
-          "prefix"_a, "has_scope"_a, "counters"_a, "params"_a, "shared"_a.none())
+             const std::optional<ParameterDict>& params) { new (self) BlockNames(alias, {prefix, params, alias}); })
+      .def(nb::init<State>())
       .def_prop_ro("name", &BlockNames::name)
       .def_prop_ro("prefix", [](const BlockNames& self) { return self->prefix; })
       .def_prop_ro("has_scope", [](const BlockNames& self) { return self->has_scope; })
@@ -49,7 +44,7 @@ void bind_tree(nb::module_& module) {
 }
 
 void make_layer(Layer* self, const LayerDef& record, const nb::dict& options) {
-  const nb::dict given;
+  const std::shared_ptr<void> converted = record.options.create(nullptr);
   for (const Field& field : record.options.fields) {
     if (!options.contains(field.name)) continue;
     const nb::object value = options[field.name];
@@ -59,18 +54,18 @@ void make_layer(Layer* self, const LayerDef& record, const nb::dict& options) {
                   std::string("an array that autograd tracks cannot be a block's ") + field.name +
                       ", since its gradient would be lost; compute with ndrt's ops, or pass its item()");
     }
-    given[field.name] = field.type == AttrType::boolean ? nb::bool_(value) : value;
+    set_option(record.name, field, converted.get(), field.type == AttrType::boolean ? nb::bool_(value) : value);
   }
-  new (self) Layer(record, to_options(record.name, record.options, given));
+  new (self) Layer(record, converted);
 }
 
-/// Takes the inputs, and then if `WithParameters` the parameters' arrays, by position or by name.
-template <bool WithParameters, class Args, class Kwargs>
-nb::object run(const Layer& layer, const Args& args, const Kwargs& kwargs) {
+/// The inputs, and then the arrays for `parameters`, by position or by name.
+template <class Args, class Kwargs>
+std::vector<NDArray> arrays_for(const Layer& layer, std::span<const ParameterDef> parameters, const Args& args,
+                                const Kwargs& kwargs) {
   const std::vector<InputDef>& inputs = layer.declared().inputs;
-  const std::vector<ParameterDef>& parameters = layer.declared().parameters;
   const char* owner = layer.record().name;
-  std::vector<NDArray> arrays(inputs.size() + (WithParameters ? parameters.size() : 0));
+  std::vector<NDArray> arrays(inputs.size() + parameters.size());
   std::size_t taken = 0;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const InputDef def = i < inputs.size() ? inputs[i] : InputDef{parameters[i - inputs.size()].name.c_str()};
@@ -84,18 +79,33 @@ nb::object run(const Layer& layer, const Args& args, const Kwargs& kwargs) {
     throw Error(ErrorKind::type,
                 std::string(owner) + ": an argument is extra, unknown or given twice; it takes " + names);
   }
-  std::vector<NDArray> outputs = without_gil([&] {
-    const detail::ArraySpan all = arrays;
-    return WithParameters ? layer.run_on(all.first(inputs.size()), all.subspan(inputs.size())) : layer.run(all);
-  });
-  return outputs.size() == 1 ? to_python(std::move(outputs[0])) : nb::cast(std::move(outputs));
+  return arrays;
+}
+
+/// The output, or a pair of that and the states.
+nb::object result_of(detail::LayerResult result) {
+  if (result.states.empty()) return nb::cast(std::move(result.output));
+  return nb::make_tuple(std::move(result.output), std::move(result.states));
+}
+
+nb::object run(const Layer& layer, const nb::tuple& args, const nb::dict& kwargs) {
+  const NDArray* only = args.size() == 1 && kwargs.size() == 0 ? array_in(args[0]) : nullptr;
+  const std::vector<NDArray> several =
+      only != nullptr ? std::vector<NDArray>() : arrays_for(layer, {}, args, kwargs);
+  return result_of(without_gil([&] { return only != nullptr ? layer.run({only, 1}) : layer.run(several); }));
+}
+
+nb::object run_on(const Layer& layer, const nb::args& args, const nb::kwargs& kwargs) {
+  const std::vector<NDArray> arrays = arrays_for(layer, layer.declared().parameters, args, kwargs);
+  const auto parameters = arrays.begin() + std::ssize(layer.declared().inputs);
+  return result_of(
+      without_gil([&] { return layer.run_on({arrays.begin(), parameters}, {parameters, arrays.end()}); }));
 }
 
 void bind_layers(nb::module_& module) {
   nb::class_<ParameterDef>(module, "ParameterDef")
       .def_ro("name", &ParameterDef::name)
       .def_ro("present", &ParameterDef::present)
-      .def_ro("state", &ParameterDef::state)
       .def_ro("init_option", &ParameterDef::init_option)
       .def(
           "make",
@@ -113,20 +123,18 @@ void bind_layers(nb::module_& module) {
       .def_prop_ro("activation", [](const Layer& self) { return self.declared().activation; })
       .def_prop_ro("alias", [](const Layer& self) { return self.declared().alias; })
       .def_prop_ro("batch_axis", [](const Layer& self) { return self.declared().batch_axis; })
-      .def(
-          "state_shapes",
-          [](const Layer& self, std::int64_t batch_size) {
-            std::vector<nb::tuple> shapes;
-            if (const auto& sizes = self.declared().recurrent) {
-              for (const Shape& shape : sizes->state_shapes(batch_size)) shapes.push_back(to_python(shape));
-            }
-            return shapes;
-          },
-          "batch_size"_a)
+      .def("state_shapes",
+           [](const Layer& self, std::int64_t batch_size) {
+             std::vector<nb::tuple> shapes;
+             if (const auto& sizes = self.declared().recurrent) {
+               for (const Shape& shape : sizes->state_shapes(batch_size)) shapes.push_back(to_python(shape));
+             }
+             return shapes;
+           })
       .def("bind", &Layer::bind, "type_name"_a, "name"_a, "parameters"_a)
       .def("describe", &Layer::describe, "activation"_a)
-      .def("run", run<false, nb::tuple, nb::dict>, "args"_a, "kwargs"_a)
-      .def("run_on", run<true, nb::args, nb::kwargs>);
+      .def("run", run)
+      .def("run_on", run_on);
   module.def("nn_records", detail::nn_records, nb::rv_policy::reference);
   module.def("rnn_records", detail::rnn_records, nb::rv_policy::reference);
   module.def("loss_records", detail::loss_records, nb::rv_policy::reference);
@@ -137,21 +145,15 @@ void bind_layers(nb::module_& module) {
 void bind_blocks(nb::module_ module) {
   bind_layers(module);
   bind_tree(module);
-  module.def(
-      "data_or_placeholder",
-      [](const Parameter& parameter, std::optional<Context> context) {
-        return detail::data_or_placeholder(parameter, context ? *context : parameter.list_ctx()[0]);
-      },
-      "parameter"_a, "ctx"_a.none());
-  module.def(
-      "run_trial",
-      [](const nb::callable& function) {
-        // Neither a trace nor autograd sees the trial. Ops that are given no placeholder still compute.
-        const PlaceholderScope real(false);
-        const autograd::Pause pause;
-        function();
-      },
-      "function"_a);
+  module.def("data_or_placeholder", [](const Parameter& parameter, std::optional<Context> context) {
+    return detail::data_or_placeholder(parameter, context ? *context : parameter.list_ctx()[0]);
+  });
+  module.def("run_trial", [](const nb::callable& function) {
+    // Neither a trace nor autograd sees the trial. Ops that are given no placeholder still compute.
+    const PlaceholderScope real(false);
+    const autograd::Pause pause;
+    function();
+  });
 }
 
 }  // namespace ndrt::python

@@ -19,6 +19,13 @@ nb::object plain(nb::handle object) {
   return nb::getattr(object, "ndim", nb::none()).equal(nb::int_(0)) ? object.attr("item")() : nb::borrow(object);
 }
 
+struct PythonFill {
+  void operator()(std::string_view name, const NDArray& array) const {
+    with_gil([&] { nb::handle(callable.get())(to_str(name), to_python(array)); });
+  }
+  std::shared_ptr<PyObject> callable;
+};
+
 }  // namespace
 
 void refuse_type(const std::string& expected, nb::handle got) {
@@ -103,6 +110,10 @@ Attr to_attr(nb::handle object, AttrType type) {
   refuse_type(type == AttrType::context ? "expected a context" : "expected a single value", object);
 }
 
+init::Initializer to_initializer(nb::handle callable) {
+  return callable.is_none() ? init::Initializer() : init::Initializer(PythonFill{share(callable)});
+}
+
 std::vector<NDArray> to_arrays(const nb::list& given, const char* role) {
   std::vector<NDArray> arrays;
   for (const nb::handle array : given) arrays.push_back(expect_array(array, role));
@@ -140,6 +151,11 @@ nb::object to_python(const Attr& attr) {
         }
       },
       attr.value());
+}
+
+nb::object to_python(const init::Initializer& initializer) {
+  const auto* fill = initializer.fill().target<PythonFill>();
+  return fill == nullptr ? nb::none() : nb::borrow(fill->callable.get());
 }
 
 nb::object to_python(NDArray array) { return array.defined() ? nb::cast(std::move(array)) : nb::none(); }

@@ -31,12 +31,16 @@ DType to_dtype(nb::handle object);
 GradReq to_grad_req(const std::string& name);
 const char* name_of(GradReq grad_req);
 Attr to_attr(nb::handle object, AttrType type);
+/// `callable` is None, or takes a name and the array to fill.
+init::Initializer to_initializer(nb::handle callable);
 
 std::vector<NDArray> to_arrays(const nb::list& given, const char* role);
 NamedArrays to_named_arrays(const nb::dict& given, const char* role);
 
 nb::typed<nb::tuple, int, nb::ellipsis> to_python(const Shape& shape);
 nb::object to_python(const Attr& attr);
+/// The callable that `to_initializer` was given, or None.
+nb::object to_python(const init::Initializer& initializer);
 /// None for an undefined array.
 nb::object to_python(NDArray array);
 /// Bytes that are not UTF-8, as a file's names may hold, come back unchanged from `to_text`.

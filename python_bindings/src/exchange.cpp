@@ -1,7 +1,6 @@
 // Memory shared with other libraries: DLPack's capsules, and plain addresses for NumPy and pickle.
 
 #include "python_bindings/src/convert.h"
-#include "runtime/internal/array_impl.h"
 #include "runtime/internal/dlpack_abi.h"
 
 namespace ndrt::python {

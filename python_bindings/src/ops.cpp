@@ -23,12 +23,9 @@ std::vector<NDArray> to_destinations(nb::handle out) {
 /// `arguments` is `out`, a value for each field, then the inputs. As in MXNet, several outputs come as a list.
 nb::object call(const OpDef& op, const nb::args& arguments) {
   const std::size_t first_input = 1 + op.options.fields.size();
-  if (arguments.size() < first_input || (op.inputs.empty() && arguments.size() > first_input)) {
-    throw Error(ErrorKind::type, std::string(op.name) + ": the number of arguments is wrong");
-  }
-  const std::shared_ptr<void> options = op.options.create == nullptr ? nullptr : op.options.create(nullptr);
-  for (std::size_t i = 1; i < first_input; ++i)
-    set_option(op.name, op.options.fields[i - 1], options.get(), arguments[i]);
+  if (op.inputs.empty() && arguments.size() > first_input)
+    throw Error(ErrorKind::type, std::string(op.name) + ": it takes no inputs");
+  const std::shared_ptr<void> options = to_options(op.name, op.options, arguments, 1);
   std::vector<NDArray> inputs;
   inputs.reserve(arguments.size() - first_input);
   for (std::size_t i = first_input; i < arguments.size(); ++i)

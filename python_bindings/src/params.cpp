@@ -2,8 +2,6 @@
 
 #include "params/internal/initializer_records.h"
 #include "params/internal/parameter_impl.h"
-#include "params/internal/sharing.h"
-#include "python_bindings/src/initializers.h"
 #include "python_bindings/src/records.h"
 
 namespace ndrt::python {
@@ -12,6 +10,7 @@ namespace {
 using Path = std::filesystem::path;
 using ContextList = std::vector<Context>;
 using detail::InitializerDef;
+using detail::snapshot_of;
 
 /// `given` holds only the arguments that the caller passed.
 ParameterOptions to_options(const nb::dict& given) {
@@ -26,6 +25,20 @@ ParameterOptions to_options(const nb::dict& given) {
   read(options.wd_mult, "wd_mult");
   read(options.allow_deferred_init, "allow_deferred_init");
   read(options.differentiable, "differentiable");
+  return options;
+}
+
+/// The reverse of `to_options`.
+nb::dict options_of(const Parameter& parameter) {
+  const detail::Snapshot state = snapshot_of(parameter);
+  const nb::dict options;
+  options["dtype"] = to_string(state->dtype);
+  options["grad_req"] = name_of(state->grad_req);
+  options["init"] = to_python(state->own_initializer);
+  options["lr_mult"] = state->lr_mult;
+  options["wd_mult"] = state->wd_mult;
+  options["allow_deferred_init"] = state->allow_deferred_init;
+  options["differentiable"] = state->differentiable;
   return options;
 }
 
@@ -74,34 +87,22 @@ void bind_initializers(nb::module_& module) {
   bind_record<InitializerDef>(module, "InitializerRecord")
       .def_prop_ro("alias",
                    [](const InitializerDef& record) { return record.alias == nullptr ? "" : record.alias; })
-      .def(
-          "create",
-          [](const InitializerDef& record, const nb::dict& arguments) {
-            Attrs attrs;
-            for (const auto& [name, value] : arguments)
-              attrs.push_back({to_text(name), to_attr(value, AttrType::number)});
-            return detail::make_initializer(record, attrs);
-          },
-          "arguments"_a);
-  module.def(
-      "list_initializers",
-      [] { return std::vector(detail::list_initializers().begin(), detail::list_initializers().end()); },
-      nb::rv_policy::reference);
-  module.def(
-      "constant_initializer",
-      [](nb::handle value) {
-        const NDArray* array = array_in(value);
-        return init::Initializer(init::Constant(array != nullptr ? *array : number_in(value)));
-      },
-      "value"_a);
-  module.def(
-      "mixed_initializer",
-      [](const std::vector<std::string>& patterns, const nb::list& callables) {
-        std::vector<init::Initializer> initializers;
-        for (const nb::handle callable : callables) initializers.push_back(to_initializer(callable));
-        return init::Initializer(init::Mixed(patterns, initializers));
-      },
-      "patterns"_a, "initializers"_a);
+      .def("create", [](const InitializerDef& record, const nb::dict& arguments) {
+        Attrs attrs;
+        for (const auto& [name, value] : arguments)
+          attrs.push_back({to_text(name), to_attr(value, AttrType::number)});
+        return detail::make_initializer(record, attrs);
+      });
+  module.def("list_initializers", detail::list_initializers, nb::rv_policy::reference);
+  module.def("constant_initializer", [](nb::handle value) {
+    const NDArray* array = array_in(value);
+    return init::Initializer(init::Constant(array != nullptr ? *array : number_in(value)));
+  });
+  module.def("mixed_initializer", [](const std::vector<std::string>& patterns, const nb::list& callables) {
+    std::vector<init::Initializer> initializers;
+    for (const nb::handle callable : callables) initializers.push_back(to_initializer(callable));
+    return init::Initializer(init::Mixed(patterns, initializers));
+  });
   module.def(
       "load_initializer",
       [](const nb::dict& arrays, nb::handle default_init) {
@@ -116,21 +117,10 @@ void bind_initializers(nb::module_& module) {
 void bind_parameter(nb::module_& module) {
   nb::class_<Parameter> bound(module, "Parameter");
   bind_shared_members(bound);
-  bound
-      .def(
-          "__init__",
-          [](Parameter* self, nb::handle name, nb::handle shape, const nb::dict& given) {
-            new (self) Parameter(shape.is_none() ? Parameter(to_text(name), std::nullopt, to_options(given))
-                                                 : Parameter(to_text(name), to_shape(shape), to_options(given)));
-          },
-          "name"_a.none(), "shape"_a.none(), "given"_a)
-      .def_static("constant",
-                  [](nb::handle name, const NDArray& value) { return Parameter::constant(to_text(name), value); })
-      .def_prop_ro("name", [](const Parameter& self) { return to_str(self.name()); })
+  bound.def_prop_ro("name", [](const Parameter& self) { return to_str(self.name()); })
       .def_prop_ro("shape",
-                   [](const Parameter& self) -> nb::object {
-                     if (!self.has_known_rank()) return nb::none();
-                     return to_python(self.shape());
+                   [](const Parameter& self) {
+                     return self.has_known_rank() ? nb::object(to_python(self.shape())) : nb::none();
                    })
       .def_prop_ro("dtype", [](const Parameter& self) { return to_string(self.dtype()); })
       .def_prop_ro(
@@ -140,8 +130,10 @@ void bind_parameter(nb::module_& module) {
       .def_prop_rw(
           "grad_req", [](const Parameter& self) { return name_of(self.grad_req()); },
           [](const Parameter& self, const std::string& name) { self.set_grad_req(to_grad_req(name)); })
-      .def_prop_ro("asked_grad_req",
-                   [](const Parameter& self) { return name_of(detail::snapshot_of(self)->grad_req); })
+      .def_prop_ro("options", options_of)
+      .def_prop_ro("deferred_init",
+                   [](const Parameter& self) { return to_python(snapshot_of(self)->deferred_initializer); })
+      .def_prop_ro("constant_value", [](const Parameter& self) { return snapshot_of(self)->constant_value; })
       .def_prop_rw("lr_mult", &Parameter::lr_mult, &Parameter::set_lr_mult)
       .def_prop_rw("wd_mult", &Parameter::wd_mult, &Parameter::set_wd_mult)
       .def("set_shape",
@@ -151,21 +143,13 @@ void bind_parameter(nb::module_& module) {
       .def(
           "set_init", [](const Parameter& self, nb::handle callable) { self.set_init(to_initializer(callable)); },
           "init"_a.none())
-      .def(
-          "data",
-          [](const Parameter& self, std::optional<Context> context) {
-            return context ? self.data(*context) : self.data();
-          },
-          "ctx"_a.none())
-      .def(
-          "grad",
-          [](const Parameter& self, std::optional<Context> context) {
-            return context ? self.grad(*context) : self.grad();
-          },
-          "ctx"_a.none())
+      .def("data", [](const Parameter& self,
+                      std::optional<Context> context) { return context ? self.data(*context) : self.data(); })
+      .def("grad", [](const Parameter& self,
+                      std::optional<Context> context) { return context ? self.grad(*context) : self.grad(); })
       .def("restorer",
            [](const Parameter& self) {
-             return nb::cpp_function([self, state = detail::snapshot_of(self)] { detail::commit(self, state); });
+             return nb::cpp_function([self, state = snapshot_of(self)] { detail::commit(self, state); });
            })
       .def("list_data", &Parameter::list_data)
       .def("list_grad", &Parameter::list_grad)

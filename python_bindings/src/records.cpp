@@ -36,12 +36,12 @@ void set_option(const char* owner, const Field& field, void* options, nb::handle
   detail::set_field(owner, field, options, attr);
 }
 
-std::shared_ptr<void> to_options(const char* owner, const OptionsDef& table, const nb::dict& given) {
+std::shared_ptr<void> to_options(const char* owner, const OptionsDef& table, const nb::args& values,
+                                 std::size_t first) {
+  if (values.size() < first + table.fields.size())
+    throw Error(ErrorKind::type, std::string(owner) + ": an argument is missing");
   std::shared_ptr<void> options = table.create == nullptr ? nullptr : table.create(nullptr);
-  for (const Field& field : table.fields) {
-    if (field.required || given.contains(field.name))
-      set_option(owner, field, options.get(), given.get(field.name, nb::none()));
-  }
+  for (const Field& field : table.fields) set_option(owner, field, options.get(), values[first++]);
   return options;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// What the records of ops, layers, optimizers and initializers have in common: a name, a doc and a table of
-// options.
+// What the records of ops, layers, optimizers, schedules and initializers have in common: a name, a doc and a table
+// of options.
 
 #include "python_bindings/src/convert.h"
 
@@ -15,8 +15,9 @@ nb::typed<nb::list, FieldDescription> describe_fields(const OptionsDef& table);
 
 /// An error names `owner` and the field.
 void set_option(const char* owner, const Field& field, void* options, nb::handle value);
-/// A field that `given` lacks keeps its default. Null if the table is empty.
-std::shared_ptr<void> to_options(const char* owner, const OptionsDef& table, const nb::dict& given);
+/// From a value for each field, starting at `values[first]`. Null if the table is empty.
+std::shared_ptr<void> to_options(const char* owner, const OptionsDef& table, const nb::args& values,
+                                 std::size_t first);
 nb::dict to_python(const OptionsDef& table, const void* options);
 
 /// None is an undefined array.

@@ -1,7 +1,5 @@
 // Contexts, streams, threads, memory and the random generator.
 
-#include <nanobind/stl/pair.h>
-
 #include <forward_list>
 
 #include "python_bindings/src/convert.h"
@@ -96,8 +94,9 @@ void bind_runtime(nb::module_& module) {
       },
       ReleasesGil());
   module.def("leave_stream", OpenScopes<StreamScope>::leave);
-  module.def("current_stream",
-             [](Context context) { return reinterpret_cast<std::uintptr_t>(current_stream(context)); });
+  module.def(
+      "current_stream", [](Context context) { return reinterpret_cast<std::uintptr_t>(current_stream(context)); },
+      "ctx"_a, "The cudaStream_t of this thread's work on `ctx`. It is 0 for the legacy stream, and for the CPU.");
 
   module.def("gpu_memory_info", [](int device_id) {
     const GpuInfo info = without_gil([=] { return gpu_info(device_id); });
@@ -108,7 +107,7 @@ void bind_runtime(nb::module_& module) {
     return nb::make_tuple(stats.in_use, stats.peak_in_use, stats.cached, stats.cache_hits,
                           stats.system_allocations);
   });
-  module.def("reset_peak_memory", reset_peak_memory);
+  module.def("reset_peak_memory", reset_peak_memory, "ctx"_a);
 }
 
 }  // namespace ndrt::python

@@ -7,43 +7,79 @@ namespace ndrt::python {
 namespace {
 
 using Path = std::filesystem::path;
-using ArrayList = std::vector<NDArray>;
 using detail::OptimizerDef;
 using gluon::Trainer;
-using lr_scheduler::LRScheduler;
-using lr_scheduler::Warmup;
 using optimizer::Optimizer;
+using namespace lr_scheduler;
 
-Warmup make_warmup(std::int64_t steps, double begin_lr, const std::string& mode) {
-  if (mode != "linear" && mode != "constant")
-    throw Error(ErrorKind::value, "lr_scheduler: expected warmup_mode 'linear' or 'constant', got '" + mode + "'");
-  return {steps, begin_lr,
-          mode == "linear" ? lr_scheduler::WarmupMode::linear : lr_scheduler::WarmupMode::constant};
-}
+struct ScheduleDef {
+  const char* name;
+  const char* doc;
+  OptionsDef options;
+  LRScheduler (*make)(const void* arguments);
+};
+
+/// The arguments of `Schedule(first, options)`, in one flat list as MXNet takes them.
+template <class Schedule, class First, class Options>
+struct Arguments : Options, Warmup {
+  First first = {};
+
+  static LRScheduler make(const void* arguments) {
+    const auto& self = *static_cast<const Arguments*>(arguments);
+    Options options = self;
+    options.warmup = self;
+    return Schedule(self.first, options);
+  }
+
+  static constexpr Field base() { return field<&Options::base_lr, Arguments>("base_lr", "After the warm-up."); }
+
+  static constexpr ScheduleDef record(const char* name, const char* doc, const Field& first, const auto&... rest) {
+    return {name, doc,
+            describe_options<Arguments>(
+                required(first), rest...,
+                field<&Warmup::steps, Arguments>("warmup_steps", "The updates before this one are the warm-up."),
+                field<&Warmup::begin_lr, Arguments>("warmup_begin_lr", "The rate that the warm-up begins at."),
+                field<&Warmup::mode, Arguments>("warmup_mode", "Whether it rises in a line, or stays there.",
+                                                {"linear", "constant"})),
+            make};
+  }
+};
+
+using Factor = Arguments<FactorScheduler, std::int64_t, FactorOptions>;
+using MultiFactor = Arguments<MultiFactorScheduler, std::vector<std::int64_t>, MultiFactorOptions>;
+using Poly = Arguments<PolyScheduler, std::int64_t, PolyOptions>;
+using Cosine = Arguments<CosineScheduler, std::int64_t, CosineOptions>;
+
+constexpr ScheduleDef kSchedules[] = {
+    Factor::record("FactorScheduler", "Multiplies the rate by `factor` after every `step` updates.",
+                   field<&Factor::first>("step", "1 or more."),
+                   field<&Factor::factor, Factor>("factor", "From 0 to 1."),
+                   field<&Factor::stop_factor_lr, Factor>("stop_factor_lr", "The rate is never lowered past it."),
+                   Factor::base()),
+    MultiFactor::record("MultiFactorScheduler",
+                        "Multiplies the rate by `factor` after each of the updates in `step`.",
+                        field<&MultiFactor::first>("step", "They must rise."),
+                        field<&MultiFactor::factor, MultiFactor>("factor", "From 0 to 1."), MultiFactor::base()),
+    Poly::record("PolyScheduler", "Falls as a power of the share of the updates that is left.",
+                 field<&Poly::first>("max_update", "Where the fall ends."), Poly::base(),
+                 field<&Poly::pwr, Poly>("pwr", "The power."),
+                 field<&Poly::final_lr, Poly>("final_lr", "The rate from then on.")),
+    Cosine::record("CosineScheduler", "Falls along half a wave.",
+                   field<&Cosine::first>("max_update", "Where the fall ends."), Cosine::base(),
+                   field<&Cosine::final_lr, Cosine>("final_lr", "The rate from then on."))};
 
 void bind_schedules(nb::module_& module) {
-  using namespace lr_scheduler;
-  nb::class_<Warmup>(module, "Warmup").def(nb::new_(&make_warmup));
-  nb::class_<LRScheduler>(module, "Schedule").def("__call__", &LRScheduler::operator());
-  module.def("constant", [](double base_lr, const Warmup& warmup) { return LRScheduler({}, base_lr, warmup); });
-  module.def("factor", [](std::int64_t step, double factor, double stop, double base_lr, const Warmup& warmup) {
-    return LRScheduler(FactorScheduler(step, {factor, stop, base_lr, warmup}));
-  });
-  module.def("multi_factor",
-             [](const std::vector<std::int64_t>& steps, double factor, double base_lr, const Warmup& warmup) {
-               return LRScheduler(MultiFactorScheduler(steps, {factor, base_lr, warmup}));
-             });
-  module.def("poly", [](std::int64_t last, double base_lr, double power, double final_lr, const Warmup& warmup) {
-    return LRScheduler(PolyScheduler(last, {base_lr, power, final_lr, warmup}));
-  });
-  module.def("cosine", [](std::int64_t last, double base_lr, double final_lr, const Warmup& warmup) {
-    return LRScheduler(CosineScheduler(last, {base_lr, final_lr, warmup}));
-  });
+  bind_record<ScheduleDef>(module, "ScheduleRecord")
+      .def("rate", [](const ScheduleDef& record, std::int64_t num_update, const nb::args& arguments) {
+        return record.make(to_options(record.name, record.options, arguments, 0).get())(num_update);
+      });
+  module.def("list_schedules", [] { return std::vector(std::begin(kSchedules), std::end(kSchedules)); });
   module.def("choose_base_rate", detail::choose_base_rate, "learning_rate"_a.none(), "base_lr"_a);
 }
 
 /// `owner` is None, or the package's optimizer, whose `_schedule` takes the number of an update. Whatever can call
-/// it also holds `owner`. A reference from here would hide a cycle from the collector, and a weak one is dead in
+/// the result also holds `owner`. A reference from here would hide a cycle from the collector, and a weak one is
+/// dead in
 /// `__del__`.
 LRScheduler schedule_of(nb::handle owner) {
   if (owner.is_none()) return {};
@@ -64,9 +100,7 @@ void bind_optimizers(nb::module_& module) {
       nb::rv_policy::reference);
   nb::class_<Optimizer>(module, "Optimizer")
       .def(nb::init<const std::string&>(), "name"_a)
-      .def(
-          "get", [](const Optimizer& self, const std::string& setting) { return to_python(self.get(setting)); },
-          "setting"_a)
+      .def("get", [](const Optimizer& self, const std::string& setting) { return to_python(self.get(setting)); })
       .def(
           "set",
           [](const Optimizer& self, const std::string& setting, nb::handle value) {
@@ -117,7 +151,7 @@ void bind_trainer(nb::module_& module) {
 
 void bind_utilities(nb::module_& module) {
   module.def("clip_global_norm", [](const nb::list& given, double max_norm) {
-    const ArrayList arrays = to_arrays(given, "clip_global_norm: each array");
+    const std::vector<NDArray> arrays = to_arrays(given, "clip_global_norm: each array");
     return without_gil([&] { return gluon::clip_global_norm(arrays, max_norm); });
   });
   module.def("split_data", [](const NDArray& data, std::int64_t slices, std::int64_t axis, bool even) {

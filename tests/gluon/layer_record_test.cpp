@@ -19,10 +19,10 @@ struct Centring {
         {.name = "gamma", .shape = {0}, .init = init::One()},
         {.name = "mean", .shape = {0}, .init = init::Constant(3), .state = true, .stays_float32 = true}};
   }
-  std::vector<NDArray> forward(const detail::LayerCall& call) const {
-    return {layer_norm(call.input(0), call.parameter(0), call.parameter(1), {axis})};
+  NDArray forward(const detail::LayerCall& call) const {
+    return layer_norm(call.input(0), call.parameter(0), call.parameter(1), {axis});
   }
-  std::string describe(const detail::LayerText&) const { return "axis=" + std::to_string(axis); }
+  std::string describe(const detail::Layer&) const { return "axis=" + std::to_string(axis); }
 };
 
 constexpr detail::LayerDef kCentring =

@@ -274,7 +274,7 @@ def test_the_schedules():
         (lambda: MultiFactorScheduler([2, 2]), "rising steps"),
         (lambda: CosineScheduler(5, warmup_steps=5), "above the 5 warm-up steps"),
         (lambda: PolyScheduler(5, warmup_begin_lr=1), "above the base_lr"),
-        (lambda: LRScheduler(warmup_mode="cubic"), "'linear' or 'constant'"),
+        (lambda: LRScheduler(warmup_mode="cubic"), "warmup_mode.*one of 'linear', 'constant'"),
         (lambda: mx.optimizer.Adam(beta2=1), "beta2 to be 0 or more and below 1"),
         (lambda: mx.optimizer.SGD(learning_rate=math.nan), "learning_rate to be finite"),
         (lambda: mx.optimizer.RMSProp(gamma1=1), "gamma1 to be 0 or more and below 1"),
@@ -318,3 +318,10 @@ def test_a_weight_of_minus_infinity_stays_one(ctx, name, options):
     give_gradients([scores], [[0, 0]])
     gluon.Trainer([scores], name, options).step(1)
     assert values(scores.data()).tolist() == [-np.inf, 1]
+
+
+def test_a_schedule_follows_its_attributes():
+    schedule = PolyScheduler(4, 1)
+    schedule.power, schedule.max_update, schedule.warmup_steps = 1, 1e1, 2
+    assert [schedule(update) for update in (1, 2, 6, 10)] == [0.5, 1, 0.5, 0]
+    assert schedule.get_warmup_lr(1) == 0.5

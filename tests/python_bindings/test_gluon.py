@@ -170,3 +170,11 @@ def test_a_first_draw_does_not_undo_what_another_thread_set_meanwhile():
     weight.initialize(Interrupted())
     weight.shape = (2,)
     assert (weight.lr_mult, copy.deepcopy(weight).data().tolist()) == (5, [7, 7])
+
+
+def test_a_constant_keeps_the_values_that_it_was_made_with(ctx):
+    source = nd.ones(2)
+    constant = gluon.Constant("c", source)
+    source[:] = 5
+    constant.initialize(ctx=ctx)
+    assert constant.data().tolist() == [1, 1]

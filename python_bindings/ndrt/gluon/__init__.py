@@ -28,4 +28,4 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        raise _lacks.no_attribute(__name__, name)
+        _lacks.refuse(__name__, name)

@@ -16,6 +16,7 @@ class Layer(HybridBlock):
     """The library runs it, on its own parameters or on those that a subclass passes to `hybrid_forward`."""
 
     _record: ClassVar[_core.blocks.LayerRecord]
+    _takes_activation: ClassVar[bool]
     _native_layer: _core.blocks.Layer
     act: Any  # Only in a layer that takes an `activation`. It may be replaced, or given hooks.
 
@@ -32,9 +33,7 @@ class Layer(HybridBlock):
                 self.act = nn.Activation(activation, prefix=f"{activation}_") if activation else None
         for entry in layer.parameters:
             if entry.present:
-                init = inits[entry.init_option]
-                given = {"init": init, "allow_deferred_init": True, "differentiable": not entry.state}
-                setattr(self, entry.name, _wrap(entry.make(self._params._native, init), given))
+                setattr(self, entry.name, _wrap(entry.make(self._params._native, inits[entry.init_option])))
         self._params.update(self._reg_params)
         self._bind_layer()
 
@@ -48,19 +47,17 @@ class Layer(HybridBlock):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         if self.hybrid_forward.__module__ != __name__:
             return super().forward(*args, **kwargs)
-        layer = self._native_layer
-        output = layer.run(args, kwargs)
-        return output if layer.activation is None or self.act is None else self.act(output)
+        output = self._native_layer.run(args, kwargs)
+        return self.act(output) if self._takes_activation and self.act is not None else output
 
     def hybrid_forward(self, F: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Takes the inputs, and then the parameters' arrays."""
         layer = self._native_layer
         output = F.call(layer.run_on, *args, **kwargs) if isinstance(F, Trial) else layer.run_on(*args, **kwargs)
-        return output if layer.activation is None or self.act is None else self.act(output)
+        return self.act(output) if self._takes_activation and self.act is not None else output
 
     def __repr__(self) -> str:
-        layer = self._native_layer
-        return layer.describe("" if layer.activation is None or self.act is None else repr(self.act))
+        return self._native_layer.describe(repr(self.act) if self._takes_activation and self.act is not None else "")
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -78,10 +75,12 @@ def _without_initializers(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def define_layers(namespace: dict[str, Any], records: Iterable[_core.blocks.LayerRecord], base: type[Layer]) -> None:
-    def members(record: _core.blocks.LayerRecord) -> list[str]:
-        return [f"{entry.name}: Parameter" for entry in record.with_defaults().parameters]
+    def members(constructor: Any) -> list[str]:
+        return [f"{entry.name}: Parameter" for entry in constructor.record.with_defaults().parameters]
 
     tail = Argument("prefix", "str | None", "None"), Argument("params", "ParameterDict | None", "None")
     for made in _records.define_classes(namespace, records, base, tail, members):
-        for entry in vars(made)["_record"].with_defaults().parameters:
+        layer = made._record.with_defaults()
+        made._takes_activation = layer.activation is not None
+        for entry in layer.parameters:
             setattr(made, entry.name, None)  # What a layer without that parameter has.

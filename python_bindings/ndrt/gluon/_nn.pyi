@@ -1,6 +1,7 @@
 # Written by `./dev generate`, from the records.
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, SupportsIndex
 
 from ndrt._core import Context, NDArray
 from ndrt._dtypes import DTypeLike

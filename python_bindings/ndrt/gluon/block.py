@@ -287,9 +287,8 @@ class Block:
     def _restore_block(self, block: dict[str, Any]) -> None:
         vars(self).update({name: block[key] for key, name in _PICKLED.items()})
         shared = None if self._params._shared is None else self._params._shared._native
-        self._native = _core.blocks.Names.restore(
-            block["prefix"], block["has_scope"], block["counters"], self._params._native, shared
-        )
+        state = _core.blocks.State(block["prefix"], block["has_scope"], block["counters"], self._params._native, shared)
+        self._native = _core.blocks.Names(state)
 
 
 class HybridBlock(Block):

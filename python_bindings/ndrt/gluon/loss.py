@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .. import _core, _lacks
+from .. import _core
 from ._layer import Layer, define_layers
 from .block import HybridBlock
 from .parameter import ParameterDict
@@ -39,9 +39,6 @@ if TYPE_CHECKING:
     from ._loss import *  # noqa: F403
 else:
     define_layers(globals(), _core.blocks.loss_records(), _BuiltinLoss)
-
-    def __getattr__(name: str) -> object:
-        raise _lacks.no_attribute(__name__, name)
 
 
 SoftmaxCELoss = SoftmaxCrossEntropyLoss  # noqa: F405

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from .. import _core, _lacks
+from .. import _core
 from ._layer import Layer, define_layers
 from .block import Block, HybridBlock
 
@@ -55,6 +55,3 @@ if TYPE_CHECKING:
     from ._nn import *  # noqa: F403
 else:
     define_layers(globals(), _core.blocks.nn_records(), Layer)
-
-    def __getattr__(name: str) -> object:
-        raise _lacks.no_attribute(__name__, name)

@@ -76,12 +76,8 @@ def _load_options(
     return _core.LoadOptions(_contexts(ctx), *flags, restore_prefix, bool(cast_dtype), dtype_source, rename)
 
 
-def _wrap(native: _core.Parameter, options: dict[str, Any] | None = None) -> Parameter:
-    """The object for `native`, which was just made or looked up with `options`."""
-    parameter = _WRAPPERS.get(native.identity) or Parameter.__new__(Parameter)._adopt(native, options or {})
-    if options:
-        parameter._options["init"] = parameter.init or options.get("init")
-    return parameter
+def _wrap(native: _core.Parameter) -> Parameter:
+    return _WRAPPERS.get(native.identity) or Parameter.__new__(Parameter)._adopt(native)
 
 
 def _native_setting(name: str) -> Any:
@@ -106,24 +102,11 @@ class Parameter:
         stype: str = "default",
         grad_stype: str = "default",
     ) -> None:
-        options = _options(
-            grad_req=grad_req,
-            dtype=dtype,
-            lr_mult=lr_mult,
-            wd_mult=wd_mult,
-            init=init,
-            allow_deferred_init=allow_deferred_init,
-            differentiable=differentiable,
-            stype=stype,
-            grad_stype=grad_stype,
-        )
-        self._adopt(_core.Parameter(name, shape, options), options)
+        options = _options(**{key: value for key, value in locals().items() if key not in ("self", "name", "shape")})
+        self._adopt(_core.ParameterDict("").get(name, shape, options))
 
-    def _adopt(self, native: _core.Parameter, options: dict[str, Any]) -> Parameter:
+    def _adopt(self, native: _core.Parameter) -> Parameter:
         self._native = native
-        # The library holds initializers as plain callables, so these are kept for `init` and for pickle.
-        self._options = options
-        self._chosen_init: Initializer | None = None
         _WRAPPERS[native.identity] = self
         return self
 
@@ -150,12 +133,12 @@ class Parameter:
 
     @property
     def init(self) -> Initializer | None:
-        return self._options.get("init")
+        init: Initializer | None = self._native.options["init"]
+        return init
 
     @init.setter
     def init(self, init: InitLike) -> None:
-        self._options["init"] = _initializer(init)
-        self._native.set_init(self.init)
+        self._native.set_init(_initializer(init))
 
     def initialize(
         self, init: InitLike = None, ctx: Contexts = None, default_init: InitLike = None, force_reinit: bool = False
@@ -163,7 +146,6 @@ class Parameter:
         """Uses `init`, else the parameter's own, else `default_init`, else Uniform(0.07)."""
         chosen = _initializer(init) or self.init or _initializer(default_init)
         self._native.initialize(chosen, _contexts(ctx), bool(force_reinit))
-        self._chosen_init = chosen
 
     def data(self, ctx: Context | None = None) -> NDArray:
         """The copy on `ctx`. Without one: the only copy, else the current context's."""
@@ -207,25 +189,23 @@ class Parameter:
             contexts = [(context.device_type, context.device_id) for context in self.list_ctx()]
         except error.Error:
             contexts = []
-        changeable = {"dtype": self._native.dtype, "lr_mult": self.lr_mult, "wd_mult": self.wd_mult}
         return {
             "name": self.name,
             "shape": self.shape,
-            "options": self._options | changeable | {"grad_req": self._native.asked_grad_req},
+            "options": self._native.options,
             "contexts": contexts,
             "values": self.list_data() if self._native.is_initialized else [],
-            "deferred_init": None if self._native.is_initialized else self._chosen_init,
-            "attributes": {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES},
+            "deferred_init": self._native.deferred_init,
+            "attributes": {name: value for name, value in vars(self).items() if name != "_native"},
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state["attributes"])
-        self._adopt(self._restore_native(state), state["options"])
+        alone = _core.ParameterDict("")
+        self._adopt(self._restore_native(alone, state))
         contexts = [_array.context_or_cpu(*context) for context in state["contexts"]]
         if state["values"]:
             # A load, unlike an initializer, takes an extent of 0 for what it is. It drops one "arg:".
-            alone = _core.ParameterDict("")
-            alone.add(self._native)
             options = _load_options(contexts, False, False, "", False, "current", None)
             alone.load_dict({f"arg:{self.name}": state["values"][0]}, options)
             for values, context in zip(state["values"][1:], contexts[1:], strict=True):
@@ -233,24 +213,23 @@ class Parameter:
         elif contexts:
             self.initialize(state["deferred_init"], contexts)
 
-    def _restore_native(self, state: dict[str, Any]) -> _core.Parameter:
-        return _core.Parameter(state["name"], state["shape"], state["options"])
-
-
-_OWN_ATTRIBUTES = {"_native", "_options", "_chosen_init"}
+    def _restore_native(self, alone: _core.ParameterDict, state: dict[str, Any]) -> _core.Parameter:
+        return alone.get(state["name"], state["shape"], state["options"])
 
 
 class Constant(Parameter):
     """A parameter with a fixed value and no gradient. It still needs `initialize`."""
 
     def __init__(self, name: str, value: Any) -> None:
-        self.value = _to_array(value)
-        self._adopt(_core.Parameter.constant(name, self.value), {"init": initializers.Constant(self.value)})
+        self._adopt(_core.ParameterDict("").get_constant(name, _to_array(value)))
+        self.value = self._native.constant_value
+        self.init = initializers.Constant(self.value)
 
-    def _restore_native(self, state: dict[str, Any]) -> _core.Parameter:
+    def _restore_native(self, alone: _core.ParameterDict, state: dict[str, Any]) -> _core.Parameter:
         options = state["options"]
-        native = _core.Parameter.constant(state["name"], self.value.detach().astype(options["dtype"], copy=False))
+        native = alone.get_constant(state["name"], self.value.detach().astype(options["dtype"], copy=False))
         native.lr_mult, native.wd_mult = options["lr_mult"], options["wd_mult"]
+        native.set_init(options["init"])
         return native
 
 
@@ -297,28 +276,23 @@ class ParameterDict:
     def items(self) -> ItemsView[str, Parameter]:
         return self._parameters.items()
 
-    def _known(self, name: str) -> Parameter | None:
-        native = self._native.find(name)
-        return None if native is None else _wrap(native)
-
     def get(self, name: str, **kwargs: Any) -> Parameter:
         """The parameter named prefix + `name`, made with Parameter's arguments if it is new.
 
         An existing one gains the extents that it lacked, and must agree with whatever else is given.
         """
         shape = kwargs.pop("shape", None)
-        options = _options(**kwargs)
-        native = self._native.get(name, shape, options)
-        return self._parameters.setdefault(native.name, _wrap(native, options))
+        native = self._native.get(name, shape, _options(**kwargs))
+        return self._parameters.setdefault(native.name, _wrap(native))
 
     def get_constant(self, name: str, value: Any = None) -> Parameter:
         """The constant named prefix + `name`. A new one needs `value`."""
-        parameter = self._known(self.prefix + name)
-        if parameter is None and value is None:
+        native = self._native.find(self.prefix + name)
+        if native is None and value is None:
             raise error.KeyError(f"there is no constant '{self.prefix + name}'; pass its value to make it")
-        if parameter is not None and value is not None:
+        if native is not None and value is not None:
             self._native.get_constant(name, _to_array(value))  # Checks that they agree.
-        parameter = parameter or Constant(self.prefix + name, value)
+        parameter = Constant(self.prefix + name, value) if native is None else _wrap(native)
         self.update({parameter.name: parameter})
         return parameter
 
@@ -336,10 +310,7 @@ class ParameterDict:
         self, init: InitLike = None, ctx: Contexts = None, verbose: bool = False, force_reinit: bool = False
     ) -> None:
         """`init` serves the parameters that have none of their own. Its default is Uniform(0.07)."""
-        chosen = _initializer(init)
-        self._native.initialize(chosen, _contexts(ctx), bool(force_reinit))
-        for parameter in self.values():
-            parameter._chosen_init = parameter.init or chosen
+        self._native.initialize(_initializer(init), _contexts(ctx), bool(force_reinit))
         if verbose:
             print(self.summary())
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .. import _core, _lacks, error, nd
+from .. import _core, error, nd
 from .._core import NDArray
 from ._layer import Layer, define_layers
 
@@ -38,7 +38,7 @@ class _Recurrent(Layer):
     ) -> Any:
         """The output, or with `states` the output and the new states. Past its length, a sample's output is 0."""
         given = () if states is None else states if isinstance(states, list | tuple) else (states,)
-        output, *new_states = self._native_layer.run((inputs, sequence_length, *given), {})
+        output, new_states = self._native_layer.run((inputs, sequence_length, *given), {})
         return output if states is None else (output, new_states)
 
 
@@ -46,6 +46,3 @@ if TYPE_CHECKING:
     from ._rnn import *  # noqa: F403
 else:
     define_layers(globals(), _core.blocks.rnn_records(), _Recurrent)
-
-    def __getattr__(name: str) -> object:
-        raise _lacks.no_attribute(__name__, name)

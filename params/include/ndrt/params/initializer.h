@@ -24,14 +24,14 @@ class NDRT_API Initializer {
   /// An error names the parameter.
   void operator()(std::string_view name, const NDArray& array) const;
 
+  /// The function that fills, whose errors do not name the parameter.
+  const Fill& fill() const { return fill_; }
+
   /// MXNet's JSON form, which `create` reads. Mixed, Load and your own have none, and throw.
   std::string dumps() const;
 
  protected:
   Initializer(Fill fill, std::function<std::string()> json) : fill_(std::move(fill)), json_(std::move(json)) {}
-
-  /// For one that is built on another. Its errors do not name the parameter, so the name comes only once.
-  static const Fill& fill_of(const Initializer& initializer) { return initializer.fill_; }
 
  private:
   Fill fill_;
