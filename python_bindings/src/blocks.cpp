@@ -89,7 +89,7 @@ nb::object result_of(detail::LayerResult result) {
 }
 
 nb::object run(const Layer& layer, const nb::tuple& args, const nb::dict& kwargs) {
-  const NDArray* only = args.size() == 1 && kwargs.size() == 0 ? array_in(args[0]) : nullptr;
+  const NDArray* only = args.size() == 1 && kwargs.empty() ? array_in(args[0]) : nullptr;
   const std::vector<NDArray> several =
       only != nullptr ? std::vector<NDArray>() : arrays_for(layer, {}, args, kwargs);
   return result_of(without_gil([&] { return only != nullptr ? layer.run({only, 1}) : layer.run(several); }));
