@@ -4,7 +4,6 @@
 #include "cli/src/commands.h"
 #include "cli/src/output.h"
 #include "cli/src/progress_bar.h"
-#include "ops/internal/moments.h"
 #include "ops/internal/statistics.h"
 #include "params/internal/files/loading.h"
 #include "params/internal/files/slabs.h"

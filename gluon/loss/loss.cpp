@@ -9,7 +9,7 @@
 #include <ndrt/ops/views.h>
 
 #include "gluon/internal/layer.h"
-#include "ops/internal/conversions.h"
+#include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
 #include "ops/internal/spread.h"
 #include "runtime/internal/fail.h"

@@ -5,7 +5,6 @@
 #include <ndrt/ops/views.h>
 
 #include "gluon/internal/layer.h"
-#include "ops/internal/gates.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "gluon/trainer/step.h"
-#include "ops/internal/conversions.h"
 #include "ops/internal/promotion.h"
 #include "params/internal/narrowing.h"
 #include "runtime/internal/reentry.h"

@@ -5,7 +5,6 @@
 
 #include <cmath>
 
-#include "ops/internal/conversions.h"
 #include "ops/internal/promotion.h"
 
 namespace ndrt::detail {

@@ -10,7 +10,7 @@
 namespace ndrt::detail {
 namespace {
 
-/// A test that vectorises. It may fail for large integers that do fit.
+/// A test that vectorises. The answer may be false for large integers that do fit.
 template <class T>
 bool surely_fit(const T* elements, std::int64_t count, Capacity capacity) {
   if constexpr (std::is_integral_v<T>) {

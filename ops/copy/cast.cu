@@ -8,7 +8,7 @@
 namespace ndrt::detail {
 namespace {
 
-/// It looks at the dtype when it runs, which spares a kernel for each.
+/// The dtype is tested at run time, which spares a kernel for each dtype.
 struct CheckElement {
   IndexReader values;
   DType source;

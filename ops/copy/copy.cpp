@@ -6,7 +6,6 @@
 
 #include "ops/copy/cast.h"
 #include "ops/core/families.h"
-#include "ops/internal/conversions.h"
 #include "ops/internal/promotion.h"
 #include "ops/internal/tape.h"
 #include "runtime/internal/fail.h"
@@ -15,10 +14,6 @@
 namespace ndrt {
 namespace detail {
 namespace {
-
-struct CastOptions {
-  DType dtype = DType::float32;
-};
 
 struct CopyToOptions {
   Context context = Context::current();
@@ -40,13 +35,22 @@ constexpr OpDef kCopy = {
     .in_place = true,
 };
 
+constexpr OpDef kStopGradient = {
+    .name = "stop_gradient",
+    .aliases = {"BlockGrad"},
+    .doc = "A copy of data through which no gradient flows.",
+    .inputs = {{.name = "data"}},
+    .forward = [](const Forward& call) { return std::vector{call.input(0).copy()}; },
+    .constant = true,
+};
+
 constexpr OpDef kCast = {
     .name = "cast",
     .aliases = {"Cast"},
     .doc = "A copy of another dtype. Floats become integers by truncation, and saturate.",
     .inputs = {{.name = "data"}},
-    .options = describe_options<CastOptions>(required(field<&CastOptions::dtype>("dtype", "The result's dtype."))),
-    .infer = [](Inference& call) { call.output(call.input(0).shape(), call.options<CastOptions>().dtype); },
+    .options = one_required_option<DType>("dtype", "The result's dtype."),
+    .infer = [](Inference& call) { call.output(call.input(0).shape(), call.options<DType>()); },
     .cpu = copy_kernel,
     .gpu = copy_kernel,
     .gradient = pass_gradient,
@@ -54,7 +58,7 @@ constexpr OpDef kCast = {
 };
 
 void infer_checked_cast(Inference& call) {
-  const DType dtype = call.options<CastOptions>().dtype;
+  const DType dtype = call.options<DType>();
   if (needs_check(call.input(0), dtype)) call.require_dense(0);
   call.output(call.input(0).shape(), dtype);
 }
@@ -62,7 +66,7 @@ void infer_checked_cast(Inference& call) {
 constexpr OpDef kCheckedCast = {
     .name = "checked_cast",
     .inputs = {{.name = "data"}},
-    .options = describe_options<CastOptions>(),
+    .options = describe_options<DType>(),
     .infer = infer_checked_cast,
     .cpu = checked_cast_kernel,
     .gpu = checked_cast_kernel,
@@ -70,24 +74,20 @@ constexpr OpDef kCheckedCast = {
     .error_name = "array",
 };
 
-constexpr OpDef kCopyTo = {
+NDArray copy_to_context(const NDArray& source, const CopyToOptions& options) {
+  if (run_mode().gives_placeholders) return placeholder(source.shape(), options.context, source.dtype());
+  NDArray result = empty(source.shape(), options.context, source.dtype());
+  transfer(result, source);
+  return result;
+}
+
+constexpr OpDef kCopyTo = composite<copy_to_context>({
     .name = "copyto",
     .aliases = {"_copyto"},
     .doc = "A copy on another context.",
-    .inputs = {{.name = "data"}},
     .options = describe_options<CopyToOptions>(field<&CopyToOptions::context>("ctx", "The result's context.")),
-    .forward =
-        [](const Forward& call) {
-          const NDArray& source = call.input(0);
-          const Context context = call.options<CopyToOptions>().context;
-          if (run_mode().gives_placeholders)
-            return std::vector{placeholder(source.shape(), context, source.dtype())};
-          const NDArray result = empty(source.shape(), context, source.dtype());
-          transfer(result, source);
-          return std::vector{result};
-        },
     .gradient = pass_gradient,
-};
+});
 
 /// Straight into the destination: a second copy there might not fit.
 std::vector<NDArray> copy_across(const Forward& call) {
@@ -133,13 +133,13 @@ constexpr OpDef kAssign = {
 
 }  // namespace
 
-NDArray checked_cast(const NDArray& x, DType dtype) { return call_op(kCheckedCast, {x}, CastOptions{dtype}); }
+NDArray checked_cast(const NDArray& x, DType dtype) { return call_op(kCheckedCast, {x}, dtype); }
 
-OpList copy_ops() { return {&kAssign, &kCast, &kCopy, &kCopyTo}; }
+OpList copy_ops() { return {&kAssign, &kCast, &kCopy, &kCopyTo, &kStopGradient}; }
 
 }  // namespace detail
 
-NDArray NDArray::astype(DType dtype) const { return call_op(detail::kCast, {*this}, detail::CastOptions{dtype}); }
+NDArray NDArray::astype(DType dtype) const { return call_op(detail::kCast, {*this}, dtype); }
 NDArray NDArray::copy() const { return call_op(detail::kCopy, {*this}); }
 NDArray NDArray::contiguous() const {
   if (detail::run_mode().tracer != nullptr) return call_op(detail::kContiguous, {*this});

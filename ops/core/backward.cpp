@@ -2,14 +2,13 @@
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
-#include <ndrt/ops/views.h>
 
 #include <algorithm>
 #include <functional>
 #include <map>
 #include <unordered_set>
 
-#include "ops/internal/conversions.h"
+#include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
 #include "ops/internal/tape.h"
 #include "ops/internal/tracer.h"
@@ -194,7 +193,23 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
   return leaves;
 }
 
+constexpr OpDef kFunction = {
+    .name = "autograd::Function",
+    .inputs = {{.name = "inputs", .variadic = true, .saved = true}},
+    .options = describe_options<autograd::Function>(),
+    .forward = [](const Forward& call) { return call.options<autograd::Function>().forward(call.inputs()); },
+    .gradient = [](Backward& call) { call.options<autograd::Function>().backward(call); },
+    .saves_outputs = true,
+};
+
 }  // namespace
+
+std::vector<NDArray> autograd::Function::operator()(Arrays inputs) const {
+  if (!forward || !backward) fail(ErrorKind::value, "an autograd::Function needs both forward and backward");
+  // The function's closures may refer to what is gone, or in use, when a graph runs.
+  detail::refuse_while_tracing("call an autograd Function");
+  return call_op_all(kFunction, inputs, *this);
+}
 
 Backward::Backward(const Node& node, std::span<NDArray> output_grads, std::span<NDArray> input_grads)
     : OpCall(*node.op, node.options.get(), node.saved_inputs),

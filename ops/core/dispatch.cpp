@@ -9,8 +9,6 @@
 
 #include <algorithm>
 
-#include "ops/core/kernel_needs.h"
-#include "ops/internal/conversions.h"
 #include "ops/internal/promotion.h"
 #include "ops/internal/tape.h"
 #include "ops/internal/tracer.h"
@@ -83,7 +81,7 @@ class Outputs {
   NDArray& operator[](std::size_t i) { return arrays_[i]; }
   const NDArray& operator[](std::size_t i) const { return arrays_[i]; }
 
-  /// Once, before the first is added.
+  /// Call it once, before the first output is added.
   void reserve(std::size_t count) {
     if (count > kInlineOutputs) arrays_ = static_cast<NDArray*>(::operator new(count * sizeof(NDArray)));
   }
@@ -467,12 +465,12 @@ class Dispatch {
   ArraySpan inputs_;
   const void* options_;
   ArraySpan out_;
-  bool has_history_ = false;  ///< Some input has. Most small calls need no more of autograd than this.
+  bool has_history_ = false;  ///< Of any input. Most small calls need no more of autograd than this.
   bool is_dry_ = run_mode().gives_placeholders;  ///< Nothing is computed, and the results are placeholders.
   bool recorded_ = false;
   bool mutates_ = false;
   std::shared_ptr<void> default_options_;
-  std::vector<NDArray> staged_;  ///< The inputs as the kernel gets them. Empty if that is as they came.
+  std::vector<NDArray> staged_;  ///< The inputs as the kernel gets them. Empty if no input was replaced.
 };
 
 }  // namespace detail

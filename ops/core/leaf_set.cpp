@@ -5,7 +5,7 @@
 namespace ndrt::detail {
 namespace {
 
-/// SplitMix64's, which gives each number a different one.
+/// SplitMix64's mixing function, which is a bijection.
 std::uint64_t scramble(std::uint64_t x) {
   x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
   x = (x ^ x >> 27) * 0x94d049bb133111eb;
@@ -14,7 +14,7 @@ std::uint64_t scramble(std::uint64_t x) {
 
 }  // namespace
 
-/// A treap. The keys are scrambled too, so that unions pass through all of it in time, and drop the dead leaves.
+/// A treap. The keys are scrambled too, so that unions reach the whole tree in time, and drop the dead leaves.
 struct LeafSet::Tree {
   std::uint64_t key;
   std::weak_ptr<Node> leaf;

@@ -59,6 +59,10 @@ DType common_dtype(const ViewCall& call, Domain domain, std::size_t first) {
 
 bool can_store(DType from, DType to) { return category_of(from) <= category_of(to); }
 
+void require_floating(DType dtype) {
+  if (!is_floating(dtype)) fail(ErrorKind::type, "expected a floating dtype, got {}", dtype);
+}
+
 void throw_unsupported(DType dtype) {
   fail(ErrorKind::type, "cannot compute with {}; convert the array with astype", dtype);
 }

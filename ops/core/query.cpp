@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/core/kernel_needs.h"
 #include "ops/internal/fields.h"
+#include "ops/internal/tracer.h"
 
 namespace ndrt {
 namespace {

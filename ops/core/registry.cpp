@@ -20,12 +20,21 @@ class Registry {
  public:
   Registry() {
     using namespace detail;
-    for (const auto family :
-         {activations_ops, analytic_ops, arithmetic_ops, copy_ops,      creation_ops,  ctc_align_ops,
-          ctc_decode_ops,  ctc_ops,      cumsum_ops,     dot_ops,       indexing_ops,  joining_ops,
-          layer_ops,       logic_ops,    matmul_ops,     piecewise_ops, random_ops,    ranges_ops,
-          reduce_ops,      reshape_ops,  rnn_ops,        scatter_ops,   selection_ops, sequence_ops,
-          slice_ops,       softmax_ops,  sort_ops,       spread_ops,    transpose_ops}) {
+    for (const auto family : {arithmetic_ops,    copy_ops,
+                              creation_ops,      ctc_align_ops,
+                              ctc_decode_ops,    ctc_ops,
+                              cumsum_ops,        curve_ops,
+                              indexing_ops,      joining_ops,
+                              layer_ops,         logic_ops,
+                              matmul_ops,        named_activation_ops,
+                              normalization_ops, piecewise_ops,
+                              random_ops,        ranges_ops,
+                              reduce_ops,        reshape_ops,
+                              rnn_ops,           scatter_ops,
+                              sequence_ops,      slice_ops,
+                              softmax_ops,       sort_ops,
+                              spread_ops,        subscript_ops,
+                              transpose_ops}) {
       for (const OpDef* op : family()) add(*op);
     }
   }

@@ -23,7 +23,7 @@ constinit thread_local bool training = false;
 constinit std::atomic<std::uint64_t> next_sequence = 0;
 constinit std::atomic<std::uint64_t> last_freed_at = 0;
 
-/// Deleting a node drops those that it depends on. They queue up here, since recursion would overflow the
+/// Deleting a node drops the nodes behind it. Those queue up here, since recursion would overflow the
 /// stack on a long chain.
 void delete_node(Node* node) {
   constinit static thread_local Node* queue = nullptr;

@@ -19,31 +19,17 @@ struct FullOptions : NewArray {
 void fill(const KernelCall& call, const Operand& value) { copy_converted(call, call.output(), view_of(value)); }
 
 template <int Value>
-void constant_kernel(const KernelCall& call) {
-  fill(call, Value);
+constexpr OpDef filled_with(OpDef op) {
+  op.options = describe_new_array<NewArray>();
+  op.infer = infer_new_array<NewArray>;
+  op.cpu = op.gpu = [](const KernelCall& call) { fill(call, Value); };
+  return op;
 }
 
+constexpr OpDef kZeros = filled_with<0>({.name = "zeros", .aliases = {"_zeros"}, .doc = "An array of zeros."});
+constexpr OpDef kOnes = filled_with<1>({.name = "ones", .aliases = {"_ones"}, .doc = "An array of ones."});
+
 void full_kernel(const KernelCall& call) { fill(call, to_operand(call.options<FullOptions>().value)); }
-
-constexpr OpDef kZeros = {
-    .name = "zeros",
-    .aliases = {"_zeros"},
-    .doc = "An array of zeros.",
-    .options = describe_new_array<NewArray>(),
-    .infer = infer_new_array<NewArray>,
-    .cpu = constant_kernel<0>,
-    .gpu = constant_kernel<0>,
-};
-
-constexpr OpDef kOnes = {
-    .name = "ones",
-    .aliases = {"_ones"},
-    .doc = "An array of ones.",
-    .options = describe_new_array<NewArray>(),
-    .infer = infer_new_array<NewArray>,
-    .cpu = constant_kernel<1>,
-    .gpu = constant_kernel<1>,
-};
 
 void infer_full(Inference& call) {
   const auto& options = call.options<FullOptions>();
@@ -65,20 +51,15 @@ constexpr OpDef kFull = {
     .gpu = full_kernel,
 };
 
-struct FillValue {
-  Attr value = 0;
-};
-
-std::vector<NDArray> filled_like(const Forward& call, const Operand& value) {
-  const NDArray& x = call.input(0);
-  return {full(x.shape(), value, x.context(), x.dtype())};
+NDArray filled_like(const NDArray& x, const Attr& value) {
+  return full(x.shape(), to_operand(value), x.context(), x.dtype());
 }
 
 constexpr OpDef kZerosLike = {
     .name = "zeros_like",
     .doc = "Zeros with the shape, context and dtype of `data`.",
     .inputs = {{.name = "data"}},
-    .forward = [](const Forward& call) { return filled_like(call, 0); },
+    .forward = [](const Forward& call) { return std::vector{filled_like(call.input(0), 0)}; },
     .constant = true,
 };
 
@@ -86,19 +67,16 @@ constexpr OpDef kOnesLike = {
     .name = "ones_like",
     .doc = "Ones with the shape, context and dtype of `data`.",
     .inputs = {{.name = "data"}},
-    .forward = [](const Forward& call) { return filled_like(call, 1); },
+    .forward = [](const Forward& call) { return std::vector{filled_like(call.input(0), 1)}; },
     .constant = true,
 };
 
-constexpr OpDef kFullLike = {
+constexpr OpDef kFullLike = composite<filled_like>({
     .name = "full_like",
     .doc = "One value, with the shape, context and dtype of `data`.",
-    .inputs = {{.name = "data"}},
-    .options =
-        describe_options<FillValue>(required(field<&FillValue::value>("fill_value", "Every element's value."))),
-    .forward = [](const Forward& call) { return filled_like(call, to_operand(call.options<FillValue>().value)); },
+    .options = one_required_option<Attr>("fill_value", "Every element's value."),
     .constant = true,
-};
+});
 
 }  // namespace
 
@@ -122,7 +100,7 @@ NDArray full(const Shape& shape, const Operand& value, Context context, DType dt
 NDArray zeros_like(const NDArray& x) { return call_op(detail::kZerosLike, {x}); }
 NDArray ones_like(const NDArray& x) { return call_op(detail::kOnesLike, {x}); }
 NDArray full_like(const NDArray& x, const Operand& value) {
-  return call_op(detail::kFullLike, {x}, detail::FillValue{detail::to_number_attr(value, "full_like")});
+  return call_op(detail::kFullLike, {x}, detail::to_number_attr(value, "full_like"));
 }
 
 }  // namespace ndrt

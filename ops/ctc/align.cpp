@@ -7,8 +7,7 @@
 #include "ops/internal/promotion.h"
 
 namespace ndrt {
-namespace detail {
-namespace ctc {
+namespace detail::ctc {
 namespace {
 
 struct OneThread {
@@ -64,8 +63,7 @@ void infer_alignment(Inference& call) {
 constexpr OpDef kAlign = with_labels({
     .name = "ctc_align",
     .doc = "The likeliest path that spells each label. It gives each frame's class and log-probability, each "
-           "label's span "
-           "of frames and mean probability, and the path's log-probability.",
+           "label's span of frames and mean probability, and the path's log-probability.",
     .infer = infer_alignment,
     .cpu = align_on_cpu,
     .gpu = NDRT_IF_CUDA(align_on_gpu),
@@ -75,11 +73,9 @@ constexpr OpDef kAlign = with_labels({
 });
 
 }  // namespace
-}  // namespace ctc
+}  // namespace detail::ctc
 
-OpList ctc_align_ops() { return {&ctc::kAlign}; }
-
-}  // namespace detail
+detail::OpList detail::ctc_align_ops() { return {&ctc::kAlign}; }
 
 CtcAlignment ctc_align(const NDArray& data, const NDArray& labels, const CtcOptions& options) {
   const std::vector<NDArray> results = detail::ctc::call_with_labels(detail::ctc::kAlign, data, labels, options);

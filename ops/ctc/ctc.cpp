@@ -8,8 +8,7 @@
 #include "runtime/internal/fail.h"
 
 namespace ndrt {
-namespace detail {
-namespace ctc {
+namespace detail::ctc {
 namespace {
 
 std::int64_t workspace_for(const Sizes& sizes, Mode mode, DType dtype, [[maybe_unused]] bool on_gpu, int threads) {
@@ -134,11 +133,9 @@ void backward_into(Arrays inputs, const Attributes& options, const NDArray& grad
   call_op(kBackward, inputs, options, grad);
 }
 
-}  // namespace ctc
+}  // namespace detail::ctc
 
-OpList ctc_ops() { return {&ctc::kLoss, &ctc::kLossAndGrad, &ctc::kPosteriors}; }
-
-}  // namespace detail
+detail::OpList detail::ctc_ops() { return {&ctc::kLoss, &ctc::kLossAndGrad, &ctc::kPosteriors}; }
 
 NDArray ctc_loss(const NDArray& data, const NDArray& labels, const CtcOptions& options) {
   return detail::ctc::call_with_labels(detail::ctc::kLoss, data, labels, options)[0];

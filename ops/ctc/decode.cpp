@@ -6,8 +6,7 @@
 #include "ops/engine/on_cpu.h"
 
 namespace ndrt {
-namespace detail {
-namespace ctc {
+namespace detail::ctc {
 namespace {
 
 void infer_collapse(Inference& call) {
@@ -32,32 +31,26 @@ constexpr OpDef kCollapse = {
     .error_name = "ctc_greedy_decode",
 };
 
-std::vector<NDArray> decode(const Forward& call) {
-  const NDArray& data = call.input(kData);
+std::vector<NDArray> decode(const NDArray& data, const NDArray& lengths, const Attributes& options) {
   // For any other shape, inference has the better message.
   const NDArray best = data.ndim() == 3 && data.shape()[2] > 0 ? argmax(data, 2) : NDArray();
-  return call_op_all(kCollapse, {data, best, call.has_input(1) ? call.input(1) : NDArray()},
-                     call.options<Attributes>());
+  return call_op_all(kCollapse, {data, best, lengths}, options);
 }
 
-constexpr OpDef kDecode = {
+constexpr OpDef kDecode = composite<decode>({
     .name = "ctc_greedy_decode",
-    .doc =
-        "The likeliest class of each frame, with repeats and blanks dropped. It gives padded labels and their "
-        "lengths.",
+    .doc = "The likeliest class of each frame, with repeats and blanks dropped. It gives padded labels and their "
+           "lengths.",
     .inputs = {{.name = "data"}, kDataLengthsInput},
     .options = describe_options<Attributes>(kBlankLabelField, kBlankField),
-    .forward = decode,
     .constant = true,
     .several_outputs = true,
-};
+});
 
 }  // namespace
-}  // namespace ctc
+}  // namespace detail::ctc
 
-OpList ctc_decode_ops() { return {&ctc::kDecode}; }
-
-}  // namespace detail
+detail::OpList detail::ctc_decode_ops() { return {&ctc::kDecode}; }
 
 CtcDecoding ctc_greedy_decode(const NDArray& data, const CtcOptions& options) {
   const std::vector<NDArray> results =

@@ -5,7 +5,7 @@
 
 #include "ops/elementwise/formula_op.h"
 #include "ops/elementwise/logic.h"
-#include "ops/internal/conversions.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {
@@ -23,6 +23,29 @@ constexpr OpDef kAdd = formula_op<Add>(
                         .doc = "lhs + rhs.",
                         .gradient = add_gradient,
                     });
+
+std::vector<NDArray> add_n_forward(const Forward& call) {
+  if (call.num_inputs() == 1) return {call.input(0).copy()};
+  NDArray total = call.num_inputs() == 2 ? call.input(0) : widened(call.input(0));
+  DType dtype = call.input(0).dtype();
+  for (std::size_t i = 1; i < call.num_inputs(); ++i) {
+    const NDArray& term = call.input(i);
+    if (term.shape() != total.shape()) {
+      fail(ErrorKind::value, "expected arrays of one shape, got {} and {}", total.shape(), term.shape());
+    }
+    total = total + term;
+    dtype = promote(dtype, term.dtype());
+  }
+  return {is_floating(dtype) ? with_dtype(total, dtype) : total};
+}
+
+constexpr OpDef kAddN = {
+    .name = "add_n",
+    .aliases = {"ElementWiseSum"},
+    .doc = "The sum of arrays of one shape.",
+    .inputs = {{.name = "args", .variadic = true}},
+    .forward = add_n_forward,
+};
 
 void subtract_gradient(Backward& call) {
   call.set_grad(0, call.output_grad());
@@ -100,26 +123,18 @@ constexpr OpDef kTruncatingDivide = formula_op<Divide>(
         .gradient = divide_gradient,
     });
 
-struct ScalarOperand {
-  double scalar = 1;
-};
-
-std::vector<NDArray> divide_by_scalar(const Forward& call) {
+NDArray divide_by_scalar(const NDArray& x, double scalar) {
   // MXNet writes a whole number as 2.0 too.
-  const double scalar = call.options<ScalarOperand>().scalar;
   const auto whole = convert<std::int64_t>(scalar);
-  return {call_op(kTruncatingDivide,
-                  {call.input(0), static_cast<double>(whole) == scalar ? Operand(whole) : Operand(scalar)})};
+  return call_op(kTruncatingDivide, {x, static_cast<double>(whole) == scalar ? Operand(whole) : Operand(scalar)});
 }
 
-constexpr OpDef kDivideByScalar = {
+constexpr OpDef kDivideByScalar = composite<divide_by_scalar>({
     .name = "div_scalar",
     .aliases = {"_div_scalar"},
     .doc = "broadcast_div by a number that is given as an attribute.",
-    .inputs = {{.name = "data"}},
-    .options = describe_options<ScalarOperand>(required(field<&ScalarOperand::scalar>("scalar", "The divisor."))),
-    .forward = divide_by_scalar,
-};
+    .options = one_required_option<double>("scalar", "The divisor."),
+});
 
 constexpr OpDef kFloorDivide = formula_op<FloorDivide>(
     Saves::nothing, {.name = "floor_divide",
@@ -202,8 +217,9 @@ constexpr OpDef kMinimum = formula_op<Minimum>(Saves::inputs, {.name = "minimum"
 }  // namespace
 
 OpList arithmetic_ops() {
-  return {&kAdd,         &kSubtract, &kMultiply, &kWeigh, &kDivide,  &kTruncatingDivide, &kDivideByScalar,
-          &kFloorDivide, &kNegative, &kPower,    &kMod,   &kMaximum, &kMinimum};
+  return {
+      &kAdd,         &kAddN,     &kSubtract, &kMultiply, &kWeigh,   &kDivide, &kTruncatingDivide, &kDivideByScalar,
+      &kFloorDivide, &kNegative, &kPower,    &kMod,      &kMaximum, &kMinimum};
 }
 
 }  // namespace detail

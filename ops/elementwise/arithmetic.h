@@ -78,7 +78,7 @@ struct Mod : Formula<2, Domain::numeric> {
   }
 };
 
-/// As in Python, it is what `a - Mod(a, b)` divides to. Integers give 0 for a divisor of 0, as in NumPy.
+/// As in Python, the result is (a - Mod(a, b)) / b. Integers give 0 for a divisor of 0, as in NumPy.
 struct FloorDivide : Formula<2, Domain::numeric> {
   template <class T>
   NDRT_INLINE T operator()(T a, T b) const {
@@ -104,17 +104,11 @@ struct Weigh : Formula<2, Domain::real> {
 
 /// NaN wins, here and in Minimum.
 struct Maximum : Formula<2, Domain::any> {
-  template <class T>
-  NDRT_INLINE T operator()(T a, T b) const {
-    return ((a >= b) | (a != a)) ? a : b;
-  }
+  NDRT_INLINE auto operator()(auto a, auto b) const { return ((a >= b) | (a != a)) ? a : b; }
 };
 
 struct Minimum : Formula<2, Domain::any> {
-  template <class T>
-  NDRT_INLINE T operator()(T a, T b) const {
-    return ((a <= b) | (a != a)) ? a : b;
-  }
+  NDRT_INLINE auto operator()(auto a, auto b) const { return ((a <= b) | (a != a)) ? a : b; }
 };
 
 /// The slope of Maximum in its first argument, which shares a tie with the second.

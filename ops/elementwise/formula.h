@@ -1,7 +1,7 @@
 #pragma once
 
-// A formula is a functor on scalars, with constants that tell the engine what to compile it for. One with an
-// `Options` struct is built from the op's. A function of one argument gives its derivative as `slope`,
+// A formula is a functor on scalars, with constants that tell the engine what to compile it for. A formula
+// with an `Options` struct is given the op's options. A function of one argument gives its derivative as `slope`,
 // or as `times_slope` if the slope may overflow where the gradient does not.
 
 #include <ndrt/ops/op.h>

@@ -17,9 +17,8 @@ constexpr OpDef formula_op(Saves saves, OpDef op) {
   const auto input = [&](const char* name) {
     return InputDef{.name = name, .number = true, .saved = saves == Saves::inputs};
   };
-  if (op.inputs.empty())
-    op.inputs =
-        F::kArity == 1 ? decltype(op.inputs){input("data")} : decltype(op.inputs){input("lhs"), input("rhs")};
+  if (op.inputs.empty() && F::kArity == 1) op.inputs = {input("data")};
+  if (op.inputs.empty()) op.inputs = {input("lhs"), input("rhs")};
   if (op.infer == nullptr) op.infer = [](Inference& call) { infer_formula(call, F::kDomain, F::kGivesBool); };
   op.cpu = run_formula<OnCpu, F>;
   op.gpu = NDRT_IF_CUDA(run_formula_on_gpu<F>);

@@ -5,80 +5,47 @@
 namespace ndrt::detail {
 
 struct Equal : Predicate<2> {
-  template <class T>
-  NDRT_INLINE bool operator()(T a, T b) const {
-    return a == b;
-  }
+  NDRT_INLINE bool operator()(auto a, auto b) const { return a == b; }
 };
 
 struct NotEqual : Predicate<2> {
-  template <class T>
-  NDRT_INLINE bool operator()(T a, T b) const {
-    return a != b;
-  }
+  NDRT_INLINE bool operator()(auto a, auto b) const { return a != b; }
 };
 
 struct Less : Predicate<2> {
-  template <class T>
-  NDRT_INLINE bool operator()(T a, T b) const {
-    return a < b;
-  }
+  NDRT_INLINE bool operator()(auto a, auto b) const { return a < b; }
 };
 
 struct LessEqual : Predicate<2> {
-  template <class T>
-  NDRT_INLINE bool operator()(T a, T b) const {
-    return a <= b;
-  }
+  NDRT_INLINE bool operator()(auto a, auto b) const { return a <= b; }
 };
 
 struct LogicalAnd : Predicate<2, Domain::truth> {
-  template <class T>
-  NDRT_INLINE bool operator()(T a, T b) const {
-    return a & b;
-  }
+  NDRT_INLINE bool operator()(auto a, auto b) const { return a & b; }
 };
 
 struct LogicalOr : Predicate<2, Domain::truth> {
-  template <class T>
-  NDRT_INLINE bool operator()(T a, T b) const {
-    return a | b;
-  }
+  NDRT_INLINE bool operator()(auto a, auto b) const { return a | b; }
 };
 
 struct LogicalXor : Predicate<2, Domain::truth> {
-  template <class T>
-  NDRT_INLINE bool operator()(T a, T b) const {
-    return a != b;
-  }
+  NDRT_INLINE bool operator()(auto a, auto b) const { return a != b; }
 };
 
 struct LogicalNot : Predicate<1, Domain::truth> {
-  template <class T>
-  NDRT_INLINE bool operator()(T x) const {
-    return !x;
-  }
+  NDRT_INLINE bool operator()(auto x) const { return !x; }
 };
 
 struct IsNan : Predicate<1, Domain::real> {
-  template <class T>
-  NDRT_INLINE bool operator()(T x) const {
-    return x != x;
-  }
+  NDRT_INLINE bool operator()(auto x) const { return x != x; }
 };
 
 struct IsFinite : Predicate<1, Domain::real> {
-  template <class T>
-  NDRT_INLINE bool operator()(T x) const {
-    return x - x == 0;
-  }
+  NDRT_INLINE bool operator()(auto x) const { return x - x == 0; }
 };
 
 struct Where : Formula<3, Domain::any> {
-  template <class T>
-  NDRT_INLINE T operator()(bool condition, T a, T b) const {
-    return condition ? a : b;
-  }
+  NDRT_INLINE auto operator()(bool condition, auto a, auto b) const { return condition ? a : b; }
 };
 
 /// `where` with plain broadcasting, without MXNet's rule for a condition of one axis.

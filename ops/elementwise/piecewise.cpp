@@ -13,30 +13,21 @@ namespace {
 /// A staircase is flat, but it stays in the graph, so that a leaf behind it gets a gradient of 0.
 void flat_gradient(Backward& call) { call.set_grad(0, zeros_like(call.output_grad())); }
 
-template <class F, RecordName Name>
-constexpr OpDef kRoundsFloats =
-    formula_op<F>(Saves::nothing, {.name = Name.text, .gradient = flat_gradient, .error_name = "round"});
-
 /// Integers are whole already, and would lose digits as float32.
 template <class F, RecordName KernelName>
-constexpr OpDef rounding_op(OpDef op) {
-  op.inputs = {{.name = "data"}};
-  op.forward = [](const Forward& call) {
-    const NDArray& x = call.input(0);
-    return std::vector{is_floating(x.dtype()) || x.dtype() == DType::bool_
-                           ? call_op(kRoundsFloats<F, KernelName>, {x})
-                           : x.copy()};
-  };
-  return op;
+NDArray rounded(const NDArray& x) {
+  static constexpr OpDef kRoundsFloats =
+      formula_op<F>(Saves::nothing, {.name = KernelName.text, .gradient = flat_gradient, .error_name = "round"});
+  return is_floating(x.dtype()) || x.dtype() == DType::bool_ ? call_op(kRoundsFloats, {x}) : x.copy();
 }
 
-constexpr OpDef kFloor = rounding_op<Floor, "floor_floats">({.name = "floor", .doc = "Rounds down."});
-constexpr OpDef kCeil = rounding_op<Ceil, "ceil_floats">({.name = "ceil", .doc = "Rounds up."});
+constexpr OpDef kFloor = composite<rounded<Floor, "floor_floats">>({.name = "floor", .doc = "Rounds down."});
+constexpr OpDef kCeil = composite<rounded<Ceil, "ceil_floats">>({.name = "ceil", .doc = "Rounds up."});
 constexpr OpDef kTrunc =
-    rounding_op<Trunc, "trunc_floats">({.name = "trunc", .aliases = {"fix"}, .doc = "Rounds towards zero."});
-constexpr OpDef kRound = rounding_op<Round, "round_floats">(
+    composite<rounded<Trunc, "trunc_floats">>({.name = "trunc", .aliases = {"fix"}, .doc = "Rounds towards zero."});
+constexpr OpDef kRound = composite<rounded<Round, "round_floats">>(
     {.name = "round", .doc = "Rounds to the nearest whole number, and halves away from zero."});
-constexpr OpDef kRint = rounding_op<Rint, "rint_floats">(
+constexpr OpDef kRint = composite<rounded<Rint, "rint_floats">>(
     {.name = "rint", .doc = "Rounds to the nearest whole number, and halves down."});
 constexpr OpDef kSign =
     formula_op<Sign>(Saves::nothing, {.name = "sign", .doc = "-1, 0 or 1.", .gradient = flat_gradient});

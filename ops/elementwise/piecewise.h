@@ -16,10 +16,7 @@ struct Abs : Curve<Saves::inputs, Domain::numeric> {
   NDRT_INLINE T operator()(T x) const {
     return x > 0 ? x : static_cast<T>(0 - Wrapping<T>(x));
   }
-  template <class T>
-  NDRT_INLINE T slope(T x) const {
-    return Sign{}(x);
-  }
+  NDRT_INLINE auto slope(auto x) const { return Sign{}(x); }
 };
 
 struct Clip : Curve<Saves::inputs, Domain::numeric> {
@@ -28,7 +25,7 @@ struct Clip : Curve<Saves::inputs, Domain::numeric> {
     Attr a_max = 0;
   };
 
-  /// It is kept as an integer too, since a double cannot hold every int64.
+  /// A bound is kept as an integer too, since a double cannot hold every int64.
   struct Bound {
     Bound() = default;
     explicit Bound(const Attr& number) {
@@ -66,24 +63,15 @@ struct Clip : Curve<Saves::inputs, Domain::numeric> {
 };
 
 struct Floor : Formula<1, Domain::real> {
-  template <class T>
-  NDRT_INLINE T operator()(T x) const {
-    return std::floor(x);
-  }
+  NDRT_INLINE auto operator()(auto x) const { return std::floor(x); }
 };
 
 struct Ceil : Formula<1, Domain::real> {
-  template <class T>
-  NDRT_INLINE T operator()(T x) const {
-    return std::ceil(x);
-  }
+  NDRT_INLINE auto operator()(auto x) const { return std::ceil(x); }
 };
 
 struct Trunc : Formula<1, Domain::real> {
-  template <class T>
-  NDRT_INLINE T operator()(T x) const {
-    return std::trunc(x);
-  }
+  NDRT_INLINE auto operator()(auto x) const { return std::trunc(x); }
 };
 
 /// Halves go away from zero.

@@ -26,11 +26,11 @@ struct IndexValue {
   }
 };
 
-/// Reads indices of any dtype. The dtype is looked at when it runs, which spares a kernel for each.
+/// Reads indices of any dtype. The dtype is tested at run time, which spares a kernel for each dtype.
 class IndexReader {
  public:
   IndexReader() = default;
-  /// Inference may make one for a placeholder, as for a GPU's array, but does not read it.
+  /// Inference may make a reader for a placeholder or for a GPU's array, but must not read through it.
   explicit IndexReader(const ArrayView& view)
       : data_(view.is_placeholder() ? nullptr : address(view)), dtype_(view.dtype()) {}
 

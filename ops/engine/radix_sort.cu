@@ -10,7 +10,7 @@ RadixSort::RadixSort(Workspace& workspace, Context context, std::int64_t count)
     : count_(count),
       keys_{workspace.take<std::uint64_t>(count), workspace.take<std::uint64_t>(count)},
       values_{workspace.take<std::int64_t>(count), workspace.take<std::int64_t>(count)} {
-  // CUB's needs depend on the device. It tells them when it is given no scratch memory.
+  // CUB's needs depend on the device. A call without scratch memory asks for them.
   const DeviceCall device(context);
   call_cub(nullptr, nullptr, 64);
   scratch_ = workspace.take<std::byte>(scratch_bytes_);

@@ -10,7 +10,6 @@
 #include "ops/internal/reshape.h"
 #include "runtime/internal/copy.h"
 #include "runtime/internal/fail.h"
-#include "runtime/internal/layout.h"
 #include "runtime/internal/tile.h"
 
 namespace ndrt {
@@ -144,10 +143,7 @@ constexpr OpDef kTakeAlongAxis = {
     .error_name = "pick",
 };
 
-std::vector<NDArray> pick_forward(const Forward& call) {
-  const NDArray& x = call.input(0);
-  const NDArray& index = call.input(1);
-  const auto& options = call.options<PickOptions>();
+NDArray pick_forward(const NDArray& x, const NDArray& index, const PickOptions& options) {
   const int axis = normalize_axis(options.axis, x.ndim());
   const Shape kept = replace_axis(x.shape(), axis, {1});
   const Shape dropped = replace_axis(x.shape(), axis, {});
@@ -155,11 +151,11 @@ std::vector<NDArray> pick_forward(const Forward& call) {
     fail(ErrorKind::value, "expected an index of shape {} for axis {} of shape {}, got {}", dropped, axis,
          x.shape(), index.shape());
   }
-  return {reshape_exactly(take_along_axis(x, reshape_exactly(index, kept), axis, options.mode),
-                          options.keepdims ? kept : dropped)};
+  return reshape_exactly(take_along_axis(x, reshape_exactly(index, kept), axis, options.mode),
+                         options.keepdims ? kept : dropped);
 }
 
-constexpr OpDef kPick = {
+constexpr OpDef kPick = composite<pick_forward>({
     .name = "pick",
     .doc = "One element of each line along an axis.",
     .inputs = {{.name = "data"}, {.name = "index", .index = true}},
@@ -168,8 +164,7 @@ constexpr OpDef kPick = {
         field<&PickOptions::keepdims>("keepdims", "Leaves it in place, with extent 1."),
         field<&PickOptions::mode>("mode", "What an index outside it does. With strict, a negative one is outside.",
                                   {"raise", "clip", "wrap", "strict"})),
-    .forward = pick_forward,
-};
+});
 
 }  // namespace
 

@@ -1,15 +1,29 @@
 #include "ops/indexing/put.h"
 
+#include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/reduce.h>
+
 #include <cstring>
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/internal/reshape.h"
+#include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
 namespace {
+
+constexpr OpDef kListPlaces = {
+    .name = "mask_places",
+    .inputs = {{.name = "counts", .dense = true}},
+    .options = describe_options<Shape>(),
+    .infer = [](Inference& call) { call.output(call.options<Shape>(), DType::int64); },
+    .cpu = [](const KernelCall& call) { OnCpu::for_each(call, call.input(0).size(), ListPlace(call)); },
+    .gpu = NDRT_IF_CUDA(list_places_on_gpu),
+    .error_name = "boolean_mask",
+};
 
 void infer_join(Inference& call) {
   const auto& extents = call.options<JoinedExtents>();
@@ -44,7 +58,7 @@ template <class Word>
 void put_words(const Put& job, Word* data, const Word* values) {
   const std::int64_t width = job.slice.size();
   const bool is_dense = job.slice.is_dense();
-  // Each thread goes through all entries in order, and writes those whose place is its own. That pays for slices
+  // Each thread goes through all entries in order, and writes only its share of the places. That pays for slices
   // of a cache line or more.
   const bool is_shared = width * sizeof(Word) >= 64 && job.count * width > grain_for(1);
   const std::int64_t parts = is_shared ? smaller<std::int64_t>(num_threads(), job.count) : 1;
@@ -107,6 +121,15 @@ Put::Put(const KernelCall& call)
       slice(call.input(0), call.options<PutOptions>().axes, call.input(0).ndim()),
       places(call, call.input(1), indexed.size(), IndexMode::raise),
       count(call.input(1).size()) {}
+
+NDArray places_of(const NDArray& mask) {
+  if (is_placeholder(mask) || run_mode().gives_placeholders) {
+    fail(ErrorKind::state,
+         "the shape that a mask selects depends on its values, so it cannot be queried or traced; use `where`");
+  }
+  const NDArray counts = cumsum((mask.dtype() == DType::bool_ ? mask : mask != 0).astype(DType::int64));
+  return call_op(kListPlaces, {counts}, Shape{mask.size() == 0 ? 0 : counts[-1].item<std::int64_t>()});
+}
 
 NDArray join_indices(const NDArray& rows, std::int64_t row_count, const NDArray& columns, std::int64_t extent) {
   Shape shape;

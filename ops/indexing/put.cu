@@ -88,6 +88,7 @@ void put_on_gpu(const KernelCall& call) {
   });
 }
 
+void list_places_on_gpu(const KernelCall& call) { OnGpu::for_each(call, call.input(0).size(), ListPlace(call)); }
 void join_indices_on_gpu(const KernelCall& call) { OnGpu::for_each(call, call.output().size(), JoinIndices(call)); }
 
 }  // namespace ndrt::detail

@@ -1,13 +1,30 @@
 #pragma once
 
-// What a subscript with arrays needs beyond `take`: one array of places for several axes, and a write in place.
+// What a subscript with arrays needs beyond `take`: the places of a mask, one array of places for several axes,
+// and a write in place.
 
 #include "ops/indexing/gather.h"
 
 namespace ndrt::detail {
 
-/// rows * extent + columns, broadcast, in int64. Each counts from the end if it is negative, and must lie within
-/// its own axis. Where one does not, the result names no place at all.
+/// Lists the places where a mask is set, from the running count of them.
+struct ListPlace {
+  explicit ListPlace(const KernelCall& call)
+      : counts(call.input(0).data<std::int64_t>()), places(call.output().data<std::int64_t>()) {}
+
+  NDRT_INLINE void operator()(std::int64_t i) const {
+    if (counts[i] != (i == 0 ? 0 : counts[i - 1])) places[counts[i] - 1] = i;
+  }
+
+  const std::int64_t* counts;
+  std::int64_t* places;
+};
+
+/// The row-major places where `mask` is nonzero. It waits for their number.
+NDArray places_of(const NDArray& mask);
+
+/// rows * extent + columns, broadcast, in int64. A negative index counts from the end. Where an index is
+/// outside its own axis, the result names no place at all.
 NDArray join_indices(const NDArray& rows, std::int64_t row_count, const NDArray& columns, std::int64_t extent);
 
 struct JoinedExtents {
@@ -40,7 +57,7 @@ struct PutOptions {
 };
 
 /// Writes slice k of `values`, which has the dtype of `x`, to place k of `x`, and touches nothing else. Of places
-/// that repeat, the last wins. If one is bad, nothing is written.
+/// that repeat, the last wins. If a place is bad, nothing is written.
 void put(const NDArray& x, const NDArray& places, const NDArray& values, const PutOptions& options);
 
 /// Some axes of a view, with those merged that can be.
@@ -80,6 +97,7 @@ struct Put {
 
 std::int64_t put_workspace_on_gpu(std::int64_t count, bool are_distinct);
 void put_on_gpu(const KernelCall& call);
+void list_places_on_gpu(const KernelCall& call);
 void join_indices_on_gpu(const KernelCall& call);
 
 }  // namespace ndrt::detail

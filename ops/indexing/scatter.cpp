@@ -74,21 +74,19 @@ constexpr OpDef kScatter = {
     .error_name = "scatter_add",
 };
 
-std::vector<NDArray> scatter_add_forward(const Forward& call) {
-  const NDArray& x = call.input(0);
-  const auto& options = call.options<TakeOptions>();
+NDArray scatter_add_forward(const NDArray& x, const NDArray& indices, const NDArray& given,
+                            const TakeOptions& options) {
   const int axis = normalize_axis(options.axis, x.ndim());
-  const NDArray values = broadcast_exactly(call.input(2), replace_axis(x.shape(), axis, call.input(1).shape()));
-  return {call_op(kScatter, {values, call.input(1), x}, ScatterOptions{x.shape(), axis, options.mode})};
+  const NDArray values = broadcast_exactly(given, replace_axis(x.shape(), axis, indices.shape()));
+  return call_op(kScatter, {values, indices, x}, ScatterOptions{x.shape(), axis, options.mode});
 }
 
-constexpr OpDef kScatterAdd = {
+constexpr OpDef kScatterAdd = composite<scatter_add_forward>({
     .name = "scatter_add",
     .doc = "`data` with the slices of `values` added at `indices`, in their order.",
     .inputs = {{.name = "data"}, {.name = "indices", .index = true}, {.name = "values"}},
     .options = kTakeOptions,
-    .forward = scatter_add_forward,
-};
+});
 
 }  // namespace
 

@@ -58,12 +58,11 @@ struct SequenceAttrs : SequenceMaskOptions {
 };
 
 template <bool Reverses>
-std::vector<NDArray> sequence_forward(const Forward& call) {
-  const auto& attrs = call.options<SequenceAttrs>();
-  check_length_flag(attrs.use_lengths, call.has_input(1));
+NDArray sequence_forward(const NDArray& x, const NDArray& lengths, const SequenceAttrs& attrs) {
+  check_length_flag(attrs.use_lengths, lengths.defined());
   if (Reverses && attrs.axis != 0) fail(ErrorKind::value, "expected time on axis 0, got {}", attrs.axis);
-  if (!call.has_input(1)) return {(Reverses ? flip(call.input(0), 0) : call.input(0)).copy()};
-  return {call_op(Reverses ? kReverseKernel : kMaskKernel, call.inputs(), SequenceOptions{attrs, Reverses})};
+  if (!lengths.defined()) return (Reverses ? flip(x, 0) : x).copy();
+  return call_op(Reverses ? kReverseKernel : kMaskKernel, {x, lengths}, SequenceOptions{attrs, Reverses});
 }
 
 constexpr Field kUseLengths =
@@ -71,54 +70,48 @@ constexpr Field kUseLengths =
 constexpr Field kTimeAxis = field<&SequenceMaskOptions::axis, SequenceAttrs>("axis", "The time axis.");
 constexpr InputDef kLengths = {.name = "sequence_length", .optional = true, .index = true};
 
-constexpr OpDef kMask = {
+constexpr OpDef kMask = composite<sequence_forward<false>>({
     .name = "sequence_mask",
     .aliases = {"SequenceMask"},
     .doc = "Replaces the steps past each sample's length by a value.",
     .inputs = {{.name = "data"}, kLengths},
     .options = describe_options<SequenceAttrs>(
         kUseLengths, field<&SequenceMaskOptions::value, SequenceAttrs>("value", "That value."), kTimeAxis),
-    .forward = sequence_forward<false>,
-};
+});
 
-constexpr OpDef kReverse = {
+constexpr OpDef kReverse = composite<sequence_forward<true>>({
     .name = "sequence_reverse",
     .aliases = {"SequenceReverse"},
     .doc = "Reverses the steps of each sample, up to its length.",
     .inputs = {{.name = "data"}, kLengths},
     .options = describe_options<SequenceAttrs>(kUseLengths, kTimeAxis),
-    .forward = sequence_forward<true>,
-};
+});
 
-std::vector<NDArray> sequence_last_forward(const Forward& call) {
-  const auto& attrs = call.options<SequenceAttrs>();
-  const Shape& given = call.input(0).shape();
-  check_length_flag(attrs.use_lengths, call.has_input(1));
+NDArray last_steps(const NDArray& data, const NDArray& lengths, const SequenceAttrs& attrs) {
+  const Shape& given = data.shape();
+  check_length_flag(attrs.use_lengths, lengths.defined());
   if (given.size() < 2 || (attrs.axis != 0 && attrs.axis != 1) || given[attrs.axis] == 0) {
     fail(ErrorKind::value,
-         "expected a batch and one step or more as the first two axes, got shape {} with time on "
-         "axis {}",
-         given, attrs.axis);
+         "expected a batch and one step or more as the first two axes, got shape {} with time on axis {}", given,
+         attrs.axis);
   }
-  const NDArray x = swapaxes(call.input(0), 0, attrs.axis);
-  if (!call.has_input(1)) return {x[-1].copy()};
-  const NDArray& lengths = call.input(1);
+  const NDArray x = swapaxes(data, 0, attrs.axis);
+  if (!lengths.defined()) return x[-1].copy();
   check_a_length_for_each(view_of(lengths), x.shape()[1]);
   Shape column{1, x.shape()[1]};
   column.resize(x.ndim(), 1);
-  // In float64, where a length of 0 cannot wrap round and a fraction stays one, so that both are reported.
+  // In float64, where a length of 0 cannot wrap round and a fraction is not truncated, so that both are reported.
   const NDArray last = reshape_exactly(lengths.detach().astype(DType::float64) - 1, column);
-  return {take_along_axis(x, broadcast_exactly(last, replace_axis(x.shape(), 0, {1})), 0, IndexMode::strict)[0]};
+  return take_along_axis(x, broadcast_exactly(last, replace_axis(x.shape(), 0, {1})), 0, IndexMode::strict)[0];
 }
 
-constexpr OpDef kLast = {
+constexpr OpDef kLast = composite<last_steps>({
     .name = "sequence_last",
     .aliases = {"SequenceLast"},
     .doc = "Each sample's step at index length - 1, or its last.",
     .inputs = {{.name = "data"}, kLengths},
     .options = describe_options<SequenceAttrs>(kUseLengths, kTimeAxis),
-    .forward = sequence_last_forward,
-};
+});
 
 }  // namespace
 

@@ -23,7 +23,7 @@ class SequenceLengths {
         steps_(call.input(0).shape()[call.options<SequenceOptions>().axis]),
         reporter_(call.reporter(ErrorKind::value, "length {} of sample {} is not a whole number from 0 to {}")) {}
 
-  /// -1, after a report, for a bad one.
+  /// -1, after a report, for a bad length.
   NDRT_INLINE std::int64_t operator[](std::int64_t sample) const {
     const IndexValue length = reader_[sample * stride_];
     if (length.is_within(0, steps_ + 1)) return length.whole;

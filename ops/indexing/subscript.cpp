@@ -1,19 +1,21 @@
 #include "ops/internal/subscript.h"
 
 #include <ndrt/ops/creation.h>
-#include <ndrt/ops/indexing.h>
 #include <ndrt/ops/views.h>
 #include <ndrt/runtime/from_host.h>
 
 #include <algorithm>
+#include <array>
 
-#include "ops/indexing/gather.h"
+#include "ops/core/families.h"
 #include "ops/indexing/put.h"
 #include "ops/internal/reshape.h"
 #include "runtime/internal/array_impl.h"
+#include "runtime/internal/checks.h"
 #include "runtime/internal/fail.h"
 
-namespace ndrt::detail {
+namespace ndrt {
+namespace detail {
 namespace {
 
 using Entries = std::span<const SubscriptEntry>;
@@ -42,6 +44,14 @@ NDArray basic_view(const NDArray& x, Entries entries) {
     }
   }
   return view_at(x, indices);
+}
+
+/// A mask covers as many axes of `shape` as it has, from `axis` on.
+void check_mask(const NDArray& mask, const Shape& shape, int axis) {
+  if (axis + mask.ndim() > std::ssize(shape) ||
+      !std::equal(mask.shape().begin(), mask.shape().end(), shape.begin() + axis)) {
+    fail(ErrorKind::index, "a mask of shape {} does not match shape {} from axis {} on", mask.shape(), shape, axis);
+  }
 }
 
 /// A subscript with arrays in it, as one array of places along the first axis of `joined_shape`.
@@ -95,10 +105,7 @@ class Lookup {
   void add(const NDArray& selector, int axis) {
     const bool is_mask = selector.dtype() == DType::bool_;
     const Shape covered(view_.shape().begin() + axis, view_.shape().begin() + axis + axes_named_by(selector));
-    if (is_mask && selector.shape() != covered) {
-      fail(ErrorKind::index, "a mask of shape {} does not match shape {} from axis {} on", selector.shape(),
-           view_.shape(), axis);
-    }
+    if (is_mask) check_mask(selector, view_.shape(), axis);
     for (std::size_t k = 0; k < covered.size(); ++k) order_.push_back(axis + static_cast<int>(k));
     const std::int64_t extent = checked_size(covered);
     const NDArray places = is_mask ? places_of(selector) : selector;
@@ -125,7 +132,26 @@ class Lookup {
   bool are_distinct_ = false;
 };
 
+NDArray select_by_mask(const NDArray& x, const NDArray& mask, std::int64_t first_axis) {
+  const int axis = mask.ndim() == 0 ? 0 : normalize_axis(first_axis, x.ndim());
+  Shape joined = x.shape();
+  check_mask(mask, joined, axis);
+  for (int covered = 0; covered < mask.ndim(); ++covered) joined.erase(joined.begin() + axis);
+  joined.insert(joined.begin() + axis, mask.size());
+  return take(reshape_exactly(x, joined), places_of(mask), {axis});
+}
+
+constexpr OpDef kBooleanMask = composite<select_by_mask>({
+    .name = "boolean_mask",
+    .aliases = {"_contrib_boolean_mask"},
+    .doc = "The slices of `data` where `index` is nonzero.",
+    .inputs = {{.name = "data"}, {.name = "index", .index = true}},
+    .options = one_option<std::int64_t>("axis", "The first axis that the mask covers."),
+});
+
 }  // namespace
+
+OpList subscript_ops() { return {&kBooleanMask}; }
 
 NDArray read_subscript(const NDArray& x, Entries entries) {
   return std::ranges::any_of(entries, is_array) ? Lookup(x, entries).read() : basic_view(x, entries);
@@ -137,4 +163,21 @@ void write_subscript(const NDArray& x, Entries entries, const NDArray& values) {
   basic_view(x, entries) = source;
 }
 
-}  // namespace ndrt::detail
+}  // namespace detail
+
+NDArray boolean_mask(const NDArray& x, const NDArray& mask, std::int64_t axis) {
+  return call_op(detail::kBooleanMask, {x, mask}, axis);
+}
+
+Selection NDArray::operator[](const NDArray& selector) const {
+  return {detail::read_subscript(*this, std::array{detail::SubscriptEntry(selector)}), *this, selector};
+}
+
+Selection& Selection::operator=(const Operand& source) && {
+  // The read that made this copy was not wanted, and the write reports the same bad index.
+  detail::set_audience(*this, detail::Audience::nobody);
+  detail::write_subscript(base_, std::array{detail::SubscriptEntry(selector_)}, source);
+  return *this;
+}
+
+}  // namespace ndrt

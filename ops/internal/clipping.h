@@ -6,10 +6,10 @@
 
 namespace ndrt::detail {
 
-/// Of the elements of some floating arrays on one context, none of them float64. The result is float64.
+/// The L2 norm, as a float64, over floating arrays on one context, none of them float64.
 NDArray global_norm(Arrays arrays);
 
-/// Scales arrays, which must not overlap, by what brings `norm`, a float64, down to `max_norm`. If it is not
+/// Scales arrays, which must not overlap, by what brings `norm`, a float64, down to `max_norm`. If the norm is not
 /// finite, or is small enough, nothing changes.
 void limit_norm(Arrays arrays, const NDArray& norm, double max_norm);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Which dtype an op computes in.
+// Which dtype an op computes in, and the conversions to that dtype.
 
 #include <ndrt/ops/op.h>
 
@@ -52,5 +52,16 @@ void visit_domain(DType dtype, const Visitor& visitor) {
 constexpr DType widened(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
 }
+
+/// `x` itself if it has that dtype already.
+inline NDArray with_dtype(const NDArray& x, DType dtype) { return x.dtype() == dtype ? x : x.astype(dtype); }
+
+/// As `astype`, but a value that does not fit is an error: see capacity.h.
+NDRT_API NDArray checked_cast(const NDArray& x, DType dtype);
+
+/// A half type as float32, for a computation of several steps whose intermediate results would overflow it.
+inline NDArray widened(const NDArray& x) { return with_dtype(x, widened(x.dtype())); }
+
+void require_floating(DType dtype);
 
 }  // namespace ndrt::detail

@@ -19,12 +19,4 @@ NDArray narrow(const NDArray& x, int axis, std::int64_t begin, std::int64_t end)
 /// `x[indices]`.
 NDArray view_at(const NDArray& x, std::span<const Index> indices);
 
-/// The record of a view op with one input, whose result `View` makes.
-template <NDArray (*View)(const Forward&)>
-constexpr OpDef view_op(OpDef op) {
-  op.inputs = {{.name = "data"}};
-  op.forward = [](const Forward& call) { return std::vector{View(call)}; };
-  return op;
-}
-
 }  // namespace ndrt::detail

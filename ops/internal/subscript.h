@@ -17,7 +17,4 @@ NDRT_API NDArray read_subscript(const NDArray& x, std::span<const SubscriptEntry
 /// `values` may be on another context.
 NDRT_API void write_subscript(const NDArray& x, std::span<const SubscriptEntry> entries, const NDArray& values);
 
-/// The row-major places where `mask` is nonzero. It waits for their number.
-NDArray places_of(const NDArray& mask);
-
 }  // namespace ndrt::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-// The hook through which graph/ sees a function's ops.
+// The hooks through which graph/ and the query see the ops that run on placeholders.
 
 #include <ndrt/ops/op.h>
 
@@ -24,5 +24,8 @@ class Tracer {
 
 /// For what a graph could not repeat. `action` completes "cannot ...".
 void refuse_while_tracing(const char* action);
+
+/// Dispatch tells the query in progress, if there is one, of each kernel that would have run.
+void note_kernel_needs(Arrays saved, std::int64_t workspace_bytes);
 
 }  // namespace ndrt::detail

@@ -76,12 +76,8 @@ constexpr OpDef kConcat = {
     .gradient = concat_gradient,
 };
 
-struct StackOptions {
-  std::int64_t axis = 0;
-};
-
 std::vector<NDArray> stack_forward(const Forward& call) {
-  const std::int64_t axis = call.options<StackOptions>().axis;
+  const auto axis = call.options<std::int64_t>();
   std::vector<NDArray> slices;
   for (const NDArray& x : call.inputs()) {
     if (x.shape() != call.input(0).shape()) {
@@ -96,11 +92,11 @@ constexpr OpDef kStack = {
     .name = "stack",
     .doc = "Joins arrays of one shape along a new axis.",
     .inputs = {{.name = "data", .variadic = true}},
-    .options = describe_options<StackOptions>(field<&StackOptions::axis>("axis", "Its place in the result.")),
+    .options = one_option<std::int64_t>("axis", "Its place in the result."),
     .forward = stack_forward,
 };
 
-/// Multiplies an axis by `count`, with the new factor outside the old one or inside it.
+/// Makes an axis `count` times as long, by repeating the whole axis if `outside`, and otherwise each slice.
 NDArray multiply_axis(const NDArray& x, int axis, std::int64_t count, bool outside) {
   if (count < 0) fail(ErrorKind::value, "expected a count of 0 or more, got {}", count);
   const int added = outside ? axis : axis + 1;
@@ -112,13 +108,8 @@ NDArray multiply_axis(const NDArray& x, int axis, std::int64_t count, bool outsi
   return reshape_exactly(copies, joined);
 }
 
-struct TileOptions {
-  Shape reps;
-};
-
-std::vector<NDArray> tile_forward(const Forward& call) {
-  const Shape& reps = call.options<TileOptions>().reps;
-  NDArray result = call.input(0);
+NDArray tile_forward(const NDArray& x, const Shape& reps) {
+  NDArray result = x;
   while (result.shape().size() < reps.size()) result = expand_dims(result, 0);
   bool is_copy = false;
   for (int back = 1; back <= std::ssize(reps); ++back) {
@@ -126,38 +117,32 @@ std::vector<NDArray> tile_forward(const Forward& call) {
     result = multiply_axis(result, result.ndim() - back, *(reps.end() - back), true);
     is_copy = true;
   }
-  return {is_copy ? result : result.copy()};
+  return is_copy ? result : result.copy();
 }
 
-constexpr OpDef kTile = {
+constexpr OpDef kTile = composite<tile_forward>({
     .name = "tile",
     .doc = "Repeats the whole array along each axis.",
-    .inputs = {{.name = "data"}},
-    .options = describe_options<TileOptions>(
-        required(field<&TileOptions::reps>("reps", "The counts, for the last axes."))),
-    .forward = tile_forward,
-};
+    .options = one_required_option<Shape>("reps", "The counts, for the last axes."),
+});
 
 struct RepeatOptions {
   std::int64_t repeats = 1;
   std::optional<std::int64_t> axis;
 };
 
-std::vector<NDArray> repeat_forward(const Forward& call) {
-  const auto& options = call.options<RepeatOptions>();
-  const auto [x, axis] = axis_or_flattened(call.input(0), options.axis);
-  return {multiply_axis(x, axis, options.repeats, false)};
+NDArray repeat_forward(const NDArray& data, const RepeatOptions& options) {
+  const auto [x, axis] = axis_or_flattened(data, options.axis);
+  return multiply_axis(x, axis, options.repeats, false);
 }
 
-constexpr OpDef kRepeat = {
+constexpr OpDef kRepeat = composite<repeat_forward>({
     .name = "repeat",
     .doc = "Repeats each slice along an axis.",
-    .inputs = {{.name = "data"}},
     .options = describe_options<RepeatOptions>(
         required(field<&RepeatOptions::repeats>("repeats", "The count.")),
         field<&RepeatOptions::axis>("axis", "The axis; without one the data is flattened.")),
-    .forward = repeat_forward,
-};
+});
 
 struct PadBy : PadOptions {
   Shape widths;
@@ -184,9 +169,8 @@ NDArray pad_axis(const NDArray& x, int axis, std::int64_t before, std::int64_t a
   return concat({margin(-before, before), x, margin(extent, after)}, axis);
 }
 
-std::vector<NDArray> pad_forward(const Forward& call) {
-  const auto& options = call.options<PadBy>();
-  NDArray result = call.input(0);
+NDArray pad_forward(const NDArray& x, const PadBy& options) {
+  NDArray result = x;
   const bool negative = std::ranges::any_of(options.widths, [](std::int64_t width) { return width < 0; });
   if (negative || options.widths.size() != 2 * result.shape().size()) {
     fail(ErrorKind::value, "expected two widths of 0 or more for each axis of shape {}, got {}", result.shape(),
@@ -197,20 +181,18 @@ std::vector<NDArray> pad_forward(const Forward& call) {
     const std::int64_t after = options.widths[2 * axis + 1];
     if (before > 0 || after > 0) result = pad_axis(result, axis, before, after, options);
   }
-  return {result.shape() == call.input(0).shape() ? result.copy() : result};
+  return result.shape() == x.shape() ? result.copy() : result;
 }
 
-constexpr OpDef kPad = {
+constexpr OpDef kPad = composite<pad_forward>({
     .name = "pad",
     .aliases = {"Pad"},
     .doc = "Adds margins along each axis.",
-    .inputs = {{.name = "data"}},
     .options = describe_options<PadBy>(
         field<&PadOptions::mode, PadBy>("mode", "What fills them.", {"constant", "edge", "reflect"}),
         required(field<&PadBy::widths>("pad_width", "The width before and after, for each axis in turn.")),
         field<&PadOptions::constant_value, PadBy>("constant_value", "The value for mode constant.")),
-    .forward = pad_forward,
-};
+});
 
 }  // namespace
 
@@ -222,11 +204,9 @@ NDArray concat(Arrays arrays, std::int64_t dim, const NDArray& out) {
   return call_op(detail::kConcat, arrays, detail::ConcatOptions{dim}, out);
 }
 
-NDArray stack(Arrays arrays, std::int64_t axis) {
-  return call_op(detail::kStack, arrays, detail::StackOptions{axis});
-}
+NDArray stack(Arrays arrays, std::int64_t axis) { return call_op(detail::kStack, arrays, axis); }
 
-NDArray tile(const NDArray& x, const Shape& reps) { return call_op(detail::kTile, {x}, detail::TileOptions{reps}); }
+NDArray tile(const NDArray& x, const Shape& reps) { return call_op(detail::kTile, {x}, reps); }
 
 NDArray repeat(const NDArray& x, std::int64_t repeats, std::optional<std::int64_t> axis) {
   return call_op(detail::kRepeat, {x}, detail::RepeatOptions{repeats, axis});

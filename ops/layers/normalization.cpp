@@ -3,10 +3,11 @@
 
 #include <cmath>
 
-#include "ops/internal/conversions.h"
+#include "ops/core/families.h"
+#include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
 #include "ops/internal/spread.h"
-#include "ops/layers/parts.h"
+#include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt {
@@ -20,7 +21,7 @@ void check_eps(double eps) {
 /// Gives the data mean 0 and variance 1 over `axes`. Inputs 1 and 2 then scale and shift it along `axis`.
 NDArray standardize(const Forward& call, const Axes& axes, int axis, double eps) {
   const NDArray& x = call.input(0);
-  require_floating(x);
+  require_floating(x.dtype());
   check_eps(eps);
   Shape line{x.shape()[axis]};
   if (!call.match_shape(1, line) || !call.match_shape(2, line)) {
@@ -78,11 +79,10 @@ constexpr OpDef kInstanceNorm = {
     .forward = instance_norm_forward,
 };
 
-std::vector<NDArray> l2_normalization_forward(const Forward& call) {
-  const auto& options = call.options<L2NormalizationOptions>();
-  require_floating(call.input(0));
+NDArray l2_normalization_forward(const NDArray& data, const L2NormalizationOptions& options) {
+  require_floating(data.dtype());
   check_eps(options.eps);
-  const NDArray x = widened(call.input(0));
+  const NDArray x = widened(data);
   const int first = options.mode == L2NormalizationMode::spatial ? 2 : 1;
   if (x.ndim() <= first) fail(ErrorKind::value, "expected {} axes or more, got shape {}", first + 1, x.shape());
   const int end = options.mode == L2NormalizationMode::channel ? 2 : x.ndim();
@@ -90,24 +90,22 @@ std::vector<NDArray> l2_normalization_forward(const Forward& call) {
   for (int axis = first; axis < end; ++axis) axes.push_back(axis);
   // The root of the mean square always fits, where the norm may not.
   const auto count = static_cast<double>(checked_size({x.shape().begin() + first, x.shape().begin() + end}));
-  return {with_dtype(normalize(x, axes, options.eps / count, false) / std::sqrt(count), call.input(0).dtype())};
+  return with_dtype(normalize(x, axes, options.eps / count, false) / std::sqrt(count), data.dtype());
 }
 
-constexpr OpDef kL2Normalization = {
+constexpr OpDef kL2Normalization = composite<l2_normalization_forward>({
     .name = "l2_normalization",
     .aliases = {"L2Normalization"},
     .doc = "Divides data by its Euclidean norm over some axes.",
-    .inputs = {{.name = "data"}},
     .options = describe_options<L2NormalizationOptions>(
         field<&L2NormalizationOptions::eps>("eps", "Added under the root."),
         field<&L2NormalizationOptions::mode>("mode", "The axes: all but the first, axis 1, or all after axis 1.",
                                              {"instance", "channel", "spatial"})),
-    .forward = l2_normalization_forward,
-};
+});
 
 }  // namespace
 
-OpList layer_normalization_ops() { return {&kLayerNorm, &kInstanceNorm, &kL2Normalization}; }
+OpList normalization_ops() { return {&kLayerNorm, &kInstanceNorm, &kL2Normalization}; }
 
 }  // namespace detail
 

@@ -33,13 +33,6 @@ void seed_child() {
   on_fork(ForkStep::random, {.before = [] { number_of_this_fork = forks_made++; }, .in_child = seed_child});
 }
 
-template <class Options>
-void infer_real_draw(Inference& call) {
-  const DType dtype = call.options<Options>().dtype;
-  if (!is_floating(dtype)) fail(ErrorKind::type, "expected a floating dtype, got {}", dtype);
-  infer_new_array<Options>(call);
-}
-
 template <template <class> class Distribution>
 constexpr OpDef random_op(OpDef op) {
   op.cpu = run_distribution<OnCpu, Distribution>;
@@ -71,7 +64,8 @@ void infer_uniform(Inference& call) {
          options.high);
   }
   for (const double end : {options.low, options.high}) check_real_bound(end, options.dtype, false);
-  infer_real_draw<UniformDraw>(call);
+  require_floating(options.dtype);
+  infer_new_array<UniformDraw>(call);
 }
 
 constexpr OpDef kUniform = random_op<Uniform>({
@@ -87,7 +81,8 @@ void infer_normal(Inference& call) {
   const auto& options = call.options<NormalDraw>();
   if (!(options.scale >= 0)) fail(ErrorKind::value, "expected a scale of 0 or more, got {}", options.scale);
   for (const double size : {options.loc, options.scale}) check_real_bound(size, options.dtype, false);
-  infer_real_draw<NormalDraw>(call);
+  require_floating(options.dtype);
+  infer_new_array<NormalDraw>(call);
 }
 
 constexpr OpDef kNormal = random_op<Normal>({

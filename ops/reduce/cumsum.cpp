@@ -35,23 +35,17 @@ constexpr OpDef kScan = {
     .error_name = "cumsum",
 };
 
-struct CumsumOptions {
-  std::optional<std::int64_t> axis;
-};
-
-std::vector<NDArray> cumsum_forward(const Forward& call) {
-  const auto [x, axis] = axis_or_flattened(call.input(0), call.options<CumsumOptions>().axis);
-  return {call_op(kScan, {x}, ScanOptions{axis})};
+NDArray cumsum_forward(const NDArray& data, std::optional<std::int64_t> along) {
+  const auto [x, axis] = axis_or_flattened(data, along);
+  return call_op(kScan, {x}, ScanOptions{axis});
 }
 
-constexpr OpDef kCumsum = {
+constexpr OpDef kCumsum = composite<cumsum_forward>({
     .name = "cumsum",
     .doc = "The running sum along an axis. Integers and bool give int64.",
     .inputs = {{.name = "a"}},
-    .options = describe_options<CumsumOptions>(
-        field<&CumsumOptions::axis>("axis", "The axis; without one the data is flattened.")),
-    .forward = cumsum_forward,
-};
+    .options = one_option<std::optional<std::int64_t>>("axis", "The axis; without one the data is flattened."),
+});
 
 }  // namespace
 
@@ -59,8 +53,6 @@ OpList cumsum_ops() { return {&kCumsum}; }
 
 }  // namespace detail
 
-NDArray cumsum(const NDArray& x, std::optional<std::int64_t> axis) {
-  return call_op(detail::kCumsum, {x}, detail::CumsumOptions{axis});
-}
+NDArray cumsum(const NDArray& x, std::optional<std::int64_t> axis) { return call_op(detail::kCumsum, {x}, axis); }
 
 }  // namespace ndrt

@@ -1,7 +1,8 @@
 #pragma once
 
-// The kernels that centre float32 or float64 values. Their centre is a float64.
+// The kernels behind the measures of spread. A mean that values are centred on is a float64.
 
+#include "ops/internal/statistics.h"
 #include "ops/reduce/reducers.h"
 
 namespace ndrt::detail {
@@ -32,6 +33,15 @@ void run_half_deviation(const KernelCall& call) {
   call.output().dtype() == DType::float32 ? run(float{}) : run(double{});
 }
 
+template <class Device>
+void run_describe(const KernelCall& call) {
+  const ArrayView first_output(call.output().data<double>(), DType::float64, Shape{});
+  const ReductionPlan plan(call.input(0), AxisSet().set(), first_output);
+  visit_domain<Domain::real>(call.input(0).dtype(),
+                             [&]<class T>(T) { Device::reduce(call, Describe<T>{}, plan, call.workspace()); });
+}
+
+void run_describe_on_gpu(const KernelCall& call);
 void run_unrounded_mean_on_gpu(const KernelCall& call);
 void run_half_deviation_on_gpu(const KernelCall& call);
 

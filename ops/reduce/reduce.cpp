@@ -4,7 +4,7 @@
 #include <cfloat>
 
 #include "ops/elementwise/logic.h"
-#include "ops/internal/conversions.h"
+#include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
 #include "ops/reduce/reduction_op.h"
 #include "runtime/internal/fail.h"
@@ -114,7 +114,7 @@ constexpr OpDef kAny = reduction_op<Any>({.name = "any", .doc = "Whether any ele
 constexpr OpDef kAll = reduction_op<All>({.name = "all", .doc = "Whether every element is nonzero."});
 
 /// The weights are scaled to sum to 1 again, which cancels the rounding of the output. An element at -inf has
-/// none, even if all are, and those at +inf share it.
+/// no weight, even if all are at -inf, and the elements at +inf share the whole weight.
 void logsumexp_gradient(Backward& call) {
   const NDArray x = widened(call.input(0));
   const NDArray shift = select_where(call.output() == -INFINITY, 0, widened(call.output()));

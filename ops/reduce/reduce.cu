@@ -1,6 +1,5 @@
 #include "ops/engine/on_gpu.cuh"
 #include "ops/reduce/cumsum.h"
-#include "ops/reduce/describe.h"
 #include "ops/reduce/deviations.h"
 
 namespace ndrt::detail {

@@ -34,7 +34,7 @@ void infer_reduction(Inference& call) {
   });
 }
 
-/// The CPU's engine, for which a wide accumulator is several times slower than a double. So it tries that first.
+/// The CPU's engine. A wide accumulator is several times slower there than a double, so a double is tried first.
 struct PlainFirst {
   template <class Wide>
   struct Plain : Adder<double, double, double> {

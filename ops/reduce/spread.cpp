@@ -7,7 +7,7 @@
 #include <ndrt/ops/reduce.h>
 
 #include "ops/elementwise/logic.h"
-#include "ops/internal/conversions.h"
+#include "ops/internal/promotion.h"
 #include "ops/reduce/deviations.h"
 #include "ops/reduce/reduction_op.h"
 #include "runtime/internal/fail.h"
@@ -26,7 +26,7 @@ void euclidean_gradient(Backward& call) {
   call.set_grad(0, weigh(along(call.output_grad()), select_where(length == 0, 0, call.input(0) / length)));
 }
 
-/// The gradient is that of the default rule. Ops that pass another have their own.
+/// The gradient is that of the default SquaresRule. An op that passes another rule has a gradient of its own.
 constexpr OpDef kSquares =
     reduction_op<Squares>({.name = "squares", .gradient = euclidean_gradient, .error_name = "norm"}, true);
 
@@ -90,12 +90,10 @@ NDArray with_same_variance(const NDArray& x, const AxesOptions& options) {
   return (x - min(x, options.axis, {true, options.exclude})).astype(DType::uint64).astype(DType::float64);
 }
 
-std::vector<NDArray> variance(const Forward& call) {
-  const auto& options = call.options<VarianceOptions>();
-  const NDArray& x = call.input(0);
+NDArray variance(const NDArray& x, const VarianceOptions& options) {
   const SquaresOptions squares{options, {.divisor = options.divisor(x.shape()) / 4, .root = false}};
-  return {with_dtype(call_op(kSquares, {half_deviations(with_same_variance(x, options), options)}, squares),
-                     real_dtype(x))};
+  return with_dtype(call_op(kSquares, {half_deviations(with_same_variance(x, options), options)}, squares),
+                    real_dtype(x));
 }
 
 void variance_gradient(Backward& call) {
@@ -105,15 +103,14 @@ void variance_gradient(Backward& call) {
   call.set_grad(0, slopes * spread(call.output_grad(), x.shape(), options));
 }
 
-constexpr OpDef kVariance = {
+constexpr OpDef kVariance = composite<variance>({
     .name = "var",
     .doc = "The variance over some axes.",
     .inputs = {{.name = "data", .saved = true}},
     .options = describe_axes<VarianceOptions>(
         field<&VarianceOptions::ddof>("ddof", "Taken from the count to make the divisor.")),
-    .forward = variance,
     .gradient = variance_gradient,
-};
+});
 
 struct NormalizeOptions : AxesOptions {
   double eps = 0;
@@ -121,9 +118,8 @@ struct NormalizeOptions : AxesOptions {
 };
 
 /// The second output is what the data was divided by.
-std::vector<NDArray> normalize_forward(const Forward& call) {
-  const auto& options = call.options<NormalizeOptions>();
-  const NDArray x = options.centred ? half_deviations(call.input(0), options) : call.input(0);
+std::vector<NDArray> normalize_forward(const NDArray& data, const NormalizeOptions& options) {
+  const NDArray x = options.centred ? half_deviations(data, options) : data;
   const SquaresRule rule{.divisor = static_cast<double>(reduced_count(x.shape(), options)),
                          .eps = options.centred ? options.eps / 4 : options.eps};
   const NDArray size = call_op(kSquares, {x}, SquaresOptions{options, rule});
@@ -139,44 +135,36 @@ void normalize_gradient(Backward& call) {
   call.set_grad(0, grad /= options.centred ? call.output(1) * 2 : call.output(1));
 }
 
-constexpr OpDef kNormalize = {
+constexpr OpDef kNormalize = composite<normalize_forward>({
     .name = "normalize",
-    .inputs = {{.name = "data"}},
     .options = describe_options<NormalizeOptions>(),
-    .forward = normalize_forward,
     .gradient = normalize_gradient,
     .saves_outputs = true,
-};
+});
 
 struct OrderOptions : AxesOptions {
   std::int64_t ord = 2;
 };
 
-std::vector<NDArray> norm_forward(const Forward& call) {
-  const auto& options = call.options<OrderOptions>();
-  const NDArray& x = call.input(0);
+NDArray norm_forward(const NDArray& x, const OrderOptions& options) {
   if (options.ord == 2) {
     // The gradient divides by the norm, which a half type may be too narrow to hold.
     const NDArray input = autograd::is_recording() ? widened(x) : x;
-    return {with_dtype(call_op(kSquares, {input}, SquaresOptions{options, {}}), real_dtype(x))};
+    return with_dtype(call_op(kSquares, {input}, SquaresOptions{options, {}}), real_dtype(x));
   }
   if (options.ord != 1) fail(ErrorKind::value, "expected ord 1 or 2, got {}", options.ord);
-  return {sum(abs(with_dtype(x, real_dtype(x))), options.axis, {options.keepdims, options.exclude})};
+  return sum(abs(with_dtype(x, real_dtype(x))), options.axis, {options.keepdims, options.exclude});
 }
 
-constexpr OpDef kNorm = {
+constexpr auto kAxesFields = describe_axes<OrderOptions>().fields;
+
+constexpr OpDef kNorm = composite<norm_forward>({
     .name = "norm",
     .doc = "The L1 or L2 norm over some axes.",
-    .inputs = {{.name = "data"}},
-    .options =
-        [] {
-          // MXNet has `ord` first.
-          OptionsDef options = describe_axes<OrderOptions>();
-          options.fields.insert(options.fields.begin(), field<&OrderOptions::ord>("ord", "1 or 2."));
-          return options;
-        }(),
-    .forward = norm_forward,
-};
+    // MXNet has `ord` first.
+    .options = describe_options<OrderOptions>(field<&OrderOptions::ord>("ord", "1 or 2."), kAxesFields[0],
+                                              kAxesFields[1], kAxesFields[2]),
+});
 
 }  // namespace
 

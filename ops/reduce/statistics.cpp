@@ -4,7 +4,7 @@
 
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
-#include "ops/reduce/describe.h"
+#include "ops/reduce/deviations.h"
 #include "runtime/internal/copy.h"
 
 namespace ndrt::detail {

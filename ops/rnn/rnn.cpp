@@ -1,6 +1,5 @@
 // A stack of layers. Each is one product over all steps, and then a scan.
 
-#include <ndrt/ops/autograd.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/joining.h>
 #include <ndrt/ops/layers.h>
@@ -9,8 +8,7 @@
 
 #include "ops/core/families.h"
 #include "ops/indexing/length_checks.h"
-#include "ops/internal/conversions.h"
-#include "ops/internal/gates.h"
+#include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
 #include "ops/rnn/scan.h"
 #include "runtime/internal/fail.h"
@@ -98,7 +96,7 @@ class Stack {
   }
 
  private:
-  /// `set` is the position among the weights, for one of those.
+  /// For a weight or a bias, `set` is the position of its RNNWeights.
   void admit(const NDArray& array, const char* role, const Shape& shape, std::int64_t set = -1) {
     const auto name = [&] {
       return set < 0 ? role : fmt::format("{}{}_{}", set % directions_ == 0 ? 'l' : 'r', set / directions_, role);

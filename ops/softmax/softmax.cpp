@@ -6,7 +6,7 @@
 #include "ops/core/families.h"
 #include "ops/engine/on_cpu.h"
 #include "ops/engine/softmax_row_cpu.h"
-#include "ops/internal/conversions.h"
+#include "ops/internal/promotion.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {
@@ -29,25 +29,27 @@ void infer_softmax(Inference& call) {
 
 template <class Real, bool Log>
 void softmax_by_rows(const KernelCall& call) {
-  const Lines lines({&call.output(), &call.input(0)}, softmax_axis(call));
+  const Plan starts = plan_rows(call);
   const SoftmaxRule<Real> rule = softmax_rule<Real>(call);
-  const std::int64_t length = lines.lengths[0];
-  parallel_for(lines.starts.size, grain_for(4 * length), [&](std::int64_t begin, std::int64_t end) {
+  const std::int64_t length = call.output().shape().back();
+  const std::int64_t in_stride = call.input(0).strides().back();
+  const std::int64_t out_stride = call.output().strides().back();
+  parallel_for(starts.size, grain_for(4 * length), [&](std::int64_t begin, std::int64_t end) {
     const auto buffer = std::make_unique_for_overwrite<Real[]>(round_up(length, kRowLanes));
     vectorized([&, rule, length, row = buffer.get()] {
       for (std::int64_t line = begin; line < end; ++line) {
-        const auto offsets = lines.starts.locate(line);
-        const Real* in = reinterpret_cast<const Real*>(lines.starts.data[1]) + offsets[1];
-        Real* out = reinterpret_cast<Real*>(lines.starts.data[0]) + offsets[0];
-        const Real* next_in = line + 1 < end ? in + lines.starts.axes[0].strides[1] : in;
-        copy_row(in, lines.strides[1], row, length);
+        const auto offsets = starts.locate(line);
+        const Real* in = reinterpret_cast<const Real*>(starts.data[1]) + offsets[1];
+        Real* out = reinterpret_cast<Real*>(starts.data[0]) + offsets[0];
+        const Real* next_in = line + 1 < end ? in + starts.axes[0].strides[1] : in;
+        copy_row(in, in_stride, row, length);
         const Normaliser<Real> normaliser = weigh_row<Real>(rule, row, length, {next_in, out});
         if constexpr (Log) {
-          copy_row(in, lines.strides[1], row, length);
+          copy_row(in, in_stride, row, length);
           const Real offset = math::log(normaliser.scale);
           for (std::int64_t i = 0; i < length; ++i) row[i] = (row[i] - normaliser.shift) * rule.sharpness + offset;
         }
-        write_scaled_row(row, Log ? Real{1} : normaliser.scale, out, lines.strides[0], length);
+        write_scaled_row(row, Log ? Real{1} : normaliser.scale, out, out_stride, length);
       }
     });
   });

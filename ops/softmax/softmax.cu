@@ -19,12 +19,13 @@ __global__ void __maxnreg__((kRowRegisters<T, Part>))
 
 template <class T, bool Log>
 void softmax_by_rows(const KernelCall& call) {
-  const Lines lines({&call.output(), &call.input(0)}, softmax_axis(call));
-  const bool packed = has_packed_rows(call.input(0), lines.axis) && has_packed_rows(call.output(), lines.axis);
-  for_each_gpu_piece(lines.starts, {}, [&](GpuKernel, const GpuPlan& starts) {
-    shape_softmax_rows<T>(starts.size, lines.lengths[0], packed, [&](auto part, const LaunchShape& shape) {
+  const int axis = softmax_axis(call);
+  const std::int64_t length = call.output().shape()[axis];
+  const bool packed = has_packed_rows(call.input(0), axis) && has_packed_rows(call.output(), axis);
+  for_each_gpu_piece(plan_rows(call), {}, [&](GpuKernel, const GpuPlan& starts) {
+    shape_softmax_rows<T>(starts.size, length, packed, [&](auto part, const LaunchShape& shape) {
       launch(softmax_kernel<T, decltype(part), Log>, shape, call.stream(), starts, softmax_rule<Compute<T>>(call),
-             lines.lengths[0], lines.strides[0], lines.strides[1]);
+             length, call.output().strides()[axis], call.input(0).strides()[axis]);
     });
   });
 }

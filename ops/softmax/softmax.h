@@ -3,10 +3,8 @@
 // Lines that are dense in memory go through a row kernel, which reads them once. Any other layout takes two
 // passes of the engines, which suit every stride: a reduction finds each line's normaliser, and a map applies it.
 
-#include <ndrt/ops/op.h>
 #include <ndrt/ops/softmax.h>
 
-#include "ops/engine/lines.h"
 #include "ops/engine/softmax_row.h"
 #include "ops/engine/workspace.h"
 #include "ops/reduce/reducers.h"
@@ -29,6 +27,15 @@ inline bool has_dense_lines(const ViewCall& call) {
   const bool few_and_long = length > (1 << 16) && input.size() / length < 256;
   return std::abs(input.strides()[softmax_axis(call)]) == 1 && softmax_axis(call) == input.ndim() - 1 &&
          !few_and_long;
+}
+
+/// For the row kernel: the plan over the first element of each row, of the output and then of the input.
+inline Plan plan_rows(const KernelCall& call) {
+  Shape shape = call.output().shape();
+  shape[softmax_axis(call)] = 1;
+  const ArrayView out(address(call.output()), call.output().dtype(), shape, call.output().strides());
+  const ArrayView in(address(call.input(0)), call.input(0).dtype(), shape, call.input(0).strides());
+  return Plan({&out, &in});
 }
 
 template <class T>

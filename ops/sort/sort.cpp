@@ -69,30 +69,26 @@ struct Order {
   NDArray indices;
 };
 
-Order order_of(const Forward& call) {
-  const auto& options = call.options<SortOptions>();
-  return {call.input(0), options.axis, options.is_ascend};
+NDArray sorted_values(const NDArray& x, const SortOptions& options) {
+  return Order(x, options.axis, options.is_ascend).values();
+}
+
+NDArray sorted_positions(const NDArray& x, const SortOptions& options) {
+  return Order(x, options.axis, options.is_ascend).indices.contiguous();
 }
 
 constexpr OptionsDef kSortOptions =
     describe_options<SortOptions>(field<&SortOptions::axis>("axis", "The axis; if None the data is flattened."),
                                   field<&SortOptions::is_ascend>("is_ascend", "Puts the smallest first."));
 
-constexpr OpDef kSort = {
-    .name = "sort",
-    .doc = "The elements in order along an axis.",
-    .inputs = {{.name = "data"}},
-    .options = kSortOptions,
-    .forward = [](const Forward& call) { return std::vector{order_of(call).values()}; },
-};
+constexpr OpDef kSort = composite<sorted_values>(
+    {.name = "sort", .doc = "The elements in order along an axis.", .options = kSortOptions});
 
-constexpr OpDef kArgsort = {
+constexpr OpDef kArgsort = composite<sorted_positions>({
     .name = "argsort",
     .doc = "The positions that would put the elements in order along an axis.",
-    .inputs = {{.name = "data"}},
     .options = kSortOptions,
-    .forward = [](const Forward& call) { return std::vector{order_of(call).indices.contiguous()}; },
-};
+});
 
 enum class TopKResult { indices, value, mask, both };
 
@@ -101,33 +97,30 @@ struct TopKAttrs : TopKOptions {
   TopKResult result = TopKResult::indices;
 };
 
-std::vector<NDArray> topk_forward(const Forward& call) {
-  const auto& options = call.options<TopKAttrs>();
-  Order order(call.input(0), options.axis, options.is_ascend);
+std::vector<NDArray> topk_forward(const NDArray& x, const TopKAttrs& options) {
+  Order order(x, options.axis, options.is_ascend);
   const std::int64_t extent = order.x.shape()[order.axis];
   const std::int64_t k = options.k < 1 ? extent : options.k;
   if (k > extent) fail(ErrorKind::value, "cannot take {} from axis {} of shape {}", k, order.axis, order.x.shape());
   if (options.result == TopKResult::mask) {
     const NDArray ranks = Order(order.indices, order.axis, true).indices;
-    return {reshape_exactly(ranks < k, call.input(0).shape()).astype(order.x.dtype())};
+    return {reshape_exactly(ranks < k, x.shape()).astype(order.x.dtype())};
   }
   order.indices = narrow(order.indices, order.axis, 0, k).copy();
   if (options.result == TopKResult::both) return {order.values(), order.indices};
   return {options.result == TopKResult::value ? order.values() : order.indices};
 }
 
-constexpr OpDef kTopK = {
+constexpr OpDef kTopK = composite<topk_forward>({
     .name = "topk",
     .doc = "The k largest elements along an axis, in order.",
-    .inputs = {{.name = "data"}},
     .options = describe_options<TopKAttrs>(
         field<&TopKOptions::axis, TopKAttrs>("axis", "The axis; if None the data is flattened."),
         field<&TopKAttrs::k>("k", "How many; all if below 1."),
         field<&TopKAttrs::result>("ret_typ", "What is returned.", {"indices", "value", "mask", "both"}),
         field<&TopKOptions::is_ascend, TopKAttrs>("is_ascend", "Takes the smallest.")),
-    .forward = topk_forward,
     .several_outputs = true,
-};
+});
 
 }  // namespace
 

@@ -21,10 +21,6 @@ struct ShapeOptions {
   bool reverse = false;
 };
 
-struct AxisOptions {
-  std::int64_t axis = 0;
-};
-
 /// Reads MXNet's reshape codes from the left, with a cursor on the axes of the input.
 class CodeReader {
  public:
@@ -116,21 +112,19 @@ NDArray with_shape(const NDArray& x, const Shape& shape) {
 
 void restore_shape(Backward& call) { call.set_grad(0, reshape_exactly(call.output_grad(), call.input_shape(0))); }
 
-NDArray reshape_by_codes(const Forward& call) {
-  const auto& options = call.options<ShapeOptions>();
+NDArray reshape_by_codes(const NDArray& x, const ShapeOptions& options) {
   const auto oriented = [&](Shape shape) {
     if (options.reverse) std::ranges::reverse(shape);
     return shape;
   };
-  const std::optional<Shape> shape = CodeReader(oriented(call.input(0).shape()), oriented(options.shape)).read();
+  const std::optional<Shape> shape = CodeReader(oriented(x.shape()), oriented(options.shape)).read();
   if (!shape) {
-    fail(ErrorKind::value, "{} does not fit the {} elements of shape {}", options.shape, call.input(0).size(),
-         call.input(0).shape());
+    fail(ErrorKind::value, "{} does not fit the {} elements of shape {}", options.shape, x.size(), x.shape());
   }
-  return with_shape(call.input(0), oriented(*shape));
+  return with_shape(x, oriented(*shape));
 }
 
-constexpr OpDef kReshape = view_op<reshape_by_codes>({
+constexpr OpDef kReshape = composite<reshape_by_codes>({
     .name = "reshape",
     .aliases = {"Reshape"},
     .doc = "The same elements in another shape: a view if the strides allow it, else a copy.",
@@ -140,38 +134,28 @@ constexpr OpDef kReshape = view_op<reshape_by_codes>({
     .gradient = restore_shape,
 });
 
-NDArray reshape_literally(const Forward& call) { return with_shape(call.input(0), call.options<Shape>()); }
+constexpr OpDef kReshapeExactly = composite<with_shape>({.name = "reshape_exactly",
+                                                         .options = describe_options<Shape>(),
+                                                         .gradient = restore_shape,
+                                                         .error_name = "reshape"});
 
-constexpr OpDef kReshapeExactly = view_op<reshape_literally>({.name = "reshape_exactly",
-                                                              .options = describe_options<Shape>(),
-                                                              .gradient = restore_shape,
-                                                              .error_name = "reshape"});
-
-NDArray insert_axis(const Forward& call) {
-  Shape shape = call.input(0).shape();
-  const std::int64_t axis = call.options<AxisOptions>().axis;
-  const int rank = call.input(0).ndim();
+NDArray insert_axis(const NDArray& x, std::int64_t axis) {
+  Shape shape = x.shape();
+  const int rank = x.ndim();
   if (axis < -rank - 1 || axis > rank)
     fail(ErrorKind::value, "expected a new axis from {} to {} for shape {}, got {}", -rank - 1, rank, shape, axis);
   shape.insert(shape.begin() + normalize_axis(axis, rank + 1), 1);
-  return with_shape(call.input(0), shape);
+  return with_shape(x, shape);
 }
 
-constexpr OpDef kExpandDims = view_op<insert_axis>({
+constexpr OpDef kExpandDims = composite<insert_axis>({
     .name = "expand_dims",
     .doc = "A view with a new axis of extent 1.",
-    .options =
-        describe_options<AxisOptions>(required(field<&AxisOptions::axis>("axis", "Its place in the result."))),
+    .options = one_required_option<std::int64_t>("axis", "Its place in the result."),
     .gradient = restore_shape,
 });
 
-struct SqueezeOptions {
-  Axes axis;
-};
-
-NDArray drop_axes(const Forward& call) {
-  const NDArray& x = call.input(0);
-  const Axes& given = call.options<SqueezeOptions>().axis;
+NDArray drop_axes(const NDArray& x, const Axes& given) {
   const AxisSet axes = axis_set(given, x.ndim());
   Shape shape;
   for (int axis = 0; axis < x.ndim(); ++axis) {
@@ -183,21 +167,20 @@ NDArray drop_axes(const Forward& call) {
   return with_shape(x, shape);
 }
 
-constexpr OpDef kSqueeze = view_op<drop_axes>({
+constexpr OpDef kSqueeze = composite<drop_axes>({
     .name = "squeeze",
     .doc = "A view without some axes of extent 1.",
-    .options = describe_options<SqueezeOptions>(
-        field<&SqueezeOptions::axis>("axis", "The axes to drop; all of extent 1 if empty.")),
+    .options = one_option<Axes>("axis", "The axes to drop; all of extent 1 if empty."),
     .gradient = restore_shape,
 });
 
-NDArray join_later_axes(const Forward& call) {
-  const Shape& shape = call.input(0).shape();
-  if (shape.empty()) return with_shape(call.input(0), {1, 1});
-  return with_shape(call.input(0), {shape[0], checked_size({shape.begin() + 1, shape.end()})});
+NDArray join_later_axes(const NDArray& x) {
+  const Shape& shape = x.shape();
+  if (shape.empty()) return with_shape(x, {1, 1});
+  return with_shape(x, {shape[0], checked_size({shape.begin() + 1, shape.end()})});
 }
 
-constexpr OpDef kFlatten = view_op<join_later_axes>({
+constexpr OpDef kFlatten = composite<join_later_axes>({
     .name = "flatten",
     .aliases = {"Flatten"},
     .doc = "A reshape that keeps the first axis and joins the rest.",
@@ -208,9 +191,8 @@ NDArray broadcast_view(const NDArray& x, const Shape& shape) {
   return make_view(x, shape, broadcast_strides(view_of(x), shape));
 }
 
-NDArray broadcast_by_codes(const Forward& call) {
-  const NDArray& x = call.input(0);
-  Shape shape = call.options<ShapeOptions>().shape;
+NDArray broadcast_by_codes(const NDArray& x, const Shape& codes) {
+  Shape shape = codes;
   const int added = static_cast<int>(shape.size()) - x.ndim();
   for (int axis = 0; added >= 0 && axis < x.ndim(); ++axis) {
     if (shape[added + axis] == 0) shape[added + axis] = x.shape()[axis];
@@ -220,24 +202,38 @@ NDArray broadcast_by_codes(const Forward& call) {
   return result;
 }
 
-NDArray broadcast_literally(const Forward& call) { return broadcast_view(call.input(0), call.options<Shape>()); }
-
-constexpr OpDef kBroadcastTo = view_op<broadcast_by_codes>({
+constexpr OpDef kBroadcastTo = composite<broadcast_by_codes>({
     .name = "broadcast_to",
     .doc = "A view that repeats axes of extent 1. It cannot be written to.",
-    .options = describe_options<ShapeOptions>(
-        required(field<&ShapeOptions::shape>("shape", "The result's shape; 0 keeps an extent."))),
+    .options = one_required_option<Shape>("shape", "The result's shape; 0 keeps an extent."),
     .gradient = pass_gradient,
 });
 
-constexpr OpDef kBroadcastExactly = view_op<broadcast_literally>({.name = "broadcast_exactly",
-                                                                  .options = describe_options<Shape>(),
-                                                                  .gradient = pass_gradient,
-                                                                  .error_name = "broadcast_to"});
+constexpr OpDef kBroadcastExactly = composite<broadcast_view>({.name = "broadcast_exactly",
+                                                               .options = describe_options<Shape>(),
+                                                               .gradient = pass_gradient,
+                                                               .error_name = "broadcast_to"});
+
+NDArray reshape_like(const NDArray& x, const NDArray& like) {
+  if (x.size() != like.size()) {
+    fail(ErrorKind::value, "expected shapes of one size, got {} and {}", x.shape(), like.shape());
+  }
+  return reshape_exactly(x, like.shape());
+}
+
+constexpr OpDef kReshapeLike = composite<reshape_like>(
+    {.name = "reshape_like", .doc = "lhs with the shape of rhs.", .inputs = {{.name = "lhs"}, {.name = "rhs"}}});
+
+NDArray broadcast_like(const NDArray& x, const NDArray& like) { return broadcast_exactly(x, like.shape()); }
+
+constexpr OpDef kBroadcastLike = composite<broadcast_like>(
+    {.name = "broadcast_like", .doc = "lhs broadcast to the shape of rhs.", .inputs = kReshapeLike.inputs});
 
 }  // namespace
 
-OpList reshape_ops() { return {&kReshape, &kExpandDims, &kSqueeze, &kFlatten, &kBroadcastTo}; }
+OpList reshape_ops() {
+  return {&kReshape, &kExpandDims, &kSqueeze, &kFlatten, &kBroadcastTo, &kReshapeLike, &kBroadcastLike};
+}
 
 NDArray reshape_exactly(const NDArray& x, const Shape& shape) {
   return x.shape() == shape ? x : call_op(kReshapeExactly, {x}, shape);
@@ -258,18 +254,12 @@ NDArray reshape(const NDArray& x, const Shape& shape, const ReshapeOptions& opti
   return call_op(detail::kReshape, {x}, detail::ShapeOptions{shape, options.reverse});
 }
 
-NDArray expand_dims(const NDArray& x, std::int64_t axis) {
-  return call_op(detail::kExpandDims, {x}, detail::AxisOptions{axis});
-}
+NDArray expand_dims(const NDArray& x, std::int64_t axis) { return call_op(detail::kExpandDims, {x}, axis); }
 
-NDArray squeeze(const NDArray& x, const Axes& axes) {
-  return call_op(detail::kSqueeze, {x}, detail::SqueezeOptions{axes});
-}
+NDArray squeeze(const NDArray& x, const Axes& axes) { return call_op(detail::kSqueeze, {x}, axes); }
 
 NDArray flatten(const NDArray& x) { return call_op(detail::kFlatten, {x}); }
 
-NDArray broadcast_to(const NDArray& x, const Shape& shape) {
-  return call_op(detail::kBroadcastTo, {x}, detail::ShapeOptions{shape});
-}
+NDArray broadcast_to(const NDArray& x, const Shape& shape) { return call_op(detail::kBroadcastTo, {x}, shape); }
 
 }  // namespace ndrt

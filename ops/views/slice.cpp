@@ -29,7 +29,7 @@ class Part {
     offset_ += (position < 0 ? position + extent : position) * whole_.strides()[axis_++];
   }
 
-  /// Python's rule: a negative bound counts from the end, and one beyond an end stops there.
+  /// Python's rule: a negative bound counts from the end, and a bound beyond an end stops there.
   void add(const Slice& slice) {
     if (slice.step == 0) fail(ErrorKind::value, "the step of a slice cannot be 0");
     const std::int64_t extent = whole_.shape()[axis_];
@@ -76,15 +76,13 @@ class Part {
 /// The record of an op whose result is the view that `View` makes of a part of its input.
 template <class Options, NDArray (*View)(const NDArray&, const Options&)>
 constexpr OpDef part_op(OpDef op) {
-  op.inputs = {{.name = "data"}};
-  op.forward = [](const Forward& call) { return std::vector{View(call.input(0), call.options<Options>())}; };
   op.gradient = [](Backward& call) {
     const NDArray& part = call.output_grad();
     const NDArray whole = zeros(call.input_shape(0), part.context(), part.dtype());
     part.copyto(View(whole, call.options<Options>()));
     call.set_grad(0, whole);
   };
-  return op;
+  return composite<View>(op);
 }
 
 struct Bounds {
@@ -191,35 +189,26 @@ constexpr OpDef kSubscript = part_op<Subscript, apply_subscript>(
     {.name = "subscript",
      .options = describe_options<Subscript>(Field{.name = "indices", .get = describe_subscript})});
 
-struct FlipOptions {
-  Axes axis;
-};
-
-NDArray reverse_axes(const Forward& call) {
-  const NDArray& x = call.input(0);
-  const AxisSet axes = axis_set(call.options<FlipOptions>().axis, x.ndim());
+NDArray reverse_axes(const NDArray& x, const Axes& given) {
+  const AxisSet axes = axis_set(given, x.ndim());
   Part part(x);
   for (int axis = 0; axis < x.ndim(); ++axis) part.add(Slice{.step = axes[axis] ? -1 : 1});
   return part.view();
 }
 
-constexpr OpDef kFlip = view_op<reverse_axes>({
+constexpr OpDef kFlip = composite<reverse_axes>({
     .name = "flip",
     .aliases = {"reverse"},
     .doc = "A view with some axes reversed.",
-    .options =
-        describe_options<FlipOptions>(field<&FlipOptions::axis>("axis", "The axes to reverse; all if empty.")),
-    .gradient =
-        [](Backward& call) { call.set_grad(0, flip(call.output_grad(), call.options<FlipOptions>().axis)); },
+    .options = one_option<Axes>("axis", "The axes to reverse; all if empty."),
+    .gradient = [](Backward& call) { call.set_grad(0, flip(call.output_grad(), call.options<Axes>())); },
 });
 
 struct SplitInto : SplitOptions {
   std::int64_t parts = 0;
 };
 
-std::vector<NDArray> split_forward(const Forward& call) {
-  const NDArray& x = call.input(0);
-  const auto& options = call.options<SplitInto>();
+std::vector<NDArray> split_forward(const NDArray& x, const SplitInto& options) {
   const int axis = normalize_axis(options.axis, x.ndim());
   if (options.parts < 1 || x.shape()[axis] % options.parts != 0) {
     fail(ErrorKind::value, "axis {} of shape {} does not divide into {} equal parts", axis, x.shape(),
@@ -244,19 +233,17 @@ void split_gradient(Backward& call) {
   call.set_grad(0, options.squeeze_axis ? stack(parts, options.axis) : concat(parts, options.axis));
 }
 
-constexpr OpDef kSplit = {
+constexpr OpDef kSplit = composite<split_forward>({
     .name = "split",
     .aliases = {"SliceChannel"},
     .doc = "Views of equal parts along an axis.",
-    .inputs = {{.name = "data"}},
     .options = describe_options<SplitInto>(
         required(field<&SplitInto::parts>("num_outputs", "The number of parts.")),
         field<&SplitOptions::axis, SplitInto>("axis", "The axis that is divided."),
         field<&SplitOptions::squeeze_axis, SplitInto>("squeeze_axis", "Drops that axis from each part.")),
-    .forward = split_forward,
     .gradient = split_gradient,
     .several_outputs = true,
-};
+});
 
 }  // namespace
 
@@ -276,7 +263,7 @@ NDArray NDArray::operator[](const Index& index) const { return detail::view_at(*
 
 NDArray NDArray::operator[](std::initializer_list<Index> indices) const { return detail::view_at(*this, indices); }
 
-NDArray flip(const NDArray& x, const Axes& axes) { return call_op(detail::kFlip, {x}, detail::FlipOptions{axes}); }
+NDArray flip(const NDArray& x, const Axes& axes) { return call_op(detail::kFlip, {x}, axes); }
 
 std::vector<NDArray> split(const NDArray& x, std::int64_t parts, const SplitOptions& options) {
   return call_op_all(detail::kSplit, {x}, detail::SplitInto{options, parts});

@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "ops/core/families.h"
-#include "ops/internal/reshape.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
@@ -14,10 +13,6 @@
 namespace ndrt {
 namespace detail {
 namespace {
-
-struct TransposeOptions {
-  Axes axes;
-};
 
 struct SwapOptions {
   std::int64_t dim1 = 0;
@@ -43,11 +38,10 @@ Axes permutation_of(const Axes& given, int rank) {
   return normalized;
 }
 
-NDArray permute(const Forward& call) {
-  const NDArray& x = call.input(0);
+NDArray permute(const NDArray& x, const Axes& axes) {
   Shape shape;
   Shape strides;
-  for (const std::int64_t axis : permutation_of(call.options<TransposeOptions>().axes, x.ndim())) {
+  for (const std::int64_t axis : permutation_of(axes, x.ndim())) {
     shape.push_back(x.shape()[axis]);
     strides.push_back(x.strides()[axis]);
   }
@@ -55,29 +49,27 @@ NDArray permute(const Forward& call) {
 }
 
 void permute_back(Backward& call) {
-  const Axes axes = permutation_of(call.options<TransposeOptions>().axes, call.output_grad().ndim());
+  const Axes axes = permutation_of(call.options<Axes>(), call.output_grad().ndim());
   Axes inverse = axes;
   for (int i = 0; i < std::ssize(axes); ++i) inverse[axes[i]] = i;
   call.set_grad(0, transpose(call.output_grad(), inverse));
 }
 
-constexpr OpDef kTranspose = view_op<permute>({
+constexpr OpDef kTranspose = composite<permute>({
     .name = "transpose",
     .doc = "A view with the axes in another order.",
-    .options = describe_options<TransposeOptions>(
-        field<&TransposeOptions::axes>("axes", "The input's axes in their new order; reversed if empty.")),
+    .options = one_option<Axes>("axes", "The input's axes in their new order; reversed if empty."),
     .gradient = permute_back,
 });
 
-NDArray swap_two(const Forward& call) {
-  const int rank = call.input(0).ndim();
-  const auto& options = call.options<SwapOptions>();
+NDArray swap_two(const NDArray& x, const SwapOptions& options) {
+  const int rank = x.ndim();
   Axes axes = all_axes(rank);
   std::swap(axes[normalize_axis(options.dim1, rank)], axes[normalize_axis(options.dim2, rank)]);
-  return transpose(call.input(0), axes);
+  return transpose(x, axes);
 }
 
-constexpr OpDef kSwapAxes = view_op<swap_two>({
+constexpr OpDef kSwapAxes = composite<swap_two>({
     .name = "swapaxes",
     .aliases = {"SwapAxis"},
     .doc = "A view with two axes exchanged.",
@@ -91,9 +83,7 @@ OpList transpose_ops() { return {&kTranspose, &kSwapAxes}; }
 
 }  // namespace detail
 
-NDArray transpose(const NDArray& x, const Axes& axes) {
-  return call_op(detail::kTranspose, {x}, detail::TransposeOptions{axes});
-}
+NDArray transpose(const NDArray& x, const Axes& axes) { return call_op(detail::kTranspose, {x}, axes); }
 
 NDArray swapaxes(const NDArray& x, std::int64_t dim1, std::int64_t dim2) {
   return call_op(detail::kSwapAxes, {x}, detail::SwapOptions{dim1, dim2});

@@ -1,6 +1,6 @@
 // The part of NDArray that is native. _array.py adds the rest.
 
-#include "ops/internal/conversions.h"
+#include "ops/internal/promotion.h"
 #include "ops/internal/tape.h"
 #include "python_bindings/src/convert.h"
 

@@ -9,9 +9,9 @@ from check_layers import problems_of
     ("path", "line", "allowed"),
     [
         ("ops/core/a.cpp", '#include "runtime/internal/fail.h"', True),
-        ("ops/core/a.cpp", '#include "ops/engine/lines.h"', True),
+        ("ops/core/a.cpp", '#include "ops/engine/workspace.h"', True),
         ("ops/core/a.cpp", '#include "runtime/cuda/pool.h"', False),
-        ("ops/internal/a.h", '#include "ops/engine/lines.h"', False),
+        ("ops/internal/a.h", '#include "ops/engine/workspace.h"', False),
         ("python_bindings/src/a.cpp", '#include "gluon/trainer/trainer_impl.h"', False),
         ("params/files/a.cpp", "#include <ndrt/gluon/block.h>", False),
         ("runtime/array/a.cpp", '#include "ops/internal/tape.h"', False),

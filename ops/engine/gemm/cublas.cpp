@@ -126,7 +126,7 @@ bool gemm_with_cublas(const KernelCall& call, const Gemm& gemm, std::span<std::b
   const std::optional<BlasLayout> a = blas_layout(gemm.a);
   const std::optional<BlasLayout> b = blas_layout(gemm.b);
   if (!a || !b || !supports(call.context().device_id(), gemm.dtype)) return false;
-  // A destructor that finds it set has interrupted a product, which holds the lock, and gets our own GEMM.
+  // A destructor that finds this flag set has interrupted a product, which holds the lock, and gets our own GEMM.
   static constinit thread_local std::atomic<bool> is_multiplying = false;
   if (is_multiplying) return false;
   const Inside product(is_multiplying);

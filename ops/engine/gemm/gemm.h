@@ -58,7 +58,7 @@ bool gemm_with_cublas(const KernelCall& call, const Gemm& gemm, std::span<std::b
 
 void plain_gemm_on_gpu(StreamHandle stream, const Gemm& gemm);
 
-/// What cuBLAS recommends for Hopper. It comes from the cache, so it costs nothing after the first call.
+/// What cuBLAS recommends for Hopper. The memory is cached, so it costs nothing after the first call.
 inline constexpr std::int64_t kCublasWorkspace = 32 << 20;
 
 inline void gemm_on_gpu(const KernelCall& call, const Gemm& gemm, std::span<std::byte> workspace) {

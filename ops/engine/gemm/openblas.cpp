@@ -23,7 +23,7 @@ constexpr int kTransposed = 112;
 /// A destructor that finds this flag set has interrupted a product, and gets our own GEMM.
 constinit thread_local std::atomic<bool> is_multiplying = false;
 
-/// Null if it is missing, or for as long as memory is too short to open it.
+/// Null if OpenBLAS is missing, or for as long as memory is too short to open it.
 const OpenBlas* openblas() {
   static constinit std::atomic<bool> had_room = false;
   if (!had_room) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Limits the threads that are inside OpenBLAS, which has buffers for a limited number of callers. It also stops its
-// threads at exit and before a fork, and hangs or crashes if another thread is inside it then.
+// Limits the threads that are inside OpenBLAS, which has buffers for a limited number of callers. OpenBLAS also
+// stops its threads at exit and before a fork, and hangs or crashes if a caller is inside it then.
 
 #include "ops/engine/gemm/openblas_library.h"
 #include "runtime/internal/reentry.h"

@@ -66,7 +66,7 @@ const char* best_core() {
   return nullptr;
 }
 
-/// Up to 0.3.24, it takes an Intel CPU that is newer than itself for a Pentium 4, and is up to six times slower.
+/// Up to 0.3.24, OpenBLAS takes a newer Intel CPU than it knows for a Pentium 4, and is up to six times slower.
 bool has_fallen_back(const SharedLibrary& library) {
   const char* (*core_name)() = nullptr;
   return std::getenv("OPENBLAS_CORETYPE") == nullptr && library.find(core_name, "openblas_get_corename") &&
@@ -83,14 +83,14 @@ SharedLibrary open_library() {
   const auto open = [] { return SharedLibrary{"libopenblas.so.0", "libopenblas.so"}; };
   SharedLibrary library = open();
   if (best_core() == nullptr || !has_fallen_back(library)) return library;
-  // If the host has it open too, it stays loaded and keeps its kernels.
+  // If the embedder has opened OpenBLAS too, the library stays loaded and keeps its kernels.
   library.close();
   const ScopedVariable core("OPENBLAS_CORETYPE", best_core());
   return open();
 }
 
-/// It ends the process when its table of buffers is full. That has two for each thread that it was built for, and
-/// at least 50. Its own threads may take half, and each caller takes one.
+/// OpenBLAS ends the process when its table of buffers is full. The table has 2 * MAX_THREADS entries, and at
+/// least 50. OpenBLAS's own threads may take half, and each caller takes one.
 int count_safe_callers(const SharedLibrary& library) {
   constexpr int kLeast = 24;
   constexpr const char* kKey = "MAX_THREADS=";
@@ -102,7 +102,7 @@ int count_safe_callers(const SharedLibrary& library) {
 
 }  // namespace
 
-// One for its code, one that the OpenMP build maps as it loads, and one for the first caller.
+// A buffer's room each for the code, for what the OpenMP build maps as it loads, and for the first caller.
 bool OpenBlas::has_room_to_open() { return has_room_for(3); }
 
 OpenBlas::OpenBlas() {
@@ -152,7 +152,7 @@ int OpenBlas::map_buffers(int mapped, int callers) const {
   // As much again is left for the program.
   while (callers > mapped && !has_room_for(2 * static_cast<std::size_t>(callers - mapped))) --callers;
   if (take_buffer_ == nullptr) return callers;
-  // It keeps each buffer that it has mapped, and maps another only when all are taken.
+  // OpenBLAS keeps each buffer that it has mapped, and maps another only when all are taken.
   std::array<void*, kMostCallers> buffers{};
   for (int i = 0; i < callers; ++i) buffers[i] = take_buffer_(0);
   for (int i = 0; i < callers; ++i) return_buffer_(buffers[i]);

@@ -22,18 +22,16 @@ class Backward;
 
 struct InputDef {
   const char* name = nullptr;
-  bool optional = false;  ///< It may be left out, or be an undefined array.
-  bool variadic = false;  ///< The last input only: it stands for one array or more.
-  bool mutated = false;   ///< The kernel writes to it.
-  bool index = false;     ///< Labels, lengths or indices: they may come from the host, and have no gradient.
-  bool number = false;    ///< It may be a plain number, which stays on the host.
-  bool dense = false;     ///< The kernel needs it dense, so dispatch copies it if it is not.
-  bool saved = false;     ///< The gradient needs its values.
-  bool replaced = false;  ///< It is mutated, and nothing of its old values is read or left.
-  bool state =
-      false;  ///< As BatchNorm's running mean: the op writes to it, also while recording. It has no gradient.
-  bool parameter =
-      false;  ///< It may be a placeholder with unknown extents, which the op's `match_shape` completes.
+  bool optional = false;   ///< It may be left out, or be an undefined array.
+  bool variadic = false;   ///< The last input only: it stands for one array or more.
+  bool mutated = false;    ///< The kernel writes to it.
+  bool index = false;      ///< Labels, lengths or indices: they may come from the host, and have no gradient.
+  bool number = false;     ///< It may be a plain number, which stays on the host.
+  bool dense = false;      ///< The kernel needs it dense, so dispatch copies it if it is not.
+  bool saved = false;      ///< The gradient needs its values.
+  bool replaced = false;   ///< It is mutated, and nothing of its old values is read or left.
+  bool state = false;      ///< As BatchNorm's running mean: written, also while recording, and without a gradient.
+  bool parameter = false;  ///< It may be a placeholder with unknown extents, which `match_shape` completes.
 };
 
 /// One op. It has either `infer` and a kernel per device, or `forward`. Its strings must live for good.

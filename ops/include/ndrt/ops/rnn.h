@@ -9,6 +9,10 @@ namespace ndrt {
 /// LSTM's gates are in the order i, f, g, o, and GRU's in the order r, z, n.
 enum class RNNMode { rnn_relu, rnn_tanh, lstm, gru };
 
+namespace detail::rnn {
+int gate_count(RNNMode mode);
+}  // namespace detail::rnn
+
 /// One direction of one layer, with G gates, H units and I inputs.
 struct RNNWeights {
   NDArray i2h_weight;  ///< (G * H, I).

@@ -34,12 +34,9 @@ class RecordList {
   /// Past Capacity, the entry is the named array's own.
   constexpr T& operator[](std::size_t i) { return const_cast<T&>(begin()[i]); }
 
-  constexpr void push_back(const T& item) { insert(end(), item); }
-  constexpr void insert(const T* position, T item) {
+  constexpr void push_back(const T& item) {
     if (size_ >= Capacity) name_an_array_for_a_longer_list(Capacity);
-    const auto index = static_cast<std::size_t>(position - items_);
-    for (std::size_t i = size_++; i > index; --i) items_[i] = items_[i - 1];
-    items_[index] = item;
+    items_[size_++] = item;
   }
 
  private:

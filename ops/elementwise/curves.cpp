@@ -1,4 +1,4 @@
-#include "ops/elementwise/analytic.h"
+#include "ops/elementwise/curves.h"
 
 #include <ndrt/ops/elementwise.h>
 
@@ -22,10 +22,24 @@ constexpr OpDef kCos = curve_op<Cos, "cos_backward">({.name = "cos", .doc = "The
 constexpr OpDef kTanh = curve_op<Tanh, "tanh_backward">({.name = "tanh", .doc = "The hyperbolic tangent."});
 constexpr OpDef kErf = curve_op<Erf, "erf_backward">({.name = "erf", .doc = "Gauss's error function."});
 
+constexpr OpDef kSigmoid =
+    curve_op<Sigmoid, "sigmoid_backward">({.name = "sigmoid", .doc = "1 / (1 + exp(-data))."});
+constexpr OpDef kRelu = curve_op<Relu, "relu_backward">({.name = "relu", .doc = "max(data, 0)."});
+constexpr OpDef kLeakyRelu = curve_op<LeakyRelu, "leaky_relu_backward">(
+    {.name = "leaky_relu",
+     .doc = "data where it is positive, else slope * data.",
+     .options =
+         describe_options<LeakyRelu::Options>(field<&LeakyRelu::Options::slope>("slope", "The slope below 0."))});
+constexpr OpDef kSoftplus = curve_op<Softplus, "softplus_backward">(
+    {.name = "softplus", .aliases = {"softrelu"}, .doc = "log(1 + exp(data))."});
+constexpr OpDef kGelu = curve_op<Gelu, "gelu_backward">(
+    {.name = "gelu", .doc = "data times the normal distribution's cumulative function of it."});
+
 }  // namespace
 
-OpList analytic_ops() {
-  return {&kSqrt, &kRsqrt, &kSquare, &kExp, &kExpm1, &kLog, &kLog1P, &kSin, &kCos, &kTanh, &kErf};
+OpList curve_ops() {
+  return {&kSqrt, &kRsqrt, &kSquare, &kExp,     &kExpm1, &kLog,       &kLog1P,    &kSin,
+          &kCos,  &kTanh,  &kErf,    &kSigmoid, &kRelu,  &kLeakyRelu, &kSoftplus, &kGelu};
 }
 
 }  // namespace detail
@@ -41,5 +55,12 @@ NDArray sin(const NDArray& x, const NDArray& out) { return call_op(detail::kSin,
 NDArray cos(const NDArray& x, const NDArray& out) { return call_op(detail::kCos, {x}, {}, out); }
 NDArray tanh(const NDArray& x, const NDArray& out) { return call_op(detail::kTanh, {x}, {}, out); }
 NDArray erf(const NDArray& x, const NDArray& out) { return call_op(detail::kErf, {x}, {}, out); }
+NDArray sigmoid(const NDArray& x, const NDArray& out) { return call_op(detail::kSigmoid, {x}, {}, out); }
+NDArray relu(const NDArray& x, const NDArray& out) { return call_op(detail::kRelu, {x}, {}, out); }
+NDArray softplus(const NDArray& x, const NDArray& out) { return call_op(detail::kSoftplus, {x}, {}, out); }
+NDArray gelu(const NDArray& x, const NDArray& out) { return call_op(detail::kGelu, {x}, {}, out); }
+NDArray leaky_relu(const NDArray& x, double slope, const NDArray& out) {
+  return call_op(detail::kLeakyRelu, {x}, detail::LeakyRelu::Options{slope}, out);
+}
 
 }  // namespace ndrt

@@ -1,8 +1,9 @@
-#include "ops/elementwise/analytic.h"
+#include "ops/elementwise/curves.h"
 #include "ops/elementwise/formula_gpu.cuh"
 
 namespace ndrt::detail {
 
 NDRT_ANALYTIC_CURVES(NDRT_COMPILE_CURVE_FOR_GPU)
+NDRT_ACTIVATION_CURVES(NDRT_COMPILE_CURVE_FOR_GPU)
 
 }  // namespace ndrt::detail
