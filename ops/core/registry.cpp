@@ -1,8 +1,12 @@
 #include <dlfcn.h>
+#include <ndrt/ops/custom.h>
 #include <ndrt/ops/registry.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
+#include <mutex>
+#include <set>
 
 #include "ops/core/families.h"
 #include "ops/internal/fields.h"
@@ -16,10 +20,22 @@ using detail::fail;
 
 constinit detail::OwnedLock ops_lock;
 
-class Registry {
- public:
-  Registry() {
-    using namespace detail;
+using Registry = std::map<std::string_view, const OpDef*>;
+
+void add(Registry& ops, const OpDef& op) {
+  std::vector<std::string_view> names(op.aliases.begin(), op.aliases.end());
+  names.emplace_back(op.name);
+  const detail::ReentrantGuard held(ops_lock);
+  for (const std::string_view name : names) {
+    if (ops.contains(name)) fail(ErrorKind::value, "register_op: an op named '{}' exists already", name);
+  }
+  for (const std::string_view name : names) ops.emplace(name, &op);
+}
+
+Registry& registry() {
+  using namespace detail;
+  return *made_once([] {
+    auto created = std::make_unique<Registry>();
     for (const auto family : {arithmetic_ops,    copy_ops,
                               creation_ops,      ctc_align_ops,
                               ctc_decode_ops,    ctc_ops,
@@ -35,28 +51,10 @@ class Registry {
                               softmax_ops,       sort_ops,
                               spread_ops,        subscript_ops,
                               transpose_ops}) {
-      for (const OpDef* op : family()) add(*op);
+      for (const OpDef* op : family()) add(*created, *op);
     }
-  }
-
-  void add(const OpDef& op) {
-    std::vector<std::string_view> names(op.aliases.begin(), op.aliases.end());
-    names.emplace_back(op.name);
-    const detail::ReentrantGuard held(ops_lock);
-    for (const std::string_view name : names) {
-      if (ops.contains(name)) fail(ErrorKind::value, "register_op: an op named '{}' exists already", name);
-    }
-    for (const std::string_view name : names) ops.emplace(name, &op);
-  }
-
-  std::map<std::string_view, const OpDef*> ops;
-};
-
-Registry& registry() {
-  return *detail::made_once([] {
-    auto* created = new Registry;
-    detail::hold_over_fork<ops_lock>(detail::ForkStep::registry);
-    return created;
+    hold_over_fork<ops_lock>(ForkStep::registry);
+    return created.release();
   });
 }
 
@@ -108,14 +106,35 @@ const OpDef& register_op(const OpDef& op) {
   }
   auto copy = std::make_unique<OpDef>(op);
   const detail::SignalsHeld whole;
-  registry().add(*copy);
+  add(registry(), *copy);
   pin_library(has_kernel ? reinterpret_cast<const void*>(op.infer) : reinterpret_cast<const void*>(op.forward));
   pin_library(op.name);
   return *copy.release();
 }
 
+void load_plugin(const std::string& path) {
+  // Recursive, since a plug-in may load another.
+  static auto* const mutex = new std::recursive_mutex;
+  static auto* const loaded = new std::set<void*>;
+  const std::lock_guard lock(*mutex);
+  // dlopen would look for a bare file name everywhere but in the current folder.
+  void* library = dlopen((std::filesystem::path(".") / path).c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (library == nullptr) fail(ErrorKind::io, "cannot load the plug-in '{}': {}", path, dlerror());
+  auto* version = reinterpret_cast<const char* (*)()>(dlsym(library, "ndrt_plugin_version"));
+  auto* register_ops = reinterpret_cast<void (*)()>(dlsym(library, "ndrt_plugin_register"));
+  if (version == nullptr || register_ops == nullptr)
+    fail(ErrorKind::format, "'{}' is not a plug-in: it has no NDRT_PLUGIN", path);
+  if (std::string_view(version()) != NDRT_VERSION) {
+    fail(ErrorKind::format, "the plug-in '{}' was built for ndrt {}, but this is {}; rebuild it", path, version(),
+         NDRT_VERSION);
+  }
+  if (loaded->contains(library)) return;
+  register_ops();
+  loaded->insert(library);
+}
+
 const OpDef& find_op(std::string_view name) {
-  const auto& ops = registry().ops;
+  const Registry& ops = registry();
   const detail::ReentrantGuard held(ops_lock);
   const auto found = ops.find(name);
   if (found != ops.end()) return *found->second;
@@ -125,7 +144,7 @@ const OpDef& find_op(std::string_view name) {
 }
 
 std::vector<const OpDef*> list_ops() {
-  const auto& known = registry().ops;
+  const Registry& known = registry();
   const detail::ReentrantGuard held(ops_lock);
   std::vector<const OpDef*> ops;
   for (const auto& [name, op] : known) {

@@ -4,8 +4,8 @@
 #include "ops/core/families.h"
 #include "ops/creation/new_array.h"
 #include "ops/internal/fields.h"
-#include "ops/internal/promotion.h"
 #include "runtime/internal/array_impl.h"
+#include "runtime/internal/capacity.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {
@@ -55,21 +55,15 @@ NDArray filled_like(const NDArray& x, const Attr& value) {
   return full(x.shape(), to_operand(value), x.context(), x.dtype());
 }
 
-constexpr OpDef kZerosLike = {
-    .name = "zeros_like",
-    .doc = "Zeros with the shape, context and dtype of `data`.",
-    .inputs = {{.name = "data"}},
-    .forward = [](const Forward& call) { return std::vector{filled_like(call.input(0), 0)}; },
-    .constant = true,
-};
+template <int Value>
+NDArray constant_like(const NDArray& x) {
+  return filled_like(x, Value);
+}
 
-constexpr OpDef kOnesLike = {
-    .name = "ones_like",
-    .doc = "Ones with the shape, context and dtype of `data`.",
-    .inputs = {{.name = "data"}},
-    .forward = [](const Forward& call) { return std::vector{filled_like(call.input(0), 1)}; },
-    .constant = true,
-};
+constexpr OpDef kZerosLike = composite<constant_like<0>>(
+    {.name = "zeros_like", .doc = "Zeros with the shape, context and dtype of `data`.", .constant = true});
+constexpr OpDef kOnesLike = composite<constant_like<1>>(
+    {.name = "ones_like", .doc = "Ones with the shape, context and dtype of `data`.", .constant = true});
 
 constexpr OpDef kFullLike = composite<filled_like>({
     .name = "full_like",

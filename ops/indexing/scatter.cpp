@@ -31,17 +31,6 @@ void infer_scatter(Inference& call) {
 #endif
 }
 
-void scatter_on_cpu(const KernelCall& call, const Scatter& scatter) {
-  // A counting sort, which keeps the entries of each position in order.
-  std::vector<std::int64_t> starts(scatter.result.extent + 2);
-  std::vector<std::int64_t> entries(scatter.count);
-  for (std::int64_t entry = 0; entry < scatter.count; ++entry) ++starts[scatter.indices[entry] + 2];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (std::int64_t entry = 0; entry < scatter.count; ++entry)
-    entries[starts[scatter.indices[entry] + 1]++] = entry;
-  scatter_sorted<OnCpu>(call, scatter, starts.data(), entries.data());
-}
-
 void scatter_kernel(const KernelCall& call) {
   const auto& options = call.options<ScatterOptions>();
   const Scatter scatter{{options.shape, options.axis},
@@ -50,7 +39,14 @@ void scatter_kernel(const KernelCall& call) {
 #if NDRT_WITH_CUDA
   if (call.context().is_gpu()) return scatter_on_gpu(call, scatter);
 #endif
-  scatter_on_cpu(call, scatter);
+  // A counting sort, which keeps the entries of each position in order.
+  std::vector<std::int64_t> starts(scatter.result.extent + 2);
+  std::vector<std::int64_t> entries(scatter.count);
+  for (std::int64_t entry = 0; entry < scatter.count; ++entry) ++starts[scatter.indices[entry] + 2];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  for (std::int64_t entry = 0; entry < scatter.count; ++entry)
+    entries[starts[scatter.indices[entry] + 1]++] = entry;
+  scatter_sorted<OnCpu>(call, scatter, starts.data(), entries.data());
 }
 
 void scatter_gradient(Backward& call) {

@@ -111,13 +111,11 @@ NDArray multiply_axis(const NDArray& x, int axis, std::int64_t count, bool outsi
 NDArray tile_forward(const NDArray& x, const Shape& reps) {
   NDArray result = x;
   while (result.shape().size() < reps.size()) result = expand_dims(result, 0);
-  bool is_copy = false;
   for (int back = 1; back <= std::ssize(reps); ++back) {
     if (*(reps.end() - back) == 1) continue;
     result = multiply_axis(result, result.ndim() - back, *(reps.end() - back), true);
-    is_copy = true;
   }
-  return is_copy ? result : result.copy();
+  return std::ranges::count(reps, 1) == std::ssize(reps) ? result.copy() : result;
 }
 
 constexpr OpDef kTile = composite<tile_forward>({

@@ -18,57 +18,54 @@ void check_eps(double eps) {
   if (!(eps >= 0)) fail(ErrorKind::value, "expected an eps of 0 or more, got {}", eps);
 }
 
-/// Gives the data mean 0 and variance 1 over `axes`. Inputs 1 and 2 then scale and shift it along `axis`.
-NDArray standardize(const Forward& call, const Axes& axes, int axis, double eps) {
-  const NDArray& x = call.input(0);
+/// Gives `x` mean 0 and variance 1 over `axes`. `gamma` and `beta` then scale and shift it along `axis`.
+NDArray standardize(const NDArray& x, const NDArray& gamma, const NDArray& beta, const Axes& axes, int axis,
+                    double eps) {
   require_floating(x.dtype());
   check_eps(eps);
   Shape line{x.shape()[axis]};
-  if (!call.match_shape(1, line) || !call.match_shape(2, line)) {
+  if (!match_shape(gamma, line) || !match_shape(beta, line)) {
     fail(ErrorKind::value, "expected gamma and beta of shape {} for axis {} of shape {}, got {} and {}", line, axis,
-         x.shape(), call.input(1).shape(), call.input(2).shape());
+         x.shape(), gamma.shape(), beta.shape());
   }
   line.resize(x.ndim() - axis, 1);
   const NDArray scaled = normalize(widened(x), axes, eps, true);
-  return with_dtype(scaled * reshape_exactly(call.input(1), line) + reshape_exactly(call.input(2), line),
-                    x.dtype());
+  return with_dtype(scaled * reshape_exactly(gamma, line) + reshape_exactly(beta, line), x.dtype());
 }
 
 constexpr InputDef kStandardizeInputs[] = {
     {.name = "data"}, {.name = "gamma", .parameter = true}, {.name = "beta", .parameter = true}};
 
-std::vector<NDArray> layer_norm_forward(const Forward& call) {
-  const auto& options = call.options<LayerNormOptions>();
-  const int axis = normalize_axis(options.axis, call.input(0).ndim());
-  return {standardize(call, axis, axis, options.eps)};
+NDArray layer_norm_forward(const NDArray& x, const NDArray& gamma, const NDArray& beta,
+                           const LayerNormOptions& options) {
+  const int axis = normalize_axis(options.axis, x.ndim());
+  return standardize(x, gamma, beta, axis, axis, options.eps);
 }
 
-constexpr OpDef kLayerNorm = {
+constexpr OpDef kLayerNorm = composite<layer_norm_forward>({
     .name = "layer_norm",
     .aliases = {"LayerNorm"},
     .doc = "Gives each line along an axis mean 0 and variance 1, then multiplies by gamma and adds beta.",
     .inputs = kStandardizeInputs,
     .options = describe_options<LayerNormOptions>(field<&LayerNormOptions::axis>("axis", "That axis."),
                                                   field<&LayerNormOptions::eps>("eps", "Added to the variance.")),
-    .forward = layer_norm_forward,
-};
+});
 
-std::vector<NDArray> instance_norm_forward(const Forward& call) {
-  const auto& options = call.options<InstanceNormOptions>();
-  const Shape& shape = call.input(0).shape();
-  if (shape.size() < 3)
-    fail(ErrorKind::value, "expected samples, channels and one axis or more, got shape {}", shape);
-  const int channels = normalize_axis(options.axis, call.input(0).ndim());
+NDArray instance_norm_forward(const NDArray& x, const NDArray& gamma, const NDArray& beta,
+                              const InstanceNormOptions& options) {
+  if (x.ndim() < 3)
+    fail(ErrorKind::value, "expected samples, channels and one axis or more, got shape {}", x.shape());
+  const int channels = normalize_axis(options.axis, x.ndim());
   // As if the channels were swapped with axis 1, which is what MXNet's layer does.
   const int samples = channels == 0 ? 1 : 0;
   Axes others;
-  for (int axis = 0; axis < call.input(0).ndim(); ++axis) {
+  for (int axis = 0; axis < x.ndim(); ++axis) {
     if (axis != samples && axis != channels) others.push_back(axis);
   }
-  return {standardize(call, others, channels, options.eps)};
+  return standardize(x, gamma, beta, others, channels, options.eps);
 }
 
-constexpr OpDef kInstanceNorm = {
+constexpr OpDef kInstanceNorm = composite<instance_norm_forward>({
     .name = "instance_norm",
     .aliases = {"InstanceNorm"},
     .doc = "Gives each channel of each sample mean 0 and variance 1, then multiplies by gamma and adds beta.",
@@ -76,8 +73,7 @@ constexpr OpDef kInstanceNorm = {
     .options = describe_options<InstanceNormOptions>(
         field<&InstanceNormOptions::eps>("eps", "Added to the variance."),
         field<&InstanceNormOptions::axis>("axis", "The axis of the channels.")),
-    .forward = instance_norm_forward,
-};
+});
 
 NDArray l2_normalization_forward(const NDArray& data, const L2NormalizationOptions& options) {
   require_floating(data.dtype());

@@ -1,6 +1,5 @@
 // A stack of layers. Each is one product over all steps, and then a scan.
 
-#include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/joining.h>
 #include <ndrt/ops/layers.h>
 #include <ndrt/ops/matmul.h>

@@ -36,12 +36,6 @@ bool disturbs(std::uint32_t code) {
          within(0x2066, 0x2069);
 }
 
-/// An upper bound on the columns that printable text takes, and exact for ASCII. fmt pads by real widths.
-std::size_t width_of(std::string_view text) {
-  constexpr std::size_t kWidest = 120;  // One absurd name must not pad every other row.
-  return std::min(text.size(), kWidest);
-}
-
 }  // namespace
 
 bool is_utf8(std::string_view text) {
@@ -83,11 +77,13 @@ std::string counted(std::size_t count, std::string_view noun) {
 }
 
 std::string align(std::vector<Row> rows, std::size_t text_columns) {
+  constexpr std::size_t kWidest = 120;  // One absurd name must not pad every other row.
   std::vector<std::size_t> widths(rows[0].cells.size());
   for (Row& row : rows) {
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
       row.cells[i] = printable(row.cells[i]);
-      widths[i] = std::max(widths[i], width_of(row.cells[i]));
+      // The bytes are an upper bound on the columns, and exact for ASCII. fmt pads by real widths.
+      widths[i] = std::clamp(row.cells[i].size(), widths[i], kWidest);
     }
   }
   std::string text;

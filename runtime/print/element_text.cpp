@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <concepts>
 #include <cstdlib>
 #include <span>
 
@@ -89,14 +90,8 @@ bool needs_exponents(std::span<const T> values) {
   return most > 0 && (most >= kLargeValue<T> || least < T(Compute<T>(1e-4)) || T(most / least) > 1000);
 }
 
-std::string non_finite_text(double value) {
-  if (std::isnan(value)) return "nan";
-  return value < 0 ? "-inf" : "inf";
-}
-
-std::string exponent_text(int exponent, std::size_t digits) {
-  return fmt::format("e{}{:0{}}", exponent < 0 ? '-' : '+', std::abs(exponent), digits);
-}
+/// As in NumPy, a NaN shows no sign.
+std::string non_finite_text(double value) { return std::isnan(value) ? "nan" : fmt::to_string(value); }
 
 template <class T>
 std::vector<std::string> format_reals(std::span<const T> values) {
@@ -107,13 +102,13 @@ std::vector<std::string> format_reals(std::span<const T> values) {
   };
   std::vector<Decimal> decimals(values.size());
   std::size_t fraction_width = 0;
-  std::size_t exponent_width = 2;
+  std::size_t exponent_width = 3;  // With the sign.
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!std::isfinite(static_cast<double>(values[i]))) continue;
     decimals[i] = scientific ? shortest(values[i]) : without_exponent(shortest(values[i]));
     if (decimals[i].fraction.size() > kPrecision) decimals[i] = rounded(values[i], kPrecision);
     fraction_width = std::max(fraction_width, decimals[i].fraction.size());
-    if (std::abs(decimals[i].exponent) >= 100) exponent_width = 3;
+    if (std::abs(decimals[i].exponent) >= 100) exponent_width = 4;
   }
   std::vector<std::string> texts;
   for (std::size_t i = 0; i < values.size(); ++i) {
@@ -123,8 +118,8 @@ std::vector<std::string> format_reals(std::span<const T> values) {
     } else if (scientific) {
       // Short mantissas are filled out with their true digits, not with zeros.
       if (decimal.fraction.size() < fraction_width) decimal = rounded(values[i], fraction_width);
-      texts.push_back(fmt::format("{}.{:0<{}}{}", decimal.whole, decimal.fraction, fraction_width,
-                                  exponent_text(decimal.exponent, exponent_width)));
+      texts.push_back(fmt::format("{}.{:0<{}}e{:+0{}}", decimal.whole, decimal.fraction, fraction_width,
+                                  decimal.exponent, exponent_width));
     } else {
       texts.push_back(fmt::format("{}.{:<{}}", decimal.whole, decimal.fraction, fraction_width));
     }
@@ -133,26 +128,23 @@ std::vector<std::string> format_reals(std::span<const T> values) {
 }
 
 template <class T>
-std::string format_real_scalar(T element) {
+std::string scalar_text(T element) {
   const double value = element;
   if (!std::isfinite(value)) return non_finite_text(value);
   const Decimal decimal = shortest(element);
   const double large = sizeof(T) == 8 ? 1e16 : kLargeValue<T>;
   if (value != 0 && (std::abs(value) < 1e-4 || std::abs(value) >= large)) {
-    return decimal.whole + (decimal.fraction.empty() ? "" : ".") + decimal.fraction +
-           exponent_text(decimal.exponent, 2);
+    return fmt::format("{}{}{}e{:+03}", decimal.whole, decimal.fraction.empty() ? "" : ".", decimal.fraction,
+                       decimal.exponent);
   }
   const Decimal plain = without_exponent(decimal);
   return plain.whole + "." + (plain.fraction.empty() ? "0" : plain.fraction);
 }
 
-template <class T>
-std::string format_whole(T value) {
-  if constexpr (std::is_same_v<T, bool>) {
-    return value ? "True" : "False";
-  } else {
-    return std::to_string(value);
-  }
+template <std::integral T>
+std::string scalar_text(T element) {
+  if (std::is_same_v<T, bool>) return element != 0 ? "True" : "False";
+  return std::to_string(element);
 }
 
 }  // namespace
@@ -162,7 +154,7 @@ std::vector<std::string> format_elements(const ArrayView& values) {
     const std::span<const T> elements(values.data<T>(), values.size());
     if constexpr (std::is_integral_v<T>) {
       std::vector<std::string> wholes;
-      for (const T element : elements) wholes.push_back(format_whole(element));
+      for (const T element : elements) wholes.push_back(scalar_text(element));
       return wholes;
     } else {
       return format_reals(elements);
@@ -175,13 +167,7 @@ std::vector<std::string> format_elements(const ArrayView& values) {
 }
 
 std::string format_scalar(const ArrayView& value) {
-  return visit_dtype(value.dtype(), [&]<class T>(T) {
-    if constexpr (std::is_integral_v<T>) {
-      return format_whole(*value.data<T>());
-    } else {
-      return format_real_scalar(*value.data<T>());
-    }
-  });
+  return visit_dtype(value.dtype(), [&]<class T>(T) { return scalar_text(*value.data<T>()); });
 }
 
 }  // namespace ndrt::detail

@@ -1,4 +1,3 @@
-
 #include <ndrt/runtime/from_host.h>
 
 #include <algorithm>

@@ -14,28 +14,21 @@ namespace {
 
 using detail::CpuTarget;
 
+// In the order of CpuTarget.
+constexpr std::string_view kTargetSettings[] = {"baseline", "avx2", "avx512"};
+constexpr std::string_view kVectorNames[] = {"baseline", "AVX2", "AVX-512"};
+
 CpuTarget find_cpu_target() {
-  CpuTarget limit = CpuTarget::avx512;
   const char* setting = std::getenv("NDRT_CPU_TARGET");
   const std::string_view name = setting == nullptr ? "" : setting;
-  if (name == "baseline") {
-    limit = CpuTarget::baseline;
-  } else if (name == "avx2") {
-    limit = CpuTarget::avx2;
-  } else if (!name.empty() && name != "avx512") {
+  const std::string_view* found = std::ranges::find(kTargetSettings, name);
+  const bool is_known = found != std::end(kTargetSettings);
+  if (!is_known && !name.empty())
     detail::warn(fmt::format("NDRT_CPU_TARGET should be baseline, avx2 or avx512, not '{}'", name));
-  }
+  const CpuTarget limit = is_known ? static_cast<CpuTarget>(found - kTargetSettings) : CpuTarget::avx512;
   const auto supported = hwy::SupportedTargets();
   if ((supported & HWY_AVX3) != 0) return limit;
   return (supported & HWY_AVX2) != 0 ? std::min(limit, CpuTarget::avx2) : CpuTarget::baseline;
-}
-
-const char* vector_name() {
-  switch (detail::cpu_target()) {
-    case CpuTarget::avx512: return "AVX-512";
-    case CpuTarget::avx2: return "AVX2";
-    default: return "baseline";
-  }
 }
 
 std::string describe_gpu(int device_id) try {
@@ -59,8 +52,9 @@ GpuInfo gpu_info(int device_id) {
 }
 
 std::string describe_installation() {
-  std::string text = fmt::format("ndrt {}\nbuild: {}\ncpu(0): {} threads, {} vectors\n", NDRT_VERSION,
-                                 NDRT_BUILD_OPTIONS, num_threads(), vector_name());
+  std::string text =
+      fmt::format("ndrt {}\nbuild: {}\ncpu(0): {} threads, {} vectors\n", NDRT_VERSION, NDRT_BUILD_OPTIONS,
+                  num_threads(), kVectorNames[static_cast<int>(detail::cpu_target())]);
   if (num_gpus() == 0) return text + fmt::format("no GPU: {}\n", detail::cuda::gpu_count().reason);
   for (int id = 0; id < num_gpus(); ++id) text += fmt::format("gpu({}): {}\n", id, describe_gpu(id));
   return text;
