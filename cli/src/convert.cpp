@@ -4,7 +4,7 @@
 
 #include "cli/src/commands.h"
 #include "cli/src/progress_bar.h"
-#include "gluon/internal/trainer_format.h"
+#include "gluon/internal/optimizer_records.h"
 #include "ops/internal/promotion.h"
 #include "params/internal/files/loading.h"
 #include "params/internal/files/saving.h"

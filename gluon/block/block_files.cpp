@@ -121,7 +121,8 @@ class Naming {
           fmt::format("{:?} should be a vector of {} * (input size + {}) values, but has shape {}", name,
                       per_column, other_columns, vector.defined() ? to_string(vector.shape()) : "None"));
     }
-    incoming.remove(name);
+    incoming.by_name.erase(name);
+    std::erase(incoming.names, name);
     auto part = flat.parts.begin();
     for (const auto& [i2h_weight, h2h_weight, i2h_bias, h2h_bias] : split_rnn_parameters(
              vector, mode, length / per_column - other_columns, hidden_size, num_layers, bidirectional)) {

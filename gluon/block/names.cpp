@@ -66,13 +66,9 @@ BlockNames::BlockNames(const std::string& type_name, const gluon::BlockOptions& 
   const State* const current_scope = thread_names().innermost_with(&State::has_scope);
   state_->has_scope = !own_prefix.empty();
   state_->prefix = current_scope != nullptr ? current_scope->prefix + own_prefix : own_prefix;
-  std::string params_prefix = own_prefix;
-  if (options.params) {
-    params_prefix = options.params->prefix();
-    state_->shared = options.params;
-  } else if (current_scope != nullptr) {
-    params_prefix = current_scope->params.prefix() + own_prefix;
-  }
+  const std::string scope_prefix = current_scope != nullptr ? current_scope->params.prefix() : "";
+  const std::string params_prefix = options.params ? options.params->prefix() : scope_prefix + own_prefix;
+  state_->shared = options.params;
   state_->was_given_params = options.params.has_value();
   // A child that is tied to its sibling finds the rest of its parameters in what their parent shares.
   if (const State* outer = thread_names().innermost_with(&State::shared); outer && outer->shared)

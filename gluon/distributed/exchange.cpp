@@ -6,6 +6,7 @@
 #include <ndrt/runtime/from_host.h>
 
 #include <algorithm>
+#include <map>
 
 #include "ops/internal/promotion.h"
 #include "ops/internal/tape.h"
@@ -57,10 +58,13 @@ void check_destinations(const char* call, Arrays arrays) {
   }
 }
 
-void Buckets::cut(Context context) {
-  const NDArray memory = empty({std::min(size_, kBucketBytes / itemsize(dtype_))}, context, dtype_);
+void Exchange::add_buckets(const std::vector<NDArray>& arrays, DType dtype, Context context) {
+  std::int64_t size = 0;
+  for (const NDArray& array : arrays) size += array.size();
+  const NDArray memory = empty({std::min(size, kBucketBytes / itemsize(dtype))}, context, dtype);
+  const std::size_t earlier = buckets_.size();
   std::int64_t filled = memory.size();
-  for (const NDArray& array : arrays_) {
+  for (const NDArray& array : arrays) {
     for (std::int64_t done = 0; done < array.size();) {
       if (filled == memory.size()) {
         buckets_.emplace_back();
@@ -74,9 +78,9 @@ void Buckets::cut(Context context) {
       buckets_.back().sent = make_view(memory, {filled}, {1});
     }
   }
-  for (auto& [sent, pieces] : buckets_) {
+  for (auto& [sent, pieces] : std::span(buckets_).subspan(earlier)) {
     const NDArray& first = pieces[0].first;
-    if (pieces.size() > 1 || first.dtype() != dtype_ || first.context() != context) continue;
+    if (pieces.size() > 1 || first.dtype() != dtype || first.context() != context) continue;
     sent = first;
     pieces.clear();
   }
@@ -95,6 +99,7 @@ void Exchange::check(int ranks) const {
 void Exchange::prepare(const Group& group) {
   check(group.size());
   description_ = root_ ? fmt::format("root {}\n", *root_) : "";
+  std::map<std::pair<bool, DType>, std::vector<NDArray>> by_device_and_dtype;
   for (std::size_t i = 0; i < arrays_.size(); ++i) {
     const NDArray array = arrays_[i].detach();
     const bool on_gpu = array.context().is_gpu();
@@ -107,17 +112,16 @@ void Exchange::prepare(const Group& group) {
     }
     if (on_gpu) on_gpu_.push_back(array);
     const DType dtype = root_ ? array.dtype() : dtype_to_sum(array.dtype());
-    const auto found =
-        std::ranges::find_if(buckets_, [&](const Buckets& some) { return some.takes(on_gpu, dtype); });
-    Buckets& buckets = found == buckets_.end() ? buckets_.emplace_back(on_gpu, dtype) : *found;
-    buckets.add(array.is_dense() ? array : copies_.emplace_back(array.copy(), array).first);
+    by_device_and_dtype[{on_gpu, dtype}].push_back(
+        array.is_dense() ? array : copies_.emplace_back(array.copy(), array).first);
   }
   if (nccl_ != nullptr) {
     is_spoiled_ = zeros({1}, nccl_->context(), DType::uint64);
     const bool sends = !root_ || *root_ == group.rank();
     if (sends && std::ranges::any_of(on_gpu_, may_be_spoiled)) Verdict::on(on_gpu_, is_spoiled_);
   }
-  for (Buckets& buckets : buckets_) buckets.cut(buckets.on_gpu() ? nccl_->context() : cpu());
+  for (const auto& [key, arrays] : by_device_and_dtype)
+    add_buckets(arrays, key.second, key.first ? nccl_->context() : cpu());
 }
 
 void Exchange::run(Group& group) const {
@@ -127,8 +131,11 @@ void Exchange::run(Group& group) const {
     root_ ? library.broadcast(bucket, *root_) : library.sum(bucket);
   };
   try {
-    for (const Buckets& buckets : buckets_)
-      buckets.run([&](const NDArray& bucket) { buckets.on_gpu() ? send(*nccl_, bucket) : send(group, bucket); });
+    for (const auto& [sent, pieces] : buckets_) {
+      for (const auto& [piece, place] : pieces) piece.copyto(place);
+      sent.context().is_gpu() ? send(*nccl_, sent) : send(group, sent);
+      for (const auto& [piece, place] : pieces) place.copyto(piece);
+    }
     for (const auto& [dense, original] : copies_) dense.copyto(original);
     if (nccl_ != nullptr) nccl_->end_exchange(on_gpu_, is_spoiled_, call());
   } catch (const std::exception& error) {

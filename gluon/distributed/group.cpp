@@ -194,13 +194,13 @@ std::vector<std::string> Group::gather_texts(const std::string& own, const char*
 void Group::handshake(const char* call, const std::function<std::string()>& prepare, StepSummary* summary) {
   check_usable(call);
   // The other ranks are waiting at the outer handshake, so this one would put them out of step.
-  if (std::exchange(is_preparing_, true))
+  if (is_preparing_)
     fail(ErrorKind::state, "{}: it needs all ranks, so it cannot be called from a schedule, or during a step",
          call);
   std::string text;
   std::exception_ptr failure;
   try {
-    const std::unique_ptr<bool, void (*)(bool*)> reset(&is_preparing_, [](bool* flag) { *flag = false; });
+    const Inside preparing(is_preparing_);
     text = fmt::format("a call to {}\n{}", call, prepare());
   } catch (const std::exception& error) {
     failure = std::current_exception();

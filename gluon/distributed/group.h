@@ -7,6 +7,7 @@
 #include <ndrt/runtime/ndarray.h>
 #include <sys/types.h>
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -110,7 +111,7 @@ class Group {
 
   std::recursive_mutex mutex_;
   std::vector<Message> messages_;
-  bool is_preparing_ = false;
+  std::atomic<bool> is_preparing_ = false;
   std::string why_closed_;
   bool abandoned_ = false;
   std::array<char, 512> why_abandoned_ = {};  ///< Of a fixed size, since the reason may be a lack of memory.

@@ -8,6 +8,8 @@
 namespace ndrt::detail {
 
 inline constexpr std::size_t kMostStates = 4;
+/// The array by which a file of an optimizer's states is known, whether or not it is a whole checkpoint.
+inline constexpr const char* kVersionName = "trainer:version";
 
 /// An array that an optimizer keeps for each parameter, which starts at 0.
 struct StateDef {

@@ -64,12 +64,12 @@ void Optimizer::set_lr_scheduler(const lr_scheduler::LRScheduler& schedule) cons
 double Optimizer::wd() const { return impl_->settings.common().wd; }
 
 std::int64_t Optimizer::num_update() const {
-  if (impl_->settle_steps) impl_->settle_steps();
+  impl_->settle_steps();
   return impl_->settings.num_update;
 }
 
 void Optimizer::set_num_update(std::int64_t num_update) const {
-  if (impl_->settle_steps) impl_->settle_steps();
+  impl_->settle_steps();
   impl_->settings.set_num_update(num_update);
 }
 

@@ -44,7 +44,7 @@ struct OptimizerImpl {
   OptimizerSettings settings;
   std::shared_ptr<const lr_scheduler::LRScheduler> schedule = nullptr;
   /// Takes num_update back for each step that is by now known to have been skipped. See PendingSteps.
-  std::function<void()> settle_steps = {};
+  std::function<void()> settle_steps = [] {};
 };
 
 }  // namespace ndrt::detail

@@ -136,10 +136,8 @@ TrainerFile parse(const NamedArrays& arrays) {
   return file;
 }
 
-enum class Allowed { finite, infinite };
-
 /// By their bits, in which NaN is above infinity, so that a save is not slowed.
-void check_values(const NDArray& slab, Allowed allowed) {
+void check_values(const NDArray& slab, bool may_be_infinite) {
   if (!is_floating(slab.dtype())) return;
   visit_word(slab.dtype(), [&]<class Word>(Word) {
     Word infinity = 0;
@@ -149,7 +147,7 @@ void check_values(const NDArray& slab, Allowed allowed) {
     Word largest = 0;
     for (std::int64_t i = 0, size = slab.size(); i < size; ++i)
       largest = std::max<Word>(largest, words[i] & kMagnitude);
-    if (largest > infinity || (largest == infinity && allowed == Allowed::finite)) {
+    if (largest > infinity || (largest == infinity && !may_be_infinite)) {
       fail(ErrorKind::value, "it has non-finite values ({}), from which training could not resume",
            largest > infinity ? "NaN" : "inf");
     }
@@ -198,20 +196,19 @@ void TrainerFile::write(const std::filesystem::path& path) const {
     for (const random::State& state : random_states) forks.push_back(static_cast<std::int64_t>(state.forks));
     arrays.push_back({"trainer:forks", array(forks, cpu())});
   }
-  std::map<std::size_t, Allowed> checked;
-  const auto add_checked = [&](const std::string& name, const NDArray& values, Allowed allowed) {
+  std::map<std::size_t, bool> checked;  // By position, whether the array may be infinite.
+  const auto add_checked = [&](const std::string& name, const NDArray& values, bool may_be_infinite) {
     if (!values.defined()) return;
-    checked[arrays.size()] = allowed;
+    checked[arrays.size()] = may_be_infinite;
     arrays.push_back({name, values});
   };
   for (const auto& [name, state, weight, is_frozen] : entries) {
     add_number("updates:" + name, state.updates);
     // What was never trained may be a mask, of -inf.
-    add_checked("arg:" + name, weight, is_frozen && state.updates == 0 ? Allowed::infinite : Allowed::finite);
+    add_checked("arg:" + name, weight, is_frozen && state.updates == 0);
     for (std::size_t i = 0; i <= optimizer.states.size(); ++i) {
       const StateDef described = state_at(optimizer, i);
-      add_checked(fmt::format("{}:{}", described.name, name), state.arrays[i],
-                  described.may_be_infinite ? Allowed::infinite : Allowed::finite);
+      add_checked(fmt::format("{}:{}", described.name, name), state.arrays[i], described.may_be_infinite);
     }
   }
   for (const auto& [name, values] : extra) arrays.push_back({"extra:" + name, values});

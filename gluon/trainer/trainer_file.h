@@ -4,7 +4,6 @@
 
 #include <ndrt/ops/random.h>
 
-#include "gluon/internal/trainer_format.h"
 #include "gluon/trainer/trainer_impl.h"
 
 namespace ndrt::detail {

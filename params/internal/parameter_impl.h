@@ -30,6 +30,7 @@ struct ParameterImpl {
 
   bool is_deferred() const { return !contexts.empty() && copies.empty(); }
   bool shape_is_known() const;
+  std::string shape_text() const { return rank_is_known ? to_string(shape) : "None"; }
   GradReq effective_grad_req() const { return differentiable && is_floating(dtype) ? grad_req : GradReq::null; }
 
   /// `shape` with its unknown extents taken from `other`, or nothing if the two disagree.

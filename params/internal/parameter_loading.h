@@ -14,7 +14,6 @@ struct IncomingArrays {
 
   /// Notes a problem if the name is taken.
   void add(const std::string& name, const NDArray& array);
-  void remove(const std::string& name);
 
   std::string source;  ///< What an error calls them.
   std::map<std::string, NDArray, std::less<>> by_name;

@@ -1,8 +1,7 @@
-#include <ndrt/ops/elementwise.h>
-#include <ndrt/ops/reduce.h>
 #include <ndrt/params/parameter_dict.h>
 
 #include "ops/internal/tape.h"
+#include "params/internal/narrowing.h"
 #include "params/internal/parameter_impl.h"
 #include "runtime/internal/fail.h"
 
@@ -25,13 +24,6 @@ void check_agreement(const ParameterImpl& existing, const ParameterOptions& opti
   check("wd_mult", existing.wd_mult, options.wd_mult);
   check("allow_deferred_init", existing.allow_deferred_init, options.allow_deferred_init);
   check("differentiable", existing.differentiable, options.differentiable);
-}
-
-/// In the dtype of `stored`, and with NaN equal to itself.
-bool has_same_values(const NDArray& stored, const NDArray& given) {
-  const NDArray a = stored.as_in_context(cpu());
-  const NDArray b = given.detach().as_in_context(cpu()).astype(a.dtype());
-  return all(logical_or(a == b, logical_and(a != a, b != b))).item<bool>();
 }
 
 }  // namespace
@@ -117,7 +109,8 @@ Parameter ParameterDict::get_constant(std::string_view name, const NDArray& valu
     fail(ErrorKind::value, "'{}' exists already, and is not a constant of shape {}", full_name, value.shape());
   }
   detail::refuse_if_recorded(value, "a constant");
-  if (!has_same_values(detail::snapshot_of(*existing)->constant_value, value))
+  const NDArray stored = detail::snapshot_of(*existing)->constant_value;
+  if (!detail::have_same_values(stored, value.detach().as_in_context(cpu()).astype(stored.dtype())))
     fail(ErrorKind::value, "constant '{}' exists already, with other values", full_name);
   return add(*existing);
 }

@@ -180,11 +180,6 @@ void IncomingArrays::add(const std::string& name, const NDArray& array) {
   problems.push_back(fmt::format("{:?} is in the file twice", name));
 }
 
-void IncomingArrays::remove(const std::string& name) {
-  by_name.erase(name);
-  std::erase(names, name);
-}
-
 std::map<std::string, NDArray, std::less<>> arrays_by_name(const NamedArrays& arrays) {
   IncomingArrays incoming(arrays, {});
   if (!incoming.problems.empty()) fail(ErrorKind::value, "cannot load the arrays: {}", incoming.problems[0]);

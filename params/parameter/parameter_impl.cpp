@@ -101,7 +101,7 @@ void ParameterImpl::initialize(const init::Initializer& chosen, const Contexts& 
     fail(
         ErrorKind::value,
         "cannot initialize '{}': its shape {} is not fully known; give the whole shape, or set allow_deferred_init",
-        name, rank_is_known ? to_string(shape) : "None");
+        name, shape_text());
   }
   deferred_initializer = initializer;
 }
@@ -153,7 +153,7 @@ void ParameterImpl::require_values() const {
     fail(ErrorKind::deferred,
          "parameter '{}' has no values yet, since its shape {} is not fully known; run its block once, set its "
          "shape, call set_data, or load it",
-         name, rank_is_known ? to_string(shape) : "None");
+         name, shape_text());
   }
   if (copies.empty()) fail(ErrorKind::state, "parameter '{}' has no values yet; call initialize, or load it", name);
 }

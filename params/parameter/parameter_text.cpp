@@ -22,10 +22,8 @@ using detail::snapshot_of;
 
 constexpr std::size_t kTextColumns = 4;  // The columns after these hold numbers, and are aligned right.
 
-std::string shape_text(const ParameterImpl& state) { return state.rank_is_known ? to_string(state.shape) : "None"; }
-
 Row describe(const ParameterImpl& state) {
-  Row row{{state.name, shape_text(state), to_string(state.dtype),
+  Row row{{state.name, state.shape_text(), to_string(state.dtype),
            state.contexts.empty() ? "-" : fmt::to_string(fmt::join(state.contexts, ","))}};
   if (state.copies.empty()) {
     row.remark = state.is_deferred() ? "deferred" : "not initialized";
@@ -99,7 +97,7 @@ std::string to_string(const Parameter& parameter) {
   return detail::text_or("Parameter", [&] {
     const Snapshot state = snapshot_of(parameter);
     return fmt::format("{} {} (shape={}, dtype={})", state->is_constant ? "Constant" : "Parameter",
-                       printable(state->name), shape_text(*state), state->dtype);
+                       printable(state->name), state->shape_text(), state->dtype);
   });
 }
 

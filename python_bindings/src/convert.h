@@ -51,9 +51,7 @@ std::string to_text(nb::handle text);
 inline bool is_small(const NDArray& array) { return !array.defined() || detail::view_of(array).size() <= 1024; }
 
 void bind_runtime(nb::module_& module);
-nb::class_<NDArray> bind_array(nb::module_& module);
-void bind_operators(nb::class_<NDArray>& array);
-void bind_subscripts(nb::class_<NDArray>& array);
+void bind_array(nb::module_& module);
 void bind_exchange(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_autograd(nb::module_& module);
@@ -61,8 +59,7 @@ void bind_graph(nb::module_& module);
 void bind_params(nb::module_& module);
 void bind_files(nb::module_ module);
 void bind_blocks(nb::module_ module);
-void bind_training(nb::module_ module);
-void bind_distributed(nb::module_ module);
+void bind_training(nb::module_& module);
 void bind_torch_ctc(nb::module_& module);
 
 }  // namespace ndrt::python

@@ -8,31 +8,22 @@ namespace {
 
 namespace dl = detail::dl;
 
-struct VersionedCapsule {
-  using Managed = DLManagedTensorVersioned;
-  using Layout = dl::Versioned;
-  static constexpr const char* kName = "dltensor_versioned";
-  static constexpr const char* kUsedName = "used_dltensor_versioned";
-};
+template <class Managed>
+constexpr bool kIsVersioned = std::is_same_v<Managed, DLManagedTensorVersioned>;
+template <class Managed>
+constexpr const char* kCapsuleName = kIsVersioned<Managed> ? "dltensor_versioned" : "dltensor";
 
-struct LegacyCapsule {
-  using Managed = DLManagedTensor;
-  using Layout = dl::Legacy;
-  static constexpr const char* kName = "dltensor";
-  static constexpr const char* kUsedName = "used_dltensor";
-};
-
-template <class Kind>
-nb::object wrap(typename Kind::Managed* tensor) {
+template <class Managed>
+nb::object wrap(Managed* tensor) {
   const auto destroy = [](void* pointer) {
-    auto* managed = static_cast<typename Kind::Layout*>(pointer);
+    auto* managed = static_cast<std::conditional_t<kIsVersioned<Managed>, dl::Versioned, dl::Legacy>*>(pointer);
     managed->deleter(managed);
   };
-  PyObject* capsule = PyCapsule_New(tensor, Kind::kName, [](PyObject* self) {
+  PyObject* capsule = PyCapsule_New(tensor, kCapsuleName<Managed>, [](PyObject* self) {
     // A consumer that took the tensor has renamed the capsule.
-    if (PyCapsule_IsValid(self, Kind::kName) == 0) return;
+    if (PyCapsule_IsValid(self, kCapsuleName<Managed>) == 0) return;
     const nb::error_scope keeps_pending_exception;
-    decltype(destroy){}(PyCapsule_GetPointer(self, Kind::kName));
+    decltype(destroy){}(PyCapsule_GetPointer(self, kCapsuleName<Managed>));
   });
   if (capsule == nullptr) {
     destroy(tensor);
@@ -43,26 +34,27 @@ nb::object wrap(typename Kind::Managed* tensor) {
 
 nb::object to_capsule(const NDArray& array, bool versioned, bool is_copy, bool knows_stream) {
   if (!knows_stream) detail::storage_of(array).has_unseen_work = true;
-  if (!versioned) return wrap<LegacyCapsule>(to_legacy_dlpack(array));
+  if (!versioned) return wrap(to_legacy_dlpack(array));
   DLManagedTensorVersioned* tensor = to_dlpack(array);
   if (is_copy) reinterpret_cast<dl::Versioned*>(tensor)->flags |= dl::kIsCopied;
-  return wrap<VersionedCapsule>(tensor);
+  return wrap(tensor);
 }
 
-template <class Kind>
+template <class Managed>
 NDArray take(nb::handle capsule) {
-  if (PyCapsule_IsValid(capsule.ptr(), Kind::kUsedName) != 0) {
+  const char* used_name = kIsVersioned<Managed> ? "used_dltensor_versioned" : "used_dltensor";
+  if (PyCapsule_IsValid(capsule.ptr(), used_name) != 0) {
     throw Error(ErrorKind::value, "from_dlpack: the capsule has been used already; each serves once");
   }
-  if (PyCapsule_IsValid(capsule.ptr(), Kind::kName) == 0) return {};
-  auto* tensor = static_cast<typename Kind::Managed*>(PyCapsule_GetPointer(capsule.ptr(), Kind::kName));
-  PyCapsule_SetName(capsule.ptr(), Kind::kUsedName);
+  if (PyCapsule_IsValid(capsule.ptr(), kCapsuleName<Managed>) == 0) return {};
+  auto* tensor = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), kCapsuleName<Managed>));
+  PyCapsule_SetName(capsule.ptr(), used_name);
   return from_dlpack(tensor);
 }
 
 NDArray from_capsule(nb::handle capsule) {
-  NDArray array = take<VersionedCapsule>(capsule);
-  if (!array.defined()) array = take<LegacyCapsule>(capsule);
+  NDArray array = take<DLManagedTensorVersioned>(capsule);
+  if (!array.defined()) array = take<DLManagedTensor>(capsule);
   if (!array.defined()) refuse_type("from_dlpack: expected a DLPack capsule", capsule);
   return array;
 }

@@ -65,12 +65,9 @@ nb::dict metadata_of(const ArrayFile& file) {
   return metadata;
 }
 
-template <class Load>
-nb::list load_as_list(const Load& load) {
+nb::list to_pairs(const NamedArrays& arrays) {
   nb::list entries;
-  for (const auto& [name, array] : without_gil(load)) {
-    entries.append(nb::make_tuple(to_str(name), to_python(array)));
-  }
+  for (const auto& [name, array] : arrays) entries.append(nb::make_tuple(to_str(name), to_python(array)));
   return entries;
 }
 
@@ -92,10 +89,12 @@ void bind_files(nb::module_ module) {
            [](const ArrayFile& file, std::size_t index, Context context) {
              return to_python(without_gil([&] { return file.load(index, context); }));
            })
-      .def("load_all", [](const ArrayFile& file,
-                          Context context) { return load_as_list([&] { return file.load_all(context); }); })
+      .def("load_all",
+           [](const ArrayFile& file, Context context) {
+             return to_pairs(without_gil([&] { return file.load_all(context); }));
+           })
       .def("load_all_but_foreign", [](const ArrayFile& file) {
-        return load_as_list([&] { return detail::load_all_but_foreign(detail::OpenFile::of(file)); });
+        return to_pairs(without_gil([&] { return detail::load_all_but_foreign(detail::OpenFile::of(file)); }));
       });
 }
 

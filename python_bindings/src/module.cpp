@@ -8,18 +8,15 @@ namespace {
 void translate(const std::exception_ptr& thrown, void* make) {
   // Not a C++ exception: Python is finalising, and is ending this thread from inside Python code that we called.
   if (!thrown) detail::sleep_until_exit();
-  const auto raise = [make](const Error& error) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
     const std::string message = error.what();
     const nb::object text =
         nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
     const nb::object exception =
         nb::handle(static_cast<PyObject*>(make))(static_cast<int>(error.kind()), text, error.system_code());
     PyErr_SetObject(exception.type().ptr(), exception.ptr());
-  };
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const Error& error) {
-    raise(error);
   }
 }
 
@@ -36,9 +33,7 @@ NB_MODULE(_core, module) {
 
   module.attr("version") = NDRT_VERSION;
   bind_runtime(module);
-  nb::class_<ndrt::NDArray> array = bind_array(module);
-  bind_operators(array);
-  bind_subscripts(array);
+  bind_array(module);
   bind_exchange(module);
   bind_ops(module);
   bind_autograd(module);
@@ -46,7 +41,6 @@ NB_MODULE(_core, module) {
   bind_params(module);
   bind_files(module.def_submodule("files"));
   bind_blocks(module.def_submodule("blocks"));
-  bind_training(module.def_submodule("training"));
-  bind_distributed(module.def_submodule("distributed"));
+  bind_training(module);
   bind_torch_ctc(module);
 }

@@ -8,7 +8,7 @@ namespace ndrt::python {
 namespace {
 
 NDArray to_input(const OpDef& op, std::size_t position, nb::handle value) {
-  if (const NDArray* array = array_in(value)) return *array;
+  if (op.inputs.empty()) throw Error(ErrorKind::type, std::string(op.name) + ": it takes no inputs");
   return python::to_input(op.name, op.inputs[std::min(position, op.inputs.size() - 1)], value);
 }
 
@@ -23,8 +23,6 @@ std::vector<NDArray> to_destinations(nb::handle out) {
 /// `arguments` is `out`, a value for each field, then the inputs. As in MXNet, several outputs come as a list.
 nb::object call(const OpDef& op, const nb::args& arguments) {
   const std::size_t first_input = 1 + op.options.fields.size();
-  if (op.inputs.empty() && arguments.size() > first_input)
-    throw Error(ErrorKind::type, std::string(op.name) + ": it takes no inputs");
   const std::shared_ptr<void> options = to_options(op.name, op.options, arguments, 1);
   std::vector<NDArray> inputs;
   inputs.reserve(arguments.size() - first_input);
@@ -44,8 +42,6 @@ nb::object call(const OpDef& op, const nb::args& arguments) {
 }
 
 nb::tuple query_op(const OpDef& op, const nb::tuple& given, const nb::dict& attrs, bool recorded) {
-  if (op.inputs.empty() && !given.empty())
-    throw Error(ErrorKind::type, std::string(op.name) + ": it takes no inputs");
   std::vector<NDArray> inputs;
   for (const nb::handle input : given) inputs.push_back(to_input(op, inputs.size(), input));
   Attrs converted;

@@ -7,26 +7,14 @@
 namespace ndrt::python {
 namespace {
 
-/// The `with` blocks of one kind that this thread is inside, innermost first.
-template <class Scope>
-class OpenScopes {
- public:
-  template <class... Arguments>
-  static void enter(Arguments... arguments) {
-    scopes().emplace_front(arguments...);
-  }
+// The `with` blocks that this thread is inside, innermost first.
+thread_local std::forward_list<ContextScope> context_scopes;
+thread_local std::forward_list<StreamScope> stream_scopes;
 
-  static void leave() {
-    if (scopes().empty()) throw Error(ErrorKind::state, "this thread is not inside such a `with` block");
-    scopes().pop_front();
-  }
-
- private:
-  static std::forward_list<Scope>& scopes() {
-    thread_local std::forward_list<Scope> list;
-    return list;
-  }
-};
+void leave_innermost(auto& scopes) {
+  if (scopes.empty()) throw Error(ErrorKind::state, "this thread is not inside such a `with` block");
+  scopes.pop_front();
+}
 
 const char* type_of(Context context) { return context.is_gpu() ? "gpu" : "cpu"; }
 
@@ -59,10 +47,10 @@ void bind_context(nb::module_& module) {
            })
       .def("__enter__",
            [](Context self) {
-             OpenScopes<ContextScope>::enter(self);
+             context_scopes.emplace_front(self);
              return self;
            })
-      .def("__exit__", [](Context, const nb::args&) { OpenScopes<ContextScope>::leave(); });
+      .def("__exit__", [](Context, const nb::args&) { leave_innermost(context_scopes); });
 }
 
 }  // namespace
@@ -90,10 +78,10 @@ void bind_runtime(nb::module_& module) {
       "enter_stream",
       [](Context context, std::uintptr_t handle) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): Python holds streams as integers.
-        OpenScopes<StreamScope>::enter(context, reinterpret_cast<StreamHandle>(handle));
+        stream_scopes.emplace_front(context, reinterpret_cast<StreamHandle>(handle));
       },
       ReleasesGil());
-  module.def("leave_stream", OpenScopes<StreamScope>::leave);
+  module.def("leave_stream", [] { leave_innermost(stream_scopes); });
   module.def(
       "current_stream", [](Context context) { return reinterpret_cast<std::uintptr_t>(current_stream(context)); },
       "ctx"_a, "The cudaStream_t of this thread's work on `ctx`. It is 0 for the legacy stream, and for the CPU.");

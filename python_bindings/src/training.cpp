@@ -1,4 +1,4 @@
-// Schedules, optimizers and the trainer. The package's modules give them MXNet's signatures.
+// Schedules, optimizers, the trainer and its ranks. The package's modules give them MXNet's signatures.
 
 #include "gluon/internal/optimizer_records.h"
 #include "python_bindings/src/records.h"
@@ -79,8 +79,7 @@ void bind_schedules(nb::module_& module) {
 
 /// `owner` is None, or the package's optimizer, whose `_schedule` takes the number of an update. Whatever can call
 /// the result also holds `owner`. A reference from here would hide a cycle from the collector, and a weak one is
-/// dead in
-/// `__del__`.
+/// dead in `__del__`.
 LRScheduler schedule_of(nb::handle owner) {
   if (owner.is_none()) return {};
   return LRScheduler([owner](std::int64_t num_update, double) {
@@ -147,9 +146,6 @@ void bind_trainer(nb::module_& module) {
       .def("save_checkpoint", save_checkpoint)
       .def("load_checkpoint", load_checkpoint<ArrayFile>)
       .def("load_checkpoint", load_checkpoint<Path>);
-}
-
-void bind_utilities(nb::module_& module) {
   module.def("clip_global_norm", [](const nb::list& given, double max_norm) {
     const std::vector<NDArray> arrays = to_arrays(given, "clip_global_norm: each array");
     return without_gil([&] { return gluon::clip_global_norm(arrays, max_norm); });
@@ -165,13 +161,32 @@ void bind_utilities(nb::module_& module) {
       ReleasesGil());
 }
 
+void bind_distributed(nb::module_ module) {
+  module.def("rank", distributed::rank, ReleasesGil());
+  module.def("size", distributed::size, ReleasesGil());
+  module.def("local_rank", distributed::local_rank, ReleasesGil(),
+             "The rank among the processes of this machine, by which to choose a GPU.");
+  module.def("barrier", distributed::barrier, ReleasesGil());
+  module.def("set_timeout", distributed::set_timeout, "seconds"_a,
+             "How long a call waits for the other ranks before it raises: half an hour at first.");
+  module.def("allreduce", [](const nb::list& given) {
+    const std::vector<NDArray> arrays = to_arrays(given, "allreduce: each array");
+    without_gil([&] { distributed::allreduce(arrays); });
+  });
+  module.def("broadcast", [](const nb::list& given, int root) {
+    const std::vector<NDArray> arrays = to_arrays(given, "broadcast: each array");
+    without_gil([&] { distributed::broadcast(arrays, root); });
+  });
+}
+
 }  // namespace
 
-void bind_training(nb::module_ module) {
-  bind_schedules(module);
-  bind_optimizers(module);
-  bind_trainer(module);
-  bind_utilities(module);
+void bind_training(nb::module_& module) {
+  nb::module_ training = module.def_submodule("training");
+  bind_schedules(training);
+  bind_optimizers(training);
+  bind_trainer(training);
+  bind_distributed(module.def_submodule("distributed"));
 }
 
 }  // namespace ndrt::python
