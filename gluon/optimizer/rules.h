@@ -8,6 +8,10 @@
 
 namespace ndrt::detail {
 
+/// The largest gradient whose square a state can hold.
+template <class Real>
+inline constexpr Real kMostGradient = sizeof(Real) == 4 ? 0x1p63 : 0x1p511;
+
 struct SgdRule : UpdateRule {
   using Options = optimizer::SGDOptions;
   static constexpr int kStates = 1;
@@ -92,12 +96,11 @@ struct AdamRule : UpdateRule {
 
   template <class Real, bool kLacksEpsilon>
   NDRT_INLINE auto formula(const Rates& rates, Real limit) const {
-    constexpr Real kMostGradient = sizeof(Real) == 4 ? 0x1p63 : 0x1p511;
-    constexpr Real kLeastRoot = 1 / kMostGradient;  // That of the least normal number.
+    constexpr Real kLeastRoot = 1 / kMostGradient<Real>;  // That of the least normal number.
     const Real lr(rates.lr), wd(rates.wd), keep(rates.keep), added(rates.epsilon);
     const Real kept1(beta1), kept2(beta2), rest1(1 - beta1), rest2(1 - beta2);
     // The host's loop compares faster with these than with constants.
-    const Real most = smaller(limit, Real{kMostGradient}), least_divisor = larger(added, Real{kLeastRoot});
+    const Real most = smaller(limit, Real{kMostGradient<Real>}), least_divisor = larger(added, Real{kLeastRoot});
     return [=](Real weight, Real gradient, const auto& state) {
       // Adam's steps do not depend on the gradients' scale, but its variance must hold their squares. Tiny ones
       // matter only if no epsilon outweighs them. An infinite one becomes NaN, so that it is not hidden.
@@ -147,7 +150,7 @@ struct RmsPropRule : UpdateRule {
             field<&Options::centered>("centered", "Graves's form: it divides by the deviation, and has momentum."),
             field<&Options::clip_weights>("clip_weights", "Limits each weight after its update.")),
         .fractions = {"gamma1"},
-        .states = {{.name = "mean_square", .may_be_infinite = true},
+        .states = {{.name = "mean_square"},
                    {.name = "mean", .optional = true},
                    {.name = "velocity", .optional = true}},
     };
@@ -168,7 +171,8 @@ struct RmsPropRule : UpdateRule {
     const Real lr(rates.lr), wd(rates.wd), kept(gamma1), rest(1 - gamma1), momentum(gamma2), most(weight_limit);
     const Real added = larger(Real(epsilon), std::numeric_limits<Real>::min());
     return [=](Real weight, Real gradient, const auto& state) {
-      const Real g = limited(gradient + decay(wd, weight), limit);
+      Real g = limited(gradient + decay(wd, weight), limit);
+      g = limited(g, Real{kMostGradient<Real>}) + 0 * g;  // As in Adam.
       const Real square = state(0) = kept * state(0) + rest * g * g;
       if (!kCentered) return limited(weight - lr * g / std::sqrt(square + added), most);
       const Real mean = state(1) = kept * state(1) + rest * g;

@@ -195,6 +195,16 @@ def test_centered_rmsprop_stays_finite_under_a_steady_gradient_and_does_not_hide
     assert np.isfinite(values(p.data())).tolist() == [False] + [True] * 99
 
 
+@pytest.mark.parametrize("centered", [False, True])
+def test_rmsprop_follows_float64_on_gradients_whose_squares_overflow(ctx, centered):
+    (p,) = make_parameters([(4,)], ctx)
+    p.set_data(np.zeros(4))
+    give_gradients([p], [[1e25, -3e38, 1, np.inf]])
+    gluon.Trainer([p], "rmsprop", {"learning_rate": 1, "centered": centered}).step(1)
+    step = 1 / np.sqrt(0.1 - 0.01 * centered)
+    np.testing.assert_allclose(values(p.data()), [-step, step, -step, np.nan], rtol=1e-5)
+
+
 def test_clip_gradient_does_not_hide_a_nan(ctx):
     (p,) = make_parameters([(3,)], ctx)
     p.set_data([0, 0, 0])
