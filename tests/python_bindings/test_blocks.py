@@ -1,6 +1,7 @@
 """Blocks: their names, their printing, and what users derive from them. The listings are MXNet 1.9.1's."""
 
 import copy
+import functools
 import gc
 import importlib
 import inspect
@@ -451,3 +452,36 @@ def test_a_child_cannot_be_deleted_and_stay_in_the_files():
     del block.note
     with pytest.raises(TypeError, match="'head' is registered"):
         del block.head
+
+
+def test_the_first_call_of_a_deferred_block_writes_to_its_inputs_once(ctx):
+    class Shifted(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.weight = self.params.get("weight", shape=(1, 0), init="ones", allow_deferred_init=True)
+
+        def hybrid_forward(self, F, x, states, weight):
+            x += 1
+            states[0] += 1
+            return F.FullyConnected(x + states[0], weight, no_bias=True)
+
+    block, x, state = Shifted(), nd.zeros((1, 3), ctx), nd.zeros((1, 3), ctx)
+    block.initialize(ctx=ctx)
+    assert [block(x, states=[state]).tolist(), x.tolist(), state.tolist()] == [[[6]], [[1] * 3], [[1] * 3]]
+
+
+def test_a_layer_runs_a_wrapped_hybrid_forward_and_its_own_infer_shape(ctx):
+    class Doubled(nn.Dense):
+        @functools.wraps(nn.Dense.hybrid_forward)
+        def hybrid_forward(self, *args, **kwargs):
+            return 2 * super().hybrid_forward(*args, **kwargs)
+
+    class Told(nn.Dense):
+        def infer_shape(self, x):
+            self.weight.shape, self.seen = (1, x.shape[1]), x.shape
+
+    doubled, told = Doubled(1), Told(1)
+    for layer, expected in (doubled, 6), (told, 3):
+        layer.initialize("ones", ctx)
+        assert layer(nd.ones((1, 3), ctx)).item() == expected
+    assert told.seen == (1, 3)

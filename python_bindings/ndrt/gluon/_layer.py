@@ -45,7 +45,8 @@ class Layer(HybridBlock):
         return self._native_layer.alias or super()._alias()
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        if self.hybrid_forward.__module__ != __name__:
+        overridden = getattr(self.hybrid_forward, "__func__", None) is not Layer.hybrid_forward
+        if overridden or type(self).infer_shape is not HybridBlock.infer_shape:
             return super().forward(*args, **kwargs)
         output = self._native_layer.run(args, kwargs)
         return self.act(output) if self._takes_activation and self.act is not None else output

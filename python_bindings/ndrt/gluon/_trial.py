@@ -6,7 +6,7 @@ from types import FunctionType
 from typing import Any
 
 from .. import _core, error, nd
-from .._core import Context
+from .._core import Context, NDArray
 from .parameter import Parameter
 
 
@@ -42,17 +42,25 @@ class Trial:
         return self._deferred[id(value)].data(value.context)
 
 
+def _copied(value: Any) -> Any:
+    """A write to an input must happen once, so the trial gets copies."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_copied, value))
+    if type(value) is dict:
+        return {name: _copied(entry) for name, entry in value.items()}
+    return value.copy() if isinstance(value, NDArray) else value
+
+
 def complete_shapes(
-    parameters: Mapping[str, Parameter], ctx: Context | None, run: Callable[[Any, dict[str, Any]], Any]
+    parameters: Mapping[str, Parameter], ctx: Context | None, forward: Callable[..., Any], args: Any, kwargs: Any
 ) -> None:
-    """`run` takes F and the parameters' arrays."""
     arrays = {name: _core.blocks.data_or_placeholder(entry._native, ctx) for name, entry in parameters.items()}
     pending = [(parameters[name], array) for name, array in arrays.items() if array.is_placeholder]
     if not pending:
         return
-    cause = None
+    cause, trial = None, Trial({id(array): entry for entry, array in pending})
     try:
-        _core.blocks.run_trial(lambda: run(Trial({id(array): entry for entry, array in pending}), arrays))
+        _core.blocks.run_trial(lambda: forward(trial, *_copied(args), **_copied(kwargs), **arrays))
     except _AllKnown:
         return
     except Exception as failure:

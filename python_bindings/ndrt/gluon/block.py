@@ -316,8 +316,7 @@ class HybridBlock(Block):
 
         This one finds those that go straight to an op as its parameters. For others, override it.
         """
-        ctx = _context_of((args, kwargs))
-        complete_shapes(self._reg_params, ctx, lambda F, arrays: self.hybrid_forward(F, *args, **kwargs, **arrays))
+        complete_shapes(self._reg_params, _context_of((args, kwargs)), self.hybrid_forward, args, kwargs)
 
     def export(self, *args: Any, **kwargs: Any) -> None:
         raise NotImplementedError("there is no export: ndrt lacks symbols and modules; use save_parameters")
