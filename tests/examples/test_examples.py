@@ -110,7 +110,8 @@ def test_the_manual_shows_only_code_that_the_tests_run_and_links_that_exist(page
     def squeeze(text):
         return " ".join(text.split())
 
-    patterns = ["examples/**/*.c*", "examples/**/CMakeLists.txt", "tests/**/*.cpp", "ops/**/*.cpp", "ops/**/*.h"]
+    patterns = ["examples/**/*.c*", "examples/**/CMakeLists.txt", "tests/**/*.cpp"]
+    patterns += [f"{folder}/**/*.{kind}" for folder in ("ops", "gluon") for kind in ("cpp", "h")]
     sources = [squeeze(path.read_text()) for pattern in patterns for path in ROOT.glob(pattern)]
     for block in re.findall(r"```(?:cpp|c|cmake)\n(.*?)```", page.read_text(), re.DOTALL):
         assert any(squeeze(block) in source for source in sources), block
