@@ -118,7 +118,7 @@ void Exchange::prepare(const Group& group) {
   if (nccl_ != nullptr) {
     is_spoiled_ = zeros({1}, nccl_->context(), DType::uint64);
     const bool sends = !root_ || *root_ == group.rank();
-    if (sends && std::ranges::any_of(on_gpu_, may_be_spoiled)) Verdict::on(on_gpu_, is_spoiled_);
+    if (sends && std::ranges::any_of(on_gpu_, may_be_spoiled)) CombinedCheck::on(on_gpu_, is_spoiled_);
   }
   for (const auto& [key, arrays] : by_device_and_dtype)
     add_buckets(arrays, key.second, key.first ? nccl_->context() : cpu());

@@ -62,8 +62,8 @@ void Nccl::abort(const Error& error) {
     const std::lock_guard lock(outcome_mutex_);
     if (!failure_) failure_ = error;
     // Before the kernels end, so that what they leave is never taken for a result.
-    for (const Verdict& exchange : in_flight_) {
-      if (exchange.outcome() == Verdict::Outcome::pending) exchange.fail(error);
+    for (const CombinedCheck& exchange : in_flight_) {
+      if (exchange.outcome() == CombinedCheck::Outcome::pending) exchange.fail(error);
     }
   }
   if (void* comm = comm_.exchange(nullptr)) abort_(comm);
@@ -159,12 +159,13 @@ void Nccl::broadcast(const NDArray& array, int root) {
 
 void Nccl::end_exchange(std::span<const NDArray> arrays, const NDArray& is_spoiled, const char* call) {
   sum(is_spoiled);
-  const Verdict verdict =
-      Verdict::spoiling(arrays, is_spoiled, call, "a bad value has spoiled the arrays of another rank");
+  const CombinedCheck check =
+      CombinedCheck::spoiling(arrays, is_spoiled, call, "a bad value has spoiled the arrays of another rank");
   const std::lock_guard lock(outcome_mutex_);
   if (failure_) throw Error(*failure_);
-  in_flight_.push_back(verdict);
-  while (!in_flight_.empty() && in_flight_.front().outcome() != Verdict::Outcome::pending) in_flight_.pop_front();
+  in_flight_.push_back(check);
+  while (!in_flight_.empty() && in_flight_.front().outcome() != CombinedCheck::Outcome::pending)
+    in_flight_.pop_front();
 }
 
 }  // namespace ndrt::detail

@@ -59,7 +59,7 @@ class Nccl {
   bool is_connected_ = false;
 
   std::mutex outcome_mutex_;  ///< For the next two.
-  std::deque<Verdict> in_flight_;
+  std::deque<CombinedCheck> in_flight_;
   std::optional<Error> failure_;  ///< What ended this rank's communicator. The others may still have theirs.
 
   int (*get_id_)(Id* id) = nullptr;

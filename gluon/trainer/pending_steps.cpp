@@ -13,11 +13,11 @@ void PendingSteps::settle(TrainerImpl& trainer) {
   if (steps_.size() == StepRates::kMostPendingSteps) steps_.front().check.wait();
   while (!steps_.empty()) {
     const Pending step = steps_.front();
-    const Verdict::Outcome outcome = step.check.outcome();
-    if (outcome == Verdict::Outcome::pending) return;
+    const CombinedCheck::Outcome outcome = step.check.outcome();
+    if (outcome == CombinedCheck::Outcome::pending) return;
     steps_.erase(steps_.begin());
     const std::uint64_t bit = std::uint64_t{1} << steps_.size();
-    const bool was_skipped = outcome == Verdict::Outcome::failed;
+    const bool was_skipped = outcome == CombinedCheck::Outcome::failed;
     for (KeptParameter& kept : trainer.parameters) {
       // Before its first update a parameter has no states.
       if (was_skipped && (kept.pending_steps & bit) != 0 && --kept.state.updates == 0) kept.state = {};
@@ -49,7 +49,7 @@ void PendingSteps::add(TrainerImpl& trainer, Arrays gradients, Context context) 
   };
   // The check shifts the skip history, so nothing may fail once it is queued.
   steps_.reserve(StepRates::kMostPendingSteps);
-  steps_.push_back({Verdict::on(gradients, skip_history_)});
+  steps_.push_back({CombinedCheck::on(gradients, skip_history_)});
   for (KeptParameter& kept : trainer.parameters) kept.pending_steps <<= 1;
 }
 

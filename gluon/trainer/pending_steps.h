@@ -37,7 +37,7 @@ class PendingSteps {
 
  private:
   struct Pending {
-    Verdict check;
+    CombinedCheck check;
     std::int64_t advance = 0;
   };
 

@@ -49,7 +49,7 @@ class OpError : public Error {
   }
 }
 
-void throw_report(const StatusRecord& status) {
+void throw_report(const KernelStatus& status) {
   if (status.is_ready()) throw ReportedError(error_of(status));
 }
 
@@ -156,7 +156,7 @@ class Dispatch {
 
   /// Runs an op that has kernels.
   void run_kernel(Outputs& outputs) {
-    StatusRecord host_status;
+    KernelStatus host_status;
     Inference inference(op_, options_, inputs_, find_context(), &host_status, recorded_);
     infer(inference, host_status);
 
@@ -195,7 +195,7 @@ class Dispatch {
     const PlaceholderScope scope;
     if (op_.forward != nullptr) return run_forward();
 
-    StatusRecord host_status;
+    KernelStatus host_status;
     Inference inference(op_, options_, inputs_, find_context(), &host_status,
                         autograd::is_recording() && !op_.constant);
     infer(inference, host_status);
@@ -247,7 +247,7 @@ class Dispatch {
     return {out_.begin(), out_.end()};
   }
 
-  void infer(Inference& inference, const StatusRecord& host_status) const {
+  void infer(Inference& inference, const KernelStatus& host_status) const {
     if (op_.infer == nullptr) fail(ErrorKind::value, "the record needs either `infer` and a kernel, or `forward`");
     op_.infer(inference);
     throw_report(host_status);
@@ -370,7 +370,7 @@ class Dispatch {
   }
 
   void launch(const DeviceCall& device, const Inference& inference, const Outputs& outputs,
-              StatusRecord& host_status) const {
+              KernelStatus& host_status) const {
     KernelCall call(op_, options_, staged_.empty() ? inputs_ : staged_, device.context(), &host_status);
     call.outputs_ = {outputs.begin(), outputs.size()};
     call.plan_ = inference.plan_;

@@ -23,7 +23,7 @@ const NDArray& OpCall::input_array(std::size_t i) const {
 
 const ArrayView& ViewCall::input(std::size_t i) const { return view_of(input_array(i)); }
 
-StatusRecord* ViewCall::status() const { return lineage_ != nullptr ? lineage_->record() : status_; }
+KernelStatus* ViewCall::status() const { return lineage_ != nullptr ? lineage_->status() : status_; }
 
 }  // namespace detail
 

@@ -253,8 +253,8 @@ class ChunkPosteriors {
 /// Finishes a chunk of any sample. `sums` has room for a window of slots at each step.
 template <bool ByWarp, class Real>
 __device__ void finish_chunk(const Problem<Real>& problem, const GpuBuffers<Real>& buffers, int sample, int chunk,
-                             const Verdict<Real> verdict, Team team, void* sums) {
-  const Sample& info = verdict.info;
+                             const SampleResult<Real> found, Team team, void* sums) {
+  const Sample& info = found.info;
   if (chunk * kChunk >= info.frames) return;
   if (Real value; has_constant_gradient(info, chunk * kChunk, value)) [[unlikely]] {
     const int end = problem.writes_gradient() ? smaller((chunk + 1) * kChunk, info.frames) : 0;
@@ -263,8 +263,7 @@ __device__ void finish_chunk(const Problem<Real>& problem, const GpuBuffers<Real
     return;
   }
   using Chunk = ChunkPosteriors<Real, ByWarp>;
-  Chunk(problem, buffers, sample, chunk, info, team)
-      .write(static_cast<typename Chunk::Fixed*>(sums), verdict.total);
+  Chunk(problem, buffers, sample, chunk, info, team).write(static_cast<typename Chunk::Fixed*>(sums), found.total);
 }
 
 }  // namespace ndrt::detail::ctc

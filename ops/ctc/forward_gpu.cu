@@ -21,8 +21,8 @@ __global__ void __launch_bounds__(kMostWalkers, 1)
   }
   const bool backward = blockIdx.y == 1;
   const Team block{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)};
-  const Verdict<Real> verdict = Walk<Real>(problem, buffers, blockIdx.x, backward, block).run();
-  if (!backward && block.thread == 0) conclude(problem, buffers, blockIdx.x, verdict);
+  const SampleResult<Real> found = Walk<Real>(problem, buffers, blockIdx.x, backward, block).run();
+  if (!backward && block.thread == 0) conclude(problem, buffers, blockIdx.x, found);
 }
 
 template <class Real>
@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(kMostFinishers, sizeof(Real) == 4 ? 6 : 3)
   if (problem.reduces() && blockIdx.x == gridDim.x - 1) return reduce_losses(problem, buffers.terms);
   std::uint32_t sample = blockIdx.x;
   const auto chunk = static_cast<int>(chunks.peel(sample));
-  finish_chunk<false>(problem, buffers, static_cast<int>(sample), chunk, buffers.verdicts[sample],
+  finish_chunk<false>(problem, buffers, static_cast<int>(sample), chunk, buffers.results[sample],
                       {static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)}, shared_sums);
 }
 
@@ -62,11 +62,11 @@ __global__ void __launch_bounds__(kMostWalkers, 1)
   list_slots(problem, buffers, sample);
   const int half = block.size / 2;
   const bool backward = __shfl_sync(kWholeWarp, block.thread >= half, 0);
-  const Verdict<float> verdict =
+  const SampleResult<float> found =
       Walk<float>(problem, buffers, sample, backward, {backward ? block.thread - half : block.thread, half}).run();
-  if (block.thread == block.size - 1) conclude(problem, buffers, sample, verdict);
+  if (block.thread == block.size - 1) conclude(problem, buffers, sample, found);
   int* sums = reinterpret_cast<int*>(shared_sums) + block.warp() * kChunk * problem.sizes.slots;
-  finish_chunk<true>(problem, buffers, sample, block.warp(), verdict, {block.lane(), kWarpSize}, sums);
+  finish_chunk<true>(problem, buffers, sample, block.warp(), found, {block.lane(), kWarpSize}, sums);
 }
 
 int count_multiprocessors(Context context) {

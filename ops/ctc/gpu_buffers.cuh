@@ -34,7 +34,7 @@ struct Table {
 
 /// What the forward walk finds of a sample.
 template <class Real>
-struct Verdict {
+struct SampleResult {
   Scaled<Real> total;  ///< Its label's probability.
   Sample info;
   int padding;  ///< As in ScaledFields.
@@ -50,7 +50,7 @@ struct GpuBuffers {
         directions(mode == Mode::loss_only ? 1 : 2),
         states(workspace.take<Position<Real>>(sizes.samples, directions, chunks, width)),
         crossings(workspace.take<Scaled<Real>>(sizes.samples, directions, tile_borders, table.frames)),
-        verdicts(workspace.take<Verdict<Real>>(sizes.samples)),
+        results(workspace.take<SampleResult<Real>>(sizes.samples)),
         terms(workspace.take<double>(sizes.samples)),
         spans(workspace.take<LabelSpan>(sizes.samples)),
         sum_slots(workspace.take<int>(sizes.samples, sizes.max_length)),
@@ -81,7 +81,7 @@ struct GpuBuffers {
   int directions;
   Position<Real>* states;
   Scaled<Real>* crossings;
-  Verdict<Real>* verdicts;
+  SampleResult<Real>* results;
   double* terms;  ///< What each sample adds to the loss.
   LabelSpan* spans;
   int* sum_slots;  ///< The slot that each position's posterior is added to.

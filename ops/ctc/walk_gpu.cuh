@@ -59,11 +59,11 @@ __device__ void list_slots(const Problem<Real>& problem, const GpuBuffers<Real>&
 /// Stores the sample's probability and loss. Only one thread calls it.
 template <class Real>
 __device__ void conclude(const Problem<Real>& problem, const GpuBuffers<Real>& buffers, int sample,
-                         const Verdict<Real>& verdict) {
-  if (verdict.info.outcome == Outcome::not_a_number) [[unlikely]]
+                         const SampleResult<Real>& found) {
+  if (found.info.outcome == Outcome::not_a_number) [[unlikely]]
     problem.targets.check(sample);
-  buffers.verdicts[sample] = verdict;
-  problem.conclude(sample, verdict.info, verdict.total, buffers.terms);
+  buffers.results[sample] = found;
+  problem.conclude(sample, found.info, found.total, buffers.terms);
 }
 
 /// Every thread of the block must be in some walk of one sample, since they share its barriers.
@@ -87,7 +87,7 @@ class Walk {
   }
 
   /// Every thread of a block that walks forward gets the result.
-  __device__ Verdict<Real> run() {
+  __device__ SampleResult<Real> run() {
     __shared__ Number ends[2];  // The last blank, and the last label.
     for (int first = 0; first < tiles_; first += team_.warps()) {
       const int thread = first * kTile + team_.thread;

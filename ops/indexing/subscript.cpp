@@ -175,7 +175,7 @@ Selection NDArray::operator[](const NDArray& selector) const {
 
 Selection& Selection::operator=(const Operand& source) && {
   // The read that made this copy was not wanted, and the write reports the same bad index.
-  detail::set_audience(*this, detail::Audience::nobody);
+  detail::set_error_route(*this, detail::ErrorRoute::nobody);
   detail::write_subscript(base_, std::array{detail::SubscriptEntry(selector_)}, source);
   return *this;
 }

@@ -62,7 +62,7 @@ void forward(std::uintptr_t stream, const nb::list& capsules, std::int64_t blank
                      .reduction = static_cast<CtcReduction>(reduction),
                      .zero_if_too_short = zero_if_too_short},
                     {arrays.begin() + kScratch + 1, arrays.end()});
-  detail::set_audience(arrays.back(), detail::Audience::embedder);
+  detail::set_error_route(arrays.back(), detail::ErrorRoute::embedder);
   if (strict) arrays.back().wait_to_read();
 }
 

@@ -69,8 +69,8 @@ std::shared_ptr<Report> report_of_cause(CheckBatch& batch, int slot) {
   for (const Dependence& cause : batch.causes[slot]) {
     CheckBatch& earlier = *cause.batch;
     if (&earlier != &batch) earlier.collect();
-    // A graph may have run again since the relay looked, so its latest report serves.
-    const bool takes_any = earlier.is_replayed() && (batch.relays & slot_bit(slot)) != 0;
+    // A graph may have run again since the reduction looked, so its latest report serves.
+    const bool takes_any = earlier.is_replayed() && (batch.reductions & slot_bit(slot)) != 0;
     for (const auto& [other, report] : earlier.reports) {
       if ((cause.slots & (takes_any ? ~std::uint64_t{0} : earlier.failed) & slot_bit(other)) != 0) return report;
     }
@@ -78,10 +78,10 @@ std::shared_ptr<Report> report_of_cause(CheckBatch& batch, int slot) {
   return nullptr;
 }
 
-void add_report(CheckBatch& batch, int slot, const StatusRecord& record) {
+void add_report(CheckBatch& batch, int slot, const KernelStatus& status) {
   std::shared_ptr<Report> report = report_of_cause(batch, slot);
   if (report == nullptr) {
-    report = std::make_shared<Report>(Report{error_of(record)});
+    report = std::make_shared<Report>(Report{error_of(status)});
     std::vector<Unread>& unread = checks().unread;
     std::erase_if(unread, [](const Unread& entry) { return entry.report->is_read; });
     if (unread.size() < kMostUnread) unread.push_back({batch.shared_from_this(), slot, report});
@@ -107,7 +107,7 @@ CheckBatch& CheckBatch::open_for(const DeviceCall& call) {
 
 int CheckBatch::begin_check(std::vector<Dependence> its_causes) {
   causes.push_back(std::move(its_causes));
-  page->records[issued] = {};
+  page->statuses[issued] = {};
   ++launching;
   is_closed = issued + 1 == CheckPage::kSlots;
   return issued++;
@@ -124,14 +124,14 @@ void CheckBatch::collect() {
   // The exit handler has closed the gate, but the GPU is still there.
   if (is_finished || !(pass || is_rescuing())) return;
   for (int slot = 0; slot < issued; ++slot) {
-    StatusRecord& record = page->records[slot];
+    KernelStatus& status = page->statuses[slot];
     const bool is_known = reports.contains(slot) && !is_replayed();
-    const bool is_written = (relays & slot_bit(slot)) != 0 ? record.has_failed() : record.is_ready();
+    const bool is_written = (reductions & slot_bit(slot)) != 0 ? status.has_failed() : status.is_ready();
     if (is_written && !is_known) {
-      add_report(*this, slot, record);
-      if (is_replayed()) record.reopen();
+      add_report(*this, slot, status);
+      if (is_replayed()) status.reopen();
     }
-    const bool has_failed = reports.contains(slot) && record.has_failed();
+    const bool has_failed = reports.contains(slot) && status.has_failed();
     failed = has_failed ? failed | slot_bit(slot) : failed & ~slot_bit(slot);
   }
 }
@@ -142,7 +142,7 @@ void CheckBatch::poll() {
   collect();
 }
 
-std::uint64_t CheckBatch::in_doubt(std::uint64_t slots) const {
+std::uint64_t CheckBatch::unresolved(std::uint64_t slots) const {
   slots &= ~passed;
   for (std::uint64_t rest = is_replayed() ? 0 : slots & harmless & failed; rest != 0; rest &= rest - 1) {
     const int slot = std::countr_zero(rest);

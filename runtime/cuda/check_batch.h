@@ -6,7 +6,7 @@
 #include <functional>
 #include <map>
 
-#include "runtime/cuda/relay.h"
+#include "runtime/cuda/check_reduction.h"
 #include "runtime/internal/cuda/event.h"
 #include "runtime/internal/gpu.h"
 
@@ -34,7 +34,7 @@ struct CheckBatch : std::enable_shared_from_this<CheckBatch> {
   /// The same, and finishes the batch if its work is done.
   void poll();
   /// Those of `slots` that an array must still remember.
-  std::uint64_t in_doubt(std::uint64_t slots) const;
+  std::uint64_t unresolved(std::uint64_t slots) const;
   /// Whether a launch of its graph may run the checks again.
   bool is_replayed() const { return capture != nullptr; }
 
@@ -50,7 +50,7 @@ struct CheckBatch : std::enable_shared_from_this<CheckBatch> {
 
   std::uint64_t passed = 0;
   std::uint64_t failed = 0;
-  std::uint64_t relays = 0;    ///< Their kernels only repeat their causes' failures.
+  std::uint64_t reductions = 0;  ///< Their kernels only repeat their causes' failures.
   std::uint64_t harmless = 0;  ///< Checks whose kernels change nothing on failure: their error is thrown only once.
   std::uint64_t for_embedder = 0;
   std::uint64_t for_nobody = 0;

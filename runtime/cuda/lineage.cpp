@@ -30,13 +30,13 @@ void merge_into(Dependences& all, Dependence added) {
   same->bytes = {std::min(same->bytes.begin, added.bytes.begin), std::max(same->bytes.end, added.bytes.end)};
 }
 
-/// Adds the checks behind `view` that are in doubt. Needs state_mutex().
+/// Adds the checks behind `view` that have not passed. Needs state_mutex().
 void gather(Dependences& all, const Storage& storage, const ArrayView& view) {
   const AddressRange bytes = address_range(view);
   for (const Dependence& entry : storage.checks) {
     // An empty array has no bytes, but the call that made it may have failed.
     if (storage.bytes > 0 && !entry.bytes.meets(bytes)) continue;
-    if (const std::uint64_t slots = entry.batch->in_doubt(entry.slots))
+    if (const std::uint64_t slots = entry.batch->unresolved(entry.slots))
       merge_into(all, {.batch = entry.batch, .slots = slots, .unmarked = entry.unmarked & slots});
   }
 }
@@ -101,39 +101,39 @@ void Lineage::inherit(const Storage& storage, const ArrayView& view) {
     if ((entry.slots & ~entry.batch->harmless) != 0) snapshot.effect_ = OnBadValue::writes_nan;
   }
   lock.unlock();
-  snapshot.relay(nullptr, nullptr);
+  snapshot.reduce(nullptr, nullptr);
   const std::uint64_t slot = slot_bit(snapshot.slot_);
   merge_into(inherited_, {.batch = snapshot.batch_, .slots = slot, .unmarked = is_marked ? 0 : slot});
 }
 
-StatusRecord* Lineage::record() {
+KernelStatus* Lineage::status() {
   std::unique_lock lock(cuda::state_mutex());
-  if (batch_ != nullptr) return &batch_->page->records[slot_];
+  if (batch_ != nullptr) return &batch_->page->statuses[slot_];
   CheckBatch& batch = CheckBatch::open_for(call_);
   slot_ = batch.begin_check(inherited_);
   batch_ = batch.shared_from_this();
   if (effect_ == OnBadValue::changes_nothing) batch.harmless |= slot_bit(slot_);
-  StatusRecord* record = &batch.page->records[slot_];
+  KernelStatus* status = &batch.page->statuses[slot_];
   lock.unlock();
   // Each launch of a graph starts with a clean slate.
-  if (call_.capture() != nullptr) cuda::set_bytes(call_, &record->failed, 0, sizeof(record->failed));
-  return record;
+  if (call_.capture() != nullptr) cuda::set_bytes(call_, &status->failed, 0, sizeof(status->failed));
+  return status;
 }
 
 void Lineage::end_check() noexcept try {
   const std::lock_guard lock(cuda::state_mutex());
   batch_->end_check(call_.stream_handle());
-} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the batch stays in doubt, which is safe.
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the batch stays unresolved, which is safe.
 }
 
-void Lineage::relay(const std::uint64_t* also, std::uint64_t* history) {
-  cuda::Relay next{.count = 0, .record = record()};
+void Lineage::reduce(const std::uint64_t* also, std::uint64_t* history) {
+  cuda::CheckReduction next{.count = 0, .status = status()};
   const std::lock_guard lock(cuda::state_mutex());
-  batch_->relays |= slot_bit(slot_);
+  batch_->reductions |= slot_bit(slot_);
   for (const Dependence& entry : inherited_) {
     if (entry.batch->page == nullptr) continue;
-    if (next.count == cuda::Relay::kMostPages) {
-      cuda::launch_relay(call_.stream_handle(), next);
+    if (next.count == cuda::CheckReduction::kMostPages) {
+      cuda::launch_check_reduction(call_.stream_handle(), next);
       next.count = 0;
     }
     next.pages[next.count] = batch_->pages_read.emplace_back(entry.batch->page).get();
@@ -141,7 +141,7 @@ void Lineage::relay(const std::uint64_t* also, std::uint64_t* history) {
   }
   next.also = also;
   next.history = history;
-  cuda::launch_relay(call_.stream_handle(), next);
+  cuda::launch_check_reduction(call_.stream_handle(), next);
 }
 
 void Lineage::pass_on(Storage& storage, const ArrayView& view, bool is_whole) {
@@ -152,7 +152,7 @@ void Lineage::pass_on(Storage& storage, const ArrayView& view, bool is_whole) {
   // A view with gaps leaves others' values between its own.
   if (is_whole && bytes.end - bytes.begin == view.size() * itemsize(view.dtype()))
     cut_out(all, bytes, call_.capture());
-  std::erase_if(all, [](const Dependence& entry) { return entry.batch->in_doubt(entry.slots) == 0; });
+  std::erase_if(all, [](const Dependence& entry) { return entry.batch->unresolved(entry.slots) == 0; });
   const auto add = [&](Dependence added) {
     added.bytes = bytes;
     if (!can_be_nan) added.unmarked = added.slots;
@@ -176,12 +176,12 @@ void Lineage::pass_on(Storage& storage, const ArrayView& view, bool is_whole) {
   storage.has_checks.store(!all.empty(), std::memory_order_relaxed);
 }
 
-Verdict::Verdict(const Lineage& lineage) : batch_(lineage.batch_), slot_(lineage.slot_) {
+CombinedCheck::CombinedCheck(const Lineage& lineage) : batch_(lineage.batch_), slot_(lineage.slot_) {
   const std::lock_guard lock(cuda::state_mutex());
   batch_->close();
 }
 
-Verdict Verdict::on(std::span<const NDArray> arrays, const NDArray& history) {
+CombinedCheck CombinedCheck::on(std::span<const NDArray> arrays, const NDArray& history) {
   const DeviceCall call(history.context());
   Lineage lineage(call);
   for (const NDArray& array : arrays) {
@@ -189,12 +189,12 @@ Verdict Verdict::on(std::span<const NDArray> arrays, const NDArray& history) {
     lineage.read(storage_of(array), view_of(array));
   }
   call.writes(storage_of(history));
-  lineage.relay(nullptr, view_of(history).data<std::uint64_t>());
-  return Verdict(lineage);
+  lineage.reduce(nullptr, view_of(history).data<std::uint64_t>());
+  return CombinedCheck(lineage);
 }
 
-Verdict Verdict::spoiling(std::span<const NDArray> arrays, const NDArray& word, const char* op,
-                          const char* message) {
+CombinedCheck CombinedCheck::spoiling(std::span<const NDArray> arrays, const NDArray& word, const char* op,
+                                      const char* message) {
   const DeviceCall call(word.context());
   Lineage lineage(call, OnBadValue::leaves_no_mark);
   call.reads(storage_of(word));
@@ -202,15 +202,15 @@ Verdict Verdict::spoiling(std::span<const NDArray> arrays, const NDArray& word, 
     call.writes(storage_of(array));
     lineage.read(storage_of(array), view_of(array));
   }
-  lineage.record()->op = op;
-  lineage.record()->message = message;
+  lineage.status()->op = op;
+  lineage.status()->message = message;
   lineage.inherited_.clear();  // They are the check's causes, but only `word` decides.
-  lineage.relay(view_of(word).data<std::uint64_t>(), nullptr);
+  lineage.reduce(view_of(word).data<std::uint64_t>(), nullptr);
   for (const NDArray& array : arrays) lineage.write(storage_of(array), view_of(array));
-  return Verdict(lineage);
+  return CombinedCheck(lineage);
 }
 
-Verdict::Outcome Verdict::outcome() const {
+CombinedCheck::Outcome CombinedCheck::outcome() const {
   if (cuda::lost_to_fork()) return Outcome::pending;
   const std::lock_guard lock(cuda::state_mutex());
   batch_->poll();
@@ -218,7 +218,7 @@ Verdict::Outcome Verdict::outcome() const {
   return batch_->is_finished || cuda::has_shut_down() ? Outcome::passed : Outcome::pending;
 }
 
-void Verdict::wait() const {
+void CombinedCheck::wait() const {
   if (cuda::has_shut_down()) return cuda::wait_for_rescue();
   const cuda::GatePass pass;
   std::shared_ptr<cuda::Event> done;
@@ -231,7 +231,7 @@ void Verdict::wait() const {
   if (done != nullptr) done->wait();
 }
 
-std::optional<Error> Verdict::unread_error() const {
+std::optional<Error> CombinedCheck::unread_error() const {
   const std::lock_guard lock(cuda::state_mutex());
   batch_->collect();
   const auto found = batch_->reports.find(slot_);
@@ -239,10 +239,10 @@ std::optional<Error> Verdict::unread_error() const {
   return found->second->error;
 }
 
-void Verdict::fail(const Error& error) const {
+void CombinedCheck::fail(const Error& error) const {
   const std::lock_guard lock(cuda::state_mutex());
   if (batch_->is_finished) return;
-  batch_->page->records[slot_].failed = 1;
+  batch_->page->statuses[slot_].failed = 1;
   batch_->collect();
   batch_->reports.at(slot_)->error = error;
 }
@@ -286,12 +286,12 @@ void check_before_export(const NDArray& array) {
   throw_pending_error(array);
 }
 
-void set_audience(const NDArray& result, Audience audience) {
+void set_error_route(const NDArray& result, ErrorRoute route) {
   const Storage& storage = storage_of(result);
   if (!storage.has_checks.load(std::memory_order_relaxed)) return;
   const std::lock_guard lock(cuda::state_mutex());
   for (const Dependence& entry : storage.checks)
-    (audience == Audience::embedder ? entry.batch->for_embedder : entry.batch->for_nobody) |= entry.own;
+    (route == ErrorRoute::embedder ? entry.batch->for_embedder : entry.batch->for_nobody) |= entry.own;
 }
 
 std::optional<Error> take_embedder_error() {

@@ -17,24 +17,26 @@ void DeviceCall::leave() noexcept {}
 void DeviceCall::order(Storage&, bool) const { refuse(); }
 void DeviceCall::throw_in_capture(const char*) { refuse(); }
 
-StatusRecord* Lineage::record() { refuse(); }
+KernelStatus* Lineage::status() { refuse(); }
 void Lineage::inherit(const Storage&, const ArrayView&) { refuse(); }
 void Lineage::pass_on(Storage&, const ArrayView&, bool) { refuse(); }
 void Lineage::end_check() noexcept {}
 
-Verdict Verdict::on(std::span<const NDArray>, const NDArray&) { refuse(); }
-Verdict Verdict::spoiling(std::span<const NDArray>, const NDArray&, const char*, const char*) { refuse(); }
-Verdict::Outcome Verdict::outcome() const { refuse(); }
-void Verdict::wait() const { refuse(); }
-std::optional<Error> Verdict::unread_error() const { refuse(); }
-void Verdict::fail(const Error&) const { refuse(); }
+CombinedCheck CombinedCheck::on(std::span<const NDArray>, const NDArray&) { refuse(); }
+CombinedCheck CombinedCheck::spoiling(std::span<const NDArray>, const NDArray&, const char*, const char*) {
+  refuse();
+}
+CombinedCheck::Outcome CombinedCheck::outcome() const { refuse(); }
+void CombinedCheck::wait() const { refuse(); }
+std::optional<Error> CombinedCheck::unread_error() const { refuse(); }
+void CombinedCheck::fail(const Error&) const { refuse(); }
 
 bool may_be_spoiled(const NDArray&) { return false; }
 void inherit_checks(const NDArray&, const NDArray&) {}
 std::optional<Error> pending_error(const NDArray&) { return std::nullopt; }
 void throw_pending_error(const NDArray&) {}
 void check_before_export(const NDArray&) {}
-void set_audience(const NDArray&, Audience) {}
+void set_error_route(const NDArray&, ErrorRoute) {}
 std::optional<Error> take_embedder_error() { return std::nullopt; }
 
 /// As launch.cuh declares it, so that a plug-in with kernels for both devices still loads.

@@ -29,7 +29,7 @@ class Lineage {
   }
 
   /// Where the call's kernels report. The first use starts a check.
-  StatusRecord* record();
+  KernelStatus* status();
 
   /// Call it for each output, after the launch. `is_whole` says that none of the output's old values is left.
   void write(Storage& storage, const ArrayView& view, bool is_whole = true) {
@@ -38,13 +38,13 @@ class Lineage {
   }
 
  private:
-  friend class Verdict;
+  friend class CombinedCheck;
 
   void inherit(const Storage& storage, const ArrayView& view);
   void pass_on(Storage& storage, const ArrayView& view, bool is_whole);
   void end_check() noexcept;
-  /// Starts a check that fails if any inherited check has. Verdict explains the two words.
-  void relay(const std::uint64_t* also, std::uint64_t* history);
+  /// Starts a check that fails if any inherited check has. CombinedCheck explains the two words.
+  void reduce(const std::uint64_t* also, std::uint64_t* history);
 
   const DeviceCall& call_;
   OnBadValue effect_;
@@ -55,14 +55,14 @@ class Lineage {
 
 /// A check that fails if any of several others does, for GPU work that must act on failures without the host. The
 /// host can poll its outcome.
-class Verdict {
+class CombinedCheck {
  public:
   /// Queues a check that fails if `arrays` are spoiled, and shifts 1 or 0 into `history`, a uint64 on the GPU.
-  static Verdict on(std::span<const NDArray> arrays, const NDArray& history);
+  static CombinedCheck on(std::span<const NDArray> arrays, const NDArray& history);
   /// Queues a check that fails unless `word`, a uint64 on the GPU, is 0. `arrays` then depend on the new check
   /// alone. It reports the error of their old checks, or else `message`, which must live for good.
-  static Verdict spoiling(std::span<const NDArray> arrays, const NDArray& word, const char* op,
-                          const char* message);
+  static CombinedCheck spoiling(std::span<const NDArray> arrays, const NDArray& word, const char* op,
+                                const char* message);
 
   enum class Outcome { pending, passed, failed };
   Outcome outcome() const;
@@ -73,7 +73,7 @@ class Verdict {
   void fail(const Error& error) const;
 
  private:
-  explicit Verdict(const Lineage& lineage);
+  explicit CombinedCheck(const Lineage& lineage);
 
   std::shared_ptr<cuda::CheckBatch> batch_;
   int slot_;
@@ -94,10 +94,10 @@ void throw_pending_error(const NDArray& array);
 void check_before_export(const NDArray& array);
 
 /// Who is told of a failed check that no read throws: an embedder, beside `waitall`, or nobody at all.
-enum class Audience { embedder, nobody };
-/// Sets the audience of the check of the call that wrote `result`.
-NDRT_API void set_audience(const NDArray& result, Audience audience);
-/// An error for Audience::embedder that nobody has read. It never waits.
+enum class ErrorRoute { embedder, nobody };
+/// Sets the route of the check of the call that wrote `result`.
+NDRT_API void set_error_route(const NDArray& result, ErrorRoute route);
+/// An error for ErrorRoute::embedder that nobody has read. It never waits.
 NDRT_API std::optional<Error> take_embedder_error();
 
 }  // namespace ndrt::detail

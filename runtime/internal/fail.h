@@ -51,8 +51,8 @@ class ReportedError : public Error {
   explicit ReportedError(const Error& error) : Error(error) {}
 };
 
-/// The error that a kernel has written to `record`.
-Error error_of(const StatusRecord& record);
+/// The error that a kernel has written to `status`.
+Error error_of(const KernelStatus& status);
 
 /// "; did you mean 'x'?" for the candidate closest to `name`, or nothing if none is close.
 std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates);

@@ -34,19 +34,19 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-std::string describe_report(const StatusRecord& record) {
+std::string describe_report(const KernelStatus& status) {
   fmt::dynamic_format_arg_store<fmt::format_context> values;
-  for (int i = 0; i < StatusRecord::kMaxValues; ++i) {
-    if (((record.real_mask >> i) & 1U) != 0) {
-      values.push_back(bit_cast<double>(record.values[i]));
+  for (int i = 0; i < KernelStatus::kMaxValues; ++i) {
+    if (((status.real_mask >> i) & 1U) != 0) {
+      values.push_back(bit_cast<double>(status.values[i]));
     } else {
-      values.push_back(record.values[i]);
+      values.push_back(status.values[i]);
     }
   }
   try {
-    return fmt::vformat(record.message, values);
+    return fmt::vformat(status.message, values);
   } catch (const fmt::format_error&) {
-    return record.message;  // A user's op may have stray braces in its message.
+    return status.message;  // A user's op may have stray braces in its message.
   }
 }
 
@@ -82,8 +82,8 @@ void warn(std::string_view message) noexcept {
   std::fprintf(stderr, "ndrt: warning: %.*s\n", static_cast<int>(message.size()), message.data());
 }
 
-Error error_of(const StatusRecord& record) {
-  return {record.kind, fmt::format("{}: {}", record.op, describe_report(record))};
+Error error_of(const KernelStatus& status) {
+  return {status.kind, fmt::format("{}: {}", status.op, describe_report(status))};
 }
 
 std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates) {

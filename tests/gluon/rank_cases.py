@@ -266,7 +266,7 @@ def looked_up_step(table, trainer, index):
     trainer.step(1)
 
 
-def a_bad_index_on_one_rank_voids_the_step_on_all():
+def a_bad_index_on_one_rank_skips_the_step_on_all():
     def train(*indices):
         (table,) = make_parameters([(4, 3)], CTX)
         trainer = gluon.Trainer([table], "adam", {"lr_scheduler": mx.lr_scheduler.CosineScheduler(9, base_lr=0.1)})

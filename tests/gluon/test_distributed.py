@@ -88,7 +88,7 @@ def test_two_ranks_on_one_gpu_are_told_why_not(gpu, reports):
 
 def test_a_bad_value_or_a_failure_of_nccl_reaches_every_rank(gpu, reports, build, tmp_path):
     """NCCL is a stand-in here, which lets two ranks share a GPU, and can be made to fail."""
-    cases = ["a_bad_index_on_one_rank_voids_the_step_on_all", "a_failure_of_nccl_ends_the_wait_and_keeps_the_weights"]
+    cases = ["a_bad_index_on_one_rank_skips_the_step_on_all", "a_failure_of_nccl_ends_the_wait_and_keeps_the_weights"]
     env = hide("libnccl.so.2", tmp_path, build / "stand_ins" / "libnccl.so.2") | {"STAND_IN_NCCL": str(tmp_path)}
     assert reports(2, gpu, *cases, env=env) == [cases] * 2
 

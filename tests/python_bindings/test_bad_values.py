@@ -172,7 +172,9 @@ def test_a_step_on_a_bad_label_changes_nothing(ctx, optimizer, good_steps, tmp_p
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize("optimizer", ["adam", "adamw", "rmsprop"])
-def test_steps_that_are_queued_behind_a_void_one_are_as_if_it_had_never_been(torch, optimizer, dtype, tmp_path, capfd):
+def test_steps_that_are_queued_behind_a_skipped_one_are_as_if_it_had_never_been(
+    torch, optimizer, dtype, tmp_path, capfd
+):
     pattern = [False, True, False, False, True, True]
     model, reference = Classifier(optimizer, dtype), Classifier(optimizer, dtype)
     for _ in range(sum(pattern)):

@@ -16,9 +16,9 @@
 namespace ndrt::test {
 namespace {
 
+using detail::CombinedCheck;
 using detail::dense_copy;
 using detail::transfer;
-using detail::Verdict;
 using testing::Each;
 using testing::HasSubstr;
 
@@ -40,7 +40,7 @@ class Checks : public OnGpu {
     detail::Lineage lineage(call, effect);
     if (input.defined()) lineage.read(detail::storage_of(input), detail::view_of(input));
     call.writes(detail::storage_of(written));
-    const Reporter reporter(lineage.record(), "probe", ErrorKind::index, "met {} and {}");
+    const Reporter reporter(lineage.status(), "probe", ErrorKind::index, "met {} and {}");
     if (bad_value != 0) report_from_kernel(call.stream_handle(), reporter, bad_value, 0.5);
     lineage.write(detail::storage_of(written), detail::view_of(written), effect != OnBadValue::changes_nothing);
     return written;
@@ -149,13 +149,14 @@ TEST_F(Checks, AVerdictTellsTheGpuAndTheHostWhetherArraysAreSpoiled) {
   }
   std::vector<NDArray> bad = good;
   bad.insert(bad.begin(), check(zeros(), 7));
-  const Verdict verdicts[] = {Verdict::on(bad, history), Verdict::on(good, history), Verdict::on(bad, history)};
+  const CombinedCheck combined[] = {CombinedCheck::on(bad, history), CombinedCheck::on(good, history),
+                                    CombinedCheck::on(bad, history)};
   EXPECT_EQ(history.item<int>(), 0b101);
-  EXPECT_EQ(verdicts[0].outcome(), Verdict::Outcome::failed);
-  EXPECT_EQ(verdicts[1].outcome(), Verdict::Outcome::passed);
-  EXPECT_TRUE(verdicts[2].unread_error());
+  EXPECT_EQ(combined[0].outcome(), CombinedCheck::Outcome::failed);
+  EXPECT_EQ(combined[1].outcome(), CombinedCheck::Outcome::passed);
+  EXPECT_TRUE(combined[2].unread_error());
   EXPECT_ERROR(bad[0].wait_to_read(), index, "met 7");
-  EXPECT_FALSE(verdicts[2].unread_error());
+  EXPECT_FALSE(combined[2].unread_error());
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // What the runtime and the tests compile with nvcc, for the stand-in's GPUs.
 
-#include "runtime/cuda/relay.h"
+#include "runtime/cuda/check_reduction.h"
 #include "runtime/internal/copy.h"
 #include "tests/stand_ins/cuda_library.h"
 #include "tests/support/gpu_tools.h"
@@ -13,10 +13,10 @@ void copy_elements(StreamHandle, const ArrayView& destination, const ArrayView& 
   detail::copy_elements(cpu(), nullptr, destination, source);
 }
 
-void launch_relay(StreamHandle, const Relay& relay) {
-  bool any = relay.has_failed_already();
-  for (int slot = 0; slot < CheckPage::kSlots; ++slot) any |= relay.has_failed(slot);
-  relay.conclude(any);
+void launch_check_reduction(StreamHandle, const CheckReduction& reduction) {
+  bool any = reduction.has_failed_already();
+  for (int slot = 0; slot < CheckPage::kSlots; ++slot) any |= reduction.has_failed(slot);
+  reduction.conclude(any);
 }
 
 }  // namespace ndrt::detail::cuda

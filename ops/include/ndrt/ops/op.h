@@ -146,13 +146,13 @@ class NDRT_API ViewCall : public OpCall {
   }
 
  protected:
-  ViewCall(const OpDef& op, const void* options, ArraySpan inputs, Context context, StatusRecord* status)
+  ViewCall(const OpDef& op, const void* options, ArraySpan inputs, Context context, KernelStatus* status)
       : OpCall(op, options, inputs), context_(context), status_(status) {}
 
-  StatusRecord* status() const;
+  KernelStatus* status() const;
 
   Context context_;
-  StatusRecord* status_;
+  KernelStatus* status_;
   Lineage* lineage_ = nullptr;  ///< Gives a GPU kernel the place to report to.
   std::int64_t plan_ = 0;
 };
@@ -198,7 +198,7 @@ class NDRT_API Inference : public detail::ViewCall {
   };
 
   Inference(const OpDef& op, const void* options, detail::ArraySpan inputs, Context context,
-            detail::StatusRecord* status, bool recorded)
+            detail::KernelStatus* status, bool recorded)
       : ViewCall(op, options, inputs, context, status), recorded_(recorded) {}
 
   void declare(const Output& output);
@@ -241,7 +241,7 @@ class NDRT_API KernelCall : public detail::ViewCall {
   friend class detail::Dispatch;
 
   KernelCall(const OpDef& op, const void* options, detail::ArraySpan inputs, Context context,
-             detail::StatusRecord* status)
+             detail::KernelStatus* status)
       : ViewCall(op, options, inputs, context, status) {}
 
   Reporter out_of_range() const {

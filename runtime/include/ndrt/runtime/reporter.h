@@ -10,8 +10,8 @@ namespace ndrt {
 
 namespace detail {
 
-/// The first bad value that one call's kernels met. A GPU's record is in host memory that the GPU can write.
-struct StatusRecord {
+/// The first bad value that one call's kernels met. A GPU's status is in host memory that the GPU can write.
+struct KernelStatus {
   static constexpr int kMaxValues = 4;
 
   NDRT_HOST_DEVICE bool has_failed() const { return *static_cast<const volatile unsigned*>(&failed) != 0; }
@@ -47,23 +47,23 @@ class Reporter {
  public:
   Reporter() = default;
   /// `op` and `message` must live for good, as literals do. Each `{}` in `message` stands for one value.
-  Reporter(detail::StatusRecord* record, const char* op, ErrorKind kind, const char* message)
-      : record_(record), op_(op), message_(message), kind_(kind) {}
+  Reporter(detail::KernelStatus* status, const char* op, ErrorKind kind, const char* message)
+      : status_(status), op_(op), message_(message), kind_(kind) {}
 
-  NDRT_HOST_DEVICE explicit operator bool() const { return record_ != nullptr; }
+  NDRT_HOST_DEVICE explicit operator bool() const { return status_ != nullptr; }
 
-  /// Records up to four numbers, unless the call has reported already.
+  /// Reports up to four numbers, unless the call has reported already.
   template <class... Values>
   NDRT_HOST_DEVICE void operator()(Values... values) const {
-    static_assert(sizeof...(Values) <= detail::StatusRecord::kMaxValues);
-    if (record_ == nullptr || !claim()) return;
-    record_->kind = kind_;
-    record_->op = op_;
-    record_->message = message_;
+    static_assert(sizeof...(Values) <= detail::KernelStatus::kMaxValues);
+    if (status_ == nullptr || !claim()) return;
+    status_->kind = kind_;
+    status_->op = op_;
+    status_->message = message_;
     [[maybe_unused]] int slot = 0;
     unsigned real_mask = 0;
     ((real_mask |= store(slot++, values)), ...);
-    record_->real_mask = real_mask;
+    status_->real_mask = real_mask;
     publish();
   }
 
@@ -71,10 +71,10 @@ class Reporter {
   template <class Value>
   NDRT_HOST_DEVICE unsigned store(int slot, Value value) const {
     if constexpr (std::is_integral_v<Value>) {
-      record_->values[slot] = static_cast<std::int64_t>(value);
+      status_->values[slot] = static_cast<std::int64_t>(value);
       return 0;
     } else {
-      record_->values[slot] = detail::bit_cast<std::int64_t>(static_cast<double>(value));
+      status_->values[slot] = detail::bit_cast<std::int64_t>(static_cast<double>(value));
       return 1U << slot;
     }
   }
@@ -82,25 +82,25 @@ class Reporter {
   NDRT_HOST_DEVICE bool claim() const {
 #ifdef __CUDA_ARCH__
     // The plain read spares the bus an atomic from every thread when many values are bad.
-    if (record_->has_failed()) return false;
-    *static_cast<volatile unsigned*>(&record_->failed) = 1;
-    return atomicCAS(&record_->claimed, 0U, 1U) == 0;
+    if (status_->has_failed()) return false;
+    *static_cast<volatile unsigned*>(&status_->failed) = 1;
+    return atomicCAS(&status_->claimed, 0U, 1U) == 0;
 #else
-    __atomic_store_n(&record_->failed, 1U, __ATOMIC_RELAXED);
-    return __atomic_exchange_n(&record_->claimed, 1U, __ATOMIC_ACQUIRE) == 0;
+    __atomic_store_n(&status_->failed, 1U, __ATOMIC_RELAXED);
+    return __atomic_exchange_n(&status_->claimed, 1U, __ATOMIC_ACQUIRE) == 0;
 #endif
   }
 
   NDRT_HOST_DEVICE void publish() const {
 #ifdef __CUDA_ARCH__
     __threadfence_system();
-    *static_cast<volatile unsigned*>(&record_->ready) = 1;
+    *static_cast<volatile unsigned*>(&status_->ready) = 1;
 #else
-    __atomic_store_n(&record_->ready, 1U, __ATOMIC_RELEASE);
+    __atomic_store_n(&status_->ready, 1U, __ATOMIC_RELEASE);
 #endif
   }
 
-  detail::StatusRecord* record_ = nullptr;
+  detail::KernelStatus* status_ = nullptr;
   const char* op_ = nullptr;
   const char* message_ = nullptr;
   ErrorKind kind_ = ErrorKind::value;
