@@ -139,7 +139,7 @@ TEST_F(Checks, WaitallAndCheckErrorsThrowOnlyWhatNobodyHasRead) {
   EXPECT_ERROR(x.wait_to_read(), index, "met 4");
 }
 
-TEST_F(Checks, AVerdictTellsTheGpuAndTheHostWhetherArraysAreSpoiled) {
+TEST_F(Checks, ACombinedCheckTellsTheGpuAndTheHostWhetherArraysAreSpoiled) {
   const NDArray history = zeros<std::uint64_t>(1);
   std::vector<NDArray> good;
   std::vector<std::shared_ptr<CUstream_st>> streams;
