@@ -70,6 +70,7 @@ OpList ctc_decode_ops();
 OpList ctc_ops();
 OpList cumsum_ops();
 OpList curve_ops();
+OpList dropout_ops();
 OpList indexing_ops();
 OpList joining_ops();
 OpList layer_ops();
