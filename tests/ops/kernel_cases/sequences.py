@@ -1,0 +1,10 @@
+from ndrt import nd
+
+from .inputs import COMPUTED, variants
+
+
+def cases():
+    def reverse(make, dtype):
+        return [nd.sequence_reverse(make.draw((6, 4, 3), dtype), make.indices((4,), 1, 7))]
+
+    yield from variants(reverse, COMPUTED)
