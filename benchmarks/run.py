@@ -9,6 +9,8 @@ import torch
 import ctc
 import ctc_sweep
 import files
+import op_table
+import ops
 import package
 import small_op
 import strided
@@ -18,6 +20,7 @@ import training
 SUITES = {
     "ctc": ctc.run,
     "ctc_sweep": ctc_sweep.run,
+    "ops": ops.run,
     "strided": strided.run,
     "small_op": small_op.run,
     "files": files.run,
@@ -35,12 +38,17 @@ def main() -> None:
         "--no-compile", action="store_true", help="leave out torch.compile and Optax, which take a minute"
     )
     parser.add_argument("--chart", type=Path, help="where the ctc suite draws its chart: docs/ctc_speed.svg")
+    parser.add_argument(
+        "--op", choices=op_table.ENTRIES, action="append", metavar="OP", help="for the ops suite; default: all"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="from which the ops suite draws its shapes")
     arguments = parser.parse_args()
+    options = timing.Options(not arguments.no_compile, arguments.chart, arguments.op or (), arguments.seed)
     timing.use_threads(arguments.threads)
     for suite in arguments.suite or SUITES:
         for device in arguments.device or (["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]):
             print(f"\n## {suite}: {timing.describe_machine(device, arguments.threads)}\n")
-            SUITES[suite](device, timing.Options(not arguments.no_compile, arguments.chart))
+            SUITES[suite](device, options)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,9 @@ class Options(NamedTuple):
     compiled: bool
     """Whether to include the peers that must compile first."""
     chart: Path | None
+    ops: Sequence[str] = ()
+    """Which the ops suite takes, or all."""
+    seed: int = 0
 
 
 def wall_time(action: Action, device: str, seconds: float = 0.3) -> float:
