@@ -3,10 +3,10 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "gluon/internal/block_tree.h"
 #include "params/internal/parameter_impl.h"
+#include "params/internal/text.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
@@ -48,10 +48,7 @@ ThreadNames& thread_names() {
   return *names.release();
 }
 
-std::string automatic_prefix(const std::string& type_name, std::string stem) {
-  if (stem.empty()) {
-    for (const unsigned char letter : type_name) stem += static_cast<char>(std::tolower(letter));
-  }
+std::string automatic_prefix(const std::string& stem) {
   ThreadNames& names = thread_names();
   State* const scope = names.innermost_with(&State::has_scope);
   int& count = (scope != nullptr ? scope->counters : names.counters)[stem];
@@ -62,7 +59,8 @@ std::string automatic_prefix(const std::string& type_name, std::string stem) {
 
 BlockNames::BlockNames(const std::string& type_name, const gluon::BlockOptions& options)
     : state_(std::make_shared<State>()) {
-  const std::string own_prefix = options.prefix ? *options.prefix : automatic_prefix(type_name, options.alias);
+  const std::string stem = options.alias.empty() ? lower_case(type_name) : options.alias;
+  const std::string own_prefix = options.prefix ? *options.prefix : automatic_prefix(stem);
   const State* const current_scope = thread_names().innermost_with(&State::has_scope);
   state_->has_scope = !own_prefix.empty();
   state_->prefix = current_scope != nullptr ? current_scope->prefix + own_prefix : own_prefix;

@@ -1,7 +1,5 @@
 // The list of optimizers, and their settings.
 
-#include <strings.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -69,9 +67,7 @@ const std::vector<OptimizerDef>& list_optimizers() {
 const OptimizerDef& find_optimizer(std::string_view name) {
   std::vector<std::string_view> names;
   for (const OptimizerDef& record : list_optimizers()) {
-    if (names.emplace_back(record.name).size() == name.size() &&
-        strcasecmp(record.name, std::string(name).c_str()) == 0)
-      return record;
+    if (lower_case(names.emplace_back(record.name)) == lower_case(name)) return record;
   }
   fail(ErrorKind::value,
        "ndrt lacks the optimizer '{}': it has {}; write the rule as a loop over each parameter's data() and "

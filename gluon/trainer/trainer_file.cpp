@@ -3,7 +3,6 @@
 #include <ndrt/runtime/from_host.h>
 
 #include <algorithm>
-#include <cctype>
 #include <limits>
 #include <map>
 
@@ -174,9 +173,8 @@ void TrainerFile::write(const std::filesystem::path& path) const {
   };
   add_number(kVersionName, kVersion);
   const OptimizerDef& optimizer = settings.record();
-  std::vector<std::uint8_t> letters;
-  for (const unsigned char letter : std::string_view(optimizer.name)) letters.push_back(std::tolower(letter));
-  arrays.push_back({"trainer:optimizer", array(letters, cpu())});
+  const std::string letters = lower_case(optimizer.name);
+  arrays.push_back({"trainer:optimizer", array(std::vector<std::uint8_t>(letters.begin(), letters.end()), cpu())});
   for (const Field& field : optimizer.settings) {
     const std::string name = fmt::format("trainer:{}", field.name);
     const Attr::Value value = settings.get(field).value();

@@ -1,7 +1,5 @@
 #include "params/internal/files/saving.h"
 
-#include <algorithm>
-#include <cctype>
 #include <cstdio>
 #include <numeric>
 #include <set>
@@ -100,8 +98,7 @@ void write_elements(AtomicFile& file, const Outgoing& arrays, std::size_t index)
 
 FileFormat format_to_write(const std::filesystem::path& path, const FileOptions& options) {
   if (options.format) return *options.format;
-  std::string extension = path.extension().string();
-  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string extension = lower_case(path.extension().string());
   for (const FileFormat format : {FileFormat::npz, FileFormat::npy, FileFormat::safetensors}) {
     if (extension == '.' + to_string(format)) return format;
   }

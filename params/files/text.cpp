@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 #include <optional>
 
 namespace ndrt::detail {
@@ -70,6 +71,12 @@ std::string quote(std::string_view name) {
 
 std::string without_tag(const std::string& name) {
   return name.substr(name.starts_with("arg:") || name.starts_with("aux:") ? 4 : 0);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result;
+  for (const unsigned char letter : text) result += static_cast<char>(std::tolower(letter));
+  return result;
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

@@ -3,12 +3,12 @@
 #include <ndrt/runtime/from_host.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "params/internal/initializer_records.h"
+#include "params/internal/text.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
@@ -19,11 +19,6 @@ using Json = nlohmann::json;
 
 /// The tree takes up to 60 times the text's memory.
 constexpr std::size_t kMostBytes = 4 << 20;
-
-std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
-}
 
 /// A number, or nested lists of them, as Python's json module writes it.
 std::string values_to_json(const NDArray& values) {
@@ -124,7 +119,7 @@ namespace ndrt::init {
 
 Initializer create(std::string_view text) {
   using namespace detail;
-  if (!text.starts_with('[')) return make(lower_case(std::string(text)), Json());
+  if (!text.starts_with('[')) return make(lower_case(text), Json());
   const Json form = parse(text);
   if (form.size() != 2 || !form[0].is_string() || !form[1].is_object())
     fail(ErrorKind::value, R"(expected an initializer such as ["uniform", {{"scale": 0.1}}], got {:.200})", text);

@@ -22,6 +22,8 @@ NDRT_API std::string quote(std::string_view name);
 /// `name` less the "arg:" or "aux:" that MXNet's checkpoints put in front.
 NDRT_API std::string without_tag(const std::string& name);
 
+std::string lower_case(std::string_view text);
+
 /// "1 array", "2 arrays".
 NDRT_API std::string counted(std::size_t count, std::string_view noun);
 
