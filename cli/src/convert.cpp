@@ -10,8 +10,6 @@
 #include "params/internal/files/saving.h"
 #include "params/internal/name_pattern.h"
 #include "params/internal/narrowing.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt::detail::cli {
 namespace {

@@ -5,8 +5,6 @@
 #include <set>
 
 #include "params/internal/name_pattern.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt::detail::cli {
 namespace {

@@ -14,9 +14,6 @@
 #include <cstring>
 #include <tuple>
 
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
-
 namespace ndrt::detail {
 namespace {
 

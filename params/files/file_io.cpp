@@ -10,9 +10,6 @@
 #include <cstring>
 #include <system_error>
 
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
-
 namespace ndrt::detail {
 
 void fail_with_errno(const char* action, const std::filesystem::path& path) {

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 #include <istream>
-#include <numeric>
 #include <ostream>
 
 #include "params/internal/files/loading.h"
 #include "params/internal/files/saving.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace {
@@ -127,13 +124,8 @@ NDArray ArrayFile::load(std::size_t index, Context context) const {
 }
 
 NamedArrays ArrayFile::load_all(Context context) const {
-  std::vector<std::size_t> indices(entries().size());
-  std::iota(indices.begin(), indices.end(), 0);
-  NamedArrays arrays;
-  arrays.reserve(indices.size());
-  for (NDArray& array : detail::load_entries(*file_, indices, context))
-    arrays.push_back({entries()[arrays.size()].name, std::move(array)});
-  return arrays;
+  file_->check_loadable(detail::indices_below(entries().size()));
+  return detail::load_all_but_foreign(*file_, context);
 }
 
 NamedArrays load(const std::filesystem::path& path, Context context) { return ArrayFile(path).load_all(context); }

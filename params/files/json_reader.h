@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "params/internal/files/open_file.h"
-#include "params/internal/text.h"
 
 namespace ndrt::detail {
 

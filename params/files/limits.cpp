@@ -3,8 +3,6 @@
 #include <cstdlib>
 
 #include "params/internal/files/open_file.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace {

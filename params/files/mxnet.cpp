@@ -4,7 +4,6 @@
 
 #include "params/internal/files/open_file.h"
 #include "params/internal/files/saving.h"
-#include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt::detail {

@@ -4,8 +4,6 @@
 #include <charconv>
 
 #include "params/internal/files/saving.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt::detail {

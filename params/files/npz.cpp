@@ -7,8 +7,6 @@
 #include "params/internal/files/loading.h"
 #include "params/internal/files/saving.h"
 #include "params/internal/files/zip.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

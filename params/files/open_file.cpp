@@ -7,8 +7,6 @@
 
 #include "params/files/npy.h"
 #include "params/internal/files/zip.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
@@ -108,8 +106,11 @@ Shape shape_from(std::span<const std::int64_t> extents, const FileLimits& limits
   throw Refusal(error.what());
 }
 
-std::string positional_label(std::size_t index) { return fmt::format("[{}]", index); }
-std::string positional_name(std::size_t index) { return fmt::format("arr_{}", index); }
+std::vector<std::size_t> indices_below(std::size_t count) {
+  std::vector<std::size_t> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
 
 void require_safetensors(InputFile& shard) {
   const std::string head = shard.peek(kHeadBytes);
@@ -168,8 +169,7 @@ void OpenFile::add(FileEntry entry, Stored where) {
 
 void OpenFile::index_names() {
   const auto name_of = [&](std::size_t index) { return std::string_view(entries[index].name); };
-  by_name_.resize(entries.size());
-  std::iota(by_name_.begin(), by_name_.end(), 0);
+  by_name_ = indices_below(entries.size());
   std::ranges::sort(by_name_, {}, name_of);
   const auto twin = std::ranges::adjacent_find(by_name_, {}, name_of);
   if (twin != by_name_.end()) input.reject(fmt::format("two arrays are named {}", quote(name_of(*twin))));
@@ -197,10 +197,6 @@ void OpenFile::drop_positional_names() {
   for (FileEntry& entry : entries) entry.name.clear();
   has_names = false;
   by_name_.clear();
-}
-
-std::string OpenFile::label(std::size_t index) const {
-  return has_names ? entries[index].name : positional_label(index);
 }
 
 std::size_t OpenFile::index_of(std::string_view name) const {

@@ -1,12 +1,9 @@
 // A u64 length, a JSON object of that length that describes each array, and their elements with no gaps.
 
 #include <algorithm>
-#include <numeric>
 
 #include "params/files/json_reader.h"
 #include "params/internal/files/saving.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
@@ -197,8 +194,7 @@ void list_safetensors(OpenFile& file, InputFile& input) {
 void write_safetensors(AtomicFile& file, const Outgoing& arrays) {
   const std::vector<FileEntry>& entries = arrays.entries;
   // Readers that map the file need aligned elements, so the widest come first. The header keeps the order given.
-  std::vector<std::size_t> order(entries.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::size_t> order = indices_below(entries.size());
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return itemsize(entries[i].dtype); });
   std::vector<std::int64_t> offsets(entries.size());
   std::int64_t end = 0;

@@ -1,14 +1,11 @@
 #include "params/internal/files/saving.h"
 
 #include <cstdio>
-#include <numeric>
 #include <set>
 #include <tuple>
 
 #include "params/internal/files/open_file.h"
-#include "params/internal/text.h"
 #include "runtime/internal/array_impl.h"
-#include "runtime/internal/fail.h"
 #include "runtime/internal/storage.h"
 
 namespace ndrt::detail {
@@ -36,9 +33,7 @@ void warn_unless_it_loads(const std::filesystem::path& path) noexcept {
   std::ignore = status_of([&] {
     try {
       const OpenFile file(path, file_limits());
-      std::vector<std::size_t> all(file.entries.size());
-      std::iota(all.begin(), all.end(), 0);
-      file.check_loadable(all);
+      file.check_loadable(indices_below(file.entries.size()));
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::format) warn(fmt::format("saved, but a load will say: {}", error.what()));
     }
@@ -50,7 +45,10 @@ void write_to_standard_output(std::string_view bytes) {
     fail_with_errno("write", "<stdout>");
 }
 
-void write_as(FileFormat format, AtomicFile& file, const Outgoing& arrays) {
+/// `target` is a path, or what pushes to a stream.
+void write_as(FileFormat format, const auto& target, const Outgoing& arrays) {
+  check_fit(arrays, format);
+  AtomicFile file(target);
   const OwnPoolScope own_pool;
   switch (format) {
     case FileFormat::mxnet: write_mxnet(file, arrays); break;
@@ -64,12 +62,8 @@ void write_as(FileFormat format, AtomicFile& file, const Outgoing& arrays) {
 
 }  // namespace
 
-std::string Outgoing::label(std::size_t index) const {
-  return has_names ? entries[index].name : positional_label(index);
-}
-
 std::string Outgoing::key(std::size_t index) const {
-  if (!has_names) return positional_name(index);
+  if (!has_names) return fmt::format("arr_{}", index);
   const std::string& name = entries[index].name;
   if (!is_utf8(name)) {
     fail(ErrorKind::value, "cannot save {} in this format: the name is not UTF-8; rename it, or use MXNet's format",
@@ -107,18 +101,12 @@ FileFormat format_to_write(const std::filesystem::path& path, const FileOptions&
 
 void write_file(const std::filesystem::path& path, const Outgoing& arrays) {
   if (path == kStandardStream) return write_stream(write_to_standard_output, arrays);
-  const FileFormat format = format_to_write(path, arrays.options);
-  check_fit(arrays, format);
-  AtomicFile file(path);
-  write_as(format, file, arrays);
+  write_as(format_to_write(path, arrays.options), path, arrays);
   warn_unless_it_loads(path);
 }
 
 void write_stream(const AtomicFile::Push& push, const Outgoing& arrays) {
-  const FileFormat format = format_to_write({}, arrays.options);
-  check_fit(arrays, format);
-  AtomicFile file(push);
-  write_as(format, file, arrays);
+  write_as(format_to_write({}, arrays.options), push, arrays);
 }
 
 }  // namespace ndrt::detail

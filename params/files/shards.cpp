@@ -3,12 +3,9 @@
 #include <dirent.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "params/files/json_reader.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {
@@ -105,8 +102,7 @@ void follow_index(OpenFile& file, const IndexReader& index) {
     if (!found.contains(name))
       throw Refusal(fmt::format("it puts {} in {}, which has no such array", quote(name), quote(listed.shard)));
   }
-  std::vector<std::size_t> order(positions.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::size_t> order = indices_below(positions.size());
   std::ranges::stable_sort(order, {}, [&](std::size_t i) { return positions[i]; });
   file.reorder(order);
 }

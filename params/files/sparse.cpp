@@ -4,8 +4,6 @@
 #include <cstring>
 
 #include "params/internal/files/loading.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

@@ -8,9 +8,6 @@
 #include <deque>
 #include <utility>
 
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
-
 namespace ndrt::detail {
 
 struct OwnedError : zip_error_t {

@@ -11,6 +11,9 @@
 #include <string_view>
 #include <utility>
 
+#include "params/internal/text.h"
+#include "runtime/internal/fail.h"
+
 namespace ndrt::detail {
 
 static_assert(std::endian::native == std::endian::little, "files are read and written in the host's byte order");

@@ -45,6 +45,9 @@ void check_limit(const FileLimits& limits, std::int64_t FileLimits::* limit, std
 /// Throws a Refusal unless the extents make a shape. Those before the last kMaxRank are joined.
 Shape shape_from(std::span<const std::int64_t> extents, const FileLimits& limits);
 
+/// 0, 1 and so on.
+std::vector<std::size_t> indices_below(std::size_t count);
+
 /// The file at `path` or, if that is a folder, the one that stands for the model in it.
 InputFile open_input(const std::filesystem::path& path);
 
@@ -58,7 +61,9 @@ struct NDRT_API OpenFile {
   OpenFile& operator=(const OpenFile&) = delete;
 
   /// An entry's name, or "[i]" in a plain list.
-  std::string label(std::size_t index) const;
+  std::string label(std::size_t index) const {
+    return has_names ? entries[index].name : fmt::format("[{}]", index);
+  }
   const InputFile& holder_of(const Part& part) const { return part.shard != nullptr ? *part.shard : input; }
   /// Finds an entry by its label.
   std::size_t index_of(std::string_view name) const;
@@ -107,11 +112,6 @@ inline bool is_foreign(const FileEntry& entry) { return !entry.foreign_dtype.emp
 /// Why a foreign entry cannot be loaded.
 NDRT_API std::string describe_foreign(const FileEntry& entry);
 inline constexpr std::string_view kStructured = "structured";
-
-/// What users call an entry of a plain list: "[i]".
-std::string positional_label(std::size_t index);
-/// What formats that need names call the arrays of a plain list.
-std::string positional_name(std::size_t index);
 
 /// Throws that there is no array of this name, and suggests one.
 [[noreturn]] void throw_no_such_array(std::string_view name, const std::vector<std::string_view>& names);

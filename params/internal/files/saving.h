@@ -23,7 +23,9 @@ struct Outgoing {
   std::function<void(std::size_t index, const NDArray& slab)> on_slab = {};
 
   /// For messages.
-  std::string label(std::size_t index) const;
+  std::string label(std::size_t index) const {
+    return has_names ? entries[index].name : fmt::format("[{}]", index);
+  }
   /// For a format in which every array has a name.
   std::string key(std::size_t index) const;
 };
