@@ -62,8 +62,9 @@ constexpr InitializerDef kNormal = {
     .fill = fill_of<Normal>,
 };
 
-/// sqrt(magnitude / factor).
-double xavier_scale(const char* title, const NDArray& array, std::string_view factor_type, double magnitude) {
+/// At the scale sqrt(magnitude / factor).
+void draw_xavier(const char* title, const NDArray& array, bool uniform, std::string_view factor_type,
+                 double magnitude) {
   const Shape& shape = array.shape();
   if (shape.size() < 2) {
     fail(ErrorKind::value,
@@ -71,12 +72,12 @@ double xavier_scale(const char* title, const NDArray& array, std::string_view fa
          "Zero()",
          title, shape);
   }
-  if (array.size() == 0) return 0;
+  if (array.size() == 0) return;
   const auto field = static_cast<double>(checked_size({shape.begin() + 2, shape.end()}));
   const double fan_in = static_cast<double>(shape[1]) * field;
   const double fan_out = static_cast<double>(shape[0]) * field;
   const double factor = factor_type == "avg" ? (fan_in + fan_out) / 2 : factor_type == "in" ? fan_in : fan_out;
-  return std::sqrt(magnitude / factor);
+  (uniform ? draw_uniform : draw_normal)(array, std::sqrt(magnitude / factor));
 }
 
 template <class Options>
@@ -89,8 +90,7 @@ struct Xavier {
   Attr magnitude = init::Xavier::kMagnitude;  ///< MXNet's JSON form shows that its default is an integer.
 
   void fill(const NDArray& array) const {
-    const double scale = xavier_scale("Xavier", array, factor_type, to_operand(magnitude).item<double>());
-    if (array.size() > 0) (rnd_type == "uniform" ? draw_uniform : draw_normal)(array, scale);
+    draw_xavier("Xavier", array, rnd_type == "uniform", factor_type, to_operand(magnitude).item<double>());
   }
 };
 
@@ -110,8 +110,7 @@ struct Msra {
   double slope = init::MSRAPrelu::kSlope;
 
   void fill(const NDArray& array) const {
-    const double scale = xavier_scale("MSRAPrelu", array, factor_type, 2 / (1 + std::pow(slope, 2)));
-    if (array.size() > 0) draw_normal(array, scale);
+    draw_xavier("MSRAPrelu", array, /*uniform=*/false, factor_type, 2 / (1 + std::pow(slope, 2)));
   }
 };
 

@@ -8,8 +8,9 @@ namespace ndrt::detail {
 
 /// Arrays under the names that LoadOptions gives them.
 struct IncomingArrays {
-  /// Throws if they are a list without names.
-  IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, std::string source_text = "the arrays");
+  /// Throws if they are a list without names. `entries` is empty, or has one for each array.
+  IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, std::string source_text = "the arrays",
+                 std::span<const FileEntry> entries = {});
   IncomingArrays(const ArrayFile& file, const LoadOptions& options);
 
   /// Notes a problem if the name is taken.
@@ -20,10 +21,6 @@ struct IncomingArrays {
   std::vector<std::string> names;  ///< In the file's order.
   std::vector<std::string> problems;
   std::map<std::string, std::string> foreign;  ///< Why each of these is undefined.
-
- private:
-  /// `entries` is empty, or has one for each array.
-  void add_all(const NamedArrays& arrays, std::span<const FileEntry> entries, const LoadOptions& options);
 };
 
 /// Without "arg:" or "aux:". Throws if they have no names, or two have the same.

@@ -148,18 +148,13 @@ std::vector<detail::LoadTarget> by_full_name(const ParameterDict& dict) {
 
 namespace detail {
 
-IncomingArrays::IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, std::string source_text)
-    : source(std::move(source_text)) {
-  add_all(arrays, {}, options);
-}
-
 IncomingArrays::IncomingArrays(const ArrayFile& file, const LoadOptions& options)
-    : source(fmt::format("'{}'", printable(OpenFile::of(file).input.path().string()))) {
-  add_all(load_all_but_foreign(OpenFile::of(file)), file.entries(), options);
-}
+    : IncomingArrays(load_all_but_foreign(OpenFile::of(file)), options,
+                     fmt::format("'{}'", printable(OpenFile::of(file).input.path().string())), file.entries()) {}
 
-void IncomingArrays::add_all(const NamedArrays& arrays, std::span<const FileEntry> entries,
-                             const LoadOptions& options) {
+IncomingArrays::IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, std::string source_text,
+                               std::span<const FileEntry> entries)
+    : source(std::move(source_text)) {
   if (!arrays.empty() && std::ranges::all_of(arrays, [](const NamedArray& entry) { return entry.name.empty(); })) {
     fail(ErrorKind::value, "cannot load {} into parameters: its arrays have no names; read them with ndrt::load",
          source);
