@@ -35,58 +35,43 @@ void rename(ChosenArrays& chosen, const std::string& rule) {
   if (!fits) chosen.unmatched_steps.push_back("matches " + quote(rule.substr(0, equals)));
 }
 
-/// Finds the layer and the role in a parameter's name.
-class TorchNames {
- public:
-  /// `separator` stands between the two: a dot in structural names, and an underscore in full ones.
-  explicit TorchNames(const char* separator)
-      : unfused_(R"((?:(.*)\.)?_unfused\.(\d+)\.(?:([lr])_cell\.)?(i2h|h2h|h2r)_(weight|bias))"),
-        layered_(fmt::format(R"((?:(.*){})?([lr])(\d+)_(i2h|h2h|h2r)_(weight|bias))", separator)),
-        cell_(fmt::format("(?:(.*){})?(i2h|h2h|h2r)_(weight|bias)", separator)),
-        plain_(
-            fmt::format("(?:(.*){})?(weight|bias|gamma|beta|alpha|(?:running|moving)_(?:mean|var))", separator)) {}
+/// PyTorch's word for one of Gluon's.
+std::string translated(const std::string& word) {
+  static const std::map<std::string, std::string> kWords = {{"i2h", "ih"},
+                                                            {"h2h", "hh"},
+                                                            {"h2r", "hr"},
+                                                            {"gamma", "weight"},
+                                                            {"beta", "bias"},
+                                                            {"alpha", "weight"},
+                                                            {"moving_mean", "running_mean"},
+                                                            {"moving_var", "running_var"}};
+  return kWords.contains(word) ? kWords.at(word) : word;
+}
 
-  std::string operator()(const std::string& name) const {
-    std::vector<std::string> part;
-    if (unfused_.matches_all_of(name, part)) return recurrent(part[1], part[5], part[4], part[2], part[3]);
-    if (layered_.matches_all_of(name, part)) return recurrent(part[1], part[5], part[4], part[3], part[2]);
-    if (cell_.matches_all_of(name, part)) return recurrent(part[1], part[3], part[2], "", "");
-    return plain_.matches_all_of(name, part) ? joined(part[1], translated(part[2])) : name;
-  }
-
- private:
-  std::string translated(const std::string& word) const { return words_.contains(word) ? words_.at(word) : word; }
-
-  static std::string joined(const std::string& layer, const std::string& role) {
-    return layer.empty() ? role : layer + '.' + role;
-  }
-
-  std::string recurrent(const std::string& layer, const std::string& role, const std::string& link,
-                        const std::string& level, const std::string& direction) const {
-    return joined(layer, fmt::format("{}_{}{}{}{}", role, translated(link), level.empty() ? "" : "_l", level,
-                                     direction == "r" ? "_reverse" : ""));
-  }
-
-  NamePattern unfused_;
-  NamePattern layered_;
-  NamePattern cell_;
-  NamePattern plain_;
-  std::map<std::string, std::string> words_ = {{"i2h", "ih"},
-                                               {"h2h", "hh"},
-                                               {"h2r", "hr"},
-                                               {"gamma", "weight"},
-                                               {"beta", "bias"},
-                                               {"alpha", "weight"},
-                                               {"moving_mean", "running_mean"},
-                                               {"moving_var", "running_var"}};
-};
+/// As in "weight_ih_l0_reverse".
+std::string recurrent(const std::string& role, const std::string& link, const std::string& level = "",
+                      const std::string& direction = "") {
+  return role + '_' + translated(link) + (level.empty() ? "" : "_l") + level + (direction == "r" ? "_reverse" : "");
+}
 
 /// Gluon's names for its layers' parameters, as PyTorch's same layers have them. Others lose only their tag.
 void rename_for_torch(std::vector<std::string>& names) {
-  // Gluon's own test for structural names.
+  // Gluon's own test for structural names, in which a dot follows the layer. In full names an underscore does.
   const bool structural =
       std::ranges::any_of(names, [](const std::string& name) { return name.find('.') != std::string::npos; });
-  const TorchNames torch_name(structural ? "\\." : "_");
+  const std::string layer = structural ? R"((?:(.*)\.)?)" : "(?:(.*)_)?";
+  const NamePattern unfused(R"((?:(.*)\.)?_unfused\.(\d+)\.(?:([lr])_cell\.)?(i2h|h2h|h2r)_(weight|bias))");
+  const NamePattern layered(layer + R"(([lr])(\d+)_(i2h|h2h|h2r)_(weight|bias))");
+  const NamePattern cell(layer + "(i2h|h2h|h2r)_(weight|bias)");
+  const NamePattern plain(layer + "(weight|bias|gamma|beta|alpha|(?:running|moving)_(?:mean|var))");
+  const auto torch_name = [&](const std::string& name) {
+    std::vector<std::string> part;
+    const auto in_layer = [&](const std::string& role) { return part[1].empty() ? role : part[1] + '.' + role; };
+    if (unfused.matches_all_of(name, part)) return in_layer(recurrent(part[5], part[4], part[2], part[3]));
+    if (layered.matches_all_of(name, part)) return in_layer(recurrent(part[5], part[4], part[3], part[2]));
+    if (cell.matches_all_of(name, part)) return in_layer(recurrent(part[3], part[2]));
+    return plain.matches_all_of(name, part) ? in_layer(translated(part[2])) : name;
+  };
   for (std::string& name : names) name = torch_name(without_tag(name));
 }
 
