@@ -10,7 +10,6 @@
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/capacity.h"
 #include "runtime/internal/dlpack_abi.h"
-#include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
 using namespace ndrt;

@@ -1,7 +1,6 @@
 #include <ndrt/ops/autograd.h>
 
 #include "c_api/src/boundary.h"
-#include "runtime/internal/fail.h"
 
 using namespace ndrt;
 using namespace ndrt::detail::c;

@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "runtime/internal/fail.h"
 #include "runtime/internal/gpu.h"
 
 namespace ndrt::detail::c {
@@ -61,15 +60,6 @@ ndrt_status note_failure(const char* function) noexcept try {
   return NDRT_ERROR_OUT_OF_MEMORY;
 }
 
-void set_thread_stream(Context context, StreamHandle stream) {
-  if (!context.is_gpu()) {
-    if (stream != nullptr) throw BadArgument(ErrorKind::value, "the CPU has no streams");
-    return;
-  }
-  streams[context.device_id()] = stream;
-  devices_with_streams = std::max(devices_with_streams, context.device_id() + 1);
-}
-
 std::forward_list<StreamScope> enter_thread_streams() {
   std::forward_list<StreamScope> scopes;
   for (int device = 0; device < devices_with_streams; ++device) {
@@ -105,4 +95,17 @@ void check_flags(std::uint32_t flags, std::uint32_t known) {
 
 }  // namespace ndrt::detail::c
 
-const char* ndrt_last_error() { return ndrt::detail::c::last_error; }
+using namespace ndrt::detail::c;
+
+const char* ndrt_last_error() { return last_error; }
+
+ndrt_status ndrt_set_stream(ndrt_device device, void* stream) {
+  return guarded(__func__, [&] {
+    if (!context_of(device).is_gpu()) {
+      if (stream != nullptr) throw BadArgument(ndrt::ErrorKind::value, "the CPU has no streams");
+      return;
+    }
+    streams[device] = static_cast<ndrt::StreamHandle>(stream);
+    devices_with_streams = std::max(devices_with_streams, device + 1);
+  });
+}

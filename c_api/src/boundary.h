@@ -11,6 +11,8 @@
 #include <forward_list>
 #include <span>
 
+#include "runtime/internal/fail.h"
+
 struct ndrt_array {
   ndrt::NDArray array;
 };
@@ -37,8 +39,6 @@ __attribute__((no_sanitize("undefined"))) ndrt_status guarded(const char* functi
     return note_failure(function);
   }
 }
-
-void set_thread_stream(Context context, StreamHandle stream);
 
 /// Scopes that last for one call, so that a stream may be destroyed between any two.
 std::forward_list<StreamScope> enter_thread_streams();

@@ -1,19 +1,9 @@
 #include <ndrt/params/files.h>
 
 #include "c_api/src/boundary.h"
-#include "runtime/internal/fail.h"
 
 using namespace ndrt;
 using namespace ndrt::detail::c;
-
-namespace {
-
-void require_c_string(const std::string& text, const char* role) {
-  if (text.find('\0') != std::string::npos)
-    detail::fail(ErrorKind::format, "{} {:?} has a NUL in it, which would cut it short", role, text);
-}
-
-}  // namespace
 
 struct ndrt_file {
   template <class Source>
@@ -47,6 +37,11 @@ static_assert(NDRT_FORMAT_MXNET == static_cast<int>(FileFormat::mxnet) &&
               NDRT_FORMAT_NPZ == static_cast<int>(FileFormat::npz) &&
               NDRT_FORMAT_NPY == static_cast<int>(FileFormat::npy) &&
               NDRT_FORMAT_SAFETENSORS == static_cast<int>(FileFormat::safetensors));
+
+void require_c_string(const std::string& text, const char* role) {
+  if (text.find('\0') != std::string::npos)
+    detail::fail(ErrorKind::format, "{} {:?} has a NUL in it, which would cut it short", role, text);
+}
 
 void save_handles(const char* path, const char* const* names, ndrt_array* const* arrays, size_t count,
                   const FileOptions& options) {

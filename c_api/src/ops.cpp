@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "c_api/src/boundary.h"
-#include "runtime/internal/fail.h"
 
 using namespace ndrt;
 using namespace ndrt::detail::c;

@@ -19,10 +19,6 @@ ndrt_status ndrt_set_num_threads(int32_t count) {
   return guarded(__func__, [&] { set_num_threads(count); });
 }
 
-ndrt_status ndrt_set_stream(ndrt_device device, void* stream) {
-  return guarded(__func__, [&] { set_thread_stream(context_of(device), static_cast<StreamHandle>(stream)); });
-}
-
 ndrt_status ndrt_waitall() { return on_streams(__func__, waitall); }
 ndrt_status ndrt_check_errors() { return on_streams(__func__, check_errors); }
 
