@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <iostream>
-#include <map>
 
 #include "cli/src/commands.h"
 #include "cli/src/progress_bar.h"

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <limits>
-#include <map>
 
 #include "cli/src/commands.h"
 #include "cli/src/output.h"

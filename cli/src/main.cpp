@@ -6,7 +6,6 @@
 #include <iostream>
 
 #include "cli/src/commands.h"
-#include "params/internal/text.h"
 
 namespace ndrt::detail::cli {
 namespace {

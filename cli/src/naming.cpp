@@ -1,7 +1,6 @@
 #include "cli/src/naming.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "params/internal/name_pattern.h"

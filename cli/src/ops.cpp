@@ -1,11 +1,9 @@
-#include <fmt/ranges.h>
 #include <ndrt/ops/registry.h>
 
 #include <algorithm>
 #include <iostream>
 
 #include "cli/src/commands.h"
-#include "params/internal/text.h"
 
 namespace ndrt::detail::cli {
 namespace {

@@ -1,7 +1,5 @@
 #include "gluon/internal/layer.h"
 
-#include <ndrt/runtime/placeholder.h>
-
 #include <algorithm>
 
 #include "params/internal/parameter_impl.h"

@@ -2,8 +2,6 @@
 
 #include <ndrt/ops/op.h>
 
-#include <optional>
-
 #include "gluon/distributed/nccl.h"
 
 namespace ndrt::detail {

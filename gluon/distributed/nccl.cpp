@@ -10,7 +10,6 @@
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/lifecycle.h"
-#include "runtime/internal/reentry.h"
 
 namespace ndrt::detail {
 namespace {

@@ -2,12 +2,7 @@
 
 // The little of NCCL that ndrt uses. It is declared here, so that ndrt builds and loads without it.
 
-#include <ndrt/runtime/error.h>
-#include <ndrt/runtime/execution.h>
-
-#include <atomic>
 #include <deque>
-#include <mutex>
 #include <optional>
 #include <span>
 

@@ -1,7 +1,6 @@
 // The list of optimizers, and their settings.
 
 #include <algorithm>
-#include <cmath>
 
 #include "gluon/optimizer/optimizer_impl.h"
 #include "gluon/optimizer/rules.h"

@@ -3,16 +3,10 @@
 #include <ndrt/ops/autograd.h>
 #include <ndrt/ops/creation.h>
 
-#include <algorithm>
-#include <array>
-#include <map>
-
 #include "gluon/trainer/trainer_file.h"
 #include "ops/internal/promotion.h"
 #include "params/internal/files/open_file.h"
 #include "params/internal/narrowing.h"
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

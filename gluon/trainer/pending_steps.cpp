@@ -1,8 +1,5 @@
-#include "gluon/trainer/pending_steps.h"
 
 #include <ndrt/ops/creation.h>
-
-#include <algorithm>
 
 #include "gluon/trainer/trainer_impl.h"
 

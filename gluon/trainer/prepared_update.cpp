@@ -1,7 +1,5 @@
 #include <ndrt/ops/creation.h>
 
-#include <algorithm>
-
 #include "gluon/trainer/step.h"
 #include "ops/internal/promotion.h"
 #include "params/internal/narrowing.h"

@@ -1,6 +1,4 @@
-#include <algorithm>
 #include <charconv>
-#include <map>
 #include <set>
 
 #include "gluon/trainer/trainer_file.h"

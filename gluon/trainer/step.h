@@ -2,8 +2,6 @@
 
 #include <ndrt/ops/autograd.h>
 
-#include <optional>
-
 #include "gluon/distributed/exchange.h"
 #include "gluon/trainer/trainer_impl.h"
 

@@ -2,15 +2,11 @@
 
 #include <ndrt/runtime/from_host.h>
 
-#include <algorithm>
 #include <limits>
-#include <map>
 
 #include "params/internal/files/open_file.h"
 #include "params/internal/files/saving.h"
-#include "params/internal/text.h"
 #include "runtime/internal/copy.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

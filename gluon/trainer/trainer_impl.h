@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <utility>
 
 #include "gluon/distributed/group.h"
@@ -12,9 +11,7 @@
 #include "gluon/trainer/pending_steps.h"
 #include "ops/internal/tape.h"
 #include "params/internal/parameter_impl.h"
-#include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
-#include "runtime/internal/storage.h"
 
 namespace ndrt::detail {
 

@@ -2,8 +2,6 @@
 
 // NumPy's header, which stands before one array in an npy file and before each in an npz.
 
-#include <functional>
-
 #include "params/internal/files/open_file.h"
 
 namespace ndrt::detail::npy {

@@ -1,12 +1,10 @@
 // A zip archive with a member NAME.npy for each array. MXNet 2.0 keeps a sparse array as a folder of such members.
 
 #include <algorithm>
-#include <map>
 
 #include "params/files/npy.h"
 #include "params/internal/files/loading.h"
 #include "params/internal/files/saving.h"
-#include "params/internal/files/zip.h"
 
 namespace ndrt::detail {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "params/internal/files/open_file.h"
 #include "runtime/internal/array_impl.h"
-#include "runtime/internal/storage.h"
 
 namespace ndrt::detail {
 namespace {

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ctime>
 #include <deque>
-#include <utility>
 
 namespace ndrt::detail {
 

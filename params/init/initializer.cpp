@@ -10,8 +10,6 @@
 #include "params/internal/name_pattern.h"
 #include "params/internal/narrowing.h"
 #include "params/internal/parameter_loading.h"
-#include "runtime/internal/array_impl.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

@@ -2,8 +2,6 @@
 
 // What values lose on the way to another dtype.
 
-#include <ndrt/runtime/ndarray.h>
-
 #include <span>
 
 #include "params/internal/files/slabs.h"

@@ -1,7 +1,6 @@
 #include "params/internal/narrowing.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "ops/internal/statistics.h"
 #include "params/internal/text.h"

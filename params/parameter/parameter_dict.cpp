@@ -1,4 +1,3 @@
-#include <ndrt/params/parameter_dict.h>
 
 #include "ops/internal/tape.h"
 #include "params/internal/narrowing.h"

@@ -1,8 +1,5 @@
 // Saving a ParameterDict, and loading into parameters.
 
-#include <ndrt/params/files.h>
-#include <ndrt/params/parameter_dict.h>
-
 #include <algorithm>
 #include <set>
 
@@ -11,9 +8,6 @@
 #include "params/internal/narrowing.h"
 #include "params/internal/parameter_impl.h"
 #include "params/internal/parameter_loading.h"
-#include "params/internal/text.h"
-#include "runtime/internal/array_impl.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace {

@@ -3,7 +3,6 @@
 #include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/runtime/from_host.h>
-#include <ndrt/runtime/placeholder.h>
 
 #include <algorithm>
 

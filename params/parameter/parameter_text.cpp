@@ -1,7 +1,5 @@
 // The listing and the summary.
 
-#include <ndrt/params/parameter_dict.h>
-
 #include <algorithm>
 #include <ostream>
 

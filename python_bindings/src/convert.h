@@ -2,7 +2,6 @@
 
 // Between Python's values and ndrt's.
 
-#include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>

@@ -2,7 +2,6 @@
 
 #include <ndrt/runtime/detail/plan.h>
 
-#include <cmath>
 #include <limits>
 #include <span>
 

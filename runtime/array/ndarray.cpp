@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "runtime/internal/array_impl.h"
 #include "runtime/internal/capacity.h"
 #include "runtime/internal/copy.h"
 #include "runtime/internal/fail.h"

@@ -1,7 +1,5 @@
 // Memory that the embedder provides: its own pool, or one block as an arena.
 
-#include <ndrt/runtime/memory.h>
-
 #include <utility>
 
 #include "runtime/internal/arena.h"

@@ -5,7 +5,6 @@
 #include <ndrt/params/files.h>
 
 #include <deque>
-#include <span>
 #include <stdexcept>
 
 #include "params/internal/files/file_io.h"

@@ -4,9 +4,6 @@
 
 #include <ndrt/params/files.h>
 
-#include <functional>
-#include <span>
-
 #include "params/internal/files/atomic_file.h"
 #include "params/internal/files/slabs.h"
 

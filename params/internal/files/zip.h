@@ -2,10 +2,7 @@
 
 // libzip, on our own files and with our own errors.
 
-#include <functional>
 #include <mutex>
-#include <span>
-#include <string>
 #include <vector>
 
 #include "params/internal/files/atomic_file.h"

@@ -2,8 +2,6 @@
 
 #include <ndrt/gluon/distributed.h>
 #include <ndrt/gluon/optimizer.h>
-#include <ndrt/ops/op.h>
-#include <ndrt/params/files.h>
 #include <ndrt/params/parameter_dict.h>
 
 namespace ndrt {

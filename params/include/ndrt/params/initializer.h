@@ -3,9 +3,6 @@
 #include <ndrt/params/files.h>
 
 #include <functional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 namespace ndrt::init {
 

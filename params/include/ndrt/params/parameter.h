@@ -2,11 +2,6 @@
 
 #include <ndrt/params/initializer.h>
 
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
-
 namespace ndrt {
 
 namespace detail {

@@ -2,9 +2,6 @@
 
 #include <ndrt/params/parameter.h>
 
-#include <filesystem>
-#include <map>
-
 namespace ndrt {
 
 namespace detail {
