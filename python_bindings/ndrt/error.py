@@ -3,23 +3,6 @@
 import builtins
 import errno
 
-__all__ = [
-    "BufferError",
-    "DeferredInitializationError",
-    "DeviceError",
-    "DeviceFault",
-    "Error",
-    "FileNotFoundError",
-    "FormatError",
-    "IndexError",
-    "KeyError",
-    "MemoryError",
-    "OSError",
-    "PermissionError",
-    "TypeError",
-    "ValueError",
-]
-
 
 class Error(RuntimeError):
     """Also raised as it is, for a call that is not valid at this point."""

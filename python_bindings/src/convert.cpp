@@ -114,7 +114,7 @@ init::Initializer to_initializer(nb::handle callable) {
   return callable.is_none() ? init::Initializer() : init::Initializer(PythonFill{share(callable)});
 }
 
-std::vector<NDArray> to_arrays(const nb::list& given, const char* role) {
+std::vector<NDArray> to_arrays(nb::handle given, const char* role) {
   std::vector<NDArray> arrays;
   for (const nb::handle array : given) arrays.push_back(expect_array(array, role));
   return arrays;

@@ -33,7 +33,7 @@ Attr to_attr(nb::handle object, AttrType type);
 /// `callable` is None, or takes a name and the array to fill.
 init::Initializer to_initializer(nb::handle callable);
 
-std::vector<NDArray> to_arrays(const nb::list& given, const char* role);
+std::vector<NDArray> to_arrays(nb::handle given, const char* role);
 NamedArrays to_named_arrays(const nb::dict& given, const char* role);
 
 nb::typed<nb::tuple, int, nb::ellipsis> to_python(const Shape& shape);

@@ -15,9 +15,7 @@ NDArray to_input(const OpDef& op, std::size_t position, nb::handle value) {
 std::vector<NDArray> to_destinations(nb::handle out) {
   if (out.is_none()) return {};
   if (!nb::isinstance<nb::list>(out) && !nb::isinstance<nb::tuple>(out)) return {expect_array(out, "`out`")};
-  std::vector<NDArray> arrays;
-  for (const nb::handle entry : out) arrays.push_back(expect_array(entry, "each entry of `out`"));
-  return arrays;
+  return to_arrays(out, "each entry of `out`");
 }
 
 /// `arguments` is `out`, a value for each field, then the inputs. As in MXNet, several outputs come as a list.
