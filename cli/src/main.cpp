@@ -36,21 +36,22 @@ Exit status_for(ErrorKind kind) {
   }
 }
 
-using Setter = std::function<void(const std::string&)>;
+using Texts = std::vector<std::string>;
 
-CLI::Option* add_text(CLI::App& command, const char* name, const char* placeholder, const Setter& set,
-                      const char* help) {
-  return command.add_option_function<std::string>(name, set, help)->type_name(placeholder);
+CLI::Option* add_parsed(CLI::App& command, const char* name, const char* placeholder,
+                        const std::function<void(const std::string&)>& parse, const char* help) {
+  return command.add_option_function<std::string>(name, parse, help)->type_name(placeholder);
+}
+
+/// Keeps the text as it was given, even if it is empty.
+CLI::Option* add_text(CLI::App& command, const char* name, const char* placeholder, auto& kept, const char* help) {
+  return add_parsed(command, name, placeholder, [&kept](const std::string& text) { kept = text; }, help);
 }
 
 /// An option that may be given many times, with one value each.
-CLI::Option* add_each(CLI::App& command, const char* name, const char* placeholder, const Setter& add,
-                      const char* help) {
-  return command.add_option(name, CLI::callback_t(), help)->type_name(placeholder)->take_all()->each(add);
-}
-
-void add_path(CLI::App& command, const char* name, std::string& path, const char* help) {
-  add_text(command, name, "", [&](const std::string& text) { path = text; }, help)->required();
+void add_each(CLI::App& command, const char* name, const char* placeholder, Texts& kept, const char* help) {
+  const auto keep = [&kept](const std::string& text) { kept.push_back(text); };
+  command.add_option(name, CLI::callback_t(), help)->type_name(placeholder)->take_all()->each(keep);
 }
 
 class Arguments {
@@ -65,7 +66,7 @@ class Arguments {
     add_convert();
     CLI::App& ops = add_command("ops", "List the ops, or describe one", "Example: ndrt ops softmax",
                                 [this] { describe_ops(op_); });
-    add_text(ops, "OP", "", [this](const std::string& name) { op_ = name; }, "An op's name or alias");
+    add_text(ops, "OP", "", op_, "An op's name or alias");
     add_command("devices", "Show the build and the devices, or why there is no GPU", "",
                 [] { std::cout << describe_installation(); });
   }
@@ -90,46 +91,41 @@ class Arguments {
     return *app_.add_subcommand(name, help)->footer(footer)->callback(action);
   }
 
+  FileLimits limits() const { return file_limits(fmt::to_string(fmt::join(limits_, ","))); }
+
   void add_limit(CLI::App& command) {
-    add_each(
-        command, "--limit", "NAME=N", [this](const std::string& change) { limits_ += change + ','; },
-        "Change a limit on what a file may ask for, such as growth=1000");
+    add_each(command, "--limit", "NAME=N", limits_,
+             "Change a limit on what a file may ask for, such as growth=1000");
   }
 
   static CLI::Option* add_select(CLI::App& command, Naming& naming) {
-    return add_text(
-        command, "--select", "REGEX", [&](const std::string& pattern) { naming.select = pattern; },
-        "Take only the arrays in whose names this is found");
+    return add_text(command, "--select", "REGEX", naming.select,
+                    "Take only the arrays in whose names this is found");
   }
 
   static void add_naming(CLI::App& command, Naming& naming) {
     add_select(command, naming);
-    add_each(
-        command, "--strip-prefix", "TEXT",
-        [&](const std::string& prefix) { naming.strip_prefixes.push_back(prefix); },
-        "Drop this from the start of names; may be repeated");
-    add_each(
-        command, "--rename", "REGEX=TEXT", [&](const std::string& rule) { naming.renames.push_back(rule); },
-        "Replace the first match in each name; $1 is a group; may be repeated");
+    add_each(command, "--strip-prefix", "TEXT", naming.strip_prefixes,
+             "Drop this from the start of names; may be repeated");
+    add_each(command, "--rename", "REGEX=TEXT", naming.renames,
+             "Replace the first match in each name; $1 is a group; may be repeated");
     const auto set_names = [&](const std::string& style) {
       if (style != "torch") throw CLI::ValidationError("--names", "expected torch, got " + quote(style));
       naming.for_torch = true;
     };
-    add_text(command, "--names", "torch", set_names,
-             "Name Gluon's parameters as PyTorch's load_state_dict expects");
+    add_parsed(command, "--names", "torch", set_names,
+               "Name Gluon's parameters as PyTorch's load_state_dict expects");
   }
 
   void add_inspect() {
     CLI::App& command =
         add_command("inspect", "List a file's arrays", "Example: ndrt inspect model.params --select weight --stats",
-                    [this] { inspect(inspect_, file_limits(limits_)); });
-    add_path(command, "FILE", inspect_.file, "The file to look into");
+                    [this] { inspect(inspect_, limits()); });
+    add_text(command, "FILE", "", inspect_.file, "The file to look into")->required();
     CLI::Option* stats = command.add_flag("--stats", inspect_.stats,
                                           "Add the range, mean, deviation, non-finite count and a histogram");
     CLI::Option* select = add_select(command, inspect_.naming);
-    add_text(
-        command, "--values", "NAME", [this](const std::string& name) { inspect_.values = name; },
-        "Print one array; with --json, every element")
+    add_text(command, "--values", "NAME", inspect_.values, "Print one array; with --json, every element")
         ->excludes(stats, select);
     command.add_flag("--json", inspect_.json, "Print JSON");
     add_limit(command);
@@ -140,9 +136,9 @@ class Arguments {
                                     "Elements agree if |a - b| <= atol + rtol * |b|, whatever their dtypes. "
                                     "Options on names apply to both files.\n"
                                     "Example: ndrt diff model.params half.safetensors --rtol 1e-3",
-                                    [this] { status_ = diff(diff_, file_limits(limits_)) ? success : different; });
-    add_path(command, "A", diff_.a, "One file");
-    add_path(command, "B", diff_.b, "The other");
+                                    [this] { status_ = diff(diff_, limits()) ? success : different; });
+    add_text(command, "A", "", diff_.a, "One file")->required();
+    add_text(command, "B", "", diff_.b, "The other")->required();
     command.add_option("--atol", diff_.atol, "The absolute tolerance; 0 by default");
     command.add_option("--rtol", diff_.rtol, "The relative tolerance; 0 by default");
     add_naming(command, diff_.naming);
@@ -156,15 +152,16 @@ class Arguments {
         add_command("convert", "Write a file's arrays in another format, dtype or naming",
                     "Names are selected, stripped, renamed and then given to --names.\n"
                     "Example: ndrt convert model.params model.safetensors --names torch --dtype float16",
-                    [this] { convert(convert_, file_limits(limits_)); });
-    add_path(command, "IN", convert_.in, "The file to read");
-    add_path(command, "OUT", convert_.out,
-             "The file to write: .params, .npz, .npy or .safetensors, or - with --format");
-    add_text(
+                    [this] { convert(convert_, limits()); });
+    add_text(command, "IN", "", convert_.in, "The file to read")->required();
+    add_text(command, "OUT", "", convert_.out,
+             "The file to write: .params, .npz, .npy or .safetensors, or - with --format")
+        ->required();
+    add_parsed(
         command, "--dtype", "DTYPE", [&](const std::string& name) { convert_.dtype = parse_dtype(name); },
         "Give floating arrays a floating dtype, or integer arrays an integer one");
     add_naming(command, convert_.naming);
-    add_text(
+    add_parsed(
         command, "--format", "FORMAT",
         [&](const std::string& name) { convert_.options.format = parse_file_format(name); },
         "mxnet, npz, npy or safetensors, whatever OUT ends in");
@@ -175,7 +172,7 @@ class Arguments {
 
   CLI::App app_{"Looks inside, compares and converts parameter files.", "ndrt"};
   Exit status_ = success;
-  std::string limits_;
+  Texts limits_;
   InspectRequest inspect_;
   DiffRequest diff_;
   ConvertRequest convert_;

@@ -1,8 +1,7 @@
-#include "cli/src/naming.h"
-
 #include <algorithm>
 #include <set>
 
+#include "cli/src/commands.h"
 #include "params/internal/name_pattern.h"
 
 namespace ndrt::detail::cli {

@@ -2,14 +2,11 @@
 
 // What the commands' tables and JSON share.
 
-#include <ndrt/params/files.h>
-
 #include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "params/internal/text.h"
-#include "runtime/internal/fail.h"
+#include "params/internal/files/open_file.h"
 
 namespace ndrt::detail::cli {
 
