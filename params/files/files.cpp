@@ -27,12 +27,9 @@ bool NamedArrays::contains(std::string_view name) const {
 }
 
 const NDArray& NamedArrays::at(std::string_view name) const {
-  std::vector<std::string_view> names;
-  for (const NamedArray& entry : *this) {
-    if (entry.name == name) return entry.array;
-    names.push_back(entry.name);
-  }
-  detail::throw_no_such_array(name, names);
+  const auto found = std::ranges::find(*this, name, &NamedArray::name);
+  if (found == end()) detail::throw_no_such_array(name, *this);
+  return found->array;
 }
 
 std::string to_string(FileFormat format) {

@@ -128,10 +128,6 @@ std::string describe_foreign(const FileEntry& entry) {
   return fmt::format("its dtype is {}, which ndrt lacks", quote(entry.foreign_dtype));
 }
 
-void throw_no_such_array(std::string_view name, const std::vector<std::string_view>& names) {
-  fail(ErrorKind::not_found, "there is no array named {}{}", quote(name), printable(suggest(name, names)));
-}
-
 OpenFile::OpenFile(const std::filesystem::path& path, const FileLimits& file_limits)
     : OpenFile(open_input(path), file_limits) {}
 
@@ -211,9 +207,7 @@ std::size_t OpenFile::index_of(std::string_view name) const {
   const auto name_of = [&](std::size_t index) { return std::string_view(entries[index].name); };
   const auto found = std::ranges::lower_bound(by_name_, name, {}, name_of);
   if (found != by_name_.end() && name_of(*found) == name) return *found;
-  std::vector<std::string_view> names;
-  for (const FileEntry& entry : entries) names.push_back(entry.name);
-  throw_no_such_array(name, names);
+  throw_no_such_array(name, entries);
 }
 
 bool OpenFile::is_followed_by_another() {

@@ -151,7 +151,7 @@ std::string cause_of(zip_error_t* error) {
 ZipHandle open_archive(ZipSource& source, int flags, std::string& cause) {
   zip_source_t* handle = source.make_handle();
   OwnedError error;
-  ZipHandle archive(zip_open_from_source(handle, flags, &error));
+  ZipHandle archive(zip_open_from_source(handle, flags, &error), zip_discard);
   if (archive == nullptr) zip_source_free(handle);
   source.throw_failure();
   if (archive == nullptr) cause = cause_of(&error);
@@ -183,8 +183,6 @@ std::time_t fixed_time() {
 }
 
 }  // namespace
-
-void DiscardZip::operator()(zip* archive) const { zip_discard(archive); }
 
 ZipReader::ZipReader(InputFile& input) : input_(input), source_(std::make_unique<ArchiveInput>(input)) {
   std::string cause;

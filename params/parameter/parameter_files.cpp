@@ -15,7 +15,7 @@ namespace {
 using detail::fail;
 using detail::ParameterImpl;
 
-/// Pairs a file's arrays with parameters, and collects everything that stands in the way.
+/// Pairs a file's arrays with parameters, or throws with everything that stands in the way.
 class Matching {
  public:
   Matching(const std::vector<detail::LoadTarget>& targets, const detail::IncomingArrays& incoming,
@@ -43,11 +43,8 @@ class Matching {
                          [&](const std::string& name) { return !expected.contains(name); });
     if (!options.allow_missing) list(missing_, "missing from the file (allow_missing permits that)");
     if (!options.ignore_extra) list(extra_, "in the file but not a parameter (ignore_extra permits that)");
-  }
-
-  void throw_problems(const std::string& source) const {
     if (problems_.empty()) return;
-    fail(ErrorKind::value, "cannot load {}, and no parameter was changed:\n  {}{}", source,
+    fail(ErrorKind::value, "cannot load {}, and no parameter was changed:\n  {}{}", incoming.source,
          fmt::join(problems_, "\n  "), prefix_advice());
   }
 
@@ -178,7 +175,6 @@ std::map<std::string, NDArray, std::less<>> arrays_by_name(const NamedArrays& ar
 void load_targets(const std::vector<LoadTarget>& targets, const IncomingArrays& incoming,
                   const LoadOptions& options) {
   const Matching matching(targets, incoming, options);
-  matching.throw_problems(incoming.source);
 
   // All that can run out of memory comes first. Existing arrays are then written in place, as set_data does.
   std::vector<std::pair<Parameter, NDArray>> writes;

@@ -112,7 +112,11 @@ inline bool is_foreign(const FileEntry& entry) { return !entry.foreign_dtype.emp
 NDRT_API std::string describe_foreign(const FileEntry& entry);
 inline constexpr std::string_view kStructured = "structured";
 
-/// Throws that there is no array of this name, and suggests one.
-[[noreturn]] void throw_no_such_array(std::string_view name, const std::vector<std::string_view>& names);
+/// Throws that there is no array of this name, and suggests the nearest of `entries`.
+[[noreturn]] void throw_no_such_array(std::string_view name, const auto& entries) {
+  std::vector<std::string_view> names;
+  for (const auto& entry : entries) names.push_back(entry.name);
+  fail(ErrorKind::not_found, "there is no array named {}{}", quote(name), printable(suggest(name, names)));
+}
 
 }  // namespace ndrt::detail

@@ -14,10 +14,7 @@ namespace ndrt::detail {
 
 class ZipSource;
 
-struct DiscardZip {
-  void operator()(zip* archive) const;
-};
-using ZipHandle = std::unique_ptr<zip, DiscardZip>;
+using ZipHandle = std::unique_ptr<zip, void (*)(zip*)>;
 
 struct ZipMember {
   std::string name;
@@ -56,7 +53,7 @@ class ZipReader {
  private:
   InputFile& input_;
   std::unique_ptr<ZipSource> source_;
-  ZipHandle archive_;
+  ZipHandle archive_{nullptr, nullptr};
   std::vector<ZipMember> members_;
   mutable std::mutex mutex_;  ///< libzip's handles serve one thread at a time.
 };
