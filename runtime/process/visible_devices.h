@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,8 +9,35 @@
 
 namespace ndrt::detail {
 
+/// The GPU that an index or the start of a UUID names, or -1.
+inline int find_visible_device(std::string_view entry, const std::vector<std::string>& uuids) {
+  entry.remove_prefix(std::min(entry.find_first_not_of(' '), entry.size()));
+  if (entry.starts_with("GPU-")) {
+    entry = entry.substr(0, entry.find(' '));
+    const auto matches = [&](const std::string& uuid) { return uuid.starts_with(entry); };
+    if (std::ranges::count_if(uuids, matches) != 1) return -1;
+    return static_cast<int>(std::ranges::find_if(uuids, matches) - uuids.begin());
+  }
+  int index = -1;
+  std::from_chars(entry.begin(), entry.end(), index);
+  return index >= 0 && index < std::ssize(uuids) ? index : -1;
+}
+
 /// How many of the GPUs with these UUIDs a value of CUDA_VISIBLE_DEVICES leaves visible. Nothing if it names
 /// MIG instances, which only CUDA can count.
-std::optional<int> count_visible_devices(std::string_view setting, const std::vector<std::string>& uuids);
+inline std::optional<int> count_visible_devices(std::string_view setting, const std::vector<std::string>& uuids) {
+  if (setting.find("MIG-") != std::string_view::npos) return std::nullopt;
+  std::vector<int> visible;
+  // As in CUDA, the list ends at its first bad entry, and a repeated entry hides every GPU.
+  while (!setting.empty()) {
+    const std::size_t comma = std::min(setting.find(','), setting.size());
+    const int device = find_visible_device(setting.substr(0, comma), uuids);
+    if (device < 0) break;
+    if (std::ranges::count(visible, device) != 0) return 0;
+    visible.push_back(device);
+    setting.remove_prefix(std::min(comma + 1, setting.size()));
+  }
+  return static_cast<int>(visible.size());
+}
 
 }  // namespace ndrt::detail
