@@ -9,7 +9,7 @@ endif()
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ndrt)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 ndrt_sources(_core ${sources})
-target_link_libraries(_core PRIVATE ndrt::ndrt ndrt_fmt_library)
+target_link_libraries(_core PRIVATE ndrt::ndrt)
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION .)

@@ -6,6 +6,7 @@
 
 #include "params/internal/files/loading.h"
 #include "params/internal/files/saving.h"
+#include "params/internal/parameter_loading.h"
 
 namespace ndrt {
 namespace {
@@ -120,9 +121,21 @@ NDArray ArrayFile::load(std::size_t index, Context context) const {
   return detail::load_entries(*file_, {&index, 1}, context)[0];
 }
 
+NamedArrays detail::load_all_but_foreign(const ArrayFile& file, Context context) {
+  NamedArrays arrays;
+  std::vector<std::size_t> indices;
+  for (const FileEntry& entry : file.entries()) {
+    if (!is_foreign(entry)) indices.push_back(arrays.size());
+    arrays.push_back({entry.name, {}});
+  }
+  std::vector<NDArray> loaded = load_entries(OpenFile::of(file), indices, context);
+  for (std::size_t i = 0; i < indices.size(); ++i) arrays[indices[i]].array = std::move(loaded[i]);
+  return arrays;
+}
+
 NamedArrays ArrayFile::load_all(Context context) const {
   file_->check_loadable(detail::indices_below(entries().size()));
-  return detail::load_all_but_foreign(*file_, context);
+  return detail::load_all_but_foreign(*this, context);
 }
 
 NamedArrays load(const std::filesystem::path& path, Context context) { return ArrayFile(path).load_all(context); }

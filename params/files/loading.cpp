@@ -180,18 +180,6 @@ std::vector<NDArray> load_entries(const OpenFile& file, std::span<const std::siz
   return arrays;
 }
 
-NamedArrays load_all_but_foreign(const OpenFile& file, Context context) {
-  NamedArrays arrays;
-  std::vector<std::size_t> indices;
-  for (const FileEntry& entry : file.entries) {
-    if (!is_foreign(entry)) indices.push_back(arrays.size());
-    arrays.push_back({entry.name, {}});
-  }
-  std::vector<NDArray> loaded = load_entries(file, indices, context);
-  for (std::size_t i = 0; i < indices.size(); ++i) arrays[indices[i]].array = std::move(loaded[i]);
-  return arrays;
-}
-
 EntryBuffer::EntryBuffer(const OpenFile& file, std::span<const std::size_t> indices) : file_(file) {
   file.check_loadable(indices);
   std::int64_t largest = 0;

@@ -5,11 +5,11 @@
 
 #include "ops/internal/fields.h"
 #include "ops/internal/tape.h"
-#include "params/internal/files/loading.h"
 #include "params/internal/initializer_records.h"
 #include "params/internal/name_pattern.h"
 #include "params/internal/narrowing.h"
 #include "params/internal/parameter_loading.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {
@@ -111,6 +111,6 @@ Load::Load(const NamedArrays& arrays, const Initializer& default_init)
       }) {}
 
 Load::Load(const std::filesystem::path& path, const Initializer& default_init)
-    : Load(detail::load_all_but_foreign(detail::OpenFile(path, file_limits())), default_init) {}
+    : Load(detail::load_all_but_foreign(ArrayFile(path)), default_init) {}
 
 }  // namespace ndrt::init

@@ -6,6 +6,9 @@
 
 namespace ndrt::detail {
 
+/// Every entry, with an undefined array for each foreign one.
+NDRT_API NamedArrays load_all_but_foreign(const ArrayFile& file, Context context = cpu());
+
 /// Arrays under the names that LoadOptions gives them.
 struct IncomingArrays {
   /// Throws if they are a list without names. `entries` is empty, or has one for each array.

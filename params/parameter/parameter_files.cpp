@@ -4,7 +4,7 @@
 #include <set>
 
 #include "ops/internal/tape.h"
-#include "params/internal/files/loading.h"
+#include "params/internal/files/open_file.h"
 #include "params/internal/narrowing.h"
 #include "params/internal/parameter_impl.h"
 #include "params/internal/parameter_loading.h"
@@ -140,7 +140,7 @@ std::vector<detail::LoadTarget> by_full_name(const ParameterDict& dict) {
 namespace detail {
 
 IncomingArrays::IncomingArrays(const ArrayFile& file, const LoadOptions& options)
-    : IncomingArrays(load_all_but_foreign(OpenFile::of(file)), options,
+    : IncomingArrays(load_all_but_foreign(file), options,
                      fmt::format("'{}'", printable(OpenFile::of(file).input.path().string())), file.entries()) {}
 
 IncomingArrays::IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, std::string source_text,

@@ -1,7 +1,7 @@
 #include <cstring>
 #include <istream>
 
-#include "params/internal/files/loading.h"
+#include "params/internal/parameter_loading.h"
 #include "python_bindings/src/convert.h"
 
 namespace ndrt::python {
@@ -94,7 +94,7 @@ void bind_files(nb::module_ module) {
              return to_pairs(without_gil([&] { return file.load_all(context); }));
            })
       .def("load_all_but_foreign", [](const ArrayFile& file) {
-        return to_pairs(without_gil([&] { return detail::load_all_but_foreign(detail::OpenFile::of(file)); }));
+        return to_pairs(without_gil([&] { return detail::load_all_but_foreign(file); }));
       });
 }
 

@@ -44,9 +44,6 @@ void read_sparse(const OpenFile& file, std::size_t index, std::byte* destination
 NDRT_API std::vector<NDArray> load_entries(const OpenFile& file, std::span<const std::size_t> indices,
                                            Context context);
 
-/// Every entry, with an undefined array for each foreign one.
-NDRT_API NamedArrays load_all_but_foreign(const OpenFile& file, Context context = cpu());
-
 /// Loads some entries one at a time into the same host memory, so that no more than the largest is ever held.
 class NDRT_API EntryBuffer {
  public:
