@@ -1,10 +1,112 @@
-#include <cmath>
+// The list of optimizers, their settings, and the handle to those.
+
+#include <algorithm>
 
 #include "gluon/optimizer/optimizer_impl.h"
+#include "gluon/optimizer/rules.h"
+#include "params/internal/text.h"
 #include "runtime/internal/fail.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt {
 namespace detail {
+namespace {
+
+template <class Described>
+OptimizerDef complete_record() {
+  using Options = typename Described::Options;
+  OptimizerDef record = Described::record();
+  for (const Field& own : record.options.fields) {
+    if (own.set != nullptr) record.settings.push_back(own);
+  }
+  record.settings.insert(
+      record.settings.end(),
+      {field<&Options::wd>("wd", ""), field<&Options::rescale_grad>("rescale_grad", ""),
+       field<&Options::clip_gradient>("clip_gradient", ""), field<&Options::multi_precision>("multi_precision", ""),
+       field<&Options::begin_num_update>("begin_num_update", "")});
+  record.common = [](const void* erased) {
+    const auto& options = *static_cast<const Options*>(erased);
+    return CommonOptions{options.learning_rate.value_or(0), options.wd, options.multi_precision,
+                         options.begin_num_update, Described::of(options).states_in_use()};
+  };
+  return record;
+}
+
+void check_count(std::int64_t count) {
+  if (count < 0 || count > kMostUpdates)
+    fail(ErrorKind::value, "optimizer: expected a number of updates from 0 to 2^60, got {}", count);
+}
+
+/// What a setting keeps for `value`, which has the field's type.
+Attr checked(const OptimizerDef& record, std::string_view name, const Attr& value) {
+  if (name == "begin_num_update") check_count(std::get<std::int64_t>(value.value()));
+  if (name == "learning_rate" && std::holds_alternative<std::monostate>(value.value())) return record.default_rate;
+  const auto* real = std::get_if<double>(&value.value());
+  if (real == nullptr) return value;
+  if (name.starts_with("clip_") && *real >= 0) return *real == 0 ? Attr() : value;
+  const bool is_fraction = std::ranges::count(record.fractions, name) > 0;
+  // A negative scale climbs the gradient.
+  if (!std::isfinite(*real) || (*real < 0 && name != "rescale_grad") || (is_fraction && *real >= 1)) {
+    fail(ErrorKind::value, "optimizer: expected {} to be {}, got {}", name,
+         is_fraction ? "0 or more and below 1" : "finite and not negative", *real);
+  }
+  return value;
+}
+
+}  // namespace
+
+const std::vector<OptimizerDef>& list_optimizers() {
+  return *made_once([] {
+    const auto all = []<class... Described>(Described...) {
+      return new std::vector{complete_record<Described>()...};
+    };
+    return std::apply(all, UpdateRules());
+  });
+}
+
+const OptimizerDef& find_optimizer(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const OptimizerDef& record : list_optimizers()) {
+    if (lower_case(names.emplace_back(record.name)) == lower_case(name)) return record;
+  }
+  fail(ErrorKind::value,
+       "ndrt lacks the optimizer '{}': it has {}; write the rule as a loop over each parameter's data() and "
+       "grad()",
+       printable(name), fmt::join(names, ", "));
+}
+
+OptimizerSettings::OptimizerSettings(const OptimizerDef& record, const void* options)
+    : record_(&record), options_(record.options.create(options)) {
+  for (const Field& field : record.settings)
+    field.set(field, options_.get(), checked(record, field.name, get(field)));
+  num_update = common().begin_num_update;
+}
+
+const Field& OptimizerSettings::field_named(std::string_view name) const {
+  const auto found = std::ranges::find(record_->settings, name, &Field::name);
+  if (found == record_->settings.end()) fail(ErrorKind::not_found, "{} has no setting '{}'", record_->name, name);
+  return *found;
+}
+
+void OptimizerSettings::set(const Field& field, const Attr& value) {
+  const std::shared_ptr<void> converted = record_->options.create(nullptr);
+  try {
+    field.set(field, converted.get(), value);
+  } catch (const Error& error) {
+    fail(error.kind(), "optimizer: {} cannot be {}", field.name, to_string(value));
+  }
+  field.set(field, options_.get(), checked(*record_, field.name, field.get(field, converted.get())));
+}
+
+void OptimizerSettings::copy_from(const OptimizerSettings& other) {
+  for (const Field& field : record_->settings) field.set(field, options_.get(), other.get(field));
+  num_update = other.num_update;
+}
+
+void OptimizerSettings::set_num_update(std::int64_t count) {
+  check_count(count);
+  num_update = count;
+}
 
 double choose_base_rate(std::optional<double> learning_rate, double base_lr) {
   if (learning_rate && *learning_rate != base_lr && base_lr != lr_scheduler::LRScheduler::kDefaultBaseLr) {

@@ -37,9 +37,6 @@ class StoredIndices {
   std::size_t used_ = 0;
 };
 
-/// Writes a sparse entry, zeros and all, to dense memory on the host.
-void read_sparse(const OpenFile& file, std::size_t index, std::byte* destination);
-
 /// Dense arrays, and an undefined one for each entry that is not defined.
 NDRT_API std::vector<NDArray> load_entries(const OpenFile& file, std::span<const std::size_t> indices,
                                            Context context);
