@@ -10,7 +10,6 @@
 
 #include "ops/internal/promotion.h"
 #include "ops/internal/tape.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {

@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "runtime/internal/array_impl.h"
-#include "runtime/internal/fail.h"
 #include "runtime/internal/lifecycle.h"
 
 namespace ndrt::detail {

@@ -13,6 +13,7 @@
 #include <string>
 
 #include "gluon/distributed/mpi.h"
+#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 

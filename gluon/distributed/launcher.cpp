@@ -2,7 +2,6 @@
 #include <cstdlib>
 
 #include "gluon/distributed/group.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 namespace {

@@ -11,7 +11,6 @@
 #include "gluon/trainer/pending_steps.h"
 #include "ops/internal/tape.h"
 #include "params/internal/parameter_impl.h"
-#include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
 

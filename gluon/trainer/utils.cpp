@@ -9,7 +9,6 @@
 #include "gluon/distributed/exchange.h"
 #include "ops/internal/clipping.h"
 #include "ops/internal/reshape.h"
-#include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt::gluon {
