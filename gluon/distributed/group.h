@@ -10,7 +10,6 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
-#include <string>
 
 #include "gluon/distributed/mpi.h"
 #include "runtime/internal/fail.h"

@@ -3,8 +3,6 @@
 // The little of NCCL that ndrt uses. It is declared here, so that ndrt builds and loads without it.
 
 #include <deque>
-#include <optional>
-#include <span>
 
 #include "gluon/distributed/group.h"
 #include "runtime/internal/checks.h"

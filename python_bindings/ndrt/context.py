@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from . import _core, error
-from ._core import Context, current_context, current_stream, num_gpus, reset_peak_memory
+from ._core import Context, current_context, current_stream, gpu_memory_info, num_gpus, reset_peak_memory
 
 __all__ = [
     "Context",
@@ -65,11 +65,6 @@ class stream:
 
     def __exit__(self, *exception: object) -> None:
         _core.leave_stream()
-
-
-def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
-    """The GPU's free and total bytes."""
-    return _core.gpu_memory_info(device_id)
 
 
 class MemoryStats(NamedTuple):

@@ -86,10 +86,13 @@ void bind_runtime(nb::module_& module) {
       "current_stream", [](Context context) { return reinterpret_cast<std::uintptr_t>(current_stream(context)); },
       "ctx"_a, "The cudaStream_t of this thread's work on `ctx`. It is 0 for the legacy stream, and for the CPU.");
 
-  module.def("gpu_memory_info", [](int device_id) {
-    const GpuInfo info = without_gil([=] { return gpu_info(device_id); });
-    return nb::make_tuple(info.free_bytes, info.total_bytes);
-  });
+  module.def(
+      "gpu_memory_info",
+      [](int device_id) {
+        const GpuInfo info = without_gil([=] { return gpu_info(device_id); });
+        return nb::make_tuple(info.free_bytes, info.total_bytes);
+      },
+      "device_id"_a = 0, "The GPU's free and total bytes.");
   module.def("memory_stats", [](Context context) {
     const MemoryStats stats = memory_stats(context);
     return nb::make_tuple(stats.in_use, stats.peak_in_use, stats.cached, stats.cache_hits,

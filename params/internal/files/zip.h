@@ -3,7 +3,6 @@
 // libzip, on our own files and with our own errors.
 
 #include <mutex>
-#include <vector>
 
 #include "params/internal/files/atomic_file.h"
 

@@ -91,7 +91,8 @@ def current_stream(ctx: Context) -> int:
     The cudaStream_t of this thread's work on `ctx`. It is 0 for the legacy stream, and for the CPU.
     """
 
-def gpu_memory_info(arg: int, /) -> tuple: ...
+def gpu_memory_info(device_id: int = ...) -> tuple:
+    """The GPU's free and total bytes."""
 
 def memory_stats(arg: Context, /) -> tuple: ...
 
