@@ -66,11 +66,23 @@ def our_step(form: Form, arrays: Sequence[ndrt.NDArray], heads: list[ndrt.NDArra
 
 def their_step(
     form: Form, tensors: Sequence[torch.Tensor], heads: list[torch.Tensor], leaves: Sequence[torch.Tensor]
-) -> None:
-    # PyTorch then keeps each new gradient, and adds it to nothing.
-    for leaf in leaves:
-        leaf.grad = None
-    torch.autograd.backward(form(*tensors), heads)
+) -> Action:
+    borrowers: list[torch.Tensor] = []
+
+    def step() -> None:
+        # PyTorch then keeps each new gradient, and adds it to nothing.
+        for leaf in leaves:
+            leaf.grad = None
+        torch.autograd.backward(form(*tensors), heads)
+        for leaf in borrowers:
+            leaf.grad = leaf.grad.clone()
+
+    # Behind a view, PyTorch may leave the caller's head gradient as the leaf's, and a write to one would change the
+    # other. Both sides must end with gradients of their own.
+    step()
+    lent = {head.untyped_storage().data_ptr() for head in heads}
+    borrowers += [leaf for leaf in leaves if leaf.grad is not None and leaf.grad.untyped_storage().data_ptr() in lent]
+    return step
 
 
 class Pair:
@@ -99,7 +111,7 @@ class Pair:
         heads = [torch.randn_like(result) for result in results]
         self.ours = partial(our_step, case.ours, arrays, [owned(head.contiguous()) for head in heads])
         leaves = [*(x for x in tensors if x.requires_grad), *case.weights]
-        self.theirs = [partial(their_step, form, tensors, heads, leaves) for form in case.forms]
+        self.theirs = [their_step(form, tensors, heads, leaves) for form in case.forms]
         self.ours()
         torch.autograd.backward(reference(*exact), [head.double() for head in heads])
         reached = [(array.grad, x.grad) for array, x in zip(arrays, exact, strict=True) if x.grad is not None]

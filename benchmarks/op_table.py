@@ -274,7 +274,7 @@ def joins(ours: Form, theirs: Form) -> Entry:
 
 
 def pads(draw: Draw) -> Cases:
-    def case(at: Layout, mode: str, their_mode: str) -> Case:
+    def case(at: Layout, mode: Any, their_mode: str) -> Case:
         widths = (0, 0) * (len(at.shape) - 2) + (1, 1, 2, 2)
         ours = partial(nd.pad, mode=mode, pad_width=widths)
         return Case(f"{mode}, {at}", [draw.array(at)], ours, lambda x: F.pad(x, (2, 2, 1, 1), their_mode))
@@ -284,7 +284,7 @@ def pads(draw: Draw) -> Cases:
         yield from (case(at, *modes) for at in (Layout("tiny", (2, 2, *draw.tiny().shape)), draw.images()))
 
 
-def product_sizes(draw: Draw) -> Iterator[tuple[str, int, int, int]]:
+def product_sizes(draw: Draw) -> Iterator[tuple[Any, ...]]:
     """The result has m rows and n columns, and each element is a sum of k terms."""
     side = math.sqrt(draw.size) / 2
     yield "tiny", *draw.tiny().shape, draw.random.randint(2, 32)
@@ -327,7 +327,7 @@ def dense_layers(draw: Draw) -> Cases:
 
 
 def recurrent_layers(draw: Draw) -> Cases:
-    def case(mode: str, kind: str, steps: int, samples: int, units: int) -> Case:
+    def case(mode: Any, kind: str, steps: int, samples: int, units: int) -> Case:
         layer = {"lstm": torch.nn.LSTM, "gru": torch.nn.GRU, "rnn_tanh": torch.nn.RNN}[mode]
         theirs = layer(units, units, device=draw.device, dtype=draw.dtype)
         exact = copy.deepcopy(theirs).double()
@@ -515,8 +515,8 @@ CREATION: dict[str, Entry] = {
     **same("ones zeros", creation),
     **same("ones_like zeros_like", unary, has_gradient=False),
     "arange": creation(
-        lambda shape, **at: nd.arange(float(math.prod(shape)), **at),
-        lambda shape, **at: torch.arange(math.prod(shape), **at),
+        lambda shape, **at: nd.arange(0.5, math.prod(shape), **at),
+        lambda shape, **at: torch.arange(0.5, math.prod(shape), **at),
     ),
     "eye": creation(lambda shape, **at: nd.eye(*shape, **at), lambda shape, **at: torch.eye(*shape, **at)),
     "full": creation(lambda shape, **at: nd.full(shape, 1.5, **at), lambda shape, **at: torch.full(shape, 1.5, **at)),

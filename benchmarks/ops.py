@@ -19,6 +19,10 @@ DTYPES = {"cuda": [torch.float32, torch.bfloat16], "cpu": [torch.float32]}
 SIZES = {"cuda": 1 << 24, "cpu": 1 << 21}
 BAR = 0.9
 
+torch.backends.cudnn.allow_tf32 = False
+# Otherwise PyTorch packs a bfloat16 recurrent layer's weights again for each call.
+torch.backends.cudnn.CUDNN_TENSOR_DTYPES.add(torch.bfloat16)
+
 
 class Cell(NamedTuple):
     op: str
@@ -43,9 +47,11 @@ def batch_time(action: timing.Action, calls: int, device: str) -> float:
 
 def race(actions: Sequence[timing.Action], device: str, rounds: int) -> list[float]:
     """Microseconds for a call of each, in batches of a millisecond that take turns, so that all meet the same noise."""
-    for action in actions:
-        batch_time(action, 1, device)
-    counts = [math.ceil(1e-3 / batch_time(action, 1, device)) for action in actions]
+    single = [batch_time(action, 1, device) for action in actions]
+    if max(single) < 1e-3:
+        single = [batch_time(action, 1, device) for action in actions]
+    counts = [math.ceil(1e-3 / seconds) for seconds in single]
+    rounds = min(rounds, math.ceil(0.03 * rounds / max(single)))
     times = [[batch_time(*pair, device) for pair in zip(actions, counts, strict=True)] for _ in range(rounds)]
     return [1e6 * statistics.median(column) for column in zip(*times, strict=True)]
 
@@ -71,8 +77,8 @@ def cells(op: str, device: str, seed: int, only: str = "", profile: bool = False
                 actions = [pair.ours, *pair.theirs]
                 with torch.set_grad_enabled(backward):
                     ours, *theirs = race(actions, device, 3)
-                    # Three rounds can be upset by one pause of the machine, so a close or lost race is run at length.
-                    if min(theirs) < ours:
+                    # Three rounds can be upset by one pause of the machine, so a close race is run again, at length.
+                    if 0.7 < min(theirs) / ours < 1.1:
                         ours, *theirs = race(actions, device, 7)
                     kernels = "; PyTorch: ".join(map(describe_kernels, actions[:2])) if profile else ""
                 yield Cell(op, title, ours, min(theirs), kernels)
@@ -95,7 +101,6 @@ def print_distribution(found: Sequence[Cell]) -> None:
 
 def show(device: str, ops: Sequence[str], seed: int = 0, only: str = "", profile: bool = False) -> None:
     """Every cell of some ops, the worst first."""
-    torch.backends.cudnn.allow_tf32 = False
     found = sorted((cell for op in ops for cell in cells(op, device, seed, only, profile)), key=lambda c: c.speedup)
     print_cells(found)
     print()

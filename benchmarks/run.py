@@ -9,6 +9,7 @@ import torch
 import ctc
 import ctc_sweep
 import files
+import fused
 import op_table
 import ops
 import package
@@ -21,6 +22,7 @@ SUITES = {
     "ctc": ctc.run,
     "ctc_sweep": ctc_sweep.run,
     "ops": ops.run,
+    "fused": fused.run,
     "strided": strided.run,
     "small_op": small_op.run,
     "files": files.run,
