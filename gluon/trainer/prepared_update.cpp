@@ -30,7 +30,7 @@ PreparedUpdate::PreparedUpdate(TrainerImpl& trainer, std::span<const StepParamet
     const NDArray& weight = snapshot.copies[0];
     Launch& launch = launch_on(weight.context());
     launch.arrays.push_back(lend(weight));
-    launch.arrays.push_back(lend(leaf_of(weight)->grad));
+    launch.arrays.push_back(leaf_of(weight)->grad());
     for (std::size_t i = 0; i <= record.states.size(); ++i) launch.arrays.push_back(lend(state.arrays[i]));
     launch.terms.push_back({snapshot.lr_mult, options.wd * snapshot.wd_mult,
                             options.begin_num_update + state.updates, parameter->kept->pending_steps});
@@ -79,7 +79,7 @@ StepRates PreparedUpdate::begin_step() {
   std::vector<NDArray> gradients;
   gradients.reserve(parameters_.size());
   for (const StepParameter* parameter : parameters_)
-    gradients.push_back(lend(leaf_of(parameter->snapshot->copies[0])->grad));
+    gradients.push_back(leaf_of(parameter->snapshot->copies[0])->grad());
   PendingSteps& pending = trainer_.pending_steps;
   const StepRates rates = pending.begin_step(trainer_, gradients, num_update_, rate_);
   if (pending.empty()) return rates;

@@ -12,11 +12,11 @@ namespace {
 
 /// The sum of the fresh gradients, on the first context. It is a new array, unless there is nothing to add.
 NDArray sum_over_contexts(const ParameterImpl& parameter) {
-  const NDArray& first = leaf_of(parameter.copies[0])->grad;
+  NDArray first = leaf_of(parameter.copies[0])->grad();
   if (parameter.copies.size() == 1 && is_fresh(parameter.copies[0])) return first;
   const NDArray total = zeros(first.shape(), first.context(), widened(first.dtype()));
   for (const NDArray& copy : parameter.copies) {
-    if (is_fresh(copy)) total += leaf_of(copy)->grad.as_in_context(first.context());
+    if (is_fresh(copy)) total += leaf_of(copy)->grad().as_in_context(first.context());
   }
   return with_dtype(total, first.dtype());
 }
@@ -122,7 +122,7 @@ void Step::sum_gradients() {
   if (allreduce_) allreduce_->run(*trainer_.group);
   for (std::size_t i = 0; i < selected_.size(); ++i) {
     for (const NDArray& copy : selected_[i]->snapshot->copies) {
-      const NDArray& grad = leaf_of(copy)->grad;
+      const NDArray grad = leaf_of(copy)->grad();
       if (&ArrayImpl::of(grad) != &ArrayImpl::of(sums_[i])) sums_[i].copyto(grad);
     }
   }

@@ -4,10 +4,9 @@
 #include <ndrt/ops/reduce.h>
 
 #include <algorithm>
-#include <functional>
-#include <map>
 #include <unordered_set>
 
+#include "ops/core/frontier.h"
 #include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
 #include "ops/internal/tape.h"
@@ -19,6 +18,7 @@ namespace ndrt {
 namespace {
 
 using detail::fail;
+using detail::Frontier;
 using detail::Node;
 using detail::Reading;
 using detail::Slot;
@@ -60,42 +60,14 @@ NDArray sum_to_shape(const NDArray& grad, const Shape& shape) {
   return detail::reshape_exactly(sum(grad, axes), shape);
 }
 
-/// The nodes that have a gradient waiting, taken latest first, so that each has all of its gradient by then.
-class Frontier {
- public:
-  struct Entry {
-    std::shared_ptr<Node> node;
-    std::vector<NDArray> grads;
-    std::size_t uses = 0;
-  };
+/// What a built-in gradient is really given.
+struct BackwardStep : Backward {
+  BackwardStep(const Node& node, std::span<NDArray> output_grads, std::span<NDArray> input_grads, Frontier& totals)
+      : Backward(node, output_grads, input_grads), inputs(node.inputs), frontier(totals) {}
 
-  void add(const std::shared_ptr<Node>& node, std::size_t output, const NDArray& grad) {
-    Entry& entry = entries_[node->sequence];
-    entry.node = node;
-    entry.grads.resize(node->op == nullptr ? 1 : node->visible_outputs);
-    NDArray& total = entry.grads[output];
-    // A total in half precision would soon stop growing.
-    if (++entry.uses > kMostNarrowUses && total.defined()) total = detail::widened(total);
-    total = total.defined() ? total + grad : grad;
-  }
-
-  bool empty() const { return entries_.empty(); }
-
-  Entry pop() {
-    Entry entry = std::move(entries_.extract(entries_.begin()).mapped());
-    const Node& node = *entry.node;
-    for (std::size_t i = 0; entry.uses > kMostNarrowUses && i < entry.grads.size(); ++i) {
-      NDArray& total = entry.grads[i];
-      if (total.defined())
-        total = with_dtype(total, node.op == nullptr ? node.grad.dtype() : node.outputs[i].dtype);
-    }
-    return entry;
-  }
-
- private:
-  static constexpr std::size_t kMostNarrowUses = 2;
-
-  std::map<std::uint64_t, Entry, std::greater<>> entries_;
+  const std::vector<Slot>& inputs;
+  Frontier& frontier;
+  bool has_added_part = false;
 };
 
 void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
@@ -123,13 +95,15 @@ void differentiate(const Node& node, std::span<NDArray> output_grads, Frontier& 
   if (node.op->gradient == nullptr)
     fail(ErrorKind::state, "backward: '{}' has no gradient", node.op->name_in_errors());
   std::vector<NDArray> input_grads(node.inputs.size());
-  Backward call(node, output_grads, input_grads);
+  BackwardStep call(node, output_grads, input_grads, frontier);
   node.op->gradient(call);
+  // A gradient that was passed on is then held once, and can be added to in place.
+  std::ranges::fill(output_grads, NDArray());
   for (std::size_t i = 0; i < input_grads.size(); ++i) {
     const Slot& slot = node.inputs[i];
     if (input_grads[i].defined()) {
-      frontier.add(slot.source, slot.source_output, input_grads[i]);
-    } else if (slot.source != nullptr) {
+      frontier.add(slot.source, slot.source_output, std::move(input_grads[i]));
+    } else if (slot.source != nullptr && !call.has_added_part) {
       blocked.push_back(slot.source);
     }
   }
@@ -146,7 +120,7 @@ void add_blocked_leaves(Nodes blocked, std::vector<Frontier::Entry>& leaves) {
   detail::leaves_behind(blocked).append_to(behind);
   for (const std::shared_ptr<Node>& node : behind) {
     if (reached.contains(node.get())) continue;
-    const NDArray& like = node->grad;
+    const NDArray like = node->grad();
     leaves.push_back({node, {detail::broadcast_exactly(zeros({}, like.context(), like.dtype()), like.shape())}});
   }
 }
@@ -183,7 +157,7 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
     differentiate(*entry.node, entry.grads, frontier, blocked);
     if (options.retain_graph) continue;
     reading.release();
-    const std::lock_guard held(entry.node->leaves_mutex);
+    const std::lock_guard held(entry.node->mutex);
     frees_blocked |= entry.node->leaves.has_value();
   }
   Nodes reached;
@@ -191,6 +165,20 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
   add_blocked_leaves(std::move(blocked), leaves);
   if (frees_blocked) detail::note_graph_freed(reached);
   return leaves;
+}
+
+/// Spares a copy by making `grad` itself the leaf's gradient, if nobody can tell that from a write to the old one.
+bool adopt(Node& leaf, NDArray& grad) {
+  if (!detail::is_exclusive(grad) || detail::storage_of(grad).made_in != nullptr) return false;
+  const std::lock_guard held(leaf.mutex);
+  const detail::Storage& old = detail::storage_of(leaf.grad_array);
+  // A CUDA graph goes on using the addresses that it captured, and an embedder's allocator may not last.
+  if (!detail::is_exclusive(leaf.grad_array) || old.made_in != nullptr ||
+      old.deleter != detail::storage_of(grad).deleter) {
+    return false;
+  }
+  std::swap(leaf.grad_array, grad);
+  return true;
 }
 
 constexpr OpDef kFunction = {
@@ -209,6 +197,13 @@ std::vector<NDArray> autograd::Function::operator()(Arrays inputs) const {
   // The function's closures may refer to what is gone, or in use, when a graph runs.
   detail::refuse_while_tracing("call an autograd Function");
   return call_op_all(kFunction, inputs, *this);
+}
+
+void detail::add_grad_of_part(Backward& call, NDArray (*part_of)(const NDArray&, const Backward&)) {
+  auto& step = static_cast<BackwardStep&>(call);
+  step.frontier.add_to_part(step.inputs[0], call.output_grad(),
+                            [&](const NDArray& whole) { return part_of(whole, call); });
+  step.has_added_part = true;
 }
 
 Backward::Backward(const Node& node, std::span<NDArray> output_grads, std::span<NDArray> input_grads)
@@ -263,7 +258,11 @@ std::vector<NDArray> autograd::grad(const std::vector<NDArray>& heads, const std
   std::vector<NDArray> grads;
   for (const std::shared_ptr<Node>& node : nodes) {
     const auto found = std::ranges::find(reached, node, &Frontier::Entry::node);
-    grads.push_back(found == reached.end() ? zeros_like(node->grad) : found->grads[0].copy());
+    if (found == reached.end()) {
+      grads.push_back(zeros_like(node->grad()));
+    } else {
+      grads.push_back(detail::is_exclusive(found->grads[0]) ? found->grads[0] : found->grads[0].copy());
+    }
   }
   return grads;
 }
@@ -280,12 +279,14 @@ void autograd::backward(const std::vector<NDArray>& heads, const BackwardOptions
       }
     }
   }
-  for (const auto& [leaf, grads, uses] : leaves) {
+  for (auto& [leaf, grads, uses] : leaves) {
     if (leaf->grad_req == GradReq::add) {
-      leaf->grad += grads[0];
-    } else {
-      grads[0].copyto(leaf->grad);
+      leaf->grad() += grads[0];
+    } else if (!adopt(*leaf, grads[0])) {
+      grads[0].copyto(leaf->grad());
     }
+    // Of several leaves that got one array, the last can then adopt it.
+    grads[0] = NDArray();
     leaf->grad_is_fresh = true;
   }
 }

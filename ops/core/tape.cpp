@@ -68,7 +68,7 @@ void block(const OpDef& op, const Nodes& origins, Arrays outputs) {
 std::optional<LeafSet> known_leaves(Node& node) {
   if (node.readers >= Node::kReleased) return LeafSet();
   Nodes all;  // Dropped after the lock.
-  const std::lock_guard held(node.leaves_mutex);
+  const std::lock_guard held(node.mutex);
   if (!node.leaves || node.op == nullptr || node.leaves_found_at >= last_freed_at) return node.leaves;
   node.leaves->append_to(all);
   LeafSet kept;
@@ -97,7 +97,7 @@ void find_leaves(const std::shared_ptr<Node>& node, Nodes& pending) {
     if (slot.source != nullptr) add(slot.source);
   }
   if (pending.size() > waiting) return;
-  const std::lock_guard held(node->leaves_mutex);
+  const std::lock_guard held(node->mutex);
   node->leaves_found_at = next_sequence;
   node->leaves = std::move(leaves);
 }
@@ -284,7 +284,7 @@ void autograd::mark_variable(const NDArray& array, const NDArray& grad, GradReq 
   }
   detail::check_writable(grad);
   const std::shared_ptr<Node> leaf = make_node();
-  leaf->grad = grad.detach();
+  leaf->grad_array = grad.detach();
   leaf->grad_req = grad_req;
   set_history(array, leaf, 0);
 }
@@ -296,7 +296,7 @@ void NDArray::attach_grad(GradReq grad_req) const {
 
 NDArray NDArray::grad() const {
   const detail::History* history = detail::history_of(*this);
-  return history == nullptr ? NDArray() : history->node->grad;
+  return history == nullptr ? NDArray() : history->node->grad();
 }
 
 NDArray NDArray::detach() const {

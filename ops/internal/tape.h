@@ -46,12 +46,17 @@ struct Node {
   /// else.
   std::optional<LeafSet> leaves;
   std::uint64_t leaves_found_at = 0;
-  std::mutex leaves_mutex;
+  std::mutex mutex;  ///< For the two above, and for `grad_array`.
 
-  NDArray grad;
+  /// A leaf's gradient. Backward may put another array in its place, if nobody has a handle to this one.
+  NDArray grad() {
+    const std::lock_guard held(mutex);
+    return grad_array;
+  }
+  NDArray grad_array;
   GradReq grad_req = GradReq::write;
   std::atomic<std::uint64_t> unblocked_at = 0;  ///< See note_graph_freed.
-  bool grad_is_fresh = false;                   ///< Backward has written `grad` since a trainer's last step.
+  bool grad_is_fresh = false;                   ///< Backward has written the gradient since a trainer's last step.
 
   Node* next_to_delete = nullptr;
 };
@@ -121,6 +126,10 @@ inline bool is_written(const InputDef& input) { return input.mutated || input.st
 
 /// For an op whose output is its input: copied, converted, moved or broadcast. set_grad undoes each of those.
 inline void pass_gradient(Backward& call) { call.set_grad(0, call.output_grad()); }
+
+/// For the gradient of a view of part of input 0, in place of set_grad. `part_of` makes that view of an array of
+/// the input's shape. The time is that of the part, so many parts of one array do not each pay for the whole.
+void add_grad_of_part(Backward& call, NDArray (*part_of)(const NDArray&, const Backward&));
 
 /// Whether this thread is recording, and a gradient could flow through the op to one of `inputs`.
 bool should_record(const OpDef& op, Arrays inputs);

@@ -1,6 +1,5 @@
 // Views of a part of an array, and the subscripts that make them.
 
-#include <ndrt/ops/creation.h>
 #include <ndrt/ops/joining.h>
 #include <ndrt/ops/views.h>
 
@@ -8,7 +7,7 @@
 
 #include "ops/core/families.h"
 #include "ops/internal/reshape.h"
-#include "runtime/internal/array_impl.h"
+#include "ops/internal/tape.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
@@ -77,10 +76,8 @@ class Part {
 template <class Options, NDArray (*View)(const NDArray&, const Options&)>
 constexpr OpDef part_op(OpDef op) {
   op.gradient = [](Backward& call) {
-    const NDArray& part = call.output_grad();
-    const NDArray whole = zeros(call.input_shape(0), part.context(), part.dtype());
-    part.copyto(View(whole, call.options<Options>()));
-    call.set_grad(0, whole);
+    add_grad_of_part(call,
+                     [](const NDArray& whole, const Backward& of) { return View(whole, of.options<Options>()); });
   };
   return composite<View>(op);
 }

@@ -46,6 +46,7 @@ void* lend_address(const NDArray& array, bool for_writing) {
   Storage& storage = storage_of(array);
   const DeviceCall call(storage.context);
   check_before_export(array);
+  storage.address_was_lent = true;
   if (for_writing) {
     call.writes(storage);
   } else {
@@ -113,6 +114,7 @@ void* NDArray::dense_address(DType dtype, bool for_writing) const {
   detail::Storage& storage = detail::storage_of(*this);
   const detail::DeviceCall call(storage.context);
   detail::check_before_export(*this);
+  storage.address_was_lent = true;
   if (for_writing) {
     detail::check_writable(*this);
     call.writes(storage);

@@ -51,6 +51,7 @@ struct Storage {
   bool is_borrowed = false;  ///< The embedder's memory, which the exit handler leaves alone.
   bool guarded = false;      ///< Guard bytes lie on both sides of the data.
   std::atomic<bool> holds_parameter = false;
+  std::atomic<bool> address_was_lent = false;  ///< Somebody may use the memory without a handle to it.
 
   void (*deleter)(Storage&) noexcept = nullptr;
   void* block = nullptr;  ///< Whatever the deleter needs.

@@ -26,6 +26,67 @@ NDArray recorded(const Compute& compute) {
   return compute();
 }
 
+TEST_P(Autograd, EveryWayToAGradientSeesTheNextBackward) {
+  const auto run = [](const NDArray& x, float factor) { backward(recorded([&] { return x * factor; })); };
+  const NDArray x = leaf(context);
+  run(x, 2);
+  {
+    const NDArray view = x.grad()[1];
+    run(x, 3);
+    EXPECT_EQ(view.item<float>(), 3);
+  }
+  const float* address = x.grad().data<float>();
+  run(x, 4);
+  EXPECT_EQ(x.grad().data<float>(), address);
+  EXPECT_THAT(values_of(x.grad()), ElementsAre(4, 4));
+}
+
+TEST_P(Autograd, AGradientThatNobodyHoldsIsNotCopied) {
+  const NDArray x = ones({1 << 20}, context);
+  x.attach_grad();
+  const NDArray y = recorded([&] { return x * 2; });
+  const std::int64_t before = memory_stats(context).in_use;
+  reset_peak_memory(context);
+  const NDArray grad = autograd::grad({y}, {x})[0];
+  EXPECT_LT(memory_stats(context).peak_in_use - before, 6 << 20);
+  EXPECT_EQ(sum(grad).item<float>(), 2 << 20);
+}
+
+TEST_P(Autograd, LeavesThatGetOneGradientDoNotShareIt) {
+  const NDArray a = leaf(context);
+  const NDArray b = leaf(context);
+  const auto compute = [&] { return (a + b) * 3; };
+  backward(recorded(compute));
+  a.grad() += 1;
+  EXPECT_THAT(values_of(b.grad()), ElementsAre(3, 3));
+  const std::vector<NDArray> grads = autograd::grad({recorded(compute)}, {a, b, a});
+  grads[0] += 1;
+  EXPECT_THAT(values_of(grads[1]), ElementsAre(3, 3));
+  EXPECT_THAT(values_of(grads[2]), ElementsAre(3, 3));
+}
+
+TEST_P(Autograd, SlicesAddIntoOneGradientAndLeaveTheHeadsAlone) {
+  for (const DType dtype : {DType::float32, DType::bfloat16}) {
+    const NDArray x = ones({3, 2}, context, dtype);
+    x.attach_grad();
+    const NDArray head = full({3, 2}, 10, context, dtype);
+    std::vector<NDArray> heads;
+    autograd::BackwardOptions options;
+    {
+      const autograd::Record record;
+      // More than bfloat16 can count in ones.
+      for (int i = 0; i < 502; ++i) heads.push_back(x[0]);
+      heads.push_back(x[{Slice{.step = -2}, 1}] * 4);
+      options.head_grads.resize(heads.size());
+      heads.push_back(x[Slice{}]);
+      options.head_grads.push_back(head);
+    }
+    backward(heads, options);
+    EXPECT_THAT(values_of(x.grad()), ElementsAre(512, 516, 10, 10, 10, 14));
+    EXPECT_THAT(values_of(head), testing::Each(10));
+  }
+}
+
 TEST_P(Autograd, WriteReplacesAndAddAccumulates) {
   const NDArray written = leaf(context);
   const NDArray added = leaf(context, GradReq::add);
