@@ -3,10 +3,12 @@
 #include "ops/copy/cast.h"
 #include "ops/core/families.h"
 #include "ops/creation/new_array.h"
+#include "ops/indexing/words.h"
 #include "ops/internal/fields.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/capacity.h"
 #include "runtime/internal/fail.h"
+#include "runtime/internal/tile.h"
 
 namespace ndrt {
 namespace detail {
@@ -16,20 +18,20 @@ struct FullOptions : NewArray {
   Attr value = 0;
 };
 
-void fill(const KernelCall& call, const Operand& value) { copy_converted(call, call.output(), view_of(value)); }
-
 template <int Value>
 constexpr OpDef filled_with(OpDef op) {
   op.options = describe_new_array<NewArray>();
   op.infer = infer_new_array<NewArray>;
-  op.cpu = op.gpu = [](const KernelCall& call) { fill(call, Value); };
+  op.cpu = op.gpu = [](const KernelCall& call) { fill(call, call.output(), Value); };
   return op;
 }
 
 constexpr OpDef kZeros = filled_with<0>({.name = "zeros", .aliases = {"_zeros"}, .doc = "An array of zeros."});
 constexpr OpDef kOnes = filled_with<1>({.name = "ones", .aliases = {"_ones"}, .doc = "An array of ones."});
 
-void full_kernel(const KernelCall& call) { fill(call, to_operand(call.options<FullOptions>().value)); }
+void full_kernel(const KernelCall& call) {
+  copy_converted(call, call.output(), view_of(to_operand(call.options<FullOptions>().value)));
+}
 
 void infer_full(Inference& call) {
   const auto& options = call.options<FullOptions>();
@@ -52,12 +54,12 @@ constexpr OpDef kFull = {
 };
 
 NDArray filled_like(const NDArray& x, const Attr& value) {
-  return full(x.shape(), to_operand(value), x.context(), x.dtype());
+  return call_op(kFull, {}, FullOptions{{x.shape(), x.context(), x.dtype()}, value});
 }
 
 template <int Value>
 NDArray constant_like(const NDArray& x) {
-  return filled_like(x, Value);
+  return call_op(Value == 0 ? kZeros : kOnes, {}, NewArray{x.shape(), x.context(), x.dtype()});
 }
 
 constexpr OpDef kZerosLike = composite<constant_like<0>>(
@@ -73,6 +75,14 @@ constexpr OpDef kFullLike = composite<filled_like>({
 });
 
 }  // namespace
+
+void fill(const KernelCall& call, const ArrayView& view, int value) {
+  if (call.context().is_gpu() || !view.is_dense()) return copy_converted(call, view, view_of(Operand(value)));
+  // A number array and a plan would take longer than a small array's elements.
+  visit_word(view.dtype(), [&]<class Word>(Word) {
+    fill_in_parallel(reinterpret_cast<Word*>(address(view)), view.size(), repeated_bits(view.dtype(), value));
+  });
+}
 
 OpList creation_ops() { return {&kZeros, &kOnes, &kFull, &kZerosLike, &kOnesLike, &kFullLike}; }
 

@@ -25,4 +25,7 @@ void infer_new_array(Inference& call) {
   call.output(options.shape, options.dtype);
 }
 
+/// Sets each element of `view`, which is part of the call's output.
+void fill(const KernelCall& call, const ArrayView& view, int value);
+
 }  // namespace ndrt::detail

@@ -2,10 +2,14 @@
 
 #include "ops/creation/ranges.h"
 
+#include <ndrt/runtime/detail/cpu.h>
+
+#include <algorithm>
 #include <cfloat>
 
 #include "ops/core/families.h"
-#include "ops/engine/on_cpu.h"
+#include "ops/creation/new_array.h"
+#include "ops/indexing/place.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 
@@ -22,11 +26,33 @@ void infer_progression(Inference& call) {
   call.output({checked_size({terms.count, terms.repeat})}, terms.dtype);
 }
 
+template <class T>
+void write_progression(const Progression& terms, T* out, std::int64_t begin, std::int64_t end) {
+  constexpr int kBlock = 1 << 16;
+  for (; terms.repeat == 1 && begin + 1 < end; begin = smaller(begin + kBlock, end - 1)) {
+    // Few CPUs have vectors that turn an int64 into a double.
+    const auto count = static_cast<int>(smaller<std::int64_t>(kBlock, end - 1 - begin));
+    vectorized([terms, to = out + begin, first = static_cast<double>(begin), count] {
+      const Progression own = terms;
+      for (int i = 0, size = count; i < size; ++i) to[i] = convert<T>(own.at(first + i));
+    });
+  }
+  for (; begin < end; ++begin) out[begin] = convert<T>(terms.element(begin));
+}
+
+void run_progression_on_cpu(const KernelCall& call) {
+  visit_domain<Domain::any>(call.output().dtype(), [&]<class T>(T) {
+    parallel_for(call.output().size(), grain_for(1), [&](std::int64_t begin, std::int64_t end) {
+      write_progression(call.options<Progression>(), call.output().data<T>(), begin, end);
+    });
+  });
+}
+
 constexpr OpDef kProgression = {
     .name = "progression",
     .options = describe_options<Progression>(),
     .infer = infer_progression,
-    .cpu = run_progression<OnCpu>,
+    .cpu = run_progression_on_cpu,
     .gpu = NDRT_IF_CUDA(run_progression_on_gpu),
     .dense_outputs = true,
     .error_name = "arange",
@@ -37,15 +63,19 @@ struct Placement {
   DType dtype = DType::float32;
 };
 
+template <class Options, class... Fields>
+constexpr OptionsDef describe_placed(const Fields&... fields) {
+  return describe_options<Options>(fields..., field<&Placement::context, Options>("ctx", "The result's context."),
+                                   field<&Placement::dtype, Options>("dtype", "The result's dtype."));
+}
+
 /// The record of an op without inputs, whose options work out its shape.
 template <class Options, NDArray (*Make)(const Options&), class... Fields>
 constexpr OpDef range_op(const char* name, const char* alias, const char* doc, const Fields&... fields) {
   return {.name = name,
           .aliases = {alias},
           .doc = doc,
-          .options = describe_options<Options>(fields...,
-                                               field<&Placement::context, Options>("ctx", "The result's context."),
-                                               field<&Placement::dtype, Options>("dtype", "The result's dtype.")),
+          .options = describe_placed<Options>(fields...),
           .forward = [](const Forward& call) { return std::vector{Make(call.options<Options>())}; }};
 }
 
@@ -123,20 +153,41 @@ struct Eye : Placement {
   std::int64_t k = 0;
 };
 
-NDArray make_eye(const Eye& options) {
-  const std::int64_t columns = options.columns == 0 ? options.rows : options.columns;
-  NDArray result = zeros({options.rows, columns}, options.context, options.dtype);
-  const std::int64_t first_row = -std::clamp(options.k, -options.rows, std::int64_t{0});
-  const std::int64_t first_column = std::clamp(options.k, std::int64_t{0}, columns);
-  make_view(result, {std::min(options.rows - first_row, columns - first_column)}, {columns + 1},
-            first_row * columns + first_column) = 1;
-  return result;
+void infer_eye(Inference& call) {
+  const auto& options = call.options<Eye>();
+  call.set_context(options.context);
+  call.output({options.rows, options.columns == 0 ? options.rows : options.columns}, options.dtype);
 }
 
-constexpr OpDef kEye = range_op<Eye, make_eye>(
-    "eye", "_eye", "A matrix with ones on a diagonal.", required(field<&Eye::rows>("N", "The number of rows.")),
-    field<&Eye::columns>("M", "The number of columns; N if 0."),
-    field<&Eye::k>("k", "The diagonal: above the main one if positive."));
+void eye_kernel(const KernelCall& call) {
+  const ArrayView& out = call.output();
+  const std::int64_t rows = out.shape()[0];
+  const std::int64_t columns = out.shape()[1];
+  const std::int64_t first_row = -std::clamp(call.options<Eye>().k, -rows, std::int64_t{0});
+  const std::int64_t first_column = std::clamp(call.options<Eye>().k, std::int64_t{0}, columns);
+  const std::int64_t length = std::min(rows - first_row, columns - first_column);
+  fill(call, out, 0);
+  if (length == 0) return;
+  std::byte* first = address(out) + (first_row * columns + first_column) * itemsize(out.dtype());
+  fill(call, ArrayView(first, out.dtype(), {length}, {columns + 1}), 1);
+}
+
+constexpr OpDef kEye = {
+    .name = "eye",
+    .aliases = {"_eye"},
+    .doc = "A matrix with ones on a diagonal.",
+    .options = describe_placed<Eye>(required(field<&Eye::rows>("N", "The number of rows.")),
+                                    field<&Eye::columns>("M", "The number of columns; N if 0."),
+                                    field<&Eye::k>("k", "The diagonal: above the main one if positive.")),
+    .infer = infer_eye,
+    .cpu = eye_kernel,
+    .gpu = eye_kernel,
+    .dense_outputs = true,
+};
+
+struct OneHotInto : OneHotOptions {
+  std::int64_t depth = 0;
+};
 
 void infer_one_hot(Inference& call) {
   const auto& options = call.options<OneHotInto>();
@@ -149,6 +200,13 @@ void infer_one_hot(Inference& call) {
   call.output(shape, options.dtype);
 }
 
+void one_hot_kernel(const KernelCall& call) {
+  const auto& options = call.options<OneHotInto>();
+  const ArrayView& out = call.output();
+  run_place(call, {out.shape(), out.ndim() - 1, 1, IndexMode::strict}, nullptr, options.on_value,
+            options.off_value);
+}
+
 constexpr OpDef kOneHot = {
     .name = "one_hot",
     .doc = "Turns each index into a line that is `on_value` there, and `off_value` elsewhere.",
@@ -159,8 +217,8 @@ constexpr OpDef kOneHot = {
         field<&OneHotOptions::off_value, OneHotInto>("off_value", "The value elsewhere."),
         field<&OneHotOptions::dtype, OneHotInto>("dtype", "The result's dtype.")),
     .infer = infer_one_hot,
-    .cpu = run_one_hot<OnCpu>,
-    .gpu = NDRT_IF_CUDA(run_one_hot_on_gpu),
+    .cpu = one_hot_kernel,
+    .gpu = one_hot_kernel,
     .constant = true,
     .dense_outputs = true,
 };

@@ -1,16 +1,9 @@
 #include "ops/indexing/gather.h"
 
-#include <ndrt/ops/creation.h>
-#include <ndrt/runtime/detail/cpu.h>
-
-#include <cstring>
-
 #include "ops/core/families.h"
-#include "ops/internal/math.h"
-#include "ops/internal/reshape.h"
-#include "runtime/internal/copy.h"
+#include "ops/indexing/place.h"
+#include "ops/indexing/words.h"
 #include "runtime/internal/fail.h"
-#include "runtime/internal/tile.h"
 
 namespace ndrt {
 namespace detail {
@@ -22,70 +15,29 @@ Shape no_strides(const Shape& shape) {
   return zeros;
 }
 
-/// The indices have been checked, so none is bad.
-template <class Word>
-void gather_on_cpu(const Gather& gather, std::int64_t first_entry) {
-  const Plan& plan = gather.plan;
-  const Plan::Axis axis = plan.axes[0];
-  const bool whole_rows =
-      axis.strides[Gather::kOut] == 1 && axis.strides[Gather::kData] == 1 && axis.strides[Gather::kIndices] == 0;
-  parallel_for(plan.size, grain_for(1), [&](std::int64_t begin, std::int64_t end) {
-    while (begin < end) {
-      const std::int64_t length = smaller(end - begin, axis.extent - begin % axis.extent);
-      const auto offsets = plan.locate(begin);
-      Word* out = reinterpret_cast<Word*>(plan.data[Gather::kOut]) + offsets[Gather::kOut];
-      const auto source = [&](std::int64_t i) {
-        const std::int64_t position =
-            gather.indices[first_entry + offsets[Gather::kIndices] + i * axis.strides[Gather::kIndices]];
-        return reinterpret_cast<const Word*>(plan.data[Gather::kData]) + offsets[Gather::kData] +
-               i * axis.strides[Gather::kData] + position * gather.axis_stride;
-      };
-      if (whole_rows) {
-        std::memcpy(out, source(0), length * sizeof(Word));
-      } else {
-        for (std::int64_t i = 0; i < length; ++i) out[i * axis.strides[Gather::kOut]] = *source(i);
-      }
-      begin += length;
-    }
-  });
+/// Whether neighbours in the output would each be read from a cache line of their own, as in a transposed table.
+bool has_scattered_rows(const ArrayView& data) {
+  int axis = data.ndim() - 1;
+  while (axis > 0 && data.shape()[axis] == 1) --axis;
+  return std::abs(data.strides()[axis]) * itemsize(data.dtype()) >= 32;
 }
 
-/// Runs a gather from input 0 along `axis`. The strides, over the output's axes, are of inputs 0 and 1.
-void gather(const KernelCall& call, int axis, IndexMode mode, const Shape& data_strides,
-            const Shape& index_strides) {
-  const ArrayView& out = call.output();
-  const ArrayView& data = call.input(0);
-  const ArrayView& indices = call.input(1);
-  const ArrayView spread_data(address(data), data.dtype(), out.shape(), data_strides);
-  const ArrayView spread_indices(address(indices), indices.dtype(), out.shape(), index_strides);
-  Gather job{Plan({&out, &spread_data, &spread_indices}), AxisIndices(call, indices, data.shape()[axis], mode),
-             data.strides()[axis], 0};
-  visit_dtype(out.dtype(), [&]<class T>(T) {
-    const T invalid = math::invalid_value<T>();
-    std::memcpy(&job.invalid_bits, &invalid, sizeof(T));
-  });
-#if NDRT_WITH_CUDA
-  if (call.context().is_gpu()) return gather_on_gpu(call, job);
-#endif
-  const std::int64_t first_entry = (job.plan.data[Gather::kIndices] - address(indices)) / itemsize(indices.dtype());
-  visit_word(out.dtype(), [&]<class Word>(Word) { gather_on_cpu<Word>(job, first_entry); });
+GatherOptions gather_of_take(const ViewCall& call) {
+  const auto& options = call.options<TakeOptions>();
+  return {normalize_axis(options.axis, call.input(0).ndim()), options.mode};
 }
 
 void infer_take(Inference& call) {
-  const ArrayView& data = call.input(0);
-  const auto& options = call.options<TakeOptions>();
-  const int axis = normalize_axis(options.axis, data.ndim());
-  check_indices(call, 1, data.shape()[axis], options.mode);
-  call.output(replace_axis(data.shape(), axis, call.input(1).shape()), data.dtype());
+  const GatherOptions options = gather_of_take(call);
+  infer_gather(call, options, replace_axis(call.input(0).shape(), options.axis, call.input(1).shape()));
 }
 
 void take_kernel(const KernelCall& call) {
   const ArrayView& data = call.input(0);
   const ArrayView& indices = call.input(1);
-  const auto& options = call.options<TakeOptions>();
-  const int axis = normalize_axis(options.axis, data.ndim());
-  gather(call, axis, options.mode, replace_axis(data.strides(), axis, no_strides(indices.shape())),
-         replace_axis(no_strides(data.shape()), axis, indices.strides()));
+  const GatherOptions options = gather_of_take(call);
+  run_gather(call, options, call.output(), replace_axis(data.strides(), options.axis, no_strides(indices.shape())),
+             replace_axis(no_strides(data.shape()), options.axis, indices.strides()));
 }
 
 void take_gradient(Backward& call) {
@@ -106,36 +58,44 @@ constexpr OpDef kTake = {
     .gradient = take_gradient,
 };
 
+/// Some elements of each line along an axis.
+struct AlongAxis {
+  Lines lines;
+  bool keeps_axis = true;  ///< It may be left out if `count` is 1.
+};
+
+Shape taken_shape(const Lines& lines) { return replace_axis(lines.shape, lines.axis, {lines.count}); }
+
 void infer_along_axis(Inference& call) {
-  const auto& options = call.options<TakeOptions>();
-  check_indices(call, 1, call.input(0).shape()[options.axis], options.mode);
-  call.output(call.input(1).shape(), call.input(0).dtype());
+  const auto& [lines, keeps_axis] = call.options<AlongAxis>();
+  infer_gather(call, {lines.axis, lines.mode, lines.kind},
+               keeps_axis ? taken_shape(lines) : replace_axis(lines.shape, lines.axis, {}));
 }
 
 void along_axis_kernel(const KernelCall& call) {
-  const auto& options = call.options<TakeOptions>();
-  Shape strides = call.input(0).strides();
-  strides[options.axis] = 0;
-  gather(call, static_cast<int>(options.axis), options.mode, strides, call.input(1).strides());
+  const auto& [lines, keeps_axis] = call.options<AlongAxis>();
+  const ArrayView& given = call.output();
+  if (given.size() == 0) return;
+  const Shape shape = taken_shape(lines);
+  Shape out_strides = given.strides();
+  if (!keeps_axis) out_strides.insert(out_strides.begin() + lines.axis, 0);
+  Shape data_strides = call.input(0).strides();
+  data_strides[lines.axis] = 0;
+  Shape index_strides = dense_strides(shape);
+  const std::int64_t run = given.size() / call.input(1).size();
+  for (std::int64_t& stride : index_strides) stride /= run;
+  run_gather(call, {lines.axis, lines.mode, lines.kind},
+             ArrayView(address(given), given.dtype(), shape, out_strides), data_strides, index_strides);
 }
 
-/// Gathering each element's own row-major position tells where its gradient goes.
 void along_axis_gradient(Backward& call) {
-  const auto& options = call.options<TakeOptions>();
-  const NDArray& grad = call.output_grad();
-  const std::int64_t size = checked_size(call.input_shape(0));
-  const NDArray positions =
-      reshape_exactly(arange(static_cast<double>(size), grad.context(), DType::int64), call.input_shape(0));
-  inherit_checks(positions, grad);  // Or a bad index would count as a second error.
-  const NDArray sources = take_along_axis(positions, call.input(1), static_cast<int>(options.axis), options.mode);
-  call.set_grad(
-      0, reshape_exactly(scatter_onto_zeros({size}, sources, grad, 0, IndexMode::raise), call.input_shape(0)));
+  call.set_grad(0, place_on_zeros(call.output_grad(), call.input(1), call.options<AlongAxis>().lines));
 }
 
 constexpr OpDef kTakeAlongAxis = {
     .name = "take_along_axis",
     .inputs = kTake.inputs,
-    .options = kTakeOptions,
+    .options = describe_options<AlongAxis>(),
     .infer = infer_along_axis,
     .cpu = along_axis_kernel,
     .gpu = along_axis_kernel,
@@ -145,14 +105,12 @@ constexpr OpDef kTakeAlongAxis = {
 
 NDArray pick_forward(const NDArray& x, const NDArray& index, const PickOptions& options) {
   const int axis = normalize_axis(options.axis, x.ndim());
-  const Shape kept = replace_axis(x.shape(), axis, {1});
   const Shape dropped = replace_axis(x.shape(), axis, {});
-  if (index.shape() != kept && index.shape() != dropped) {
+  if (index.shape() != dropped && index.shape() != replace_axis(x.shape(), axis, {1})) {
     fail(ErrorKind::value, "expected an index of shape {} for axis {} of shape {}, got {}", dropped, axis,
          x.shape(), index.shape());
   }
-  return reshape_exactly(take_along_axis(x, reshape_exactly(index, kept), axis, options.mode),
-                         options.keepdims ? kept : dropped);
+  return call_op(kTakeAlongAxis, {x, index}, AlongAxis{{x.shape(), axis, 1, options.mode}, options.keepdims});
 }
 
 constexpr OpDef kPick = composite<pick_forward>({
@@ -175,21 +133,45 @@ Shape replace_axis(const Shape& shape, int axis, const Shape& replacement) {
   return result;
 }
 
-NDArray take_along_axis(const NDArray& x, const NDArray& indices, int axis, IndexMode mode) {
-  return call_op(kTakeAlongAxis, {x, indices}, TakeOptions{axis, mode});
+void infer_gather(Inference& call, const GatherOptions& options, const Shape& shape) {
+  constexpr std::int64_t kLeastCopied = 1 << 18;
+  const ArrayView& data = call.input(0);
+  check_indices(call, 1, data.shape()[options.axis], options.mode, options.kind);
+  call.output(shape, data.dtype());
+  // A copy transposes in tiles, which pays if much of the data is read.
+  if (data.size() >= kLeastCopied && has_scattered_rows(data) && checked_size(shape) >= data.size() / 4)
+    call.require_dense(0);
 }
 
-void check_indices(Inference& call, std::size_t input, std::int64_t extent, IndexMode mode) {
-  const ArrayView& view = call.input(input);
-  if (view.dtype() == DType::bool_) fail(ErrorKind::type, "expected integer indices, got bool");
-  call.set_plan(0);
-  if (!call.is_on_host(input)) return;
-  std::vector<std::byte> gathered(view.is_dense() ? 0 : view.size() * itemsize(view.dtype()));
-  const ArrayView dense(view.is_dense() ? address(view) : gathered.data(), view.dtype(), view.shape());
-  if (!view.is_dense()) copy_elements(cpu(), nullptr, dense, view);
-  const AxisIndices indices(call, dense, extent, mode);
-  for (std::int64_t entry = 0; entry < view.size() && indices[entry] >= 0;) ++entry;
-  call.set_plan(AxisIndices::kCheckedOnHost);
+void run_gather(const KernelCall& call, const GatherOptions& options, const ArrayView& out,
+                const Shape& data_strides, const Shape& index_strides) {
+  if (out.size() == 0) return;
+  const ArrayView& data = call.input(0);
+  Shape step_strides = no_strides(out.shape());
+  if (options.source != Source::indexed) step_strides[options.axis] = 1;
+  const ArrayView spread_data(address(data), data.dtype(), out.shape(), data_strides);
+  const ArrayView entries(address(out), DType::uint8, out.shape(), index_strides);
+  const ArrayView steps(address(out), DType::uint8, out.shape(), step_strides);
+  const Gather gather{Plan({&out, &spread_data, &entries, &steps}),
+                      address(out),
+                      AxisIndices(call, call.input(1), data.shape()[options.axis], options.mode, options.kind),
+                      options.source,
+                      data.shape()[options.axis],
+                      data.strides()[options.axis],
+                      repeated_bits(out.dtype(), options.masked)};
+#if NDRT_WITH_CUDA
+  if (call.context().is_gpu()) return gather_on_gpu(call, gather);
+#endif
+  gather_on_cpu(call, gather);
+}
+
+NDArray take_along_axis(const NDArray& x, const NDArray& indices, int axis, IndexMode mode) {
+  return call_op(kTakeAlongAxis, {x, indices}, AlongAxis{{x.shape(), axis, indices.shape()[axis], mode}});
+}
+
+NDArray take_last_steps(const NDArray& x, const NDArray& lengths, int time_axis) {
+  return call_op(kTakeAlongAxis, {x, lengths},
+                 AlongAxis{{x.shape(), time_axis, 1, IndexMode::strict, IndexKind::last_step}, false});
 }
 
 OpList indexing_ops() { return {&kTake, &kPick}; }

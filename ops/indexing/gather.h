@@ -1,10 +1,8 @@
 #pragma once
 
-#include <ndrt/ops/indexing.h>
-#include <ndrt/ops/op.h>
 #include <ndrt/runtime/detail/plan.h>
 
-#include "ops/engine/index_values.h"
+#include "ops/indexing/axis_indices.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
@@ -18,72 +16,61 @@ inline constexpr OptionsDef kTakeOptions = describe_options<TakeOptions>(
 /// `shape` with `replacement` in the place of one axis.
 Shape replace_axis(const Shape& shape, int axis, const Shape& replacement);
 
-/// Turns the entries of a dense index array into positions along an axis.
-class AxisIndices {
- public:
-  /// The `plan()` of a call whose kernel need not report, so that its result carries no check.
-  static constexpr std::int64_t kCheckedOnHost = 1;
+/// How a gather finds its source along the axis: from an index, or from a length and the output's own step.
+enum class Source { indexed, masked, reversed };
 
-  AxisIndices(const ViewCall& call, const ArrayView& indices, std::int64_t extent, IndexMode mode)
-      : reader_(indices),
-        extent_(extent),
-        mode_(mode),
-        reporter_(call.plan() == kCheckedOnHost ? Reporter() : call.reporter(ErrorKind::index, message_for(mode))) {
-  }
+/// The position that is read, or -1 for a step that is masked.
+template <class Int>
+NDRT_INLINE Int source_position(Source source, Int index, Int step) {
+  if (source == Source::indexed) return index;
+  if (source == Source::masked) return step < index ? step : -1;
+  return step < index ? index - 1 - step : step;
+}
 
-  /// -1, after a report, if the entry names no position.
-  NDRT_INLINE std::int64_t operator[](std::int64_t entry) const {
-    const IndexValue index = reader_[entry];
-    const bool any_serves = (mode_ == IndexMode::clip || mode_ == IndexMode::wrap) && index.is_whole && extent_ > 0;
-    if (!any_serves && !index.is_within(mode_ == IndexMode::strict ? 0 : -extent_, extent_)) {
-      index.report(reporter_, entry, extent_);
-      return -1;
-    }
-    if (mode_ == IndexMode::clip) return larger<std::int64_t>(0, smaller(index.whole, extent_ - 1));
-    const std::int64_t position = mode_ == IndexMode::wrap ? index.whole % extent_ : index.whole;
-    return position < 0 ? position + extent_ : position;
-  }
-
- private:
-  static const char* message_for(IndexMode mode) {
-    return mode == IndexMode::strict
-               ? "index {}, at position {}, is not one of an axis of extent {}, counted from 0"
-               : "index {}, at position {}, is not one of an axis of extent {}";
-  }
-
-  IndexReader reader_;
-  std::int64_t extent_;
-  IndexMode mode_;
-  Reporter reporter_;
+struct GatherOptions {
+  int axis;
+  IndexMode mode;
+  IndexKind kind = IndexKind::position;
+  Source source = Source::indexed;
+  double masked = 0;
 };
 
-/// Reports the first bad entry of an input on the host, and sets `plan()`. The kernel checks an input on a GPU.
-void check_indices(Inference& call, std::size_t input, std::int64_t extent, IndexMode mode);
-
-/// out[p] = data[p + indices[p] * axis_stride], for every position p of a plan over those three.
+/// out[p] = data[p + source_position(indices[p], steps[p]) * axis_stride], for every position p of a plan over
+/// those four. The last two are only counted through: their offsets are an entry and a step.
 struct Gather {
-  enum Operand { kOut, kData, kIndices };
+  enum Operand { kOut, kData, kIndices, kSteps };
+
+  /// Whether axis 0 runs along dense rows, each of which has one source.
+  bool has_rows() const {
+    const std::int64_t* strides = plan.axes[0].strides;
+    return strides[kOut] == 1 && strides[kData] == 1 && strides[kIndices] == 0 && strides[kSteps] == 0;
+  }
 
   Plan plan;
+  const std::byte* origin;  ///< The address that stands for entry 0, and for step 0.
   AxisIndices indices;
+  Source source;
+  std::int64_t extent;
   std::int64_t axis_stride;
-  std::uint64_t invalid_bits;  ///< What an output with a bad index holds.
+  std::uint64_t masked_bits;
 };
 
+void gather_on_cpu(const KernelCall& call, const Gather& gather);
 void gather_on_gpu(const KernelCall& call, const Gather& gather);
 
-/// Element p of the result is that of `x` at indices[p] along `axis`. The other extents of the two are equal.
+/// Declares the output of a gather from input 0 by input 1, and checks the indices.
+void infer_gather(Inference& call, const GatherOptions& options, const Shape& shape);
+
+/// Gathers into `out`. The strides, over its axes, are of inputs 0 and 1, and the first leave out the indexed axis.
+void run_gather(const KernelCall& call, const GatherOptions& options, const ArrayView& out,
+                const Shape& data_strides, const Shape& index_strides);
+
+/// Element p of the result is that of `x` at indices[p] along `axis`. The other extents of the two are equal. For
+/// the gradient, no position may come twice in a line, as none does in a sort.
 NDArray take_along_axis(const NDArray& x, const NDArray& indices, int axis, IndexMode mode);
 
-/// Slice k of the values (outer, count, inner) is added to slice indices[k] of the result. Both are dense.
-struct Scatter {
-  AroundAxis result;
-  std::int64_t count;
-  AxisIndices indices;
-};
-
-std::int64_t scatter_workspace_on_gpu(Context context, std::int64_t count, std::int64_t extent);
-void scatter_on_gpu(const KernelCall& call, const Scatter& scatter);
+/// Step lengths[n] - 1 of each sample n. Time and batch are the first two axes of `x`.
+NDArray take_last_steps(const NDArray& x, const NDArray& lengths, int time_axis);
 
 /// scatter_add on zeros of `shape`. `values` has the shape that `take` would give.
 NDArray scatter_onto_zeros(const Shape& shape, const NDArray& indices, const NDArray& values, int axis,

@@ -1,8 +1,7 @@
-#include <numeric>
+#include "ops/indexing/scatter.h"
 
 #include "ops/core/families.h"
-#include "ops/engine/on_cpu.h"
-#include "ops/indexing/sorted_scatter.h"
+#include "ops/indexing/gather.h"
 #include "ops/internal/reshape.h"
 
 namespace ndrt {
@@ -25,28 +24,25 @@ void infer_scatter(Inference& call) {
   call.convert(0, dtype);
   if (call.has_input(2)) call.convert(2, dtype);
   call.output(options.shape, dtype);
+  const AroundAxis result(options.shape, options.axis);
 #if NDRT_WITH_CUDA
-  if (call.context().is_gpu())
-    call.workspace(scatter_workspace_on_gpu(call.context(), call.input(1).size(), extent));
+  if (call.context().is_gpu()) return call.workspace(scatter_workspace_on_gpu(result, call.input(1).size(), dtype));
 #endif
+  call.workspace(scatter_workspace_on_cpu(result, call.input(1).size()));
 }
 
 void scatter_kernel(const KernelCall& call) {
   const auto& options = call.options<ScatterOptions>();
   const Scatter scatter{{options.shape, options.axis},
                         call.input(1).size(),
-                        AxisIndices(call, call.input(1), options.shape[options.axis], options.mode)};
+                        AxisIndices(call, call.input(1), options.shape[options.axis], options.mode),
+                        address(call.input(0)),
+                        call.has_input(2) ? address(call.input(2)) : nullptr,
+                        address(call.output())};
 #if NDRT_WITH_CUDA
   if (call.context().is_gpu()) return scatter_on_gpu(call, scatter);
 #endif
-  // A counting sort, which keeps the entries of each position in order.
-  std::vector<std::int64_t> starts(scatter.result.extent + 2);
-  std::vector<std::int64_t> entries(scatter.count);
-  for (std::int64_t entry = 0; entry < scatter.count; ++entry) ++starts[scatter.indices[entry] + 2];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (std::int64_t entry = 0; entry < scatter.count; ++entry)
-    entries[starts[scatter.indices[entry] + 1]++] = entry;
-  scatter_sorted<OnCpu>(call, scatter, starts.data(), entries.data());
+  scatter_on_cpu(call, scatter);
 }
 
 void scatter_gradient(Backward& call) {
@@ -79,7 +75,7 @@ NDArray scatter_add_forward(const NDArray& x, const NDArray& indices, const NDAr
 
 constexpr OpDef kScatterAdd = composite<scatter_add_forward>({
     .name = "scatter_add",
-    .doc = "`data` with the slices of `values` added at `indices`, in their order.",
+    .doc = "`data` with the slices of `values` added at `indices`, in a fixed order.",
     .inputs = {{.name = "data"}, {.name = "indices", .index = true}, {.name = "values"}},
     .options = kTakeOptions,
 });

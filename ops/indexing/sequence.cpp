@@ -1,19 +1,25 @@
-#include "ops/indexing/sequence.h"
-
-#include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/views.h>
 
 #include "ops/core/families.h"
-#include "ops/engine/on_cpu.h"
 #include "ops/indexing/gather.h"
 #include "ops/indexing/length_checks.h"
-#include "ops/internal/reshape.h"
 #include "runtime/internal/array_impl.h"
+#include "runtime/internal/capacity.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {
 namespace {
+
+struct SequenceOptions : SequenceMaskOptions {
+  bool reverses = false;
+};
+
+GatherOptions gather_of_sequence(const ViewCall& call) {
+  const auto& options = call.options<SequenceOptions>();
+  return {static_cast<int>(options.axis), IndexMode::strict, IndexKind::length,
+          options.reverses ? Source::reversed : Source::masked, options.value};
+}
 
 void infer_sequence(Inference& call) {
   const Shape& shape = call.input(0).shape();
@@ -24,22 +30,29 @@ void infer_sequence(Inference& call) {
   }
   check_a_length_for_each(call.input(1), shape[1 - axis]);
   check_fits(view_of(Operand(call.options<SequenceOptions>().value)), call.input(0).dtype());
-  const SequenceLengths lengths(call);
-  for (std::int64_t sample = 0; call.is_on_host(1) && sample < shape[1 - axis] && lengths[sample] >= 0;) ++sample;
-  call.output(shape, call.input(0).dtype());
+  infer_gather(call, gather_of_sequence(call), shape);
+}
+
+void run_sequence(const KernelCall& call) {
+  const GatherOptions options = gather_of_sequence(call);
+  Shape data_strides = call.input(0).strides();
+  data_strides[options.axis] = 0;
+  Shape length_strides;
+  length_strides.resize(data_strides.size(), 0);
+  length_strides[1 - options.axis] = 1;
+  run_gather(call, options, call.output(), data_strides, length_strides);
 }
 
 void sequence_gradient(Backward& call);
 
 constexpr OpDef sequence_kernel(const char* name, const char* error_name) {
   return {.name = name,
-          .inputs = {{.name = "data", .dense = true}, {.name = "sequence_length", .index = true, .saved = true}},
+          .inputs = {{.name = "data"}, {.name = "sequence_length", .index = true, .dense = true, .saved = true}},
           .options = describe_options<SequenceOptions>(),
           .infer = infer_sequence,
-          .cpu = run_sequence<OnCpu>,
-          .gpu = NDRT_IF_CUDA(run_sequence_on_gpu),
+          .cpu = run_sequence,
+          .gpu = run_sequence,
           .gradient = sequence_gradient,
-          .dense_outputs = true,
           .error_name = error_name};
 }
 
@@ -95,14 +108,9 @@ NDArray last_steps(const NDArray& data, const NDArray& lengths, const SequenceAt
          "expected a batch and one step or more as the first two axes, got shape {} with time on axis {}", given,
          attrs.axis);
   }
-  const NDArray x = swapaxes(data, 0, attrs.axis);
-  if (!lengths.defined()) return x[-1].copy();
-  check_a_length_for_each(view_of(lengths), x.shape()[1]);
-  Shape column{1, x.shape()[1]};
-  column.resize(x.ndim(), 1);
-  // In float64, where a length of 0 cannot wrap round and a fraction is not truncated, so that both are reported.
-  const NDArray last = reshape_exactly(lengths.detach().astype(DType::float64) - 1, column);
-  return take_along_axis(x, broadcast_exactly(last, replace_axis(x.shape(), 0, {1})), 0, IndexMode::strict)[0];
+  if (!lengths.defined()) return swapaxes(data, 0, attrs.axis)[-1].copy();
+  check_a_length_for_each(view_of(lengths), given[1 - attrs.axis]);
+  return take_last_steps(data, lengths, static_cast<int>(attrs.axis));
 }
 
 constexpr OpDef kLast = composite<last_steps>({

@@ -4,7 +4,7 @@ from .inputs import COMPUTED, variants
 
 
 def cases():
-    def reverse(make, dtype):
-        return [nd.sequence_reverse(make.draw((6, 4, 3), dtype), make.indices((4,), 1, 7))]
+    def reverse(make, dtype, width):
+        return [nd.sequence_reverse(make.draw((6, 4, width), dtype), make.indices((4,), 1, 7))]
 
-    yield from variants(reverse, COMPUTED)
+    yield from variants(reverse, COMPUTED, [3, 16])
