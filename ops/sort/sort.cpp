@@ -1,80 +1,102 @@
-#include "ops/sort/sort.h"
-
-#include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/creation.h>
 #include <ndrt/ops/sort.h>
 #include <ndrt/ops/views.h>
-#include <ndrt/runtime/detail/cpu.h>
-
-#include <algorithm>
 
 #include "ops/core/families.h"
-#include "ops/indexing/gather.h"
+#include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
+#include "ops/sort/ordering.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {
 namespace detail {
 namespace {
 
-void infer_argsort(Inference& call) {
-  common_dtype(call, Domain::any);
-  call.output(call.input(0).shape(), DType::int64);
+void infer_unorder(Inference& call) {
+  const auto& options = call.options<Unordering::Options>();
+  Shape shape = call.input(0).shape();
+  shape[options.axis] = options.length;
+  call.output(shape, call.input(0).dtype());
+}
+
+constexpr OpDef kUnorder = {
+    .name = "unorder",
+    .inputs = {{.name = "values", .dense = true}, {.name = "indices", .index = true, .dense = true}},
+    .options = describe_options<Unordering::Options>(),
+    .infer = infer_unorder,
+    .cpu = unorder_on_cpu,
+    .gpu = NDRT_IF_CUDA(unorder_on_gpu),
+    .constant = true,
+    .dense_outputs = true,
+    .error_name = "sort",
+};
+
+enum class Wanted { indices, value, mask, both };
+
+template <Wanted kWanted>
+void infer_order(Inference& call) {
+  const auto& options = call.options<OrderOptions>();
+  const DType dtype = common_dtype(call, Domain::any);
+  Shape shape = call.input(0).shape();
+  shape[options.axis] = options.k;
+  if (kWanted != Wanted::indices) call.output(shape, dtype);
+  if (kWanted != Wanted::value) {
+    call.output(shape, DType::int64);
+  } else if (call.is_recorded()) {
+    call.saved_output(shape, DType::int64);
+  }
 #if NDRT_WITH_CUDA
-  if (call.context().is_gpu()) call.workspace(argsort_workspace_on_gpu(call.context(), call.input(0).size()));
+  if (call.context().is_gpu()) call.workspace(order_workspace_on_gpu(call.input(0), options));
 #endif
 }
 
-void argsort_on_cpu(const KernelCall& call) {
-  const ArrayView& input = call.input(0);
-  if (input.size() == 0) return;
-  const std::int64_t length = input.shape().back();
-  const bool ascending = call.options<OrderOfRows>().ascending;
-  parallel_for(input.size() / length, grain_for(32 * length), [&](std::int64_t begin, std::int64_t end) {
-    // The place breaks ties, which makes the sort stable.
-    std::vector<std::pair<std::uint64_t, std::int64_t>> entries(length);
-    for (std::int64_t row = begin; row < end; ++row) {
-      visit_domain<Domain::any>(input.dtype(), [&]<class T>(T) {
-        const T* elements = input.data<T>() + row * length;
-        for (std::int64_t i = 0; i < length; ++i) entries[i] = {sort_key(elements[i], ascending), i};
-      });
-      std::ranges::sort(entries);
-      std::ranges::transform(entries, call.output().data<std::int64_t>() + row * length,
-                             [](const auto& entry) { return entry.second; });
-    }
-  });
+void order_gradient(Backward& call) {
+  const int axis = call.options<OrderOptions>().axis;
+  call.set_grad(0, call_op(kUnorder, {call.output_grad(), call.output(1)},
+                           Unordering::Options{axis, call.input_shape(0)[axis]}));
 }
 
-constexpr OpDef kArgsortRows = {
-    .name = "argsort_rows",
-    .inputs = {{.name = "data", .dense = true}},
-    .options = describe_options<OrderOfRows>(),
-    .infer = infer_argsort,
-    .cpu = argsort_on_cpu,
-    .gpu = NDRT_IF_CUDA(argsort_on_gpu),
-    .constant = true,
-    .dense_outputs = true,
-    .error_name = "argsort",
-};
+template <Wanted kWanted>
+constexpr OpDef order_op(const char* name, const char* error_name) {
+  return {
+      .name = name,
+      .inputs = {{.name = "data", .dense = true}},
+      .options = describe_options<OrderOptions>(),
+      .infer = infer_order<kWanted>,
+      .cpu = [](const KernelCall& call) { order_on_cpu(call, kWanted != Wanted::indices); },
+      .gpu = NDRT_IF_CUDA([](const KernelCall& call) { order_on_gpu(call, kWanted != Wanted::indices); }),
+      .gradient = kWanted == Wanted::indices ? nullptr : order_gradient,
+      .constant = kWanted == Wanted::indices,
+      .saves_outputs = kWanted == Wanted::both,
+      .dense_outputs = true,
+      .error_name = error_name,
+  };
+}
 
-struct Order {
-  Order(const NDArray& input, std::optional<std::int64_t> along, bool ascending) {
-    std::tie(x, axis) = axis_or_flattened(input, along);
-    indices = swapaxes(call_op(kArgsortRows, {swapaxes(x, axis, -1)}, OrderOfRows{ascending}), axis, -1);
-  }
+constexpr OpDef kOrderIndices = order_op<Wanted::indices>("ordered_indices", "argsort");
+constexpr OpDef kOrderValues = order_op<Wanted::value>("ordered_values", "sort");
+constexpr OpDef kOrderBoth = order_op<Wanted::both>("ordered_values_and_indices", "topk");
 
-  NDArray values() const { return take_along_axis(x, indices, axis, IndexMode::raise); }
-
-  NDArray x;
-  int axis = 0;
-  NDArray indices;
-};
+/// The outputs of `op` for the first `k` of each line, or for all if `k` is below 1.
+std::vector<NDArray> ordered(const OpDef& op, const NDArray& data, std::optional<std::int64_t> along,
+                             std::int64_t k, bool ascending) {
+  const auto [x, axis] = axis_or_flattened(data, along);
+  const AroundAxis shape(x.shape(), axis);
+  if (k > shape.extent) fail(ErrorKind::value, "cannot take {} from axis {} of shape {}", k, axis, x.shape());
+  if (k < 1) k = shape.extent;
+  if (shape.inner == 1 || shape.extent <= kShortLine) return call_op_all(op, {x}, OrderOptions{axis, k, ascending});
+  // Transposed copies cost less than a sort's scattered reads and writes would.
+  std::vector<NDArray> results = call_op_all(op, {swapaxes(x, axis, -1)}, OrderOptions{x.ndim() - 1, k, ascending});
+  for (NDArray& result : results) result = swapaxes(result, axis, -1).contiguous();
+  return results;
+}
 
 NDArray sorted_values(const NDArray& x, const SortOptions& options) {
-  return Order(x, options.axis, options.is_ascend).values();
+  return ordered(kOrderValues, x, options.axis, 0, options.is_ascend)[0];
 }
 
 NDArray sorted_positions(const NDArray& x, const SortOptions& options) {
-  return Order(x, options.axis, options.is_ascend).indices.contiguous();
+  return ordered(kOrderIndices, x, options.axis, 0, options.is_ascend)[0];
 }
 
 constexpr OptionsDef kSortOptions =
@@ -90,25 +112,21 @@ constexpr OpDef kArgsort = composite<sorted_positions>({
     .options = kSortOptions,
 });
 
-enum class TopKResult { indices, value, mask, both };
-
 struct TopKAttrs : TopKOptions {
   std::int64_t k = 1;
-  TopKResult result = TopKResult::indices;
+  Wanted result = Wanted::indices;
 };
 
 std::vector<NDArray> topk_forward(const NDArray& x, const TopKAttrs& options) {
-  Order order(x, options.axis, options.is_ascend);
-  const std::int64_t extent = order.x.shape()[order.axis];
-  const std::int64_t k = options.k < 1 ? extent : options.k;
-  if (k > extent) fail(ErrorKind::value, "cannot take {} from axis {} of shape {}", k, order.axis, order.x.shape());
-  if (options.result == TopKResult::mask) {
-    const NDArray ranks = Order(order.indices, order.axis, true).indices;
-    return {reshape_exactly(ranks < k, x.shape()).astype(order.x.dtype())};
-  }
-  order.indices = narrow(order.indices, order.axis, 0, k).copy();
-  if (options.result == TopKResult::both) return {order.values(), order.indices};
-  return {options.result == TopKResult::value ? order.values() : order.indices};
+  const OpDef& op = options.result == Wanted::both    ? kOrderBoth
+                    : options.result == Wanted::value ? kOrderValues
+                                                      : kOrderIndices;
+  std::vector<NDArray> results = ordered(op, x, options.axis, options.k, options.is_ascend);
+  if (options.result != Wanted::mask) return results;
+  const int axis = options.axis ? normalize_axis(*options.axis, x.ndim()) : 0;
+  const NDArray mask = call_op(kUnorder, {ones_like(results[0]).astype(x.dtype()), results[0]},
+                               Unordering::Options{axis, options.axis ? x.shape()[axis] : x.size()});
+  return {reshape_exactly(mask, x.shape())};
 }
 
 constexpr OpDef kTopK = composite<topk_forward>({
@@ -134,7 +152,7 @@ NDArray argsort(const NDArray& x, const SortOptions& options) { return call_op(d
 
 TopK topk(const NDArray& x, std::int64_t k, const TopKOptions& options) {
   const std::vector<NDArray> results =
-      call_op_all(detail::kTopK, {x}, detail::TopKAttrs{options, k, detail::TopKResult::both});
+      call_op_all(detail::kTopK, {x}, detail::TopKAttrs{options, k, detail::Wanted::both});
   return {results[0], results[1]};
 }
 
