@@ -1,5 +1,4 @@
 #include "ops/engine/on_gpu.cuh"
-#include "ops/reduce/cumsum.h"
 #include "ops/reduce/deviations.h"
 
 namespace ndrt::detail {
@@ -15,6 +14,5 @@ NDRT_REDUCERS(NDRT_COMPILE_FOR_GPU)
 void run_describe_on_gpu(const KernelCall& call) { run_describe<OnGpu>(call); }
 void run_unrounded_mean_on_gpu(const KernelCall& call) { run_unrounded_mean<OnGpu>(call); }
 void run_half_deviation_on_gpu(const KernelCall& call) { run_half_deviation<OnGpu>(call); }
-void run_cumsum_on_gpu(const KernelCall& call) { run_cumsum<OnGpu>(call); }
 
 }  // namespace ndrt::detail
