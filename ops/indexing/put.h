@@ -1,27 +1,10 @@
 #pragma once
 
-// What a subscript with arrays needs beyond `take`: the places of a mask, one array of places for several axes,
-// and a write in place.
+// What a subscript with arrays needs beyond `take`: one array of places for several axes, and a write in place.
 
 #include "ops/indexing/gather.h"
 
 namespace ndrt::detail {
-
-/// Lists the places where a mask is set, from the running count of them.
-struct ListPlace {
-  explicit ListPlace(const KernelCall& call)
-      : counts(call.input(0).data<std::int64_t>()), places(call.output().data<std::int64_t>()) {}
-
-  NDRT_INLINE void operator()(std::int64_t i) const {
-    if (counts[i] != (i == 0 ? 0 : counts[i - 1])) places[counts[i] - 1] = i;
-  }
-
-  const std::int64_t* counts;
-  std::int64_t* places;
-};
-
-/// The row-major places where `mask` is nonzero. It waits for their number.
-NDArray places_of(const NDArray& mask);
 
 /// rows * extent + columns, broadcast, in int64. A negative index counts from the end. Where an index is
 /// outside its own axis, the result names no place at all.
@@ -52,13 +35,24 @@ struct JoinIndices {
 };
 
 struct PutOptions {
-  int axes = 1;               ///< How many leading axes the places count through, in row-major order.
-  bool are_distinct = false;  ///< No place repeats, as none of a mask's does.
+  int first_axis = 0;
+  int axes = 1;               ///< How many axes the places count through, in row-major order.
+  bool are_distinct = false;  ///< The places are a mask's, so none repeats or is bad.
 };
 
-/// Writes slice k of `values`, which has the dtype of `x`, to place k of `x`, and touches nothing else. Of places
-/// that repeat, the last wins. If a place is bad, nothing is written.
+/// Writes slice k of `values` to place k of `x`, and touches nothing else. `values` is a number, or has the dtype
+/// of `x` and the shape that `take` would give. Of places that repeat, the last wins. If a place is bad, nothing is
+/// written.
 void put(const NDArray& x, const NDArray& places, const NDArray& values, const PutOptions& options);
+
+/// A number as an element of `dtype`, in the lowest bytes.
+std::uint64_t bits_of_number(const ArrayView& number, DType dtype);
+
+/// A hash, since places often have a common factor.
+NDRT_INLINE std::uint64_t scrambled(std::int64_t place) {
+  const std::uint64_t product = static_cast<std::uint64_t>(place) * 0x9e3779b97f4a7c15ULL;
+  return product >> 32 | product << 32;
+}
 
 /// Some axes of a view, with those merged that can be.
 class AxisRun {
@@ -66,11 +60,14 @@ class AxisRun {
   AxisRun(const ArrayView& view, int first, int end);
 
   NDRT_INLINE std::int64_t size() const { return size_; }
-  bool is_dense() const { return rank_ == 1 && (strides_[0] == 1 || size_ == 1); }
+  NDRT_INLINE bool is_dense() const { return rank_ == 1 && (strides_[0] == 1 || size_ == 1); }
 
   /// Of the element at a row-major position.
   NDRT_INLINE std::int64_t offset(std::int64_t position) const {
     std::int64_t sum = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
     for (int axis = rank_ - 1; axis > 0; --axis) {
       const std::int64_t outer = position / extents_[axis];
       sum += (position - outer * extents_[axis]) * strides_[axis];
@@ -89,15 +86,23 @@ class AxisRun {
 struct Put {
   explicit Put(const KernelCall& call);
 
+  AxisRun outer;
   AxisRun indexed;
   AxisRun slice;
   AxisIndices places;
   std::int64_t count;
+  int width;  ///< The bytes of an element.
+  std::byte* data;
+  const std::byte* values = nullptr;  ///< Null if every element gets `number`.
+  std::uint64_t number = 0;
+
+ private:
+  Put(const KernelCall& call, const ArrayView& x, const PutOptions& options);
 };
 
-std::int64_t put_workspace_on_gpu(std::int64_t count, bool are_distinct);
+std::int64_t put_workspace_on_gpu(std::int64_t count, std::int64_t extent);
+void put_on_cpu(const KernelCall& call);
 void put_on_gpu(const KernelCall& call);
-void list_places_on_gpu(const KernelCall& call);
 void join_indices_on_gpu(const KernelCall& call);
 
 }  // namespace ndrt::detail

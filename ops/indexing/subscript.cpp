@@ -8,6 +8,7 @@
 #include <array>
 
 #include "ops/core/families.h"
+#include "ops/indexing/mask.h"
 #include "ops/indexing/put.h"
 #include "ops/internal/reshape.h"
 #include "runtime/internal/array_impl.h"
@@ -54,10 +55,20 @@ void check_mask(const NDArray& mask, const Shape& shape, int axis) {
   }
 }
 
-/// A subscript with arrays in it, as one array of places along the first axis of `joined_shape`.
+/// `values`, broadcast to `shape`, with the dtype and the context of `x`.
+NDArray values_for(const NDArray& x, const Shape& shape, const NDArray& values) {
+  if (!view_of(values).is_number() && values.shape() == shape && values.dtype() == x.dtype()) return values;
+  // A trace sees only the arrays that ops make.
+  NDArray dense = is_placeholder(x) ? zeros(shape, x.context(), x.dtype()) : empty(shape, x.context(), x.dtype());
+  NDArray{dense} = values;
+  return dense;
+}
+
+/// A subscript with arrays in it, as one array of places along axis `destination_` of `joined_shape_`.
 class Lookup {
  public:
-  Lookup(const NDArray& x, Entries entries) : view_(basic_view(x, entries)) {
+  Lookup(const NDArray& x, Entries entries) : view_(x) {
+    if (entries.size() > 1 || axes_named_by(entries[0]) > x.ndim()) view_ = basic_view(x, entries);
     int unnamed = x.ndim();
     for (const SubscriptEntry& entry : entries) unnamed -= axes_named_by(entry);
     // As in NumPy, the indices' axes take the place of those they index, but come first if other entries part them.
@@ -75,30 +86,25 @@ class Lookup {
         axis += holds<Ellipsis>(entry) ? unnamed : 1;
       }
     }
-    for (int other = 0; other < view_.ndim(); ++other) {
+    for (int other = 0, placed = 0; other < view_.ndim(); ++other) {
       if (std::ranges::count(order_, other) != 0) continue;
-      order_.push_back(other);
-      joined_shape_.push_back(view_.shape()[other]);
+      const bool is_before = placed < destination_;
+      order_.insert(is_before ? order_.begin() + placed : order_.end(), other);
+      joined_shape_.insert(is_before ? joined_shape_.begin() + placed : joined_shape_.end(), view_.shape()[other]);
+      ++placed;
     }
-    view_ = transpose(view_, order_);
+    if (!std::ranges::is_sorted(order_)) view_ = transpose(view_, order_);
   }
 
   NDArray read() const {
-    return in_result_order(take(reshape_exactly(view_, joined_shape_), places_, {.mode = IndexMode::raise}));
+    return take(reshape_exactly(view_, joined_shape_), places_, {destination_, IndexMode::raise});
   }
 
   void write(const NDArray& values) const {
     check_writable(view_);
-    const Shape shape = replace_axis(joined_shape_, 0, places_.shape());
-    NDArray dense = values;
-    if (destination_ != 0 || values.shape() != shape || values.dtype() != view_.dtype() ||
-        values.context() != view_.context()) {
-      // A trace sees only the arrays that ops make.
-      dense = is_placeholder(view_) ? zeros(shape, view_.context(), view_.dtype())
-                                    : empty(shape, view_.context(), view_.dtype());
-      in_result_order(dense) = values;
-    }
-    put(view_, places_, dense, {.axes = indexed_axes_, .are_distinct = are_distinct_});
+    const Shape shape = replace_axis(joined_shape_, destination_, places_.shape());
+    put(view_, places_, view_of(values).is_number() ? values : values_for(view_, shape, values),
+        {.first_axis = destination_, .axes = indexed_axes_, .are_distinct = are_distinct_});
   }
 
  private:
@@ -108,19 +114,11 @@ class Lookup {
     if (is_mask) check_mask(selector, view_.shape(), axis);
     for (std::size_t k = 0; k < covered.size(); ++k) order_.push_back(axis + static_cast<int>(k));
     const std::int64_t extent = checked_size(covered);
-    const NDArray places = is_mask ? places_of(selector) : selector;
+    const NDArray places = is_mask ? PackedMask(selector).places() : selector;
     are_distinct_ = is_mask && !places_.defined();
     places_ = places_.defined() ? join_indices(places_, joined_shape_[0], places, extent) : places;
     joined_shape_[0] *= extent;
     indexed_axes_ += static_cast<int>(covered.size());
-  }
-
-  NDArray in_result_order(const NDArray& taken) const {
-    if (destination_ == 0) return taken;
-    Axes order;
-    for (int axis = 0; axis < taken.ndim(); ++axis) order.push_back(axis);
-    std::rotate(order.begin(), order.begin() + places_.ndim(), order.begin() + places_.ndim() + destination_);
-    return transpose(taken, order);
   }
 
   NDArray view_;
@@ -132,13 +130,71 @@ class Lookup {
   bool are_distinct_ = false;
 };
 
+NDArray take_distinct(const NDArray& x, const NDArray& places, int axis) { return take(x, places, {axis}); }
+
+/// No place repeats, so unlike that of `take`, this gradient has nothing to add up.
+void put_on_zeros(Backward& call) {
+  const NDArray& grad = call.output_grad();
+  const NDArray whole = zeros(call.input_shape(0), grad.context(), grad.dtype());
+  put(whole, call.input(1), grad, {.first_axis = call.options<int>(), .are_distinct = true});
+  call.set_grad(0, whole);
+}
+
+constexpr OpDef kTakeDistinct = composite<take_distinct>({
+    .name = "take_distinct",
+    .inputs = {{.name = "data"}, {.name = "places", .index = true, .saved = true}},
+    .options = describe_options<int>(),
+    .gradient = put_on_zeros,
+    .error_name = "boolean_mask",
+});
+
 NDArray select_by_mask(const NDArray& x, const NDArray& mask, std::int64_t first_axis) {
   const int axis = mask.ndim() == 0 ? 0 : normalize_axis(first_axis, x.ndim());
   Shape joined = x.shape();
   check_mask(mask, joined, axis);
+  if (mask.ndim() == x.ndim()) return PackedMask(mask).select(x);
   for (int covered = 0; covered < mask.ndim(); ++covered) joined.erase(joined.begin() + axis);
   joined.insert(joined.begin() + axis, mask.size());
-  return take(reshape_exactly(x, joined), places_of(mask), {axis});
+  return call_op(kTakeDistinct, {reshape_exactly(x, joined), PackedMask(mask).places()}, axis);
+}
+
+/// The one entry, if that is a mask with axes that `x` has.
+const NDArray* lone_mask(const NDArray& x, Entries entries) {
+  const NDArray* mask = entries.size() == 1 ? std::get_if<NDArray>(entries.data()) : nullptr;
+  if (mask == nullptr || mask->dtype() != DType::bool_ || mask->ndim() > x.ndim()) return nullptr;
+  check_mask_has_values(*mask);
+  check_mask(*mask, x.shape(), 0);
+  return mask;
+}
+
+/// Returns false, having done nothing, if the write needs a list of the mask's places.
+bool write_by_mask(const NDArray& x, const NDArray& mask, const NDArray& values) {
+  check_writable(x);
+  const bool is_number = view_of(values).is_number();
+  if (is_number && x.context().is_gpu()) {
+    Shape shape = mask.shape();
+    shape.resize(x.ndim(), 1);
+    fill_where(x, reshape_exactly(mask, shape), values);
+    return true;
+  }
+  if (mask.ndim() < x.ndim()) return false;
+  if (view_of(x).is_dense()) {
+    if (is_number) {
+      fill_where(x, mask, values);
+    } else {
+      const PackedMask packed(mask);
+      packed.assign(x, values_for(x, {packed.count()}, values));
+    }
+    return true;
+  }
+  if (!is_number || is_placeholder(x)) return false;
+  // One number may be written in any order, such as that of memory.
+  Axes order;
+  for (int axis = 0; axis < x.ndim(); ++axis) order.push_back(axis);
+  std::ranges::sort(order, std::greater(), [&](std::int64_t axis) { return x.strides()[axis]; });
+  const NDArray turned = transpose(x, order);
+  if (turned.is_dense()) fill_where(turned, transpose(mask, order), values);
+  return turned.is_dense();
 }
 
 constexpr OpDef kBooleanMask = composite<select_by_mask>({
@@ -154,11 +210,13 @@ constexpr OpDef kBooleanMask = composite<select_by_mask>({
 OpList subscript_ops() { return {&kBooleanMask}; }
 
 NDArray read_subscript(const NDArray& x, Entries entries) {
+  if (const NDArray* mask = lone_mask(x, entries)) return select_by_mask(x, *mask, 0);
   return std::ranges::any_of(entries, is_array) ? Lookup(x, entries).read() : basic_view(x, entries);
 }
 
 void write_subscript(const NDArray& x, Entries entries, const NDArray& values) {
   const NDArray source = view_of(values).is_number() ? values : values.as_in_context(x.context());
+  if (const NDArray* mask = lone_mask(x, entries); mask != nullptr && write_by_mask(x, *mask, source)) return;
   if (std::ranges::any_of(entries, is_array)) return Lookup(x, entries).write(source);
   basic_view(x, entries) = source;
 }

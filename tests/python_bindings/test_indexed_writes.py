@@ -11,7 +11,10 @@ from ndrt import nd
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "int32", "float64"])
-@pytest.mark.parametrize(("rows", "count", "width"), [(7, 5000, 1), (3000, 4000, 40), (100_000, 3, 5), (4, 0, 2)])
+@pytest.mark.parametrize(
+    ("rows", "count", "width"),
+    [(7, 5000, 1), (3000, 4000, 40), (100_000, 3, 5), (4, 0, 2), (9000, 20_000, 3), (90_000, 5000, 2), (5, 9, 20_001)],
+)
 def test_the_last_of_repeated_indices_wins(ctx, dtype, rows, count, width):
     rng = np.random.default_rng(0)
     indices, values = rng.integers(-rows, rows, count), rng.integers(1, 200, (count, width)).astype(dtype)
@@ -21,6 +24,43 @@ def test_the_last_of_repeated_indices_wins(ctx, dtype, rows, count, width):
     for x in nd.zeros((rows, width), ctx, dtype), nd.zeros((width, 2 * rows), ctx, dtype).T[::-2]:
         x[nd.array(indices, ctx, "int64")] = nd.array(values, ctx, dtype)
         np.testing.assert_array_equal(x.asnumpy(), expected)
+
+
+@pytest.mark.parametrize("shape", [(3, 50, 1), (70, 50, 2), (2, 140_000, 4), (3, 50, 100)])
+@pytest.mark.parametrize("count", [20, 513, 8192, 8193])
+def test_indices_along_a_middle_axis(ctx, shape, count):
+    rng = np.random.default_rng(0)
+    indices = rng.integers(0, shape[1], count) * (rng.random(count) < 0.5)
+    values = rng.normal(size=(shape[0], count, shape[2])).astype("float32")
+    x, expected = nd.zeros(shape, ctx), np.zeros(shape, "float32")
+    for entry, index in enumerate(indices):
+        expected[:, index] = values[:, entry]
+    x[:, nd.array(indices, ctx, "int32")] = nd.array(values, ctx)
+    x[:, indices[:9]] = expected[:, indices[:9]] = 2.5
+    np.testing.assert_array_equal(x.asnumpy(), expected)
+
+
+@pytest.mark.parametrize(("rows", "count"), [(50, 256), (50, 257), (50, 5000), (50, 9000), (200_000, 9000)])
+def test_one_bad_index_among_many_stops_every_write(ctx, rows, count):
+    indices = np.random.default_rng(0).integers(0, rows, count)
+    indices[-2] = rows
+    x = nd.zeros((rows, 2), ctx)
+
+    def write():
+        x[nd.array(indices, ctx, "int64")] = 1
+        x.wait_to_read()
+
+    with pytest.raises(mx.error.IndexError, match=f"index {rows}"):
+        write()
+    assert not x.asnumpy().any()
+
+
+def test_a_million_single_elements(ctx):
+    indices = np.random.default_rng(0).integers(0, 1_500_000, 1_100_000)
+    x, expected = nd.zeros(1_500_000, ctx, "int32"), np.zeros(1_500_000, "int32")
+    x[nd.array(indices, ctx, "int32")] = nd.arange(len(indices), ctx=ctx, dtype="int32")
+    np.maximum.at(expected, indices, np.arange(len(indices), dtype="int32"))
+    np.testing.assert_array_equal(x.asnumpy(), expected)
 
 
 def test_values_and_indices_may_overlap_what_is_written(ctx):
