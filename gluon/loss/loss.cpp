@@ -119,12 +119,19 @@ struct CrossEntropy : Loss<loss::SoftmaxCrossEntropyLossOptions> {
   NDArray forward(const LayerCall& call) const {
     const NDArray& pred = call.input(0);
     const NDArray& label = call.input(1);
+    const DType dtype = result_dtype(pred, sparse_label ? NDArray() : label, call.input(2));
+    if (sparse_label && !from_logits) {
+      // With one loss for each sample, there is no mean to take.
+      const bool is_final =
+          pred.ndim() == 2 && !call.input(2).defined() && normalize_axis(axis, 2) != normalize_axis(batch_axis, 2);
+      const NDArray losses = weighted(call, cross_entropy(pred, label, {axis, !is_final}), call.input(2), 1);
+      return with_dtype(is_final ? losses : mean_per_sample(losses), dtype);
+    }
     const NDArray log_probs = from_logits ? widened(pred) : log_softmax(widened(pred), {axis});
     const NDArray scores = sparse_label
                                ? pick(log_probs, label, {.axis = axis, .keepdims = true, .mode = IndexMode::strict})
                                : sum(weigh(log_probs, shaped_like(call, label, pred)), axis, {.keepdims = true});
-    return with_dtype(mean_per_sample(weighted(call, scores, call.input(2), -1)),
-                      result_dtype(pred, sparse_label ? NDArray() : label, call.input(2)));
+    return with_dtype(mean_per_sample(weighted(call, scores, call.input(2), -1)), dtype);
   }
 };
 

@@ -1,12 +1,10 @@
-#include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/layers.h>
-
-#include <cmath>
+#include <ndrt/ops/views.h>
 
 #include "ops/core/families.h"
 #include "ops/internal/promotion.h"
-#include "ops/internal/reshape.h"
-#include "ops/internal/spread.h"
+#include "ops/moments/normalize.h"
+#include "ops/moments/variance.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
@@ -18,19 +16,22 @@ void check_eps(double eps) {
   if (!(eps >= 0)) fail(ErrorKind::value, "expected an eps of 0 or more, got {}", eps);
 }
 
-/// Gives `x` mean 0 and variance 1 over `axes`. `gamma` and `beta` then scale and shift it along `axis`.
-NDArray standardize(const NDArray& x, const NDArray& gamma, const NDArray& beta, const Axes& axes, int axis,
-                    double eps) {
+/// `gamma` and `beta` have an entry for each position along `axis`.
+void check_standardize(const NDArray& x, const NDArray& gamma, const NDArray& beta, int axis, double eps) {
   require_floating(x.dtype());
   check_eps(eps);
-  Shape line{x.shape()[axis]};
+  const Shape line{x.shape()[axis]};
   if (!match_shape(gamma, line) || !match_shape(beta, line)) {
     fail(ErrorKind::value, "expected gamma and beta of shape {} for axis {} of shape {}, got {} and {}", line, axis,
          x.shape(), gamma.shape(), beta.shape());
   }
-  line.resize(x.ndim() - axis, 1);
-  const NDArray scaled = normalize(widened(x), axes, eps, true);
-  return with_dtype(scaled * reshape_exactly(gamma, line) + reshape_exactly(beta, line), x.dtype());
+}
+
+/// Gives `x` mean 0 and variance 1 over the axes from `first` up to `end`.
+NDArray standardize(const NDArray& x, const NDArray& gamma, const NDArray& beta, int first, int end, Affine affine,
+                    double eps) {
+  const RowShape rows = rows_between(x.shape(), first, end);
+  return normalize(x, gamma, beta, {rows, affine, static_cast<double>(rows.length), eps});
 }
 
 constexpr InputDef kStandardizeInputs[] = {
@@ -39,7 +40,8 @@ constexpr InputDef kStandardizeInputs[] = {
 NDArray layer_norm_forward(const NDArray& x, const NDArray& gamma, const NDArray& beta,
                            const LayerNormOptions& options) {
   const int axis = normalize_axis(options.axis, x.ndim());
-  return standardize(x, gamma, beta, axis, axis, options.eps);
+  check_standardize(x, gamma, beta, axis, options.eps);
+  return standardize(x, gamma, beta, axis, axis + 1, Affine::per_position, options.eps);
 }
 
 constexpr OpDef kLayerNorm = composite<layer_norm_forward>({
@@ -56,13 +58,14 @@ NDArray instance_norm_forward(const NDArray& x, const NDArray& gamma, const NDAr
   if (x.ndim() < 3)
     fail(ErrorKind::value, "expected samples, channels and one axis or more, got shape {}", x.shape());
   const int channels = normalize_axis(options.axis, x.ndim());
-  // As if the channels were swapped with axis 1, which is what MXNet's layer does.
-  const int samples = channels == 0 ? 1 : 0;
-  Axes others;
-  for (int axis = 0; axis < x.ndim(); ++axis) {
-    if (axis != samples && axis != channels) others.push_back(axis);
-  }
-  return standardize(x, gamma, beta, others, channels, options.eps);
+  check_standardize(x, gamma, beta, channels, options.eps);
+  if (channels == x.ndim() - 1) return standardize(x, gamma, beta, 1, channels, Affine::per_row, options.eps);
+  const auto with_channels_second = [&](const NDArray& data) {
+    return standardize(data, gamma, beta, 2, x.ndim(), Affine::per_row, options.eps);
+  };
+  if (channels == 1) return with_channels_second(x);
+  // MXNet's layer swaps them so too, which makes axis 1 that of the samples if the channels come first.
+  return swapaxes(with_channels_second(swapaxes(x, 1, channels)), 1, channels).copy();
 }
 
 constexpr OpDef kInstanceNorm = composite<instance_norm_forward>({
@@ -75,18 +78,13 @@ constexpr OpDef kInstanceNorm = composite<instance_norm_forward>({
         field<&InstanceNormOptions::axis>("axis", "The axis of the channels.")),
 });
 
-NDArray l2_normalization_forward(const NDArray& data, const L2NormalizationOptions& options) {
-  require_floating(data.dtype());
+NDArray l2_normalization_forward(const NDArray& x, const L2NormalizationOptions& options) {
+  require_floating(x.dtype());
   check_eps(options.eps);
-  const NDArray x = widened(data);
   const int first = options.mode == L2NormalizationMode::spatial ? 2 : 1;
   if (x.ndim() <= first) fail(ErrorKind::value, "expected {} axes or more, got shape {}", first + 1, x.shape());
   const int end = options.mode == L2NormalizationMode::channel ? 2 : x.ndim();
-  Axes axes;
-  for (int axis = first; axis < end; ++axis) axes.push_back(axis);
-  // The root of the mean square always fits, where the norm may not.
-  const auto count = static_cast<double>(checked_size({x.shape().begin() + first, x.shape().begin() + end}));
-  return with_dtype(normalize(x, axes, options.eps / count, false) / std::sqrt(count), data.dtype());
+  return normalize(x, {}, {}, {.rows = rows_between(x.shape(), first, end), .eps = options.eps, .centres = false});
 }
 
 constexpr OpDef kL2Normalization = composite<l2_normalization_forward>({
@@ -101,7 +99,7 @@ constexpr OpDef kL2Normalization = composite<l2_normalization_forward>({
 
 }  // namespace
 
-OpList normalization_ops() { return {&kLayerNorm, &kInstanceNorm, &kL2Normalization}; }
+OpList normalization_ops() { return {&kLayerNorm, &kInstanceNorm, &kL2Normalization, &variance_record()}; }
 
 }  // namespace detail
 

@@ -1,99 +1,83 @@
 #pragma once
 
-// Lines that are dense in memory go through a row kernel, which reads them once. Any other layout takes two
-// passes of the engines, which suit every stride: a reduction finds each line's normaliser, and a map applies it.
+// Softmax and its logarithm as row ops. A `Flag` is a bool, or a type that stands for one.
 
 #include <ndrt/ops/softmax.h>
 
-#include "ops/engine/softmax_row.h"
-#include "ops/engine/workspace.h"
-#include "ops/reduce/reducers.h"
+#include "ops/engine/rows/row_shape.h"
+#include "ops/softmax/exponentials.h"
 
 namespace ndrt::detail {
 
-inline int softmax_axis(const ViewCall& call) {
-  return normalize_axis(call.options<SoftmaxOptions>().axis, call.input(0).ndim());
-}
+template <class Real, class Flag = bool>
+struct Softmax : Exponentials<Real> {
+  using Base = Exponentials<Real>;
+  using Row = typename Base::Row;
+  static constexpr bool kScalesTerms = std::is_same_v<Flag, std::false_type>;
 
-template <class Real>
-SoftmaxRule<Real> softmax_rule(const KernelCall& call) {
-  return {.sharpness = static_cast<Real>(1 / call.options<SoftmaxOptions>().temperature.value_or(1))};
-}
+  Flag is_log;
 
-/// Whether the row kernel serves. A few long lines would leave most threads idle there.
-inline bool has_dense_lines(const ViewCall& call) {
-  const ArrayView& input = call.input(0);
-  const std::int64_t length = input.shape()[softmax_axis(call)];
-  const bool few_and_long = length > (1 << 16) && input.size() / length < 256;
-  return std::abs(input.strides()[softmax_axis(call)]) == 1 && softmax_axis(call) == input.ndim() - 1 &&
-         !few_and_long;
-}
+  NDRT_INLINE Row finish(const Row& row, const typename Base::Sums& sums) const {
+    const Real total = Base::total_of(sums);
+    return {row[Base::kShift], is_log ? math::log(total) : math::reciprocal(total)};
+  }
 
-/// For the row kernel: the plan over the first element of each row, of the output and then of the input.
-inline Plan plan_rows(const KernelCall& call) {
-  Shape shape = call.output().shape();
-  shape[softmax_axis(call)] = 1;
-  const ArrayView out(address(call.output()), call.output().dtype(), shape, call.output().strides());
-  const ArrayView in(address(call.input(0)), call.input(0).dtype(), shape, call.input(0).strides());
-  return Plan({&out, &in});
-}
+  template <class T>
+  NDRT_INLINE Real result(const Row& row, T x, T, Nothing) const {
+    if (is_log) return (x - row[Base::kShift]) * this->sharpness - row[Base::kFactor];
+    return this->weight(row, x) * row[Base::kFactor];
+  }
 
-template <class T>
-struct FindNormalisers : LogSumExp<T> {
-  using Out = Compute<T>;
-
-  std::ptrdiff_t to_scales;
-
-  NDRT_INLINE void finish(Out* shift, const typename LogSumExp<T>::State& state, std::int64_t) const {
-    shift[0] = state.highest;
-    shift[to_scales] = state.highest - state.highest == 0 ? math::reciprocal(state.total) : math::kNaN<Out>;
+  Real term_factor(const Row& row) const { return row[Base::kFactor]; }
+  Real term_factor(const Row& part, const Row& row) const {
+    return this->weight(row, part[Base::kShift]) * row[Base::kFactor];
   }
 };
 
-template <class Real, bool Log>
-struct ApplyNormaliser {
-  SoftmaxRule<Real> rule;
+/// From the output `y` and its gradient. A masked class passes nothing on, and neither does a line that nothing
+/// used, though it be all masked.
+template <class Real, class Flag = bool>
+struct SoftmaxGradient : RowOp<Real> {
+  using Row = std::array<Real, 1>;
+  using Sums = std::array<Real, 1>;
+  static constexpr int kInputs = 2;
 
-  NDRT_INLINE Real operator()(Real x, Real shift, Real scale) const {
-    return Log ? (x - shift) * rule.sharpness + math::log(scale) : rule.weight(x, shift) * scale;
+  Real sharpness;
+  Flag is_log;
+
+  NDRT_INLINE Row begin(std::int64_t, std::int64_t, Real) const { return {}; }
+  NDRT_INLINE Sums terms(const Row&, Real y, Real given, Nothing) const {
+    return {is_log ? given : weighed(given, y)};
+  }
+  NDRT_INLINE Row finish(const Row&, const Sums& sums) const { return {sums[0]}; }
+
+  template <class T>
+  NDRT_INLINE Real result(const Row& total, T y, T given, Nothing) const {
+    if (is_log) return (given - weighed(exponential<T, Real>(y), total[0])) * sharpness;
+    return weighed<Real>(y, given - total[0]) * sharpness;
   }
 };
 
-template <class Real>
-struct TwoPassBuffers {
-  TwoPassBuffers(Workspace& workspace, const ArrayView& input, int axis)
-      : lines(input.size() / larger<std::int64_t>(input.shape()[axis], 1)),
-        shifts(workspace.take<Real>(lines)),
-        scales(workspace.take<Real>(lines)),
-        partial_bytes(reduction_workspace(input.size(), 2 * sizeof(Real))),
-        partials(workspace.take<std::byte>(partial_bytes)) {}
-
-  std::int64_t lines;
-  Real* shifts;
-  Real* scales;
-  std::int64_t partial_bytes;
-  std::byte* partials;
-};
-
-template <class Device, class T, bool Log>
-void softmax_in_two_passes(const KernelCall& call) {
-  using Real = Compute<T>;
-  const ArrayView& input = call.input(0);
-  const int axis = softmax_axis(call);
-  Workspace workspace(call.workspace());
-  const TwoPassBuffers<Real> buffers(workspace, input, axis);
-  Shape shape = input.shape();
-  shape[axis] = 1;
-  const ArrayView shifts(buffers.shifts, dtype_of<Real>, shape);
-  FindNormalisers<T> reducer{{}, buffers.scales - buffers.shifts};
-  reducer.sharpness = softmax_rule<Real>(call).sharpness;
-  Device::reduce(call, reducer, ReductionPlan(input, AxisSet().set(axis), shifts),
-                 {buffers.partials, static_cast<std::size_t>(buffers.partial_bytes)});
-  Device::template map<T, T, Real, Real>(call, ApplyNormaliser<Real, Log>{softmax_rule<Real>(call)}, call.output(),
-                                         input, shifts, ArrayView(buffers.scales, dtype_of<Real>, shape));
+inline RowShape softmax_rows(const ViewCall& call) {
+  const int axis = normalize_axis(call.options<SoftmaxOptions>().axis, call.input(0).ndim());
+  return rows_between(call.input(0).shape(), axis, axis + 1);
 }
 
-template <bool Log>
-void softmax_on_gpu(const KernelCall& call);
+/// The softmax of one input, or the gradient from two.
+template <class Rows>
+void run_softmax(const KernelCall& call, bool is_log) {
+  const double sharpness = 1 / call.options<SoftmaxOptions>().temperature.value_or(1);
+  visit_real(call.output().dtype(), [&]<class Real>(Real) {
+    Rows::with_flag(is_log, [&]<class Flag>(Flag flag) {
+      if (call.num_inputs() == 1) {
+        Rows::run(call, softmax_rows(call), Softmax<Real, Flag>{{{}, static_cast<Real>(sharpness)}, flag});
+      } else {
+        Rows::run(call, softmax_rows(call), SoftmaxGradient<Real, Flag>{{}, static_cast<Real>(sharpness), flag});
+      }
+    });
+  });
+}
+
+void softmax_on_gpu(const KernelCall& call, bool is_log);
 
 }  // namespace ndrt::detail

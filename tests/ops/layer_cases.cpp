@@ -75,6 +75,15 @@ Reference normalized_within(const std::vector<int>& kept) {
   };
 }
 
+/// With the classes along axis 1.
+Tensor cross_entropies(const Arguments& in) {
+  return Tensor::generate(in[1].shape, [&](const Shape& label_at) {
+    Shape at{label_at[0], static_cast<std::int64_t>(in[1][label_at])};
+    if (in[0].shape.size() > 2) at.push_back(label_at.back());
+    return std::log(sum_along(in[0], at, 1, [](double x, int) { return std::exp(x); })) - in[0][at];
+  });
+}
+
 /// The table seeds the generator with 0 before each run. Only axis 1 has a mask of its own.
 Tensor three_quarters_kept(const Arguments& in) {
   random::seed(0);
@@ -151,12 +160,19 @@ OpCases layer_cases() {
       return in[1][{static_cast<std::int64_t>(in[0][{at[0], at[1]}]), at[2]}];
     });
   };
+  const auto loss_type = [](DType dtype) { return dtype == DType::float64 ? dtype : DType::float32; };
   const Input block({3, 4, 2}, Values::distinct);
   OpCases cases = {
       {"fully_connected", {{3, 2, 2}, {5, 4}, {5}}, {{"num_hidden", 5}}, flattened, arithmetic_type},
       {"fully_connected", {{2, 4, 3}, {2, 3}, {2}}, {{"flatten", false}}, on_last_axis, arithmetic_type},
       {"fully_connected", {{2, 4}, {3, 4}}, {{"no_bias", true}}, on_last_axis, arithmetic_type},
       {"embedding", {Input::indices({3, 2}, 0, 4), {5, 4}}, {{"input_dim", 5}, {"output_dim", 4}}, rows},
+      {"cross_entropy", {{3, 5}, Input::indices({3}, 0, 4)}, {}, cross_entropies, loss_type},
+      {"cross_entropy",
+       {{3, 4, 2}, Input::indices({3, 1, 2}, 0, 3)},
+       {{"axis", 1}, {"keepdims", true}},
+       cross_entropies,
+       loss_type},
       {"dropout",
        {{3, 16}},
        {{"p", 0.25}, {"mode", "always"}, {"axes", Shape{0}}},

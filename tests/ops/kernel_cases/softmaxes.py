@@ -1,13 +1,22 @@
 from ndrt import nd
 
-from .inputs import FLOATS, LAYOUTS, LONG, MATRIX, variants
+from .inputs import FLOATS, variants, with_gradients
+
+# Along axis 1: lines in shared memory, in registers with and without edges, in a cluster, in parts, and streamed.
+ROWS = [(70, 5), (3, 1001), (5, 72), (1, 33_001), (1, 700, 20), (1, 150, 200)]
 
 
 def cases():
-    def compute(make, op, dtype, shape, layout, axis):
-        return [getattr(nd, op)(make.draw(shape, dtype, layout), axis=axis)]
+    def turn(make, dtype, shape):
+        return [nd.softmax(make.draw(shape, dtype, "transposed"))]
 
-    ops = ["softmax", "log_softmax"]
-    yield from variants(compute, ops, FLOATS, [(3, 29), (3, 1001), (3, 1008), (2, 17_001)], ["dense"], [1])
-    yield from variants(compute, ops, FLOATS, [MATRIX], LAYOUTS, [0])
-    yield from variants(compute, ops, FLOATS, [(LONG, 2)], ["dense"], [0])
+    def normalise(make, op, dtype, shape):
+        return with_gradients(make, lambda x: getattr(nd, op)(x, axis=1), make.draw(shape, dtype))
+
+    def lose(make, dtype, shape):
+        labels = make.indices((shape[0], *shape[2:]), 0, shape[1])
+        return with_gradients(make, lambda x: nd.cross_entropy(x, labels, axis=1), make.draw(shape, dtype))
+
+    yield from variants(normalise, ["softmax", "log_softmax"], FLOATS, ROWS)
+    yield from variants(turn, FLOATS, [(70, 80), (130, 700)])
+    yield from variants(lose, FLOATS, ROWS)

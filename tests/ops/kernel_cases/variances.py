@@ -1,11 +1,24 @@
+import ndrt as mx
 from ndrt import nd
 
-from .inputs import LAYOUTS, LONG, MATRIX, variants
+from .inputs import FLOATS, LAYOUTS, MATRIX, variants, with_gradients
+from .softmaxes import ROWS
 
 
 def cases():
-    def centre(make, dtype, layout):
-        return [nd.var(make.draw(MATRIX, dtype, layout), axis=1)]
+    def vary(make, dtype, shape, axes):
+        return with_gradients(make, lambda x: nd.var(x, axis=axes), make.draw(shape, dtype))
 
-    yield from variants(lambda make: [nd.var(make.draw((3, LONG), "float32"), axis=1)])
-    yield from variants(centre, ["float32", "float64"], LAYOUTS)
+    def standardize(make, dtype, shape):
+        inputs = [make.draw(extents, dtype) for extents in (shape, shape[1:2], shape[1:2])]
+        return with_gradients(make, lambda *arrays: nd.layer_norm(*arrays, axis=1), *inputs)
+
+    def drop(make, dtype, layout, axes):
+        mx.random.seed(0)
+        return with_gradients(make, lambda x: nd.dropout(x, 0.25, axes=axes), make.draw(MATRIX, dtype, layout))
+
+    yield from variants(vary, FLOATS, ROWS, [1])
+    yield from variants(vary, ["float32"], [(20, 3, 5), (2, 3, 300)], [(0, 2)])
+    yield from variants(standardize, FLOATS, [*ROWS, (700, 3), (1, 200, 64)])
+    yield from variants(standardize, ["float32"], [(64, 8200)])
+    yield from variants(drop, FLOATS, LAYOUTS, [(), (0,)])
