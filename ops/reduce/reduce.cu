@@ -12,7 +12,5 @@ void run_reducer_on_gpu(const KernelCall& call) {
 NDRT_REDUCERS(NDRT_COMPILE_FOR_GPU)
 
 void run_describe_on_gpu(const KernelCall& call) { run_describe<OnGpu>(call); }
-void run_unrounded_mean_on_gpu(const KernelCall& call) { run_unrounded_mean<OnGpu>(call); }
-void run_half_deviation_on_gpu(const KernelCall& call) { run_half_deviation<OnGpu>(call); }
 
 }  // namespace ndrt::detail
