@@ -13,14 +13,23 @@ template <class Real, int Count>
 struct PerUnit {
   Real at[Count];
 
+  static constexpr int kCount = Count;
+
   static NDRT_INLINE PerUnit load(const Real* first, std::int64_t units) {
     PerUnit values;
     for (int i = 0; i < Count; ++i) values.at[i] = first[i * units];
     return values;
   }
 
-  NDRT_INLINE void store(Real* first, std::int64_t units) const {
-    for (int i = 0; i < Count; ++i) first[i * units] = at[i];
+  template <class T>
+  NDRT_INLINE void store(T* first, std::int64_t units) const {
+    for (int i = 0; i < Count; ++i) first[i * units] = static_cast<T>(at[i]);
+  }
+
+  NDRT_INLINE PerUnit<Compute<Real>, Count> widened() const {
+    PerUnit<Compute<Real>, Count> values;
+    for (int i = 0; i < Count; ++i) values.at[i] = at[i];
+    return values;
   }
 
   NDRT_INLINE Real operator[](int i) const { return at[i]; }
@@ -41,6 +50,10 @@ struct State {
 
 template <class Real>
 NDRT_INLINE Real sigmoid(Real x) {
+#ifdef __CUDA_ARCH__
+  // This reciprocal is right to the last place but one, and has no branch.
+  if (sizeof(Real) == 4) return __fdividef(1, 1 + math::exp(-x));
+#endif
   return 1 / (1 + math::exp(-x));
 }
 
@@ -145,16 +158,10 @@ struct Gru : CellTypes<Real, 3, 5, true> {
 };
 
 template <class Real, class Visitor>
-auto visit_cell(RNNMode mode, const Visitor& visitor) {
+constexpr auto visit_cell(RNNMode mode, const Visitor& visitor) {
   if (mode == RNNMode::lstm) return visitor(Lstm<Real>());
   if (mode == RNNMode::gru) return visitor(Gru<Real>());
   return visitor(Elman<Real>{{}, mode == RNNMode::rnn_relu});
-}
-
-/// `dtype` is float32 or float64.
-template <class Visitor>
-auto visit_cell(RNNMode mode, DType dtype, const Visitor& visitor) {
-  return dtype == DType::float64 ? visit_cell<double>(mode, visitor) : visit_cell<float>(mode, visitor);
 }
 
 }  // namespace ndrt::detail::rnn

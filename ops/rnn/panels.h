@@ -4,8 +4,7 @@
 
 namespace ndrt::detail::rnn {
 
-/// A matrix laid out once for many products with a few rows, on the calling thread. BLAS would lay it out again at
-/// each step.
+/// A matrix laid out once for many products with a few rows. BLAS would lay it out again at each step.
 template <class Real>
 class Panels {
  public:
@@ -17,9 +16,15 @@ class Panels {
          std::int64_t column_stride);
 
   /// The rows of `in` are dense. A row's result does not depend on the others, or on their number.
-  void multiply(const Real* in, std::int64_t rows, Real* out) const;
+  void multiply(const Real* in, std::int64_t rows, Real* out) const {
+    multiply_columns(in, rows, out, 0, columns_);
+  }
+  /// The same, with each thread taking some of the panels, which then stay in its cache.
+  void multiply_in_parallel(const Real* in, std::int64_t rows, Real* out) const;
 
  private:
+  void multiply_columns(const Real* in, std::int64_t rows, Real* out, std::int64_t begin, std::int64_t end) const;
+
   Real* memory_;
   std::int64_t depth_;
   std::int64_t columns_;

@@ -112,7 +112,10 @@ class Stack {
     dtype_ = promote(dtype_, array.dtype());
   }
 
-  NDArray computed(const NDArray& x) const { return with_dtype(x, widened(dtype_)); }
+  /// A GPU multiplies half types on its tensor cores.
+  NDArray computed(const NDArray& x) const {
+    return with_dtype(x, data_.context().is_gpu() ? dtype_ : widened(dtype_));
+  }
 
   ScanInputs layer_inputs(const NDArray& rows, std::int64_t first) const {
     const auto joined = [&](std::initializer_list<NDArray RNNWeights::*> members) {

@@ -6,6 +6,7 @@
 
 #include "ops/engine/index_values.h"
 #include "ops/internal/math.h"
+#include "ops/internal/promotion.h"
 
 namespace ndrt::detail::rnn {
 
@@ -44,6 +45,7 @@ struct Path {
   std::int64_t length = 0;
 
   NDRT_INLINE std::int64_t operator[](std::int64_t step) const { return first + step * stride; }
+  NDRT_INLINE Path reversed() const { return {(*this)[length - 1], -stride, length}; }
 };
 
 /// A Batch as a kernel sees it.
@@ -63,7 +65,7 @@ struct Samples : BatchSize {
   NDRT_INLINE Path path(std::int64_t sample, bool reversed = false) const {
     const std::int64_t length = has_lengths && !is_bad(sample) ? lengths[sample].whole : steps;
     const Path forward = starts == nullptr ? Path{sample, samples, length} : Path{starts[sample], 1, length};
-    return reversed ? Path{forward[length - 1], -forward.stride, length} : forward;
+    return reversed ? forward.reversed() : forward;
   }
 
   bool has_lengths;
@@ -76,14 +78,14 @@ struct RowOptions : BatchSize {
 };
 
 /// Moves one element of the (T, N, K) array to its row or back.
-template <class Real>
+template <class T>
 struct RowElement {
   Samples batch;
   Reporter reporter;
   bool to_rows;
   std::int64_t width;
-  const Real* in;
-  Real* out;
+  const T* in;
+  T* out;
 
   NDRT_INLINE void operator()(std::int64_t i) const {
     const std::int64_t line = i / width;
@@ -93,11 +95,11 @@ struct RowElement {
     const std::int64_t in_rows = path[step] * width + (i - line * width);
     if (batch.is_bad(sample)) {
       batch.lengths[sample].report(reporter, sample, batch.steps);
-      out[i] = math::kNaN<Real>;
+      out[i] = math::invalid_value<T>();
     } else if (step < path.length) {
       out[to_rows ? in_rows : i] = in[to_rows ? i : in_rows];
     } else if (!to_rows || batch.has_padding()) {
-      out[i] = 0;
+      out[i] = T{};
     }
   }
 };
@@ -105,14 +107,12 @@ struct RowElement {
 template <class Device>
 void move_rows(const KernelCall& call) {
   const auto& options = call.options<RowOptions>();
-  const auto run = [&]<class Real>(Real) {
+  visit_domain<Domain::real>(call.output().dtype(), [&]<class T>(T) {
     const std::int64_t width = call.output().shape().back();
-    Device::for_each(
-        call, options.steps * options.samples * width,
-        RowElement<Real>{Samples(call, options), call.reporter(ErrorKind::value, kBadLength), options.to_rows,
-                         width, call.input(2).data<Real>(), call.output().data<Real>()});
-  };
-  call.output().dtype() == DType::float64 ? run(0.0) : run(0.0F);
+    Device::for_each(call, options.steps * options.samples * width,
+                     RowElement<T>{Samples(call, options), call.reporter(ErrorKind::value, kBadLength),
+                                   options.to_rows, width, call.input(2).data<T>(), call.output().data<T>()});
+  });
 }
 
 void move_rows_on_gpu(const KernelCall& call);

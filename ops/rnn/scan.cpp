@@ -34,7 +34,7 @@ void infer(Inference& call) {
     }
   });
 #if NDRT_WITH_CUDA
-  if (call.context().is_gpu()) return call.workspace(gpu_workspace(weights, options.samples, dtype));
+  if (call.context().is_gpu()) return call.workspace(gpu_workspace(IsForward, weights, options.samples, dtype));
 #endif
   call.workspace(cpu_workspace(weights, options.samples, dtype));
 }

@@ -31,127 +31,138 @@ enum { kEndState, kEndCell };
 enum { kOutput = kEndCell + 1, kToSave };
 enum { kInputSumGrads = kEndCell + 1, kStateSumGrads };
 
-/// What forward and backward share. All arrays are dense.
-template <class Cell>
+/// What forward and backward share. All arrays are dense, and hold T. States and sums are Real.
+template <class T>
 struct Layer {
-  using Real = typename Cell::Real;
+  using Stored = T;
+  using Real = Compute<T>;
 
-  Layer(const KernelCall& call, const Cell& chosen)
-      : cell(chosen),
+  explicit Layer(const KernelCall& call)
+      : mode(call.options<ScanOptions>().mode),
         batch(call, call.options<ScanOptions>()),
         directions(call.input(kWeights).shape()[0]),
+        width(call.input(kWeights).shape()[1]),
         units(call.input(kWeights).shape()[2]),
-        weights(call.input(kWeights).data<Real>()),
-        start_h(call.has_input(kState) ? call.input(kState).data<Real>() : nullptr),
-        start_c(call.has_input(kCell) ? call.input(kCell).data<Real>() : nullptr),
-        end_h(call.output(kEndState).data<Real>()),
-        end_c(call.output(kEndCell).data<Real>()) {}
+        weights(call.input(kWeights).data<T>()),
+        start_h(call.has_input(kState) ? call.input(kState).data<T>() : nullptr),
+        start_c(call.has_input(kCell) ? call.input(kCell).data<T>() : nullptr),
+        end_h(call.output(kEndState).data<T>()),
+        end_c(call.output(kEndCell).data<T>()) {}
 
-  NDRT_INLINE std::int64_t width() const { return Cell::kGates * units; }
-  NDRT_INLINE const Real* weights_of(std::int64_t direction) const { return weights + direction * width() * units; }
+  NDRT_INLINE const T* weights_of(std::int64_t direction) const { return weights + direction * width * units; }
 
   /// Where a row's values for one direction begin, in an array that has `count` for each unit.
   NDRT_INLINE std::int64_t offset(std::int64_t row, std::int64_t direction, int count = 1) const {
     return (row * directions + direction) * count * units;
+  }
+  template <int Count>
+  NDRT_INLINE PerUnit<T, Count> read(const T* array, std::int64_t row, std::int64_t direction,
+                                     std::int64_t unit) const {
+    return PerUnit<T, Count>::load(array + offset(row, direction, Count) + unit, units);
   }
 
   NDRT_INLINE std::int64_t state_index(std::int64_t direction, std::int64_t sample, std::int64_t unit) const {
     return (direction * batch.samples + sample) * units + unit;
   }
   NDRT_INLINE State<Real> start(std::int64_t index) const {
-    return {start_h == nullptr ? 0 : start_h[index], start_c == nullptr ? 0 : start_c[index]};
+    return {start_h == nullptr ? 0 : Real(start_h[index]), start_c == nullptr ? 0 : Real(start_c[index])};
   }
   NDRT_INLINE void end(std::int64_t index, const State<Real>& state) const {
-    end_h[index] = state.h;
-    end_c[index] = state.c;
+    end_h[index] = static_cast<T>(state.h);
+    end_c[index] = static_cast<T>(state.c);
   }
 
-  Cell cell;
+  RNNMode mode;
   Samples batch;
   std::int64_t directions;
+  std::int64_t width;  ///< The gates of all units.
   std::int64_t units;
-  const Real* weights;
-  const Real* start_h;
-  const Real* start_c;
-  Real* end_h;
-  Real* end_c;
+  const T* weights;
+  const T* start_h;
+  const T* start_c;
+  T* end_h;
+  T* end_c;
 };
 
-template <class Cell>
-struct ForwardLayer : Layer<Cell> {
-  using Real = typename Cell::Real;
-  using Gates = typename Cell::Gates;
+template <class T>
+struct ForwardLayer : Layer<T> {
+  static constexpr bool kIsForward = true;
 
-  ForwardLayer(const KernelCall& call, const Cell& chosen)
-      : Layer<Cell>(call, chosen),
-        projected(call.input(kProjected).data<Real>()),
-        biases(call.input(kBiases).data<Real>()),
-        output(call.output(kOutput).data<Real>()),
-        saved(call.num_outputs() > kToSave ? call.output(kToSave).data<Real>() : nullptr) {}
+  explicit ForwardLayer(const KernelCall& call)
+      : Layer<T>(call),
+        projected(call.input(kProjected).data<T>()),
+        biases(call.input(kBiases).data<T>()),
+        output(call.output(kOutput).data<T>()),
+        saved(call.num_outputs() > kToSave ? call.output(kToSave).data<T>() : nullptr) {}
 
-  NDRT_INLINE Gates input_sums(std::int64_t row, std::int64_t direction, std::int64_t unit) const {
-    return Gates::load(projected + this->offset(row, direction, Cell::kGates) + unit, this->units);
+  template <class Cell>
+  NDRT_INLINE auto input_sums(const Cell&, std::int64_t row, std::int64_t direction, std::int64_t unit) const {
+    return this->template read<Cell::kGates>(projected, row, direction, unit);
   }
-  NDRT_INLINE Gates input_biases(std::int64_t direction, std::int64_t unit) const {
-    return Gates::load(biases + this->offset(0, direction, Cell::kGates) + unit, this->units);
+  template <class Cell>
+  NDRT_INLINE auto input_biases(const Cell&, std::int64_t direction, std::int64_t unit) const {
+    return this->template read<Cell::kGates>(biases, 0, direction, unit);
   }
-  NDRT_INLINE Gates state_biases(std::int64_t direction, std::int64_t unit) const {
-    return Gates::load(biases + this->offset(1, direction, Cell::kGates) + unit, this->units);
-  }
-
-  /// `Saves` says whether `saved` is set.
-  template <bool Saves>
-  NDRT_INLINE void write(std::int64_t row, std::int64_t direction, std::int64_t unit, Real h,
-                         const typename Cell::Saved& values) const {
-    output[this->offset(row, direction) + unit] = h;
-    if (Saves) values.store(saved + this->offset(row, direction, Cell::kSaved) + unit, this->units);
+  template <class Cell>
+  NDRT_INLINE auto state_biases(const Cell&, std::int64_t direction, std::int64_t unit) const {
+    return this->template read<Cell::kGates>(biases, 1, direction, unit);
   }
 
-  const Real* projected;
-  const Real* biases;
-  Real* output;
-  Real* saved;
+  /// `saves` says whether `saved` is set. The host's loops vectorise only if it is a constant.
+  template <class Saved>
+  NDRT_INLINE void write(std::int64_t row, std::int64_t direction, std::int64_t unit, Compute<T> h,
+                         const Saved& values, bool saves) const {
+    output[this->offset(row, direction) + unit] = static_cast<T>(h);
+    if (saves) values.store(saved + this->offset(row, direction, Saved::kCount) + unit, this->units);
+  }
+
+  const T* projected;
+  const T* biases;
+  T* output;
+  T* saved;
 };
 
-template <class Cell>
-struct BackwardLayer : Layer<Cell> {
-  using Real = typename Cell::Real;
+template <class T>
+struct BackwardLayer : Layer<T> {
+  static constexpr bool kIsForward = false;
 
-  BackwardLayer(const KernelCall& call, const Cell& chosen)
-      : Layer<Cell>(call, chosen),
-        output_grads(call.input(kOutputGrad).data<Real>()),
-        saved(call.input(kSavedValues).data<Real>()),
-        input_sum_grads(call.output(kInputSumGrads).data<Real>()),
-        state_sum_grads(Cell::kSumsDiffer ? call.output(kStateSumGrads).data<Real>() : nullptr) {}
+  explicit BackwardLayer(const KernelCall& call)
+      : Layer<T>(call),
+        output_grads(call.input(kOutputGrad).data<T>()),
+        saved(call.input(kSavedValues).data<T>()),
+        input_sum_grads(call.output(kInputSumGrads).data<T>()),
+        state_sum_grads(call.num_outputs() > kStateSumGrads ? call.output(kStateSumGrads).data<T>() : nullptr) {}
 
-  NDRT_INLINE Real output_grad(std::int64_t row, std::int64_t direction, std::int64_t unit) const {
+  NDRT_INLINE T output_grad(std::int64_t row, std::int64_t direction, std::int64_t unit) const {
     return output_grads[this->offset(row, direction) + unit];
   }
-  NDRT_INLINE typename Cell::Saved saved_values(std::int64_t row, std::int64_t direction, std::int64_t unit) const {
-    return Cell::Saved::load(saved + this->offset(row, direction, Cell::kSaved) + unit, this->units);
+  template <class Cell>
+  NDRT_INLINE auto saved_values(const Cell&, std::int64_t row, std::int64_t direction, std::int64_t unit) const {
+    return this->template read<Cell::kSaved>(saved, row, direction, unit);
   }
 
-  NDRT_INLINE void write(std::int64_t row, std::int64_t direction, std::int64_t unit,
+  template <class Cell>
+  NDRT_INLINE void write(const Cell&, std::int64_t row, std::int64_t direction, std::int64_t unit,
                          const typename Cell::GateGrads& grads) const {
     const std::int64_t first = this->offset(row, direction, Cell::kGates) + unit;
     grads.of_input.store(input_sum_grads + first, this->units);
     if (Cell::kSumsDiffer) grads.of_state.store(state_sum_grads + first, this->units);
   }
 
-  const Real* output_grads;
-  const Real* saved;
-  Real* input_sum_grads;
-  Real* state_sum_grads;
+  const T* output_grads;
+  const T* saved;
+  T* input_sum_grads;
+  T* state_sum_grads;
 };
 
-// The kernels write no padding.
+// The kernels write no padding. The CPU's take float32 and float64.
 void forward_on_cpu(const KernelCall& call);
 void backward_on_cpu(const KernelCall& call);
 void forward_on_gpu(const KernelCall& call);
 void backward_on_gpu(const KernelCall& call);
 
-/// For forward and backward alike, from the shape of the weights.
+// From the shape of the weights.
 std::int64_t cpu_workspace(const Shape& weights, std::int64_t samples, DType dtype);
-std::int64_t gpu_workspace(const Shape& weights, std::int64_t samples, DType dtype);
+std::int64_t gpu_workspace(bool is_forward, const Shape& weights, std::int64_t samples, DType dtype);
 
 }  // namespace ndrt::detail::rnn

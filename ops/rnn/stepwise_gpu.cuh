@@ -1,110 +1,84 @@
 #pragma once
 
-// A product and a kernel for each step, for any size and dtype. The state lives in the outputs for the last one.
+// A product of cuBLAS and a kernel for each step, for any size and dtype.
+
+#include <ndrt/runtime/launch.cuh>
 
 #include "ops/engine/gemm/gemm.h"
-#include "ops/engine/on_gpu.cuh"
-#include "ops/rnn/scan.h"
+#include "ops/engine/workspace.h"
+#include "ops/rnn/update_gpu.cuh"
 
 namespace ndrt::detail::rnn::stepwise {
 
-template <class Real>
-struct Scratch {
-  std::span<std::byte> for_cublas;
-  Real* gates;    ///< (D, N, G * H).
-  Real* carried;  ///< (D, N, H): the part of h's gradient that passes through the weights.
+inline constexpr int kUnits = 64;
+inline constexpr int kSamples = 4;
+
+/// Backward has a product for each gate, and adds them up: one that long and narrow would leave most of a GPU idle.
+template <class T>
+struct Buffers {
+  Buffers(Workspace& workspace, const Shape& weights, std::int64_t samples)
+      : for_cublas(workspace.take<std::byte>(kCublasWorkspace)),
+        states(workspace.take<State<Compute<T>>>(weights[0], samples, weights[2])),
+        operand(workspace.take<T>(weights[0], samples, weights[1])),
+        sums(workspace.take<T>(weights[0], samples, weights[1])) {}
+
+  std::byte* for_cublas;
+  State<Compute<T>>* states;
+  T* operand;  ///< (D, N, H) in forward, and (D, G, N, H) in backward.
+  T* sums;     ///< (D, N, G * H) in forward, and (D, G, N, H) in backward.
 };
 
-/// One element of the state.
-template <class Cell>
-struct Place {
-  __device__ Place(const Layer<Cell>& layer, std::int64_t index)
-      : direction(index / layer.units / layer.batch.samples),
-        unit(index % layer.units),
-        among_gates((index - unit) * Cell::kGates + unit),
-        path(layer.batch.path(index / layer.units % layer.batch.samples, direction == 1)) {}
-
-  std::int64_t direction;
-  std::int64_t unit;
-  std::int64_t among_gates;
-  Path path;
-};
-
-/// Step -1 sets the first state.
-template <class Cell, class Real>
-struct ForwardStep {
-  ForwardLayer<Cell> layer;
-  const Real* gates;
-  std::int64_t step;
-
-  __device__ void operator()(std::int64_t index) const {
-    if (step < 0) return layer.end(index, layer.start(index));
-    const auto [direction, unit, among_gates, path] = Place<Cell>(layer, index);
-    if (step >= path.length) return;
-    State<Real> state{layer.end_h[index], layer.end_c[index]};
-    const auto saved = layer.cell.forward(
-        layer.input_sums(path[step], direction, unit) + layer.input_biases(direction, unit),
-        Cell::Gates::load(gates + among_gates, layer.units) + layer.state_biases(direction, unit), state);
-    layer.end(index, state);
-    if (layer.saved == nullptr) return layer.template write<false>(path[step], direction, unit, state.h, saved);
-    layer.template write<true>(path[step], direction, unit, state.h, saved);
-  }
-};
-
-/// Step -1 only takes in what step 0 passed on.
-template <class Cell, class Real>
-struct BackwardStep {
-  BackwardLayer<Cell> layer;
-  Real* gates;
-  const Real* carried;
-  std::int64_t step;
-
-  __device__ void operator()(std::int64_t index) const {
-    const auto [direction, unit, among_gates, path] = Place<Cell>(layer, index);
-    State<Real> grad = step + 1 < path.length ? State<Real>{layer.end_h[index] + carried[index], layer.end_c[index]}
-                                              : layer.start(index);
-    typename Cell::GateGrads grads{};
-    if (step >= 0 && step < path.length) {
-      grad.h += layer.output_grad(path[step], direction, unit);
-      grads = layer.cell.backward(layer.saved_values(path[step], direction, unit), grad);
-      layer.write(path[step], direction, unit, grads);
+/// The grid is (samples, units, directions).
+template <class Pass, class T = typename Pass::Stored>
+__global__ void __launch_bounds__(kUnits* kSamples)
+    update_kernel(const __grid_constant__ Pass layer, const __grid_constant__ Buffers<T> buffers, Round round) {
+  const std::int64_t direction = blockIdx.z;
+  const std::int64_t sample = std::int64_t{blockIdx.x} * kSamples + threadIdx.y;
+  const std::int64_t unit = std::int64_t{blockIdx.y} * kUnits + threadIdx.x;
+  if (sample >= layer.batch.samples || unit >= layer.units) return;
+  const std::int64_t plane = layer.batch.samples * layer.units;
+  const std::int64_t in_plane = sample * layer.units + unit;
+  const Turn turn = Turn::of<Pass>(layer.batch.path(sample, direction == 1), round);
+  visit_cell<Compute<T>>(layer.mode, [&]<class Cell>(const Cell& cell) {
+    using Step = Update<Pass, Cell>;
+    Step update{{direction, unit, direction * plane + in_plane, turn}};
+    update.load_state(layer, round, buffers.states);
+    update.load(layer, cell);
+    typename Step::Sums sums{};
+    if (round.number > 0) {
+      const T* all = buffers.sums + direction * Cell::kGates * plane;
+      if constexpr (Pass::kIsForward) {
+        sums = PerUnit<T, Cell::kGates>::load(all + sample * layer.width + unit, layer.units).widened();
+      } else {
+        for (int gate = 0; gate < Cell::kGates; ++gate) sums.at[0] += all[gate * plane + in_plane];
+      }
     }
-    grads.of_state.store(gates + among_gates, layer.units);
-    layer.end(index, grad);
-  }
-};
-
-template <class Cell>
-Matrices per_sample(const Layer<Cell>& layer, void* data, std::int64_t columns) {
-  return {data, layer.batch.samples, columns, columns, 1, layer.batch.samples * columns};
+    update.advance(cell, sums).store(buffers.operand + direction * Step::Operand::kCount * plane + in_plane, plane);
+    update.store_state(layer, round, buffers.states);
+    update.store(layer, cell);
+  });
 }
 
-template <class Cell, class Real>
-void run(const KernelCall& call, const ForwardLayer<Cell>& layer, const Scratch<Real>& scratch) {
+template <class Pass, class T = typename Pass::Stored>
+void run(const KernelCall& call, const Pass& layer) {
+  Workspace workspace(call.workspace());
+  const std::int64_t samples = layer.batch.samples;
+  const Buffers<T> buffers(workspace, call.input(kWeights).shape(), samples);
   const std::int64_t units = layer.units;
-  const Gemm product{dtype_of<Real>,
-                     layer.directions,
-                     per_sample(layer, scratch.gates, layer.width()),
-                     per_sample(layer, layer.end_h, units),
-                     {const_cast<Real*>(layer.weights), units, layer.width(), 1, units, layer.width() * units}};
-  for (std::int64_t step = -1; step < layer.batch.steps; ++step) {
-    if (step >= 0) gemm_on_gpu(call, product, scratch.for_cublas);
-    OnGpu::for_each(call, call.output(kEndState).size(), ForwardStep<Cell, Real>{layer, scratch.gates, step});
-  }
-}
-
-template <class Cell, class Real>
-void run(const KernelCall& call, const BackwardLayer<Cell>& layer, const Scratch<Real>& scratch) {
-  const std::int64_t units = layer.units;
-  const Gemm product{dtype_of<Real>,
-                     layer.directions,
-                     per_sample(layer, scratch.carried, units),
-                     per_sample(layer, scratch.gates, layer.width()),
-                     {const_cast<Real*>(layer.weights), layer.width(), units, units, 1, layer.width() * units}};
-  for (std::int64_t step = layer.batch.steps - 1; step >= -1; --step) {
-    OnGpu::for_each(call, call.output(kEndState).size(),
-                    BackwardStep<Cell, Real>{layer, scratch.gates, scratch.carried, step});
-    if (step >= 0) gemm_on_gpu(call, product, scratch.for_cublas);
+  const auto dense = [](const T* data, std::int64_t rows, std::int64_t columns) {
+    return Matrices{const_cast<T*>(data), rows, columns, columns, 1, rows * columns};
+  };
+  const Matrices operand = dense(buffers.operand, samples, units);
+  const Gemm product =
+      Pass::kIsForward
+          ? Gemm{dtype_of<T>, layer.directions, dense(buffers.sums, samples, layer.width), operand,
+                 Matrices{const_cast<T*>(layer.weights), units, layer.width, 1, units, layer.width * units}}
+          : Gemm{dtype_of<T>, layer.directions * layer.width / units, dense(buffers.sums, samples, units), operand,
+                 dense(layer.weights, units, units)};
+  const dim3 grid(ceil_div(samples, kSamples), ceil_div(units, kUnits), layer.directions);
+  for (Round round{0, layer.batch.steps}; round.number <= round.last; ++round.number) {
+    if (round.number > 0) gemm_on_gpu(call, product, {buffers.for_cublas, kCublasWorkspace});
+    launch(update_kernel<Pass>, {grid, {kUnits, kSamples}}, call.stream(), layer, buffers, round);
   }
 }
 
