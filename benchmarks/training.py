@@ -1,5 +1,6 @@
-"""A recogniser's whole training step, and its LSTM alone: float32 without TF32, with the data on the device."""
+"""A recogniser's whole training step, and LSTMs alone: without TF32, and with the data on the device."""
 
+import copy
 import itertools
 import statistics
 from collections.abc import Callable, Sequence
@@ -15,6 +16,8 @@ from ndrt import gluon, nd
 
 SAMPLES, FEATURES, CLASSES = 32, 80, 17
 STEPS_FOR_MEMORY = 10000
+# How far a result may be from PyTorch's in float32, as a share of its largest element.
+TOLERANCES = {torch.float32: 1e-4, torch.float16: 3e-3, torch.bfloat16: 2e-2}
 
 
 class Batch(NamedTuple):
@@ -43,9 +46,9 @@ def copy_weights(block: gluon.Block, module: torch.nn.Module, device: str) -> No
         ours.set_data(mx.from_dlpack(theirs.detach()))
 
 
-def torch_lstm(inputs: int, units: int, layers: int, device: str) -> Any:
+def torch_lstm(inputs: int, units: int, layers: int, device: str, dtype: torch.dtype = torch.float32) -> Any:
     torch.manual_seed(0)
-    return torch.nn.LSTM(inputs, units, layers, bidirectional=True, device=device)
+    return torch.nn.LSTM(inputs, units, layers, bidirectional=True, device=device, dtype=dtype)
 
 
 def torch_recogniser(device: str) -> Any:
@@ -143,27 +146,31 @@ def run_recogniser(device: str) -> None:
     timing.print_row(["Peak MB", *(f"{peak:.0f}" for peak in megabytes), f"{megabytes[0] / min(megabytes[1:]):.2f}x"])
 
 
-def run_lstm(device: str, units: int, layers: int) -> None:
-    module = torch_lstm(40, units, layers, device)
-    block = gluon.rnn.LSTM(units, layers, bidirectional=True, input_size=40)
+def run_lstm(device: str, units: int, layers: int, samples: int = SAMPLES, dtype: torch.dtype = torch.float32) -> None:
+    name = str(dtype).removeprefix("torch.")
+    module = torch_lstm(40, units, layers, device, dtype)
+    block = gluon.rnn.LSTM(units, layers, bidirectional=True, input_size=40, dtype=name)
     copy_weights(block, module, device)
-    data, head = (torch.randn(200, SAMPLES, width, device=device) for width in (40, 2 * units))
+    data, head = (torch.randn(200, samples, width, device=device, dtype=dtype) for width in (40, 2 * units))
     our_data, our_head = mx.from_dlpack(data), mx.from_dlpack(head)
 
-    def ours() -> None:
+    def ours() -> Any:
         with mx.autograd.record():
             output = block(our_data)
         output.backward(our_head)
+        return output
 
-    def theirs() -> Any:
-        return torch.autograd.grad(module(data)[0], list(module.parameters()), head)
+    def theirs(lstm: Any = module, data: Any = data, head: Any = head) -> list[Any]:
+        output = lstm(data)[0]
+        return [output.detach(), *torch.autograd.grad(output, list(lstm.parameters()), head)]
 
-    ours()
-    for parameter, grad in zip(block.collect_params().values(), theirs(), strict=True):
-        torch.testing.assert_close(torch.from_dlpack(parameter.grad()), grad, rtol=0, atol=1e-4 * grad.abs().max())
+    found = [ours().detach(), *(parameter.grad() for parameter in block.collect_params().values())]
+    for array, wanted in zip(found, theirs(copy.deepcopy(module).float(), data.float(), head.float()), strict=True):
+        bound = TOLERANCES[dtype] * wanted.abs().max()
+        torch.testing.assert_close(torch.from_dlpack(array).float(), wanted, rtol=0, atol=bound)
     our_time, their_time = in_turns([ours, theirs], device)
-    times = [f"{our_time:.2f}", f"{their_time:.2f}", f"**{their_time / our_time:.1f}x**"]
-    timing.print_row([f"{layers} layers of {units}", *times])
+    times = [f"{our_time:.2f}", f"{their_time:.2f}", f"**{their_time / our_time:.2f}x**"]
+    timing.print_row([f"{layers} layers of {units}, N {samples}, {name}", *times])
 
 
 def run_long(device: str) -> None:
@@ -187,8 +194,10 @@ def run(device: str, _options: timing.Options) -> None:
     run_recogniser(device)
     print()
     timing.print_header("The LSTM, forward and backward", "ndrt, ms", "PyTorch, ms", "Speed-up")
-    for size in [(128, 2), (512, 3)] if device == "cuda" else [(128, 2)]:
-        run_lstm(device, *size)
+    run_lstm(device, 128, 2)
     if device == "cuda":
+        run_lstm(device, 512, 3)
+        for dtype in TOLERANCES:
+            run_lstm(device, 1024, 2, 64, dtype)
         mx.gpu().empty_cache()
         run_long(device)
