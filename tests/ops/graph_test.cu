@@ -182,6 +182,26 @@ TEST_F(Graphs, AHostsPoolGetsNothingBackDuringACapture) {
   EXPECT_EQ(blocks, 0);
 }
 
+TEST_F(Graphs, AScatterReplaysOnIndicesThatRepeatMoreOrLess) {
+  constexpr int kCount = 20000;
+  const NDArray x = zeros({kCount}, context);
+  const NDArray values = ones({kCount}, context);
+  const NDArray indices = arange(kCount, context);
+  NDArray sums = scatter_add(x, indices, values);
+  const auto graph = capture([&] { sums = scatter_add(x, indices, values); });
+  for (const int named : {4, kCount, 1}) {
+    std::vector<float> chosen(kCount);
+    std::vector<float> expected(kCount);
+    for (int i = 0; i < kCount; ++i) {
+      chosen[i] = static_cast<float>(i % named);
+      ++expected[i % named];
+    }
+    array(chosen).copyto(indices);
+    launch(graph);
+    EXPECT_EQ(sums.to_vector<float>(), expected);
+  }
+}
+
 TEST_F(Graphs, ABadIndexInAReplayIsReported) {
   const NDArray x = arange(10, context);
   const NDArray indices = array({1, 2}, context);
