@@ -31,15 +31,16 @@ inline int bits_for(std::int64_t count, std::int64_t extent) {
 
 NDRT_INLINE int count_buckets(const GpuGroups& groups) { return ((groups.extent - 1) >> groups.bucket_bits) + 1; }
 
-struct Shared {
+struct alignas(16) Shared {
   union {
     int records[kTile];  ///< An entry's place in its tile, times kCounters, plus its position in its bucket.
     struct {
       int counters[kCounters + 1];
       union {
         struct {
-          int ends[kMostTiles];    ///< Of each tile's run, among the bucket's entries.
-          int shifts[kMostTiles];  ///< From there to its records.
+          std::uint16_t starts[kMostTiles + 1];  ///< Of each tile's run, among the bucket's entries.
+          std::uint16_t places[kMostTiles];      ///< The same in its tile.
+          std::uint16_t tiles[kMostInBucket];    ///< Of each entry.
         } runs;
         int entries[kMostInBucket];
       };
@@ -52,20 +53,21 @@ struct Shared {
 /// Replaces each counter by the sum of those before it.
 __device__ inline void scan_counters(Shared& shared) {
   constexpr int kOwn = kCounters / kGridThreads;
-  int* own = shared.bucket.counters + threadIdx.x * kOwn;
-  int counts[kOwn];
-  int total = 0;
+  static_assert(kOwn == 4);
+  int4& own = reinterpret_cast<int4*>(shared.bucket.counters)[threadIdx.x];
   __syncthreads();
-  for (int i = 0; i < kOwn; ++i) counts[i] = own[i];
+  const int4 counted = own;
+  int counts[kOwn] = {counted.x, counted.y, counted.z, counted.w};
+  int total = 0;
   GridScanner(shared.scanner).ExclusiveSum(counts, counts, total);
-  for (int i = 0; i < kOwn; ++i) own[i] = counts[i];
+  own = {counts[0], counts[1], counts[2], counts[3]};
   if (threadIdx.x == 0) shared.bucket.counters[kCounters] = total;
   __syncthreads();
 }
 
 __device__ inline void clear_counters(Shared& shared) {
   __syncthreads();
-  for (int i = 0; i < kCounters; i += kGridThreads) shared.bucket.counters[i + threadIdx.x] = 0;
+  reinterpret_cast<int4*>(shared.bucket.counters)[threadIdx.x] = {};
   if (threadIdx.x == 0) shared.earlier = 0;
   __syncthreads();
 }
@@ -115,11 +117,12 @@ __device__ inline int find_runs(const Grouping& job, Shared& shared, int bucket,
   GridScanner(shared.scanner).ExclusiveSum(lengths, before, total);
   int earlier = 0;
   for (int i = 0; i < kTilesPerThread; ++i) {
-    shared.bucket.runs.ends[first + i] = before[i] + lengths[i];
-    shared.bucket.runs.shifts[first + i] = (first + i) * kTile + starts[i] - before[i];
+    shared.bucket.runs.starts[first + i + 1] = before[i] + lengths[i];
+    shared.bucket.runs.places[first + i] = starts[i];
     earlier += starts[i];
   }
   for (int distance = 16; distance > 0; distance /= 2) earlier += __shfl_xor_sync(~0U, earlier, distance);
+  if (threadIdx.x == 0) shared.bucket.runs.starts[0] = 0;
   if (threadIdx.x % 32 == 0) atomicAdd(&shared.earlier, earlier);
   __syncthreads();
   return total;
@@ -133,20 +136,23 @@ __device__ inline bool order_bucket(const Grouping& job, Shared& shared, int buc
   int* listed = shared.bucket.entries;
   const auto slot = [](int i) -> int { return i * kGridThreads + threadIdx.x; };
 
-  // A binary search for the tile that each slot is filled from.
-  int tile_of[kBucketItems] = {};
-#pragma unroll 1
-  for (int step = (1 << (32 - __clz(tiles - 1))) / 2; step > 0; step /= 2) {
-#pragma unroll
-    for (int i = 0; i < kBucketItems; ++i) {
-      if (shared.bucket.runs.ends[tile_of[i] + step - 1] <= slot(i)) tile_of[i] += step;
-    }
+  // The fewer the tiles, the longer their runs, and the more threads mark each.
+  auto& runs = shared.bucket.runs;
+  const int lane_bits = 31 - __clz(max(kGridThreads / tiles, 1));
+  for (int tile = threadIdx.x >> lane_bits; tile < tiles; tile += kGridThreads >> lane_bits) {
+    const int end = runs.starts[tile + 1];
+    for (int i = runs.starts[tile] + (threadIdx.x & ((1 << lane_bits) - 1)); i < end; i += 1 << lane_bits)
+      runs.tiles[i] = tile;
   }
+  __syncthreads();
+  int tile_of[kBucketItems] = {};
   unsigned records[kBucketItems] = {};
   int places[kBucketItems] = {};
 #pragma unroll
   for (int i = 0; i < kBucketItems; ++i) {
-    if (slot(i) < total) records[i] = job.keys[0][shared.bucket.runs.shifts[tile_of[i]] + slot(i)];
+    if (slot(i) >= total) continue;
+    const int tile = tile_of[i] = runs.tiles[slot(i)];
+    records[i] = job.keys[0][tile * kTile + runs.places[tile] + slot(i) - runs.starts[tile]];
   }
   bool is_crowded = false;
 #pragma unroll
@@ -170,10 +176,13 @@ __device__ inline bool order_bucket(const Grouping& job, Shared& shared, int buc
 #pragma unroll
   for (int i = 0; i < kBucketItems; ++i) {
     if (slot(i) >= total) continue;
+    constexpr int kUsual = 4;
+    const int begin = places[i] = counters[records[i] % kCounters];
     const int end = counters[records[i] % kCounters + 1];
-    places[i] = counters[records[i] % kCounters];
+#pragma unroll
+    for (int k = 0; k < kUsual; ++k) places[i] += begin + k < end && listed[begin + k] < entry(i);
 #pragma unroll 1
-    for (int other = places[i]; other < end; ++other) places[i] += listed[other] < entry(i);
+    for (int other = begin + kUsual; other < end; ++other) places[i] += listed[other] < entry(i);
   }
   __syncthreads();
 #pragma unroll

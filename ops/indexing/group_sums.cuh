@@ -29,13 +29,15 @@ struct Box {
     return partials + (span.end >> (__ffs(window) - 1)) * all_columns + slab * inner;
   }
 
+  __device__ int position_of(int group) const { return positions != nullptr ? positions[group] : group; }
+
   T* out;
   const T* base;
   const T* values;
   const ScatterTotal<T>* partials;
   const Span* spans;
   const int* entries;
-  const int* positions;  ///< Of sparse groups, of which the empty ones are skipped.
+  const int* positions;  ///< Null unless the groups are sparse.
   int window;
   std::int64_t inner;
   std::int64_t all_columns;
@@ -46,6 +48,14 @@ struct Box {
   Divisor groups;
   Divisor columns;
 };
+
+/// `pointer`, with its origin hidden. The compiler would otherwise add up each address near it anew, in 64 bits.
+template <class T>
+__device__ T* settled(T* pointer) {
+  asm("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
 
 /// How short rows are dealt out. A thread has kNarrowItems elements that share a group: the same column of several
 /// slabs if there are enough, since the warp's accesses are then dense, and otherwise several columns of one row.
@@ -63,19 +73,24 @@ __global__ void __launch_bounds__(kThreads) narrow_sums_kernel(const __grid_cons
   const std::uint32_t group = box.first_group + box.groups.peel(slab);
   slab *= deal.is_by_slabs ? kNarrowItems : 1;
   if (slab >= box.slabs) return;
+  const int position = box.position_of(group);
+  if (position < 0) return;
   Span span = box.spans[group];
-  if (box.positions != nullptr && span.begin == span.end) return;
   const auto inner = static_cast<std::uint32_t>(box.inner);
-  const std::uint32_t position = box.positions != nullptr ? box.positions[group] : group;
-  const std::int64_t place = std::uint64_t{position} * inner + (slab * box.slab_size + column);
+  const std::int64_t place =
+      std::uint64_t{static_cast<std::uint32_t>(position)} * inner + (slab * box.slab_size + column);
   const std::uint32_t left = deal.is_by_slabs ? (box.slabs - slab) * deal.step : inner - column;
-  const auto has = [&](int i) { return i * deal.step < left; };
+  const auto has = [&](int i) { return i == 0 || i * deal.step < left; };
   T before[kNarrowItems] = {};
   ScatterTotal<T> totals[kNarrowItems];
 #pragma unroll
-  for (int i = 0; i < kNarrowItems; ++i) {
-    if (box.base != nullptr && has(i)) before[i] = (box.base + place)[i * deal.step];
-    totals[i] = to_total(neutral<T>());
+  for (int i = 0; i < kNarrowItems; ++i) totals[i] = to_total(neutral<T>());
+  if (box.base != nullptr) {
+    const T* base = settled(box.base + place);
+#pragma unroll
+    for (int i = 0; i < kNarrowItems; ++i) {
+      if (has(i)) before[i] = base[i * deal.step];
+    }
   }
   if (span.end - span.begin > box.window) {
     const ScatterTotal<T>* partials = box.split_off_windows(span, slab) + column;
@@ -85,10 +100,10 @@ __global__ void __launch_bounds__(kThreads) narrow_sums_kernel(const __grid_cons
     }
   }
 
-  const T* values = box.values + (slab * box.slab_values + column);
+  const T* values = settled(box.values + (slab * box.slab_values + column));
 #pragma unroll 1
   for (int k = span.begin; k < span.end; ++k) {
-    const T* row = values + std::uint64_t{static_cast<std::uint32_t>(box.entries[k])} * inner;
+    const T* row = settled(values + std::uint64_t{static_cast<std::uint32_t>(box.entries[k])} * inner);
     T added[kNarrowItems] = {};
 #pragma unroll
     for (int i = 0; i < kNarrowItems; ++i) {
@@ -97,9 +112,10 @@ __global__ void __launch_bounds__(kThreads) narrow_sums_kernel(const __grid_cons
 #pragma unroll
     for (int i = 0; i < kNarrowItems; ++i) totals[i] = totals[i] + to_total(added[i]);
   }
+  T* out = settled(box.out + place);
 #pragma unroll
   for (int i = 0; i < kNarrowItems; ++i) {
-    if (has(i)) (box.out + place)[i * deal.step] = from_total<T>(to_total(before[i]) + totals[i]);
+    if (has(i)) out[i * deal.step] = from_total<T>(to_total(before[i]) + totals[i]);
   }
 }
 
@@ -110,10 +126,10 @@ __global__ void __launch_bounds__(kThreads) row_sums_kernel(const __grid_constan
   const std::uint32_t column = parts.peel(slab) * (kRowItems * 32) + threadIdx.x % 32;
   const std::uint32_t group = box.first_group + box.groups.peel(slab);
   if (slab >= box.slabs) return;
+  const int position = box.position_of(group);
+  if (position < 0) return;
   Span span = box.spans[group];
-  if (box.positions != nullptr && span.begin == span.end) return;
-  const std::int64_t place =
-      (box.positions != nullptr ? box.positions[group] : group) * box.inner + (slab * box.slab_size + column);
+  const std::int64_t place = position * box.inner + (slab * box.slab_size + column);
   const auto is_in_row = [&](int i) { return column + 32 * i < box.columns.value(); };
   T results[kRowItems] = {};
 #pragma unroll

@@ -39,10 +39,11 @@ __device__ void mark_groups(const Grouping& job) {
     const bool is_named = key < job.extent;
     if (job.is_sparse) {
       job.keys[1][place] = is_first ? place : first_with(keys, key, 0, place);
-      const int end = !is_first || !is_named ? place
-                      : is_last              ? place + 1
-                                             : first_with(keys, key + 1, place, job.count);
-      job.spans[place] = {place, end};
+      job.positions()[place] = is_first && is_named ? key : -1;
+      const bool is_empty = !is_first || !is_named;
+      job.spans[place] = {place, is_empty  ? place
+                                 : is_last ? place + 1
+                                           : first_with(keys, key + 1, place, job.count)};
     } else if (is_named) {
       if (is_first) job.spans[key].begin = place;
       if (is_last) job.spans[key].end = place + 1;

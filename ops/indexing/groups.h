@@ -30,6 +30,8 @@ struct GpuGroups {
   NDRT_INLINE bool is_long(Span span) const { return span.end - span.begin > window; }
   /// The group of each place in the list. They are set only if some group is long.
   NDRT_INLINE const int* owners() const { return keys[is_sparse ? 1 : 0]; }
+  /// Of sparse groups, with -1 for those that are empty.
+  NDRT_INLINE int* positions() const { return entries[1]; }
 
   int count;
   int extent;
@@ -38,7 +40,7 @@ struct GpuGroups {
   int bucket_bits;
   Span* spans;
   int* entries[2];  ///< The first is the list.
-  int* keys[2];     ///< If the indices are sparse, the first has the position of each group.
+  int* keys[2];
   int* has_long;
 
   // Scratch.

@@ -115,7 +115,7 @@ void add_groups(const KernelCall& call, const AroundAxis& result, const Fold<T>&
                             .partials = fold.partials + (fold.is_needed() ? slab * result.inner + column : 0),
                             .spans = groups.spans,
                             .entries = groups.entries[0],
-                            .positions = groups.is_sparse ? groups.keys[0] : nullptr,
+                            .positions = groups.is_sparse ? groups.positions() : nullptr,
                             .window = groups.window,
                             .inner = result.inner,
                             .all_columns = fold.columns,
