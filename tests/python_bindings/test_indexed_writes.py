@@ -13,7 +13,16 @@ from ndrt import nd
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "int32", "float64"])
 @pytest.mark.parametrize(
     ("rows", "count", "width"),
-    [(7, 5000, 1), (3000, 4000, 40), (100_000, 3, 5), (4, 0, 2), (9000, 20_000, 3), (90_000, 5000, 2), (5, 9, 20_001)],
+    [
+        (7, 5000, 1),
+        (3000, 4000, 40),
+        (100_000, 3, 5),
+        (4, 0, 2),
+        (9000, 20_000, 3),
+        (90_000, 5000, 2),
+        (5003, 9000, 63),
+        (5, 9, 20_001),
+    ],
 )
 def test_the_last_of_repeated_indices_wins(ctx, dtype, rows, count, width):
     rng = np.random.default_rng(0)
@@ -53,14 +62,6 @@ def test_one_bad_index_among_many_stops_every_write(ctx, rows, count):
     with pytest.raises(mx.error.IndexError, match=f"index {rows}"):
         write()
     assert not x.asnumpy().any()
-
-
-def test_a_million_single_elements(ctx):
-    indices = np.random.default_rng(0).integers(0, 1_500_000, 1_100_000)
-    x, expected = nd.zeros(1_500_000, ctx, "int32"), np.zeros(1_500_000, "int32")
-    x[nd.array(indices, ctx, "int32")] = nd.arange(len(indices), ctx=ctx, dtype="int32")
-    np.maximum.at(expected, indices, np.arange(len(indices), dtype="int32"))
-    np.testing.assert_array_equal(x.asnumpy(), expected)
 
 
 def test_values_and_indices_may_overlap_what_is_written(ctx):

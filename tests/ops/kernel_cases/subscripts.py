@@ -24,7 +24,7 @@ def cases():
 
     yield from variants(assign, WIDTHS, [(9, 5)], [20])
     yield from variants(assign, ["float32"], [(200, 133)], [5, 600])
-    yield from variants(assign, ["float32"], [(2000, 1), (140_000, 4)], [8200])
+    yield from variants(assign, ["uint8"], [(2000, width) for width in (1, 2, 4, 8, 16, 129)] + [(140_000, 4)], [8200])
     yield from variants(mask, WIDTHS)
     yield from variants(fill, WIDTHS, LAYOUTS)
     yield from variants(pairs)
