@@ -10,7 +10,6 @@
 #include "ops/sort/insertion_cpu.h"
 #include "ops/sort/select_cpu.h"
 #include "runtime/internal/gpu.h"
-#include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
 namespace {
@@ -209,40 +208,12 @@ void order(const Ordering<Word>& job) {
   for (std::int64_t line = job.lines - shared; line < job.lines; ++line) sorter.sort(line);
 }
 
-template <class Word>
-void unorder(Unordering job, const Word* values, Word* out, std::int64_t begin, std::int64_t end) {
-  const std::int64_t inner = job.ordered.inner;
-  const std::int64_t slab = job.ordered.extent * inner;
-  std::int64_t column = begin % inner;
-  for (std::int64_t outer = begin / slab; begin < end; ++outer) {
-    Word* const lines = out + outer * job.length * inner;
-    for (const std::int64_t stop = smaller(end, (outer + 1) * slab); begin < stop; ++begin) {
-      if (job.is_valid(job.indices[begin])) lines[job.indices[begin] * inner + column] = values[begin];
-      column = column + 1 == inner ? 0 : column + 1;
-    }
-  }
-}
-
 }  // namespace
 
 void order_on_cpu(const KernelCall& call, bool has_values) {
   if (call.input(0).size() == 0) return;
   visit_key_word(call.input(0), call.options<OrderOptions>(),
                  [&]<class Word>(Word) { order(Ordering<Word>(call, has_values)); });
-}
-
-void unorder_on_cpu(const KernelCall& call) {
-  const Unordering job(call);
-  visit_word(call.output().dtype(), [&]<class Word>(Word) {
-    auto* out = reinterpret_cast<Word*>(address(call.output()));
-    if (job.ordered.extent < job.length) {
-      parallel_for(call.output().size(), grain_for(1),
-                   [&](std::int64_t begin, std::int64_t end) { std::fill(out + begin, out + end, 0); });
-    }
-    parallel_for(call.input(0).size(), grain_for(2), [&](std::int64_t begin, std::int64_t end) {
-      unorder(job, reinterpret_cast<const Word*>(address(call.input(0))), out, begin, end);
-    });
-  });
 }
 
 }  // namespace ndrt::detail

@@ -9,7 +9,6 @@
 #include "ops/sort/radix_gpu.cuh"
 #include "ops/sort/select_gpu.cuh"
 #include "runtime/internal/cuda/faults.h"
-#include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
 namespace {
@@ -231,29 +230,6 @@ class Stages {
   std::optional<LongSort<Word>> long_sort_;
 };
 
-template <class Word>
-__global__ void __launch_bounds__(kThreads)
-    unorder_kernel(Unordering job, std::int64_t size, const Word* __restrict__ values, Word* __restrict__ out) {
-  wait_for_earlier_kernels();
-  const std::int64_t first = std::int64_t{blockIdx.x} * kBlockElements + threadIdx.x;
-  std::int64_t indices[kItems];
-  Word own[kItems];
-#pragma unroll
-  for (int item = 0; item < kItems; ++item) {
-    const std::int64_t element = first + item * kThreads;
-    indices[item] = element < size ? job.indices[element] : -1;
-    own[item] = element < size ? values[element] : 0;
-  }
-  const std::int64_t inner = job.ordered.inner;
-#pragma unroll
-  for (int item = 0; item < kItems; ++item) {
-    const std::int64_t element = first + item * kThreads;
-    const std::int64_t outer = element / (job.ordered.extent * inner);
-    if (job.is_valid(indices[item]))
-      out[(outer * job.length + indices[item]) * inner + (inner == 1 ? 0 : element % inner)] = own[item];
-  }
-}
-
 }  // namespace
 
 std::int64_t order_workspace_on_gpu(const ArrayView& input, const OrderOptions& options) {
@@ -268,19 +244,6 @@ void order_on_gpu(const KernelCall& call, bool has_values) {
   Workspace workspace(call.workspace());
   visit_key_word(call.input(0), call.options<OrderOptions>(), [&]<class Word>(Word) {
     Stages<Word>(workspace, Ordering<Word>(call, has_values)).run(call.stream());
-  });
-}
-
-void unorder_on_gpu(const KernelCall& call) {
-  const Unordering job(call);
-  const std::int64_t size = call.input(0).size();
-  if (size == 0) return;
-  visit_word(call.output().dtype(), [&]<class Word>(Word) {
-    auto* out = reinterpret_cast<Word*>(address(call.output()));
-    if (job.ordered.extent < job.length) clear(out, out + call.output().size(), call.stream());
-    launch_early<unorder_kernel<Word>>({static_cast<unsigned>(ceil_div(size, kBlockElements)), kThreads},
-                                       call.stream(), job, size,
-                                       reinterpret_cast<const Word*>(address(call.input(0))), out);
   });
 }
 

@@ -138,27 +138,4 @@ void order_on_cpu(const KernelCall& call, bool has_values);
 void order_on_gpu(const KernelCall& call, bool has_values);
 std::int64_t order_workspace_on_gpu(const ArrayView& input, const OrderOptions& options);
 
-/// The reverse of an ordering: puts values (outer, k, inner) back at their indices, among zeros.
-struct Unordering {
-  struct Options {
-    int axis;
-    std::int64_t length;
-  };
-
-  explicit Unordering(const KernelCall& call)
-      : ordered(call.input(0).shape(), call.options<Options>().axis),
-        length(call.options<Options>().length),
-        indices(call.input(1).data<std::int64_t>()) {}
-
-  /// Another library may have written to the indices, so they are not trusted.
-  NDRT_INLINE bool is_valid(std::int64_t index) const { return index >= 0 && index < length; }
-
-  AroundAxis ordered;
-  std::int64_t length;
-  const std::int64_t* indices;
-};
-
-void unorder_on_cpu(const KernelCall& call);
-void unorder_on_gpu(const KernelCall& call);
-
 }  // namespace ndrt::detail

@@ -3,6 +3,7 @@
 #include <ndrt/ops/views.h>
 
 #include "ops/core/families.h"
+#include "ops/indexing/place.h"
 #include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
 #include "ops/sort/ordering.h"
@@ -12,24 +13,10 @@ namespace ndrt {
 namespace detail {
 namespace {
 
-void infer_unorder(Inference& call) {
-  const auto& options = call.options<Unordering::Options>();
-  Shape shape = call.input(0).shape();
-  shape[options.axis] = options.length;
-  call.output(shape, call.input(0).dtype());
+/// Puts `values` back at their `indices` along an axis of `shape`, among zeros.
+NDArray unordered(const NDArray& values, const NDArray& indices, const Shape& shape, int axis) {
+  return place_on_zeros(values, indices, {shape, axis, indices.shape()[axis], IndexMode::strict});
 }
-
-constexpr OpDef kUnorder = {
-    .name = "unorder",
-    .inputs = {{.name = "values", .dense = true}, {.name = "indices", .index = true, .dense = true}},
-    .options = describe_options<Unordering::Options>(),
-    .infer = infer_unorder,
-    .cpu = unorder_on_cpu,
-    .gpu = NDRT_IF_CUDA(unorder_on_gpu),
-    .constant = true,
-    .dense_outputs = true,
-    .error_name = "sort",
-};
 
 enum class Wanted { indices, value, mask, both };
 
@@ -52,8 +39,7 @@ void infer_order(Inference& call) {
 
 void order_gradient(Backward& call) {
   const int axis = call.options<OrderOptions>().axis;
-  call.set_grad(0, call_op(kUnorder, {call.output_grad(), call.output(1)},
-                           Unordering::Options{axis, call.input_shape(0)[axis]}));
+  call.set_grad(0, unordered(call.output_grad(), call.output(1), call.input_shape(0), axis));
 }
 
 template <Wanted kWanted>
@@ -124,8 +110,8 @@ std::vector<NDArray> topk_forward(const NDArray& x, const TopKAttrs& options) {
   std::vector<NDArray> results = ordered(op, x, options.axis, options.k, options.is_ascend);
   if (options.result != Wanted::mask) return results;
   const int axis = options.axis ? normalize_axis(*options.axis, x.ndim()) : 0;
-  const NDArray mask = call_op(kUnorder, {ones_like(results[0]).astype(x.dtype()), results[0]},
-                               Unordering::Options{axis, options.axis ? x.shape()[axis] : x.size()});
+  const Shape shape = options.axis ? x.shape() : Shape{x.size()};
+  const NDArray mask = unordered(ones_like(results[0]).astype(x.dtype()), results[0], shape, axis);
   return {reshape_exactly(mask, x.shape())};
 }
 
