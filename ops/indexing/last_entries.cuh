@@ -100,16 +100,17 @@ static __global__ void __launch_bounds__(kBlockEntries)
   if (search == Search::by_block) {
     bool has_bad_place = false;
     for (int first = own; first < count; first += kBatch * kBlockEntries) {
-      std::int64_t others[kBatch];
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i)
-        others[i] = indices[smaller<std::int64_t>(first + i * kBlockEntries, count - 1)];
+      int entries[kBatch];
+      for (int i = 0; i < kBatch; ++i) entries[i] = smaller(first + i * kBlockEntries, static_cast<int>(count) - 1);
+      std::int32_t plain[kBatch];
+      const bool are_plain = indices.read_plain(entries, plain);
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
-        has_bad_place |= others[i] < 0;
+        const std::int64_t other = are_plain ? plain[i] : indices[entries[i]];
+        has_bad_place |= other < 0;
         if (first + i * kBlockEntries <= entry || first + i * kBlockEntries >= count) continue;
-        unsigned probe = scrambled(others[i]) % kSlots;
-        while (latest[probe] >= 0 && places[latest[probe]] != others[i]) probe = (probe + 1) % kSlots;
+        unsigned probe = scrambled(other) % kSlots;
+        while (latest[probe] >= 0 && places[latest[probe]] != other) probe = (probe + 1) % kSlots;
         if (latest[probe] >= 0) atomicOr(&is_overridden[latest[probe]], 1);
       }
     }

@@ -22,7 +22,8 @@ struct Write {
 template <class Word>
 class CpuPut {
  public:
-  CpuPut(const Put& job, bool are_distinct) : job_(job), are_distinct_(are_distinct) {}
+  CpuPut(const Put& job, bool are_distinct)
+      : job_(job), places_(job.places, job.count), are_distinct_(are_distinct) {}
 
   void run() const {
     const bool is_wide = job_.outer.size() * job_.slice.size() * job_.width >= 256;
@@ -68,7 +69,7 @@ class CpuPut {
     // A hash set of the places that later entries have, each plus 1.
     std::vector<std::int64_t> taken(are_distinct_ ? 0 : std::bit_ceil(2 * writes.capacity()));
     for (std::int64_t entry = job_.count - 1; entry >= 0; --entry) {
-      const std::int64_t place = job_.places[entry];
+      const std::int64_t place = places_.data()[entry];
       if (!are_distinct_) {
         std::uint64_t slot = scrambled(place) & (taken.size() - 1);
         while (taken[slot] != 0 && taken[slot] != place + 1) slot = (slot + 1) & (taken.size() - 1);
@@ -103,7 +104,7 @@ class CpuPut {
     const std::int64_t grain = grain_for(8 + job_.outer.size() * job_.slice.size());
     const std::int64_t parts = std::clamp<std::int64_t>(job_.count / grain, 1, num_threads());
     parallel_for(parts, 1, [&](std::int64_t first_part, std::int64_t end_part) {
-      const AxisIndices places = job_.places;
+      const std::int64_t* places = places_.data();
       // Places that cannot repeat are simply divided.
       const std::int64_t share = ceil_div(job_.count, parts);
       const std::int64_t end = are_distinct_ ? smaller(job_.count, end_part * share) : job_.count;
@@ -126,6 +127,7 @@ class CpuPut {
   }
 
   const Put& job_;
+  HostPositions places_;
   bool are_distinct_;
 };
 
