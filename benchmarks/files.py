@@ -64,6 +64,53 @@ def load_times(device: str, folder: Path) -> Times:
     return {name: statistics.median(times) for name, times in zip(loads, zip(*rounds, strict=True), strict=True)}
 
 
+def print_parameter_loads(device: str, folder: Path) -> None:
+    """The spare memory is the peak, in the process and in the GPU's pool, less what the parameters take."""
+    program = """
+import re, sys, time, ndrt
+path, device, dtype, is_initialized = sys.argv[1:]
+ctx = ndrt.Context(device)
+ndrt.nd.array([1], ctx).asnumpy()
+params = ndrt.gluon.ParameterDict()
+for entry in ndrt.nd.ArrayFile(path).entries:
+    params.get(entry.name, shape=entry.shape, dtype=dtype, grad_req="null")
+
+def resident(field):
+    return 1024 * int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+
+if is_initialized:
+    params.initialize("ones", ctx)
+ndrt.waitall()
+before = resident("VmRSS")
+begin = time.perf_counter()
+params.load(path, ctx, cast_dtype=True)
+ndrt.waitall()
+seconds = time.perf_counter() - begin
+spare, stats = resident("VmHWM") - before, ndrt.context.memory_stats(ctx)
+if device == "gpu":
+    spare += stats.peak_in_use - stats.in_use
+elif not is_initialized:
+    spare -= stats.in_use
+print(seconds, spare)
+"""
+    timing.print_header("Loading into parameters", "New: seconds", "Spare MB", "Initialized: seconds", "Spare MB")
+    environment = os.environ | {"OMP_NUM_THREADS": str(ndrt.num_threads())}
+    for extension, dtype in [*((extension, "float32") for extension in FORMATS), ("safetensors", "float16")]:
+        row = [f"{extension} to {dtype}"]
+        for is_initialized in ("", "yes"):
+            arguments = [
+                str(folder / f"large.{extension}"),
+                "gpu" if device == "cuda" else "cpu",
+                dtype,
+                is_initialized,
+            ]
+            output = subprocess.check_output([sys.executable, "-c", program, *arguments], env=environment)
+            seconds, spare = map(float, output.split())
+            row += [f"{seconds:.2f}", f"{spare / 1e6:.0f}"]
+        timing.print_row(row)
+    print()
+
+
 def run_command(*arguments: str | Path) -> tuple[float, int]:
     """Its seconds and its peak resident bytes. A small process starts it, since a peak includes the parent's."""
     program = """
@@ -142,6 +189,7 @@ def run(device: str, _options: timing.Options) -> None:
             ratio = "" if loader == "ndrt" else f"{seconds / times['ndrt', extension]:.2f}x"
             timing.print_row([f"{loader}, {extension}", f"{seconds:.3f}", f"{total / 1e9 / seconds:.1f}", ratio])
         print()
+        print_parameter_loads(device, folder)
         if device == "cpu":
             if "NDRT_MXNET_PYTHON" not in os.environ:
                 print("MXNet is left out: NDRT_MXNET_PYTHON is not set.\n")

@@ -109,7 +109,8 @@ class Naming {
   };
 
   static void split(const Flat& flat, const std::string& name, IncomingArrays& incoming) {
-    const NDArray vector = incoming.by_name.at(name);
+    const IncomingArray whole = incoming.by_name.at(name);
+    const NDArray& vector = whole.array;
     const auto& [mode, hidden_size, num_layers, bidirectional] = flat.sizes;
     // The first layer's input size may not be known yet, so it is what the length leaves room for.
     const std::int64_t per_column = flat.sizes.directions() * flat.sizes.rows();
@@ -124,9 +125,16 @@ class Naming {
     incoming.by_name.erase(name);
     std::erase(incoming.names, name);
     auto part = flat.parts.begin();
+    // The vector has all the weights, and then all the biases.
+    std::int64_t next_weight = 0;
+    std::int64_t next_bias = length - 2 * num_layers * per_column;
+    const auto add = [&](const NDArray& array, std::int64_t& next) {
+      incoming.add(*part++, whole.stretch(std::exchange(next, next + array.size()), array));
+    };
     for (const auto& [i2h_weight, h2h_weight, i2h_bias, h2h_bias] : split_rnn_parameters(
              vector, mode, length / per_column - other_columns, hidden_size, num_layers, bidirectional)) {
-      for (const NDArray& array : {i2h_weight, h2h_weight, i2h_bias, h2h_bias}) incoming.add(*part++, array);
+      for (const NDArray& weight : {i2h_weight, h2h_weight}) add(weight, next_weight);
+      for (const NDArray& bias : {i2h_bias, h2h_bias}) add(bias, next_bias);
     }
   }
 

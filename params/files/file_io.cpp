@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <system_error>
@@ -141,6 +142,21 @@ void InputFile::reject(std::string_view cause) const {
 
 void InputFile::reject(std::int64_t offset, std::string_view cause) const {
   fail(ErrorKind::format, "cannot read '{}' at byte {}: {}", printable(path_.string()), offset, cause);
+}
+
+ReadLease::ReadLease(const InputFile& input) {
+  if (!input.is_on_disk()) return;
+  // A lease belongs to one opening of the file, and threads may share `input`.
+  file_ = Descriptor(open(fmt::format("/proc/self/fd/{}", input.file_.get()).c_str(), O_RDONLY | O_CLOEXEC));
+  // The holder is told of a writer by a signal: a harmless one, until there is no owner to send it to.
+  if (file_ && fcntl(file_.get(), F_SETSIG, SIGURG) == 0 && fcntl(file_.get(), F_SETLEASE, F_RDLCK) == 0)
+    fcntl(file_.get(), F_SETOWN, 0);
+  input.require_unchanged();
+}
+
+ReadLease::~ReadLease() {
+  // Closing would not end it if a forked child has the descriptor too.
+  if (file_) fcntl(file_.get(), F_SETLEASE, F_UNLCK);
 }
 
 }  // namespace ndrt::detail

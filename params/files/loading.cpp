@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 
 #include "runtime/internal/copy.h"
 #include "runtime/internal/layout.h"
@@ -73,12 +72,13 @@ class PieceReader {
 };
 
 /// Reads a batch of pieces into pinned memory while the batch before it crosses to the GPU.
-void stream_to_gpu(const DeviceCall& call, const OpenFile& file, std::span<const Piece> pieces) {
+void stream_to_gpu(const DeviceCall& call, const OpenFile& file, std::span<const Piece> pieces,
+                   std::int64_t staged_bytes) {
   const auto room_for = [](const Piece& piece) { return round_up(piece.bytes(), std::int64_t{256}); };
   std::int64_t total = 0;
   for (const Piece& piece : pieces) total += room_for(piece);
   if (total == 0) return;
-  const std::unique_ptr<cuda::Staging> staging = cuda::begin_staging(call, total);
+  const std::unique_ptr<cuda::Staging> staging = cuda::begin_staging(call, std::min(total, staged_bytes));
   PieceReader reader(file);
   while (!pieces.empty()) {
     std::span<std::byte> room = staging->next_batch();
@@ -97,57 +97,8 @@ void stream_to_gpu(const DeviceCall& call, const OpenFile& file, std::span<const
   staging->finish();
 }
 
-std::int64_t checked_index(std::int64_t index, std::int64_t extent, const char* what) {
-  if (index < 0 || index >= extent) throw Refusal(fmt::format("it has {} {} of {}", what, index, extent));
-  return index;
-}
-
-void read_rows(const OpenFile& file, const FileEntry& entry, const Stored& where, std::byte* destination) {
-  PartReader values(file, where.values);
-  StoredIndices rows(file, where.indices[0]);
-  const std::int64_t count = where.indices[0].count;
-  const std::int64_t row_size = where.values.count / count;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t row = checked_index(rows.next(), entry.shape[0], "row");
-    values.read(destination + row * row_size * itemsize(entry.dtype), row_size);
-  }
-}
-
-void read_csr(const OpenFile& file, const FileEntry& entry, const Stored& where, std::byte* destination) {
-  constexpr std::int64_t kBatch = 4096;
-  const std::int64_t count = where.values.count;
-  const int width = itemsize(entry.dtype);
-  PartReader values(file, where.values);
-  StoredIndices ends(file, where.indices[0]);
-  StoredIndices columns(file, where.indices[1]);
-  std::vector<std::byte> batch(std::min(kBatch, count) * width);
-  if (const std::int64_t start = ends.next(); start != 0)
-    throw Refusal(fmt::format("its indptr starts at {}", start));
-  std::int64_t done = 0;
-  for (std::int64_t row = 0; row < entry.shape[0]; ++row) {
-    const std::int64_t end = ends.next();
-    if (end < done || end > count)
-      throw Refusal(fmt::format("its indptr goes from {} to {}, with {} values", done, end, count));
-    for (; done < end; ++done) {
-      if (done % kBatch == 0) values.read(batch.data(), std::min(kBatch, count - done));
-      const std::int64_t column = checked_index(columns.next(), entry.shape[1], "column");
-      std::memcpy(destination + (row * entry.shape[1] + column) * width, batch.data() + done % kBatch * width,
-                  width);
-    }
-  }
-  if (done != count) throw Refusal(fmt::format("its indptr ends at {}, with {} values", done, count));
-}
-
-/// Writes a sparse entry, zeros and all, to dense memory on the host. As in MXNet, indices may come in any order,
-/// and the last of a repeated one stays.
-void read_sparse(const OpenFile& file, std::size_t index, std::byte* destination) try {
-  const FileEntry& entry = file.entries[index];
-  const Stored& where = file.stored[index];
-  std::fill_n(destination, entry.nbytes, std::byte{0});
-  if (where.values.count == 0) return;
-  (entry.storage == StorageType::csr ? read_csr : read_rows)(file, entry, where, destination);
-} catch (const Refusal& refusal) {
-  file.input.reject(fmt::format("the sparse array {} is damaged: {}", quote(file.label(index)), refusal.what()));
+void read_sparse(const OpenFile& file, std::size_t index, std::byte* destination) {
+  SparseReader(file, index).read(destination, file.entries[index].shape[0]);
 }
 
 /// Comes after the reads, so that it also notices a write during them.
@@ -174,8 +125,7 @@ NDArray as_stored(const NDArray& memory, const FileEntry& entry, const Stored& w
 PartReader::PartReader(const OpenFile& file, const Part& part) : file_(file), rest_(part) {
   if (part.member < 0) return;
   member_.emplace(*file.archive, part.member);
-  std::string header(part.offset, '\0');
-  member_->read(header.data(), part.offset);
+  member_->skip(part.offset);
 }
 
 void PartReader::read(std::byte* destination, std::int64_t count) {
@@ -204,7 +154,8 @@ std::int64_t StoredIndices::next() {
   return batch_[used_++];
 }
 
-std::vector<NDArray> load_entries(const OpenFile& file, std::span<const std::size_t> indices, Context context) {
+std::vector<NDArray> load_entries(const OpenFile& file, std::span<const std::size_t> indices, Context context,
+                                  std::int64_t staged_bytes) {
   file.check_loadable(indices);
   const DeviceCall call(context);
   call.refuse_in_capture("load a file");
@@ -225,7 +176,7 @@ std::vector<NDArray> load_entries(const OpenFile& file, std::span<const std::siz
     read_sparse(file, index, address(view_of(on_host)));
     if (call.on_gpu()) transfer(array, on_host);
   }
-  call.on_gpu() ? stream_to_gpu(call, file, pieces) : PieceReader(file).read(pieces);
+  call.on_gpu() ? stream_to_gpu(call, file, pieces, staged_bytes) : PieceReader(file).read(pieces);
   require_unchanged(file, indices);
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const Stored& where = file.stored[indices[i]];

@@ -240,9 +240,9 @@ void ZipReader::Stream::read(void* destination, std::int64_t bytes) {
   if (bytes > 0 && left_ == 0 && read_some(&extra, 1) != 0) reject("it is longer than the directory says");
 }
 
-void ZipReader::Stream::finish() {
-  std::string piece(std::min(left_, kStreamPieceBytes), '\0');
-  while (left_ > 0) read(piece.data(), std::min(left_, std::ssize(piece)));
+void ZipReader::Stream::skip(std::int64_t bytes) {
+  std::string piece(std::min(bytes, kStreamPieceBytes), '\0');
+  for (; bytes > 0; bytes -= std::ssize(piece)) read(piece.data(), std::min(bytes, std::ssize(piece)));
 }
 
 void write_zip(AtomicFile& file, const std::vector<ZipMember>& members, bool compress,

@@ -45,6 +45,11 @@ struct NDRT_API LostValues {
   std::int64_t count = 0;
   std::string first;  ///< "100000 would be inf".
 
+  /// Counts those of a later part of the array too.
+  void add(const LostValues& later) {
+    if (count == 0) first = later.first;
+    count += later.count;
+  }
   /// "2 values that float16 cannot hold (100000 would be inf)".
   std::string describe(DType dtype) const;
 };

@@ -43,6 +43,8 @@ struct ParameterImpl {
   void cast_to(DType wanted);
   /// Makes new copies of `values`, with new gradients, on `contexts`.
   void adopt(const NDArray& values);
+  /// The same, but `first` itself, which is dense and new, becomes the first copy.
+  void take(const NDArray& first);
 
   /// Throws, with the remedy, unless it has values.
   void require_values() const;
@@ -50,7 +52,6 @@ struct ParameterImpl {
 
  private:
   void draw_values(const init::Initializer& initializer);
-  void spread(const NDArray& first);
 };
 
 using Snapshot = std::shared_ptr<const ParameterImpl>;

@@ -4,6 +4,7 @@
 
 #include "ops/internal/statistics.h"
 #include "params/internal/text.h"
+#include "runtime/internal/array_impl.h"
 #include "runtime/internal/capacity.h"
 #include "runtime/internal/fail.h"
 
@@ -29,6 +30,14 @@ bool is_same_value(T a, T b) {
 bool have_same_values(const NDArray& a, const NDArray& b) {
   bool same = a.shape() == b.shape();
   if (!same) return false;
+  const auto is_at_hand = [](const NDArray& x) {
+    return x.is_dense() && !x.context().is_gpu() && !is_placeholder(x);
+  };
+  if (a.dtype() == b.dtype() && is_at_hand(a) && is_at_hand(b)) {
+    const auto* first = reinterpret_cast<const unsigned char*>(address(view_of(a)));
+    const auto* second = reinterpret_cast<const unsigned char*>(address(view_of(b)));
+    if (std::equal(first, first + a.size() * itemsize(a.dtype()), second)) return true;
+  }
   visit_side_by_side(a, b, [&]<class A, class B>(std::span<A> first, std::span<B> second) {
     same = same && std::ranges::equal(first, second, is_same_value<ExactReal<A, B>>);
   });

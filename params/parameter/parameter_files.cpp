@@ -4,10 +4,8 @@
 #include <set>
 
 #include "ops/internal/tape.h"
-#include "params/internal/files/open_file.h"
-#include "params/internal/narrowing.h"
-#include "params/internal/parameter_impl.h"
-#include "params/internal/parameter_loading.h"
+#include "ops/internal/tracer.h"
+#include "params/parameter/value_loader.h"
 
 namespace ndrt {
 namespace {
@@ -15,60 +13,58 @@ namespace {
 using detail::fail;
 using detail::ParameterImpl;
 
-/// Pairs a file's arrays with parameters, or throws with everything that stands in the way.
+/// Pairs a file's arrays with parameters, and lists what stands in the way, as far as names, shapes and dtypes
+/// tell.
 class Matching {
  public:
   Matching(const std::vector<detail::LoadTarget>& targets, const detail::IncomingArrays& incoming,
            const LoadOptions& options)
-      : options_(options), arrays_(incoming.by_name), foreign_(incoming.foreign), problems_(incoming.problems) {
+      : problems(incoming.problems), options_(options), arrays_(incoming.by_name), foreign_(incoming.foreign) {
     std::set<std::string_view> expected;
     for (const auto& [parameter, names] : targets) {
-      const std::string* found = nullptr;
+      detail::Match match{parameter};
+      bool is_found = false;
       for (const std::string& name : names) {
         expected.insert(name);
-        if (!arrays_.contains(name)) continue;
-        check_fit(name, *detail::snapshot_of(parameter), arrays_.at(name));
-        if (found != nullptr) check_tie(*found, name);
-        found = &name;
+        const auto found = arrays_.find(name);
+        if (found == arrays_.end()) continue;
+        is_found = true;
+        const NDArray& array = found->second.array;
+        check_fit(name, *detail::snapshot_of(parameter), array);
+        if (!array.defined()) continue;
+        if (match.sources.empty() || match.sources[0].second.array.shape() == array.shape()) {
+          match.sources.emplace_back(*found);
+        } else {
+          problems.push_back(detail::describe_broken_tie(match.sources.back().first, name));
+        }
       }
-      if (found == nullptr) {
-        missing_.push_back(names[0]);
-        states_of_missing_[names[0]] = detail::snapshot_of(parameter);
-      } else {
-        matched.push_back(parameter);
-        values.push_back(arrays_.at(*found));
-      }
+      if (!match.sources.empty()) matches.push_back(std::move(match));
+      if (is_found) continue;
+      missing_.push_back(names[0]);
+      states_of_missing_[names[0]] = detail::snapshot_of(parameter);
     }
     std::ranges::copy_if(incoming.names, std::back_inserter(extra_),
                          [&](const std::string& name) { return !expected.contains(name); });
     if (!options.allow_missing) list(missing_, "missing from the file (allow_missing permits that)");
     if (!options.ignore_extra) list(extra_, "in the file but not a parameter (ignore_extra permits that)");
-    if (problems_.empty()) return;
-    fail(ErrorKind::value, "cannot load {}, and no parameter was changed:\n  {}{}", incoming.source,
-         fmt::join(problems_, "\n  "), prefix_advice());
   }
 
-  std::vector<Parameter> matched;
-  std::vector<NDArray> values;  ///< One for each of those.
+  void throw_problems(std::string_view source) const {
+    if (problems.empty()) return;
+    fail(ErrorKind::value, "cannot load {}, and no parameter was changed:\n  {}{}", source,
+         fmt::join(problems, "\n  "), prefix_advice());
+  }
+
+  std::vector<detail::Match> matches;
+  std::vector<std::string> problems;
 
  private:
   void list(const std::vector<std::string>& names, const char* problem) {
-    if (!names.empty()) problems_.push_back(fmt::format("{}: {:?}", problem, fmt::join(names, ", ")));
-  }
-
-  void check_tie(const std::string& first, const std::string& second) {
-    const NDArray& a = arrays_.at(first);
-    const NDArray& b = arrays_.at(second);
-    if (!a.defined() || !b.defined() || detail::have_same_values(a, b)) return;
-    problems_.push_back(
-        fmt::format("{:?} and {:?} are one shared parameter, but differ in the file (rename can leave one out)",
-                    first, second));
+    if (!names.empty()) problems.push_back(fmt::format("{}: {:?}", problem, fmt::join(names, ", ")));
   }
 
   void check_fit(const std::string& name, const ParameterImpl& state, const NDArray& array) {
-    const auto add = [&](const std::string& problem) {
-      problems_.push_back(fmt::format("{:?} {}", name, problem));
-    };
+    const auto add = [&](const std::string& problem) { problems.push_back(fmt::format("{:?} {}", name, problem)); };
     if (foreign_.contains(name)) return add("cannot be loaded: " + foreign_.at(name));
     if (!array.defined()) return add("has no values in the file");
     if (state.merged_shape(array.shape()) != array.shape()) {
@@ -76,9 +72,6 @@ class Matching {
     }
     if (state.dtype != array.dtype() && !options_.cast_dtype) {
       add(fmt::format("is {}, but {} in the file (cast_dtype converts it)", state.dtype, array.dtype()));
-    } else if (options_.dtype_source == DTypeSource::current) {
-      const detail::LostValues lost = detail::lost_values(array, state.dtype);
-      if (lost.count > 0) add("has " + lost.describe(state.dtype));
     }
     if (!options_.ctx.empty() && !state.contexts.empty() &&
         !std::ranges::is_permutation(state.contexts, detail::resolve(options_.ctx))) {
@@ -106,8 +99,8 @@ class Matching {
       const auto is_explained = [&](const std::string& name) {
         if (!name.starts_with(ours)) return false;
         const auto entry = arrays_.find(theirs + name.substr(ours.size()));
-        return entry != arrays_.end() && entry->second.defined() &&
-               states_of_missing_.at(name)->merged_shape(entry->second.shape());
+        return entry != arrays_.end() && entry->second.array.defined() &&
+               states_of_missing_.at(name)->merged_shape(entry->second.array.shape());
       };
       if (shared == 0 || !std::ranges::all_of(missing_, is_explained)) continue;
       if (theirs.empty())
@@ -121,12 +114,11 @@ class Matching {
   }
 
   const LoadOptions& options_;
-  const std::map<std::string, NDArray, std::less<>>& arrays_;
+  const std::map<std::string, detail::IncomingArray, std::less<>>& arrays_;
   const std::map<std::string, std::string>& foreign_;
   std::vector<std::string> missing_;
   std::map<std::string, detail::Snapshot> states_of_missing_;
   std::vector<std::string> extra_;
-  std::vector<std::string> problems_;
 };
 
 std::vector<detail::LoadTarget> by_full_name(const ParameterDict& dict) {
@@ -135,17 +127,31 @@ std::vector<detail::LoadTarget> by_full_name(const ParameterDict& dict) {
   return targets;
 }
 
+NamedArrays placeholders_for(const ArrayFile& file) {
+  NamedArrays arrays;
+  for (const FileEntry& entry : file.entries()) {
+    const bool has_values = entry.defined && !detail::is_foreign(entry);
+    arrays.push_back({entry.name, has_values ? placeholder(entry.shape, cpu(), entry.dtype) : NDArray()});
+  }
+  return arrays;
+}
+
 }  // namespace
 
 namespace detail {
 
-IncomingArrays::IncomingArrays(const ArrayFile& file, const LoadOptions& options)
-    : IncomingArrays(load_all_but_foreign(file), options,
-                     fmt::format("'{}'", printable(OpenFile::of(file).input.path().string())), file.entries()) {}
+IncomingArray IncomingArray::stretch(std::int64_t first, const NDArray& view) const {
+  if (!stored) return {view};
+  return {view, StoredArray{stored->file, stored->index, view.shape(), first}};
+}
 
-IncomingArrays::IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, std::string source_text,
-                               std::span<const FileEntry> entries)
-    : source(std::move(source_text)) {
+IncomingArrays::IncomingArrays(const ArrayFile& origin, const LoadOptions& options)
+    : IncomingArrays(placeholders_for(origin), options, &OpenFile::of(origin)) {}
+
+IncomingArrays::IncomingArrays(const NamedArrays& arrays, const LoadOptions& options, const OpenFile* origin)
+    : file(origin),
+      source(file == nullptr ? "the arrays" : fmt::format("'{}'", printable(file->input.path().string()))) {
+  if (file != nullptr) refuse_while_tracing("load parameters");
   if (!arrays.empty() && std::ranges::all_of(arrays, [](const NamedArray& entry) { return entry.name.empty(); })) {
     fail(ErrorKind::value, "cannot load {} into parameters: its arrays have no names; read them with ndrt::load",
          source);
@@ -154,50 +160,38 @@ IncomingArrays::IncomingArrays(const NamedArrays& arrays, const LoadOptions& opt
     std::string name = without_tag(arrays[i].name);
     if (options.rename) name = options.rename(name);
     if (options.rename && name.empty()) continue;
-    add(options.restore_prefix + name, arrays[i].array);
-    if (!entries.empty() && is_foreign(entries[i]))
-      foreign[options.restore_prefix + name] = describe_foreign(entries[i]);
+    IncomingArray incoming{arrays[i].array};
+    if (file != nullptr && incoming.array.defined()) incoming.stored = {file, i, file->entries[i].shape};
+    add(options.restore_prefix + name, std::move(incoming));
+    if (file != nullptr && is_foreign(file->entries[i]))
+      foreign[options.restore_prefix + name] = describe_foreign(file->entries[i]);
   }
 }
 
-void IncomingArrays::add(const std::string& name, const NDArray& array) {
-  refuse_if_recorded(array, "a parameter's values");
-  if (by_name.emplace(name, array).second) return names.push_back(name);
+void IncomingArrays::add(const std::string& name, IncomingArray incoming) {
+  refuse_if_recorded(incoming.array, "a parameter's values");
+  if (by_name.emplace(name, std::move(incoming)).second) return names.push_back(name);
   problems.push_back(fmt::format("{:?} is in the file twice", name));
 }
 
 std::map<std::string, NDArray, std::less<>> arrays_by_name(const NamedArrays& arrays) {
-  IncomingArrays incoming(arrays, {});
+  const IncomingArrays incoming(arrays, {});
   if (!incoming.problems.empty()) fail(ErrorKind::value, "cannot load the arrays: {}", incoming.problems[0]);
-  return std::move(incoming.by_name);
+  std::map<std::string, NDArray, std::less<>> by_name;
+  for (const auto& [name, entry] : incoming.by_name) by_name.emplace_hint(by_name.end(), name, entry.array);
+  return by_name;
 }
 
 void load_targets(const std::vector<LoadTarget>& targets, const IncomingArrays& incoming,
                   const LoadOptions& options) {
-  const Matching matching(targets, incoming, options);
-
-  // All that can run out of memory comes first. Existing arrays are then written in place, as set_data does.
-  std::vector<std::pair<Parameter, NDArray>> writes;
-  std::size_t next = 0;
-  change_all(matching.matched, [&](ParameterImpl& state) {
-    const Parameter& parameter = matching.matched[next];
-    const NDArray array = matching.values[next++].detach();
-    const DType dtype = options.dtype_source == DTypeSource::saved ? array.dtype() : state.dtype;
-    const bool is_written = !state.copies.empty() && dtype == state.dtype;
-    // Arrays from memory may be other parameters' own, which an earlier write would change. Those that are
-    // not dense would need memory on their way to another context.
-    const bool must_copy =
-        array.dtype() != dtype || (is_written && (storage_of(array).holds_parameter || !array.is_dense()));
-    const NDArray values = must_copy ? array.astype(dtype) : array;
-    if (is_written) {
-      writes.emplace_back(parameter, values);
-      return;
-    }
-    state.dtype = dtype;
-    if (state.contexts.empty()) state.contexts = resolve(options.ctx.empty() ? cpu() : options.ctx);
-    state.adopt(values);
-  });
-  for (const auto& [parameter, values] : writes) parameter.set_data(values);
+  Matching matching(targets, incoming, options);
+  // A copy that a query skipped would leave a new array unset.
+  std::optional<PlaceholderScope> real;
+  if (incoming.file != nullptr) real.emplace(false);
+  ValueLoader values(std::move(matching.matches), incoming.file, options);
+  values.check(matching.problems);
+  matching.throw_problems(incoming.source);
+  values.load(incoming.source);
 }
 
 }  // namespace detail

@@ -111,18 +111,18 @@ void ParameterImpl::draw_values(const init::Initializer& initializer) {
   // An initializer may write only some of the elements.
   const NDArray first = zeros(shape, contexts[0], dtype);
   initializer(name, first);
-  spread(first);
+  take(first);
 }
 
 void ParameterImpl::adopt(const NDArray& values) {
-  shape = values.shape();
-  rank_is_known = true;
-  const NDArray first = empty(shape, contexts[0], dtype);
+  const NDArray first = empty(values.shape(), contexts[0], dtype);
   values.detach().copyto(first);
-  spread(first);
+  take(first);
 }
 
-void ParameterImpl::spread(const NDArray& first) {
+void ParameterImpl::take(const NDArray& first) {
+  shape = first.shape();
+  rank_is_known = true;
   copies = {first};
   for (std::size_t i = 1; i < contexts.size(); ++i) copies.push_back(first.copyto(contexts[i]));
   for (const NDArray& copy : copies) {

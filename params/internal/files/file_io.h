@@ -104,6 +104,8 @@ class InputFile {
   [[noreturn]] void reject(std::int64_t offset, std::string_view cause) const;
 
  private:
+  friend class ReadLease;
+
   std::filesystem::path path_;
   Descriptor file_;
   Pull pull_;
@@ -117,6 +119,20 @@ class InputFile {
   std::array<char, 1024> window_ = {};
   std::int64_t window_start_ = 0;
   std::int64_t window_end_ = 0;
+};
+
+/// While it lasts, whoever opens the file for writing, or truncates it, waits. Linux grants that only to the file's
+/// owner, on most local file systems, if nobody has the file open for writing, and for 45 seconds of waiting.
+class ReadLease {
+ public:
+  /// Throws if the file has changed already.
+  explicit ReadLease(const InputFile& input);
+  ~ReadLease();
+  ReadLease(const ReadLease&) = delete;
+  ReadLease& operator=(const ReadLease&) = delete;
+
+ private:
+  Descriptor file_;
 };
 
 }  // namespace ndrt::detail

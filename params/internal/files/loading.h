@@ -37,9 +37,37 @@ class StoredIndices {
   std::size_t used_ = 0;
 };
 
-/// Dense arrays, and an undefined one for each entry that is not defined.
+/// A sparse entry's rows, zeros and all. As in MXNet, indices may come in any order, and the last of a repeated one
+/// stays.
+class SparseReader {
+ public:
+  SparseReader(const OpenFile& file, std::size_t index);
+
+  /// Writes the next rows to dense memory on the host. Unless `has_rows_in_order`, it must be all of them.
+  void read(std::byte* destination, std::int64_t rows);
+
+ private:
+  void read_rows(PartReader& values, std::byte* destination, std::int64_t rows);
+  void read_csr(PartReader& values, std::byte* destination, std::int64_t rows);
+
+  const OpenFile& file_;
+  std::size_t index_;
+  const FileEntry& entry_;
+  const Stored& where_;
+  std::optional<PartReader> values_;  ///< Nothing if there are none.
+  std::deque<StoredIndices> indices_;
+  std::vector<std::byte> batch_;
+  std::int64_t next_row_ = 0;
+  std::int64_t done_ = 0;         ///< Of the stored rows or, for csr, values.
+  std::int64_t stored_row_ = -1;  ///< The index of the next stored row, once it has been read.
+};
+
+bool has_rows_in_order(const OpenFile& file, std::size_t index);
+
+/// Dense arrays, and an undefined one for each entry that is not defined. On the way to a GPU, the pinned
+/// buffer grows to at most twice `staged_bytes`.
 NDRT_API std::vector<NDArray> load_entries(const OpenFile& file, std::span<const std::size_t> indices,
-                                           Context context);
+                                           Context context, std::int64_t staged_bytes = INT64_MAX);
 
 /// Loads some entries one at a time into the same host memory, so that no more than the largest is ever held.
 class NDRT_API EntryBuffer {

@@ -37,8 +37,9 @@ class ZipReader {
     Stream& operator=(const Stream&) = delete;
 
     void read(void* destination, std::int64_t bytes);
+    void skip(std::int64_t bytes);
     /// Reads what is left, for the checksum's sake.
-    void finish();
+    void finish() { skip(left_); }
 
    private:
     [[noreturn]] void reject(std::string_view cause) const;
