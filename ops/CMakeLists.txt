@@ -6,4 +6,4 @@ list(REMOVE_ITEM sources ${cuda_sources})
 ndrt_add_layer(ndrt_ops ${sources} CUDA ${cuda_sources})
 # At -O3 the compiler spends a minute vectorising the reductions' rare scalar loops.
 set_source_files_properties(reduce/reduce.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-target_link_libraries(ndrt_ops PUBLIC ndrt_runtime)
+target_link_libraries(ndrt_ops PUBLIC ndrt_runtime PRIVATE ndrt_highway_library)

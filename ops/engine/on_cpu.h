@@ -17,7 +17,7 @@ struct OnCpu {
   template <class Reducer>
   static void reduce(const KernelCall&, const Reducer& reducer, const ReductionPlan& plan,
                      std::span<std::byte> workspace) {
-    CpuReduction<Reducer>(reducer, plan, workspace).run();
+    reduce_on_cpu(CpuLoops<Reducer>(reducer), plan, workspace);
   }
 
   /// Calls `body(i)` for each i below `count`, in any order.

@@ -10,6 +10,7 @@ namespace ndrt::detail {
 template <class Body>
 __global__ void __launch_bounds__(kMapThreads)
     for_each_kernel(std::int64_t count, const __grid_constant__ Body body) {
+  wait_for_earlier_kernels();
   const std::int64_t step = std::int64_t{gridDim.x} * kMapThreads;
   for (std::int64_t i = std::int64_t{blockIdx.x} * kMapThreads + threadIdx.x; i < count; i += step) body(i);
 }
@@ -30,7 +31,7 @@ struct OnGpu {
   template <class Body>
   static void for_each(const KernelCall& call, std::int64_t count, const Body& body) {
     const auto blocks = static_cast<unsigned>(smaller<std::int64_t>(ceil_div(count, kMapThreads), 1 << 14));
-    launch(for_each_kernel<Body>, {blocks, kMapThreads}, call.stream(), count, body);
+    launch_early<for_each_kernel<Body>>({blocks, kMapThreads}, call.stream(), count, body);
   }
 };
 

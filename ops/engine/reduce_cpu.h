@@ -1,193 +1,250 @@
 #pragma once
 
+// The loops that are compiled for each reducer and instruction set. The pragmas keep the build time down.
+
 #include <ndrt/runtime/detail/cpu.h>
 
 #include <algorithm>
-#include <span>
 
-#include "ops/engine/reduction_plan.h"
+#include "ops/engine/reduce_loops.h"
 
 namespace ndrt::detail {
 
-/// A task folds one part of the reduced axes for a strip of neighbouring outputs. Vectors run along the
-/// reduced axis if the strip is one output wide, and along the strip otherwise.
-template <class Reducer>
-class CpuReduction {
- public:
-  CpuReduction(const Reducer& reducer, const ReductionPlan& plan, std::span<std::byte> workspace)
-      : reducer_(reducer),
-        kept_(plan.kept),
-        reduced_(plan.reduced),
-        partials_(reinterpret_cast<State*>(workspace.data())),
-        capacity_(static_cast<std::int64_t>(workspace.size() / sizeof(State))) {
-    const bool long_runs = reduced_.extents[0] >= kLanes;
-    const bool few_neighbours = kept_.axes[0].extent < 4;
-    width_ = (plan.is_inner() && long_runs) || few_neighbours ? 1 : std::min(kept_.axes[0].extent, kMostWidth);
+/// The body is a function because GCC does not vectorise a simd loop that has a struct of its own.
+template <class Body>
+void for_each_lane(std::int64_t count, const Body& body) {
+#pragma omp simd
+  for (std::int64_t lane = 0; lane < count; ++lane) body(lane);
+}
+
+/// Dense elements, which are folded in kLanes independent lanes.
+template <class In>
+struct Run {
+  using Stored = std::conditional_t<std::is_same_v<In, bool>, Lane<bool>, In>;
+
+  static constexpr bool kIsRun = true;
+  static constexpr int kLanes = 32;
+  static constexpr int kVectorLanes = std::min<int>(kLanes, 64 / sizeof(Stored));
+
+  const Stored* in;
+  int groups;          ///< Whole ones at `in`.
+  const Stored* last;  ///< A padded group that follows them, or null.
+  std::int64_t ahead;
+
+  /// As Few::fold.
+  template <class Value, class Lift, class Combine>
+  Value fold(const Value& identity, const Lift& lift, const Combine& combine) const {
+    const auto lift_one = [&](const Stored* x, int k) { return lift(static_cast<Compute<In>>(*x), k); };
+    return fold_groups<1>(identity, lift_one, combine);
   }
 
-  void run() {
-    if (kept_.size == 0) return;
-    strips_per_row_ = ceil_div(kept_.axes[0].extent, width_);
-    const std::int64_t strips = kept_.size / kept_.axes[0].extent * strips_per_row_;
-    // The parts do not depend on the number of threads, so neither does the result.
-    parts_ = std::min({kEnoughTasks / strips, reduced_.count * width_ / grain_for(1), capacity_ / kept_.size});
-    parts_ = std::max<std::int64_t>(parts_, 1);
-    part_length_ = ceil_div(reduced_.count, parts_);
-    parallel_for(strips * parts_, grain_for(part_length_ * width_), [&](std::int64_t begin, std::int64_t end) {
-      watched([&] {
-        for (std::int64_t task = begin; task < end; ++task) run_task(task % strips, task / strips);
+  /// A group has `Depth` elements for each lane, kLanes apart. `lift` gets the address and place of the first.
+  template <int Depth, class Value, class Lift, class Combine>
+  Value fold_groups(const Value& identity, const Lift& lift, const Combine& combine) const {
+    constexpr int kGroup = Depth * kLanes;
+    Value lanes[kLanes];
+    std::fill_n(lanes, kLanes, identity);
+    const int end = groups + (last != nullptr ? 1 : 0);
+#pragma GCC unroll 1
+    for (int group = 0; group < end; ++group) {
+      const Stored* next = in + std::int64_t{group} * kGroup;
+      prefetch(next, kGroup * sizeof(Stored), ahead);
+      const Stored* x = group < groups ? next : last;
+      // A loop of one vector vanishes, and only then do the lanes stay in registers.
+#pragma GCC unroll 4
+      for (int first = 0; first < kLanes; first += kVectorLanes) {
+        for_each_place(kVectorLanes, [&](int lane) {
+          const int at = first + lane;
+          lanes[at] = combine(lanes[at], lift(x + at, group * kGroup + at));
+        });
+      }
+    }
+#pragma GCC unroll 5
+    for (int half = kLanes / 2; half > 0; half /= 2) {
+      for_each_place(half, [&](int lane) { lanes[lane] = combine(lanes[lane], lanes[lane + half]); });
+    }
+    return lanes[0];
+  }
+
+  template <class Body>
+  static void for_each_place(int count, const Body& body) {
+#pragma omp simd
+    for (int lane = 0; lane < count; ++lane) body(lane);
+  }
+};
+
+template <class Reducer>
+class CpuLoops final : public ReduceLoops {
+ public:
+  explicit CpuLoops(const Reducer& reducer) : reducer_(reducer) {
+    element_bytes = sizeof(In);
+    output_bytes = sizeof(Out);
+    state_bytes = sizeof(State);
+    least_run = kWidened<Reducer> != Widened::no ? 12 : kLiftsRuns || kDepth > 1 ? 96 : 32;
+  }
+
+  void clear(std::byte* states, std::int64_t width) const override {
+    for_each_lane(width,
+                  [to = as_states(states), identity = reducer_.identity()](std::int64_t j) { to[j] = identity; });
+  }
+
+  void fold_runs(std::byte* states, const FoldBlock& block) const override {
+    if constexpr (kWidened<Reducer> != Widened::no) {
+      fold_widened(kWidened<Reducer>, true, as_states(states), block);
+    } else {
+      vectorized([to = as_states(states), block, own = reducer_] {
+        const Reducer reducer = own;
+#pragma GCC unroll 1
+        for (std::int64_t j = 0; j < block.width; ++j) {
+          const Stored* in = reinterpret_cast<const Stored*>(block.in) + j * block.stride;
+#pragma GCC unroll 1
+          for (std::int64_t i = 0; i < block.length; i += kLongestRun) {
+            const auto length = static_cast<int>(std::min(kLongestRun, block.length - i));
+            to[j] = fold_run(reducer, to[j], in + i, length, block.index + i * block.step, block.step, block.ahead);
+          }
+        }
       });
+    }
+  }
+
+  void fold_rows(std::byte* states, const FoldBlock& block) const override {
+    if constexpr (kWidened<Reducer> != Widened::no) {
+      fold_widened(kWidened<Reducer>, false, as_states(states), block);
+    } else {
+      const std::int64_t grouped = block.length / kRowsAtOnce * kRowsAtOnce;
+      const auto rest = [to = as_states(states), block, grouped, own = reducer_] {
+        fold_rows_by<1>(own, to, block, grouped, block.length);
+      };
+      if (grouped > 0) {
+        vectorized([to = as_states(states), block, grouped, own = reducer_] {
+          fold_rows_by<kRowsAtOnce>(own, to, block, 0, grouped);
+        });
+      }
+      if (grouped < block.length) vectorized_if_tuned(rest);
+    }
+  }
+
+  void merge(std::byte* states, const std::byte* others, std::int64_t width,
+             [[maybe_unused]] std::int64_t first_index) const override {
+    for_each_lane(width, [=, to = as_states(states), reducer = reducer_](std::int64_t j) {
+      State other = reinterpret_cast<const State*>(others)[j];
+      if constexpr (requires { other.index; }) other.index += first_index;
+      to[j] = reducer.combine(to[j], other);
     });
-    if (parts_ > 1) watched([&] { join_parts(); });
+  }
+
+  void finish(std::byte* out, std::int64_t stride, const std::byte* states, std::int64_t width,
+              std::int64_t count) const override {
+    auto* const to = reinterpret_cast<Out*>(out);
+    const auto* const from = reinterpret_cast<const State*>(states);
+    if constexpr (kIsTuned) {
+      if (stride == 1 && width > 1) {
+        return vectorized([=, own = reducer_] {
+          for_each_lane(width, [=, reducer = own](std::int64_t j) { reducer.finish(to + j, from[j], count); });
+        });
+      }
+    }
+#pragma GCC unroll 1
+    for (std::int64_t j = 0; j < width; ++j) reducer_.finish(to + j * stride, from[j], count);
+  }
+
+  void watch(void (*work)(const void*), const void* closure) const override {
+    if constexpr (requires { reducer_.watch([] {}); }) {
+      reducer_.watch([=] { work(closure); });
+    } else {
+      work(closure);
+    }
   }
 
  private:
   using In = typename Reducer::In;
+  using Out = typename Reducer::Out;
   using State = typename Reducer::State;
-  using Stored = std::conditional_t<std::is_same_v<In, bool>, Lane<bool>, In>;
+  using Stored = typename Run<In>::Stored;
 
-  static constexpr std::int64_t kLanes = 32;
-  static constexpr std::int64_t kVectorLanes = std::min<std::int64_t>(kLanes, 64 / sizeof(Stored));
-  static constexpr std::int64_t kRowsAtOnce = 4;
-  static constexpr std::int64_t kBytesAhead = 16384;  // The CPU does not fetch across a page by itself.
-  static constexpr std::int64_t kMostWidth = 32768 / sizeof(State);
-  static constexpr std::int64_t kEnoughTasks = 64;
+  static constexpr int kLanes = Run<In>::kLanes;
+  static constexpr int kRowsAtOnce = 4;
+  using Rows = Few<Compute<In>, kRowsAtOnce>;
 
-  auto* out() const { return reinterpret_cast<typename Reducer::Out*>(kept_.data[ReductionPlan::kOutput]); }
+  /// Other types have fewer of their loops vectorised.
+  static constexpr bool kIsTuned = std::is_same_v<In, float> || std::is_same_v<In, std::uint32_t>;
+  static constexpr bool kLiftsRuns = LiftsMany<Reducer, Run<In>>;
+  static constexpr int kDepth = !kLiftsRuns && LiftsMany<Reducer, Rows> ? kRowsAtOnce : 1;
+  /// A reducer that lifts a run reads it twice, so it must stay in the first-level cache.
+  static constexpr std::int64_t kLongestRun = kLiftsRuns ? 2048 : 1 << 30;
 
-  /// A reducer may wrap each thread's share of the work.
-  template <class Work>
-  void watched(const Work& work) const {
-    if constexpr (requires { reducer_.watch(work); }) {
-      reducer_.watch(work);
-    } else {
-      work();
-    }
-  }
+  static State* as_states(std::byte* states) { return reinterpret_cast<State*>(states); }
 
-  void join_parts() const {
-    for (std::int64_t output = 0; output < kept_.size; ++output) {
-      State total = partials_[output];
-      for (std::int64_t part = 1; part < parts_; ++part) {
-        total = reducer_.combine(total, partials_[part * kept_.size + output]);
-      }
-      reducer_.finish(out() + kept_.locate(output)[ReductionPlan::kOutput], total, reduced_.count);
-    }
-  }
-
-  State fold(const State& state, Stored element, std::int64_t index) const {
-    return reducer_.combine(state, reducer_.lift(static_cast<Compute<In>>(element), index));
-  }
-
-  /// Calls `visit(offset, index, length)` for each stretch of [begin, end) along the fastest reduced axis.
-  template <class Visit>
-  void for_each_run(std::int64_t begin, std::int64_t end, const Visit& visit) const {
-    while (begin < end) {
-      const std::int64_t length = std::min(end - begin, reduced_.extents[0] - begin % reduced_.extents[0]);
-      visit(reduced_.offset_of(begin), begin, length);
-      begin += length;
-    }
-  }
-
-  /// The body is a function because GCC does not vectorise a simd loop that has a struct of its own.
   template <class Body>
-  static void for_each_lane(std::int64_t count, const Body& body) {
-#pragma omp simd
-    for (std::int64_t lane = 0; lane < count; ++lane) body(lane);
+  static void vectorized_if_tuned(const Body& body) {
+    if constexpr (kIsTuned) {
+      vectorized(body);
+    } else {
+      run_with_baseline(body);
+    }
   }
 
-  // The two loops that are compiled for each instruction set. The pragmas keep the build time down.
+  static Rows rows_at(const Stored* x, std::int64_t stride) {
+    const auto at = [&](int row) { return static_cast<Compute<In>>(x[row * stride]); };
+    return {{at(0), at(1), at(2), at(3)}};
+  }
 
-  /// Folds the whole groups of kLanes among `length` dense elements.
-  State fold_lanes(const Stored* in, std::int64_t index, std::int64_t length) const {
-    State total;
-    vectorized([&total, in, index, length, *this] {
-      State lanes[kLanes];
-      std::fill_n(lanes, kLanes, reducer_.identity());
+  static State fold_run(const Reducer& reducer, State state, const Stored* in, int length, std::int64_t index,
+                        std::int64_t step, std::int64_t ahead) {
+    constexpr int kGroup = kDepth * kLanes;
+    const int rest = length % kGroup;
+    const Stored* tail = in + (length - rest);
+    Run<In> run{in, length / kGroup, nullptr, ahead};
+    alignas(64) Stored last[kGroup];
+    if constexpr (HasPadding<Reducer>) {
+      if (rest > 0) {
+        const auto padding = static_cast<Stored>(reducer.padding());
+        Run<In>::for_each_place(kGroup, [&](int k) { last[k] = k < rest ? tail[k] : padding; });
+        run.last = last;
+      }
+    } else {
 #pragma GCC unroll 1
-      for (std::int64_t i = 0; i + kLanes <= length; i += kLanes) {
-        prefetch(in + i, kLanes * sizeof(Stored), kBytesAhead);
-        // A loop of one vector vanishes, and only then do the lanes stay in registers.
-#pragma GCC unroll 4
-        for (std::int64_t first = 0; first < kLanes; first += kVectorLanes) {
-          for_each_lane(kVectorLanes, [&](std::int64_t lane) {
-            lanes[first + lane] = fold(lanes[first + lane], in[i + first + lane], index + i + first + lane);
-          });
+      for (int k = 0; k < rest; ++k) {
+        state = reducer.combine(
+            state, reducer.lift(static_cast<Compute<In>>(tail[k]), index + (length - rest + k) * step));
+      }
+      if (run.groups == 0) return state;
+    }
+    if constexpr (kDepth == 1) {
+      return reducer.combine(state, state_of(reducer, run, index, step));
+    } else {
+      const auto lift = [&](const Stored* x, int k) {
+        return reducer.lift_many(rows_at(x, kLanes), index + k * step, kLanes * step);
+      };
+      const auto combine = [&](const State& a, const State& b) { return reducer.combine(a, b); };
+      return reducer.combine(state, run.template fold_groups<kDepth>(reducer.identity(), lift, combine));
+    }
+  }
+
+  template <int Count>
+  static void fold_rows_by(const Reducer& given, State* states, FoldBlock block, std::int64_t begin,
+                           std::int64_t end) {
+    const Reducer reducer = given;
+#pragma GCC unroll 1
+    for (std::int64_t row = begin; row < end; row += Count) {
+      const Stored* in = reinterpret_cast<const Stored*>(block.in) + row * block.stride;
+      const std::int64_t index = block.index + row * block.step;
+      // The rows of a wider strip are long enough for the CPU's own prefetching.
+      for (int k = 0; k < Count && block.width * sizeof(Stored) <= 1024; ++k) {
+        prefetch(in + k * block.stride, block.width * std::int64_t{sizeof(Stored)}, block.ahead);
+      }
+      for_each_lane(block.width, [=](std::int64_t j) {
+        if constexpr (Count == 1) {
+          states[j] = reducer.combine(states[j], reducer.lift(static_cast<Compute<In>>(in[j]), index));
+        } else {
+          states[j] =
+              reducer.combine(states[j], state_of(reducer, rows_at(in + j, block.stride), index, block.step));
         }
-      }
-#pragma GCC unroll 5
-      for (std::int64_t half = kLanes / 2; half > 0; half /= 2) {
-        for_each_lane(half,
-                      [&](std::int64_t lane) { lanes[lane] = reducer_.combine(lanes[lane], lanes[lane + half]); });
-      }
-      total = lanes[0];
-    });
-    return total;
-  }
-
-  /// Folds kRowsAtOnce dense rows into the states of a strip.
-  void fold_rows(State* states, std::int64_t width, const Stored* in, std::int64_t index) const {
-    vectorized([states, width, in, index, along = reduced_.strides[0], *this] {
-      for_each_lane(width, [=, *this](std::int64_t j) {
-        State state = states[j];
-#pragma GCC unroll 4
-        for (std::int64_t row = 0; row < kRowsAtOnce; ++row) state = fold(state, in[row * along + j], index + row);
-        states[j] = state;
       });
-    });
-  }
-
-  void fold_run(State* states, std::int64_t width, const Stored* in, std::int64_t index,
-                std::int64_t length) const {
-    const std::int64_t along = reduced_.strides[0];
-    const std::int64_t across = kept_.axes[0].strides[ReductionPlan::kInput];
-    std::int64_t i = 0;
-    if (width_ == 1 && along == 1 && length >= kLanes) {
-      *states = reducer_.combine(*states, fold_lanes(in, index, length));
-      i = length / kLanes * kLanes;
-    }
-    for (; width_ > 1 && across == 1 && i + kRowsAtOnce <= length; i += kRowsAtOnce)
-      fold_rows(states, width, in + i * along, index + i);
-    for (; i < length; ++i) {
-#pragma GCC unroll 1
-      for (std::int64_t j = 0; j < width; ++j) states[j] = fold(states[j], in[i * along + j * across], index + i);
-    }
-  }
-
-  void run_task(std::int64_t strip, std::int64_t part) const {
-    const Plan::Axis& axis = kept_.axes[0];
-    const std::int64_t column = strip % strips_per_row_ * width_;
-    const std::int64_t width = std::min(width_, axis.extent - column);
-    const std::int64_t first_output = strip / strips_per_row_ * axis.extent + column;
-    const auto offsets = kept_.locate(first_output);
-    const auto* in =
-        reinterpret_cast<const Stored*>(kept_.data[ReductionPlan::kInput]) + offsets[ReductionPlan::kInput];
-
-    State states[kMostWidth];
-    std::fill_n(states, width, reducer_.identity());
-    for_each_run(part * part_length_, std::min(reduced_.count, (part + 1) * part_length_),
-                 [&](std::int64_t offset, std::int64_t index, std::int64_t length) {
-                   fold_run(states, width, in + offset, index, length);
-                 });
-    if (parts_ > 1) {
-      std::copy_n(states, width, partials_ + part * kept_.size + first_output);
-      return;
-    }
-    for (std::int64_t j = 0; j < width; ++j) {
-      reducer_.finish(out() + offsets[ReductionPlan::kOutput] + j * axis.strides[ReductionPlan::kOutput], states[j],
-                      reduced_.count);
     }
   }
 
   Reducer reducer_;
-  const Plan& kept_;
-  const ReducedAxes& reduced_;
-  State* partials_;
-  std::int64_t capacity_;
-  std::int64_t width_ = 1;
-  std::int64_t strips_per_row_ = 1;
-  std::int64_t parts_ = 1;
-  std::int64_t part_length_ = 0;
 };
 
 }  // namespace ndrt::detail

@@ -26,27 +26,43 @@ Plan plan_kept_axes(const ArrayView& input, AxisSet axes, const ArrayView& outpu
 }  // namespace
 
 ReductionPlan::ReductionPlan(const ArrayView& input, AxisSet axes, const ArrayView& output, bool keep_order)
-    : kept(plan_kept_axes(input, axes, output)), reduced{.rank = 0, .count = 1} {
+    : kept(plan_kept_axes(input, axes, output)),
+      reduced{.rank = 0, .count = 1},
+      is_ordered(keep_order),
+      first_output(address(output)) {
   Shape order;
+  std::int64_t row_major[kMaxRank];
+  std::int64_t inner = 1;
   for (int axis = input.ndim(); axis-- > 0;) {
-    if (axes[axis] && input.shape()[axis] != 1) order.push_back(axis);
+    if (!axes[axis] || input.shape()[axis] == 1) continue;
+    order.push_back(axis);
+    row_major[axis] = inner;
+    inner *= input.shape()[axis];
   }
-  if (!keep_order) {
-    std::ranges::sort(order, {},
-                      [&](std::int64_t axis) { return std::pair(std::abs(input.strides()[axis]), -axis); });
-  }
+  std::ranges::sort(order, {},
+                    [&](std::int64_t axis) { return std::pair(std::abs(input.strides()[axis]), -axis); });
   for (const std::int64_t axis : order) {
     const std::int64_t extent = input.shape()[axis];
+    const std::int64_t step = keep_order ? row_major[axis] : reduced.count;
     const int last = reduced.rank - 1;
-    if (last >= 0 && input.strides()[axis] == reduced.strides[last] * reduced.extents[last]) {
+    if (last >= 0 && input.strides()[axis] == reduced.strides[last] * reduced.extents[last] &&
+        step == reduced.steps[last] * reduced.extents[last]) {
       reduced.extents[last] *= extent;
     } else {
       reduced.extents[reduced.rank] = extent;
+      reduced.steps[reduced.rank] = step;
       reduced.strides[reduced.rank++] = input.strides()[axis];
     }
     reduced.count *= extent;
   }
-  if (reduced.count <= 1) reduced = {.rank = 1, .count = reduced.count, .extents = {1}, .strides = {0}};
+  if (reduced.count <= 1)
+    reduced = {.rank = 1, .count = reduced.count, .extents = {1}, .strides = {0}, .steps = {1}};
+}
+
+std::byte* ReductionPlan::saved_state(const void* out, std::int64_t state_bytes) const {
+  if (saved_states == nullptr) return nullptr;
+  return saved_states +
+         (static_cast<const std::byte*>(out) - first_output) / itemsize(kept.dtypes[kOutput]) * state_bytes;
 }
 
 bool ReductionPlan::is_inner() const {

@@ -68,25 +68,27 @@ struct WideSquares {
 
 /// A product, with an exponent of its own.
 struct WideProduct {
-  static constexpr int kBitsPerStep = 512;
+  static constexpr int kBitsPerStep = 600;
 
-  double mantissa;  ///< From 2^-256 to 2^256, unless it is 0 or not finite.
+  double mantissa;  ///< From 2^-300 to 2^300, unless it is 0 or not finite.
   double steps;
 
+  /// One of the two may have the product of four floats as its mantissa.
   NDRT_INLINE WideProduct operator*(const WideProduct& other) const {
     return WideProduct{mantissa * other.mantissa, steps + other.steps}.stepped();
   }
 
   NDRT_INLINE WideProduct stepped() const {
-    const bool is_tiny = std::abs(mantissa) < 0x1p-256;
-    const bool is_huge = std::abs(mantissa) > 0x1p256;
-    return {mantissa * math::select(is_tiny, 0x1p512, math::select(is_huge, 0x1p-512, 1.0)),
+    const bool is_tiny = std::abs(mantissa) < 0x1p-300;
+    const bool is_huge = std::abs(mantissa) > 0x1p300;
+    return {mantissa * math::select(is_tiny, 0x1p600, math::select(is_huge, 0x1p-600, 1.0)),
             steps + math::select(is_tiny, -1.0, math::select(is_huge, 1.0, 0.0))};
   }
 
   NDRT_INLINE double value() const {
-    return steps == 0 ? mantissa
-                      : std::ldexp(mantissa, kBitsPerStep * static_cast<int>(math::clamp(steps, -4.0, 4.0)));
+    const double unit = math::select(steps < 0, 0x1p-600, 0x1p600);
+    const auto factor = [&](double step) { return math::select(std::abs(steps) >= step, unit, 1.0); };
+    return mantissa * factor(1) * factor(2) * factor(3);
   }
 };
 

@@ -1,11 +1,9 @@
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/reduce.h>
 
-#include <cfloat>
-
-#include "ops/elementwise/logic.h"
 #include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
+#include "ops/reduce/gradients.h"
 #include "ops/reduce/reduction_op.h"
 #include "runtime/internal/fail.h"
 
@@ -46,12 +44,6 @@ NDArray spread(const Backward& call, const NDArray& reduced) {
   return detail::spread(reduced, call.input_shape(0), call.options<AxesOptions>());
 }
 
-/// The sum of something shaped like the input, in the shape of the output.
-NDArray sum_as_reduced(const Backward& call, const NDArray& x) {
-  const auto& options = call.options<AxesOptions>();
-  return sum(x, options.axis, {options.keepdims, options.exclude});
-}
-
 constexpr OpDef kSum = reduction_op<Sum>({
     .name = "sum",
     .aliases = {"sum_axis"},
@@ -67,60 +59,40 @@ void mean_gradient(Backward& call) {
 constexpr OpDef kMean = reduction_op<Mean>(
     {.name = "mean", .doc = "The mean over some axes. Integers and bool give float32.", .gradient = mean_gradient});
 
-/// The product of the other elements, found without dividing by a zero, and in float64, since the whole product may
-/// be out of range where they are not.
-void product_gradient(Backward& call) {
-  const auto& options = call.options<AxesOptions>();
-  const ReduceOptions in_place{true, options.exclude};
-  const NDArray is_zero = call.input(0) == 0;
-  const NDArray nonzero = select_where(is_zero, 1, with_dtype(call.input(0), DType::float64));
-  const NDArray whole = prod(nonzero, options.axis, in_place);
-  NDArray others = whole / nonzero;
-  if (call.input_dtype(0) == DType::float64) {
-    // There is no wider type, so logarithms serve, at the cost of two digits.
-    const NDArray logs = log(abs(nonzero));
-    const NDArray signs = sign(nonzero);
-    others =
-        select_where(isfinite(whole) && abs(whole) >= DBL_MIN, others,
-                     exp(sum(logs, options.axis, in_place) - logs) * signs * prod(signs, options.axis, in_place));
-  }
-  call.set_grad(0, select_where(sum(is_zero, options.axis, in_place) == is_zero,
-                                spread(call, call.output_grad()) * others, 0));
-}
-
 constexpr OpDef kProduct =
     reduction_op<Product>({.name = "prod",
                            .doc = "The product over some axes. Integers and bool give int64.",
                            .gradient = product_gradient},
                           true);
 
-/// The elements that tie for the extreme share its gradient.
-void extreme_gradient(Backward& call) {
-  const NDArray is_chosen = call.input(0) == spread(call, call.output());
-  call.set_grad(0, select_where(is_chosen, spread(call, call.output_grad() / sum_as_reduced(call, is_chosen)), 0));
-}
-
 constexpr OpDef kMax = reduction_op<Max>(
-    {.name = "max", .aliases = {"max_axis"}, .doc = "The highest over some axes.", .gradient = extreme_gradient},
-    true);
+    {.name = "max", .aliases = {"max_axis"}, .doc = "The highest over some axes.", .gradient = max_gradient}, true);
 constexpr OpDef kMin = reduction_op<Min>(
-    {.name = "min", .aliases = {"min_axis"}, .doc = "The lowest over some axes.", .gradient = extreme_gradient},
-    true);
+    {.name = "min", .aliases = {"min_axis"}, .doc = "The lowest over some axes.", .gradient = min_gradient}, true);
 constexpr OpDef kArgMax =
     reduction_op<ArgMax>({.name = "argmax", .doc = "The position of the first highest element."});
 constexpr OpDef kArgMin =
     reduction_op<ArgMin>({.name = "argmin", .doc = "The position of the first lowest element."});
-constexpr OpDef kAny = reduction_op<Any>({.name = "any", .doc = "Whether any element is nonzero."});
-constexpr OpDef kAll = reduction_op<All>({.name = "all", .doc = "Whether every element is nonzero."});
 
-/// The weights are scaled to sum to 1 again, which cancels the rounding of the output. An element at -inf has
-/// no weight, even if all are at -inf, and the elements at +inf share the whole weight.
-void logsumexp_gradient(Backward& call) {
-  const NDArray x = widened(call.input(0));
-  const NDArray shift = select_where(call.output() == -INFINITY, 0, widened(call.output()));
-  const NDArray weights = select_where(x == INFINITY, 1, exp(x - spread(call, shift)));
-  call.set_grad(0, weigh(weights, spread(call, weigh(call.output_grad(), 1 / sum_as_reduced(call, weights)))));
+void infer_truth(Inference& call) {
+  const ArrayView& input = call.input(0);
+  const auto& options = call.options<AxesOptions>();
+  call.output(reduced_shape(input.shape(), options, options.keepdims), DType::bool_);
+  call.workspace(reduction_workspace(input.size(), itemsize(input.dtype())));
 }
+
+template <bool All>
+constexpr OpDef truth_op(OpDef op) {
+  op.inputs = {{.name = "data"}};
+  op.options = describe_axes<AxesOptions>();
+  op.infer = infer_truth;
+  op.cpu = run_truth<OnCpu, All>;
+  op.gpu = NDRT_IF_CUDA(run_truth_on_gpu<All>);
+  return op;
+}
+
+constexpr OpDef kAny = truth_op<false>({.name = "any", .doc = "Whether any element is nonzero."});
+constexpr OpDef kAll = truth_op<true>({.name = "all", .doc = "Whether every element is nonzero."});
 
 constexpr OpDef kLogSumExp = reduction_op<LogSumExp>(
     {.name = "logsumexp", .doc = "log(sum(exp(data))), without overflow.", .gradient = logsumexp_gradient}, true);

@@ -1,5 +1,7 @@
 #include "ops/engine/on_gpu.cuh"
 #include "ops/reduce/deviations.h"
+#include "ops/reduce/extremes.h"
+#include "ops/reduce/products.h"
 
 namespace ndrt::detail {
 
@@ -8,8 +10,23 @@ void run_reducer_on_gpu(const KernelCall& call) {
   run_reducer<OnGpu, Chosen>(call);
 }
 
-#define NDRT_COMPILE_FOR_GPU(Chosen) template void run_reducer_on_gpu<Chosen>(const KernelCall&);
-NDRT_REDUCERS(NDRT_COMPILE_FOR_GPU)
+template void run_reducer_on_gpu<Sum>(const KernelCall&);
+template void run_reducer_on_gpu<Mean>(const KernelCall&);
+template void run_reducer_on_gpu<Product>(const KernelCall&);
+template void run_reducer_on_gpu<Squares>(const KernelCall&);
+template void run_reducer_on_gpu<Max>(const KernelCall&);
+template void run_reducer_on_gpu<Min>(const KernelCall&);
+template void run_reducer_on_gpu<ArgMax>(const KernelCall&);
+template void run_reducer_on_gpu<ArgMin>(const KernelCall&);
+template void run_reducer_on_gpu<LogSumExp>(const KernelCall&);
+
+template <bool All>
+void run_truth_on_gpu(const KernelCall& call) {
+  run_truth<OnGpu, All>(call);
+}
+
+template void run_truth_on_gpu<false>(const KernelCall&);
+template void run_truth_on_gpu<true>(const KernelCall&);
 
 void run_describe_on_gpu(const KernelCall& call) { run_describe<OnGpu>(call); }
 

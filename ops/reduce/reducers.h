@@ -18,6 +18,8 @@ struct AxesOptions {
 /// Throws if an axis is out of range or repeated.
 AxisSet reduced_axes(const AxesOptions& options, int rank);
 
+Shape reduced_shape(const Shape& input, const AxesOptions& options, bool keepdims);
+
 /// What the engine needs to know of a reducer besides its functions.
 template <class T, class Result, Domain Types = Domain::any>
 struct Reducer {
@@ -45,6 +47,9 @@ struct Adder : Reducer<T, Result> {
   NDRT_INLINE State combine(const State& a, const State& b) const { return a + b; }
 };
 
+template <class T>
+inline constexpr bool kIsNarrowFloat = std::is_same_v<Compute<T>, float>;
+
 /// A double holds any sum of the narrower floats.
 template <class T>
 using FloatTotal = std::conditional_t<std::is_same_v<T, double>, WideSum, double>;
@@ -54,10 +59,22 @@ using SumOf = std::conditional_t<std::is_integral_v<T>, std::int64_t, T>;
 
 template <class T>
 struct Sum : Adder<T, SumOf<T>, std::conditional_t<std::is_integral_v<T>, std::uint64_t, FloatTotal<T>>> {
+  double scale = 1;  ///< For the floats that add up in a double.
+
+  NDRT_INLINE Compute<T> padding() const { return 0; }
   NDRT_INLINE void finish(SumOf<T>* out, const typename Sum::State& total, std::int64_t) const {
-    *out = convert<SumOf<T>>(total);
+    if constexpr (kIsNarrowFloat<T>) {
+      *out = convert<T>(total * scale);
+    } else {
+      *out = convert<SumOf<T>>(total);
+    }
   }
 };
+
+template <class T>
+inline constexpr bool kIsLight<Sum<T>> = kIsNarrowFloat<T>;
+template <>
+inline constexpr Widened kWidened<Sum<float>> = Widened::sum;
 
 /// The mean of integers always fits, so unlike their sum it must not wrap.
 template <class T>
@@ -66,34 +83,12 @@ using ExactTotal = std::conditional_t<std::is_integral_v<T>,
 
 template <class T>
 struct Mean : Adder<T, std::conditional_t<std::is_integral_v<T>, float, T>, ExactTotal<T>> {
+  NDRT_INLINE Compute<T> padding() const { return 0; }
   NDRT_INLINE void finish(typename Mean::Out* out, const ExactTotal<T>& total, std::int64_t count) const {
     if constexpr (std::is_same_v<T, double>) {
       *out = total.over(static_cast<double>(count));
     } else {
       *out = convert<typename Mean::Out>(static_cast<double>(total) / static_cast<double>(count));
-    }
-  }
-};
-
-template <class T>
-struct Product : Reducer<T, SumOf<T>> {
-  using State = std::conditional_t<std::is_integral_v<T>, std::uint64_t, WideProduct>;
-
-  NDRT_INLINE State identity() const { return lift(1, 0); }
-  NDRT_INLINE State lift(Compute<T> x, std::int64_t) const {
-    if constexpr (std::is_integral_v<T>) {
-      return static_cast<State>(x);
-    } else {
-      const WideProduct factor{x, 0};
-      return sizeof(T) == 8 ? factor.stepped().stepped() : factor;
-    }
-  }
-  NDRT_INLINE State combine(const State& a, const State& b) const { return a * b; }
-  NDRT_INLINE void finish(SumOf<T>* out, const State& total, std::int64_t) const {
-    if constexpr (std::is_integral_v<T>) {
-      *out = static_cast<std::int64_t>(total);
-    } else {
-      *out = convert<T>(total.value());
     }
   }
 };
@@ -116,6 +111,7 @@ struct Squares : Adder<T, T, std::conditional_t<std::is_same_v<T, double>, WideS
 
   SquaresRule rule;
 
+  NDRT_INLINE Compute<T> padding() const { return 0; }
   NDRT_INLINE auto lift(double x, std::int64_t) const {
     if constexpr (std::is_same_v<T, double>) {
       return WideSquares::of(x);
@@ -137,65 +133,10 @@ struct Squares : Adder<T, T, std::conditional_t<std::is_same_v<T, double>, WideS
   }
 };
 
-template <class T, bool Highest>
-struct Extreme : Reducer<T, T> {
-  using State = Lane<T>;
-  static constexpr bool kNeedsElements = true;
-
-  NDRT_INLINE State identity() const {
-    if constexpr (std::is_floating_point_v<State>) {
-      return Highest ? -math::kInfinity<State> : math::kInfinity<State>;
-    } else {
-      return Highest ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
-    }
-  }
-  NDRT_INLINE State lift(Compute<T> x, std::int64_t) const { return x; }
-  NDRT_INLINE static bool beats(State a, State b) { return (Highest ? a > b : a < b) | (a != a); }
-  NDRT_INLINE State combine(State a, State b) const { return beats(a, b) ? a : b; }
-  NDRT_INLINE void finish(T* out, State best, std::int64_t) const { *out = static_cast<T>(best); }
-};
-
 template <class T>
-using Max = Extreme<T, true>;
-template <class T>
-using Min = Extreme<T, false>;
-
-template <class T, bool Highest>
-struct Truth : Extreme<T, Highest> {
-  static constexpr Domain kDomain = Domain::truth;
-  static constexpr bool kNeedsElements = false;
-};
-
-template <class T>
-using Any = Truth<T, true>;
-template <class T>
-using All = Truth<T, false>;
-
-template <class T, bool Highest>
-struct PlaceOfExtreme : Reducer<T, std::int64_t> {
-  using Values = Extreme<T, Highest>;
-  static constexpr bool kNeedsElements = true;
-  static constexpr bool kNeedsIndex = true;
-
-  struct State {
-    Lane<T> value;
-    std::int64_t index;
-  };
-
-  NDRT_INLINE State identity() const { return {Values{}.identity(), INT64_MAX}; }
-  NDRT_INLINE State lift(Compute<T> x, std::int64_t index) const { return {x, index}; }
-  NDRT_INLINE State combine(const State& a, const State& b) const {
-    const bool a_beats = Values::beats(a.value, b.value);
-    const bool first = a_beats == Values::beats(b.value, a.value) ? a.index < b.index : a_beats;
-    return {first ? a.value : b.value, first ? a.index : b.index};
-  }
-  NDRT_INLINE void finish(std::int64_t* out, const State& best, std::int64_t) const { *out = best.index; }
-};
-
-template <class T>
-using ArgMax = PlaceOfExtreme<T, true>;
-template <class T>
-using ArgMin = PlaceOfExtreme<T, false>;
+inline constexpr bool kIsLight<Squares<T>> = kIsNarrowFloat<T>;
+template <>
+inline constexpr Widened kWidened<Squares<float>> = Widened::squares;
 
 /// Keeps the sum of exp(x - highest) in one pass, by rescaling it whenever the highest changes.
 template <class T>
@@ -210,7 +151,18 @@ struct LogSumExp : Reducer<T, T, Domain::real> {
   Real sharpness = 1;
 
   NDRT_INLINE State identity() const { return {-math::kInfinity<Real>, 0}; }
+  NDRT_INLINE Real padding() const { return -math::kInfinity<Real>; }
   NDRT_INLINE State lift(Real x, std::int64_t) const { return {x, 1}; }
+  template <class Elements>
+  NDRT_HOST_DEVICE State lift_many(const Elements& elements, std::int64_t, std::int64_t) const {
+    // A NaN that the highest misses reaches the total.
+    const Real highest =
+        elements.fold(padding(), [](Real x, int) { return x; }, [](Real a, Real b) { return higher(a, b); });
+    const auto weight = [highest, factor = sharpness](Real x, int) {
+      return term(math::select(x == highest, Real{0}, x - highest) * factor);
+    };
+    return {highest, elements.fold(Real{0}, weight, [](Real a, Real b) { return a + b; })};
+  }
   NDRT_INLINE State combine(const State& a, const State& b) const {
     const bool first = a.highest >= b.highest;
     // Equal infinities would subtract to NaN.
@@ -220,6 +172,30 @@ struct LogSumExp : Reducer<T, T, Domain::real> {
   }
   NDRT_INLINE void finish(T* out, const State& state, std::int64_t) const {
     *out = T(state.highest + math::log(state.total));
+  }
+
+  LogSumExp recorded() const { return *this; }
+
+  NDRT_INLINE static Real higher(Real a, Real b) {
+#ifdef __CUDA_ARCH__
+    return fmax(a, b);
+#else
+    return larger(a, b);
+#endif
+  }
+
+  /// The GPU's quick exponential errs only where a term is too small to matter.
+  NDRT_INLINE static Real term(Real gap) {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(Real) == 4) {
+      float power;
+      asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(gap * math::kLog2E<float>));
+      return power;
+    } else
+#endif
+    {
+      return math::exp_nonpositive(gap);
+    }
   }
 };
 
@@ -233,21 +209,46 @@ Chosen make_reducer(const SquaresOptions& options) {
   return {{}, options.rule};
 }
 
+/// The reducer that is run for `reducer` on `count` elements. Those that differ only by a value share their
+/// kernels.
+template <class Chosen>
+Chosen compiled_form(const Chosen& reducer, std::int64_t /*count*/) {
+  return reducer;
+}
+
+template <class T>
+  requires kIsNarrowFloat<T>
+Sum<T> compiled_form(const Mean<T>&, std::int64_t count) {
+  return {{}, 1 / static_cast<double>(count)};
+}
+
+/// Whether a recorded call runs `recorded()` instead, and saves its last states for the gradient.
+template <class Chosen>
+concept SavesStates =
+    !std::is_integral_v<typename Chosen::In> && requires(const Chosen& reducer) { reducer.recorded(); };
+
 template <class Device, template <class> class Chosen>
 void run_reducer(const KernelCall& call) {
   const ArrayView& input = call.input(0);
   const auto& options = call.options<typename Chosen<float>::Options>();
-  const ReductionPlan plan(input, reduced_axes(options, input.ndim()), call.output(), Chosen<float>::kNeedsIndex);
+  ReductionPlan plan(input, reduced_axes(options, input.ndim()), call.output(), Chosen<float>::kNeedsIndex);
+  const auto run = [&](const auto& reducer) {
+    Device::reduce(call, compiled_form(reducer, plan.reduced.count), plan, call.workspace());
+  };
   visit_domain<Chosen<float>::kDomain>(input.dtype(), [&]<class T>(T) {
-    Device::reduce(call, make_reducer<Chosen<T>>(options), plan, call.workspace());
+    const auto reducer = make_reducer<Chosen<T>>(options);
+    if constexpr (SavesStates<Chosen<T>>) {
+      if (call.num_outputs() > 1) {
+        plan.saved_states = address(call.output(1));
+        return run(reducer.recorded());
+      }
+    }
+    run(reducer);
   });
 }
 
-/// Defined in the .cu file, for the reducers listed here.
+/// Defined in a .cu file, for each reducer that has a record.
 template <template <class> class Chosen>
 void run_reducer_on_gpu(const KernelCall& call);
-
-#define NDRT_REDUCERS(X) \
-  X(Sum) X(Mean) X(Product) X(Squares) X(Max) X(Min) X(Any) X(All) X(ArgMax) X(ArgMin) X(LogSumExp)
 
 }  // namespace ndrt::detail

@@ -9,8 +9,6 @@
 
 namespace ndrt::detail {
 
-Shape reduced_shape(const Shape& input, const AxesOptions& options, bool keepdims);
-
 /// Throws if some output would have no element to choose from.
 void require_elements(const Shape& input, const AxesOptions& options);
 
@@ -29,10 +27,44 @@ void infer_reduction(Inference& call) {
   const DType dtype = common_dtype(call, kDomain);
   call.convert(0, dtype);
   visit_domain<kDomain>(dtype, [&]<class T>(T) {
-    call.output(reduced_shape(input.shape(), options, options.keepdims), dtype_of<typename Chosen<T>::Out>);
+    const Shape shape = reduced_shape(input.shape(), options, options.keepdims);
+    call.output(shape, dtype_of<typename Chosen<T>::Out>);
+    if constexpr (SavesStates<Chosen<T>>) {
+      if (call.is_recorded()) {
+        constexpr std::int64_t kBytes = sizeof(typename decltype(Chosen<T>{}.recorded())::State);
+        call.saved_output({checked_size(shape), kBytes}, DType::uint8);
+        return call.workspace(reduction_workspace(input.size(), kBytes));
+      }
+    }
     call.workspace(reduction_workspace(input.size(), sizeof(typename Chosen<T>::State)));
   });
 }
+
+/// A product can come back into range with its digits lost, so only the CPU's flags tell that it never left.
+template <class T>
+struct PlainProduct : Reducer<T, T> {
+  using State = double;
+
+  std::atomic<bool>* is_trusted;
+
+  double identity() const { return 1; }
+  Compute<T> padding() const { return 1; }
+  double lift(double x, std::int64_t) const { return x; }
+  double combine(double a, double b) const { return a * b; }
+  void finish(T* out, double total, std::int64_t) const { *out = convert<T>(total); }
+
+  template <class Work>
+  void watch(const Work& work) const {
+    constexpr int kOutOfRange = FE_OVERFLOW | FE_UNDERFLOW;
+    if (!is_trusted->load(std::memory_order_relaxed)) return;
+    if (std::fetestexcept(kOutOfRange) != 0) std::feclearexcept(kOutOfRange);
+    work();
+    if (std::fetestexcept(kOutOfRange) != 0) is_trusted->store(false, std::memory_order_relaxed);
+  }
+};
+
+template <>
+inline constexpr Widened kWidened<PlainProduct<float>> = Widened::product;
 
 /// The CPU's engine. A wide accumulator is several times slower there than a double, so a double is tried first.
 struct PlainFirst {
@@ -41,31 +73,11 @@ struct PlainFirst {
     Wide wide;
     std::atomic<bool>* is_trusted;
 
+    double padding() const { return 0; }
     double lift(double x, std::int64_t) const { return Wide::State::plain_term(x); }
     void finish(double* out, double total, std::int64_t count) const {
       if (!Wide::State::can_trust(total)) is_trusted->store(false, std::memory_order_relaxed);
       wide.finish(out, Wide::State::of_plain(total), count);
-    }
-  };
-
-  /// A product can come back into range with its digits lost, so only the CPU's flags tell that it never left.
-  template <class T>
-  struct PlainProduct : Reducer<T, T> {
-    using State = double;
-
-    std::atomic<bool>* is_trusted;
-
-    double identity() const { return 1; }
-    double lift(double x, std::int64_t) const { return x; }
-    double combine(double a, double b) const { return a * b; }
-    void finish(T* out, double total, std::int64_t) const { *out = convert<T>(total); }
-
-    template <class Work>
-    void watch(const Work& work) const {
-      constexpr int kOutOfRange = FE_OVERFLOW | FE_UNDERFLOW;
-      if (std::fetestexcept(kOutOfRange) != 0) std::feclearexcept(kOutOfRange);
-      work();
-      if (std::fetestexcept(kOutOfRange) != 0) is_trusted->store(false, std::memory_order_relaxed);
     }
   };
 
