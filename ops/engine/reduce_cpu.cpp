@@ -78,7 +78,9 @@ class CpuReduction {
     const std::int64_t most = std::min({2 * kEnoughTasks / (strips_ + 1), count / least_length, capacity});
     parts_ = std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(most, 1)));
     const std::int64_t run = plan.reduced.extents[0];
-    part_length_ = round_up(ceil_div(count, parts_), count >= 8 * parts_ * run ? run : 4);
+    // Whole runs keep a task's reads in one stretch, if there are enough of them to go round.
+    part_length_ = round_up(ceil_div(count, parts_), count > run && count / run * strips_ >= 32 ? run : 4);
+    if (count > 0) parts_ = ceil_div(count, part_length_);
   }
 
   void run() const {

@@ -27,6 +27,14 @@ HWY_INLINE Vector fold(Vector total, Vector x) {
   return Fold == Widened::product ? hn::Mul(total, x) : hn::Add(total, x);
 }
 
+/// A page ahead, and into the first-level cache, which suits a loop that does little else than read.
+HWY_INLINE void prefetch_near(const float* x, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += 16) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave the array.
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(x + i) + 4096));
+  }
+}
+
 template <Widened Fold>
 void fold_runs(double* totals, const FoldBlock block) {
   constexpr Widened kJoin = Fold == Widened::product ? Fold : Widened::sum;
@@ -49,13 +57,13 @@ void fold_runs(double* totals, const FoldBlock block) {
     auto d = fold<Fold>(identity, hn::IfThenElse(repeated, identity, load_widened(tag, in + block.length - lanes)));
     std::int64_t i = 0;
     for (; i + 4 * lanes <= block.length; i += 4 * lanes) {
-      prefetch(in + i, 4 * lanes * std::int64_t{sizeof(float)}, block.ahead);
+      prefetch_near(in + i, 4 * lanes);
       a = fold<Fold>(a, load_widened(tag, in + i));
       b = fold<Fold>(b, load_widened(tag, in + i + lanes));
       c = fold<Fold>(c, load_widened(tag, in + i + 2 * lanes));
       d = fold<Fold>(d, load_widened(tag, in + i + 3 * lanes));
     }
-    prefetch(in + i, (block.length - i) * std::int64_t{sizeof(float)}, block.ahead);
+    prefetch_near(in + i, block.length - i);
     for (; i + lanes <= block.length; i += lanes) a = fold<Fold>(a, load_widened(tag, in + i));
     a = fold<kJoin>(fold<kJoin>(a, b), fold<kJoin>(c, d));
     if constexpr (Fold == Widened::product) {
