@@ -157,7 +157,8 @@ bool is_turned_in_tiles(const ArrayView& x) {
   const ArrayView out(nullptr, x.dtype(), x.shape());
   const Plan plan({&out, &in});
   const int across = plan.transposed_axis();
-  return across != 0 && plan.rank <= 3 && plan.axes[0].extent >= 32 && plan.axes[across].extent >= 32;
+  return across != 0 && plan.rank <= 3 && plan.axes[0].extent >= 32 && plan.axes[across].extent >= 32 &&
+         std::abs(plan.axes[0].strides[1]) < (1 << 28);
 }
 
 OpList dropout_ops() { return {&kDropout}; }

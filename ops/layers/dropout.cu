@@ -95,10 +95,11 @@ struct TurnedAxes {
 
 /// Each row of a tile is moved left to start on a block of the generator, so a tile reads a few more columns.
 template <class T>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 6)
     turned_dropout_kernel(const DropoutMask mask, const TurnedAxes axes, const T* in, T* out, float scale) {
   constexpr int kBlock = DropoutMask::kPerBlock;
   constexpr int kAtOnce = kThreads / kEdge;
+  static_assert(kAtOnce == kBlock);
   constexpr int kLoads = (kEdge + kBlock) / kAtOnce;
   __shared__ float tile[kEdge][kEdge + kBlock + 1];
   wait_for_earlier_kernels();
@@ -113,22 +114,25 @@ __global__ void __launch_bounds__(kThreads)
 
   const int own_row = threadIdx.x % kEdge;
   const int own_column = threadIdx.x / kEdge;
-  const T* from = in + batch * axes.batch.strides[1] + (first_row + own_row) * axes.rows.strides[1] +
-                  (first_column + own_column) * axes.columns.strides[1];
+  const T* from = kept_address(in + batch * axes.batch.strides[1] + (first_row + own_row) * axes.rows.strides[1] +
+                               (first_column + own_column) * axes.columns.strides[1]);
+  const auto step = static_cast<int>(kAtOnce * axes.columns.strides[1]);
+  const int left = own_row < rows ? end - own_column : 0;
   std::uint32_t words[kLoads] = {};
 #pragma unroll
-  for (int k = 0; k < kLoads; ++k, from += kAtOnce * axes.columns.strides[1]) {
-    if (own_row < rows && k * kAtOnce >= begin && own_column + k * kAtOnce < end) words[k] = load_word(from);
+  for (int k = 0; k < kLoads; ++k) {
+    if ((k > 0 || begin == 0) && k * kAtOnce < left) words[k] = load_word(from + std::int64_t{step} * k);
   }
 #pragma unroll
   for (int k = 0; k < kLoads; ++k) tile[own_row][own_column + k * kAtOnce] = from_word<T>(words[k]);
   __syncthreads();
 
   constexpr int kPerRow = kEdge / kBlock;
+  std::int64_t start =
+      batch * axes.batch.strides[0] + (first_row + threadIdx.x / kPerRow) * axes.rows.strides[0] + first_column;
 #pragma unroll 1
-  for (int row = threadIdx.x / kPerRow; row < rows; row += kThreads / kPerRow) {
-    const std::int64_t start =
-        batch * axes.batch.strides[0] + (first_row + row) * axes.rows.strides[0] + first_column;
+  for (int row = threadIdx.x / kPerRow; row < rows;
+       row += kThreads / kPerRow, start += kThreads / kPerRow * axes.rows.strides[0]) {
     const int column =
         static_cast<int>(threadIdx.x % kPerRow + 1) * kBlock - static_cast<int>(start & (kBlock - 1));
     const RandomBlock random = philox(draw, static_cast<std::uint64_t>(start + column) / kBlock);

@@ -12,13 +12,14 @@ void infer_normalize(Inference& call) {
   const auto& options = call.options<NormalizeOptions>();
   const ArrayView& x = call.input(0);
   for (const std::size_t input : {1, 2}) prepare_affine_parameter(call, input, options.affine);
-  declare_rows<Normalize>(call, options.rows, x.dtype());
+  call.output(x.shape(), x.dtype());
+  call.workspace(row_workspace<Normalize>(call.context(), options.rows, x.dtype()));
   if (call.is_recorded()) call.saved_output({options.rows.rows(), 4}, widened(x.dtype()));
 }
 
 constexpr OpDef kNormalize = {
     .name = "normalize",
-    .inputs = {{.name = "data", .saved = true},
+    .inputs = {{.name = "data", .dense = true, .saved = true},
                {.name = "gamma", .optional = true, .saved = true},
                {.name = "beta", .optional = true}},
     .options = describe_options<NormalizeOptions>(),

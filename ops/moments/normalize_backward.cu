@@ -73,6 +73,7 @@ __global__ void __launch_bounds__(kMostHeldLanes, 1)
   };
   const auto ask_for_packets = [&](std::int64_t index, int stage) {
     if (index < job.rows) {
+      if (threadIdx.x == 0) asm volatile("prefetch.global.L2 [%0];" ::"l"(op.saved + index));
       const T* const starts[] = {kept_address(job.in[0] + index * job.length + start),
                                  kept_address(job.in[1] + index * job.length + start)};
       positions.for_each([&]<int Width>(int slot, std::integral_constant<int, Width>, int i) {
@@ -172,13 +173,14 @@ bool run_fused(const RowJob& job, const FloatGradient& gradient, const AffineGra
   constexpr auto kKernel = layer_norm_backward_kernel<T>;
   constexpr int kStageBytes = kMostHeldLanes * FusedBackward<T>::kStageBytes;
   constexpr int kOtherBytes = 4096;
+  constexpr int kMostStages = 2;
   const RowShape& shape = job.shape;
   const auto cluster = static_cast<unsigned>(ceil_div(shape.length, kMostHeldLanes * kFusedPerThread));
   const std::int64_t piece_length =
       smaller(round_up(ceil_div(shape.length, cluster), kPacketWidth<T>), shape.length);
   const int lanes = held_lanes<T>(job, piece_length, kFusedPerThread);
   const int stages =
-      smaller((device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kOtherBytes) / kStageBytes, 3);
+      smaller((device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kOtherBytes) / kStageBytes, kMostStages);
   if (lanes == 0 || stages == 0 || (cluster > 1 && !ClusterLaunch::is_possible<kKernel>())) return false;
   const dim3 block(lanes, cluster > 1 ? 1 : kMostHeldLanes / lanes);
   const int shared_bytes = stages * kStageBytes;

@@ -34,6 +34,11 @@ struct NormalizeGradient : RowOp<Real> {
   Real* gamma_grads;
   Real* beta_grads;
 
+  template <class Visit>
+  NDRT_INLINE void for_each_read(std::int64_t index, const Visit& visit) const {
+    visit(saved + index);
+  }
+
   NDRT_INLINE Row begin(std::int64_t index, std::int64_t, Real) const {
     const Standardizer<Real> row = saved[index];
     return {row.scale, row.centre, row.factor, row.offset, row.scale * gamma.of_row(index, 1)};

@@ -26,8 +26,15 @@ struct SparseCrossEntropy : Exponentials<Real> {
   RowShape shape;
   Floats<Real> logits;
   AxisIndices labels;
+  const std::byte* label_data;
+  int label_bytes;
   Real* losses;
   SavedSoftmax<Real>* saved;  ///< Null if there will be no gradient.
+
+  template <class Visit>
+  NDRT_INLINE void for_each_read(std::int64_t index, const Visit& visit) const {
+    visit(label_data + index * label_bytes);
+  }
 
   NDRT_INLINE void save(std::int64_t index, const typename Base::Row& row, const typename Base::Sums& sums) const {
     const std::int64_t label = labels[index];
@@ -50,6 +57,12 @@ struct SparseCrossEntropyGradient : RowOp<Real> {
   const SavedSoftmax<Real>* saved;
   const Real* given;
   std::int64_t given_step;  ///< 0 if all losses have the same gradient.
+
+  template <class Visit>
+  NDRT_INLINE void for_each_read(std::int64_t index, const Visit& visit) const {
+    visit(saved + index);
+    visit(given + index * given_step);
+  }
 
   NDRT_INLINE Row begin(std::int64_t index, std::int64_t first, Real) const {
     const SavedSoftmax<Real> row = saved[index];
@@ -83,8 +96,14 @@ void run_cross_entropy(const KernelCall& call) {
   visit_real(call.input(0).dtype(), [&]<class Real>(Real) {
     auto* saved = call.num_outputs() > 1 ? reinterpret_cast<SavedSoftmax<Real>*>(address(call.output(1))) : nullptr;
     Rows::run(call, shape,
-              SparseCrossEntropy<Real>{
-                  {}, shape, Floats<Real>(call.input(0)), labels, call.output().data<Real>(), saved});
+              SparseCrossEntropy<Real>{{},
+                                       shape,
+                                       Floats<Real>(call.input(0)),
+                                       labels,
+                                       address(call.input(1)),
+                                       itemsize(call.input(1).dtype()),
+                                       call.output().data<Real>(),
+                                       saved});
   });
 }
 

@@ -15,7 +15,10 @@ void infer_softmax(Inference& call) {
   if (temperature && !(*temperature >= 1e-30 && *temperature <= 1e30)) {
     fail(ErrorKind::value, "expected a temperature from 1e-30 to 1e30, got {}", *temperature);
   }
-  declare_rows<Softmax>(call, softmax_rows(call), common_dtype(call, Domain::real));
+  const DType dtype = common_dtype(call, Domain::real);
+  call.convert(0, dtype);
+  call.output(call.input(0).shape(), dtype);
+  call.workspace(row_workspace<Softmax>(call.context(), softmax_rows(call), dtype));
 }
 
 void infer_softmax_backward(Inference& call) {
@@ -57,7 +60,7 @@ constexpr OpDef softmax_op(const char* name, const char* doc) {
   return with_kernels<Log>({
       .name = name,
       .doc = doc,
-      .inputs = {{.name = "data"}},
+      .inputs = {{.name = "data", .dense = true}},
       .infer = infer_softmax,
       .gradient = softmax_gradient<Log>,
       .saves_outputs = true,

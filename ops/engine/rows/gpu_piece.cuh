@@ -19,6 +19,14 @@ NDRT_INLINE int misalignment_of(const T* element) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(element) / sizeof(T) % kPacketWidth<T>);
 }
 
+/// Makes the compiler keep an address, where it would work it out again for each access.
+template <class T>
+__device__ T* kept_address(T* address) {
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
 template <class T, class Op>
 struct GpuRowJob {
   GpuRowJob(const RowJob& job, const Op& row_op, const RowTiling& tiles, std::int64_t parts, Workspace workspace)
@@ -31,6 +39,16 @@ struct GpuRowJob {
   /// The writing starts where the summing ended, since that much is still in the cache.
   __device__ std::uint32_t tile_number() const {
     return phase == RowPhase::write ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+  }
+
+  /// Fetches what belongs to a whole row while its elements are on their way.
+  __device__ void prefetch_for(std::int64_t row) const {
+    const auto fetch = [](const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); };
+    if (Op::kSums && Op::kWrites && phase == RowPhase::write) {
+      fetch(&partials.finished(row));
+    } else {
+      op.for_each_read(row, fetch);
+    }
   }
 
   const T* in[2];

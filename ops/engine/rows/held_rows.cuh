@@ -73,7 +73,7 @@ class HeldPiece {
 #pragma unroll
       for (int input = 0; input < Inputs; ++input) {
         if constexpr (Width > 1) {
-          packets_[input][slot] = load_past_first_cache(starts[input] + i);
+          packets_[input][slot] = *reinterpret_cast<const uint4*>(starts[input] + i);
         } else {
           edges_[input] = starts[input][i];
         }
@@ -142,6 +142,7 @@ __global__ void __launch_bounds__(kMostHeldLanes, 2)
   wait_for_earlier_kernels();
   const HeldPiece<T, Op::kInputs, Op::kHeldBytes / 16 / Op::kInputs> piece(job.in, job.out, own.offset, own.count,
                                                                            kSharesLines ? cluster : 1);
+  if (!Op::kWrites && threadIdx.x == 0) job.prefetch_for(own.place.row);
   if (kSharesLines && cluster > 1) wait_for_cluster_to_start();
   const bool leads = own.count > 0 && threadIdx.x == 0 && (cluster == 1 || own.place.part == 0);
   process_piece(job, piece, own.place, own.first, job.in[0] + own.row_start, leads);

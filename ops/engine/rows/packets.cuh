@@ -6,23 +6,6 @@
 
 namespace ndrt::detail {
 
-/// Makes the compiler keep an address, where it would work it out again for each access.
-template <class T>
-__device__ T* kept_address(T* address) {
-  asm("" : "+l"(address));
-  __builtin_assume(__isGlobal(address));
-  return address;
-}
-
-/// The first-level cache is left to what many lines read, such as gamma.
-__device__ inline uint4 load_past_first_cache(const void* address) {
-  uint4 packet;
-  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(packet.x), "=r"(packet.y), "=r"(packet.z), "=r"(packet.w)
-               : "l"(address));
-  return packet;
-}
-
 template <class T>
 __device__ std::array<T, kPacketWidth<T>> unpack(uint4 packet) {
   std::uint32_t words[] = {packet.x, packet.y, packet.z, packet.w};

@@ -13,6 +13,7 @@
 //   finish(row, sums)           the row with what `result` needs
 //   save(index, row, sums)      stores what belongs to a whole row. It is called once for each
 //   result(row, x, y, at)       with kWrites: an element of the output
+//   for_each_read(index, visit)  the addresses that `begin` and `save` read for a row, which a GPU fetches early
 // The order of the sums depends on the shape, the alignment and the device alone, so results repeat bit for bit.
 
 #include <ndrt/runtime/array_view.h>
@@ -51,6 +52,8 @@ struct RowOp {
   NDRT_INLINE std::array<Nothing, Width> positions(const Row&, std::int64_t, std::int64_t) const {
     return {};
   }
+  template <class Visit>
+  NDRT_INLINE void for_each_read(std::int64_t, const Visit&) const {}
   template <class Row, class Totals>
   NDRT_INLINE Row finish(const Row& row, const Totals&) const {
     return row;

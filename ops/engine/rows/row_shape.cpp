@@ -128,6 +128,8 @@ RowTiling tile_for_shared_memory(const RowShape& shape, int element_bytes, int i
 std::optional<RowTiling> tile_for_streaming(const RowShape& shape, int element_bytes) {
   const std::int64_t width = element_bytes == 2 ? 2 * kWarp : kWarp;
   if (element_bytes == 8 || shape.length < 64 || shape.inner < 3 * width) return std::nullopt;
+  // The kernel keeps the distance between a thread's elements in 32 bits.
+  if (shape.inner > INT32_MAX / kTileThreads * width) return std::nullopt;
   const std::int64_t most = shape.size() < (1 << 23) ? 128 : 512;
   return tiling(shape, 1, even_step(shape.length, most, 1), width);
 }
@@ -137,11 +139,12 @@ int lanes_to_hold(std::int64_t count, int per_thread) {
   return static_cast<int>(lanes > kWarp ? round_up(lanes, kWarp) : std::bit_ceil(static_cast<unsigned>(lanes)));
 }
 
-RowTiling tile_for_registers(const RowShape& shape, int per_thread, int cluster) {
+RowTiling tile_for_registers(const RowShape& shape, int per_thread, bool writes, int cluster) {
   const std::int64_t most = std::int64_t{kMostHeldLanes} * per_thread;
-  if (shape.length <= most) return tiling(shape, shape.outer, shape.length, 1);
-  // Smaller blocks overlap better, so they are large only if a cluster then holds the line.
-  const bool needs_large = shape.length > cluster * most / 2 && shape.length <= cluster * most;
+  // Smaller blocks overlap better, so they are large only where that spares a second read.
+  if (shape.length <= (writes ? most : most / 2)) return tiling(shape, shape.outer, shape.length, 1);
+
+  const bool needs_large = writes && shape.length > cluster * most / 2 && shape.length <= cluster * most;
   return tiling(shape, 1, even_step(shape.length, needs_large ? most : most / 2, kWarp * per_thread), 1);
 }
 
@@ -151,27 +154,13 @@ std::int64_t most_row_parts(Context context, const RowShape& shape, DType dtype,
   if (const auto streamed = op.writes ? std::nullopt : tile_for_streaming(shape, bytes)) return streamed->parts();
   const std::int64_t parts = tile_for_shared_memory(shape, bytes, op.inputs).parts();
   if (shape.inner != 1 || op.held_bytes == 0) return parts;
-  return std::max(parts, tile_for_registers(shape, op.held_bytes / bytes / op.inputs, 1).parts());
-}
-
-std::optional<RowShape> rows_to_turn(Context context, const ArrayView& input, const RowShape& shape) {
-  if (!context.is_gpu() || input.is_dense() || shape.inner != 1 || shape.repeats != 1) return std::nullopt;
-  if (input.ndim() != 2 || input.shape() != Shape{shape.outer, shape.length} ||
-      input.strides() != Shape{1, shape.outer})
-    return std::nullopt;
-  if (std::min(shape.outer, shape.length) < 2 * kWarp) return std::nullopt;
-  return RowShape{.length = shape.length, .inner = shape.outer};
+  return std::max(parts, tile_for_registers(shape, op.held_bytes / bytes / op.inputs, op.writes, 1).parts());
 }
 
 RowJob::RowJob(const KernelCall& call, const RowShape& rows, int inputs, bool writes)
     : shape(rows), dtype(call.input(0).dtype()), workspace(call.workspace()), stream(call.stream()) {
   for (int k = 0; k < inputs; ++k) in[k] = address(call.input(k));
-  if (!writes) return;
-  out = address(call.output());
-  if (const std::optional<RowShape> turned = rows_to_turn(call.context(), call.input(0), rows)) {
-    shape = *turned;
-    turns = true;
-  }
+  if (writes) out = address(call.output());
 }
 
 }  // namespace ndrt::detail

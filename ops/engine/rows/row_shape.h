@@ -138,7 +138,7 @@ inline constexpr int kMostHeldLanes = 512;
 inline constexpr int kMostClusterBlocks = 8;
 /// For the GPU kernel that keeps lines in registers. `inner` is 1. Up to `cluster` blocks may share a line. The
 /// caller cuts the slabs, once it knows how many threads a line has.
-RowTiling tile_for_registers(const RowShape& shape, int per_thread, int cluster);
+RowTiling tile_for_registers(const RowShape& shape, int per_thread, bool writes, int cluster);
 /// The threads that hold `count` elements: a power of two, or whole warps.
 int lanes_to_hold(std::int64_t count, int per_thread);
 
@@ -148,8 +148,6 @@ struct RowJob {
   RowJob(const KernelCall& call, const RowShape& rows, int inputs, bool writes);
 
   RowShape shape;
-  /// The output has the lines one after the other, though the input has them side by side: see `declare_rows`.
-  bool turns = false;
   DType dtype;
   std::byte* in[2] = {};
   std::byte* out = nullptr;
@@ -205,7 +203,7 @@ class RowPartials {
     if constexpr (Op::kWrites) rows_[index] = row;
   }
 
-  NDRT_INLINE Row finished(std::int64_t index) const { return rows_[index]; }
+  NDRT_INLINE const Row& finished(std::int64_t index) const { return rows_[index]; }
 
  private:
   std::int64_t count_;
@@ -232,21 +230,6 @@ std::int64_t row_workspace(Context context, const RowShape& shape, DType dtype) 
       most_row_parts(context, shape, dtype, {Op<float>::kInputs, Op<float>::kHeldBytes, Op<float>::kWrites});
   return dtype == DType::float64 ? Workspace::bytes_for<RowPartials<Op<double>>>(shape.rows(), parts)
                                  : Workspace::bytes_for<RowPartials<Op<float>>>(shape.rows(), parts);
-}
-
-/// How a GPU finds the rows of a transposed matrix in memory, if `input` is one that it need not copy first.
-std::optional<RowShape> rows_to_turn(Context context, const ArrayView& input, const RowShape& shape);
-
-/// For the inference of an op that rewrites the rows of its one input, of any layout, to a dense output of `dtype`.
-template <template <class> class Op>
-void declare_rows(Inference& call, const RowShape& shape, DType dtype) {
-  const std::optional<RowShape> turned = rows_to_turn(call.context(), call.input(0), shape);
-  if (!turned) call.require_dense(0);
-  call.convert(0, dtype);
-  call.output(call.input(0).shape(), dtype);
-  // Dispatch may yet copy the input.
-  call.workspace(larger(row_workspace<Op>(call.context(), shape, dtype),
-                        turned ? row_workspace<Op>(call.context(), *turned, dtype) : 0));
 }
 
 }  // namespace ndrt::detail

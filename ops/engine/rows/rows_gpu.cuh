@@ -65,7 +65,7 @@ bool run_held_rows(const RowJob& job, const Op& op) {
   if (job.shape.inner != 1) return false;
   const bool may_share = Op::kSums && Op::kWrites && job.shape.repeats == 1 &&
                          job.shape.length > kMostHeldLanes * kPerThread && ClusterLaunch::is_possible<kKernel>();
-  RowTiling tiling = tile_for_registers(job.shape, kPerThread, may_share ? kMostClusterBlocks : 1);
+  RowTiling tiling = tile_for_registers(job.shape, kPerThread, Op::kWrites, may_share ? kMostClusterBlocks : 1);
   const auto lanes = static_cast<unsigned>(held_lanes<T>(job, tiling.positions.step, kPerThread));
   if (lanes == 0) return false;
   const dim3 block(lanes, ceil_div(128U, lanes));
@@ -94,14 +94,11 @@ void run_streamed_rows(const RowJob& job, const Op& op, const RowTiling& tiling)
 template <class T, class Op>
 void run_tiled_rows(const RowJob& job, const Op& op) {
   const RowTiling tiling = tile_for_shared_memory(job.shape, sizeof(T), Op::kInputs);
-  TileLayout layout(tiling, kPacketWidth<T>);
+  const TileLayout layout(tiling, kPacketWidth<T>);
   const LaunchShape shape{static_cast<unsigned>(tiling.tiles()), kTileThreads,
                           sizeof(T) * Op::kInputs * layout.elements};
   GpuRowJob<T, Op> tiled(job, op, tiling, tiling.parts(), Workspace(job.workspace));
-  run_phases(tiled, job.stream, [&] {
-    if (job.turns && tiled.phase != RowPhase::sum) layout.turn();
-    launch_early<tiled_rows_kernel<T, Op>>(shape, job.stream, tiled, layout);
-  });
+  run_phases(tiled, job.stream, [&] { launch_early<tiled_rows_kernel<T, Op>>(shape, job.stream, tiled, layout); });
 }
 
 template <class T, class Op>

@@ -14,14 +14,14 @@ class StreamedPiece {
   static constexpr int kCount = 16 / Inputs;
 
   /// The elements are `stride` apart, and belong to every blockDim.y-th position from `first` up to `end`.
-  __device__ StreamedPiece(const T* const (&in)[2], std::int64_t offset, std::int64_t stride, int first, int end)
+  __device__ StreamedPiece(const T* const (&in)[2], std::int64_t offset, int stride, int first, int end)
       : first_(first), end_(end) {
 #pragma unroll
     for (int input = 0; input < Inputs; ++input) {
-      const T* element = in[input] + offset;
+      const T* start = kept_address(in[input] + offset);
 #pragma unroll
-      for (int k = 0; k < kCount; ++k, element += stride)
-        words_[input][k] = position(k) < end ? load_word(element) : 0;
+      for (int k = 0; k < kCount; ++k)
+        words_[input][k] = position(k) < end ? load_word(start + std::int64_t{stride} * k) : 0;
     }
   }
 
@@ -69,7 +69,8 @@ __global__ void __launch_bounds__(kTileThreads, 4)
   if constexpr (Op::kSurveys) total.row = op.surveyed(begun, op.no_survey());
 #pragma unroll 1
   for (int i = static_cast<int>(threadIdx.y); i < tile.count; i += Piece::kCount * static_cast<int>(blockDim.y)) {
-    const Piece piece(job.in, tile.offset + line + i * shape.inner, blockDim.y * shape.inner, i, tile.count);
+    const Piece piece(job.in, tile.offset + line + i * shape.inner, static_cast<int>(blockDim.y * shape.inner), i,
+                      tile.count);
     auto row = begun;
     if constexpr (Op::kSurveys) row = op.surveyed(begun, survey_own<T>(op, begun, piece));
     total = job.partials.merge(op, total, {row, sum_own<T>(op, row, piece, tile.first_position)});

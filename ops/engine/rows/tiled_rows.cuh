@@ -29,14 +29,6 @@ struct TileLayout {
     lane_shift = tiling.shape.inner == 1 ? 0 : line_bits;
   }
 
-  /// For an output that has the lines one after the other: a warp then takes a line.
-  void turn() {
-    is_turned = true;
-    lane_bits = std::countr_zero(unsigned{kWarpSize});
-    lane_shift = 0;
-  }
-
-  bool is_turned = false;
   bool is_contiguous;  ///< The tile is one run of memory. Otherwise each position is one.
   Divisor width;
   Divisor copiers;   ///< The threads that copy one run.
@@ -174,20 +166,20 @@ __global__ void __launch_bounds__(kTileThreads, sizeof(T) == 8 ? 2 : 5)
     load_tile(tiles[input], from, layout, shape.inner, runs, run, tile.offset, shape.size() - tile.offset);
   }
   __pipeline_commit();
+  const int lines = tile.slabs * tile.width;
+#pragma unroll 1
+  for (int line = static_cast<int>(threadIdx.x); line < lines; line += kTileThreads)
+    job.prefetch_for(job.tiling.place_of(tile, line).row);
   __pipeline_wait_prior(0);
   __syncthreads();
 
   // Where each position is a run, neighbouring threads write neighbouring elements, and need no copy back.
-  const bool is_copied_back =
-      layout.is_contiguous && !layout.is_turned && misalignment_of(job.out) == misalignment_of(job.in[0]);
-  T* const out = is_copied_back ? tiles[0]
-                                : job.out + (layout.is_turned ? tile.first_line * shape.length + tile.first_position
-                                                              : tile.offset);
+  const bool is_copied_back = layout.is_contiguous && misalignment_of(job.out) == misalignment_of(job.in[0]);
+  T* const out = is_copied_back ? tiles[0] : job.out + tile.offset;
   const int lane = static_cast<int>(threadIdx.x >> layout.lane_shift) & ((1 << layout.lane_bits) - 1);
   const int at_once = kTileThreads >> layout.lane_bits;
   const int own =
       static_cast<int>(layout.lane_shift == 0 ? threadIdx.x >> layout.lane_bits : threadIdx.x & (at_once - 1));
-  const int lines = tile.slabs * tile.width;
 #pragma unroll 1
   for (int done = 0; done < lines; done += at_once) {
     // Threads past the last line still take part in the barriers.
@@ -196,14 +188,9 @@ __global__ void __launch_bounds__(kTileThreads, sizeof(T) == 8 ? 2 : 5)
     auto slab = static_cast<std::uint32_t>(line);
     const auto column = static_cast<int>(layout.width.peel(slab));
     const int start = static_cast<int>(slab) * tile.count * layout.pitch + column;
-    const TiledPiece<T, Op::kInputs> piece{layout,
-                                           tiles[0] + start,
-                                           tiles[Op::kInputs - 1] + start,
-                                           out + (layout.is_turned ? line * shape.length : start),
-                                           layout.is_turned ? 1 : shape.inner,
-                                           scratch,
-                                           lane,
-                                           has_line ? tile.count : 0};
+    const TiledPiece<T, Op::kInputs> piece{
+        layout, tiles[0] + start,         tiles[Op::kInputs - 1] + start, out + start, shape.inner, scratch,
+        lane,   has_line ? tile.count : 0};
     const RowPlace place = job.tiling.place_of(tile, line);
     const bool has_pivot = has_line && job.phase == RowPhase::whole;
     const T* pivot =

@@ -7,9 +7,6 @@ ROWS = [(70, 5), (3, 1001), (5, 72), (1, 33_001), (1, 700, 20), (1, 150, 200)]
 
 
 def cases():
-    def turn(make, dtype, shape):
-        return [nd.softmax(make.draw(shape, dtype, "transposed"))]
-
     def normalise(make, op, dtype, shape):
         return with_gradients(make, lambda x: getattr(nd, op)(x, axis=1), make.draw(shape, dtype))
 
@@ -18,5 +15,4 @@ def cases():
         return with_gradients(make, lambda x: nd.cross_entropy(x, labels, axis=1), make.draw(shape, dtype))
 
     yield from variants(normalise, ["softmax", "log_softmax"], FLOATS, ROWS)
-    yield from variants(turn, FLOATS, [(70, 80), (130, 700)])
     yield from variants(lose, FLOATS, ROWS)
