@@ -131,7 +131,7 @@ struct ArgMax : Reducer<T, std::int64_t> {
   NDRT_HOST_DEVICE State lift_many(const Elements& elements, std::int64_t index, std::int64_t step) const {
     const Lane<T> highest = state_of(values, elements, 0, 0);
     const auto place = [best = values.turn(highest)](Lane<T> x, int k) {
-      return (x == best) | (x != x) ? k : INT_MAX;
+      return ((x == best) | (x != x)) ? k : INT_MAX;
     };
     const int first = elements.fold(INT_MAX, place, [](int a, int b) { return smaller(a, b); });
     return {highest, static_cast<Wide>(index) + static_cast<Wide>(first) * static_cast<Wide>(step)};
