@@ -3,6 +3,7 @@
 #include "runtime/cuda/permute.cuh"
 #include "runtime/internal/copy.h"
 #include "runtime/internal/cuda/faults.h"
+#include "runtime/strided/gpu_pieces.h"
 
 namespace ndrt::detail::cuda {
 namespace {
@@ -32,24 +33,25 @@ bool suits_word_transpose(const Plan& plan, int side) {
   return fill > 0.7;
 }
 
-template <class T>
-void launch_boxes(StreamHandle stream, const Plan& plan) {
-  const BoxPlan boxes(plan);
-  const unsigned threads = round_up(ceil_div(boxes.volume, BoxPlan::kItems), 32);
-  // More boxes to a block spread its set-up cost, but blocks then drift apart. Boxes that share a sector of the
-  // destination must write while that sector is in the cache.
-  const unsigned most = boxes.shares_sectors ? 4 : 16;
-  const unsigned blocks = ceil_div(boxes.boxes, std::clamp(boxes.boxes / 1024, 1U, most));
-  launch(box_kernel<T>, {blocks, threads, boxes.shared_elements * sizeof(T)}, stream, boxes);
+/// Whether the elementwise kernels would find long runs on both sides, and write whole sectors.
+bool suits_map(const Plan& plan, int length) {
+  const std::int64_t width = plan.axes[0].extent;
+  const int across = plan.transposed_axis();
+  // Narrow elements gain more from aligned packets of a few short rows than they lose in loads that skip.
+  if (length > 4 && plan.rank == 2 && width <= 32 && is_dense_and_aligned(plan, 0, length)) return true;
+  if (across != 0) return across == 1 && width >= 256 && plan.axes[across].extent >= 128;
+  return suits_vectors(plan, length) || (is_dense_and_aligned(plan, 0, length) && (plan.rank == 2 || width >= 128));
 }
 
 /// Returns false if the elementwise kernels serve as well.
 template <class T>
 bool permute(StreamHandle stream, const Plan& plan) {
   constexpr int kSide = sizeof(T) == 1 ? 4 : 8 / sizeof(T);
-  if (plan.rank == 1 || !fits_gpu_plan(plan) || suits_vectors(plan, 16 / sizeof(T))) return false;
+  if (plan.rank == 1 || plan.axes[0].strides[0] != 1 || !fits_gpu_plan(plan)) return false;
   if (!suits_word_transpose(plan, kSide)) {
-    launch_boxes<T>(stream, plan);
+    if (suits_map(plan, 16 / sizeof(T))) return false;
+    const SheetPlan sheet(plan);
+    launch_following<sheet_kernel<T>>({sheet.tiles, SheetPlan::kThreads, sheet.shared_bytes}, stream, sheet);
     return true;
   }
   for_each_gpu_piece(plan, {.tile_edge = 32 * kSide}, [&](GpuKernel, const GpuPlan& tiles) {

@@ -5,7 +5,7 @@
 
 #include <ndrt/runtime/detail/map_gpu.cuh>
 
-#include "runtime/strided/box_plan.h"
+#include "runtime/strided/sheet_plan.h"
 
 namespace ndrt::detail::cuda {
 
@@ -58,50 +58,83 @@ __global__ void __launch_bounds__(kMapThreads) transpose_kernel(const __grid_con
   }
 }
 
-/// Moves boxes through shared memory, reading each in the source's order and writing it in the destination's.
-/// All boxes have one shape, so a thread works out its places in them once, and then takes several.
+/// Starts to copy `from[offsets[i]]` to `to[i]`, for every `step`-th i from `first` up to `end`.
 template <class T>
-__global__ void __launch_bounds__(BoxPlan::kMostThreads, sizeof(T) == 8 ? 1 : 2)
-    box_kernel(const __grid_constant__ BoxPlan plan) {
-  extern __shared__ long long shared_box[];
-  T* box = reinterpret_cast<T*>(shared_box);
-  constexpr int kItems = BoxPlan::kItems;
-  std::int32_t in_offsets[kItems];
-  std::int32_t out_offsets[kItems];
-  std::uint32_t places[kItems];  // In shared memory: to fill in the low half, and to drain in the high.
+__device__ void stage_elements(T* to, const T* from, const int* offsets, int first, int end, int step) {
+  if constexpr (sizeof(T) >= 4) {
+#pragma unroll 4
+    for (int i = first; i < end; i += step) start_staging(to + i, from + offsets[i]);
+  } else {
+    // Narrow elements pass through registers, so several must be loaded before the first is stored.
+    constexpr int kAtOnce = 12;
+    for (; first < end; first += kAtOnce * step) {
+      T values[kAtOnce];
 #pragma unroll
-  for (int k = 0; k < kItems; ++k) {
-    const std::uint32_t item = smaller(threadIdx.x + k * blockDim.x, plan.volume - 1);
-    const BoxPlan::Place from = plan.place(BoxPlan::kSource, item);
-    const BoxPlan::Place to = plan.place(BoxPlan::kDestination, item);
-    in_offsets[k] = from.offset;
-    out_offsets[k] = to.offset;
-    places[k] = from.shared | to.shared << 16;
+      for (int k = 0; k < kAtOnce; ++k) values[k] = from[offsets[smaller(first + k * step, end - 1)]];
+#pragma unroll
+      for (int k = 0; k < kAtOnce; ++k) {
+        if (first + k * step < end) to[first + k * step] = values[k];
+      }
+    }
   }
+}
 
-  T values[kItems];
-  std::int32_t corner[2];
-  const auto load = [&](std::uint32_t index) {
-    plan.locate(index, corner);
-#pragma unroll
-    for (int k = 0; k < kItems; ++k)
-      values[k] = static_cast<const T*>(plan.source)[corner[BoxPlan::kSource] + in_offsets[k]];
-  };
-  const auto is_mine = [&](int k) { return threadIdx.x + k * blockDim.x < plan.volume; };
-  load(blockIdx.x);
-  for (std::uint32_t index = blockIdx.x; index < plan.boxes; index += gridDim.x) {
-#pragma unroll
-    for (int k = 0; k < kItems; ++k) {
-      if (is_mine(k)) box[places[k] & 0xffff] = values[k];
+/// Moves a tile of a SheetPlan through shared memory. It is read an element at a time, by tables of its columns'
+/// and rows' offsets, and written in aligned packets.
+template <class T>
+__global__ void __launch_bounds__(SheetPlan::kThreads) sheet_kernel(const __grid_constant__ SheetPlan plan) {
+  constexpr int kThreads = SheetPlan::kThreads;
+  constexpr int N = 16 / sizeof(T);
+  extern __shared__ uint4 staged_tiles[];
+  const int tile_rows = plan.tile_rows.value();
+  int* row_sources = reinterpret_cast<int*>(staged_tiles);
+  int* row_destinations = row_sources + tile_rows;
+  int* column_sources = row_destinations + tile_rows;
+  T* tile = reinterpret_cast<T*>(staged_tiles) + plan.table_bytes / sizeof(T);
+
+  std::uint32_t band = blockIdx.x;
+  const std::uint32_t in_band = plan.band_width.peel(band);
+  const int first_row = plan.band_height.peel(band) * tile_rows;
+  const int unskewed = (band * plan.band_width.value() + in_band) * plan.tile_columns;
+  const int first_column = larger(unskewed - plan.most_skew, 0);
+  const int columns = smaller(unskewed + plan.tile_columns, plan.columns.size) - first_column;
+  const int rows = smaller(tile_rows, plan.rows.size - first_row);
+  for (int i = threadIdx.x; i < rows + columns; i += kThreads) {
+    std::int32_t offsets[2];
+    if (i < rows) {
+      plan.rows.locate(first_row + i, offsets);
+      row_destinations[i] = offsets[SheetPlan::kDestination];
+      row_sources[i] = offsets[SheetPlan::kSource];
+    } else {
+      plan.columns.locate(first_column + i - rows, offsets);
+      column_sources[i - rows] = offsets[SheetPlan::kSource];
     }
-    __syncthreads();
-    T* out = static_cast<T*>(plan.destination) + corner[BoxPlan::kDestination];
-    if (index + gridDim.x < plan.boxes) load(index + gridDim.x);
-#pragma unroll
-    for (int k = 0; k < kItems; ++k) {
-      if (is_mine(k)) out[out_offsets[k]] = box[places[k] >> 16];
-    }
-    __syncthreads();
+  }
+  follow_earlier_kernel();
+  if (columns <= 0) return;
+  __syncthreads();
+
+  const int step = plan.run.value() * plan.runs_at_once;
+  for (int slot = threadIdx.x; slot < step * tile_rows; slot += kThreads) {
+    std::uint32_t run = slot;
+    const int in_run = plan.run.peel(run);
+    const int row = plan.tile_rows.peel(run);
+    if (row >= rows) continue;
+    const T* from = static_cast<const T*>(plan.source) + row_sources[row];
+    stage_elements(tile + row * plan.pitch, from, column_sources, run * plan.run.value() + in_run, columns, step);
+  }
+  finish_staging();
+
+#pragma unroll 2
+  for (int item = threadIdx.x; item < rows * static_cast<int>(plan.packets_in_row.value()); item += kThreads) {
+    std::uint32_t row = item;
+    const int packet = plan.packets_in_row.peel(row);
+    T* line = static_cast<T*>(plan.destination) + row_destinations[row];
+    const int skew = reinterpret_cast<std::uintptr_t>(line) / sizeof(T) & plan.most_skew;
+    const int column = unskewed - skew + packet * N;
+    if (column >= plan.columns.size) continue;
+    PacketWords<T, N>::gather_shared(tile + (static_cast<int>(row) * plan.pitch + column - first_column), 1, 0, 0)
+        .store(line + column, items_inside<N>(column, plan.columns.size));
   }
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "runtime/strided/gpu_pieces.h"
+
 namespace ndrt::detail {
 namespace {
 
@@ -85,7 +87,8 @@ void launch_piece(const Plan& plan, const Launch& launch) {
   }
 }
 
-/// The axis to halve so that the plan comes nearer to fitting a GpuPlan, or -1 if it fits.
+}  // namespace
+
 int axis_to_split(const Plan& plan) {
   const auto* axes = plan.axes;
   const auto by_extent = [](const Plan::Axis& a, const Plan::Axis& b) { return a.extent < b.extent; };
@@ -105,24 +108,11 @@ int axis_to_split(const Plan& plan) {
   return -1;
 }
 
-void split_and_launch(const Plan& plan, const Launch& launch) {
-  const int axis = axis_to_split(plan);
-  if (axis < 0) return launch_piece(plan, launch);
-  const std::int64_t extent = plan.axes[axis].extent;
-  // A round first half keeps the second half aligned.
-  const std::int64_t half = extent > 256 ? round_up(extent / 2, 64) : extent / 2;
-  for (const auto& [begin, count] : {std::pair{std::int64_t{0}, half}, std::pair{half, extent - half}}) {
-    Plan part = plan;
-    part.narrow(axis, begin, count);
-    if (count == 1 && part.rank > 1) {
-      std::copy(part.axes + axis + 1, part.axes + part.rank, part.axes + axis);
-      --part.rank;
-    }
-    split_and_launch(part, launch);
-  }
+GpuPlan gpu_plan_of(const Plan& plan) {
+  GpuPlan piece = start_piece(plan);
+  for (int axis = 0; axis < plan.rank; ++axis) append_axis(piece, plan.axes[axis], plan.axes[axis].extent);
+  return piece;
 }
-
-}  // namespace
 
 bool fits_gpu_plan(const Plan& plan) { return axis_to_split(plan) < 0; }
 
@@ -132,7 +122,7 @@ bool suits_vectors(const Plan& plan, int length) {
 }
 
 void split_for_gpu(const Plan& plan, GpuKernelSet kernels, GpuLauncher launcher, const void* closure) {
-  if (plan.size > 0) split_and_launch(plan, {kernels, launcher, closure});
+  for_each_fitting_part(plan, [&](const Plan& part) { launch_piece(part, {kernels, launcher, closure}); });
 }
 
 }  // namespace ndrt::detail

@@ -5,11 +5,20 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/strided/tile_simd.h"
+
 namespace ndrt::detail {
 namespace {
 
 template <class Word>
-void copy_words(const Tile& to, const Tile& from, std::int64_t columns, std::int64_t rows) {
+void copy_words(const Tile& to, const Tile& from, std::int64_t columns, std::int64_t rows,
+                decltype(&transpose_squares) transpose = transpose_squares) {
+  if (to.column_stride != 1 && to.row_stride == 1) {
+    const auto turned = [](const Tile& tile) {
+      return Tile{tile.data, tile.dtype, tile.row_stride, tile.column_stride};
+    };
+    return copy_words<Word>(turned(to), turned(from), rows, columns, transpose_squares_out);
+  }
   auto* out = reinterpret_cast<Word*>(to.data);
   const auto* in = reinterpret_cast<const Word*>(from.data);
   const auto copy_singly = [&, to, from](std::int64_t first_column, std::int64_t first_row, std::int64_t end_row) {
@@ -36,15 +45,17 @@ void copy_words(const Tile& to, const Tile& from, std::int64_t columns, std::int
   constexpr std::int64_t kEdge = 16 / sizeof(Word);
   const std::int64_t square_columns = columns / kEdge * kEdge;
   const std::int64_t square_rows = rows / kEdge * kEdge;
-  transpose_squares(to, from, square_columns, square_rows);
+  transpose(to, from, square_columns, square_rows);
   copy_singly(square_columns, 0, square_rows);
   copy_singly(0, square_rows, rows);
 }
 
 template <class To, class From>
-void convert_elements(void* to, const void* from, std::int64_t count) {
-  vectorized([=] {
-    for (std::int64_t i = 0; i < count; ++i) static_cast<To*>(to)[i] = To(static_cast<const From*>(from)[i]);
+void convert_elements(const Tile& to, const Tile& from, std::int64_t count) {
+  const bool has_float16 = to.dtype == DType::float16 || from.dtype == DType::float16;
+  const std::int64_t done = has_float16 ? convert_float16_vectors(to, from, count) : 0;
+  vectorized([out = reinterpret_cast<To*>(to.data), in = reinterpret_cast<const From*>(from.data), done, count] {
+    for (std::int64_t i = done; i < count; ++i) out[i] = To(in[i]);
   });
 }
 
@@ -57,9 +68,9 @@ void convert_tile(const Tile& to, const Tile& from, std::int64_t columns, std::i
   const Tile staged = dense ? halves : Tile{buffer, halves.dtype, 1, columns};
   if (widening) {
     if (!dense) copy_words<std::uint16_t>(staged, from, columns, rows);
-    convert_elements<float, Half>(to.data, staged.data, columns * rows);
+    convert_elements<float, Half>(to, staged, columns * rows);
   } else {
-    convert_elements<Half, float>(staged.data, from.data, columns * rows);
+    convert_elements<Half, float>(staged, from, columns * rows);
     if (!dense) copy_words<std::uint16_t>(to, staged, columns, rows);
   }
 }

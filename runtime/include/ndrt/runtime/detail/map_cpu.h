@@ -10,9 +10,18 @@ namespace ndrt::detail {
 /// Computes `count` elements. operands[0] is the output; all are dense, and half types arrive as float.
 using DenseLoop = void (*)(const void* functor, void* const* operands, std::int64_t count);
 
+/// The fewest elements that repay a thread, for a functor of a few instructions.
+inline constexpr std::int64_t kMapGrain = 16384;
+
+struct BoundLoop {
+  DenseLoop loop;
+  const void* functor;
+  std::int64_t grain = kMapGrain;
+};
+
 /// Feeds `loop` the whole plan, in parallel. What is not dense goes through tiles that fit the cache, so
 /// that one loop per functor serves every layout.
-NDRT_API void run_dense_loop(const Plan& plan, DenseLoop loop, const void* functor);
+NDRT_API void run_dense_loop(const Plan& plan, const BoundLoop& loop);
 
 template <class Out, class... In, class Functor>
 NDRT_INLINE void apply_to_dense(Functor functor, std::int64_t count, Lane<Out>* out, const Lane<In>*... in) {
@@ -61,12 +70,16 @@ void dense_loop(const void* functor, void* const* operands, std::int64_t count) 
 template <class>
 using ViewFor = ArrayView;
 
-/// out = functor(in...) on the CPU. The views have the dtypes of Out and In, or are numbers.
+/// The views have the dtypes of In, or are numbers.
+template <class... In>
+void run_loop_on(const BoundLoop& loop, const ArrayView& out, const ViewFor<In>&... in) {
+  [&](const CpuInput<In>&... inputs) { run_dense_loop(Plan({&out, inputs.view()...}), loop); }(CpuInput<In>(in)...);
+}
+
+/// out = functor(in...) on the CPU.
 template <class Out, class... In, class Functor>
 void map_on_cpu(const Functor& functor, const ArrayView& out, const ViewFor<In>&... in) {
-  [&](const CpuInput<In>&... inputs) {
-    run_dense_loop(Plan({&out, inputs.view()...}), dense_loop<Functor, Compute<Out>, Compute<In>...>, &functor);
-  }(CpuInput<In>(in)...);
+  run_loop_on<In...>({dense_loop<Functor, Compute<Out>, Compute<In>...>, &functor}, out, in...);
 }
 
 }  // namespace ndrt::detail
