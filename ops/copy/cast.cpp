@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "ops/internal/promotion.h"
 #include "runtime/internal/capacity.h"
 #include "runtime/internal/copy.h"
 
@@ -47,6 +48,25 @@ void check_elements_fit([[maybe_unused]] const KernelCall& call, const ArrayView
   });
 }
 
+/// Whether it is between a half type and float32, which the engine's tiles convert anyway, and needs no tile.
+bool is_flat_half_conversion(const ArrayView& to, const ArrayView& from) {
+  return widened(to.dtype()) == widened(from.dtype()) && itemsize(to.dtype()) != itemsize(from.dtype()) &&
+         to.is_dense() && from.is_dense() && to.size() == from.size();
+}
+
+void convert_flat(const ArrayView& to, const ArrayView& from) {
+  // Vectors and single elements may give NaN different bits, so the threads' shares are whole vectors.
+  constexpr std::int64_t kRun = 1024;
+  parallel_for(ceil_div(to.size(), kRun), kMapGrain / kRun, [&](std::int64_t first_run, std::int64_t end_run) {
+    const std::int64_t begin = first_run * kRun;
+    const std::int64_t end = smaller(end_run * kRun, to.size());
+    const auto part = [&](const ArrayView& view) {
+      return Tile{address(view) + begin * itemsize(view.dtype()), view.dtype(), 1, 0};
+    };
+    copy_tile(part(to), part(from), end - begin, 1);
+  });
+}
+
 }  // namespace
 
 bool needs_check(const ArrayView& source, DType dtype) {
@@ -63,6 +83,7 @@ void copy_converted(const KernelCall& call, const ArrayView& to, const ArrayView
 #if NDRT_WITH_CUDA
   if (call.context().is_gpu()) return convert_on_gpu(call.stream(), to, from);
 #endif
+  if (is_flat_half_conversion(to, from)) return convert_flat(to, from);
   visit_dtype(to.dtype(), [&]<class To>(To) {
     visit_dtype(from.dtype(), [&]<class From>(From) { map_on_cpu<To, From>(ConvertTo<Compute<To>>{}, to, from); });
   });

@@ -24,6 +24,11 @@ struct CheckElement {
   }
 };
 
+template <class To, class From>
+constexpr bool kIsCommon = std::is_same_v<To, float> || std::is_same_v<From, float> ||
+                           (kIsHalf<From> && std::is_same_v<To, std::int32_t>) ||
+                           (kIsHalf<To> && (kIsHalf<From> || std::is_same_v<From, bool>));
+
 }  // namespace
 
 void check_elements_fit_on_gpu(const KernelCall& call, const ArrayView& values, DType dtype) {
@@ -40,9 +45,8 @@ void convert_on_gpu(StreamHandle stream, const ArrayView& to, const ArrayView& f
   visit_dtype(to.dtype(), [&]<class To>(To) {
     visit_dtype(from.dtype(), [&]<class From>(From) {
       if constexpr (!std::is_same_v<To, From>) {
-        constexpr bool kCommon = std::is_same_v<To, float> || std::is_same_v<From, float>;
-        launch_map<kCommon ? Tuning::full : Tuning::general_only, To, From>(stream, ConvertTo<To>{},
-                                                                            std::index_sequence<0>{}, to, from);
+        launch_map<kIsCommon<To, From> ? Tuning::full : Tuning::general_only, To, From>(
+            stream, ConvertTo<To>{}, std::index_sequence<0>{}, to, from);
       }
     });
   });

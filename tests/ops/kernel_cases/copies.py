@@ -17,7 +17,7 @@ def cases():
 
     yield from variants(checked, ["float32", "int32", "uint64"])
     for pair in itertools.product(STORED, STORED):
-        is_tuned = "float32" in pair or pair[0] == pair[1]
+        is_tuned = not {"float32", "float16", "bfloat16"}.isdisjoint(pair) or pair[0] == pair[1]
         yield from variants(convert, *zip(pair), LAYOUTS if is_tuned else ["stepped"])
     words = ["uint8", "float16", "float32", "float64"]
     yield from variants(permute, words, [(256, 384)], [(1, 0)])
