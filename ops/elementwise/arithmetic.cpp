@@ -1,11 +1,11 @@
 #include "ops/elementwise/arithmetic.h"
 
-#include <ndrt/ops/creation.h>
 #include <ndrt/ops/elementwise.h>
 
+#include "ops/elementwise/add_n.h"
 #include "ops/elementwise/formula_op.h"
 #include "ops/elementwise/logic.h"
-#include "runtime/internal/fail.h"
+#include "ops/elementwise/power.h"
 
 namespace ndrt {
 namespace detail {
@@ -23,21 +23,6 @@ constexpr OpDef kAdd = formula_op<Add>(
                         .doc = "lhs + rhs.",
                         .gradient = add_gradient,
                     });
-
-std::vector<NDArray> add_n_forward(const Forward& call) {
-  if (call.num_inputs() == 1) return {call.input(0).copy()};
-  NDArray total = call.num_inputs() == 2 ? call.input(0) : widened(call.input(0));
-  DType dtype = call.input(0).dtype();
-  for (std::size_t i = 1; i < call.num_inputs(); ++i) {
-    const NDArray& term = call.input(i);
-    if (term.shape() != total.shape()) {
-      fail(ErrorKind::value, "expected arrays of one shape, got {} and {}", total.shape(), term.shape());
-    }
-    total = total + term;
-    dtype = promote(dtype, term.dtype());
-  }
-  return {is_floating(dtype) ? with_dtype(total, dtype) : total};
-}
 
 constexpr OpDef kAddN = {
     .name = "add_n",
@@ -65,21 +50,15 @@ void multiply_gradient(Backward& call) {
   if (call.needs_grad(1)) call.set_grad(1, call.output_grad() * call.input(0));
 }
 
+bool gives_mask(const KernelCall& call) { return call.output().dtype() == DType::bool_; }
+
 /// The product of two masks is a mask, or a subscript would take it for indices.
 constexpr OpDef with_product_of_masks(OpDef op) {
   op.infer = [](Inference& call) {
     const bool are_masks = call.input(0).dtype() == DType::bool_ && call.input(1).dtype() == DType::bool_;
     infer_formula(call, are_masks ? LogicalAnd::kDomain : Multiply::kDomain, are_masks);
   };
-  op.cpu = [](const KernelCall& call) {
-    (call.output().dtype() == DType::bool_ ? run_formula<OnCpu, LogicalAnd> : run_formula<OnCpu, Multiply>)(call);
-  };
-#if NDRT_WITH_CUDA
-  op.gpu = [](const KernelCall& call) {
-    (call.output().dtype() == DType::bool_ ? run_formula_on_gpu<LogicalAnd> : run_formula_on_gpu<Multiply>)(call);
-  };
-#endif
-  return op;
+  return with_alternative<Multiply, LogicalAnd, gives_mask>(op);
 }
 
 constexpr OpDef kMultiply =
@@ -98,11 +77,11 @@ constexpr OpDef kWeigh = formula_op<Weigh>(
                     .doc = "lhs * rhs, but 0 where either is 0, even if the other is infinite or NaN.",
                     .gradient = weigh_gradient});
 
+constexpr OpDef kDivisorGradient = gradient_op<DivisorGradient>("divisor_backward");
+
 void divide_gradient(Backward& call) {
-  if (!call.needs_grad(1)) return call.set_grad(0, call.output_grad() / call.input(1));
-  const NDArray of_lhs = widened(call.output_grad()) / call.input(1);
-  call.set_grad(0, of_lhs);
-  call.set_grad(1, -(of_lhs * (call.input(0) / call.input(1))));
+  if (call.needs_grad(0)) call.set_grad(0, output_grad_for(call, 0) / call.input(1));
+  set_operand_grad(call, 1, kDivisorGradient);
 }
 
 constexpr OpDef kDivide = formula_op<Divide>(
@@ -148,19 +127,13 @@ constexpr OpDef kNegative = formula_op<Negative>(
                         .gradient = [](Backward& call) { call.set_grad(0, -call.output_grad()); },
                     });
 
-/// The two special cases keep 0^0 and 0^b from giving NaN.
+constexpr OpDef kBaseGradient = with_alternative<BaseGradient, Chained<PlainPower>, PlainPower::suits>(
+    gradient_op<BaseGradient>("base_backward"));
+constexpr OpDef kExponentGradient = gradient_op<ExponentGradient>("exponent_backward");
+
 void power_gradient(Backward& call) {
-  const NDArray grad = widened(call.output_grad());
-  const auto as_array = [&](const NDArray& operand) {
-    return view_of(operand).is_number()
-               ? full({}, read_number<double>(view_of(operand)), grad.context(), grad.dtype())
-               : with_dtype(operand, grad.dtype());
-  };
-  const NDArray base = as_array(call.input(0));
-  const NDArray exponent = as_array(call.input(1));
-  if (call.needs_grad(0))
-    call.set_grad(0, grad * select_where(exponent == 0, 0, exponent * power(base, exponent - 1)));
-  if (call.needs_grad(1)) call.set_grad(1, grad * select_where(base == 0, 0, power(base, exponent) * log(base)));
+  set_operand_grad(call, 0, kBaseGradient);
+  set_operand_grad(call, 1, kExponentGradient);
 }
 
 /// A negative power is a division.
@@ -169,15 +142,18 @@ void infer_power(Inference& call) {
   infer_formula(call, divides ? Domain::real : Power::kDomain, false);
 }
 
-constexpr OpDef kPower = formula_op<Power>(Saves::inputs, {.name = "power",
-                                                           .aliases = {"broadcast_power", "_power"},
-                                                           .doc = "lhs to the power of rhs.",
-                                                           .infer = infer_power,
-                                                           .gradient = power_gradient});
+constexpr OpDef kPower = with_alternative<Power, PlainPower, PlainPower::suits>(
+    formula_op<Power>(Saves::inputs, {.name = "power",
+                                      .aliases = {"broadcast_power", "_power"},
+                                      .doc = "lhs to the power of rhs.",
+                                      .infer = infer_power,
+                                      .gradient = power_gradient}));
+
+constexpr OpDef kModulusGradient = gradient_op<ModulusGradient>("modulus_backward");
 
 void mod_gradient(Backward& call) {
   call.set_grad(0, call.output_grad());
-  if (call.needs_grad(1)) call.set_grad(1, -(call.output_grad() * floor_divide(call.input(0), call.input(1))));
+  set_operand_grad(call, 1, kModulusGradient);
 }
 
 constexpr OpDef kMod = formula_op<Mod>(
@@ -187,8 +163,7 @@ constexpr OpDef kMod = formula_op<Mod>(
      .doc = "The remainder of lhs / rhs, with the sign of rhs. For a divisor of 0 it is NaN, or 0 for integers.",
      .gradient = mod_gradient});
 
-constexpr OpDef kShareOfMaximum =
-    constant_op<ShareOfMaximum>({.name = "share_of_maximum", .error_name = "backward"});
+constexpr OpDef kMaximumGradient = gradient_op<MaximumGradient>("maximum_backward");
 
 /// Two arrays share a tie, as the elements of `max` do. Against a number, the array gets all of it, as in `clip`.
 template <bool Highest>
@@ -199,8 +174,8 @@ void choice_gradient(Backward& call) {
     if (!call.needs_grad(i)) continue;
     const NDArray& above = call.input(Highest ? i : 1 - i);
     const NDArray& below = call.input(Highest ? 1 - i : i);
-    call.set_grad(i, has_number ? select_where(above >= below, grad, 0)
-                                : weigh(grad, call_op(kShareOfMaximum, {above, below})));
+    call.set_grad(
+        i, has_number ? select_where(above >= below, grad, 0) : call_op(kMaximumGradient, {grad, above, below}));
   }
 }
 

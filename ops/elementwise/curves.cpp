@@ -2,6 +2,7 @@
 
 #include <ndrt/ops/elementwise.h>
 
+#include "ops/elementwise/activations.h"
 #include "ops/elementwise/formula_op.h"
 
 namespace ndrt {

@@ -4,6 +4,5 @@
 namespace ndrt::detail {
 
 NDRT_ANALYTIC_CURVES(NDRT_COMPILE_CURVE_FOR_GPU)
-NDRT_ACTIVATION_CURVES(NDRT_COMPILE_CURVE_FOR_GPU)
 
 }  // namespace ndrt::detail

@@ -52,7 +52,7 @@ DType dtype_that_holds(const ArrayView& operand, DType result, bool gives_bool) 
 
 }  // namespace
 
-void infer_formula(Inference& call, Domain domain, bool gives_bool) {
+void infer_formula(Inference& call, Domain domain, bool gives_bool, bool takes_condition) {
   if (call.num_inputs() == 2 && domain != Domain::truth) {
     // The common case has nothing to promote or broadcast, and the general rules would show in a small op.
     const ArrayView& a = call.input(0);
@@ -61,7 +61,7 @@ void infer_formula(Inference& call, Domain domain, bool gives_bool) {
       return call.output(a.shape(), gives_bool ? DType::bool_ : a.dtype());
     }
   }
-  const std::size_t first = call.num_inputs() == 3 ? 1 : 0;
+  const std::size_t first = takes_condition ? 1 : 0;
   if (first == 1) call.convert(0, DType::bool_);
   const DType result = common_dtype(call, domain, first);
   DType computed = result;
@@ -72,6 +72,20 @@ void infer_formula(Inference& call, Domain domain, bool gives_bool) {
   }
   for (std::size_t i = first; i < call.num_inputs(); ++i) call.convert(i, computed);
   call.output(broadcast_of_inputs(call), gives_bool ? DType::bool_ : result, gives_bool ? DType::bool_ : computed);
+}
+
+NDArray output_grad_for(const Backward& call, std::size_t i) {
+  const NDArray& grad = call.output_grad();
+  // A float16 may not hold the terms of a sum that it holds, and no half type holds the gradient of a wider
+  // operand.
+  const bool widens = call.input_dtype(i) != grad.dtype() ||
+                      (grad.dtype() == DType::float16 && call.input_shape(i) != grad.shape());
+  return widens ? widened(grad) : grad;
+}
+
+void set_operand_grad(Backward& call, std::size_t i, const OpDef& gradient) {
+  if (call.needs_grad(i))
+    call.set_grad(i, call_op(gradient, {output_grad_for(call, i), call.input(0), call.input(1)}));
 }
 
 void declare_broadcast_output(Inference& call, DType dtype) { call.output(broadcast_of_inputs(call), dtype); }

@@ -3,13 +3,11 @@
 #include <algorithm>
 
 #include "ops/core/families.h"
-#include "ops/elementwise/formula.h"
-#include "ops/engine/on_cpu.h"
+#include "ops/elementwise/formula_cpu.h"
 
 namespace ndrt::detail {
 
-/// A formula of three arguments takes a condition first.
-void infer_formula(Inference& call, Domain domain, bool gives_bool);
+void infer_formula(Inference& call, Domain domain, bool gives_bool, bool takes_condition = false);
 
 /// Completes the record of an elementwise op from its formula.
 template <class F>
@@ -18,14 +16,38 @@ constexpr OpDef formula_op(Saves saves, OpDef op) {
     return InputDef{.name = name, .number = true, .saved = saves == Saves::inputs};
   };
   if (op.inputs.empty() && F::kArity == 1) op.inputs = {input("data")};
-  if (op.inputs.empty()) op.inputs = {input("lhs"), input("rhs")};
-  if (op.infer == nullptr) op.infer = [](Inference& call) { infer_formula(call, F::kDomain, F::kGivesBool); };
-  op.cpu = run_formula<OnCpu, F>;
+  if (op.inputs.empty() && F::kArity == 2) op.inputs = {input("lhs"), input("rhs")};
+  if (op.inputs.empty()) op.inputs = {input("grad"), input("lhs"), input("rhs")};
+  if (op.infer == nullptr)
+    op.infer = [](Inference& call) { infer_formula(call, F::kDomain, F::kGivesBool, F::kTakesCondition); };
+  op.cpu = run_formula_on_cpu<F>;
   op.gpu = NDRT_IF_CUDA(run_formula_on_gpu<F>);
   op.saves_outputs = saves == Saves::output;
   op.in_place = true;
   return op;
 }
+
+/// Has an op run `Other` in place of `F` wherever `Suits(call)`.
+template <class F, class Other, auto Suits>
+constexpr OpDef with_alternative(OpDef op) {
+  op.cpu = [](const KernelCall& call) { (Suits(call) ? run_formula_on_cpu<Other> : run_formula_on_cpu<F>)(call); };
+#if NDRT_WITH_CUDA
+  op.gpu = [](const KernelCall& call) { (Suits(call) ? run_formula_on_gpu<Other> : run_formula_on_gpu<F>)(call); };
+#endif
+  return op;
+}
+
+/// A step of a gradient. With three arguments, it takes the result's gradient and both operands.
+template <class F>
+constexpr OpDef gradient_op(const char* name) {
+  return formula_op<F>(Saves::nothing, {.name = name, .error_name = "backward"});
+}
+
+/// The result's gradient, in a dtype that can hold the terms of the gradient of operand `i`.
+NDArray output_grad_for(const Backward& call, std::size_t i);
+
+/// Gives operand `i` of a binary op its gradient, if it needs one, from a `gradient_op`.
+void set_operand_grad(Backward& call, std::size_t i, const OpDef& gradient);
 
 /// For a Predicate, which has no gradient.
 template <class F>
@@ -51,8 +73,7 @@ void chain_rule(Backward& call) {
         {.name = Name.text, .options = describe_options<typename F::Options>(), .error_name = "backward"});
     call.set_grad(0, call_op(kChained, {call.output_grad(), saved}, call.options<typename F::Options>()));
   } else {
-    static constexpr OpDef kChained =
-        formula_op<Chained<F>>(Saves::nothing, {.name = Name.text, .error_name = "backward"});
+    static constexpr OpDef kChained = gradient_op<Chained<F>>(Name.text);
     call.set_grad(0, call_op(kChained, {call.output_grad(), saved}));
   }
 }

@@ -45,6 +45,8 @@ struct IsFinite : Predicate<1, Domain::real> {
 };
 
 struct Where : Formula<3, Domain::any> {
+  static constexpr bool kTakesCondition = true;
+
   NDRT_INLINE auto operator()(bool condition, auto a, auto b) const { return condition ? a : b; }
 };
 

@@ -3,8 +3,8 @@
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/layers.h>
 
-#include "ops/core/families.h"
-#include "ops/internal/promotion.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/formula_op.h"
 #include "ops/internal/reshape.h"
 #include "runtime/internal/fail.h"
 
@@ -12,14 +12,15 @@ namespace ndrt {
 namespace detail {
 namespace {
 
-NDArray softsign_forward(const NDArray& x) {
-  require_floating(x.dtype());
-  // Past the bound the result is 1 in every dtype. Without it, an infinity would give NaN.
-  const NDArray bounded = clip(widened(x), -1e18, 1e18);
-  return with_dtype(bounded / (abs(bounded) + 1), x.dtype());
+void infer_softsign(Inference& call) {
+  require_floating(call.input(0).dtype());
+  infer_formula(call, Softsign::kDomain, false);
 }
 
-constexpr OpDef kSoftsign = composite<softsign_forward>({.name = "softsign", .doc = "data / (1 + abs(data))."});
+constexpr OpDef kSoftsign = curve_op<Softsign, "softsign_backward">({.name = "softsign",
+                                                                     .doc = "data / (1 + abs(data)).",
+                                                                     .inputs = {{.name = "data", .saved = true}},
+                                                                     .infer = infer_softsign});
 
 struct ActivationAttrs {
   ActType act_type = ActType::relu;
@@ -50,12 +51,29 @@ struct LeakyAttrs {
   double slope = 0.25;
 };
 
+constexpr OpDef kElu = curve_op<Elu, "elu_backward">(
+    {.name = "elu",
+     .options = describe_options<Elu::Options>(field<&Elu::Options::above>("above", "The slope above 0."),
+                                               field<&Elu::Options::below>("below", "The slope just below 0.")),
+     .error_name = "LeakyReLU"});
+
 NDArray elu(const NDArray& x, double alpha, double scale) {
-  const NDArray wide = widened(x);
-  const NDArray is_positive = wide > 0;
-  // The exponential never sees a large input, whose overflow would put NaN in the gradient.
-  return with_dtype(where(is_positive, wide, expm1(where(is_positive, 0, wide)) * alpha) * scale, x.dtype());
+  return call_op(kElu, {x}, Elu::Options{scale, alpha * scale});
 }
+
+constexpr OpDef kPreluGradient = gradient_op<Rectified>("prelu_backward");
+
+void prelu_gradient(Backward& call) {
+  const NDArray& x = call.input(1);
+  if (call.needs_grad(0)) call.set_grad(0, call_op(kPreluGradient, {call.output_grad(), x, call.input(2)}));
+  if (call.needs_grad(2)) call.set_grad(2, weigh(call.output_grad(), minimum(x, 0)));
+}
+
+constexpr OpDef kPrelu = formula_op<Rectified>(
+    Saves::inputs, {.name = "prelu",
+                    .inputs = {{.name = "data"}, {.name = "data", .saved = true}, {.name = "gamma", .saved = true}},
+                    .gradient = prelu_gradient,
+                    .error_name = "LeakyReLU"});
 
 NDArray prelu(const NDArray& x, const NDArray& gamma) {
   const int axis = x.ndim() > 1 ? 1 : 0;
@@ -65,7 +83,7 @@ NDArray prelu(const NDArray& x, const NDArray& gamma) {
   }
   Shape shape = gamma.shape();
   shape.resize(x.ndim() - axis, 1);
-  return where(x > 0, x, x * reshape_exactly(gamma, shape));
+  return call_op(kPrelu, {x, x, reshape_exactly(gamma, shape)});
 }
 
 NDArray leaky_forward(const NDArray& x, const NDArray& gamma, const LeakyAttrs& attrs) {

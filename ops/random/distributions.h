@@ -20,14 +20,25 @@ struct RandomBlock {
   std::uint32_t words[4];
 };
 
+NDRT_INLINE std::uint64_t wide_product(std::uint32_t a, std::uint32_t b) {
+#ifdef __CUDA_ARCH__
+  // nvcc would take a constant for 64 bits wide, and spend a second instruction on its upper half.
+  std::uint64_t product;
+  asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+  return product;
+#else
+  return std::uint64_t{a} * b;
+#endif
+}
+
 /// Philox4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
 NDRT_INLINE RandomBlock philox(Draw draw, std::uint64_t block) {
   const auto low = [](std::uint64_t x) { return static_cast<std::uint32_t>(x); };
   const auto high = [](std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32); };
   RandomBlock x{{low(block), high(block), low(draw.number), high(draw.number)}};
   for (std::uint32_t round = 0; round < 10; ++round) {
-    const std::uint64_t first = std::uint64_t{0xD2511F53} * x.words[0];
-    const std::uint64_t second = std::uint64_t{0xCD9E8D57} * x.words[2];
+    const std::uint64_t first = wide_product(0xD2511F53, x.words[0]);
+    const std::uint64_t second = wide_product(0xCD9E8D57, x.words[2]);
     x = {{high(second) ^ x.words[1] ^ (low(draw.seed) + round * 0x9E3779B9U), low(second),
           high(first) ^ x.words[3] ^ (high(draw.seed) + round * 0xBB67AE85U), low(first)}};
   }
@@ -81,6 +92,26 @@ struct Uniform {
   }
 };
 
+/// The sine of `quarters` + `extra` right angles, for a small `quarters`.
+NDRT_INLINE float sin_of_quarters(float quarters, std::uint32_t extra) {
+  const float sum = quarters + math::kRounder;
+  const std::uint32_t whole = bit_cast<std::uint32_t>(sum) + extra;
+  const float r = (quarters - (sum - math::kRounder)) * 1.5707963267948966F;
+  const float sine = r + r * r * r * math::polynomial(r * r, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880);
+  const float cosine = math::polynomial(r * r, 1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800);
+  return bit_cast<float>(bit_cast<std::uint32_t>(math::select((whole & 1) == 0, sine, cosine)) ^ (whole & 2) << 30);
+}
+
+/// The square root of 0 or a normal float. The GPU's exact one takes eight instructions to settle the last bit.
+NDRT_INLINE float root_of(float x) {
+#ifdef __CUDA_ARCH__
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return std::sqrt(x);
+#endif
+}
+
 struct NormalDraw : NewArray {
   double loc = 0;
   double scale = 1;
@@ -102,12 +133,14 @@ struct Normal {
   /// The transform of Box and Muller.
   NDRT_INLINE void operator()(const RandomBlock& block, T* out) const {
     for (int i = 0; i < kPerBlock; i += 2) {
-      const Real radius = scale * std::sqrt(-2 * math::log(1 - unit_from<Real>(block, i)));
+      const Real above_zero = 1 - unit_from<Real>(block, i);
       const Real quarters = 4 * unit_from<Real>(block, i + 1) - 2;
       if constexpr (sizeof(Real) == 4) {
-        out[i] = T(loc + radius * math::sin_of_quarters(quarters, 1));
-        out[i + 1] = T(loc + radius * math::sin_of_quarters(quarters, 0));
+        const Real radius = scale * root_of(-2 * math::LogParts(above_zero).log());
+        out[i] = T(loc + radius * sin_of_quarters(quarters, 1));
+        out[i + 1] = T(loc + radius * sin_of_quarters(quarters, 0));
       } else {
+        const Real radius = scale * std::sqrt(-2 * std::log(above_zero));
         out[i] = loc + radius * std::cos(quarters * 1.5707963267948966);
         out[i + 1] = loc + radius * std::sin(quarters * 1.5707963267948966);
       }
@@ -137,6 +170,15 @@ struct Integers {
 
   /// Scales all 128 bits by the count, so that even the widest range has no bias that could be measured.
   NDRT_INLINE void operator()(const RandomBlock& block, T* out) const {
+    if (count >> 32 == 0) {
+      // The lower bits matter only if they carry, which they can for one block in 2^32.
+      const auto narrow = static_cast<std::uint32_t>(count);
+      const std::uint64_t top = wide_product(block.words[0], narrow) + (wide_product(block.words[1], narrow) >> 32);
+      if (static_cast<std::uint32_t>(top) != UINT32_MAX) {
+        *out = convert<T>(static_cast<std::int64_t>(low + (top >> 32)));
+        return;
+      }
+    }
     using Wide = unsigned __int128;
     const auto scaled = [&](int word) {
       return Wide{std::uint64_t{block.words[word]} << 32 | block.words[word + 1]} * count;
@@ -193,14 +235,15 @@ struct FillBlock {
   }
 };
 
-template <class Device, template <class> class Distribution>
-void run_distribution(const KernelCall& call) {
+/// Calls `fill_blocks(fill, blocks)` with the call's FillBlock.
+template <template <class> class Distribution, class FillBlocks>
+void run_distribution(const KernelCall& call, const FillBlocks& fill_blocks) {
   const ArrayView& out = call.output();
   visit_domain<Distribution<float>::kDomain>(out.dtype(), [&]<class T>(T) {
     using Chosen = Distribution<T>;
     const FillBlock<T, Chosen> fill{Chosen(call.options<typename Chosen::Options>()), next_draw(), out.data<T>(),
                                     out.size()};
-    Device::for_each(call, ceil_div(out.size(), Chosen::kPerBlock), fill);
+    fill_blocks(fill, ceil_div(out.size(), Chosen::kPerBlock));
   });
 }
 

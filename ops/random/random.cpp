@@ -1,13 +1,14 @@
 #include <ndrt/ops/random.h>
-#include <ndrt/ops/sort.h>
+#include <ndrt/runtime/detail/cpu.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cfloat>
 
 #include "ops/core/families.h"
-#include "ops/engine/on_cpu.h"
 #include "ops/internal/tracer.h"
 #include "ops/random/distributions.h"
+#include "ops/random/uniform_keys.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/lifecycle.h"
@@ -33,9 +34,49 @@ void seed_child() {
   on_fork(ForkStep::random, {.before = [] { number_of_this_fork = forks_made++; }, .in_child = seed_child});
 }
 
+/// Some consecutive blocks, a word of all at a time, which lets a vector hold the same word of several.
+struct RandomBatch {
+  static constexpr int kMostBlocks = 128;
+
+  RandomBatch(Draw draw, std::int64_t first, int count) {
+    vectorized([this, draw, first, count] {
+      for (int i = 0; i < count; ++i) {
+        const RandomBlock block = philox(draw, first + i);
+        for (int word = 0; word < 4; ++word) words[word][i] = block.words[word];
+      }
+    });
+  }
+
+  RandomBlock operator[](std::int64_t i) const { return {{words[0][i], words[1][i], words[2][i], words[3][i]}}; }
+
+  alignas(64) std::uint32_t words[4][kMostBlocks];
+};
+
+template <class T, class Distribution>
+void fill_on_cpu(const FillBlock<T, Distribution>& fill, std::int64_t begin, std::int64_t end) {
+  constexpr std::int64_t kCount = Distribution::kPerBlock;
+  for (std::int64_t first = begin; first < end; first += RandomBatch::kMostBlocks) {
+    const auto count = static_cast<int>(std::min<std::int64_t>(RandomBatch::kMostBlocks, end - first));
+    const RandomBatch batch(fill.draw, first, count);
+    T values[RandomBatch::kMostBlocks * kCount];
+    vectorized([distribution = fill.distribution, &batch, &values, count] {
+      for (std::int64_t i = 0; i < count; ++i) distribution(batch[i], values + i * kCount);
+    });
+    std::copy_n(values, std::min(count * kCount, fill.size - first * kCount), fill.out + first * kCount);
+  }
+}
+
+template <template <class> class Distribution>
+void run_distribution_on_cpu(const KernelCall& call) {
+  run_distribution<Distribution>(call, [](const auto& fill, std::int64_t blocks) {
+    parallel_for(blocks, grain_for(16),
+                 [&](std::int64_t begin, std::int64_t end) { fill_on_cpu(fill, begin, end); });
+  });
+}
+
 template <template <class> class Distribution>
 constexpr OpDef random_op(OpDef op) {
-  op.cpu = run_distribution<OnCpu, Distribution>;
+  op.cpu = run_distribution_on_cpu<Distribution>;
   op.gpu = NDRT_IF_CUDA(run_distribution_on_gpu<Distribution>);
   op.dense_outputs = true;
   op.random = true;
@@ -135,7 +176,7 @@ struct PermutationDraw {
 
 std::vector<NDArray> sort_random_keys(const Forward& call) {
   const auto& options = call.options<PermutationDraw>();
-  return {argsort(random::randint(0, INT64_MAX, {options.count}, options.context, DType::int64))};
+  return {order_of_uniform_keys(random::randint(0, INT64_MAX, {options.count}, options.context, DType::int64))};
 }
 
 constexpr OpDef kPermutation = {
