@@ -19,6 +19,7 @@ class Frames {
 
   /// Between the classes of a frame.
   NDRT_INLINE std::int64_t stride() const { return strides_[2]; }
+  NDRT_INLINE std::int64_t frame_stride() const { return strides_[0]; }
 
   template <class T>
   NDRT_INLINE T* row(std::int64_t frame, std::int64_t sample) const {

@@ -42,8 +42,11 @@ struct alignas(2 * sizeof(Real)) Scaled : ScaledFields<Real> {
 
   /// The same number with a mantissa below 2.
   NDRT_INLINE Scaled normalised() const {
-    const int excess = math::exponent_of(mantissa);
-    return {mantissa * math::pow2<Real>(-excess), exponent + excess};
+    using E = math::Encoding<Real>;
+    using Bits = typename E::Bits;
+    const Bits field = bit_cast<Bits>(mantissa) & bit_cast<Bits>(math::kInfinity<Real>);
+    const Real inverse = bit_cast<Real>((Bits{2} * E::kBias << E::kFractionBits) - field);
+    return {mantissa * inverse, exponent + static_cast<int>(field >> E::kFractionBits) - E::kBias};
   }
 
   NDRT_INLINE friend Scaled operator+(Scaled a, Scaled b) {

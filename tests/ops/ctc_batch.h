@@ -6,6 +6,7 @@
 #include <random>
 
 #include "tests/ops/ctc_oracle.h"
+#include "tests/support/devices.h"
 
 namespace ndrt::test {
 
@@ -88,5 +89,22 @@ struct CtcBatch {
 
   CtcAnswer answer() const { return ctc_oracle(logits, labels, frames, blank(), settings.log_probs); }
 };
+
+/// Checks all three ways to call CTC against the oracle, to the accuracy that the manual promises.
+inline void expect_right(const CtcBatch& batch, Context context, DType dtype = DType::float32) {
+  SCOPED_TRACE(to_string(batch.logits.shape) + " " + to_string(dtype) + ", L " +
+               std::to_string(batch.labels[0].size()));
+  const CtcAnswer expected = batch.answer();
+  const double unit = dtype == DType::float32 ? 1e-6 : 1e-10;
+  const CtcResult fused = batch.fused(context, dtype);
+  const CtcResult recorded = batch.recorded(context, dtype);
+  for (const CtcResult& result : {fused, recorded}) {
+    EXPECT_TRUE(is_near(result.loss, expected.loss, 0.2 * unit * static_cast<double>(batch.logits.shape[0]), unit));
+    EXPECT_TRUE(is_near(result.grad, expected.grad, 10 * unit));
+  }
+  EXPECT_TRUE(
+      is_same(ctc_loss(batch.logits_on(context, dtype), batch.padded_labels(context, -100), batch.options(context)),
+              fused.loss));
+}
 
 }  // namespace ndrt::test

@@ -1,4 +1,5 @@
-// What CTC computes. ctc_input_test.cpp has the forms that its input takes, and bad input.
+// What CTC computes. ctc_input_test.cpp has the forms that its input takes, and ctc_sizes_test.cpp the sizes at
+// which the kernels change.
 
 #include "tests/ops/ctc_batch.h"
 #include "tests/support/devices.h"
@@ -14,23 +15,6 @@ using testing::Pointwise;
 NDRT_SUITE_ON_EACH_DEVICE(Ctc);
 
 auto are_near(const std::vector<double>& expected) { return Pointwise(DoubleNear(1e-6), expected); }
-
-/// Checks all three ways to call CTC against the oracle, to the accuracy that the manual promises.
-void expect_right(const CtcBatch& batch, Context context, DType dtype = DType::float32) {
-  SCOPED_TRACE(to_string(batch.logits.shape) + " " + to_string(dtype) + ", L " +
-               std::to_string(batch.labels[0].size()));
-  const CtcAnswer expected = batch.answer();
-  const double unit = dtype == DType::float32 ? 1e-6 : 1e-10;
-  const CtcResult fused = batch.fused(context, dtype);
-  const CtcResult recorded = batch.recorded(context, dtype);
-  for (const CtcResult& result : {fused, recorded}) {
-    EXPECT_TRUE(is_near(result.loss, expected.loss, 0.2 * unit * static_cast<double>(batch.logits.shape[0]), unit));
-    EXPECT_TRUE(is_near(result.grad, expected.grad, 10 * unit));
-  }
-  EXPECT_TRUE(
-      is_same(ctc_loss(batch.logits_on(context, dtype), batch.padded_labels(context, -100), batch.options(context)),
-              fused.loss));
-}
 
 TEST_P(Ctc, GradientIsRightWhenLengthsVary) {
   const CtcBatch batch = CtcBatch::with_zero_logits(5, {{1, 2}, {1}}, {4, 2});
@@ -66,31 +50,13 @@ TEST_P(Ctc, MatchesTheOracleOnRandomBatches) {
   }
 }
 
-TEST_P(Ctc, HandlesEveryWidthOfRow) {
-  for (const int classes : {128, 129, 512, 513, 5000, 16385, 20000}) {
-    const CtcBatch batch = CtcBatch::random(7, 2, classes, 3, classes, 3);
-    expect_right(batch, context);
-    expect_right(batch, context, DType::float64);
-  }
-}
-
-TEST_P(Ctc, HasNoLimitOnTheLabelsLength) {
-  for (const int length : {31, 32, 255, 256, 511, 512, 639, 640, 1024, 2000}) {
-    CtcBatch batch =
-        CtcBatch::random(length * 5 / 4 + 3, length < 1000 ? 2 : 1, length == 640 ? 700 : 20, length, length);
-    batch.frames.back() = batch.frames[0] - 1;
-    ASSERT_TRUE(std::isfinite(batch.fused(context).loss[0].item<double>()));
-    expect_right(batch, context, length % 2 == 0 ? DType::float32 : DType::float64);
-  }
-}
-
 TEST_P(Ctc, StaysAccurateOver20000Frames) {
   expect_right(CtcBatch::with_zero_logits(5, {{1, 2, 3, 4}}, {20000}), context);
   expect_right(CtcBatch::random(20000, 1, 8, 40, 3), context);
 }
 
 TEST_P(Ctc, ItsErrorDoesNotGrowWithTheFrames) {
-  // The lengths put the first blank, which only a long sample needs, in a new tile or segment on a GPU.
+  // Some of the lengths start a new tile or segment on a GPU.
   for (const auto& [frames, length] : {std::pair{50000, 20}, {2100, 0}, {2100, 31}, {2100, 480}, {2100, 511}}) {
     CtcBatch batch = CtcBatch::random(frames, 2, 8, length, 3);
     batch.frames = {frames, frames - 61};
