@@ -67,9 +67,20 @@ def run_wall_time() -> None:
     print_means(speedups)
 
 
+def run_overhead() -> None:
+    batch = Batch(SHAPES["english"], "cuda")
+    paths = batch.from_logits, batch.empty_function
+    rounds = [[timing.wall_time(path, "cuda", 0.02) for path in paths] for _ in range(25)]
+    ours, empty = (statistics.median(column) for column in zip(*rounds, strict=True))
+    timing.print_header("Microseconds of wall time", "from_logits", "An empty autograd.Function", "Difference")
+    timing.print_row(["english, forward and backward", f"{ours:.0f}", f"{empty:.0f}", f"{ours - empty:.0f}"])
+    print()
+
+
 def run_on_gpu(options: timing.Options) -> None:
     # First, since the profiler slows every later launch of the process.
     run_wall_time()
+    run_overhead()
     optax = optax_peer.compile_for(SHAPES.values()) if options.compiled else {}
     print("Microseconds of GPU time, with the speed-up over the fastest peer.\n")
     peer_names = ("PyTorch", *CUDNN_FORMS, "Optax")

@@ -33,6 +33,19 @@ Result = tuple[torch.Tensor, torch.Tensor]
 Path = Callable[[], Result]
 
 
+class EmptyLoss(torch.autograd.Function):  # type: ignore[misc]
+    """What PyTorch itself spends on a Function with a loss's inputs and outputs."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: torch.Tensor, *_targets: torch.Tensor) -> torch.Tensor:
+        ctx.save_for_backward(logits)
+        return logits.new_empty(logits.shape[1])
+
+    @staticmethod
+    def backward(ctx: Any, _loss_grad: torch.Tensor) -> tuple[torch.Tensor, None, None, None]:
+        return torch.empty_like(ctx.saved_tensors[0]), None, None, None
+
+
 class Batch:
     """Standard normal logits and random labels. If ragged, both lengths fall evenly to half across the batch."""
 
@@ -101,6 +114,10 @@ class Batch:
         return self._differentiate(
             self.logits, lambda x: ndrt.torch.ctc_loss(x, *self.targets, reduction="none", from_logits=True)
         )
+
+    def empty_function(self) -> Result:
+        """The same calls of autograd, on a Function that computes nothing."""
+        return self._differentiate(self.logits, lambda x: EmptyLoss.apply(x, *self.targets))
 
     def error(self, result: Any, exact: Result, loss_tolerance: float = 1e-3) -> float:
         """The gradient's largest error. A loss that is off is a failure."""

@@ -1,10 +1,15 @@
 // The records of the loss and the posteriors.
 
+#include <ndrt/ops/query.h>
+
+#include <algorithm>
+
 #include "ops/core/families.h"
 #include "ops/ctc/problem.h"
 #include "ops/internal/ctc/embedded.h"
 #include "ops/internal/promotion.h"
 #include "runtime/internal/arena.h"
+#include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {
@@ -113,6 +118,38 @@ constexpr OpDef kPosteriors = with_kernels<Mode::posteriors>({
     .constant = true,
 });
 
+/// Both kinds of lengths of a batch with padded labels on a GPU, sent there in one copy. Dispatch would take two,
+/// and each costs the host as much as a launch. It is undefined for any other batch, and for lengths that the op
+/// must refuse.
+NDArray upload_lengths(Arrays inputs) {
+  const NDArray& data = inputs[kData];
+  const NDArray& labels = inputs[kLabels];
+  if (!data.context().is_gpu() || labels.context() != data.context() || data.ndim() != 3 || labels.ndim() != 2)
+    return {};
+  const std::int64_t samples = data.shape()[1];
+  std::vector<std::int64_t> values;
+  for (const auto& [input, most] : {std::pair{kDataLengths, data.shape()[0]}, {kLabelLengths, labels.shape()[1]}}) {
+    const NDArray& given = inputs[input];
+    if (!given.defined() || given.context().is_gpu() || given.shape() != Shape{samples} ||
+        given.dtype() == DType::bool_) {
+      return {};
+    }
+    values.reserve(2 * samples);
+    const IndexReader reader(view_of(given));
+    const std::int64_t stride = given.strides()[0];
+    for (std::int64_t sample = 0; sample < samples; ++sample) {
+      const IndexValue value = reader[sample * stride];
+      if (!value.is_within(0, most + 1)) return {};
+      values.push_back(value.whole);
+    }
+  }
+  const DeviceCall call(data.context());
+  if (call.capture() != nullptr) return {};
+  NDArray both = ArrayImpl::allocate(call, {2, samples}, DType::int64);
+  cuda::upload(call, address(view_of(both)), values.data(), std::ssize(values) * itemsize(DType::int64));
+  return both;
+}
+
 }  // namespace
 
 std::int64_t scratch_bytes(const Shape& data, DType dtype, std::int64_t max_label_length, bool on_gpu,
@@ -124,9 +161,28 @@ std::int64_t scratch_bytes(const Shape& data, DType dtype, std::int64_t max_labe
          4 * Arena::kOverhead;
 }
 
+SavedArray saved_array(const Shape& data, DType dtype, std::int64_t max_label_length) {
+  const auto fits = [](std::int64_t extent) { return extent >= 0 && extent <= kMostExtent; };
+  if (data.size() != 3 || !std::ranges::all_of(data, fits) || !fits(max_label_length)) {
+    // The op words the error.
+    query(kLoss, {placeholder(data, cpu(), dtype),
+                  placeholder({data.size() > 1 ? data[1] : 1, max_label_length}, cpu(), DType::int64)});
+  }
+  return {Saved<float>::shape(Sizes(data, max_label_length)), saved_dtype(dtype)};
+}
+
 void forward_into(Arrays inputs, const Attributes& options, Arrays outputs) {
   const OpDef& op = outputs.size() == 1 ? kLoss : is_floating(outputs[1].dtype()) ? kLossAndGrad : kLossAndSaved;
-  call_op_all(op, inputs, options, outputs);
+  const NDArray lengths = upload_lengths(inputs);
+  if (!lengths.defined()) {
+    call_op_all(op, inputs, options, outputs);
+    return;
+  }
+  const std::int64_t samples = lengths.shape()[1];
+  call_op_all(op,
+              {inputs[kData], inputs[kLabels], make_view(lengths, {samples}, {1}),
+               make_view(lengths, {samples}, {1}, samples)},
+              options, outputs);
 }
 
 void backward_into(Arrays inputs, const Attributes& options, const NDArray& grad) {

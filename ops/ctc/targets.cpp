@@ -6,9 +6,6 @@
 namespace ndrt::detail::ctc {
 namespace {
 
-// Frames, samples, classes and positions are counted in ints.
-constexpr std::int64_t kMostExtent = 1 << 30;
-
 void check_extents(const Shape& shape) {
   for (const std::int64_t extent : shape) {
     if (extent > kMostExtent) fail(ErrorKind::value, "expected extents of at most 2^30, got shape {}", shape);

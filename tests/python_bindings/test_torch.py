@@ -91,6 +91,31 @@ def test_every_form_matches_pytorch(where, form, reduction):
             assert_close(ctc_loss(logits, *arguments, blank, reduction, from_logits=True).double().cpu(), expected[0])
 
 
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64, torch.uint8, torch.float32])
+def test_lengths_on_the_host_may_have_any_type_and_stride(where, dtype):
+    logits, labels, frames, lengths = make_batch(where)
+    columns = torch.stack([frames, lengths], 1).to(dtype)
+    found = with_grad(ctc_loss(logits, labels, columns[:, 0], columns[:, 1], from_logits=True), logits)
+    assert_close(found, reference(logits, labels, frames, lengths))
+
+
+def test_a_lazily_negated_input_and_gradient_count_as_negated(where):
+    logits, *rest = make_batch(where)
+    loss = ctc_loss(torch._neg_view(-logits), *rest, from_logits=True)
+    (grad,) = torch.autograd.grad(loss, logits, torch._neg_view(-torch.ones_like(loss)))
+    assert_close((loss.detach().double().cpu(), grad.double().cpu()), reference(logits, *rest))
+
+
+def test_it_works_on_a_pytorch_without_dlpacks_exchange_api(where):
+    logits, *rest = make_batch(where)
+    ndrt.torch._native.connect(None)
+    try:
+        found = with_grad(ctc_loss(logits, *rest, from_logits=True), logits)
+    finally:
+        ndrt.torch._native.connect()
+    assert_close(found, reference(logits, *rest))
+
+
 def test_zero_infinity_and_a_batch_major_gradient_that_needs_no_copy(where):
     logits, labels, frames, lengths = make_batch(where)
     frames[0] = 2
@@ -201,6 +226,11 @@ def test_bad_input_on_the_host_raises(where):
     for arguments, cause in [
         ((logits, labels.cpu() + 6, frames, lengths), "of sample 0, at position 0"),
         ((logits, labels, frames + 1, lengths), "data length 13 of sample 0"),
+        ((logits, labels, frames, lengths + 1), "label length 5 of sample 0"),
+        ((logits, labels, frames, lengths - 1), "label length -1 of sample 3"),
+        ((logits[:, :, :0], labels, frames, lengths), "with the blank among the classes"),
+        ((logits[:1].expand(2**30 + 1, -1, -1), labels, frames, lengths), r"at most 2\^30"),
+        ((logits, labels[:3], frames, lengths), r"labels of shape \(4, length\)"),
         ((logits, labels, frames[:1], lengths), r"data_lengths of shape \(4,\)"),
         ((logits, labels.flatten(), frames, lengths), "add up to"),
         ((logits[0, 0], labels, frames, lengths), r"\(T, N, C\)"),

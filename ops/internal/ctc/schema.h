@@ -9,6 +9,9 @@
 
 namespace ndrt::detail::ctc {
 
+/// Frames, samples, classes and positions are counted in ints.
+inline constexpr std::int64_t kMostExtent = 1 << 30;
+
 enum Input : std::size_t { kData, kLabels, kDataLengths, kLabelLengths };
 
 /// CtcOptions without the arrays, which reach an op as inputs.

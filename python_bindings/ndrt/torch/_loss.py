@@ -6,8 +6,9 @@ from typing import TypeAlias
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
-from .. import error
+from .. import _core, error
 from . import _native
 
 Lengths: TypeAlias = Tensor | Sequence[int]
@@ -85,6 +86,12 @@ def ctc_loss(
     `max_target_length` bounds concatenated targets whose lengths are on a GPU, or traced. Without it, there is room
     for T + 1 labels a sample.
     """
+    if max_target_length is None and not is_dynamo_compiling():
+        computed = _core.ctc_try_forward(
+            log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity, from_logits, strict
+        )
+        if computed is not None:
+            return _native.attach(log_probs, computed)
     if reduction not in _REDUCTIONS:
         raise error.ValueError(f"ctc_loss: expected reduction 'none', 'sum' or 'mean', got {reduction!r}")
     most = _ANY_LENGTH if max_target_length is None else _whole(max_target_length, "max_target_length")

@@ -2,12 +2,12 @@
 
 # mypy: disable-error-code="misc, untyped-decorator"
 
-import functools
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 from torch.utils.dlpack import to_dlpack
 
 from .. import _core
@@ -33,67 +33,47 @@ def stream_of(tensor: Tensor) -> int:
     return _raw_stream(tensor.get_device()) if tensor.is_cuda else 0
 
 
-class _Needs(NamedTuple):
-    saved_shape: tuple[int, ...]
-    saved_dtype: torch.dtype
-    scratch_bytes: int
+def connect(exchange_api: object = getattr(Tensor, "__dlpack_c_exchange_api__", None)) -> None:
+    """Gives the native calls what they need of PyTorch."""
+    _core.ctc_use_torch(torch, to_dlpack, _raw_stream, exchange_api)
 
 
-@functools.lru_cache(maxsize=1024)
-def _needs(
-    shape: tuple[int, ...], is_float64: bool, max_label_length: int, on_gpu: bool, keeps: bool, _threads: int
-) -> _Needs:
-    saved_shape, saved_dtype, scratch_bytes = _core.ctc_needs(shape, is_float64, max_label_length, on_gpu, keeps)
-    return _Needs(saved_shape, getattr(torch, saved_dtype), scratch_bytes)
-
-
-def _new_loss(data: Tensor, settings: Settings) -> Tensor:
-    dtype = torch.float64 if data.dtype == torch.float64 else torch.float32
-    return data.new_empty(() if settings.reduction else (data.shape[1],), dtype=dtype)
-
-
-def _forward(inputs: list[Tensor], keeps: bool, settings: Settings, clears: bool = False) -> list[Tensor]:
-    """The loss and, with `keeps`, what backward needs. `clears` sets the entries of that which the kernels skip."""
-    data = inputs[0]
-    is_float64 = data.dtype == torch.float64
-    needs = _needs(data.shape, is_float64, settings.max_label_length, data.is_cuda, keeps, _core.num_threads())
-    outputs = [_new_loss(data, settings)]
-    if keeps:
-        outputs.append((data.new_zeros if clears else data.new_empty)(needs.saved_shape, dtype=needs.saved_dtype))
-    tensors = [*inputs, data.new_empty(needs.scratch_bytes, dtype=torch.uint8), *outputs]
-    _core.ctc_forward(stream_of(data), [*map(to_dlpack, tensors)], *settings)
-    return outputs
+connect()
 
 
 def _backward(data: Tensor, loss_grad: Tensor, saved: Tensor, log_probs: bool, reduction: int) -> Tensor:
-    # In the layout of the data, so that the gradient of a transposed input needs no copy.
-    grad = torch.empty_like(data)
-    capsules = [*map(to_dlpack, (data, loss_grad.resolve_neg(), saved, grad))]
-    _core.ctc_backward(stream_of(data), capsules, log_probs, reduction)
-    return grad
+    return _core.ctc_backward(data, loss_grad.resolve_neg(), saved, log_probs, reduction)
 
 
 class _Loss(torch.autograd.Function):
+    """Gives a loss that has been computed its place in the graph."""
+
     @staticmethod
-    def forward(ctx: Any, data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
-        loss, saved = _forward([data, *targets], True, settings)
+    def forward(ctx: Any, data: Tensor, computed: tuple[Tensor, Tensor, bool, int]) -> Tensor:
+        loss, saved, ctx.log_probs, ctx.reduction = computed
         ctx.save_for_backward(data, saved)
-        ctx.settings = settings
         return loss
 
     @staticmethod
-    def backward(ctx: Any, loss_grad: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, loss_grad: Tensor) -> tuple[Tensor, None]:
         data, saved = ctx.saved_tensors
-        # With create_graph, the op makes a second derivative an error, and not a silent 0.
-        run = _backward_op if torch.is_grad_enabled() or is_traced(loss_grad) else _backward
-        return run(data, loss_grad, saved, ctx.settings.log_probs, ctx.settings.reduction), None, None
+        arguments = data, loss_grad, saved, ctx.log_probs, ctx.reduction
+        grad = None if is_dynamo_compiling() else _core.ctc_try_backward(*arguments)
+        if grad is None:
+            # With create_graph, the op makes a second derivative an error, and not a silent 0.
+            grad = (_backward_op if torch.is_grad_enabled() or is_traced(loss_grad) else _backward)(*arguments)
+        return grad, None
+
+
+# Function.apply first looks for transforms, which `_core.ctc_try_forward` has ruled out.
+attach = super(torch.autograd.Function, _Loss).apply
 
 
 def _extrapolate_saved(sizes: list[int], base: list[int]) -> list[int]:
-    """The saved shape for `sizes`, which may be symbolic, from the query's answers at `base` and one step beyond."""
+    """The saved shape for `sizes`, which may be symbolic, from the library's answers at `base` and one step beyond."""
 
     def ask(at: list[int]) -> tuple[int, ...]:
-        return _needs(tuple(at[:3]), False, at[3], False, True, 1).saved_shape
+        return _core.ctc_saved_shape(at[:3], at[3])
 
     at_base = ask(base)
     shape = list(at_base)
@@ -105,17 +85,18 @@ def _extrapolate_saved(sizes: list[int], base: list[int]) -> list[int]:
 
 
 def _fake_outputs(data: Tensor, keeps: bool, settings: Settings) -> tuple[Tensor, Tensor]:
-    loss = _new_loss(data, settings)
+    is_float64 = data.dtype == torch.float64
+    dtype = torch.float64 if is_float64 else torch.float32
+    loss = data.new_empty(() if settings.reduction else (data.shape[1],), dtype=dtype)
     if not keeps:
         return loss, loss.new_empty(0, dtype=torch.int32)
-    # The query takes plain sizes, and fixing symbolic ones would compile a graph for each. The kernels lay out what
+    # The library takes plain sizes, and fixing symbolic ones would compile a graph for each. The kernels lay out what
     # they save for few classes or for short labels, whichever is smaller, and each layout is linear in the sizes.
     sizes = [*data.shape, settings.max_label_length]
     layouts = zip(_extrapolate_saved(sizes, [9, 1, 2, 8]), _extrapolate_saved(sizes, [9, 1, 8, 2]), strict=True)
     # With min, or with sym_min in PyTorch 2.6, a graph is compiled again when the other layout is the smaller.
     shape = [(a + b - abs(a - b)) // 2 for a, b in layouts]
-    dtype = _needs((1, 1, 1), data.dtype == torch.float64, 1, False, True, 1).saved_dtype
-    return loss, data.new_empty(shape, dtype=dtype)
+    return loss, data.new_empty(shape, dtype=torch.int64 if is_float64 else torch.int32)
 
 
 @torch.library.custom_op("ndrt::ctc_loss", mutates_args=())
@@ -135,8 +116,8 @@ def _forward_op(
 ) -> tuple[Tensor, Tensor]:
     settings = Settings(blank, log_probs, reduction, zero_infinity, zero_if_too_short, max_label_length, strict)
     # An op's outputs must be set everywhere.
-    loss, *saved = _forward([data, labels, data_lengths, label_lengths], keeps, settings, clears=True)
-    return loss, saved[0] if keeps else loss.new_empty(0, dtype=torch.int32)
+    loss, saved = _core.ctc_forward(data, labels, data_lengths, label_lengths, keeps, True, *settings)
+    return loss, saved if keeps else loss.new_empty(0, dtype=torch.int32)
 
 
 _forward_op.register_fake(lambda data, _a, _b, _c, keeps, *settings: _fake_outputs(data, keeps, Settings(*settings)))
@@ -217,7 +198,7 @@ def _may_differentiate_later() -> bool:
     """Whether a graph is being traced that is not made again for an input that needs a gradient."""
     if _is_jit_tracing() or _is_exporting():
         return True
-    return not torch.compiler.is_dynamo_compiling() and _has_dispatch_mode()
+    return not is_dynamo_compiling() and _has_dispatch_mode()
 
 
 def may_wait(tensor: Tensor) -> bool:
@@ -232,6 +213,6 @@ def loss(data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
         if _is_transformed():
             return _TransformedLoss.apply(data, *targets, True, *settings)[0]
         return _forward_op(data, *targets, keeps or _may_differentiate_later(), *settings)[0]
-    if keeps:
-        return _Loss.apply(data, targets, settings)
-    return _forward([data, *targets], False, settings)[0]
+    labels, data_lengths, label_lengths = targets
+    result, saved = _core.ctc_forward(data, labels, data_lengths, label_lengths, keeps, False, *settings)
+    return _Loss.apply(data, (result, saved, settings.log_probs, settings.reduction)) if keeps else result
