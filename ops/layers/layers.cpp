@@ -1,43 +1,17 @@
 // The layers with weights.
 
-#include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/indexing.h>
 #include <ndrt/ops/layers.h>
-#include <ndrt/ops/matmul.h>
-#include <ndrt/ops/views.h>
 
 #include "ops/core/families.h"
 #include "ops/internal/reshape.h"
+#include "ops/matmul/product.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt {
 namespace detail {
 namespace {
-
-NDArray affine_forward(const NDArray& x, const NDArray& weight, const NDArray& bias) {
-  NDArray product = matmul(x, transpose(weight));
-  if (!bias.defined()) return product;
-  return add(product, bias, bias.dtype() == product.dtype() ? product : NDArray());
-}
-
-void affine_gradient(Backward& call) {
-  const NDArray& grad = call.output_grad();
-  if (call.needs_grad(0)) call.set_grad(0, matmul(grad, call.input(1)));
-  if (call.needs_grad(1)) call.set_grad(1, matmul(transpose(grad), call.input(0)));
-  call.set_grad(2, grad);
-}
-
-/// For a matrix of data. With a gradient of its own, the bias is added in place and the weight's gradient comes
-/// out in the weight's layout.
-constexpr OpDef kAffine = composite<affine_forward>({
-    .name = "affine",
-    .inputs = {{.name = "data", .saved = true},
-               {.name = "weight", .saved = true},
-               {.name = "bias", .optional = true}},
-    .gradient = affine_gradient,
-    .error_name = "fully_connected",
-});
 
 struct FullyConnectedAttrs : FullyConnectedOptions {
   std::optional<std::int64_t> num_hidden;
@@ -65,7 +39,7 @@ NDArray fully_connected_forward(const NDArray& x, const NDArray& weight, const N
     fail(ErrorKind::value, "expected a bias of shape ({},), got {}", weight.shape()[0], bias.shape());
   }
   kept.push_back(weight.shape()[0]);
-  return reshape_exactly(call_op(kAffine, {reshape_exactly(x, matrix), weight, bias}), kept);
+  return reshape_exactly(affine(reshape_exactly(x, matrix), weight, bias), kept);
 }
 
 constexpr OpDef kFullyConnected = composite<fully_connected_forward>({

@@ -72,11 +72,20 @@ void multiply_tile(GemmFunction<Real>* function, const Gemm& gemm, BlasLayout a,
   const std::int64_t matrix = tile / tiling.per_matrix;
   const std::int64_t row = tile % tiling.per_matrix / tiling.across * tiling.rows;
   const std::int64_t column = tile % tiling.across * tiling.columns;
+  const std::int64_t rows = std::min(tiling.rows, gemm.c.rows - row);
+  const std::int64_t columns = std::min(tiling.columns, gemm.c.columns - column);
   function(kRowMajor, a.transposed ? kTransposed : kAsItIs, b.transposed ? kTransposed : kAsItIs,
-           static_cast<int>(std::min(tiling.rows, gemm.c.rows - row)),
-           static_cast<int>(std::min(tiling.columns, gemm.c.columns - column)), static_cast<int>(gemm.a.columns), 1,
+           static_cast<int>(rows), static_cast<int>(columns), static_cast<int>(gemm.a.columns), 1,
            &gemm.a.at<Real>(matrix, row, 0), static_cast<int>(a.leading), &gemm.b.at<Real>(matrix, 0, column),
            static_cast<int>(b.leading), 0, &gemm.c.at<Real>(matrix, row, column), static_cast<int>(gemm.c.columns));
+  if (gemm.bias == nullptr) return;
+  vectorized([&] {
+    const Real* bias = static_cast<const Real*>(gemm.bias) + column;
+    for (std::int64_t i = 0; i < rows; ++i) {
+      Real* sums = &gemm.c.at<Real>(matrix, row + i, column);
+      for (std::int64_t j = 0; j < columns; ++j) sums[j] += bias[j];
+    }
+  });
 }
 
 }  // namespace
@@ -87,7 +96,8 @@ bool gemm_with_openblas(const Gemm& gemm) {
   if ((gemm.dtype != DType::float32 && gemm.dtype != DType::float64) || !a || !b) return false;
   if (std::max({gemm.c.rows, gemm.c.columns, gemm.a.columns, a->leading, b->leading}) > INT_MAX) return false;
   const OpenBlas* const blas = is_multiplying ? nullptr : openblas();
-  if (blas == nullptr) return false;
+  // Our kernels, with vectors twice as wide, take two thirds of the time.
+  if (blas == nullptr || (blas->is_limited_to_avx2 && cpu_target() == CpuTarget::avx512)) return false;
   const Inside product(is_multiplying);
   const Tiling tiling(gemm, std::min(num_threads(), blas->most_callers));
   const int threads = BlasGuard::prepare(*blas, static_cast<int>(tiling.threads));

@@ -100,6 +100,12 @@ int count_safe_callers(const SharedLibrary& library) {
                           : std::clamp(std::atoi(found + std::strlen(kKey)), kLeast, OpenBlas::kMostCallers);
 }
 
+bool runs_avx2_kernels(const SharedLibrary& library) {
+  const char* (*get_config)() = nullptr;
+  return library.find(get_config, "openblas_get_config") &&
+         (std::strstr(get_config(), " Haswell") != nullptr || std::strstr(get_config(), " Zen") != nullptr);
+}
+
 }  // namespace
 
 // A buffer's room each for the code, for what the OpenMP build maps as it loads, and for the first caller.
@@ -115,6 +121,7 @@ OpenBlas::OpenBlas() {
   usable = library.find(sgemm, "cblas_sgemm") && library.find(dgemm, "cblas_dgemm") &&
            library.find(set_threads, is_openmp ? "omp_set_num_threads" : "openblas_set_num_threads") &&
            library.find(get_threads, is_openmp ? "omp_get_max_threads" : "openblas_get_num_threads");
+  is_limited_to_avx2 = runs_avx2_kernels(library);
   if (library.find(return_buffer_, "blas_memory_free")) library.find(take_buffer_, "blas_memory_alloc");
   if (usable && build == Build::pthreads) library.find(run_on_threads_, "gotoblas_pthread");
   await_threads();

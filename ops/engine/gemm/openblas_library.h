@@ -28,6 +28,7 @@ struct OpenBlas {
   bool is_stuck() const;
 
   bool usable = false;
+  bool is_limited_to_avx2 = false;
   Build build = Build::serial;
   int most_callers = 1;  ///< How many threads may be inside OpenBLAS at once.
   GemmFunction<float>* sgemm = nullptr;

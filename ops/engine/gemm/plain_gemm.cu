@@ -2,7 +2,7 @@
 
 #include <ndrt/runtime/launch.cuh>
 
-#include "ops/engine/gemm/gemm.h"
+#include "ops/engine/gemm/gpu_kernels.h"
 #include "ops/internal/promotion.h"
 
 namespace ndrt::detail {
@@ -46,7 +46,8 @@ __global__ void __launch_bounds__(kSide* kSide) gemm_kernel(Gemm gemm) {
       for (int j = 0; j < kItems; ++j) {
         const std::int64_t row = first_row + i * kSide;
         const std::int64_t column = first_column + j * kSide;
-        if (row < gemm.c.rows && column < gemm.c.columns) gemm.c.at<T>(batch, row, column) = convert<T>(sums[i][j]);
+        if (row < gemm.c.rows && column < gemm.c.columns)
+          gemm.c.at<T>(batch, row, column) = convert<T>(sums[i][j] + gemm.bias_at<T>(column));
       }
     }
   }
