@@ -8,7 +8,6 @@
 
 #include "ops/engine/workspace.h"
 #include "ops/indexing/put.h"
-#include "runtime/internal/cuda/faults.h"
 
 namespace ndrt::detail {
 
@@ -35,9 +34,9 @@ struct LastEntries {
         is_overridden(workspace.take<bool>(count)),
         places(workspace.take<std::int64_t>(count)) {}
 
-  void clear(StreamHandle stream) const {
-    const auto bytes = reinterpret_cast<std::byte*>(places) - reinterpret_cast<std::byte*>(table);
-    cuda::check(cudaMemsetAsync(table, 0, bytes, stream), "writing");
+  /// The vectors from `table` on that must start as zeros.
+  NDRT_INLINE std::int64_t cleared_vectors() const {
+    return reinterpret_cast<uint4*>(places) - reinterpret_cast<uint4*>(table);
   }
 
   __device__ void note(const AxisIndices& indices, std::int64_t place, std::int64_t entry) const {
@@ -70,6 +69,17 @@ struct LastEntries {
   }
 };
 
+/// Unlike a memset, it lets the next kernel start beside it. It must not itself be launched early.
+static __global__ void __launch_bounds__(kBlockEntries)
+    clear_last_entries_kernel(const __grid_constant__ LastEntries last) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  const std::int64_t step = std::int64_t{gridDim.x} * kBlockEntries;
+  for (std::int64_t i = blockIdx.x * kBlockEntries + threadIdx.x; i < last.cleared_vectors(); i += step)
+    reinterpret_cast<uint4*>(last.table)[i] = {};
+}
+
 /// A block first drops the entries that a later one of its own overrides, or a place that repeats often would queue
 /// up its atomics in the table.
 static __global__ void __launch_bounds__(kBlockEntries)
@@ -83,7 +93,8 @@ static __global__ void __launch_bounds__(kBlockEntries)
   const auto own = static_cast<int>(threadIdx.x);
   for (int i = own; i < kSlots; i += kBlockEntries) latest[i] = -1;
   is_overridden[own] = 0;
-  wait_for_earlier_kernels();
+  // With a table, only the kernel that clears it may still be running.
+  if (search == Search::by_block) wait_for_earlier_kernels();
   const std::int64_t entry = std::int64_t{blockIdx.x} * kBlockEntries + own;
   const std::int64_t place = places[own] = entry < count ? indices[entry] : -1;
   __syncthreads();
@@ -96,6 +107,7 @@ static __global__ void __launch_bounds__(kBlockEntries)
   }
   __syncthreads();
   bool may_be_last = place >= 0 && latest[slot] == own;
+  if (search != Search::by_block) wait_for_earlier_kernels();
 
   if (search == Search::by_block) {
     bool has_bad_place = false;

@@ -216,11 +216,14 @@ void put_on_gpu(const KernelCall& call) {
   const bool are_distinct = call.options<PutOptions>().are_distinct;
   Writes writes{are_distinct ? Search::none : choose_search(job, last),
                 are_distinct ? call.input(1).data<std::int64_t>() : last.places};
-  if (writes.search >= Search::by_entry) last.clear(call.stream());
+  if (writes.search >= Search::by_entry) {
+    const auto blocks = smaller<std::int64_t>(ceil_div(last.cleared_vectors(), kBlockEntries), 256);
+    launch(clear_last_entries_kernel, {static_cast<unsigned>(blocks), kBlockEntries}, call.stream(), last);
+  }
   if (writes.search >= Search::by_block) {
-    launch_early<find_last_entries_kernel>(
-        {static_cast<unsigned>(ceil_div(job.count, kBlockEntries)), kBlockEntries}, call.stream(), job.places,
-        job.count, last, writes.search);
+    launch_kernel(find_last_entries_kernel,
+                  {static_cast<unsigned>(ceil_div(job.count, kBlockEntries)), kBlockEntries}, call.stream(),
+                  waits_by_itself<find_last_entries_kernel>(), job.places, job.count, last, writes.search);
   }
   if (job.slice.size() == 0) return;
   for (int i = 0; i < 16; i += job.width)
