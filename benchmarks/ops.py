@@ -56,6 +56,11 @@ def race(actions: Sequence[timing.Action], device: str, rounds: int) -> list[flo
     return [1e6 * statistics.median(column) for column in zip(*times, strict=True)]
 
 
+def fastest(actions: Sequence[timing.Action], device: str) -> timing.Action:
+    times = race(actions, device, 3) if len(actions) > 1 else [0.0]
+    return actions[times.index(min(times))]
+
+
 def describe_kernels(action: timing.Action) -> str:
     times = timing.kernel_times(action, 3).items()
     return " + ".join(
@@ -74,14 +79,15 @@ def cells(op: str, device: str, seed: int, only: str = "", profile: bool = False
                 if not re.search(only, title):
                     continue
                 pair = Pair(case, backward, dtype)
-                actions = [pair.ours, *pair.theirs]
                 with torch.set_grad_enabled(backward):
-                    ours, *theirs = race(actions, device, 3)
+                    # Only the fastest form meets ours, or one would find its input in the cache that another left.
+                    actions = [pair.ours, fastest(pair.theirs, device)]
+                    ours, theirs = race(actions, device, 3)
                     # Three rounds can be upset by one pause of the machine, so a close race is run again, at length.
-                    if 0.7 < min(theirs) / ours < 1.1:
-                        ours, *theirs = race(actions, device, 7)
-                    kernels = "; PyTorch: ".join(map(describe_kernels, actions[:2])) if profile else ""
-                yield Cell(op, title, ours, min(theirs), kernels)
+                    if 0.7 < theirs / ours < 1.1:
+                        ours, theirs = race(actions, device, 7)
+                    kernels = "; PyTorch: ".join(map(describe_kernels, actions)) if profile else ""
+                yield Cell(op, title, ours, theirs, kernels)
 
 
 def print_cells(chosen: Sequence[Cell]) -> None:
