@@ -69,7 +69,7 @@ Allocation DeviceMemory::allocate(std::int64_t bytes, cudaStream_t stream, bool 
   Allocation made{.bytes = bytes, .is_pooled = pool_ != nullptr && bytes > most_small_bytes() && !is_captured};
   const cudaError_t status = made.is_pooled ? allocate_from_pool(made, stream) : cudaMalloc(&made.memory, bytes);
   if (status == cudaErrorMemoryAllocation) {
-    cudaGetLastError();  // CUB would take it for its own.
+    cudaGetLastError();  // The next launch would take it for its own.
     return {};
   }
   check(status, "allocating GPU memory");

@@ -1,4 +1,4 @@
-// What cuBLAS and CUB ask of their caller, in a host program that does not know of it.
+// What cuBLAS asks of its caller, in a host program that does not know of it.
 
 #include <cuda_runtime.h>
 #include <ndrt/ndrt.h>
