@@ -168,7 +168,9 @@ def gathers(draw: Draw) -> Cases:
         inputs = [draw.array(at), draw.indices((at.shape[axis(at)],), at.shape[axis(at)], spread)]
         forms = [lambda x, i: x.index_select(axis(at), i), lambda x, i: x[(slice(None),) * axis(at) + (i,)]]
         # On a GPU, the second form's gradient takes seconds for an index that is repeated.
-        return Case(f"{at}, {spread}", inputs, partial(nd.take, axis=axis(at)), forms[: 2 if spread == "uniform" else 1])
+        return Case(
+            f"{at}, {spread}", inputs, partial(nd.take, axis=axis(at)), forms[: 2 if spread == "uniform" else 1]
+        )
 
     def axis(at: Layout) -> int:
         return at.axis if len(at.shape) == 3 else 0

@@ -118,12 +118,12 @@ struct MaximumGradient : Formula<3, Domain::real> {
   }
 };
 
-#define NDRT_ARITHMETIC_FORMULAS(X)                                                                      \
-  X(Add)                                                                                                 \
-  X(Subtract)                                                                                            \
-  X(Multiply)                                                                                            \
-  X(Divide)                                                                                              \
-  X(FloorDivide) X(Weigh) X(Negative) X(Mod) X(Maximum) X(Minimum) X(DivisorGradient) X(ModulusGradient) \
-      X(MaximumGradient)
+#define NDRT_ARITHMETIC_FORMULAS(X) \
+  X(Add)                            \
+  X(Subtract)                       \
+  X(Multiply)                       \
+  X(Divide)                         \
+  X(FloorDivide)                    \
+  X(Weigh) X(Negative) X(Mod) X(Maximum) X(Minimum) X(DivisorGradient) X(ModulusGradient) X(MaximumGradient)
 
 }  // namespace ndrt::detail
