@@ -1,5 +1,6 @@
 #include "ops/random/uniform_keys.h"
 
+#include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/sort.h>
 #include <ndrt/runtime/detail/cpu.h>
 
@@ -7,6 +8,8 @@
 #include <bit>
 #include <numeric>
 #include <utility>
+
+#include "ops/core/families.h"
 
 namespace ndrt::detail {
 namespace {
@@ -111,10 +114,26 @@ constexpr OpDef kSortUniformKeys = {
     .error_name = "random_permutation",
 };
 
+constexpr OpDef kBreakTies = {
+    .name = "break_ties",
+    .inputs = {{.name = "keys", .dense = true}, {.name = "rough_order", .dense = true}},
+    .infer = kSortUniformKeys.infer,
+    .gpu = NDRT_IF_CUDA(break_ties_on_gpu),
+    .constant = true,
+    .dense_outputs = true,
+    .error_name = "random_permutation",
+};
+
+/// Below this, the added launches cost more than the shorter keys save.
+constexpr std::int64_t kLeastToShorten = 1 << 14;
+
 }  // namespace
 
 NDArray order_of_uniform_keys(const NDArray& keys) {
-  return keys.context().is_gpu() ? argsort(keys) : call_op(kSortUniformKeys, {keys});
+  if (!keys.context().is_gpu()) return call_op(kSortUniformKeys, {keys});
+  if (keys.size() < kLeastToShorten) return argsort(keys);
+  const NDArray leading = floor_divide(keys, std::int64_t{1} << kTrailingBits).astype(DType::int32);
+  return call_op(kBreakTies, {keys, argsort(leading)});
 }
 
 }  // namespace ndrt::detail
