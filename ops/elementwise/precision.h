@@ -58,7 +58,7 @@ struct Exact {
 struct Quick : Exact {
   NDRT_INLINE static float sin(float x) {
     const float sum = std::fma(x, kInversePi, math::kRounder);
-    return sine_beyond(x, sum - math::kRounder, sum);
+    return math::select(x == 0, x, sine_beyond(x, sum - math::kRounder, sum));
   }
 
   NDRT_INLINE static float cos(float x) {

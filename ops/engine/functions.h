@@ -132,7 +132,7 @@ NDRT_INLINE Real log1p(Real x) {
   } else {
     // The second term makes up for what rounding 1 + x lost.
     const float sum = 1 + x;
-    return log(sum) + select((sum > 0) & (sum < 0x1p24F), (x - (sum - 1)) / sum, 0.0F);
+    return std::copysign(log(sum) + select((sum > 0) & (sum < 0x1p24F), (x - (sum - 1)) / sum, 0.0F), x);
   }
 }
 

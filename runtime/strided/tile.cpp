@@ -41,6 +41,14 @@ void copy_words(const Tile& to, const Tile& from, std::int64_t columns, std::int
     }
     return;
   }
+  if (to.column_stride == 1 && from.column_stride == -1) {
+    return vectorized([=] {
+      for (std::int64_t row = 0; row < rows; ++row) {
+        const Word* end = in + row * from.row_stride + 1;
+        std::reverse_copy(end - columns, end, out + row * to.row_stride);
+      }
+    });
+  }
   if (to.column_stride != 1 || from.row_stride != 1) return copy_singly(0, 0, rows);
   constexpr std::int64_t kEdge = 16 / sizeof(Word);
   const std::int64_t square_columns = columns / kEdge * kEdge;

@@ -246,3 +246,9 @@ def test_every_float16_converts_as_in_numpy(ctx):
         [ties, np.nextafter(ties, np.float32(INF)), np.nextafter(ties, np.float32(-INF)), np.float32([65520, 1e9])]
     )
     assert_same_bits(nd.array(near, ctx).astype("float16").asnumpy(), near.astype("float16"))
+
+
+@pytest.mark.parametrize("dtype", EPSILON)
+@pytest.mark.parametrize("op", ["sin", "log1p"])
+def test_a_zero_keeps_its_sign(ctx, op, dtype):
+    assert np.signbit(values_of(getattr(nd, op)(array([0.0, -0.0], ctx, dtype)))).tolist() == [False, True]
