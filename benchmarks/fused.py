@@ -38,7 +38,8 @@ def measure(case: Case, dtype: torch.dtype) -> None:
     torch.compiler.reset()
     (eager,) = case.forms
     pair = Pair(replace(case, theirs=[eager, torch.compile(eager, dynamic=False)]), True, dtype)
-    ours, *theirs = ops.race([pair.ours, *pair.theirs], "cuda", 9)
+    # In wall time, a compiled function's work on the host would hide its kernels.
+    ours, *theirs = (timing.gpu_time(action, 7) for action in (pair.ours, *pair.theirs))
     peers = [f"{time:.0f} ({time / ours:.2f}x)" for time in theirs]
     peak = peak_bytes(pair.ours) / case.inputs[0].nbytes
     timing.print_row([f"{case.title}, {str(dtype).removeprefix('torch.')}", f"{ours:.0f}", *peers, f"{peak:.2f}"])
@@ -49,7 +50,7 @@ def run(device: str, options: timing.Options) -> None:
         print("This suite needs a GPU, and torch.compile.")
         return
     torch.manual_seed(0)
-    timing.print_header("Forward and backward, µs", "ndrt", "PyTorch", "Compiled", "ndrt's peak, in inputs")
+    timing.print_header("Forward and backward, µs of GPU time", "ndrt", "PyTorch", "Compiled", "ndrt's peak, in inputs")
     for dtype in ops.DTYPES[device]:
         for case in cases(Draw("", device, dtype, 0)):
             measure(case, dtype)

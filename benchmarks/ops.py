@@ -48,7 +48,8 @@ def batch_time(action: timing.Action, calls: int, device: str) -> float:
 def race(actions: Sequence[timing.Action], device: str, rounds: int) -> list[float]:
     """Microseconds for a call of each, in batches of a millisecond that take turns, so that all meet the same noise."""
     single = [batch_time(action, 1, device) for action in actions]
-    if max(single) < 1e-3:
+    # The first call may have loaded a kernel.
+    if min(single) < 0.05:
         single = [batch_time(action, 1, device) for action in actions]
     counts = [math.ceil(1e-3 / seconds) for seconds in single]
     rounds = min(rounds, math.ceil(0.03 * rounds / max(single)))
