@@ -85,18 +85,16 @@ def test_a_bias_is_added_before_the_result_is_rounded(ctx, dtype):
         check_layer(ctx, dtype, *sizes, LAYOUTS[::4])
 
 
-def test_large_half_products_with_unaligned_rows(ctx):
-    if ctx == ndrt.cpu():
-        pytest.skip("the CPU computes half types in float32")
+def test_large_half_products_with_unaligned_rows(gpu):
+    ctx = ndrt.Context(gpu)
     check_layer(ctx, "bfloat16", 1027, 1029, 1031, LAYOUTS[::2])
     a, b = small_integers(0, (3, 771, 773), (1, 773, 775))
     assert_rounded_once(nd.matmul(nd.array(a, ctx, "float16"), nd.array(b, ctx, "float16")), a @ b, "float16")
 
 
 @pytest.mark.parametrize("shape", [(40_001, 257, 4099), (4099, 257, 40_001)])
-def test_the_aligned_copies_of_a_huge_product_are_made_in_pieces(ctx, shape):
-    if ctx == ndrt.cpu():
-        pytest.skip("the CPU computes half types in float32")
+def test_the_aligned_copies_of_a_huge_product_are_made_in_pieces(gpu, shape):
+    ctx = ndrt.Context(gpu)
     m, k, n = shape
     operands = [nd.array(x, ctx, "float32") for x in small_integers(0, (m, k), (n, k), (n,))]
     halves = [x.astype("float16") for x in operands]

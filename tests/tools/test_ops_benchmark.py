@@ -1,12 +1,11 @@
 """The ops suite can miss no op, and its two sides compute the same."""
 
 import importlib
+import sys
 from pathlib import Path
 
 import pytest
 import torch
-
-from ndrt import _core
 
 
 @pytest.fixture
@@ -15,9 +14,11 @@ def benchmark_module(monkeypatch):
     return importlib.import_module
 
 
-def test_every_op_has_an_entry_or_a_reason(benchmark_module):
+def test_every_op_has_an_entry_or_a_reason(benchmark_module, run):
+    # In a process of its own, since other tests load plug-ins.
+    names = run(sys.executable, "-c", "import ndrt; print(*(op.name for op in ndrt._core.list_ops()))").stdout.split()
     table = benchmark_module("op_table")
-    assert sorted([*table.ENTRIES, *table.UNTIMED]) == sorted(op.name for op in _core.list_ops())
+    assert sorted([*table.ENTRIES, *table.UNTIMED]) == sorted(names)
 
 
 def test_each_case_agrees_with_pytorch_in_float64(benchmark_module):

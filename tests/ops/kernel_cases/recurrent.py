@@ -15,7 +15,7 @@ def cases():
         lengths = nd.array(make.random.integers(1, 4, samples), mx.cpu(), "int32")
         layer = partial(nd.rnn, sequence_length=lengths, **options)
         results = with_gradients(make, layer, make.draw((3, samples, 5), dtype), weights)
-        if dtype in ("float32", "float64") and units <= 20:
+        if dtype in ("float32", "float64") and units <= 20 and samples <= 500:
             return results
         # Among very many sums, some cancel down to their terms' rounding, which differs between the devices.
         # test_rnn_op.py bounds the errors of them all.

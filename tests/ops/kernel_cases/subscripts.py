@@ -23,7 +23,7 @@ def cases():
         return [make.draw(MATRIX, "float32")[make.indices((9,), 0, 70), make.indices((9,), 0, 80)]]
 
     yield from variants(assign, WIDTHS, [(9, 5)], [20])
-    yield from variants(assign, ["float32"], [(200, 133)], [5, 600])
+    yield from variants(assign, ["float32"], [(200, 133), (200, 132)], [5, 600])
     yield from variants(assign, ["uint8"], [(2000, width) for width in (1, 2, 4, 8, 16, 129)] + [(140_000, 4)], [8200])
     yield from variants(mask, WIDTHS)
     yield from variants(fill, WIDTHS, LAYOUTS)
