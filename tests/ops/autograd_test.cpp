@@ -35,7 +35,7 @@ TEST_P(Autograd, EveryWayToAGradientSeesTheNextBackward) {
     run(x, 3);
     EXPECT_EQ(view.item<float>(), 3);
   }
-  const float* address = x.grad().data<float>();
+  const auto* address = x.grad().data<float>();
   run(x, 4);
   EXPECT_EQ(x.grad().data<float>(), address);
   EXPECT_THAT(values_of(x.grad()), ElementsAre(4, 4));
