@@ -44,6 +44,19 @@ bool write_all_at(const Descriptor& file, std::int64_t offset, const void* sourc
   return true;
 }
 
+void read_all_at(const Descriptor& file, const std::filesystem::path& path, std::int64_t offset, void* destination,
+                 std::int64_t bytes) {
+  for (std::int64_t done = 0; done < bytes;) {
+    const ssize_t got = pread(file.get(), static_cast<char*>(destination) + done, bytes - done, offset + done);
+    if (got < 0 && errno != EINTR) fail_with_errno("read", path);
+    if (got == 0) {
+      fail(ErrorKind::io, "cannot read '{}' at byte {}: it shrank while it was being read",
+           printable(path.string()), offset + done);
+    }
+    done += std::max<ssize_t>(got, 0);
+  }
+}
+
 InputFile::InputFile(const std::filesystem::path& path) : path_(path == kStandardStream ? "<stdin>" : path) {
   const bool is_standard = path == kStandardStream;
   file_ =
@@ -117,15 +130,7 @@ void InputFile::read_at(std::int64_t offset, void* destination, std::int64_t byt
     std::copy_n(memory_ + offset, bytes, static_cast<std::byte*>(destination));
     return;
   }
-  for (std::int64_t done = 0; done < bytes;) {
-    const ssize_t got = pread(file_.get(), static_cast<char*>(destination) + done, bytes - done, offset + done);
-    if (got < 0 && errno != EINTR) fail_with_errno("read", path_);
-    if (got == 0) {
-      fail(ErrorKind::io, "cannot read '{}' at byte {}: it shrank while it was being read",
-           printable(path_.string()), offset + done);
-    }
-    done += std::max<ssize_t>(got, 0);
-  }
+  read_all_at(file_, path_, offset, destination, bytes);
 }
 
 void InputFile::require_unchanged() const {
@@ -149,8 +154,9 @@ ReadLease::ReadLease(const InputFile& input) {
   // A lease belongs to one opening of the file, and threads may share `input`.
   file_ = Descriptor(open(fmt::format("/proc/self/fd/{}", input.file_.get()).c_str(), O_RDONLY | O_CLOEXEC));
   // The holder is told of a writer by a signal: a harmless one, until there is no owner to send it to.
-  if (file_ && fcntl(file_.get(), F_SETSIG, SIGURG) == 0 && fcntl(file_.get(), F_SETLEASE, F_RDLCK) == 0)
-    fcntl(file_.get(), F_SETOWN, 0);
+  stops_writers_ =
+      file_ && fcntl(file_.get(), F_SETSIG, SIGURG) == 0 && fcntl(file_.get(), F_SETLEASE, F_RDLCK) == 0;
+  if (stops_writers_) fcntl(file_.get(), F_SETOWN, 0);
   input.require_unchanged();
 }
 

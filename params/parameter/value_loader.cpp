@@ -181,12 +181,34 @@ void ValueLoader::write_slab(const NDArray& slab, const NDArray& destination) co
   converted.copyto(destination);
 }
 
+void ValueLoader::fill_spool(const std::vector<Item*>& items) {
+  std::int64_t bytes = 0;
+  for (Item* item : items) {
+    item->spooled_at = bytes;
+    bytes += item->incoming().array.size() * itemsize(item->incoming().array.dtype());
+  }
+  const Spool& spool = spool_.emplace(bytes);
+  for (const Item* item : items) {
+    const StoredArray& stored = *stored_part(item->incoming());
+    StoredReader reader(stored);
+    std::int64_t offset = item->spooled_at;
+    for (SlabCutter cut(in_file_order(stored)); cut.advance();) {
+      const NDArray slab = slab_in(0, cut.shape(), stored.entry().dtype);
+      reader.read(slab);
+      offset = spool.write(offset, slab);
+    }
+  }
+}
+
 void ValueLoader::write_from_file(const Item& item, std::size_t& slabs_written) const {
   const StoredArray& stored = *stored_part(item.incoming());
-  StoredReader reader(stored);
+  std::optional<StoredReader> reader;
+  if (!spool_) reader.emplace(stored);
+  std::int64_t offset = item.spooled_at;
   for (SlabCutter cut(in_file_order(stored)); cut.advance();) {
     const NDArray slab = slab_in(0, cut.shape(), stored.entry().dtype);
-    reader.read(slab);
+    if (reader) reader->read(slab);
+    if (spool_) offset = spool_->read(offset, slab);
     for (const NDArray& copy : item.state->copies) {
       write_slab(slab, cut.slab_of(in_file_order(stored, copy)));
       ++slabs_written;
@@ -194,12 +216,13 @@ void ValueLoader::write_from_file(const Item& item, std::size_t& slabs_written) 
   }
 }
 
-void ValueLoader::write_all_from_file(const std::vector<const Item*>& items, std::string_view source) const {
+void ValueLoader::write_all_from_file(const std::vector<Item*>& items, std::string_view source) {
   constexpr int kAttempts = 3;
   for (const Item* item : items) {
     for (const Context context : item->contexts) DeviceCall(context).refuse_in_capture("load a file");
   }
   const std::deque<ReadLease> leases = keep_unchanged(*file_);
+  if (!std::ranges::all_of(leases, &ReadLease::stops_writers)) fill_spool(items);
   std::size_t changed = 0;
   // Old values are gone. A net that is part old and part new must not seem to work.
   const auto give_up = [&](ErrorKind kind, const char* cause, int code) {
@@ -239,9 +262,9 @@ void ValueLoader::load(std::string_view source) {
   const autograd::Pause pause;
   // All that takes memory comes before the first write.
   std::vector<Snapshot> states;
-  std::vector<const Item*> from_file;
+  std::vector<Item*> from_file;
   std::vector<std::pair<const Item*, NDArray>> from_memory;
-  for (const Item& item : items_) {
+  for (Item& item : items_) {
     const NDArray& array = item.incoming().array;
     states.push_back(changed_copy(snapshot_of(item.parameter), [&](ParameterImpl& state) {
       if (item.is_written_in_place()) return;

@@ -3,8 +3,10 @@
 // Moves a load's values into its parameters, all or none, with little memory beyond theirs.
 //
 // A parameter that gets new arrays is read straight into those, and takes them only at the end. One that is written
-// in place is read twice: once for every check, and again to write. Small loads are held in memory instead.
+// in place is read twice: once for every check, and again to write. If another program could change the file
+// meanwhile, the second reading goes to a spool, and the writes come from that. Small loads are held in memory.
 
+#include "params/internal/files/spool.h"
 #include "params/internal/parameter_impl.h"
 #include "params/internal/parameter_loading.h"
 
@@ -34,6 +36,7 @@ class ValueLoader {
     DType dtype;                    ///< The parameter's, after the load.
     std::vector<Context> contexts;  ///< Likewise.
     NDArray values;                 ///< Its new array on the first context, if the file has been read into that.
+    std::int64_t spooled_at = 0;
 
     const IncomingArray& incoming() const { return sources.back().second; }
     bool is_written_in_place() const { return !state->copies.empty() && dtype == state->dtype; }
@@ -45,13 +48,15 @@ class ValueLoader {
   /// A dense array on the host, in one of the buffers.
   NDArray slab_in(std::size_t buffer, const Shape& shape, DType dtype) const;
   void write_slab(const NDArray& slab, const NDArray& destination) const;
+  void fill_spool(const std::vector<Item*>& items);
   void write_from_file(const Item& item, std::size_t& slabs_written) const;
-  void write_all_from_file(const std::vector<const Item*>& items, std::string_view source) const;
+  void write_all_from_file(const std::vector<Item*>& items, std::string_view source);
 
   const LoadOptions& options_;
   const OpenFile* file_;
   std::vector<Item> items_;
   NDArray buffers_[2];
+  std::optional<Spool> spool_;
 };
 
 }  // namespace ndrt::detail

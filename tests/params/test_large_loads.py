@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import resource
 import threading
 import zipfile
 
@@ -214,22 +215,40 @@ def test_a_program_that_opens_the_file_to_write_waits_for_the_load(tmp_path, arr
     assert holds(params, arrays)
 
 
-def test_a_load_that_cannot_finish_leaves_no_mixture_that_seems_sound(tmp_path, arrays):
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_program_that_has_the_file_open_cannot_leave_a_load_half_done(tmp_path, arrays, writer):
+    path, params = tmp_path / "x", make_params(ndrt.cpu())
+    WRITERS[writer](path, arrays)
+    last = max(path.glob("*.safetensors")) if path.is_dir() else path
+    with last.open("r+b") as file, once_writing_has_begun(params, lambda: file.truncate(0)):
+        params.load(path)
+    assert holds(params, arrays)
+
+
+def test_without_a_lease_the_values_wait_in_a_file_that_leaves_no_trace(ctx, tmp_path, arrays, monkeypatch):
+    write_npz(tmp_path / "x", arrays)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    params = make_params(ctx, "float16")
+    with (tmp_path / "x").open("r+b"), little_spare_memory(ctx):
+        params.load(tmp_path / "x", cast_dtype=True)
+    assert holds(params, arrays)
+    assert os.listdir(tmp_path) == ["x"]
+
+
+@pytest.mark.parametrize("lack", ["folder", "room"])
+def test_without_a_temporary_file_they_wait_in_memory(tmp_path, arrays, monkeypatch, lack):
     path, params = tmp_path / "x", make_params(ndrt.cpu())
     write_npz(path, arrays)
-    failure = None
-    # Nothing stops a program that has the file open already, though the load may outrun it.
-    with path.open("r+b") as file, once_writing_has_begun(params, lambda: file.truncate(0)):
-        try:
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with contextlib.ExitStack() as stack:
+        if lack == "folder":
+            monkeypatch.setenv("TMPDIR", str(tmp_path / "missing"))
+        else:
+            stack.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 24, limits[1]))
+        with path.open("r+b") as file, once_writing_has_begun(params, lambda: file.truncate(0)):
             params.load(path)
-        except OSError as error:
-            failure = str(error)
-    if failure is None:
-        assert holds(params, arrays)
-    else:
-        assert "NaN until a load succeeds" in failure
-        assert nd.isnan(params["tall"].data()).all()
-        assert all(nd.isnan(p.data()).all() or (p.data() == -1).all() for p in params.values())
+    assert holds(params, arrays)
 
 
 def test_both_names_of_a_shared_parameter_must_agree(ctx, tmp_path, arrays):

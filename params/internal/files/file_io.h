@@ -50,6 +50,9 @@ Descriptor open_scratch_file();
 
 /// Returns false, with errno set, if it fails.
 bool write_all_at(const Descriptor& file, std::int64_t offset, const void* source, std::int64_t bytes);
+/// Throws an error that names `path` if it fails.
+void read_all_at(const Descriptor& file, const std::filesystem::path& path, std::int64_t offset, void* destination,
+                 std::int64_t bytes);
 
 /// A file, read with a cursor that can never pass its end. A stream is copied to a scratch file only as far as the
 /// cursor asks, so one that is foreign or over a limit is refused even if it never ends.
@@ -131,8 +134,12 @@ class ReadLease {
   ReadLease(const ReadLease&) = delete;
   ReadLease& operator=(const ReadLease&) = delete;
 
+  /// False if it was refused. A file that is not on disk needs none.
+  bool stops_writers() const { return stops_writers_; }
+
  private:
   Descriptor file_;
+  bool stops_writers_ = true;
 };
 
 }  // namespace ndrt::detail
