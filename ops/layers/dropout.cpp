@@ -6,6 +6,7 @@
 
 #include "ops/core/families.h"
 #include "ops/internal/promotion.h"
+#include "ops/random/philox_batch.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
@@ -21,7 +22,7 @@ struct MaskOptions {
 /// Calls `use(first, count, words)` with the random word of each element, some hundreds at a time.
 template <class Use>
 void for_each_words(const DropoutMask& mask, const Use& use) {
-  constexpr std::int64_t kBlocks = 128;
+  constexpr std::int64_t kBlocks = RandomBatch::kMostBlocks;
   constexpr std::int64_t kWords = kBlocks * DropoutMask::kPerBlock;
   mask.save();
   parallel_for(ceil_div(mask.size, kWords), grain_for(4 * kWords), [&](std::int64_t begin, std::int64_t end) {
@@ -29,10 +30,11 @@ void for_each_words(const DropoutMask& mask, const Use& use) {
       for (std::int64_t chunk = begin; chunk < end; ++chunk) {
         const std::int64_t count = smaller(kWords, size - chunk * kWords);
         std::uint32_t words[kWords];
-        for (std::int64_t block = 0; block < ceil_div(count, DropoutMask::kPerBlock); ++block) {
-          const RandomBlock random = philox(draw, chunk * kBlocks + block);
+        const auto blocks = static_cast<int>(ceil_div(count, DropoutMask::kPerBlock));
+        const RandomBatch batch(draw, chunk * kBlocks, blocks);
+        for (int block = 0; block < blocks; ++block) {
           for (int k = 0; k < DropoutMask::kPerBlock; ++k)
-            words[block * DropoutMask::kPerBlock + k] = random.words[k];
+            words[block * DropoutMask::kPerBlock + k] = batch.words[k][block];
         }
         use(chunk * kWords, count, words);
       }

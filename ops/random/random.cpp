@@ -7,7 +7,7 @@
 
 #include "ops/core/families.h"
 #include "ops/internal/tracer.h"
-#include "ops/random/distributions.h"
+#include "ops/random/philox_batch.h"
 #include "ops/random/uniform_keys.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
@@ -33,24 +33,6 @@ void seed_child() {
 [[gnu::constructor]] void seed_children() {
   on_fork(ForkStep::random, {.before = [] { number_of_this_fork = forks_made++; }, .in_child = seed_child});
 }
-
-/// Some consecutive blocks, a word of all at a time, which lets a vector hold the same word of several.
-struct RandomBatch {
-  static constexpr int kMostBlocks = 128;
-
-  RandomBatch(Draw draw, std::int64_t first, int count) {
-    vectorized([this, draw, first, count] {
-      for (int i = 0; i < count; ++i) {
-        const RandomBlock block = philox(draw, first + i);
-        for (int word = 0; word < 4; ++word) words[word][i] = block.words[word];
-      }
-    });
-  }
-
-  RandomBlock operator[](std::int64_t i) const { return {{words[0][i], words[1][i], words[2][i], words[3][i]}}; }
-
-  alignas(64) std::uint32_t words[4][kMostBlocks];
-};
 
 template <class T, class Distribution>
 void fill_on_cpu(const FillBlock<T, Distribution>& fill, std::int64_t begin, std::int64_t end) {

@@ -7,10 +7,10 @@
 namespace ndrt::test {
 namespace {
 
-/// Philox4x32-10 with a key of 0, written from the paper.
-std::array<std::uint32_t, 4> philox(std::uint32_t counter) {
-  std::array<std::uint32_t, 4> x = {counter, 0, 0, 0};
-  std::array<std::uint32_t, 2> key = {0, 0};
+/// Philox4x32-10, written from the paper.
+std::array<std::uint32_t, 4> philox(std::uint32_t counter, std::array<std::uint32_t, 2> draw = {},
+                                    std::array<std::uint32_t, 2> key = {}) {
+  std::array<std::uint32_t, 4> x = {counter, 0, draw[0], draw[1]};
   for (int round = 0; round < 10; ++round) {
     const std::uint64_t p0 = 0xD2511F53ULL * x[0];
     const std::uint64_t p1 = 0xCD9E8D57ULL * x[2];
@@ -23,6 +23,17 @@ std::array<std::uint32_t, 4> philox(std::uint32_t counter) {
 
 TEST(Philox, TheReferenceGivesThePublishedAnswer) {
   EXPECT_EQ(philox(0), (std::array<std::uint32_t, 4>{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
+}
+
+TEST(Philox, EveryBitOfTheSeedAndOfTheDrawsNumberCounts) {
+  // The sizes end in a vector, in a batch, and in a second thread's share.
+  for (const std::uint32_t size : {5, 517, 40003}) {
+    random::set_state({.seed = 0xfedcba98f6543210, .draws = 0x89abcdeff1234567});
+    std::vector<double> expected(size);
+    for (std::uint32_t i = 0; i < size; ++i)
+      expected[i] = std::ldexp(philox(i / 4, {0xf1234567, 0x89abcdef}, {0xf6543210, 0xfedcba98})[i % 4] >> 8, -24);
+    EXPECT_TRUE(values_of(random::uniform({size})) == expected) << size;
+  }
 }
 
 /// Number `i` in [0, 1) of the first draw after seed 0.
