@@ -80,17 +80,20 @@ class CpuLoops final : public ReduceLoops {
     element_bytes = sizeof(In);
     output_bytes = sizeof(Out);
     state_bytes = sizeof(State);
-    least_run = kWidened<Reducer> != Widened::no ? 12 : kLiftsRuns || kDepth > 1 ? 96 : 32;
+    least_run = kWidened<Reducer> != Widened::no ? 12 : kIsExtreme ? 16 : kLiftsRuns || kDepth > 1 ? 96 : 32;
   }
 
   void clear(std::byte* states, std::int64_t width) const override {
-    for_each_lane(width,
-                  [to = as_states(states), identity = reducer_.identity()](std::int64_t j) { to[j] = identity; });
+    vectorized_if_tuned([to = as_states(states), width, identity = reducer_.identity()] {
+      for_each_lane(width, [=](std::int64_t j) { to[j] = identity; });
+    });
   }
 
   void fold_runs(std::byte* states, const FoldBlock& block) const override {
     if constexpr (kWidened<Reducer> != Widened::no) {
       fold_widened(kWidened<Reducer>, true, as_states(states), block);
+    } else if constexpr (kIsExtreme) {
+      fold_extreme(reducer_.flipped != 0, true, as_states(states), block);
     } else {
       vectorized([to = as_states(states), block, own = reducer_] {
         const Reducer reducer = own;
@@ -110,6 +113,8 @@ class CpuLoops final : public ReduceLoops {
   void fold_rows(std::byte* states, const FoldBlock& block) const override {
     if constexpr (kWidened<Reducer> != Widened::no) {
       fold_widened(kWidened<Reducer>, false, as_states(states), block);
+    } else if constexpr (kIsExtreme) {
+      fold_extreme(reducer_.flipped != 0, false, as_states(states), block);
     } else {
       const std::int64_t grouped = block.length / kRowsAtOnce * kRowsAtOnce;
       const auto rest = [to = as_states(states), block, grouped, own = reducer_] {
@@ -168,6 +173,7 @@ class CpuLoops final : public ReduceLoops {
 
   /// Other types have fewer of their loops vectorised.
   static constexpr bool kIsTuned = std::is_same_v<In, float> || std::is_same_v<In, std::uint32_t>;
+  static constexpr bool kIsExtreme = std::is_same_v<In, float> && requires { &Reducer::flipped; };
   static constexpr bool kLiftsRuns = LiftsMany<Reducer, Run<In>>;
   static constexpr int kDepth = !kLiftsRuns && LiftsMany<Reducer, Rows> ? kRowsAtOnce : 1;
   /// A reducer that lifts a run reads it twice, so it must stay in the first-level cache.

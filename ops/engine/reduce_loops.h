@@ -46,6 +46,9 @@ class ReduceLoops {
 /// again.
 void fold_widened(Widened kind, bool is_runs, double* totals, const FoldBlock& block);
 
+/// The same for the maximum of floats, or the minimum, whose states are negated. NaN wins.
+void fold_extreme(bool is_lowest, bool is_runs, float* states, const FoldBlock& block);
+
 void reduce_on_cpu(const ReduceLoops& loops, const ReductionPlan& plan, std::span<std::byte> workspace);
 
 }  // namespace ndrt::detail

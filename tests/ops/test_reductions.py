@@ -150,6 +150,16 @@ def test_the_first_nan_wins_wherever_it_is(ctx, shape, axis):
     np.testing.assert_array_equal(np.isnan(x.logsumexp(axis).asnumpy()), np.isnan(values).any(axis))
 
 
+@pytest.mark.parametrize("odd", [5, -5, INF, -INF, math.nan])
+def test_one_element_decides_an_extreme_from_any_place(ctx, odd):
+    for length in (*range(1, 42), 63, 64, 65, 131):
+        values = np.random.default_rng(length).uniform(-1, 1, (3 * length + 16, length)).astype("float32")
+        values[np.arange(3 * length), np.arange(3 * length) % length] = odd
+        for x, axis in ((nd.array(values, ctx), 1), (nd.array(values.T.copy(), ctx), 0)):
+            np.testing.assert_array_equal(x.max(axis).asnumpy(), values.max(1))
+            np.testing.assert_array_equal(x.min(axis).asnumpy(), values.min(1))
+
+
 @pytest.mark.parametrize(("dtype", "bits"), [("float32", 127), ("float64", 1023)])
 def test_the_gradient_of_a_product_that_is_out_of_range(ctx, dtype, bits):
     most, least = 1.9 * 2.0**bits, 2.0 ** (-bits - 10)
