@@ -1,10 +1,12 @@
 #include <ndrt/runtime/detail/map_cpu.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 #include <memory>
 
 #include "runtime/internal/copy.h"
+#include "runtime/internal/reentry.h"
 #include "runtime/strided/tile_simd.h"
 
 namespace ndrt::detail {
@@ -15,6 +17,9 @@ constexpr std::int64_t kPlainTileElements = 4096;
 constexpr std::int64_t kTransposedTileColumns = 256;
 constexpr std::int64_t kTransposedColumnBytes = 512;
 constexpr std::int64_t kMostTileRows = 256;
+// Where that cache is small, a tile has fewer rows.
+constexpr std::int64_t kLowTileRows = 64;
+constexpr std::int64_t kLowTileRowBytes = 1024;
 // The rows of a tile are too short for the CPU to fetch ahead by itself.
 constexpr std::int64_t kRowsAhead = 2;
 // A shorter row does not repay a call of the loop, so several are gathered into one.
@@ -28,6 +33,24 @@ constexpr std::int64_t kStreamedTileBytes = 256 << 10;
 // An operand of this size comes from beyond the second-level cache.
 constexpr std::int64_t kLeastFarBytes = 4 << 20;
 constexpr std::int64_t kElementsAhead = 1024;
+
+/// Whether a loop along memory gains by asking for what it will need. AMD's CPUs fetch far enough by themselves.
+bool gains_by_fetching_ahead() {
+#ifdef __x86_64__
+  return !__builtin_cpu_is("amd");
+#else
+  return true;
+#endif
+}
+
+/// Under 1 MiB, or not known.
+bool has_small_second_level() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  return made_once([] { return sysconf(_SC_LEVEL2_CACHE_SIZE) < 1 << 20; });
+#else
+  return true;
+#endif
+}
 
 DType loop_dtype(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
@@ -46,7 +69,7 @@ int widest_in(const Plan& plan) {
 
 /// The C library's copy has its own ways with a long run.
 bool fetches_ahead(const Plan& plan, bool is_copy) {
-  return !is_copy && plan.size * widest_in(plan) >= kLeastFarBytes;
+  return !is_copy && plan.size * widest_in(plan) >= kLeastFarBytes && gains_by_fetching_ahead();
 }
 
 template <class Word>
@@ -84,7 +107,9 @@ class TileWalker {
     fetches_ahead_ = !transposed_ && fetches_ahead(plan, is_copy);
     streamed_ = is_copy && transposed_ && has_dense_rows(plan_, 0) && plan.size * width_ >= kLeastStreamedBytes &&
                 std::min(plan_.axes[0].extent, plan_.axes[1].extent) * width_ >= kLeastStreamedSideBytes;
-    turns_output_ = transposed_ && !streamed_ && plan_.axes[1].extent >= kLeastRow && all_inputs_are_transposed();
+    turns_output_ = transposed_ && !streamed_ && plan_.axes[1].extent >= kLeastRow && all_inputs_are_transposed() &&
+                    (!has_small_second_level() || output_is_narrower());
+    is_direct_ = is_copy && !transposed_ && is_gathered_once();
     if (turns_output_) std::swap(plan_.axes[0], plan_.axes[1]);
     shape_tiles();
     row_by_row_ = columns_ >= (is_cheap_to_join() ? kLeastCheaplyJoinedRow : kLeastRow);
@@ -99,7 +124,7 @@ class TileWalker {
 
   void run(std::int64_t first_tile, std::int64_t end_tile) const {
     // Half as much again for the gaps between rows, and an odd number of cache lines against aliasing.
-    const std::int64_t lines = ceil_div(tile_size() * width_ * 3 / 2, 64) | 1;
+    const std::int64_t lines = is_direct_ ? 0 : ceil_div(tile_size() * width_ * 3 / 2, 64) | 1;
     const std::size_t bytes = 64 * (lines * plan_.operands + 1);
     // A small op would spend much of its time under malloc's lock, where a signal handler cannot call exit.
     std::byte on_stack[8192];
@@ -128,12 +153,29 @@ class TileWalker {
     return plan_.axes[0].strides[0] == 1;
   }
 
+  /// Than all inputs together, numbers apart.
+  bool output_is_narrower() const {
+    int bytes = 0;
+    for (int k = 1; k < plan_.operands; ++k) bytes += plan_.axes[1].strides[k] == 0 ? 0 : itemsize(plan_.dtypes[k]);
+    return itemsize(plan_.dtypes[0]) < bytes;
+  }
+
+  /// Whether a copy's source would go through a buffer, which no later tile could use again.
+  bool is_gathered_once() const {
+    const std::int64_t along = plan_.axes[0].strides[1];
+    const bool repeats = along != 0 && plan_.axes[1].extent > 1 && plan_.axes[1].strides[1] == 0;
+    return plan_.axes[0].strides[0] == 1 && along != 1 && !repeats;
+  }
+
   void shape_tiles() {
     bool converts = false;
     for (int k = 0; k < plan_.operands; ++k) converts |= loop_dtype(plan_.dtypes[k]) != plan_.dtypes[k];
     std::int64_t height = 1;
-    std::int64_t elements = kPlainTileElements;
-    if (transposed_) {
+    std::int64_t elements = is_direct_ ? kMapGrain : kPlainTileElements;
+    if (transposed_ && !streamed_ && has_small_second_level()) {
+      height = kLowTileRows * (width_ == 1 ? 2 : 1);
+      elements = height * kLowTileRowBytes / width_;
+    } else if (transposed_) {
       // With one buffer in place of one for each input, a tile can be taller.
       const std::int64_t column_bytes = kTransposedColumnBytes * (turns_output_ && !converts ? 2 : 1);
       height = streamed_ ? kMostTileRows : std::min(column_bytes / width_, kMostTileRows);
@@ -168,6 +210,7 @@ class TileWalker {
     const std::int64_t rows = std::min(rows_, plan_.axes[1].extent - row);
 
     const Tile output = locate(0, column, row, outer[0]);
+    if (is_direct_) return copy_tile(output, locate(1, column, row, outer[1]), columns, rows);
     Tile tiles[kMaxOperands]{};
     unsigned in_place = 0;
     for (int k = 0; k < plan_.operands; ++k) {
@@ -198,14 +241,18 @@ class TileWalker {
 
   /// `in_place` has a bit for each of `tiles` that lies in its array, and not in a buffer.
   void run_rows(const Tile* tiles, unsigned in_place, std::int64_t length, std::int64_t rows) const {
+    std::int64_t steps[kMaxOperands] = {};
+    std::int64_t fetched[kMaxOperands] = {};
+    for (int k = 0; k < plan_.operands; ++k) {
+      const int width = itemsize(tiles[k].dtype);
+      steps[k] = tiles[k].row_stride * width;
+      if (transposed_ && (in_place >> k & 1) != 0 && length * width <= 2048) fetched[k] = length * width + 63;
+    }
     for (std::int64_t row = 0; row < rows; ++row) {
       void* operands[kMaxOperands];
       for (int k = 0; k < plan_.operands; ++k) {
-        const int width = itemsize(tiles[k].dtype);
-        operands[k] = tiles[k].data + row * tiles[k].row_stride * width;
-        if (transposed_ && (in_place >> k & 1) != 0 && row + kRowsAhead < rows && length * width <= 2048) {
-          prefetch(operands[k], length * width + 63, kRowsAhead * tiles[k].row_stride * width);
-        }
+        operands[k] = tiles[k].data + row * steps[k];
+        if (row + kRowsAhead < rows) prefetch(operands[k], fetched[k], kRowsAhead * steps[k]);
       }
       if (fetches_ahead_ && length >= kElementsAhead) {
         run_fetching_ahead(loop_, plan_, operands, length, in_place);
@@ -221,6 +268,7 @@ class TileWalker {
   bool transposed_;
   bool turns_output_;
   bool streamed_;
+  bool is_direct_;  ///< A copy that needs no buffer.
   bool fetches_ahead_;
   bool row_by_row_;
   std::int64_t columns_ = 0;

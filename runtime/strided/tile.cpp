@@ -36,15 +36,19 @@ void copy_words(const Tile& to, const Tile& from, std::int64_t columns, std::int
     return;
   }
   if (to.column_stride == 1 && from.column_stride == 0) {
-    for (std::int64_t row = 0; row < rows; ++row) {
-      std::fill_n(out + row * to.row_stride, columns, Word{in[row * from.row_stride]});
-    }
-    return;
+    return vectorized([=] {
+      for (std::int64_t row = 0; row < rows; ++row)
+        std::fill_n(out + row * to.row_stride, columns, Word{in[row * from.row_stride]});
+    });
   }
   if (to.column_stride == 1 && from.column_stride == -1) {
+    // The CPU cannot foresee a walk that goes back along each row, unless the rows are very short or long.
+    const std::int64_t bytes = columns * std::int64_t{sizeof(Word)};
+    const std::int64_t ahead = bytes >= 128 && bytes <= 4096 ? ceil_div(4096, bytes) : rows;
     return vectorized([=] {
       for (std::int64_t row = 0; row < rows; ++row) {
         const Word* end = in + row * from.row_stride + 1;
+        if (row + ahead < rows) prefetch(end - columns + ahead * from.row_stride, bytes);
         std::reverse_copy(end - columns, end, out + row * to.row_stride);
       }
     });
