@@ -127,18 +127,20 @@ class Extreme {
 
 /// `length` is at least a vector's.
 template <bool Lowest, class Tag>
-HWY_INLINE float fold_extreme_run(Tag tag, float state, const float* in, std::int64_t length) {
+HWY_INLINE float fold_extreme_run(Tag tag, float state, const float* in, std::int64_t length, std::int64_t ahead) {
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(tag));
-  // The last vector may overlap the one before, which changes no extreme.
-  Extreme<Lowest, Tag> a(in + length - lanes);
+  constexpr std::int64_t kBytes = sizeof(float);
+  Extreme<Lowest, Tag> a(in);
   Extreme<Lowest, Tag> b = a;
   std::int64_t i = 0;
   for (; i + 4 * lanes <= length; i += 4 * lanes) {
-    prefetch_near(in + i, 4 * lanes);
+    prefetch(in + i, 4 * lanes * kBytes, ahead);
     for (std::int64_t k = 0; k < 4; ++k) (k % 2 == 0 ? a : b).take(in + i + k * lanes);
   }
-  prefetch_near(in + i, length - i);
+  prefetch(in + i, (length - i) * kBytes, ahead);
   for (; i + lanes < length; i += lanes) a.take(in + i);
+  // The last vector may overlap the one before, which changes no extreme.
+  b.take(in + length - lanes);
   a.join(b);
   return a.joined_with(state);
 }
@@ -149,8 +151,8 @@ void fold_extreme_runs(float* states, const FoldBlock block) {
   for (std::int64_t j = 0; j < block.width; ++j) {
     const float* in = reinterpret_cast<const float*>(block.in) + j * block.stride;
     states[j] = std::cmp_less(block.length, hn::Lanes(tag))
-                    ? fold_extreme_run<Lowest>(hn::CappedTag<float, 1>(), states[j], in, block.length)
-                    : fold_extreme_run<Lowest>(tag, states[j], in, block.length);
+                    ? fold_extreme_run<Lowest>(hn::CappedTag<float, 1>(), states[j], in, block.length, block.ahead)
+                    : fold_extreme_run<Lowest>(tag, states[j], in, block.length, block.ahead);
   }
 }
 
