@@ -171,7 +171,9 @@ class TileWalker {
     bool converts = false;
     for (int k = 0; k < plan_.operands; ++k) converts |= loop_dtype(plan_.dtypes[k]) != plan_.dtypes[k];
     std::int64_t height = 1;
-    std::int64_t elements = is_direct_ ? kMapGrain : kPlainTileElements;
+    std::int64_t elements = kPlainTileElements;
+    // Without a buffer a tile can be larger, while there are enough to share evenly among threads.
+    if (is_direct_) elements = std::clamp(plan_.size / 64, kPlainTileElements, kMapGrain);
     if (transposed_ && !streamed_ && has_small_second_level()) {
       height = kLowTileRows * (width_ == 1 ? 2 : 1);
       elements = height * kLowTileRowBytes / width_;
