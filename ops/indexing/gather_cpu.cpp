@@ -2,6 +2,7 @@
 
 #include "ops/indexing/gather.h"
 #include "ops/indexing/words.h"
+#include "runtime/internal/host_copy.h"
 #include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
@@ -34,7 +35,9 @@ void copy_ends(std::byte* to, const std::byte* from, std::size_t bytes) {
   std::memcpy(to + bytes - Width, from + bytes - Width, Width);
 }
 
-void copy_any(std::byte* to, const std::byte* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
+void copy_any(std::byte* to, const std::byte* from, std::size_t bytes) {
+  copy_bytes(to, from, static_cast<std::int64_t>(bytes));
+}
 
 template <class Word, auto Copy>
 void copy_rows(const Gather& gather, Corner<Word> at, std::int64_t columns, const Plan::Axis rows) {

@@ -3,6 +3,7 @@
 #include <ndrt/runtime/detail/cpu.h>
 
 #include "ops/indexing/words.h"
+#include "runtime/internal/host_copy.h"
 #include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
@@ -28,7 +29,7 @@ void place_entries(const Placing& job, const std::int64_t* positions, Word* out,
     if (run == 1) {
       *to = values == nullptr ? placed : values[entry];
     } else {
-      std::memcpy(to, values + entry * run, run * sizeof(Word));
+      copy_bytes(to, values + entry * run, run * std::int64_t{sizeof(Word)});
     }
     column = column + run == inner ? 0 : column + run;
     if (--left == 0) {

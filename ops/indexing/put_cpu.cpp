@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "ops/indexing/put.h"
+#include "runtime/internal/host_copy.h"
 #include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
@@ -58,7 +59,7 @@ class CpuPut {
       } else if (is_number) {
         std::fill(to + begin, to + end, number);
       } else {
-        std::memcpy(to + begin, from + begin, (end - begin) * sizeof(Word));
+        copy_bytes(to + begin, from + begin, (end - begin) * std::int64_t{sizeof(Word)});
       }
     }
   }

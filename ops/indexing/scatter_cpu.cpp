@@ -8,6 +8,7 @@
 
 #include "ops/engine/workspace.h"
 #include "ops/indexing/scatter.h"
+#include "runtime/internal/host_copy.h"
 
 namespace ndrt::detail {
 namespace {
@@ -81,7 +82,7 @@ struct Strip {
     if (base == nullptr) {
       std::memset(out + position * inner, 0, columns * sizeof(T));
     } else {
-      std::memcpy(out + position * inner, base + position * inner, columns * sizeof(T));
+      copy_bytes(out + position * inner, base + position * inner, columns * std::int64_t{sizeof(T)});
     }
   }
 

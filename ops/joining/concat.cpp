@@ -13,6 +13,7 @@
 #include "ops/joining/families.h"
 #include "ops/joining/stretch.h"
 #include "runtime/internal/fail.h"
+#include "runtime/internal/host_copy.h"
 #include "runtime/internal/layout.h"
 #include "runtime/internal/tile.h"
 
@@ -79,7 +80,7 @@ void join_on_cpu(const JoinedParts& joined) {
       const std::int64_t rows = columns < width ? 1 : std::min(most_rows, (end - begin) / width);
       Word* out = reinterpret_cast<Word*>(joined.out) + row * joined.pitch;
       join_rectangle(joined, is_staged ? block : out, row, rows, column, column + columns);
-      if (is_staged) std::copy_n(block + column, rows * columns, out + column);
+      if (is_staged) copy_bytes(out + column, block + column, rows * columns * std::int64_t{sizeof(Word)});
       begin += rows * columns;
       row += rows;
     }

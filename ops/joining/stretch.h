@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "runtime/internal/host_copy.h"
+
 namespace ndrt::detail {
 
 /// Copies from `Bytes` to twice as many bytes in two moves, which may overlap.
@@ -30,7 +32,7 @@ inline __attribute__((always_inline)) void copy_stretch(Word* to, const Word* fr
   } else if (bytes <= 128) {
     copy_ends<64>(to, from, bytes);
   } else {
-    std::memcpy(to, from, bytes);
+    copy_bytes(to, from, bytes);
   }
 }
 

@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 
 #include "runtime/internal/copy.h"
+#include "runtime/internal/host_copy.h"
 #include "runtime/internal/reentry.h"
 #include "runtime/strided/tile_simd.h"
 
@@ -34,15 +34,6 @@ constexpr std::int64_t kStreamedTileBytes = 256 << 10;
 constexpr std::int64_t kLeastFarBytes = 4 << 20;
 constexpr std::int64_t kElementsAhead = 1024;
 
-/// Whether a loop along memory gains by asking for what it will need. AMD's CPUs fetch far enough by themselves.
-bool gains_by_fetching_ahead() {
-#ifdef __x86_64__
-  return !__builtin_cpu_is("amd");
-#else
-  return true;
-#endif
-}
-
 /// Under 1 MiB, or not known.
 bool has_small_second_level() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
@@ -67,14 +58,14 @@ int widest_in(const Plan& plan) {
   return width;
 }
 
-/// The C library's copy has its own ways with a long run.
+/// The C library's copy has its own ways with a long run, and AMD's CPUs fetch far enough by themselves.
 bool fetches_ahead(const Plan& plan, bool is_copy) {
-  return !is_copy && plan.size * widest_in(plan) >= kLeastFarBytes && gains_by_fetching_ahead();
+  return !is_copy && plan.size * widest_in(plan) >= kLeastFarBytes && !is_amd_cpu();
 }
 
 template <class Word>
 void copy_loop(const void*, void* const* operands, std::int64_t count) {
-  std::memmove(operands[0], operands[1], count * sizeof(Word));
+  copy_bytes(operands[0], operands[1], count * std::int64_t{sizeof(Word)});
 }
 
 /// Runs the loop in short steps. Each first asks for what a later one needs of the operands that have a bit in

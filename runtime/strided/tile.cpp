@@ -3,8 +3,8 @@
 #include <ndrt/runtime/detail/cpu.h>
 
 #include <algorithm>
-#include <cstring>
 
+#include "runtime/internal/host_copy.h"
 #include "runtime/strided/tile_simd.h"
 
 namespace ndrt::detail {
@@ -31,7 +31,7 @@ void copy_words(const Tile& to, const Tile& from, std::int64_t columns, std::int
   };
   if (to.column_stride == 1 && from.column_stride == 1 && columns >= 8) {
     for (std::int64_t row = 0; row < rows; ++row) {
-      std::memcpy(out + row * to.row_stride, in + row * from.row_stride, columns * sizeof(Word));
+      copy_bytes(out + row * to.row_stride, in + row * from.row_stride, columns * std::int64_t{sizeof(Word)});
     }
     return;
   }

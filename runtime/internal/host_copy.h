@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace ndrt::detail {
+
+inline bool is_amd_cpu() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+/// For two ranges that are the same or do not overlap. From 2 KB up to the size of the second-level cache, glibc
+/// may take `rep movsb`, which on AMD's CPUs is many times slower for some alignments. Shorter pieces get its
+/// vector loop.
+inline void copy_bytes(void* to, const void* from, std::int64_t bytes) {
+  constexpr std::int64_t kPiece = 2048;
+  const std::int64_t step = bytes > kPiece && bytes <= 1 << 20 && is_amd_cpu() ? kPiece : bytes;
+  for (std::int64_t done = 0; done < bytes; done += step) {
+    std::memmove(static_cast<std::byte*>(to) + done, static_cast<const std::byte*>(from) + done,
+                 std::min(step, bytes - done));
+  }
+}
+
+}  // namespace ndrt::detail
