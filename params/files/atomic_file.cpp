@@ -40,8 +40,10 @@ bool is_held_open(const struct stat& file) {
     int number = -1;
     std::from_chars(entry->d_name, entry->d_name + std::strlen(entry->d_name), number);
     struct stat info{};
-    found |= (fcntl(number, F_GETFL) & O_ACCMODE) == O_RDWR && fstat(number, &info) == 0 &&
-             info.st_dev == file.st_dev && info.st_ino == file.st_ino;
+    // By name, since the descriptor may be one that another thread is opening or closing.
+    found |= (fcntl(number, F_GETFL) & O_ACCMODE) == O_RDWR &&
+             fstatat(dirfd(handles), entry->d_name, &info, 0) == 0 && info.st_dev == file.st_dev &&
+             info.st_ino == file.st_ino;
   }
   closedir(handles);
   return found;
