@@ -69,7 +69,7 @@ void join_on_cpu(const JoinedParts& joined) {
   }
   // Short stretches are copied for a block of rows at a time, which stays in the cache until every part has
   // written. If it is small, it is put together on the stack, since one long memcpy does not read its destination
-  // first. On AMD's CPUs it does.
+  // first. That gains nothing on AMD's CPUs.
   const bool are_short = width < kLongStretch * std::ssize(joined.parts);
   const bool is_staged = (are_short ? 16 : 2) * width <= kBlockElements && width == joined.pitch && !is_amd_cpu();
   const std::int64_t most_rows = is_staged ? kBlockElements / width : are_short ? 32 : 1;
