@@ -232,7 +232,7 @@ def test_without_a_lease_the_values_wait_in_a_file_that_leaves_no_trace(ctx, tmp
     with (tmp_path / "x").open("r+b"), little_spare_memory(ctx):
         params.load(tmp_path / "x", cast_dtype=True)
     assert holds(params, arrays)
-    assert os.listdir(tmp_path) == ["x"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "x"]
 
 
 @pytest.mark.parametrize("lack", ["folder", "room"])
