@@ -1,2 +1,3 @@
-ndrt_add_layer(ndrt_c_api src/arrays.cpp src/boundary.cpp src/files.cpp src/ops.cpp src/runtime.cpp)
-target_link_libraries(ndrt_c_api PUBLIC ndrt_params)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+ndrt_add_layer(ndrt_c_api ${sources})
+target_link_libraries(ndrt_c_api PUBLIC ndrt_graph)

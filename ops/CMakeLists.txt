@@ -1,6 +1,6 @@
 # A family is a folder, and every source in it is built: adding an op touches no build file.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS *.cu cublas.cpp)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS *.cu cublas.cpp convolution/gpu/*.cpp)
 list(REMOVE_ITEM sources ${cuda_sources})
 
 ndrt_add_layer(ndrt_ops ${sources} CUDA ${cuda_sources})

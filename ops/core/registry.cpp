@@ -36,12 +36,42 @@ Registry& registry() {
   using namespace detail;
   return *made_once([] {
     auto created = std::make_unique<Registry>();
-    for (const auto family : {arithmetic_ops,    copy_ops,      creation_ops, ctc_align_ops, ctc_decode_ops,
-                              ctc_ops,           cumsum_ops,    curve_ops,    dropout_ops,   indexing_ops,
-                              joining_ops,       layer_ops,     logic_ops,    matmul_ops,    named_activation_ops,
-                              normalization_ops, piecewise_ops, random_ops,   ranges_ops,    reduce_ops,
-                              reshape_ops,       rnn_ops,       scatter_ops,  sequence_ops,  slice_ops,
-                              softmax_ops,       sort_ops,      spread_ops,   subscript_ops, transpose_ops}) {
+    for (const auto family : {arithmetic_ops,
+                              batch_norm_ops,
+                              convolution_ops,
+                              copy_ops,
+                              creation_ops,
+                              ctc_align_ops,
+                              ctc_decode_ops,
+                              ctc_ops,
+                              cumsum_ops,
+                              curve_ops,
+                              detection_ops,
+                              dropout_ops,
+                              indexing_ops,
+                              joining_ops,
+                              layer_ops,
+                              logic_ops,
+                              lookup_ops,
+                              matmul_ops,
+                              named_activation_ops,
+                              normalization_ops,
+                              piecewise_ops,
+                              pooling_ops,
+                              random_ops,
+                              ranges_ops,
+                              reduce_ops,
+                              reshape_ops,
+                              resize_ops,
+                              rnn_ops,
+                              scatter_ops,
+                              sequence_ops,
+                              slice_ops,
+                              softmax_ops,
+                              sort_ops,
+                              spread_ops,
+                              subscript_ops,
+                              transpose_ops}) {
       for (const OpDef* op : family()) add(*created, *op);
     }
     hold_over_fork<ops_lock>(ForkStep::registry);

@@ -55,6 +55,8 @@ void bind_exchange(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_autograd(nb::module_& module);
 void bind_graph(nb::module_& module);
+void bind_symbol(nb::module_& module);
+void bind_model(nb::module_& module);
 void bind_params(nb::module_& module);
 void bind_files(nb::module_ module);
 void bind_blocks(nb::module_ module);

@@ -38,6 +38,8 @@ NB_MODULE(_core, module) {
   bind_ops(module);
   bind_autograd(module);
   bind_graph(module);
+  bind_symbol(module);
+  bind_model(module);
   bind_params(module);
   bind_files(module.def_submodule("files"));
   bind_blocks(module.def_submodule("blocks"));

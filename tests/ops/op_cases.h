@@ -74,6 +74,9 @@ OpCases shape_cases();
 OpCases product_cases();
 OpCases layer_cases();
 OpCases rnn_cases();
+OpCases convolution_cases();
+OpCases spatial_cases();
+OpCases detection_cases();
 
 /// `shape` with `value` at `axis`.
 inline Shape with(Shape shape, int axis, std::int64_t value) {

@@ -18,8 +18,8 @@ constexpr const char* kLayoutNames[] = {"dense",     "transposed", "stepped", "r
 const OpCases& all_cases() {
   static const OpCases cases = [] {
     OpCases joined;
-    for (const auto family :
-         {creation_cases, elementwise_cases, reduction_cases, shape_cases, product_cases, layer_cases, rnn_cases}) {
+    for (const auto family : {creation_cases, elementwise_cases, reduction_cases, shape_cases, product_cases,
+                              layer_cases, rnn_cases, convolution_cases, spatial_cases, detection_cases}) {
       std::ranges::copy(family(), std::back_inserter(joined));
     }
     return joined;

@@ -1,0 +1,7 @@
+#include "ops/core/families.h"
+
+namespace ndrt::detail {
+
+OpList convolution_ops() { return {}; }
+
+}  // namespace ndrt::detail

@@ -1,0 +1,7 @@
+#include "ops/core/families.h"
+
+namespace ndrt::detail {
+
+OpList batch_norm_ops() { return {}; }
+
+}  // namespace ndrt::detail
