@@ -25,6 +25,8 @@ struct ConvolutionShape {
   Spatial stride;
   Spatial dilate;
   Spatial pad;
+  /// Axis 1 of x, the weight and y is the innermost in memory. Their views have it in its usual place.
+  bool channels_last = false;
 
   auto operator<=>(const ConvolutionShape&) const = default;
 };
@@ -36,8 +38,8 @@ enum class ConvolutionPass {
   weight,   ///< The gradient of the weight, from x and that of y.
 };
 
-/// The arrays of a pass, all in one dtype, and none of them empty. `bias` is null, or has an entry for each position
-/// on axis 1 of the result.
+/// The arrays of a pass, all in one dtype, and none of them empty. `bias` is null, or has an entry for each
+/// position on axis 1 of the result.
 struct ConvolutionOperands {
   const ArrayView* x;
   const ArrayView* weight;
@@ -51,10 +53,11 @@ struct ConvolutionBackend {
   /// also asked for placeholders, and then must not start a GPU.
   std::optional<std::int64_t> (*workspace)(ConvolutionPass pass, const ConvolutionShape& shape, DType dtype,
                                            Context context);
-  /// The operands are dense. It uses only `call`'s context, stream and workspace. False if it turns out to have no
-  /// way to do the pass, and then it has written nothing.
+  /// The operands are dense, in the order that `shape` gives. It uses only `call`'s context, stream and workspace.
+  /// False if it turns out to have no way to do the pass, and then it has written nothing.
   bool (*run)(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& shape,
               const ConvolutionOperands& operands);
+  bool takes_channels_last = false;
 };
 
 /// Null without the library, or if the user has turned it off.

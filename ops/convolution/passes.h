@@ -1,0 +1,31 @@
+#pragma once
+
+// Runs one pass of a convolution on the backend that suits it.
+
+#include "ops/convolution/backend.h"
+
+namespace ndrt::detail {
+
+// Views that move axis 1 to the end, and back.
+NDArray with_channels_last(const NDArray& x);
+NDArray with_channels_first(const NDArray& x);
+
+/// Whether a pass on `image` in `dtype` is faster with `shape.channels_last`.
+bool suits_channels_last(const ConvolutionShape& shape, const NDArray& image, DType dtype);
+
+/// `image` itself, or the copy that each pass would otherwise make.
+NDArray laid_out(const ConvolutionShape& shape, const NDArray& image);
+
+/// Gives the third of x, the weight and y. A forward pass takes x and the weight, a data pass y and the weight, and
+/// a weight pass x and y. They may have any strides, and the result is laid out as `shape` says. It has no
+/// gradient.
+NDArray run_pass(ConvolutionPass pass, const ConvolutionShape& shape, const NDArray& first, const NDArray& second,
+                 const NDArray& bias = {});
+
+/// Our GEMM on unfolded patches. It does every pass on either device.
+const ConvolutionBackend& patches_backend();
+
+/// Our kernels for a GPU, where each group has one channel.
+const ConvolutionBackend& depthwise_backend();
+
+}  // namespace ndrt::detail
