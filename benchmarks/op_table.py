@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from convolution_entries import convolutions, deconvolutions
 from ndrt import nd
 from op_case import Form
 from op_entries import (
@@ -175,7 +176,9 @@ VIEWS: dict[str, Entry] = {
 
 PRODUCTS: dict[str, Entry] = {
     "batch_dot": batched_products(nd.batch_dot),
+    "convolution": convolutions,
     "ctc_loss": ctc_losses,
+    "deconvolution": deconvolutions,
     "dot": products(nd.dot),
     "fully_connected": dense_layers,
     "matmul": joined(products(nd.matmul), batched_products(nd.matmul)),

@@ -69,9 +69,7 @@ void infer_pass(Inference& call) {
   const Context context = call.context();
   const DType dtype = common_dtype(call, Domain::real);
   const DType computed = context.is_gpu() ? dtype : widened(dtype);
-  for (std::size_t i = 0; i <= kBias; ++i) {
-    if (call.has_input(i)) call.convert(i, computed);
-  }
+  for (std::size_t i = 0; i < call.num_inputs(); ++i) call.convert(i, computed);
   const Shape result = result_shape(pass, shape);
   call.output(result, dtype, computed);
   if (checked_size(result) == 0 || call.input(0).size() == 0 || call.input(1).size() == 0) return;
@@ -157,10 +155,13 @@ NDArray laid_out(const ConvolutionShape& shape, const NDArray& image) {
 
 NDArray run_pass(ConvolutionPass pass, const ConvolutionShape& shape, const NDArray& first, const NDArray& second,
                  const NDArray& bias) {
-  const PassOptions options{pass, shape};
-  if (!shape.channels_last) return call_op(kConvolutionPass, {first, second, bias}, options);
-  return with_channels_first(
-      call_op(kConvolutionPass, {with_channels_last(first), with_channels_last(second), bias}, options));
+  const auto run = [&](const NDArray& a, const NDArray& b) {
+    const PassOptions options{pass, shape};
+    return bias.defined() ? call_op(kConvolutionPass, {a, b, bias}, options)
+                          : call_op(kConvolutionPass, {a, b}, options);
+  };
+  if (!shape.channels_last) return run(first, second);
+  return with_channels_first(run(with_channels_last(first), with_channels_last(second)));
 }
 
 }  // namespace ndrt::detail
