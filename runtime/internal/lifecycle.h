@@ -9,6 +9,7 @@ namespace ndrt::detail {
 /// Steps run in this order before a fork, and in reverse after it. Threads are stopped before any lock is taken,
 /// since a thread may need one to end, and the allocator's lock is last, since the holders of the others allocate.
 enum class ForkStep {
+  onednn,    ///< Waits for the convolutions in progress.
   openblas,  ///< Waits for the products in progress: OpenBLAS stops its threads next.
   openmp,    ///< Stops the idle threads, for which libgomp would wait in the child.
   registry,  ///< These three hold a lock over the fork, so that the child finds it free.
@@ -40,6 +41,7 @@ void hold_over_fork(ForkStep step) {
 /// Steps run in this order. Each must come before the exit handlers of the library that it guards, and otherwise
 /// runs as late as it can, so that the program's destructors can still compute.
 enum class ExitStep {
+  onednn,         ///< Waits for the convolutions in progress. Later ones use our own GEMM.
   openblas,       ///< Waits for the products in progress. Later ones use our own GEMM.
   cuda,           ///< Closes the gate, and copies the GPU's arrays to the host.
   process_group,  ///< Waits for the other ranks, and finalises MPI.
