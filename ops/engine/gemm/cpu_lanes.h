@@ -47,6 +47,12 @@ struct BaselineLanes {
   }
   void add(const BaselineLanes& other) { values += other.values; }
   void add_product(const BaselineLanes& a, const BaselineLanes& b) { values += a.values * b.values; }
+  /// These two keep a NaN, and are only for float.
+  void clip(const BaselineLanes& lowest, const BaselineLanes& highest) {
+    values = lowest.values > values ? lowest.values : values;
+    values = highest.values < values ? highest.values : values;
+  }
+  void scale_negative(const BaselineLanes& slopes) { values = values < 0 ? values * slopes.values : values; }
   T total() const {
     if constexpr (kCount == 4) return (values[0] + values[2]) + (values[1] + values[3]);
     return values[0] + values[1];
@@ -108,6 +114,10 @@ struct Avx2Lanes {
       values = _mm256_fmadd_pd(a.values, b.values, values);
     }
   }
+  NDRT_AVX2 void clip(const Avx2Lanes& lowest, const Avx2Lanes& highest) {
+    values = _mm256_min_ps(highest.values, _mm256_max_ps(lowest.values, values));
+  }
+  NDRT_AVX2 void scale_negative(const Avx2Lanes& slopes) { values = values < 0 ? values * slopes.values : values; }
   NDRT_AVX2 T total() const {
     using Half = typename BaselineLanes<T>::Vector;
     const auto whole = __m256(values);
@@ -145,6 +155,13 @@ struct Avx512Lanes {
     } else {
       values = _mm512_fmadd_pd(a.values, b.values, values);
     }
+  }
+  /// GCC 12 warns of the forms without a mask.
+  NDRT_AVX512 void clip(const Avx512Lanes& lowest, const Avx512Lanes& highest) {
+    values = _mm512_maskz_min_ps(0xffff, highest.values, _mm512_maskz_max_ps(0xffff, lowest.values, values));
+  }
+  NDRT_AVX512 void scale_negative(const Avx512Lanes& slopes) {
+    values = _mm512_mask_mul_ps(values, _mm512_cmp_ps_mask(values, __m512{}, _CMP_LT_OQ), values, slopes.values);
   }
   NDRT_AVX512 T total() const {
     using Half = typename Avx2Lanes<T>::Vector;
