@@ -58,9 +58,12 @@ const ConvolutionBackend* library_for([[maybe_unused]] Context context) {
 }
 
 /// What the kernel tries before our GEMM.
-enum class Choice { nothing, library };
+enum class Choice { nothing, depthwise, library };
 
 const ConvolutionBackend* backend_of(Choice choice, Context context) {
+#if NDRT_WITH_CUDA
+  if (choice == Choice::depthwise && context.is_gpu()) return &depthwise_backend();
+#endif
   return choice == Choice::library ? library_for(context) : nullptr;
 }
 
@@ -76,7 +79,7 @@ void infer_pass(Inference& call) {
 
   // A backend may still decline when it runs.
   std::int64_t bytes = patches_backend().workspace(pass, shape, computed, context).value_or(0);
-  for (const Choice choice : {Choice::library}) {
+  for (const Choice choice : {Choice::depthwise, Choice::library}) {
     const ConvolutionBackend* backend = backend_of(choice, context);
     const auto needed = backend == nullptr ? std::nullopt : backend->workspace(pass, shape, computed, context);
     if (!needed) continue;

@@ -6,6 +6,10 @@
 
 namespace ndrt::detail {
 
+inline std::int64_t volume(const ConvolutionShape::Spatial& extents) {
+  return extents[0] * extents[1] * extents[2];
+}
+
 // Views that move axis 1 to the end, and back.
 NDArray with_channels_last(const NDArray& x);
 NDArray with_channels_first(const NDArray& x);

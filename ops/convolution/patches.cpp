@@ -18,8 +18,6 @@ using Position = std::array<std::int64_t, kPatchAxes>;
 
 constexpr Spatial kOnes{1, 1, 1};
 
-std::int64_t product(const Spatial& extents) { return extents[0] * extents[1] * extents[2]; }
-
 /// Whether the patches are the images themselves.
 bool is_pointwise(const ConvolutionShape& shape) {
   return shape.kernel == kOnes && shape.stride == kOnes && shape.pad == Spatial{};
@@ -34,7 +32,7 @@ struct Buffers {
       for_cublas = {workspace.take<std::byte>(kCublasWorkspace), static_cast<std::size_t>(kCublasWorkspace)};
     if (is_one_product) return;
     const std::int64_t width = itemsize(widened(dtype));
-    const std::int64_t patch = shape.channels * product(shape.kernel);
+    const std::int64_t patch = shape.channels * volume(shape.kernel);
     const std::int64_t column_bytes = (patch + shape.filters) * width;
     // The CPU's boxes stay in its cache, unless that leaves too few columns to pay for reading the weights.
     constexpr std::int64_t kMostBytes = 64 << 20;
@@ -121,7 +119,7 @@ class PatchProducts {
   /// Without unfolding: the weights times each image.
   void multiply_images() const {
     const bool is_forward = pass_ == ConvolutionPass::forward;
-    const std::int64_t pixels = product(shape_.output);
+    const std::int64_t pixels = volume(shape_.output);
     const Matrices weights = by_groups(address(*operands_.weight), shape_.filters, shape_.channels / shape_.groups);
     const Matrices x = by_groups(address(*operands_.x), shape_.channels, pixels);
     const Matrices y = by_groups(address(*operands_.y), shape_.filters, pixels);

@@ -117,12 +117,15 @@ def test_values_of_random_shapes(ctx, op, axes, is_depthwise):
         # Without a library, the patches are cut between images, planes, rows and the positions of a row.
         ((70, 48, 9, 9), (2, 48, 9, 9), {"pad": (4, 4)}),
         ((1, 32, 20, 16, 16), (2, 16, 5, 5, 5), {"pad": (2, 2, 2), "num_group": 2}),
-        ((2, 48, 130, 70), (1, 48, 9, 9), {"pad": (9, 3), "stride": (2, 1), "dilate": (1, 1)}),
+        ((2, 48, 130, 70), (1, 48, 9, 9), {"pad": (9, 3), "stride": (2, 1)}),
         ((1, 64, 9001), (2, 64, 64), {"pad": (700,), "stride": (2,), "dilate": (3,)}),
         # A kernel of one element, whose patches are the images.
         ((2, 600, 45, 45), (4, 300, 1, 1), {"num_group": 2}),
         ((1, 96, 10, 10), (100, 96, 1, 1), {}),
         ((3, 5, 1, 1), (1, 5, 1, 1), {}),
+        # Depthwise, with several bunches of images, and with several positions for a thread.
+        ((19, 5, 23, 21), (5, 1, 5, 5), {"pad": (2, 2), "num_group": 5}),
+        ((9, 1100, 300), (1100, 1, 3), {"pad": (1,), "num_group": 1100}),
     ],
 )
 def test_values_of_large_shapes(ctx, data, weight, attrs):
@@ -149,7 +152,7 @@ def test_an_empty_sum_leaves_the_bias(ctx, op, batch, channels, filters):
     assert (result == inputs[2][:, None, None]).all()
     grads = autograd.grad(result, inputs)
     assert [grad.shape for grad in grads] == [array.shape for array in inputs]
-    assert (grads[0] == 0).all() and (grads[1] == 0).all() and (grads[2] == 16 * batch).all()
+    assert all((grad == value).all() for grad, value in zip(grads, [0, 0, 16 * batch], strict=True))
 
 
 @pytest.mark.parametrize("groups", [1, 8])
