@@ -24,7 +24,7 @@ struct ConvolutionAttrs : DeconvolutionOptions {
   std::optional<std::int64_t> num_filter = {};
   std::optional<bool> no_bias = {};
   std::optional<std::string> layout = {};
-  std::int64_t workspace = 0;
+  std::optional<std::int64_t> workspace = {};
   std::optional<std::string> cudnn_tune = {};
   bool cudnn_off = false;
 
