@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from convolution_entries import convolutions, deconvolutions
+from lookup_entries import LOOKUPS, UNTIMED_DETECTION
 from ndrt import nd
 from op_case import Form
 from op_entries import (
@@ -56,6 +57,7 @@ UNTIMED = {
     "ctc_greedy_decode": "PyTorch has none.",
     "ctc_loss_and_grad": "PyTorch has no such call. The ctc suite times it beside the loss with its backward.",
     "ctc_posteriors": "PyTorch has none.",
+    **UNTIMED_DETECTION,
     "weigh": "PyTorch has no product in which 0 cancels NaN. It runs on the kernels of multiply.",
 }
 
@@ -156,6 +158,7 @@ MOVING: dict[str, Entry] = {
     ),
     "stack": joins(lambda parts, axis: nd.stack(*parts, axis=axis), torch.stack),
     "take": gathers,
+    **LOOKUPS,
     "tile": unary(lambda x: x.tile((1, 2)), lambda x: x.tile((1, 2))),
 }
 

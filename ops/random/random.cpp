@@ -7,6 +7,7 @@
 
 #include "ops/core/families.h"
 #include "ops/internal/tracer.h"
+#include "ops/random/gamma.h"
 #include "ops/random/philox_batch.h"
 #include "ops/random/uniform_keys.h"
 #include "runtime/internal/array_impl.h"
@@ -173,7 +174,7 @@ constexpr OpDef kPermutation = {
 
 Draw next_draw() { return {current_seed, draws_made++}; }
 
-OpList random_ops() { return {&kUniform, &kNormal, &kIntegers, &kBernoulli, &kPermutation}; }
+OpList random_ops() { return {&kUniform, &kNormal, &kIntegers, &kBernoulli, &kPermutation, &gamma_op()}; }
 
 }  // namespace detail
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from . import _core, error
@@ -16,6 +16,16 @@ class Node(NamedTuple):
     attrs: dict[str, Any]
     inputs: list[int | None]
     outputs: list[int | None]
+
+
+class Value(NamedTuple):
+    """An input, something that the function captured, or a node's output, as it was in the trace."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    is_number: bool
+    has_fixed_shape: bool
+    """The function read the shape, and may have built it into the graph."""
 
 
 def _flatten(nested: Any, arrays: list[NDArray], role: str) -> Any:
@@ -83,9 +93,18 @@ class Graph:
         return [Node(*node) for node in self._native.nodes]
 
     @property
+    def values(self) -> list[Value]:
+        """By their numbers."""
+        return [Value(*value) for value in self._native.values]
+
+    @property
     def captured(self) -> dict[int, NDArray]:
         """The arrays and numbers that the function used besides its inputs, by the numbers of their values."""
         return self._native.captured
+
+    def find(self, arrays: Iterable[NDArray]) -> list[int | None]:
+        """For each array, the number of the value that captured it, or None."""
+        return self._native.find(list(arrays))
 
     @property
     def outputs(self) -> list[int | None]:

@@ -10,6 +10,7 @@ from ._signatures import ShapeLike
 
 __all__ = [
     "bernoulli",
+    "gamma",
     "get_state",
     "normal",
     "permutation",
@@ -121,6 +122,30 @@ def bernoulli(
 ) -> NDArray:
     """Draws 1 with probability `prob`, else 0."""
     return _draw(_ops.random_bernoulli, (prob,), shape, dtype, ctx, out)
+
+
+def gamma(
+    alpha: float | NDArray = 1,
+    beta: float | NDArray = 1,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """Draws with shape parameter `alpha` and scale `beta`. For arrays, `shape` is that of each element's draws."""
+    if isinstance(out, NDArray) and dtype is None:
+        dtype = out._dtype_name
+    like = alpha if isinstance(alpha, NDArray) else beta
+    if not isinstance(like, NDArray):
+        if not (alpha > 0 and beta > 0):
+            raise error.ValueError(f"gamma: expected a positive alpha and beta, got {alpha} and {beta}")
+        if shape is None:
+            shape = out.shape if isinstance(out, NDArray) else (1,)
+        if ctx is None and isinstance(out, NDArray):
+            ctx = out.context
+        like, dtype = _ops.zeros((), ctx, "float64"), "float32" if dtype is None else dtype
+    shapes, scales = (x if isinstance(x, NDArray) else _ops.full_like(like * 1.0, x) for x in (alpha, beta))
+    return _ops.random_gamma(shapes, scales, shape, dtype, out)
 
 
 def permutation(n: int, ctx: Context | None = None) -> NDArray:

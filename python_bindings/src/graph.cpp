@@ -1,5 +1,7 @@
 // Graph, on flat lists of arrays. graph.py adds names and nesting.
 
+#include <unordered_map>
+
 #include "python_bindings/src/records.h"
 
 namespace ndrt::python {
@@ -36,13 +38,40 @@ nb::dict captured_by_id(const Graph& graph) {
   return captured;
 }
 
+nb::list describe_values(const Graph& graph) {
+  nb::list values;
+  for (const Graph::Value& value : graph.values()) {
+    const ArrayView& like = detail::view_of(value.like);
+    const bool is_number = value.captured.defined() && detail::view_of(value.captured).is_number();
+    values.append(
+        nb::make_tuple(to_python(like.shape()), to_string(like.dtype()), is_number, value.has_fixed_shape));
+  }
+  return values;
+}
+
+std::vector<Graph::ValueId> find_captured(const Graph& graph, const nb::list& given) {
+  std::unordered_map<const detail::ArrayImpl*, std::size_t> ids;
+  for (std::size_t id = 0; id < graph.values().size(); ++id) {
+    if (const NDArray& array = graph.values()[id].captured; array.defined())
+      ids[&detail::ArrayImpl::of(array)] = id;
+  }
+  std::vector<Graph::ValueId> found;
+  for (const NDArray& array : to_arrays(given, "each array to find")) {
+    const auto entry = ids.find(&detail::ArrayImpl::of(array));
+    found.push_back(entry == ids.end() ? Graph::ValueId() : entry->second);
+  }
+  return found;
+}
+
 }  // namespace
 
 void bind_graph(nb::module_& module) {
   nb::class_<Graph>(module, "Graph", nb::is_final())
       .def_static("trace", trace)
       .def("run", run)
+      .def("find", find_captured)
       .def_prop_ro("nodes", describe_nodes)
+      .def_prop_ro("values", describe_values)
       .def_prop_ro("captured", captured_by_id)
       .def_prop_ro("outputs", &Graph::outputs)
       .def("__repr__", [](const Graph& graph) { return to_str(to_string(graph)); });

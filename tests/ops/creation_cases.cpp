@@ -8,9 +8,10 @@ namespace ndrt::test {
 namespace {
 
 /// Philox4x32-10, written from the paper.
-std::array<std::uint32_t, 4> philox(std::uint32_t counter, std::array<std::uint32_t, 2> draw = {},
+std::array<std::uint32_t, 4> philox(std::uint64_t counter, std::array<std::uint32_t, 2> draw = {},
                                     std::array<std::uint32_t, 2> key = {}) {
-  std::array<std::uint32_t, 4> x = {counter, 0, draw[0], draw[1]};
+  std::array<std::uint32_t, 4> x = {static_cast<std::uint32_t>(counter), static_cast<std::uint32_t>(counter >> 32),
+                                    draw[0], draw[1]};
   for (int round = 0; round < 10; ++round) {
     const std::uint64_t p0 = 0xD2511F53ULL * x[0];
     const std::uint64_t p1 = 0xCD9E8D57ULL * x[2];
@@ -49,6 +50,26 @@ double gaussian(std::uint32_t i, DType dtype) {
   return std::sqrt(-2 * std::log(1 - unit(i & ~1U, dtype))) * (i % 2 == 0 ? std::cos(angle) : std::sin(angle));
 }
 
+/// Element `i` by the method of Marsaglia and Tsang. An attempt's number is the top byte of its block's.
+double gamma_variate(std::uint32_t i, double shape) {
+  const double d = shape + (shape < 1 ? 2.0 : -1.0) / 3;
+  for (std::uint64_t attempt = 0;; ++attempt) {
+    const auto words = philox(i + (attempt << 56));
+    const auto u = [&](int word) { return std::ldexp((words[word] >> 9) + 0.5, -23); };
+    const double x = std::sqrt(-2 * std::log(u(0))) * std::cos(2 * std::numbers::pi * (u(1) - 0.5));
+    const double v = std::pow(1 + x / std::sqrt(9 * d), 3);
+    if (v > 0 && std::log(u(2)) < x * x / 2 + d - d * v + d * std::log(v))
+      return d * v * (shape < 1 ? std::pow(u(3), 1 / shape) : 1);
+  }
+}
+
+Tensor gamma_variates(const Arguments& in) {
+  std::uint32_t i = 0;
+  return Tensor::generate({in[0].shape[0], 4, 5}, [&](const Shape& at) {
+    return in[1][{at[0], at[1]}] * gamma_variate(i++, in[0][{at[0], at[1]}]);
+  });
+}
+
 /// An op whose element `i` in row-major order is `value(i, dtype)`.
 void add_filled(OpCases& cases, const char* op, const Attrs& attrs,
                 const std::function<double(std::uint32_t, DType)>& value, const TypeRule& type = same_type) {
@@ -82,6 +103,9 @@ OpCases creation_cases() {
       [](DType dtype) { return dtype == DType::bool_ ? std::nullopt : std::optional(dtype); });
   add_filled(cases, "random_bernoulli", {{"prob", 0.25}},
              [](std::uint32_t i, DType) { return unit(i, DType::float32) < 0.25; });
+  const Input parameters({3, 4}, Values::positive);
+  cases.push_back({"random_gamma", {parameters, parameters}, {{"shape", 5}}, gamma_variates, real_type});
+  cases.back().has_gradient = false;
   Tensor order = Tensor::generate({20}, [](const Shape& at) { return at[0]; });
   std::ranges::sort(order.values, {}, [&](double i) { return fraction(static_cast<std::uint32_t>(i)); });
 
