@@ -190,8 +190,10 @@ std::string SymbolImpl::name_of(const Entry& entry) const {
   if (node.op.empty()) return node.name;
   const Facts& own = facts[entry.node];
   const auto names = words(own.rewrite != nullptr ? own.rewrite->outputs : "output");
-  const std::string output =
-      own.num_outputs <= names.size() ? std::string(names[entry.index]) : fmt::format("output{}", entry.index);
+  // With its values, topk has a hidden output, so MXNet numbers even one.
+  const bool is_numbered =
+      own.num_outputs > names.size() || (node.op == "topk" && Attributes(node).text("ret_typ") == "value");
+  const std::string output = !is_numbered ? std::string(names[entry.index]) : fmt::format("output{}", entry.index);
   return node.name.empty() ? output : node.name + "_" + output;
 }
 

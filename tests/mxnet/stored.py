@@ -1,6 +1,7 @@
 """What MXNet 1.9.1 gave, kept as text so that the tests need no MXNet. `./dev test --mxnet` runs this to rewrite it."""
 
 import base64
+import functools
 import hashlib
 import json
 import os
@@ -17,6 +18,7 @@ import ndrt
 
 HERE = Path(__file__).parent
 RESULTS, FILES = HERE / "stored_results.txt", HERE / "stored_files.txt"
+GRAPHS = HERE / "stored_graphs.txt"
 STALE = "run ./dev test --mxnet"
 
 
@@ -45,6 +47,14 @@ def results(family):
     return {source: list(map(to_array, arrays)) for its_family, source, *arrays in rows if its_family == family}
 
 
+def graph_results():
+    """For each source of graphs.py: the names of its outputs, those of its states, the dtypes and the arrays."""
+    return {
+        source: (outputs.split(), states.split(), dtypes.split(), list(map(to_array, arrays)))
+        for source, outputs, states, dtypes, *arrays in read_rows(GRAPHS)
+    }
+
+
 def digest_of(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
@@ -61,11 +71,28 @@ def unpack(folder):
             (folder / name).write_bytes(zlib.decompress(base64.b64decode(content)))
 
 
-def rewrite(mxnet_python, folder):
-    def run_mxnet(script, *arguments):
-        env = os.environ | {"PYTHONPATH": "", "OMP_NUM_THREADS": "1"}
-        subprocess.run([mxnet_python, HERE / script, *arguments], env=env, check=True)
+def run_script(mxnet_python, script, *arguments):
+    # MXNet's default fusion gets some graphs wrong.
+    env = os.environ | {"PYTHONPATH": "", "OMP_NUM_THREADS": "1", "MXNET_SUBGRAPH_BACKEND": "NONE"}
+    command = [mxnet_python, HERE / script, *arguments]
+    result = subprocess.run(command, env=env, stderr=subprocess.PIPE, text=True, check=False)
+    assert result.returncode == 0, result.stderr[-3000:]
 
+
+def rewrite_graphs(mxnet_python, folder):
+    run_script(mxnet_python, "graphs.py", folder / "graphs.json")
+    found = json.loads((folder / "graphs.json").read_text())
+    failures = [f"MXNet fails on {source}: {error}" for source, error in found.items() if isinstance(error, str)]
+    assert not failures, "\n".join(failures)
+    rows = []
+    for source, (outputs, states, results) in found.items():
+        dtypes, arrays = zip(*results, strict=True)
+        rows.append([source, *map(" ".join, [outputs, states, dtypes]), *map(to_text, arrays)])
+    write_rows(GRAPHS, "A graph of graphs.py, MXNet's names for its outputs and states, and what it gave.", rows)
+
+
+def rewrite(mxnet_python, folder):
+    run_mxnet = functools.partial(run_script, mxnet_python)
     run_mxnet("programs.py", folder / "results.json")
     rows = []
     for family, found in json.loads((folder / "results.json").read_text()).items():
@@ -86,4 +113,5 @@ def rewrite(mxnet_python, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        rewrite_graphs(sys.argv[1], Path(scratch))
         rewrite(sys.argv[1], Path(scratch))

@@ -29,9 +29,11 @@ NDArray embed(const Call& call) {
   return take(call[1], whole(call[0]), {.mode = IndexMode::clip});
 }
 
-NDArray leaky(const Call& call) {
-  if (call.text("act_type") != "rrelu") return call.pass();
-  return leaky_relu(call[0], (call.real("lower_bound", 0.125) + call.real("upper_bound", 0.334)) / 2);
+/// In inference, rrelu has the mean of its slopes, and draws none for its second output.
+Results leaky(const Call& call) {
+  if (call.text("act_type") != "rrelu") return {call.pass()};
+  const double slope = (call.real("lower_bound", 0.125) + call.real("upper_bound", 0.334)) / 2;
+  return {leaky_relu(call[0], slope), zeros_like(call[0])};
 }
 
 NDArray drop(const Call& call) { return call.is_training || call.text("mode") == "always" ? call.pass() : call[0]; }
@@ -153,7 +155,10 @@ constexpr Rewrite kRewrites[] = {
      "LeakyReLU",
      "act_type slope",
      "act_type=leaky|prelu|rrelu|elu|selu|gelu lower_bound upper_bound",
-     leaky},
+     nullptr,
+     leaky,
+     "output mask",
+     [](const Attributes& attributes) -> std::int64_t { return attributes.text("act_type") == "rrelu" ? 2 : 1; }},
     {"Dropout", {1}, "dropout", "p mode axes", "", drop},
     {.names = "RNN",
      .inputs = {3, 5},
@@ -161,7 +166,7 @@ constexpr Rewrite kRewrites[] = {
      .passed = "state_size num_layers bidirectional mode p state_outputs use_sequence_length",
      .own = "projection_size=None lstm_state_clip_min=None lstm_state_clip_max=None lstm_state_clip_nan=False",
      .run_all = recur,
-     .outputs = "output state state_cell",
+     .outputs = "output state_output statecell_output",
      .count = count_states},
 
     {"BatchNorm BatchNorm_v1 CuDNNBatchNorm",
@@ -222,7 +227,7 @@ constexpr Rewrite kRewrites[] = {
      "",
      ctc,
      nullptr,
-     "out"},
+     "output0"},
     {.names = "softmax_cross_entropy", .inputs = {2}, .run = summed_cross_entropy},
 };
 

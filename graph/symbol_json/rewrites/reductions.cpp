@@ -28,8 +28,7 @@ Results moments(const Call& call) {
 
 NDArray running_sum(const Call& call) {
   const DType dtype = call.dtype("dtype", call[0].dtype());
-  const NDArray sums = call.pass_all({with_dtype(call[0], dtype)})[0];
-  return call.has("dtype") ? with_dtype(sums, dtype) : sums;
+  return with_dtype(call.pass_all({with_dtype(call[0], dtype)})[0], dtype);
 }
 
 Results top_k(const Call& call) {

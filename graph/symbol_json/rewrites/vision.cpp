@@ -95,7 +95,11 @@ constexpr Rewrite kRewrites[] = {
      {1},
      "box_nms",
      "overlap_thresh valid_thresh topk coord_start score_index id_index background_id force_suppress in_format "
-     "out_format"},
+     "out_format",
+     "",
+     nullptr,
+     nullptr,
+     "output0"},
     {.names = "_contrib_box_iou", .inputs = {2}, .own = "format=corner|center", .run = box_iou},
     {.names = "_contrib_box_decode",
      .inputs = {2},
