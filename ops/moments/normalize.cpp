@@ -12,6 +12,9 @@ void infer_normalize(Inference& call) {
   const auto& options = call.options<NormalizeOptions>();
   const ArrayView& x = call.input(0);
   for (const std::size_t input : {1, 2}) prepare_affine_parameter(call, input, options.affine);
+  for (const std::size_t input : {3, 4}) {
+    if (call.has_input(input)) call.convert(input, widened(x.dtype()));
+  }
   call.output(x.shape(), x.dtype());
   call.workspace(row_workspace<Normalize>(call.context(), options.rows, x.dtype()));
   if (call.is_recorded()) call.saved_output({options.rows.rows(), 4}, widened(x.dtype()));
@@ -21,12 +24,14 @@ constexpr OpDef kNormalize = {
     .name = "normalize",
     .inputs = {{.name = "data", .dense = true, .saved = true},
                {.name = "gamma", .optional = true, .saved = true},
-               {.name = "beta", .optional = true}},
+               {.name = "beta", .optional = true},
+               {.name = "moving_mean", .optional = true, .dense = true, .state = true},
+               {.name = "moving_var", .optional = true, .dense = true, .state = true}},
     .options = describe_options<NormalizeOptions>(),
     .infer = infer_normalize,
     .cpu = run_normalize<RowsOnCpu>,
     .gpu = NDRT_IF_CUDA(normalize_on_gpu),
-    .gradient = normalize_gradient,
+    .gradient = [](Backward& call) { normalize_gradient(call, call.options<NormalizeOptions>()); },
     .dense_outputs = true,
 };
 
@@ -41,8 +46,10 @@ void prepare_affine_parameter(Inference& call, std::size_t input, Affine affine)
   if (affine == Affine::per_position || !is_one_value(call.input(input))) call.require_dense(input);
 }
 
-NDArray normalize(const NDArray& x, const NDArray& gamma, const NDArray& beta, const NormalizeOptions& options) {
-  return call_op(kNormalize, {x, gamma, beta}, options);
+NDArray normalize(const NDArray& x, const NDArray& gamma, const NDArray& beta, const NormalizeOptions& options,
+                  const NDArray& moving_mean, const NDArray& moving_var) {
+  if (!moving_mean.defined()) return call_op(kNormalize, {x, gamma, beta}, options);
+  return call_op(kNormalize, {x, gamma, beta, moving_mean, moving_var}, options);
 }
 
 }  // namespace ndrt::detail

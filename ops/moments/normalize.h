@@ -1,6 +1,6 @@
 #pragma once
 
-// The one row op behind layer_norm, instance_norm, l2_normalization and the gradient of var.
+// The one row op behind layer_norm, instance_norm, batch_norm, l2_normalization and the gradient of var.
 
 #include "ops/engine/rows/row_shape.h"
 #include "ops/moments/moments.h"
@@ -18,10 +18,13 @@ struct NormalizeOptions {
   double eps = 0;
   bool centres = true;  ///< Otherwise the mean is taken to be 0.
   bool divides = true;  ///< Otherwise y = (x - mean) / divisor * gamma, which has no gradient.
+  double momentum = 0;  ///< The share of a moving statistic that an update keeps.
 };
 
-/// `gamma` and `beta` may be undefined.
-NDArray normalize(const NDArray& x, const NDArray& gamma, const NDArray& beta, const NormalizeOptions& options);
+/// `gamma` and `beta` may be undefined. The moving statistics, if given, have an entry for each row, and are
+/// updated.
+NDArray normalize(const NDArray& x, const NDArray& gamma, const NDArray& beta, const NormalizeOptions& options,
+                  const NDArray& moving_mean = {}, const NDArray& moving_var = {});
 
 /// Takes a row to mean 0 and variance 1. `scale` is a power of two, and is 1 unless the spread is extreme. The mean
 /// is in two parts, since its rounding may be larger than the spread.
@@ -76,6 +79,9 @@ struct Normalize : Moments<Real, 6> {
   AffineParameter<Real> gamma;
   AffineParameter<Real> beta;
   Standardizer<Real>* saved;  ///< Null if there will be no gradient.
+  Real* moving_mean;          ///< Null if there is none.
+  Real* moving_var;
+  double momentum;
 
   struct Weights {
     Real gamma;
@@ -125,8 +131,16 @@ struct Normalize : Moments<Real, 6> {
             row[kBeta]};
   }
 
-  NDRT_INLINE void save(std::int64_t index, const Row& row, const typename Base::Sums&) const {
+  NDRT_INLINE void save(std::int64_t index, const Row& row, const typename Base::Sums& sums) const {
     if (saved != nullptr) saved[index] = standardizer_in(row);
+    if (moving_mean == nullptr) return;
+    const double unscale = inverse_of_scale(row[Base::kScale]);
+    // Without a survey, `finish` has moved the centre to the mean, and the sums were never scaled.
+    const double mean = (row[Base::kCentre] + (Base::kSurveys ? this->mean_distance(sums) : 0)) * unscale;
+    double variance = this->squares_about_mean(sums) * share;
+    if constexpr (Base::kSurveys) variance = variance * unscale * unscale;
+    moving_mean[index] = static_cast<Real>(momentum * moving_mean[index] + (1 - momentum) * mean);
+    moving_var[index] = static_cast<Real>(momentum * moving_var[index] + (1 - momentum) * variance);
   }
 
   NDRT_INLINE Real result(const Row& row, Real x, Real, Weights at) const {
@@ -153,13 +167,17 @@ void run_normalize(const KernelCall& call) {
   const auto& options = call.options<NormalizeOptions>();
   visit_real(call.output().dtype(), [&]<class Real>(Real) {
     auto* saved = call.num_outputs() > 1 ? reinterpret_cast<Standardizer<Real>*>(address(call.output(1))) : nullptr;
+    const auto moving = [&](std::size_t i) { return call.has_input(i) ? call.input(i).data<Real>() : nullptr; };
     Rows::run(call, options.rows,
               Normalize<Real>{{{}, options.centres, options.eps, 1 / static_cast<double>(options.rows.row_size())},
                               1 / options.divisor,
                               options.divides,
                               {call, 1, options.affine},
                               {call, 2, options.affine},
-                              saved});
+                              saved,
+                              moving(3),
+                              moving(4),
+                              options.momentum});
   });
 }
 

@@ -113,8 +113,9 @@ void infer_normalize_backward(Inference& call) {
   call.output(call.input(kBackwardData).shape(), dtype);
   std::int64_t bytes = row_workspace<NormalizeGradient>(call.context(), rows, dtype);
   if (options.affine_grads && options.affine == Affine::per_row) {
-    const std::int64_t entries = call.input(kBackwardGamma).size();
-    for (int k = 0; k < 2; ++k) call.output({rows.rows() / entries, entries}, widened(dtype));
+    const std::int64_t entries = call.has_input(kBackwardGamma) ? call.input(kBackwardGamma).size() : rows.rows();
+    const Shape sums = entries == rows.rows() ? Shape{entries} : Shape{rows.rows() / entries, entries};
+    for (int k = 0; k < 2; ++k) call.output(sums, widened(dtype));
   } else if (options.affine_grads) {
     for (int k = 0; k < 2; ++k) call.output({rows.length}, *options.affine_grads == dtype ? dtype : widened(dtype));
     const std::int64_t parts = fused_affine_parts(call.context(), rows, dtype);
@@ -159,8 +160,8 @@ std::int64_t fused_affine_parts(Context context, const RowShape& rows, DType dty
   return std::clamp<std::int64_t>(rows.outer / std::max<std::int64_t>(rows_per_group(rows), 16), 1, 32);
 }
 
-void normalize_gradient(Backward& call) {
-  NormalizeBackwardOptions options{call.options<NormalizeOptions>()};
+void normalize_gradient(Backward& call, const NormalizeOptions& forward) {
+  NormalizeBackwardOptions options{forward};
   const RowShape rows = options.rows;
   if (rows.size() == 0) {
     for (const std::size_t input : {0, 1, 2}) {
@@ -170,7 +171,8 @@ void normalize_gradient(Backward& call) {
     return;
   }
   if (call.needs_grad(1) || call.needs_grad(2))
-    options.affine_grads = call.input_dtype(1) == call.input_dtype(2) ? call.input_dtype(1) : DType::float64;
+    options.affine_grads =
+        call.has_input(1) && call.input_dtype(1) == call.input_dtype(2) ? call.input_dtype(1) : DType::float64;
   // Summed as they lie, a few positions of each slab would leave a part to merge, so the rows are made dense.
   const bool turns =
       options.affine_grads && options.affine == Affine::per_position && rows.inner > 1 && rows.inner < 64;

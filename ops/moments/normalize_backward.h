@@ -6,7 +6,8 @@
 
 namespace ndrt::detail {
 
-void normalize_gradient(Backward& call);
+/// For a record with the first three inputs and the saved output of `normalize`.
+void normalize_gradient(Backward& call, const NormalizeOptions& forward);
 
 struct NormalizeBackwardOptions : NormalizeOptions {
   /// Set if gamma and beta want gradients: the dtype to round them to, which is used if it is the data's.

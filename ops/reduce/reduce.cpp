@@ -5,6 +5,7 @@
 #include "ops/internal/reshape.h"
 #include "ops/reduce/gradients.h"
 #include "ops/reduce/reduction_op.h"
+#include "ops/reduce/run_total.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt {
@@ -36,6 +37,14 @@ NDArray spread(const NDArray& reduced, const Shape& input, const AxesOptions& op
 
 std::int64_t reduced_count(const Shape& input, const AxesOptions& options) {
   return checked_size(input) / std::max<std::int64_t>(checked_size(reduced_shape(input, options, false)), 1);
+}
+
+std::int64_t total_workspace(std::int64_t input_size) {
+  return reduction_workspace(input_size, std::max(sizeof(Sum<double>::State), sizeof(Mean<double>::State)));
+}
+
+void total_on_cpu(const KernelCall& call, Total total, const ReductionPlan& plan) {
+  run_total<PlainFirst>(call, total, plan);
 }
 
 namespace {

@@ -2,6 +2,7 @@
 #include "ops/reduce/deviations.h"
 #include "ops/reduce/extremes.h"
 #include "ops/reduce/products.h"
+#include "ops/reduce/run_total.h"
 
 namespace ndrt::detail {
 
@@ -27,6 +28,10 @@ void run_truth_on_gpu(const KernelCall& call) {
 
 template void run_truth_on_gpu<false>(const KernelCall&);
 template void run_truth_on_gpu<true>(const KernelCall&);
+
+void total_on_gpu(const KernelCall& call, Total total, const ReductionPlan& plan) {
+  run_total<OnGpu>(call, total, plan);
+}
 
 void run_describe_on_gpu(const KernelCall& call) { run_describe<OnGpu>(call); }
 

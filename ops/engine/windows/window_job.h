@@ -1,0 +1,94 @@
+#pragma once
+
+// One call of the window engine, as its kernels get it, and the folds that they share.
+
+#include <ndrt/runtime/execution.h>
+
+#include "ops/engine/windows/window_axis.h"
+#include "ops/internal/math.h"
+
+namespace ndrt::detail {
+
+enum class Fold {
+  sum,     ///< With the axes' weights and divisors.
+  power,   ///< The root of the sum of squares or cubes.
+  max,     ///< NaN wins. As in MXNet, a window without taps gives the lowest finite value.
+  argmax,  ///< As `max`, and it writes where the first such tap is.
+  unpool,  ///< The sum of the taps whose written position is the output's own: the gradient of `argmax`.
+};
+
+/// A position counts through the spatial axes in row-major order. This one, and all above it, stand for none.
+inline constexpr std::uint32_t kNoPosition = 1U << 31;
+
+inline constexpr int kWindowAxes = 3;
+
+/// Strides count elements.
+struct WindowArray {
+  std::byte* data;
+  std::int64_t sample;
+  std::int64_t channel;
+  std::int64_t steps[kWindowAxes];
+};
+
+/// An op with fewer spatial axes uses the last ones.
+struct WindowJob {
+  Fold fold;
+  int power;
+  DType dtype;
+  std::int64_t samples;
+  std::int64_t channels;
+  WindowAxis axes[kWindowAxes];
+  WindowArray in;
+  WindowArray out;
+  std::uint32_t* positions;  ///< With the strides of `out` for `argmax`, and of `in` for `unpool`.
+  double lowest;             ///< The lowest finite value of the op's result.
+
+  std::int64_t input_positions() const {
+    return std::int64_t{axes[0].inputs()} * axes[1].inputs() * axes[2].inputs();
+  }
+  std::int64_t output_positions() const {
+    return std::int64_t{axes[0].outputs()} * axes[1].outputs() * axes[2].outputs();
+  }
+  bool divides() const { return axes[0].divides() || axes[1].divides() || axes[2].divides(); }
+};
+
+template <Fold Kind>
+inline constexpr bool kFindsMax = Kind == Fold::max || Kind == Fold::argmax;
+
+template <class Real, Fold Kind>
+NDRT_INLINE Real start_of_fold(const WindowJob& job, bool has_taps) {
+  return !kFindsMax<Kind> ? 0 : has_taps ? -math::kInfinity<Real> : static_cast<Real>(job.lowest);
+}
+
+template <class Real>
+NDRT_INLINE Real larger_or_nan(Real best, Real x) {
+  return x != x ? x : larger(x, best);
+}
+
+/// Whether `x` replaces `best`, which comes before it.
+template <class Real>
+NDRT_INLINE bool beats(Real x, Real best) {
+  return !(x <= best) & (best == best);
+}
+
+/// For two taps in either order.
+template <class Real>
+NDRT_INLINE bool beats(Real x, std::uint32_t position, Real best, std::uint32_t best_position) {
+  return beats(x, best) | (!beats(best, x) & (position < best_position));
+}
+
+template <class Real>
+NDRT_INLINE Real raised(Real x, int power) {
+  return x * x * (power == 2 ? 1 : x);
+}
+
+template <class Real>
+NDRT_INLINE Real root(Real x, int power) {
+  return power == 2 ? std::sqrt(x) : std::cbrt(x);
+}
+
+/// The input is dense along its channels or its last axis, and is float32 or float64.
+void run_windows_on_cpu(const WindowJob& job);
+void run_windows_on_gpu(const WindowJob& job, StreamHandle stream);
+
+}  // namespace ndrt::detail

@@ -1,0 +1,129 @@
+#include <ndrt/runtime/detail/map_gpu.cuh>
+
+#include "ops/internal/promotion.h"
+#include "ops/layers/scale_channels.h"
+
+namespace ndrt::detail {
+namespace {
+
+using Job = ChannelScaling;
+
+template <class Real>
+struct GpuScaling {
+  GpuPlan plan;
+  const Real* tables[Job::kTables];
+  EpilogueFormula<Real> formula;
+  bool has_residual;
+};
+
+/// The entries of a table for `Width` neighbouring elements.
+template <int Width, class Real>
+__device__ std::array<Real, Width> entries_of(const Real* table, int channel, bool varies, Real otherwise) {
+  constexpr int kAtOnce = smaller<int>(Width, 16 / sizeof(Real));
+  std::array<Real, Width> entries;
+  if (Width > 1 && varies && table != nullptr) {
+#pragma unroll
+    for (int first = 0; first < Width; first += kAtOnce) {
+      const auto packet = PacketWords<Real, kAtOnce>::at(table + channel + first);
+#pragma unroll
+      for (int k = 0; k < kAtOnce; ++k) entries[first + k] = packet[k];
+    }
+  } else {
+    const Real entry = table != nullptr ? table[channel] : otherwise;
+#pragma unroll
+    for (int k = 0; k < Width; ++k) entries[k] = entry;
+  }
+  return entries;
+}
+
+/// Each thread computes `Repeats` runs of `Width` elements, and loads them all first.
+template <class T, int Width, int Repeats>
+__global__ void __launch_bounds__(kMapThreads)
+    scale_channels_kernel(const __grid_constant__ GpuScaling<Compute<T>> job) {
+  using Real = Compute<T>;
+  using Words = PacketWords<T, Width>;
+  const GpuPlan& plan = job.plan;
+  const std::uint32_t first = blockIdx.x * (kMapThreads * Repeats) + threadIdx.x;
+  std::int32_t offsets[Repeats][kMaxOperands];
+#pragma unroll
+  for (int r = 0; r < Repeats; ++r) plan.locate(smaller(first + r * kMapThreads, plan.size - 1), 0, offsets[r]);
+  follow_earlier_kernel();
+  if (first >= plan.size) return;
+  Words x[Repeats];
+  Words residual[Repeats];
+#pragma unroll
+  for (int r = 0; r < Repeats; ++r) {
+    const auto load = [&](int k) { return Words::at(static_cast<const T*>(plan.data[k]) + offsets[r][k]); };
+    if (first + r * kMapThreads >= plan.size) break;
+    x[r] = load(Job::kData);
+    if (job.has_residual) residual[r] = load(Job::kResidual);
+  }
+  const bool varies = plan.axes[0].strides[Job::kChannel] != 0;
+#pragma unroll
+  for (int r = 0; r < Repeats; ++r) {
+    if (first + r * kMapThreads >= plan.size) break;
+    const int channel = offsets[r][Job::kChannel];
+    const auto scale = entries_of<Width>(job.tables[Job::kScale], channel, varies, Real{1});
+    const auto shift = entries_of<Width>(job.tables[Job::kShift], channel, varies, -Real{0});
+    const auto slopes = entries_of<Width>(job.tables[Job::kSlopes], channel, varies, job.formula.slope);
+    Real results[Width];
+#pragma unroll
+    for (int k = 0; k < Width; ++k) {
+      const Real scaled = x[r][k] * scale[k] + shift[k];
+      results[k] = job.formula(job.has_residual ? scaled + residual[r][k] : scaled, slopes[k]);
+    }
+    *reinterpret_cast<Words*>(static_cast<T*>(plan.data[Job::kOut]) + offsets[r][Job::kOut]) =
+        Words::rounded(results);
+  }
+}
+
+template <class T>
+void launch_scaling(const Job& job, StreamHandle stream) {
+  using Real = Compute<T>;
+  constexpr int kWidth = sizeof(T) < 8 ? 16 / sizeof(T) : 1;
+  constexpr int kRepeats = 4;
+  // The plan checks the rest. It would take an input that is constant along a packet, which the kernel would not.
+  bool has_packets = job.plan.axes[0].strides[Job::kData] == 1 && job.plan.axes[0].strides[Job::kResidual] == 1;
+  for (const std::byte* table : job.tables) has_packets &= reinterpret_cast<std::uintptr_t>(table) % 16 == 0;
+  for_each_gpu_piece(job.plan, {has_packets ? kWidth : 1}, [&](GpuKernel kernel, const GpuPlan& piece) {
+    GpuScaling<Real> scaling{piece, {}, job.formula<Real>(), job.has_residual};
+    for (int k = 0; k < Job::kTables; ++k) {
+      if (job.tables[k] != nullptr)
+        scaling.tables[k] =
+            reinterpret_cast<const Real*>(job.tables[k]) + job.channel_at(piece.data[Job::kChannel]);
+    }
+    if constexpr (kWidth > 1) {
+      if (kernel == GpuKernel::vectorised) {
+        return launch_following<scale_channels_kernel<T, kWidth, 1>>(
+            {ceil_div(piece.size, kMapThreads), kMapThreads}, stream, scaling);
+      }
+    }
+    launch_following<scale_channels_kernel<T, 1, kRepeats>>(
+        {ceil_div(piece.size, kMapThreads * kRepeats), kMapThreads}, stream, scaling);
+  });
+}
+
+template <class Real>
+__global__ void __launch_bounds__(kMapThreads)
+    fold_statistics_kernel(std::int64_t channels, const __grid_constant__ FoldStatistics<Real> fold) {
+  follow_earlier_kernel();
+  const std::int64_t i = std::int64_t{blockIdx.x} * kMapThreads + threadIdx.x;
+  if (i < channels) fold(i);
+}
+
+}  // namespace
+
+void scale_channels_on_gpu(const ChannelScaling& job, StreamHandle stream) {
+  visit_domain<Domain::real>(job.plan.dtypes[Job::kOut], [&]<class T>(T) { launch_scaling<T>(job, stream); });
+}
+
+template <class Real>
+void fold_statistics_on_gpu(const KernelCall& call, std::int64_t channels, const FoldStatistics<Real>& fold) {
+  launch_following<fold_statistics_kernel<Real>>(
+      {static_cast<unsigned>(ceil_div(channels, kMapThreads)), kMapThreads}, call.stream(), channels, fold);
+}
+
+template void fold_statistics_on_gpu(const KernelCall&, std::int64_t, const FoldStatistics<float>&);
+template void fold_statistics_on_gpu(const KernelCall&, std::int64_t, const FoldStatistics<double>&);
+
+}  // namespace ndrt::detail
