@@ -51,6 +51,7 @@ from op_entries import (
     writes,
 )
 from op_inputs import Draw
+from spatial_entries import SPATIAL
 
 UNTIMED = {
     "ctc_align": "PyTorch has none. The ctc suite times it beside torchaudio.",
@@ -221,4 +222,4 @@ CREATION: dict[str, Entry] = {
     "random_uniform": creation(lambda shape, **at: nd.random_uniform(shape=shape, **at), torch.rand, is_random=True),
 }
 
-ENTRIES = ELEMENTWISE | ALONG_AXES | MOVING | VIEWS | PRODUCTS | CREATION
+ENTRIES = ELEMENTWISE | ALONG_AXES | MOVING | VIEWS | PRODUCTS | CREATION | SPATIAL

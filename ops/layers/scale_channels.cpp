@@ -164,7 +164,7 @@ void infer_scale_channels(Inference& call) {
       fail(ErrorKind::value, "expected a residual of shape {}, got {}", x.shape(), call.input(kResidual).shape());
     call.convert(kResidual, x.dtype());
   }
-  for (std::size_t i = kFirstTable; i < kFirstTable + Job::kTables; ++i) {
+  for (std::size_t i = kFirstTable; i < call.num_inputs(); ++i) {
     if (!call.has_input(i)) continue;
     if (x.ndim() < 2 || call.input(i).size() != x.shape()[1])
       fail(ErrorKind::value, "expected an entry for each channel of shape {}, got shape {}", x.shape(),
