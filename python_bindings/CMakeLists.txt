@@ -20,6 +20,9 @@ if(SKBUILD)
   return()
 endif()
 
+# So that the C++ tests find pip's cuDNN too.
+set_property(TARGET ndrt APPEND PROPERTY BUILD_RPATH ${Python_SITEARCH}/nvidia/cudnn/lib)
+
 # The package as the tests import it: the extension, and links to the Python source.
 set(package ${PROJECT_BINARY_DIR}/python/ndrt)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/convolution/gpu/weight_gradient.h"
 #include "ops/copy/cast.h"
 #include "ops/internal/promotion.h"
 #include "runtime/internal/array_impl.h"
@@ -58,11 +59,12 @@ const ConvolutionBackend* library_for([[maybe_unused]] Context context) {
 }
 
 /// What the kernel tries before our GEMM.
-enum class Choice { nothing, depthwise, library };
+enum class Choice { nothing, depthwise, weight_gradient, library };
 
 const ConvolutionBackend* backend_of(Choice choice, Context context) {
 #if NDRT_WITH_CUDA
   if (choice == Choice::depthwise && context.is_gpu()) return &depthwise_backend();
+  if (choice == Choice::weight_gradient && context.is_gpu()) return &weight_gradient_backend();
 #endif
   return choice == Choice::library ? library_for(context) : nullptr;
 }
@@ -79,7 +81,7 @@ void infer_pass(Inference& call) {
 
   // A backend may still decline when it runs.
   std::int64_t bytes = patches_backend().workspace(pass, shape, computed, context).value_or(0);
-  for (const Choice choice : {Choice::depthwise, Choice::library}) {
+  for (const Choice choice : {Choice::depthwise, Choice::weight_gradient, Choice::library}) {
     const ConvolutionBackend* backend = backend_of(choice, context);
     const auto needed = backend == nullptr ? std::nullopt : backend->workspace(pass, shape, computed, context);
     if (!needed) continue;

@@ -1,4 +1,5 @@
 #include "python_bindings/src/convert.h"
+#include "runtime/internal/package_folders.h"
 #include "runtime/internal/settings.h"
 
 namespace ndrt::python {
@@ -20,6 +21,17 @@ void translate(const std::exception_ptr& thrown, void* make) {
   }
 }
 
+/// Not the script's folder or the current one, from which no library should be loaded.
+void pass_on_package_folders() {
+  const nb::object encode = nb::module_::import_("os").attr("fsencode");
+  for (const nb::handle entry : nb::module_::import_("sys").attr("path")) {
+    if (!nb::isinstance<nb::str>(entry)) continue;
+    const std::string folder = nb::bytes(encode(entry)).c_str();
+    if (folder.ends_with("/site-packages") || folder.ends_with("/dist-packages"))
+      detail::add_package_folder(folder);
+  }
+}
+
 }  // namespace
 }  // namespace ndrt::python
 
@@ -28,6 +40,7 @@ NB_MODULE(_core, module) {
   // Arrays in a cycle or on a daemon thread outlive the interpreter, which is no fault of the program's.
   nb::set_leak_warnings(false);
   ndrt::detail::rescue_nothing_by_default();
+  pass_on_package_folders();
   nb::register_exception_translator(translate,
                                     nb::object(nb::module_::import_("ndrt.error").attr("_make")).release().ptr());
 

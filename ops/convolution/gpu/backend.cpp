@@ -1,8 +1,0 @@
-#include "ops/convolution/backend.h"
-
-namespace ndrt::detail {
-
-const ConvolutionBackend* cudnn_backend() { return nullptr; }
-std::shared_ptr<const FusedConvolution> fuse_convolution_on_gpu(const FusedConvolutionSpec&) { return nullptr; }
-
-}  // namespace ndrt::detail

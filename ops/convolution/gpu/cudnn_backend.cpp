@@ -1,0 +1,154 @@
+// The three passes of a convolution on cuDNN: its handles, and the plans that are kept.
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "ops/convolution/gpu/add_bias.h"
+#include "ops/convolution/gpu/cudnn_plan.h"
+#include "runtime/internal/array_impl.h"
+#include "runtime/internal/cuda/event.h"
+#include "runtime/internal/fail.h"
+#include "runtime/internal/lifecycle.h"
+
+namespace ndrt::detail {
+namespace cudnn {
+namespace {
+
+/// What cuDNN's fastest engines need, and what a new array has.
+constexpr std::int64_t kFullAlignment = 16;
+
+class Cudnn {
+ public:
+  std::optional<std::int64_t> workspace(const Problem& problem) {
+    const std::optional<Plan>& plan = entry_for(problem).plan;
+    return plan ? std::optional(plan->workspace_bytes()) : std::nullopt;
+  }
+
+  bool run(const KernelCall& call, const Problem& problem, const ConvolutionOperands& operands) {
+    Entry& entry = entry_for(problem);
+    if (!entry.plan || entry.plan->workspace_bytes() > std::ssize(call.workspace())) return false;
+    const Handle handle = handles_[problem.device];
+    check(call, Library::get()->set_stream(handle, call.stream()));
+    check(call, entry.plan->run(handle, operands, call.workspace().data()));
+    if (!std::exchange(entry.has_run, true)) note_loading();
+    return true;
+  }
+
+ private:
+  static constexpr std::size_t kMostPlans = 1024;
+
+  struct Entry {
+    std::optional<Plan> plan;
+    std::uint64_t last_use = 0;
+    bool has_run = false;
+  };
+
+  Entry& entry_for(const Problem& problem) {
+    auto found = entries_.find(problem);
+    if (found == entries_.end()) {
+      if (entries_.size() == kMostPlans)
+        entries_.erase(
+            std::ranges::min_element(entries_, {}, [](const auto& each) { return each.second.last_use; }));
+      const Handle handle = handle_for(problem.device);
+      found =
+          entries_.emplace(problem, Entry{handle == nullptr ? std::nullopt : Plan::make(handle, problem)}).first;
+      note_loading();
+    }
+    found->second.last_use = ++uses_;
+    return found->second;
+  }
+
+  /// Null if this cuDNN cannot start on the GPU. A lack of memory throws, lest it decide which code computes.
+  Handle handle_for(int device) {
+    if (handles_[device] != nullptr) return handles_[device];
+    Handle handle = nullptr;
+    const int status = Library::get()->create(&handle);
+    if (is_out_of_memory(status)) throw_status(status);
+    return handles_[device] = status == kSuccess ? handle : nullptr;
+  }
+
+  /// cuDNN registers exit handlers as it loads its parts, and they must not run while a thread is in here.
+  void note_loading() {
+    if (loadings_ == kMostPlans) return;
+    ++loadings_;
+    run_earlier_at_exit(ExitStep::cuda);
+  }
+
+  static bool is_out_of_memory(int status) {
+    return status == kHostAllocationFailed || status == kDeviceAllocationFailed;
+  }
+
+  [[noreturn]] static void throw_status(int status) {
+    fail(is_out_of_memory(status) ? ErrorKind::out_of_memory : ErrorKind::device, "cuDNN failed: {}",
+         Library::get()->describe(status));
+  }
+
+  static void check(const KernelCall& call, int status) {
+    if (status == kSuccess) return;
+    // An earlier kernel's crash looks like a failure of cuDNN.
+    if (!cuda::CaptureState::of(call.stream()).is_capturing)
+      cuda::check(cudaStreamSynchronize(call.stream()), "cuDNN");
+    throw_status(status);
+  }
+
+  Handle handles_[cuda::kMaxDevices] = {};
+  std::map<Problem, Entry> entries_;
+  std::uint64_t uses_ = 0;
+  std::size_t loadings_ = 0;
+};
+
+constinit thread_local std::atomic<bool> is_inside = false;
+
+/// The right to use cuDNN. Its maker holds a DeviceCall, so the process is neither exiting nor a fork.
+class Access {
+ public:
+  /// False for a destructor that has interrupted a call, which holds the lock. It gets our own GEMM.
+  static bool is_possible() { return !is_inside; }
+
+  Cudnn* operator->() const {
+    static auto* const cudnn = new Cudnn;
+    return cudnn;
+  }
+
+ private:
+  static inline std::mutex mutex;
+
+  Inside inside_{is_inside};
+  cuda::RelaxedCaptureMode relaxed_;  ///< cuDNN allocates as it warms up, which must not spoil a capture.
+  std::lock_guard<std::mutex> lock_{mutex};
+};
+
+std::optional<std::int64_t> workspace(ConvolutionPass pass, const ConvolutionShape& shape, DType dtype,
+                                      Context context) {
+  if (run_mode().gives_placeholders) return workspace_limit(shape, dtype);
+  if (!Access::is_possible()) return std::nullopt;
+  const DeviceCall device(context);
+  return Access()->workspace({context.device_id(), pass, dtype, kFullAlignment, shape});
+}
+
+bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& shape,
+         const ConvolutionOperands& operands) {
+  std::uintptr_t bits = kFullAlignment;
+  for (const ArrayView* array : {operands.x, operands.weight, operands.y})
+    bits |= reinterpret_cast<std::uintptr_t>(address(*array));
+  const auto alignment = static_cast<std::int64_t>(bits & -bits);
+  const Problem problem{call.context().device_id(), pass, operands.x->dtype(), alignment, shape};
+  if (!Access::is_possible() || !Access()->run(call, problem, operands)) return false;
+  if (operands.bias != nullptr)
+    add_bias_on_gpu(call.stream(), *(pass == ConvolutionPass::forward ? operands.y : operands.x), *operands.bias);
+  return true;
+}
+
+}  // namespace
+}  // namespace cudnn
+
+const ConvolutionBackend* cudnn_backend() {
+  static constexpr ConvolutionBackend kBackend = {cudnn::workspace, cudnn::run, true};
+  return cudnn::Library::get() == nullptr ? nullptr : &kBackend;
+}
+
+}  // namespace ndrt::detail
