@@ -1,0 +1,216 @@
+"""What is particular to convolutions on the GPU: the fused kernels that models run, and cuDNN's handles and plans."""
+
+import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+import ndrt as mx
+from ndrt import autograd, nd
+
+# Of the largest expected value. The inputs are exact, so a half type's is that of one rounding.
+ROUNDING = {"float32": 2e-6, "float16": 1e-3, "bfloat16": 8e-3}
+# Each takes the sums and a slope for each channel. The second is for PyTorch.
+ACTIVATIONS = {
+    "none": (lambda y, _: y, lambda y, _: y),
+    "relu": (lambda y, _: nd.relu(y), lambda y, _: y.relu()),
+    "clip": (lambda y, _: nd.clip(y, -0.5, 2), lambda y, _: y.clamp(-0.5, 2)),
+    "leaky": (lambda y, _: nd.LeakyReLU(y, slope=0.25), lambda y, _: F.leaky_relu(y, 0.25)),
+    "prelu": (lambda y, slopes: nd.LeakyReLU(y, slopes, act_type="prelu"), F.prelu),
+}
+
+
+@pytest.fixture
+def ctx(gpu):
+    return mx.Context(gpu)
+
+
+def exact(generator, shape):
+    """Values that every dtype holds."""
+    return torch.tensor(generator.integers(-64, 65, shape) / 64)
+
+
+def check_fused(ctx, data, weight, dtype, activation="relu", has_residual=False, beside=0, edit=None, **attrs):
+    """With `beside`, the result is a slice of a concatenation, after as many other channels."""
+    label = f"{data} {weight} {dtype} {activation} {has_residual=} {beside=} {attrs}"
+    generator = np.random.default_rng(0)
+    column = (weight[0], *[1] * (len(data) - 2))
+    x, w, scale, bias, slopes = (exact(generator, shape) for shape in (data, weight, column, column, weight[0]))
+    if edit:
+        edit(x)
+    window = attrs.get("stride", 1), attrs.get("pad", 0), attrs.get("dilate", 1), attrs.get("num_group", 1)
+    sums = getattr(F, f"conv{len(data) - 2}d")(x, w, None, *window) * scale + bias
+    residual = exact(generator, sums.shape)
+    other = exact(generator, (data[0], beside, *sums.shape[2:]))
+    ours, theirs = ACTIVATIONS[activation]
+    expected = torch.cat([other, theirs(sums + residual * has_residual, slopes)], 1).numpy()
+
+    x, w, scale, bias, slopes, residual, other = (
+        nd.array(tensor.numpy(), ctx, dtype) for tensor in (x, w, scale, bias, slopes, residual, other)
+    )
+
+    def layer(x, residual, other):
+        y = nd.convolution(x, w, **attrs) * scale + bias
+        y = ours(y + residual if has_residual else y, slopes)
+        return nd.concat(other, y, dim=1) if beside else y
+
+    model = mx.Model.trace(layer, x, residual, other)
+    # The later calls replay a CUDA graph.
+    first, *later = (model(x, residual, other)[0].astype("float64").asnumpy() for _ in range(3))
+    largest = max(np.abs(expected[np.isfinite(expected)]).max(), 1)
+    np.testing.assert_allclose(first, expected, rtol=0, atol=ROUNDING[dtype] * largest, err_msg=label)
+    for found in later:
+        np.testing.assert_array_equal(found, first, err_msg=label)
+
+
+@pytest.mark.parametrize("dtype", ROUNDING)
+@pytest.mark.parametrize("axes", [1, 2, 3])
+def test_fused_layers_of_random_shapes(ctx, axes, dtype):
+    draw = random.Random(f"{axes} {dtype}")
+
+    def each(*choices):
+        return tuple(draw.choice(choices) for _ in range(axes))
+
+    for activation in [*ACTIVATIONS] * (6 if axes == 2 else 2):
+        groups = draw.choice([1, 1, 1, 2, 3])
+        channels = groups * draw.choice([1, 3, 8, 12, 24, 50, 136])
+        filters = groups * draw.choice([1, 10, 16, 24, 37, 64, 136] if groups == 1 else [16, 20, 33, 64])
+        if draw.random() < 0.3 and axes < 3:
+            groups = channels = filters = draw.choice([4, 12, 32, 100])
+        kernel, stride, dilate, pad = each(1, 2, 3, 3, 5), each(1, 1, 2, 3), each(1, 1, 1, 2), each(0, 1, 1, 4)
+        if draw.random() < 0.5:
+            kernel, stride, dilate = each(draw.choice([1, 3, 3])), each(draw.choice([1, 2])), each(1)
+        spare = [200, 19, 4][axes - 1]
+        sizes = [
+            max(d * (k - 1) + 1 - 2 * p, 1) + draw.randint(0, spare)
+            for k, d, p in zip(kernel, dilate, pad, strict=True)
+        ]
+        shapes = (draw.choice([1, 2, 5]), channels, *sizes), (filters, channels // groups, *kernel)
+        attrs = {"stride": stride, "dilate": dilate, "pad": pad, "num_group": groups}
+        check_fused(ctx, *shapes, dtype, activation, draw.random() < 0.5, draw.choice([0, 0, 8, 3]), **attrs)
+
+
+@pytest.mark.parametrize("dtype", ROUNDING)
+@pytest.mark.parametrize(
+    ("data", "weight", "attrs"),
+    [
+        # Each tile, from the largest to the smallest.
+        ((9, 72, 61, 63), (248, 72, 1, 1), {}),
+        ((7, 24, 95, 97), (56, 24, 3, 3), {"pad": (1, 1)}),
+        ((7, 3, 195, 197), (24, 3, 3, 3), {"stride": (2, 2)}),
+        ((3, 200, 27, 29), (136, 200, 1, 1), {}),
+        # Long sums, which are split.
+        ((1, 520, 7, 7), (264, 520, 3, 3), {"pad": (1, 1)}),
+        ((1, 2056, 1, 1), (10, 2056, 1, 1), {}),
+        # The widest kernel that has a bit for each position, and the narrowest that has not.
+        ((2, 8, 70), (8, 8, 29), {"pad": (20,)}),
+        ((2, 8, 70), (8, 8, 30), {"pad": (20,)}),
+        # Groups that are left to the ordinary convolution.
+        ((2, 32, 9, 9), (32, 4, 3, 3), {"num_group": 8}),
+        ((2, 7, 9, 9), (7, 1, 3, 3), {"num_group": 7}),
+    ],
+)
+def test_fused_layers_where_paths_switch(ctx, dtype, data, weight, attrs):
+    # A sum is rounded before the rest is added to it, on the last three paths.
+    check_fused(ctx, data, weight, dtype, "none" if weight[0] <= 32 else "prelu", weight[0] > 32, **attrs)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("weight", [(32, 16, 3, 3), (10, 16, 3, 3), (16, 1, 3, 3)])
+def test_fused_layers_pass_on_nan_to_the_results_that_see_it(ctx, weight, activation):
+    def edit(x):
+        x[1, 2, 4, 0] = np.nan
+        x[0, 15, 8, 8] = np.nan
+
+    for dtype in ROUNDING:
+        check_fused(ctx, (2, 16, 9, 9), weight, dtype, activation, edit=edit, pad=(1, 1), num_group=16 // weight[1])
+
+
+def passes(x, weight, bias):
+    """The result and its gradients."""
+    leaves = [array.detach() for array in (x, weight, bias)]
+    for leaf in leaves:
+        leaf.attach_grad()
+    with autograd.record():
+        result = nd.convolution(*leaves, pad=(1, 1))
+    return [result, *autograd.grad(result, leaves, result)]
+
+
+def operands(ctx, side=12, dtype="float32"):
+    generator = np.random.default_rng(side)
+    return [nd.array(generator.normal(size=shape), ctx, dtype) for shape in [(4, 32, side, side), (32, 32, 3, 3), 32]]
+
+
+def bits(arrays):
+    return [array.asnumpy().tobytes() for array in arrays]
+
+
+def test_float32_is_not_rounded_to_tf32(ctx):
+    x = nd.full((8, 64, 16, 16), 1 + 2**-13, ctx)
+    weight = nd.eye(64, ctx=ctx).reshape(64, 64, 1, 1)
+    model = mx.Model.trace(lambda x: nd.convolution(x, weight), x)
+    for found in (nd.convolution(x, weight), nd.deconvolution(x, weight), *model(x)):
+        assert (found == x).all()
+
+
+def test_half_types_are_summed_in_float32(ctx):
+    x, weight = nd.ones((2, 1024, 3, 3), ctx, "float16"), nd.ones((64, 1024, 3, 3), ctx, "float16")
+    weight[:, 0] = 1024
+    model = mx.Model.trace(lambda x: nd.convolution(x, weight), x)
+    for found in (nd.convolution(x, weight), *model(x)):
+        assert (found == float(np.float16(9 * 2047))).all()
+
+
+def test_threads_on_their_own_streams_get_the_same_bits(ctx):
+    inputs = [operands(ctx, side, dtype) for side in (9, 12, 17) for dtype in ("float32", "float16")]
+    models = [mx.Model.trace(lambda x, rest=rest: nd.convolution(x, *rest), x) for x, *rest in inputs]
+
+    def work(_):
+        with mx.stream(torch.cuda.Stream()):
+            return [bits([*passes(*each), *model(each[0])]) for each, model in zip(inputs * 5, models * 5, strict=True)]
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(work, range(4)))
+    assert found == [work(None)] * 4
+
+
+def test_a_capture_may_make_the_first_call_for_a_shape(ctx):
+    x, *rest = operands(ctx, 23)
+    graph = torch.cuda.CUDAGraph()
+    mx.waitall()
+    with torch.cuda.graph(graph), mx.stream(torch.cuda.current_stream()):
+        captured = passes(x, *rest)
+    x *= 3
+    mx.waitall()
+    graph.replay()
+    torch.cuda.synchronize()
+    assert bits(captured) == bits(passes(x, *rest))
+
+
+def test_results_stay_right_once_the_oldest_plans_are_dropped(ctx):
+    weight = nd.ones((2, 2, 3), ctx)
+    for length in [*range(3, 1100), 3]:
+        assert nd.convolution(nd.ones((1, 2, length), ctx), weight).sum().item() == 12 * (length - 2)
+
+
+PROGRAM = """
+import hashlib, ndrt as mx
+from ndrt import nd
+x, weight = (nd.random.normal(shape=shape, ctx=mx.gpu()) for shape in [(8, 32, 20, 20), (48, 32, 3, 3)])
+weight.attach_grad()
+with mx.autograd.record():
+    y = nd.convolution(x, weight)
+y.backward(y)
+print(hashlib.sha256(weight.grad.asnumpy()).hexdigest(), "libcudnn" in open("/proc/self/maps").read())
+"""
+
+
+def test_pips_cudnn_is_found_and_gives_each_process_the_same_bits(gpu, run, repeat):
+    program = "import ndrt; ndrt.random.seed(1)" + PROGRAM
+    (text,) = repeat(lambda _: run(sys.executable, "-c", program).stdout)
+    assert text.endswith("True\n")
+    assert run(sys.executable, "-c", program, env={"NDRT_BLAS": "0"}).stdout.endswith("False\n")
