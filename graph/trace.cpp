@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "graph/detach.h"
+#include "graph/snapshot.h"
 #include "ops/internal/tape.h"
 #include "ops/internal/tracer.h"
 #include "runtime/internal/fail.h"
@@ -68,6 +69,15 @@ class GraphTracer final : public Tracer {
 
   NDArray detach(const NDArray& array) override {
     return view_of(array).is_number() ? array : call(kDetach, {array}, nullptr, {})[0];
+  }
+
+  static Graph snapshot(Graph graph) {
+    for (Graph::Value& value : graph.values_) {
+      if (value.captured.defined() && !view_of(value.captured).is_number())
+        value.captured = value.captured.detach().copy();
+      value.is_parameter = false;
+    }
+    return graph;
   }
 
  private:
@@ -142,6 +152,8 @@ class GraphTracer final : public Tracer {
   std::unordered_map<const ArrayImpl*, std::size_t> ids_;
   std::unordered_map<const Storage*, Origin> origins_;
 };
+
+Graph snapshot(const Graph& graph) { return GraphTracer::snapshot(graph); }
 
 }  // namespace detail
 

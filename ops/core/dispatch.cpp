@@ -204,7 +204,7 @@ class Dispatch {
       checked_size(declared.shape);
       results.push_back(placeholder(declared.shape, inference.context(), declared.dtype));
     }
-    note_kernel_needs(ArraySpan(results).subspan(inference.visible_outputs_), inference.workspace_bytes_);
+    note_kernel_needs(op_, ArraySpan(results).subspan(inference.visible_outputs_), inference.workspace_bytes_);
     results.resize(inference.visible_outputs_);
     std::ranges::copy(out_, results.begin());
     return results;

@@ -11,7 +11,9 @@
 namespace ndrt {
 namespace {
 
-constinit thread_local CallInfo* current_answer = nullptr;
+struct Answer;
+
+constinit thread_local Answer* current_answer = nullptr;
 
 struct Answer : CallInfo {
   Answer() = default;
@@ -19,15 +21,24 @@ struct Answer : CallInfo {
   Answer& operator=(const Answer&) = delete;
   ~Answer() { current_answer = outer; }
 
-  CallInfo* outer = std::exchange(current_answer, this);
+  Answer* outer = std::exchange(current_answer, this);
+  bool draws = false;
 };
 
 }  // namespace
 
-void detail::note_kernel_needs(Arrays saved, std::int64_t workspace_bytes) {
+void detail::note_kernel_needs(const OpDef& op, Arrays saved, std::int64_t workspace_bytes) {
   if (current_answer == nullptr) return;
+  current_answer->draws |= op.random;
   current_answer->saved.insert(current_answer->saved.end(), saved.begin(), saved.end());
   current_answer->workspace_bytes = std::max(current_answer->workspace_bytes, workspace_bytes);
+}
+
+bool detail::draws_random_numbers(const OpDef& op, Arrays inputs, OptionsRef options) {
+  const PlaceholderScope scope;
+  Answer answer;
+  call_op_all(op, inputs, options);
+  return answer.draws;
 }
 
 CallInfo query(const OpDef& op, Arrays inputs, detail::OptionsRef options, bool recorded) {

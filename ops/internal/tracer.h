@@ -26,6 +26,9 @@ class Tracer {
 void refuse_while_tracing(const char* action);
 
 /// Dispatch tells the query in progress, if there is one, of each kernel that would have run.
-void note_kernel_needs(Arrays saved, std::int64_t workspace_bytes);
+void note_kernel_needs(const OpDef& op, Arrays saved, std::int64_t workspace_bytes);
+
+/// Whether a call would run a kernel that is `random`, itself or among the ops that it is made of.
+bool draws_random_numbers(const OpDef& op, Arrays inputs, OptionsRef options);
 
 }  // namespace ndrt::detail

@@ -25,6 +25,7 @@ from . import (
 from ._core import Context, NDArray, check_errors, current_context, num_gpus, num_threads, set_num_threads, waitall
 from ._dlpack import from_dlpack
 from ._dtypes import bfloat16
+from ._model import Model
 from .context import cpu, gpu, stream
 from .error import Error
 from .graph import Graph
@@ -53,6 +54,7 @@ __all__ = [
     "Error",
     "Graph",
     "MXNetError",
+    "Model",
     "NDArray",
     "autograd",
     "bfloat16",

@@ -1,7 +1,77 @@
+// Model, on dicts of arrays. _model.py adds positions, NumPy and files.
+
+#include <ndrt/graph/model.h>
+
 #include "python_bindings/src/convert.h"
 
 namespace ndrt::python {
+namespace {
 
-void bind_model(nb::module_&) {}
+std::vector<std::string> to_texts(const nb::list& given) {
+  std::vector<std::string> texts;
+  for (const nb::handle text : given) texts.push_back(to_text(text));
+  return texts;
+}
+
+nb::typed<nb::list, nb::str> to_strs(const std::vector<std::string>& texts) {
+  nb::list strs;
+  for (const std::string& text : texts) strs.append(to_str(text));
+  return strs;
+}
+
+void make_options(ModelOptions* options, Context context, const nb::list& outputs, nb::handle dtype,
+                  const nb::list& inputs, nb::handle memory_limit, bool cuda_graphs) {
+  ModelOptions made{
+      .context = context, .outputs = to_texts(outputs), .inputs = to_texts(inputs), .cuda_graphs = cuda_graphs};
+  if (!dtype.is_none()) made.dtype = to_dtype(dtype);
+  if (!memory_limit.is_none()) made.memory_limit = to_integer(memory_limit);
+  std::construct_at(options, std::move(made));
+}
+
+Model from_arrays(const Symbol& symbol, const nb::dict& parameters, const ModelOptions& options) {
+  const NamedArrays arrays = to_named_arrays(parameters, "each parameter");
+  return without_gil([&] { return Model(symbol, arrays, options); });
+}
+
+Model from_file(const Symbol& symbol, const ArrayFile& parameters, const ModelOptions& options) {
+  return without_gil([&] { return Model(symbol, parameters, options); });
+}
+
+Model from_graph(const Graph& graph, const nb::list& input_names, const nb::dict& names,
+                 const ModelOptions& options) {
+  return {graph, to_texts(input_names), to_named_arrays(names, "each parameter"), options};
+}
+
+template <auto Member>
+auto on_inputs(const Model& model, const nb::dict& inputs) {
+  const NamedArrays arrays = to_named_arrays(inputs, "each input of a model");
+  return without_gil([&] { return (model.*Member)(arrays); });
+}
+
+nb::dict parameters_of(const Model& model) {
+  nb::dict parameters;
+  for (const auto& [name, array] : model.parameters()) parameters[to_str(name)] = to_python(array);
+  return parameters;
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  nb::class_<ModelOptions>(module, "ModelOptions", nb::is_final())
+      .def("__init__", make_options, "context"_a, "outputs"_a, "dtype"_a.none(), "inputs"_a,
+           "memory_limit"_a.none(), "cuda_graphs"_a);
+  nb::class_<Model>(module, "Model", nb::is_final())
+      .def_static("from_arrays", from_arrays)
+      .def_static("from_file", from_file)
+      .def_static("from_graph", from_graph)
+      .def("run", on_inputs<&Model::operator()>)
+      .def("graph", on_inputs<&Model::graph>)
+      .def("describe_plan", on_inputs<&Model::describe_plan>)
+      .def("save", &Model::save, ReleasesGil())
+      .def_prop_ro("input_names", [](const Model& model) { return to_strs(model.input_names()); })
+      .def_prop_ro("output_names", [](const Model& model) { return to_strs(model.output_names()); })
+      .def_prop_ro("context", &Model::context)
+      .def_prop_ro("parameters", parameters_of);
+}
 
 }  // namespace ndrt::python

@@ -172,6 +172,12 @@ void collect_all_checks() {
   for (const std::shared_ptr<CheckBatch>& batch : checks().unfinished) batch->collect();
 }
 
+void move_checks_of(const Capture& capture, Stream& stream) {
+  for (const std::shared_ptr<CheckBatch>& batch : checks().unfinished) {
+    if (batch->capture == &capture) batch->stream = &stream;
+  }
+}
+
 void finish_checks_of(const Capture& capture) {
   for (const std::shared_ptr<CheckBatch>& batch : checks().unfinished) {
     if (batch->capture == &capture) finish(*batch);

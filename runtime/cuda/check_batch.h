@@ -70,6 +70,8 @@ void close_checks_of(Stream& stream);
 void poll_checks();
 /// Collects every batch, since the pages go with the GPU at exit.
 void collect_all_checks();
+/// Counts the checks of a graph among those of the stream that launches it.
+void move_checks_of(const Capture& capture, Stream& stream);
 /// Finishes the batches of a graph that has been destroyed.
 void finish_checks_of(const Capture& capture);
 

@@ -1,6 +1,7 @@
 // gpu.h and checks.h for a build without CUDA. No GPU context can be made there, so what needs one is never called.
 
 #include "runtime/internal/checks.h"
+#include "runtime/internal/cuda_graph.h"
 #include "runtime/internal/gpu.h"
 #include "runtime/internal/staging.h"
 
@@ -30,6 +31,8 @@ CombinedCheck::Outcome CombinedCheck::outcome() const { refuse(); }
 void CombinedCheck::wait() const { refuse(); }
 std::optional<Error> CombinedCheck::unread_error() const { refuse(); }
 void CombinedCheck::fail(const Error&) const { refuse(); }
+
+std::unique_ptr<CudaGraph> capture_graph(Context, const std::function<void()>&) { refuse(); }
 
 bool may_be_spoiled(const NDArray&) { return false; }
 void inherit_checks(const NDArray&, const NDArray&) {}

@@ -12,8 +12,9 @@ enum class ForkStep {
   onednn,    ///< Waits for the convolutions in progress.
   openblas,  ///< Waits for the products in progress: OpenBLAS stops its threads next.
   openmp,    ///< Stops the idle threads, for which libgomp would wait in the child.
-  registry,  ///< These three hold a lock over the fork, so that the child finds it free.
+  registry,  ///< These hold a lock over the fork, so that the child finds it free.
   parameters,
+  models,
   host_pool,
   cuda,    ///< The child may not use a GPU.
   random,  ///< The child gets a seed of its own.

@@ -251,6 +251,34 @@ NDRT_C_API ndrt_status ndrt_file_find(const ndrt_file* file, const char* name, n
 /* Handles that it gave stay valid. */
 NDRT_C_API void ndrt_file_free(ndrt_file* file);
 
+/* ---- Models ---- */
+
+/* A network that is ready for inference. Threads may run one at the same time. */
+typedef struct ndrt_model ndrt_model;
+
+/* From NAME-symbol.json and NAME-0000.params. The options are "output" and "input", once for each name, "dtype",
+ * "memory_limit" and "cuda_graphs". */
+NDRT_C_API ndrt_status ndrt_model_load(const char* symbol_path, const char* parameters_path, ndrt_device device,
+                                       const ndrt_attr* options, size_t num_options, ndrt_model** model);
+/* From the contents of those two files, which it does not need afterwards. */
+NDRT_C_API ndrt_status ndrt_model_load_bytes(const void* symbol, size_t symbol_size, const void* parameters,
+                                             size_t parameters_size, ndrt_device device, const ndrt_attr* options,
+                                             size_t num_options, ndrt_model** model);
+
+/* The names are valid as long as the model is. */
+NDRT_C_API ndrt_status ndrt_model_input_names(const ndrt_model* model, const char* const** names, size_t* count);
+NDRT_C_API ndrt_status ndrt_model_output_names(const ndrt_model* model, const char* const** names, size_t* count);
+
+/* Gives a new handle for each of the model's outputs, of which it must have `num_outputs`. Without `names`, the
+ * inputs are in the model's order. They may be on any device. Placeholders give placeholders. */
+NDRT_C_API ndrt_status ndrt_model_run(const ndrt_model* model, const char* const* names, ndrt_array* const* inputs,
+                                      size_t num_inputs, ndrt_array** outputs, size_t num_outputs);
+
+NDRT_C_API ndrt_status ndrt_model_save(const ndrt_model* model, const char* symbol_path,
+                                       const char* parameters_path);
+/* Null is ignored. Handles that it gave stay valid. */
+NDRT_C_API void ndrt_model_free(ndrt_model* model);
+
 #ifdef __cplusplus
 }
 #endif

@@ -12,6 +12,11 @@ struct ModelOptions {
   std::vector<std::string> outputs = {};
   /// What float32 is computed in, such as float16. Inputs and outputs keep their dtypes.
   std::optional<DType> dtype = {};
+  /// Variables that are inputs, even if they are used as weights or a parameter has their name.
+  std::vector<std::string> inputs = {};
+  /// The most bytes that one call may need for its inputs, results and folded constants.
+  std::int64_t memory_limit = std::int64_t{32} << 30;
+  bool cuda_graphs = true;
 };
 
 /// A shared handle. Any thread may call it, and its results are the caller's to keep.
@@ -22,21 +27,31 @@ class NDRT_API Model {
   /// From the contents of those two files.
   static Model from_memory(std::string_view symbol, std::span<const std::byte> parameters,
                            const ModelOptions& options = {});
-  /// The parameters' names may start with "arg:" or "aux:". The symbol's other variables are the inputs.
+  /// The parameters' names may start with "arg:" or "aux:". The symbol's other variables are the inputs. It copies
+  /// the parameters that it needs.
   Model(const Symbol& symbol, const NamedArrays& parameters, const ModelOptions& options = {});
+  Model(const Symbol& symbol, const ArrayFile& parameters, const ModelOptions& options = {});
   /// Traces `function` on placeholders like `inputs`. It runs on their context, with the values that the arrays it
   /// captured have now.
   static Model trace(const Graph::Function& function, const NamedArrays& inputs, const ModelOptions& options = {});
+  /// The same from a trace. `names` names the arrays that it captured.
+  Model(const Graph& graph, const std::vector<std::string>& input_names, const NamedArrays& names = {},
+        const ModelOptions& options = {});
 
   const std::vector<std::string>& input_names() const;
   const std::vector<std::string>& output_names() const;
   Context context() const;
+  /// The arrays that `graph` captures, which must not be written to.
+  const NamedArrays& parameters() const;
 
   /// The inputs may be on any context. Given placeholders, it checks their shapes and gives placeholders.
   std::vector<NDArray> operator()(const NamedArrays& inputs) const;
 
-  /// Its ops for inputs like these, before they are optimised. The graph's inputs are in the order of `input_names`.
+  /// Its ops for inputs like these, before they are optimised. The graph's inputs are in the order of
+  /// `input_names`.
   Graph graph(const NamedArrays& inputs) const;
+  /// The steps that it takes for inputs like these, a line for each, for people to read.
+  std::string describe_plan(const NamedArrays& inputs) const;
 
   /// What `save` writes.
   ExportedModel exported() const;
@@ -45,8 +60,6 @@ class NDRT_API Model {
 
  private:
   struct Impl;
-
-  explicit Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
   std::shared_ptr<Impl> impl_;
 };

@@ -1,0 +1,113 @@
+// Layers compute in the half type, and the ops that only move or select their results stay in it. Any other op gets
+// float32 back: sums, exponentials, norms, and all arithmetic on coordinates and indices.
+
+#include "graph/passes/passes.h"
+#include "ops/internal/tape.h"
+
+namespace ndrt::detail::plan {
+namespace {
+
+bool is_layer(const Step& step) {
+  return step.is(
+      {"convolution", "deconvolution", "fully_connected", "matmul", "dot", "batch_dot", "rnn", "recurrent"});
+}
+
+/// Only the shape of its second input counts.
+bool cuts_to_shape(const Step& step) { return step.is({"slice_like", "reshape_like", "spatial_crop"}); }
+
+bool is_safe_in_half(const Step& step) {
+  if (step.is({"pooling"})) {
+    const auto type = step.attr<std::string>("pool_type", "");
+    return type == "max" || type == "avg";
+  }
+  return step.chain || cuts_to_shape(step) ||
+         step.is({"reshape",
+                  "reshape_exactly",
+                  "flatten",
+                  "expand_dims",
+                  "squeeze",
+                  "transpose",
+                  "swapaxes",
+                  "slice",
+                  "slice_axis",
+                  "subscript",
+                  "split",
+                  "flip",
+                  "concat",
+                  "stack",
+                  "adaptive_avg_pooling",
+                  "nearest_upsampling",
+                  "bilinear_resize",
+                  "add",
+                  "add_n",
+                  "relu",
+                  "leaky_relu",
+                  "clip"});
+}
+
+class Lowering {
+ public:
+  Lowering(Program& program, DType dtype)
+      : program_(program), dtype_(dtype), is_lowered_(program.values.size()), converted_(program.values.size()) {}
+
+  void run() {
+    for (Step& step : program_.steps) {
+      const bool lowers = can_lower(step);
+      for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+        if (lowers && !is_data(step, i)) continue;
+        step.inputs[i] = in_precision(step.inputs[i], lowers, step.name);
+      }
+      for (const ValueId id : step.outputs) {
+        is_lowered_[id] = lowers && is_float32(id);
+        if (is_lowered_[id]) program_.values[id].dtype = dtype_;
+      }
+      steps_.push_back(std::move(step));
+    }
+    for (ValueId& id : program_.outputs) id = in_precision(id, false, {});
+    program_.steps = std::move(steps_);
+  }
+
+ private:
+  /// As it was traced.
+  bool is_float32(ValueId id) const {
+    return id != kNone && (is_lowered_[id] || program_.values[id].dtype == DType::float32);
+  }
+
+  static bool is_data(const Step& step, std::size_t i) {
+    return step.inputs[i] != kNone &&
+           (step.chain || !(input_def(*step.op, i).index || (i > 0 && cuts_to_shape(step))));
+  }
+
+  bool can_lower(const Step& step) const {
+    if (step.is_opaque || step.outputs.empty() || program_.values[step.outputs[0]].is_constant) return false;
+    const bool converts = is_layer(step);
+    if (!converts && !is_safe_in_half(step)) return false;
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+      if (is_data(step, i) && !(converts ? is_float32(step.inputs[i]) : is_lowered_[step.inputs[i]])) return false;
+    }
+    return true;
+  }
+
+  ValueId in_precision(ValueId id, bool lowered, std::string_view name) {
+    if (is_lowered_[id] == lowered) return id;
+    if (converted_[id] == kNone) {
+      const DType dtype = lowered ? dtype_ : DType::float32;
+      converted_[id] = program_.add_like(id, dtype);
+      steps_.push_back({.inputs = {id}, .outputs = {converted_[id]}, .name = name});
+      steps_.back().become("cast", {{"dtype", dtype}});
+    }
+    return converted_[id];
+  }
+
+  Program& program_;
+  DType dtype_;
+  std::vector<bool> is_lowered_;
+  std::vector<ValueId> converted_;  ///< The same value in the other precision.
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+void lower_precision(Program& program, DType dtype) { Lowering(program, dtype).run(); }
+
+}  // namespace ndrt::detail::plan
