@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "c_api/src/boundary.h"
+#include "ops/internal/fields.h"
 
 using namespace ndrt;
 using namespace ndrt::detail::c;
@@ -30,9 +31,9 @@ ModelOptions options_of(ndrt_device device, const ndrt_attr* given, size_t count
     } else if (name == "dtype") {
       detail::assign(options.dtype, value);
     } else if (name == "memory_limit") {
-      detail::assign(options.memory_limit, value);
+      detail::assign(options.memory_limit, detail::parse_attr(value).value_or(value));
     } else if (name == "cuda_graphs") {
-      detail::assign(options.cuda_graphs, value);
+      detail::assign(options.cuda_graphs, detail::parse_attr(value).value_or(value));
     } else {
       const std::string hint = detail::suggest(name, {"output", "input", "dtype", "memory_limit", "cuda_graphs"});
       throw BadArgument(ErrorKind::not_found, fmt::format("there is no option {:?}{}", name, hint));
