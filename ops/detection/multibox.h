@@ -12,7 +12,8 @@ struct PlaceAnchors {
   static constexpr int kMostShapes = 16;
 
   NDRT_INLINE void operator()(std::int64_t pixel) const {
-    const Real y = rounded_product(static_cast<Real>(pixel / width) + offsets[0], steps[0]);
+    const std::int64_t row = pixel / width;
+    const Real y = rounded_product(static_cast<Real>(row) + offsets[0], steps[0]);
     const Real x = rounded_product(static_cast<Real>(pixel % width) + offsets[1], steps[1]);
     for (int i = 0; i < shapes; ++i) {
       Box<Real>{x - half_widths[i], y - half_heights[i], x + half_widths[i], y + half_heights[i]}.store(

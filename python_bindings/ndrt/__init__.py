@@ -38,9 +38,9 @@ _array.complete_class(_ops.methods)
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`ndrt.torch` is imported on first use, since that imports PyTorch."""
-    if name == "torch":
-        return importlib.import_module(f"{__name__}.torch")
+    """These are imported on first use, since they take long."""
+    if name in ("onnx", "torch"):
+        return importlib.import_module(f"{__name__}.{name}")
     return _lacks.refuse(__name__, name)
 
 
