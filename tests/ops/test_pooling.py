@@ -77,13 +77,15 @@ def test_global_pools_ignore_the_window(ctx, shape):
 
 @pytest.mark.parametrize("channels", [1, 3, 16, 300])
 @pytest.mark.parametrize("pool_type", ["max", "avg"])
-def test_a_layout_with_the_channels_last(ctx, channels, pool_type):
-    def theirs(x, size):
-        return getattr(F, f"{pool_type}_pool2d")(x.movedim(3, 1), size, 2).movedim(1, 3)
+@pytest.mark.parametrize("size", [(3, 3), (7, 10)])
+def test_a_layout_with_the_channels_last(ctx, channels, pool_type, size):
+    def theirs(x):
+        return getattr(F, f"{pool_type}_pool2d")(x, size, 2).movedim(1, 3)
 
-    for size in [(3, 3), (7, 10)]:
-        ours = partial(nd.pooling, kernel=size, stride=(2, 2), pool_type=pool_type, layout="NHWC")
-        check_everywhere(ours, partial(theirs, size=size), (2, 7, 10, channels), ctx)
+    ours = partial(nd.pooling, kernel=size, stride=(2, 2), pool_type=pool_type, layout="NHWC")
+    check_everywhere(ours, lambda x: theirs(x.movedim(3, 1)), (2, 7, 10, channels), ctx)
+    # In this view it is the width that is dense.
+    check(lambda x, **out: ours(x.transpose((0, 2, 3, 1)), **out), theirs, (2, channels, 7, 10), ctx)
 
 
 @pytest.mark.parametrize(

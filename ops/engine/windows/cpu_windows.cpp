@@ -1,396 +1,313 @@
 // The window engine on the CPU. With the channels innermost, vectors run along them. Otherwise the same loop folds
 // a window's rows into one, with vectors along the row, and a second pass gathers each output's taps from that.
 
+// Every function that takes or gives a vector is inlined, so no ABI is involved.
+#pragma GCC diagnostic ignored "-Wpsabi"
+
 #include <ndrt/runtime/detail/cpu.h>
 
-#include <algorithm>
-#include <vector>
+#include <cstring>
+#include <utility>
 
-#include "ops/engine/windows/window_job.h"
+#include "ops/engine/windows/cpu_taps.h"
 #include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
 namespace {
 
-/// The outputs that the second pass takes at a time.
-constexpr int kGathered = 8;
+/// The compiler's own vectors. From loops over arrays, it would keep the running results in memory.
+template <class T, int Width>
+using Vector [[gnu::vector_size(sizeof(T) * Width)]] = T;
 
-/// How a job is cut. A thread takes one output row of one strip, in a block of channels, at a time.
-struct Cuts {
-  explicit Cuts(const WindowJob& job)
-      : is_across(job.in.channel == 1 && job.channels > 1), taps(std::max(job.axes[2].spans().most_taps(), 1)) {
-    constexpr std::int64_t kCached = 16384;
-    const Spans& spans = job.axes[2].spans();
-    const std::int64_t per_output =
-        is_across && job.out.channel != 1 ? job.channels : spans.slope / spans.unit.value();
-    const std::int64_t most =
-        std::clamp<std::int64_t>(kCached / std::max<std::int64_t>(taps, per_output), 16, 2048);
-    strips = ceil_div<std::int64_t>(job.axes[2].outputs(), most);
-    strip = static_cast<int>(ceil_div<std::int64_t>(job.axes[2].outputs(), strips));
-    strips = ceil_div<std::int64_t>(job.axes[2].outputs(), strip);
-    // Small images share the work of finding a row's taps.
-    block = is_across ? job.channels
-                      : std::clamp<std::int64_t>(kCached / 4 / (job.input_positions() + job.output_positions()), 1,
-                                                 job.channels);
-    blocks = ceil_div(job.channels, block);
-  }
+/// A shuffle, since in a function that is only inlined into one for AVX, GCC would fill the lanes one by one.
+template <class Lanes, class T>
+Lanes repeated(T value) {
+  const Lanes first{value};
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) -> Lanes {
+    return __builtin_shufflevector(first, first, (0 * Lane)...);
+  }(std::make_integer_sequence<int, sizeof(Lanes) / sizeof(T)>{});
+}
 
-  bool is_across;
-  int taps;  ///< The most on the last axis.
-  int strip;
-  std::int64_t strips;
-  std::int64_t block;
-  std::int64_t blocks;
-};
-
-/// A tap of the axes before the last.
-template <class Real>
-struct Row {
-  std::int64_t offset;
-  Real weight;
-  std::uint32_t position;
-};
-
-/// The outputs along the last axis for which the taps are in tables.
-template <class Real>
-struct Strip {
-  void prepare(const WindowJob& job, const Cuts& cuts, std::int64_t index) {
-    const WindowAxis& axis = job.axes[2];
-    first = static_cast<int>(index * cuts.strip);
-    count = std::min(cuts.strip, axis.outputs() - first);
-    const Span last = axis.spans()[first + count - 1];
-    taps.first = axis.spans()[first].first;
-    taps.count = last.first + last.count - taps.first;
-    const int lanes = cuts.is_across ? 1 : kGathered;
-    const int padded = round_up(count, lanes);
-    spans.resize(padded);
-    divisors.resize(padded);
-    weights.assign(std::size_t{1} * padded * cuts.taps, 0);
-    if (!cuts.is_across) sources.assign(weights.size(), taps.count);
-    for (int slot = 0; slot < padded; ++slot) {
-      // The last vector overlaps the one before.
-      const int output = first + std::min(start_of_vector(slot / lanes * lanes, lanes) + slot % lanes, count - 1);
-      const Span span = spans[slot] = axis.spans()[output];
-      divisors[slot] = static_cast<Real>(axis.divisor(output));
-      const std::int64_t entry = std::int64_t{slot / lanes} * lanes * cuts.taps + slot % lanes;
-      for (std::int64_t k = 0; k < span.count; ++k) {
-        weights[entry + k * lanes] = axis.weight<Real>(output, span.first + static_cast<int>(k));
-        if (!cuts.is_across) sources[entry + k * lanes] = span.first + static_cast<int>(k) - taps.first;
-      }
-      if (!cuts.is_across && span.count == 0) sources[entry] = taps.count + 1;
-    }
-  }
-
-  int start_of_vector(int slot, int lanes) const { return std::max(std::min(slot, count - lanes), 0); }
-
-  int first = 0;
-  int count = 0;
-  Span taps = {};  ///< Of all its outputs.
-  std::vector<Span> spans;
-  std::vector<Real> divisors;
-  std::vector<Real> weights;
-  /// For the second pass: places in the folded row. Past its end are the fold's starts, with taps and without.
-  std::vector<int> sources;
-};
+/// Calls `body(k)` for each k below `Count`, unrolled.
+template <int Count, class Body>
+void unrolled(const Body& body) {
+  [&]<int... K>(std::integer_sequence<int, K...>) { (body(K), ...); }(std::make_integer_sequence<int, Count>{});
+}
 
 /// Where some results go.
 template <class Real>
-struct Line {
-  Line operator+(std::int64_t offset) const { return {values + offset, positions ? positions + offset : nullptr}; }
-
+struct Results {
   Real* values;
   std::uint32_t* positions;
+  std::int64_t offset;
+
+  Results operator+(std::int64_t further) const { return {values, positions, offset + further}; }
 };
 
-template <class Real>
-struct LineBuffer {
-  [[gnu::noinline]] Line<Real> of_size(std::int64_t size, bool has_positions) {
-    values.resize(size);
-    positions.resize(has_positions ? size : 0);
-    return {values.data(), has_positions ? positions.data() : nullptr};
+/// The running results of `Width` outputs.
+template <class Real, Fold Kind, int Width>
+struct Folded {
+  using Position = typename math::Encoding<Real>::Bits;
+  using Values = Vector<Real, Width>;
+  using Positions = Vector<Position, Width>;
+
+  static Values load(const Real* first) {
+    Values loaded;
+    std::memcpy(&loaded, first, sizeof(loaded));
+    return loaded;
   }
 
-  std::vector<Real> values;
-  std::vector<std::uint32_t> positions;
+  void start(Real value, std::uint32_t position) {
+    values = repeated<Values>(value), positions = repeated<Positions>(Position{position});
+  }
+
+  /// `IsLater` says that the tap comes after all that were added before.
+  template <bool IsLater>
+  void add(const Values& x, const Values& weights, const Positions& at) {
+    if constexpr (!kFindsMax<Kind>) values += weights * x;
+    if constexpr (Kind == Fold::max) values = larger_or_nan(values, x);
+    if constexpr (Kind == Fold::argmax) {
+      const auto wins = IsLater ? beats(x, values) : beats(x, at, values, positions);
+      positions = wins ? at : positions;
+      values = wins ? x : values;
+    }
+  }
+
+  void take_root(int power) {
+    for (int lane = 0; lane < Width; ++lane) values[lane] = root<Real>(values[lane], power);
+  }
+
+  void store(const Results<Real>& out) const {
+    std::memcpy(out.values + out.offset, &values, sizeof(values));
+    if constexpr (Kind == Fold::argmax) {
+      const auto narrow = __builtin_convertvector(positions, Vector<std::uint32_t, Width>);
+      std::memcpy(out.positions + out.offset, &narrow, sizeof(narrow));
+    }
+  }
+
+  void store_apart(const Results<Real>& out, std::int64_t step) const {
+    unrolled<Width>([&](int lane) {
+      out.values[out.offset + lane * step] = values[lane];
+      if constexpr (Kind == Fold::argmax)
+        out.positions[out.offset + lane * step] = static_cast<std::uint32_t>(positions[lane]);
+    });
+  }
+
+  Values values;
+  Positions positions;
 };
 
 /// One thread's tables and buffers.
 template <class Real>
+struct Tables {
+  [[gnu::noinline]] void prepare_strip(const WindowJob& job, const WindowCuts& cuts, std::int64_t index,
+                                       int widest) {
+    strip.prepare(job, cuts, index, widest);
+    const std::int64_t size = !cuts.is_across        ? strip.taps.count + std::int64_t{2}
+                              : job.out.channel != 1 ? strip.count * job.channels
+                                                     : 0;
+    values.resize(size);
+    positions.assign(job.fold == Fold::argmax ? size : 0, kNoPosition);
+    if (cuts.is_across) return;
+    const bool finds_max = job.fold == Fold::max || job.fold == Fold::argmax;
+    for (const int k : {0, 1}) values[size - 2 + k] = finds_max ? start_of_fold<Real, Fold::max>(job, k == 0) : 0;
+  }
+
+  [[gnu::noinline]] void prepare_band(const WindowJob& job, const WindowCuts& cuts, std::int64_t index) {
+    band.prepare(job, cuts, index);
+  }
+
+  /// Copies a line from the buffer, where its channels are innermost.
+  [[gnu::noinline]] void deliver(const WindowJob& job, const Results<Real>& out) {
+    const auto copy = [&]<class T>(T* to, T* from) {
+      copy_tile({reinterpret_cast<std::byte*>(to + out.offset), dtype_of<T>, job.out.steps[2], job.out.channel},
+                {reinterpret_cast<std::byte*>(from), dtype_of<T>, job.channels, 1}, strip.count, job.channels);
+    };
+    copy(out.values, values.data());
+    if (out.positions != nullptr) copy(out.positions, positions.data());
+  }
+
+  Strip<Real> strip;
+  Band<Real> band;
+  /// The folded row or, across the channels, a line whose place has other strides.
+  std::vector<Real> values;
+  std::vector<std::uint32_t> positions;
+};
+
+template <class Real, Fold Kind, int Widest>
 class Worker {
  public:
-  Worker(const WindowJob& job, const Cuts& cuts) : job_(job), cuts_(cuts), divides_(job.divides()) {}
+  Worker(const WindowJob& job, const WindowCuts& cuts) : job_(job), cuts_(cuts), divides_(job.divides()) {}
 
-  template <Fold Kind>
   void run(std::int64_t begin, std::int64_t end) {
-    for (std::int64_t item = begin; item < end; ++item) {
-      prepare(item, item == begin);
-      if constexpr (sizeof(Real) == 4 && Kind != Fold::power) {
-        vectorized([this] { run_row<Kind>(); });
-      } else {
-        run_with_baseline([this] { run_row<Kind>(); });
-      }
+    std::int64_t band = begin % cuts_.bands;
+    std::int64_t image = begin / cuts_.bands % cuts_.images;
+    std::int64_t sample = begin / cuts_.bands / cuts_.images % job_.samples;
+    std::int64_t strip = begin / cuts_.bands / cuts_.images / job_.samples;
+    for (std::int64_t piece = begin; piece < end; ++piece) {
+      if (piece == begin || band + image + sample == 0) tables_.prepare_strip(job_, cuts_, strip, Widest);
+      if (piece == begin || cuts_.bands > 1) tables_.prepare_band(job_, cuts_, band);
+      run_piece(reinterpret_cast<const Real*>(job_.in.data) + sample * job_.in.sample + image * job_.in.channel,
+                {reinterpret_cast<Real*>(job_.out.data), job_.positions,
+                 sample * job_.out.sample + image * job_.out.channel + tables_.strip.first * job_.out.steps[2]});
+      const auto wraps = [](std::int64_t& index, std::int64_t count) {
+        return (index = index + 1 < count ? index + 1 : 0) == 0;
+      };
+      if (wraps(band, cuts_.bands) && wraps(image, cuts_.images) && wraps(sample, job_.samples)) ++strip;
     }
   }
 
  private:
-  enum Level { kHeight, kDepth, kBlock, kSample, kStrip };
+  using Line = typename Band<Real>::Line;
 
-  void prepare(std::int64_t item, bool is_first) {
-    const std::int64_t extents[] = {job_.axes[1].outputs(), job_.axes[0].outputs(), cuts_.blocks, job_.samples,
-                                    cuts_.strips};
-    int level = 0;
-    if (is_first) {
-      for (; level <= kStrip; item /= extents[level++]) place_[level] = item % extents[level];
-    } else {
-      for (; ++place_[level] == extents[level]; ++level) place_[level] = 0;
-    }
-    if (level >= kStrip) prepare_strip();
-    if (is_first || extents[kHeight] * extents[kDepth] > 1) prepare_rows();
-  }
-
-  void prepare_strip() {
-    strip_.prepare(job_, cuts_, place_[kStrip]);
-    const bool has_positions = job_.fold == Fold::argmax;
-    is_direct_ = cuts_.is_across ? job_.out.channel == 1 : job_.out.steps[2] == 1 && strip_.count >= kGathered;
-    if (!is_direct_)
-      staged_ = staging_.of_size(std::max(strip_.count, kGathered) * (cuts_.is_across ? job_.channels : 1),
-                                 has_positions);
-    if (cuts_.is_across) return;
-    folded_ = folding_.of_size(strip_.taps.count + std::int64_t{2}, has_positions);
-    for (const int k : {0, 1}) {
-      const Line<Real> start = folded_ + strip_.taps.count + k;
-      *start.values = has_positions || job_.fold == Fold::max ? start_of_fold<Real, Fold::max>(job_, k == 0) : 0;
-      if (has_positions) *start.positions = kNoPosition;
-    }
-  }
-
-  void prepare_rows() {
-    const auto& [depth, height, width] = job_.axes;
-    const auto own_z = static_cast<int>(place_[kDepth]);
-    const auto own_y = static_cast<int>(place_[kHeight]);
-    const Span zs = depth.spans()[own_z];
-    const Span ys = height.spans()[own_y];
-    rows_.clear();
-    for (int z = zs.first; z < zs.first + zs.count; ++z) {
-      for (int y = ys.first; y < ys.first + ys.count; ++y) {
-        rows_.push_back({z * job_.in.steps[0] + y * job_.in.steps[1],
-                         depth.weight<Real>(own_z, z) * height.weight<Real>(own_y, y),
-                         static_cast<std::uint32_t>((z * height.inputs() + y) * width.inputs())});
-      }
-    }
-    divisor_ = static_cast<Real>(depth.divisor(own_z)) * static_cast<Real>(height.divisor(own_y));
-  }
-
-  template <Fold Kind>
-  void run_row() const {
-    const std::int64_t channel = place_[kBlock] * cuts_.block;
-    const Real* in =
-        reinterpret_cast<const Real*>(job_.in.data) + place_[kSample] * job_.in.sample + channel * job_.in.channel;
-    const WindowArray& to = job_.out;
-    const Line<Real> out = Line<Real>{reinterpret_cast<Real*>(to.data), job_.positions} +
-                           (place_[kSample] * to.sample + channel * to.channel + place_[kDepth] * to.steps[0] +
-                            place_[kHeight] * to.steps[1] + strip_.first * to.steps[2]);
-    const bool is_across = cuts_.is_across;
-    const std::int64_t lines = is_across ? strip_.count : std::min(cuts_.block, job_.channels - channel);
-    const Real one = 1;
-    for (std::int64_t i = 0; i < lines; ++i) {
-      const Taps taps =
-          is_across ? Taps{in, strip_.spans[i], &strip_.weights[i * cuts_.taps], divisor_ * strip_.divisors[i]}
-                    : Taps{in + i * job_.in.channel, {strip_.taps.first, 1}, &one, 1};
-      fold_lines<Kind>(taps, is_across ? job_.channels : strip_.taps.count,
-                       !is_across   ? folded_
-                       : is_direct_ ? out + i * to.steps[2]
-                                    : staged_ + i * job_.channels);
-      if (is_across) continue;
-      gather<Kind>(is_direct_ ? out + i * to.channel : staged_);
-      if (!is_direct_) deliver_row(out + i * to.channel);
-    }
-    if (is_across && !is_direct_) deliver_turned(out);
-  }
-
-  /// The lines that are folded for each of `rows_`.
+  /// The lines that are folded into one.
   struct Taps {
     const Real* image;
+    std::span<const typename Band<Real>::Row> rows;
     Span span;
     const Real* weights;
     Real divisor;
   };
 
-  template <Fold Kind>
-  void fold_lines(const Taps& taps, std::int64_t length, Line<Real> out) const {
-    std::int64_t done = 0;
-    for (; done + 32 <= length; done += 32) fold_vector<Kind, 32>(taps, done, out);
-    // A last vector overlaps the one before.
-    for (; length >= 8 && done < length; done += 8) fold_vector<Kind, 8>(taps, std::min(done, length - 8), out);
-    for (; length >= 4 && done < length; done += 4) fold_vector<Kind, 4>(taps, std::min(done, length - 4), out);
-    for (; done < length; ++done) fold_vector<Kind, 1>(taps, done, out);
-  }
-
-  template <Fold Kind, int Width>
-  void fold_vector(const Taps& taps, std::int64_t first, Line<Real> out) const {
-    const bool has_taps = taps.span.count > 0 && !rows_.empty();
-    const std::int64_t step = job_.in.steps[2];
-    const int power = job_.power;
-    const Real start = start_of_fold<Real, Kind>(job_, has_taps);
-    const std::uint32_t first_position = has_taps ? rows_[0].position + taps.span.first : kNoPosition;
-    Real totals[Width];
-    [[maybe_unused]] std::uint32_t positions[Width];
-    for_lanes<Width>([&](int lane) {
-      totals[lane] = start;
-      if constexpr (Kind == Fold::argmax) positions[lane] = first_position;
-    });
-    for (const Row<Real>& row : rows_) {
-      const Real* line = taps.image + row.offset + taps.span.first * step + first;
-      for (int k = 0; k < taps.span.count; ++k, line += step) {
-        [[maybe_unused]] const Real weight = row.weight * taps.weights[k];
-        [[maybe_unused]] const std::uint32_t position = row.position + taps.span.first + k;
-        for_lanes<Width>([&](int lane) {
-          const Real x = line[lane];
-          if constexpr (Kind == Fold::sum) totals[lane] += weight * x;
-          if constexpr (Kind == Fold::power) totals[lane] += raised(x, power);
-          if constexpr (Kind == Fold::max) totals[lane] = larger_or_nan(totals[lane], x);
-          if constexpr (Kind == Fold::argmax) {
-            const bool wins = beats(x, totals[lane]);
-            positions[lane] = wins ? position : positions[lane];
-            totals[lane] = wins ? x : totals[lane];
-          }
-        });
+  void run_piece(const Real* image, const Results<Real>& out) {
+    const Strip<Real>& strip = tables_.strip;
+    const Results<Real> buffer{tables_.values.data(), tables_.positions.data(), 0};
+    const bool is_across = cuts_.is_across;
+    const bool is_direct = is_across && job_.out.channel == 1;
+    const std::int64_t step = is_direct ? job_.out.steps[2] : job_.channels;
+    const std::int64_t length = is_across ? job_.channels : strip.taps.count;
+    const Real one = 1;
+    const Real* last = nullptr;
+    for (const Line& line : tables_.band.lines) {
+      const Results<Real> own = out + line.offset;
+      const Real* before = std::exchange(last, own.values + own.offset);
+      if (Kind == Fold::sum && line.repeats && !is_across && job_.out.steps[2] == 1 && strip.count >= 32) {
+        std::copy_n(before, strip.count, own.values + own.offset);
+        continue;
+      }
+      for (std::int64_t i = 0; i < (is_across ? strip.count : 1); ++i) {
+        fold_lines(is_across ? Taps{image, line.rows, strip.spans[i], &strip.weights[i * cuts_.taps],
+                                    line.divisor * strip.divisors[i]}
+                             : Taps{image, line.rows, {strip.taps.first, 1}, &one, 1},
+                   length, (is_direct ? own : buffer) + i * step);
+      }
+      if (!is_across) {
+        strip.lanes == Widest ? gather<Widest>(line, own)
+        : strip.lanes == 1    ? gather<1>(line, own)
+                              : gather<kNarrow>(line, own);
+      } else if (!is_direct) {
+        tables_.deliver(job_, own);
       }
     }
-    if (const Real divisor = taps.divisor; Kind == Fold::sum && divisor != 1)
-      for_lanes<Width>([&](int lane) { totals[lane] /= divisor; });
-    for (int lane = 0; Kind == Fold::power && cuts_.is_across && lane < Width; ++lane)
-      totals[lane] = root(totals[lane], power);
-    store<Kind, Width>(out + first, totals, positions);
   }
 
-  template <Fold Kind>
-  void gather(Line<Real> out) const {
-    const Line<Real> folded = folded_;
-    const int taps = cuts_.taps;
-    const int* sources = strip_.sources.data();
-    const Real* weights = strip_.weights.data();
-    for (int slot = 0; slot < strip_.count; slot += kGathered) {
-      Real totals[kGathered];
-      [[maybe_unused]] std::uint32_t positions[kGathered];
-      for_lanes<kGathered>([&](int lane) {
-        totals[lane] = start_of_fold<Real, Kind>(job_, true);
-        if constexpr (Kind == Fold::argmax) positions[lane] = kNoPosition;
-      });
-      for (int k = 0; k < taps; ++k, sources += kGathered, weights += kGathered) {
-        for_lanes<kGathered>([&](int lane) {
-          const Real x = folded.values[sources[lane]];
-          if constexpr (!kFindsMax<Kind>) totals[lane] += weights[lane] * x;
-          if constexpr (Kind == Fold::max) totals[lane] = larger_or_nan(totals[lane], x);
-          if constexpr (Kind == Fold::argmax) {
-            const std::uint32_t position = folded.positions[sources[lane]] + sources[lane];
-            const bool wins = beats(x, position, totals[lane], positions[lane]);
-            positions[lane] = wins ? position : positions[lane];
-            totals[lane] = wins ? x : totals[lane];
-          }
-        });
-      }
-      if (const Real* divisors = &strip_.divisors[slot]; Kind == Fold::sum && divides_)
-        for_lanes<kGathered>([&, divisor = divisor_](int lane) { totals[lane] /= divisor * divisors[lane]; });
-      for (int lane = 0; Kind == Fold::power && lane < kGathered; ++lane)
-        totals[lane] = root(totals[lane], job_.power);
-      store<Kind, kGathered>(out + strip_.start_of_vector(slot, kGathered), totals, positions);
-    }
-  }
-
-  template <int Width, class Body>
-  NDRT_INLINE static void for_lanes(const Body& body) {
-#pragma omp simd
-    for (int lane = 0; lane < Width; ++lane) body(lane);
-  }
-
-  template <Fold Kind, int Width>
-  NDRT_INLINE static void store(Line<Real> out, const Real* values, const std::uint32_t* positions) {
-    for_lanes<Width>([&](int lane) { out.values[lane] = values[lane]; });
-    if constexpr (Kind == Fold::argmax) for_lanes<Width>([&](int lane) { out.positions[lane] = positions[lane]; });
-  }
-
-  [[gnu::noinline]] void deliver_row(Line<Real> out) const {
-    const std::int64_t step = job_.out.steps[2];
-    for (int i = 0; i < strip_.count; ++i) {
-      out.values[i * step] = staged_.values[i];
-      if (out.positions != nullptr) out.positions[i * step] = staged_.positions[i];
-    }
-  }
-
-  [[gnu::noinline]] void deliver_turned(Line<Real> out) const {
-    const auto copy = [&]<class T>(T* to, T* from) {
-      copy_tile({reinterpret_cast<std::byte*>(to), dtype_of<T>, job_.out.steps[2], job_.out.channel},
-                {reinterpret_cast<std::byte*>(from), dtype_of<T>, job_.channels, 1}, strip_.count, job_.channels);
+  /// A last run of vectors overlaps the one before.
+  void fold_lines(const Taps& taps, std::int64_t length, const Results<Real>& out) const {
+    const auto fold_all = [&]<int Width, int Count>(std::int64_t done) {
+      for (; done < length; done += Width * Count)
+        fold_vectors<Width, Count>(taps, std::min(done, length - Width * Count), out);
     };
-    copy(out.values, staged_.values);
-    if (out.positions != nullptr) copy(out.positions, staged_.positions);
+    std::int64_t done = 0;
+    for (; done + 4 * Widest <= length; done += 4 * Widest) fold_vectors<Widest, 4>(taps, done, out);
+    if (length >= 2 * Widest) return fold_all.template operator()<Widest, 2>(done);
+    if (length >= Widest) return fold_all.template operator()<Widest, 1>(0);
+    if (length >= kNarrow) return fold_all.template operator()<kNarrow, 1>(0);
+    fold_all.template operator()<1, 1>(0);
   }
+
+  template <int Width, int Count>
+  void fold_vectors(const Taps& taps, std::int64_t first, const Results<Real>& out) const {
+    using Lanes = Folded<Real, Kind, Width>;
+    const bool has_taps = taps.span.count > 0 && !taps.rows.empty();
+    const std::int64_t step = job_.in.steps[2];
+    Lanes totals[Count];
+    unrolled<Count>([&](int k) {
+      totals[k].start(start_of_fold<Real, Kind>(job_, has_taps),
+                      has_taps ? taps.rows[0].position + taps.span.first : kNoPosition);
+    });
+    const Real* const corner = taps.image + taps.span.first * step + first;
+    for (const auto& row : taps.rows) {
+      const Real* line = corner + row.offset;
+      for (int tap = 0; tap < taps.span.count; ++tap, line += step) {
+        const auto weights = repeated<typename Lanes::Values>(row.weight * taps.weights[tap]);
+        const auto at =
+            repeated<typename Lanes::Positions>(typename Lanes::Position{row.position} + taps.span.first + tap);
+        unrolled<Count>([&](int k) {
+          const auto x = Lanes::load(line + k * std::int64_t{Width});
+          totals[k].template add<true>(Kind == Fold::power ? raised(x, job_.power) : x, weights, at);
+        });
+      }
+    }
+    if (Kind == Fold::sum && taps.divisor != 1)
+      unrolled<Count>([&](int k) { totals[k].values /= repeated<typename Lanes::Values>(taps.divisor); });
+    unrolled<Count>([&](int k) {
+      if (Kind == Fold::power && cuts_.is_across) totals[k].take_root(job_.power);
+      totals[k].store(out + first + k * std::int64_t{Width});
+    });
+  }
+
+  template <int Width>
+  void gather(const Line& line, const Results<Real>& out) const {
+    using Lanes = Folded<Real, Kind, Width>;
+    const Strip<Real>& strip = tables_.strip;
+    const Real* const values = tables_.values.data();
+    const std::uint32_t* const positions = tables_.positions.data();
+    const std::uint32_t* sources = strip.sources.data();
+    const Real* weights = strip.weights.data();
+    const std::int64_t step = job_.out.steps[2];
+    const int taps = cuts_.taps;
+    for (int slot = 0; slot < strip.count; slot += Width) {
+      Lanes totals;
+      totals.start(start_of_fold<Real, Kind>(job_, true), kNoPosition);
+      for (int k = 0; k < taps; ++k, sources += Width, weights += Width) {
+        [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
+          typename Lanes::Positions at{};
+          if constexpr (Kind == Fold::argmax)
+            at = decltype(at){positions[sources[Lane]]...} + decltype(at){sources[Lane]...};
+          totals.template add<false>(typename Lanes::Values{values[sources[Lane]]...}, Lanes::load(weights), at);
+        }(std::make_integer_sequence<int, Width>{});
+      }
+      if (Kind == Fold::sum && divides_)
+        totals.values /= repeated<typename Lanes::Values>(line.divisor) * Lanes::load(&strip.divisors[slot]);
+      if (Kind == Fold::power) totals.take_root(job_.power);
+      const Results<Real> first = out + strip.start_of_vector(slot) * step;
+      step == 1 ? totals.store(first) : totals.store_apart(first, step);
+    }
+  }
+
+  static constexpr int kNarrow = std::min(Widest, 4);
 
   const WindowJob& job_;
-  Cuts cuts_;
+  const WindowCuts cuts_;
   bool divides_;
-  bool is_direct_ = false;
-  std::int64_t place_[kStrip + 1] = {};
-  Strip<Real> strip_;
-  std::vector<Row<Real>> rows_;
-  Real divisor_ = 1;  ///< Of the axes before the last.
-  LineBuffer<Real> folding_;
-  LineBuffer<Real> staging_;
-  Line<Real> folded_ = {};
-  Line<Real> staged_ = {};
+  Tables<Real> tables_;
 };
 
-/// One thread has a channel to itself, so it can add each gradient to its place. Both arrays are dense.
-template <class Real>
-void unpool(const WindowJob& job) {
-  const bool is_across = job.in.channel == 1 && job.out.channel == 1;
-  const std::int64_t block = is_across ? std::min<std::int64_t>(job.channels, 256) : 1;
-  const std::int64_t blocks = ceil_div(job.channels, block);
-  const std::int64_t inputs = job.input_positions();
-  const std::int64_t outputs = job.output_positions();
-  parallel_for(
-      job.samples * blocks, grain_for(block * (inputs + outputs)), [&](std::int64_t begin, std::int64_t end) {
-        for (std::int64_t item = begin; item < end; ++item) {
-          const std::int64_t channel = item % blocks * block;
-          const std::int64_t channels = std::min(block, job.channels - channel);
-          const std::int64_t offset = item / blocks * job.in.sample + channel * job.in.channel;
-          const Real* given = reinterpret_cast<const Real*>(job.in.data) + offset;
-          const std::uint32_t* positions = job.positions + offset;
-          Real* out =
-              reinterpret_cast<Real*>(job.out.data) + item / blocks * job.out.sample + channel * job.out.channel;
-          const std::int64_t from = job.in.steps[2];
-          const std::int64_t to = job.out.steps[2];
-          const auto add = [&](std::int64_t source, std::int64_t lane) {
-            if (positions[source] < kNoPosition) out[positions[source] * to + lane] += given[source];
-          };
-          if (to == channels) std::fill_n(out, outputs * channels, 0);
-          for (std::int64_t i = 0; to != channels && i < outputs; ++i) std::fill_n(out + i * to, channels, 0);
-          for (std::int64_t i = 0; !is_across && i < inputs; ++i) add(i * from, 0);
-          for (std::int64_t i = 0; is_across && i < inputs; ++i) {
-            for (std::int64_t lane = 0; lane < channels; ++lane) add(i * from + lane, lane);
-          }
-        }
-      });
+template <class Real, Fold Kind>
+void run_as(const WindowJob& job) {
+  const WindowCuts cuts(job);
+  parallel_for(cuts.strips * job.samples * cuts.images * cuts.bands, grain_for(cuts.work),
+               [&](std::int64_t begin, std::int64_t end) {
+#ifdef __x86_64__
+                 // Memory is the limit, so wider vectors would only add code.
+                 if constexpr (sizeof(Real) == 4 && Kind != Fold::power) {
+                   if (cpu_target() != CpuTarget::baseline)
+                     return run_with_avx2([&] { Worker<Real, Kind, 8>(job, cuts).run(begin, end); });
+                 }
+#endif
+                 run_with_baseline([&] { Worker<Real, Kind, 16 / sizeof(Real)>(job, cuts).run(begin, end); });
+               });
 }
 
 template <class Real>
 void run(const WindowJob& job) {
-  if (job.fold == Fold::unpool) return unpool<Real>(job);
-  const Cuts cuts(job);
-  const std::int64_t rows = cuts.strips * job.samples * cuts.blocks * job.axes[0].outputs() * job.axes[1].outputs();
-  const double taps = 1.0 * job.axes[0].spans().most_taps() * job.axes[1].spans().most_taps() * cuts.taps;
-  const double work = static_cast<double>(cuts.block * cuts.strip) * (taps / 2 + (cuts.is_across ? 1 : 3));
-  parallel_for(rows, grain_for(static_cast<std::int64_t>(std::min(work, 1e9))),
-               [&](std::int64_t begin, std::int64_t end) {
-                 Worker<Real> worker(job, cuts);
-                 switch (job.fold) {
-                   case Fold::power: return worker.template run<Fold::power>(begin, end);
-                   case Fold::max: return worker.template run<Fold::max>(begin, end);
-                   case Fold::argmax: return worker.template run<Fold::argmax>(begin, end);
-                   default: return worker.template run<Fold::sum>(begin, end);
-                 }
-               });
+  switch (job.fold) {
+    case Fold::sum: return run_as<Real, Fold::sum>(job);
+    case Fold::power: return run_as<Real, Fold::power>(job);
+    case Fold::max: return run_as<Real, Fold::max>(job);
+    case Fold::argmax: return run_as<Real, Fold::argmax>(job);
+    case Fold::unpool: return unpool_on_cpu(job);
+  }
 }
 
 }  // namespace

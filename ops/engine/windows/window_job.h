@@ -60,26 +60,28 @@ NDRT_INLINE Real start_of_fold(const WindowJob& job, bool has_taps) {
   return !kFindsMax<Kind> ? 0 : has_taps ? -math::kInfinity<Real> : static_cast<Real>(job.lowest);
 }
 
+// The next four also take the CPU's vectors.
+
 template <class Real>
-NDRT_INLINE Real larger_or_nan(Real best, Real x) {
-  return x != x ? x : larger(x, best);
+NDRT_INLINE Real larger_or_nan(const Real& best, const Real& x) {
+  return x != x ? x : x > best ? x : best;
 }
 
 /// Whether `x` replaces `best`, which comes before it.
 template <class Real>
-NDRT_INLINE bool beats(Real x, Real best) {
-  return !(x <= best) & (best == best);
+NDRT_INLINE auto beats(const Real& x, const Real& best) {
+  return ((x <= best) == 0) & (best == best);
 }
 
 /// For two taps in either order.
-template <class Real>
-NDRT_INLINE bool beats(Real x, std::uint32_t position, Real best, std::uint32_t best_position) {
-  return beats(x, best) | (!beats(best, x) & (position < best_position));
+template <class Real, class Position>
+NDRT_INLINE auto beats(const Real& x, const Position& position, const Real& best, const Position& best_position) {
+  return beats(x, best) | ((beats(best, x) == 0) & (position < best_position));
 }
 
 template <class Real>
-NDRT_INLINE Real raised(Real x, int power) {
-  return x * x * (power == 2 ? 1 : x);
+NDRT_INLINE Real raised(const Real& x, int power) {
+  return power == 2 ? x * x : x * x * x;
 }
 
 template <class Real>
@@ -89,6 +91,8 @@ NDRT_INLINE Real root(Real x, int power) {
 
 /// The input is dense along its channels or its last axis, and is float32 or float64.
 void run_windows_on_cpu(const WindowJob& job);
+/// Both arrays are dense.
+void unpool_on_cpu(const WindowJob& job);
 void run_windows_on_gpu(const WindowJob& job, StreamHandle stream);
 
 }  // namespace ndrt::detail
