@@ -221,8 +221,8 @@ void run_channel_scaling([[maybe_unused]] const KernelCall& call, const ChannelS
   visit_real(job.plan.dtypes[Job::kOut], [&]<class Real>(Real) { CpuScaling<Real>(job).run(); });
 }
 
-void scale_channels(const NDArray& x, const NDArray& scale, const NDArray& shift, const NDArray& residual,
-                    const Epilogue& epilogue, const NDArray& out) {
+NDRT_API void scale_channels(const NDArray& x, const NDArray& scale, const NDArray& shift, const NDArray& residual,
+                             const Epilogue& epilogue, const NDArray& out) {
   call_op(kScaleChannels, {x, residual, scale, shift, epilogue.slopes}, EpilogueFormula<double>(epilogue), out);
 }
 
