@@ -51,17 +51,30 @@ struct Model::Impl {
     return likes;
   }
 
-  std::shared_ptr<Plan> make_plan(Arrays inputs) {
-    // The constants would be computed by the caller's graph, and not now.
-    detail::DeviceCall(options.context).refuse_in_capture("plan a model for new shapes");
+  /// Placeholders for the inputs as they are given, on the contexts where they are used.
+  std::vector<NDArray> given_like(const NamedArrays& inputs) const {
+    std::vector<NDArray> likes = source.order(inputs);
+    for (std::size_t i = 0; i < likes.size(); ++i)
+      likes[i] = placeholder(likes[i].shape(), source.context_of_input(i), likes[i].dtype());
+    return likes;
+  }
+
+  /// The graph, and for each of its values the name of the node that gave it.
+  std::pair<Graph, std::vector<std::string_view>> trace(Arrays inputs) const {
     std::unordered_map<const detail::ArrayImpl*, std::string_view> name_of;
     const auto note = [&](const NDArray& result, std::string_view name) {
       name_of.try_emplace(&detail::ArrayImpl::of(result), name);
     };
-    const Graph graph =
-        Graph::trace([&](Arrays likes) { return source.evaluate(likes, note); }, admitted_like(inputs));
+    Graph graph = Graph::trace([&](Arrays likes) { return source.evaluate(likes, note); }, inputs);
     std::vector<std::string_view> names;
     for (const Graph::Value& value : graph.values()) names.push_back(name_of[&detail::ArrayImpl::of(value.like)]);
+    return {std::move(graph), std::move(names)};
+  }
+
+  std::shared_ptr<Plan> make_plan(Arrays inputs) {
+    // The constants would be computed by the caller's graph, and not now.
+    detail::DeviceCall(options.context).refuse_in_capture("plan a model for new shapes");
+    const auto [graph, names] = trace(admitted_like(inputs));
     try {
       return std::make_shared<Plan>(graph, names, options, cache);
     } catch (const Error& error) {
@@ -165,6 +178,14 @@ const std::vector<std::string>& Model::input_names() const { return impl_->sourc
 const std::vector<std::string>& Model::output_names() const { return impl_->source.output_names; }
 Context Model::context() const { return impl_->source.context; }
 const NamedArrays& Model::parameters() const { return impl_->source.parameters; }
+std::optional<DType> Model::dtype() const { return impl_->options.dtype; }
+
+std::vector<DType> Model::input_dtypes() const {
+  std::vector<DType> dtypes;
+  for (std::size_t i = 0; i < input_names().size(); ++i)
+    dtypes.push_back(impl_->source.dtype_of_input(i, DType::float32));
+  return dtypes;
+}
 
 std::vector<NDArray> Model::operator()(const NamedArrays& inputs) const {
   const autograd::Pause inference;
@@ -193,10 +214,13 @@ std::vector<NDArray> Model::operator()(const NamedArrays& inputs) const {
 
 Graph Model::graph(const NamedArrays& inputs) const {
   const autograd::Pause inference;
-  std::vector<NDArray> likes = impl_->source.order(inputs);
-  for (std::size_t i = 0; i < likes.size(); ++i)
-    likes[i] = placeholder(likes[i].shape(), impl_->source.context_of_input(i), likes[i].dtype());
-  return Graph::trace([&](Arrays arrays) { return impl_->source.evaluate(arrays); }, likes);
+  return impl_->trace(impl_->given_like(inputs)).first;
+}
+
+std::vector<std::string> Model::value_names(const NamedArrays& inputs) const {
+  const autograd::Pause inference;
+  const std::vector<std::string_view> names = impl_->trace(impl_->given_like(inputs)).second;
+  return {names.begin(), names.end()};
 }
 
 std::string Model::describe_plan(const NamedArrays& inputs) const {

@@ -48,6 +48,12 @@ auto on_inputs(const Model& model, const nb::dict& inputs) {
   return without_gil([&] { return (model.*Member)(arrays); });
 }
 
+std::vector<std::string> input_dtypes_of(const Model& model) {
+  std::vector<std::string> names;
+  for (const DType dtype : model.input_dtypes()) names.push_back(to_string(dtype));
+  return names;
+}
+
 nb::dict parameters_of(const Model& model) {
   nb::dict parameters;
   for (const auto& [name, array] : model.parameters()) parameters[to_str(name)] = to_python(array);
@@ -66,10 +72,16 @@ void bind_model(nb::module_& module) {
       .def_static("from_graph", from_graph)
       .def("run", on_inputs<&Model::operator()>)
       .def("graph", on_inputs<&Model::graph>)
+      .def("value_names",
+           [](const Model& model, const nb::dict& inputs) {
+             return to_strs(on_inputs<&Model::value_names>(model, inputs));
+           })
       .def("describe_plan", on_inputs<&Model::describe_plan>)
       .def("save", &Model::save, ReleasesGil())
       .def_prop_ro("input_names", [](const Model& model) { return to_strs(model.input_names()); })
       .def_prop_ro("output_names", [](const Model& model) { return to_strs(model.output_names()); })
+      .def_prop_ro("input_dtypes", input_dtypes_of)
+      .def_prop_ro("dtype", [](const Model& model) { return to_string(model.dtype().value_or(DType::float32)); })
       .def_prop_ro("context", &Model::context)
       .def_prop_ro("parameters", parameters_of);
 }

@@ -78,6 +78,7 @@ def test_the_file_has_plain_ops_and_the_models_names(files, path, ctx):
     assert declared(graph.input) == {"data": ["N", 3, "H", "W"]}
     assert declared(graph.output) == {"prob_output": ["N", 5], "pool_output": ["N", 16, None, None]}
     assert {"w", "beta", "mean", "var", "fc_w", "fc_b"} <= {tensor.name for tensor in graph.initializer}
+    assert [node.name for node in graph.node[:3]] == ["conv", "bn", "relu"]
     for shape in ((1, 3, 5, 5), (3, 3, 10, 13)):
         assert_runs_as(path, model, shape)
     first = path.read_bytes()
@@ -87,6 +88,10 @@ def test_the_file_has_plain_ops_and_the_models_names(files, path, ctx):
 
 def test_a_float16_model_keeps_float32_at_its_ends(files, path):
     mx.onnx.export(mx.Model.load(*files, dtype="float16"), path, IMAGES)
+    assert {x.name: x.data_type for x in onnx.load(path).graph.initializer}["w"] == onnx.TensorProto.FLOAT16
+    assert " ".join(node.op_type for node in onnx.load(path).graph.node) == (
+        "Cast Conv BatchNormalization Relu MaxPool Cast Clip GlobalAveragePool Flatten Gemm Cast Softmax"
+    )
     assert_runs_as(path, mx.Model.load(*files), tolerance=2e-2)
 
 
@@ -95,9 +100,10 @@ def test_a_traced_model_and_its_block(path):
     net.add(gluon.nn.Embedding(9, 4), gluon.rnn.GRU(3), gluon.nn.Dropout(0.5), gluon.nn.Dense(2, flatten=False))
     net.initialize()
     tokens = np.random.default_rng(0).integers(0, 9, (5, 3)).astype("int32")
-    for exported in (net, mx.Model.trace(net, tokens=nd.zeros((2, 1), dtype="int32"))):
+    model = mx.Model.trace(net, tokens=nd.zeros((2, 1), dtype="int32"))
+    for exported, dtypes in ((net, {"tokens": "int32"}), (model, None)):
         with mx.autograd.record():
-            mx.onnx.export(exported, path, {"tokens": ("T", "N")}, dtypes={"tokens": "int32"})
+            mx.onnx.export(exported, path, {"tokens": ("T", "N")}, dtypes=dtypes)
         assert_same(session(path).run(None, {"tokens": tokens}), net(nd.from_numpy(tokens)))
         assert net[3].bias.name in {tensor.name for tensor in onnx.load(path).graph.initializer}
 
@@ -168,6 +174,14 @@ def test_a_size_that_a_layer_fixes_is_refused_with_its_node(tmp_path, path):
     model = mx.Model.load(*write_symbol(tmp_path, nodes, ["fc1"], {"w": weight(2, 30)}))
     with pytest.raises(ValueError, match=r"W cannot vary, so give 10 in its place.*node 'fc1'"):
         mx.onnx.export(model, path, {"data": ("N", 3, "W")})
+
+
+def test_a_refusal_has_the_name_of_a_symbols_node(tmp_path, path):
+    nodes = [("best", "_contrib_box_nms", "data", {"overlap_thresh": -1}), ("all", "squeeze", "data", {})]
+    files = write_symbol(tmp_path, nodes, ["best", "all"], {"w": weight(1)})
+    for shape, message in (((2, 5, 6), r"node 'best' \(box_nms\)"), (("N", 5, 6), r"node 'all' \(squeeze\)")):
+        with pytest.raises(ValueError, match=message):
+            mx.onnx.export(mx.Model.load(*files), path, {"data": shape})
 
 
 def test_one_error_lists_all_that_the_outputs_need_and_onnx_lacks(path):

@@ -23,7 +23,7 @@ def export(
     """Writes a `Model`, a block or a function of ops for inference. If it fails, an old file stays as it was.
 
     shapes: Each input's, by name. An extent that is a name, such as "N", is variable, and equal wherever it is used.
-    dtypes: Of the inputs that are not float32.
+    dtypes: Of the inputs, by name. By default they are those that a `Model` computes with, or float32.
     """
     if importlib.util.find_spec("onnx") is None:
         raise ModuleNotFoundError("ndrt.onnx.export needs the onnx package: pip install 'ndrt[onnx]'", name="onnx")

@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("target", help="the ONNX file to write")
     for flag, parse, form, meaning in (
         ("--shape", _shape, "INPUT=N,3,224,224", "an input's shape, in which a name is a variable extent"),
-        ("--input-dtype", _split, "INPUT=DTYPE", "an input's dtype, if it is not float32"),
+        ("--input-dtype", _split, "INPUT=DTYPE", "an input's dtype, such as int32 for tokens"),
         ("--output", str, "NAME", "an output, such as fc1_output; by default the heads"),
     ):
         parser.add_argument(flag, type=parse, action="append", default=[], metavar=form, help=f"{meaning} (repeatable)")

@@ -13,6 +13,7 @@ from ..context import cpu
 from ..graph import Node
 from . import _ops  # noqa: F401 (it fills the table)
 from ._call import CONVERTERS, VARIABLE_ATTRS, Call
+from ._halves import lowered_inputs
 from ._source import Source
 from ._traces import Traces
 from ._values import Extent, Step, Unsupported, Value, constant, op_with_outputs, product, reshape, typed, vector
@@ -42,7 +43,7 @@ class _Conversion:
     def __init__(self, source: Source) -> None:
         self.traces = Traces(source)
         self.first = self.traces.first
-        if any(value.dtype == "bfloat16" for value in self.first.values):
+        if "bfloat16" in {source.layer_dtype, *(value.dtype for value in self.first.values)}:
             raise error.TypeError("export: a model that has bfloat16 values cannot be exported; use float16 or float32")
         self.values = {
             number: self._described(Value(self._dtype(number)), number) for number in range(len(source.shapes))
@@ -53,6 +54,7 @@ class _Conversion:
         parameters = source.parameters(self.first.graph)
         self._names = dict(zip(self.first.graph.find(parameters.values()), parameters, strict=True))
         self._found = [set(trace.graph.find(self.first.captured.values())) for trace in self.traces.all]
+        self._lowers = source.layer_dtype == "float16"
         self._shared: set[int | None] = set()
         self._views = set(_VIEWS.split())
 
@@ -69,8 +71,8 @@ class _Conversion:
         numbers = [number for number in written or node.outputs if number is not None]
         if not numbers or self._shared.intersection(written):
             raise error.ValueError(
-                f"export: node {index} ({node.op}) writes to part of an array, or to one that has views, and ONNX has "
-                "no such writes; build the result with concat or where"
+                f"export: {self.traces.describe(index, node)} writes to part of an array, or to one that has views, "
+                "and ONNX has no such writes; build the result with concat or where"
             )
         if node.op in self._views:
             self._shared.update([node.inputs[0], *node.outputs])
@@ -80,9 +82,11 @@ class _Conversion:
             known = [self.values.get(number) for number in node.inputs if number is not None]
             results = op_with_outputs(node.op, [self._dtype(number) for number in numbers], *known)
             assert results[0].step is not None
-            results[0].step.problem = f"node {index} ({node.op}): {problem}"
+            results[0].step.problem = f"{self.traces.describe(index, node)}: {problem}"
         for number, result in zip(numbers, results, strict=False):
             self.values[number] = self._described(result, number)
+            if result.step is not None:
+                result.name = result.name or self.traces.names.get(number, "")
 
     def _convert(self, index: int, node: Node, numbers: list[int]) -> Sequence[Value]:
         inputs = [None if number is None else self.value(number) for number in node.inputs]
@@ -105,7 +109,10 @@ class _Conversion:
         call = Call(
             node.op, attrs, self._dtype(numbers[0]), self.traces.extents(numbers[0]), len(numbers), explain_shape
         )
-        results = CONVERTERS[node.op](call, *inputs)
+        lowered = lowered_inputs(call, inputs) if self._lowers else None
+        if lowered:
+            call.dtype = np.dtype("float16")
+        results = CONVERTERS[node.op](call, *(lowered or inputs))
         results = [results] if isinstance(results, Value) else results
         if len(results) < len(numbers):
             raise Unsupported(f"ONNX gives only {len(results)} of its {len(numbers)} outputs")

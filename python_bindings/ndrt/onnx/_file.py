@@ -80,7 +80,7 @@ class _Graph:
         if value is None:
             return ""
         if value not in self._names:
-            self._names[value] = self._unique(value.step.op) if value.step else self._add_constant(value)
+            self._names[value] = self._unique(value.name or value.step.op) if value.step else self._add_constant(value)
         return self._names[value]
 
     def _add_constant(self, value: Value) -> str:

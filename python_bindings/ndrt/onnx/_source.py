@@ -40,10 +40,14 @@ class Source:
             raise error.ValueError(f"export: there is no shape for {missing}; the inputs are {names}")
         if unknown := [name for name in (*shapes, *dtypes) if name not in names]:
             raise error.ValueError(f"export: {unknown} are not among the inputs, which are {names}")
-        self._model, self._dtypes = model, dtypes
+        self._model, self._dtypes = model, dict(dtypes)
         self.shapes = {name: [_extent(name, extent) for extent in shapes[name]] for name in names}
         self.variables = list({x: None for shape in self.shapes.values() for x in shape if isinstance(x, str)})
-        self.output_names = model.output_names if isinstance(model, Model) else []
+        self.output_names: list[str] = []
+        self.layer_dtype = "float32"
+        if isinstance(model, Model):
+            self.output_names, self.layer_dtype = model.output_names, model._core.dtype
+            self._dtypes = dict(zip(names, model._core.input_dtypes, strict=True)) | self._dtypes
 
     def _context(self) -> Context:
         if isinstance(self._model, Model):
@@ -55,15 +59,22 @@ class Source:
         """They give their names to the file's constants."""
         return self._model.parameters if isinstance(self._model, Model) else _parameters_of(self._model, graph)
 
-    def trace(self, sizes: Mapping[str, int]) -> Graph:
+    def _inputs(self, sizes: Mapping[str, int]) -> dict[str, NDArray]:
         context = self._context()
-        inputs = {
+        return {
             name: nd.placeholder(
                 [sizes[x] if isinstance(x, str) else x for x in shape], context, self._dtypes.get(name)
             )
             for name, shape in self.shapes.items()
         }
+
+    def trace(self, sizes: Mapping[str, int]) -> Graph:
+        if isinstance(self._model, Model):
+            return self._model.graph(**self._inputs(sizes))
         with autograd.pause(train_mode=False):
-            if isinstance(self._model, Model):
-                return self._model.graph(**inputs)
-            return Graph.trace(self._model, *inputs.values())
+            return Graph.trace(self._model, *self._inputs(sizes).values())
+
+    def value_names(self, sizes: Mapping[str, int]) -> dict[int, str]:
+        """Of the symbol's nodes that gave the values of that trace."""
+        names = self._model._core.value_names(self._inputs(sizes)) if isinstance(self._model, Model) else []
+        return {number: name for number, name in enumerate(names) if name}

@@ -6,6 +6,7 @@ and at a huge one is fixed. An option varies only if the model read a shape, and
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -97,12 +98,23 @@ class Traces:
                 break
         return added
 
-    @staticmethod
-    def _check_alike(first: Trace, other: Trace) -> None:
+    @functools.cached_property
+    def names(self) -> dict[int, str]:
+        """Of the symbol's nodes that gave the first trace's values."""
+        return self._source.value_names(self.all[0].sizes)
+
+    def describe(self, index: int, node: Node) -> str:
+        """A symbol's node may become several, of which the last has its name."""
+        nodes = self.all[0].nodes
+        later = (self.names.get(n) for i in range(index, len(nodes)) for n in nodes[i].outputs if n is not None)
+        name = next(filter(None, later), None) if self.names else None
+        return f"node {index if name is None else repr(name)} ({node.op})"
+
+    def _check_alike(self, first: Trace, other: Trace) -> None:
         for index, (one, another) in enumerate(itertools.zip_longest(first.nodes, other.nodes)):
             if one is None or another is None or first.outline(one) != other.outline(another):
                 raise error.ValueError(
-                    f"export: node {index} ({(one or another).op}) has another op, other inputs or other axes with "
+                    f"export: {self.describe(index, one or another)} has another op, other inputs or other axes with "
                     f"{other} than with {first}, so one file cannot serve both; give fixed extents"
                 )
         if first.graph.outputs != other.graph.outputs:

@@ -41,6 +41,10 @@ class NDRT_API Model {
   const std::vector<std::string>& input_names() const;
   const std::vector<std::string>& output_names() const;
   Context context() const;
+  /// What each input is converted to, or float32 if it may have any dtype.
+  std::vector<DType> input_dtypes() const;
+  /// As in its options.
+  std::optional<DType> dtype() const;
   /// The arrays that `graph` captures, which must not be written to.
   const NamedArrays& parameters() const;
 
@@ -50,6 +54,8 @@ class NDRT_API Model {
   /// Its ops for inputs like these, before they are optimised. The graph's inputs are in the order of
   /// `input_names`.
   Graph graph(const NamedArrays& inputs) const;
+  /// For each value of that graph, the name of the symbol's node that gave it, or an empty one.
+  std::vector<std::string> value_names(const NamedArrays& inputs) const;
   /// The steps that it takes for inputs like these, a line for each, for people to read.
   std::string describe_plan(const NamedArrays& inputs) const;
 

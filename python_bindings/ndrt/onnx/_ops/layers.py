@@ -5,6 +5,7 @@ import numpy as np
 from .._call import Call, converts
 from .._values import (
     Value,
+    constant,
     move_axis,
     op,
     reduce,
@@ -32,13 +33,20 @@ def fully_connected(call: Call, x: Value, weight: Value, bias: Value | None = No
 def batch_norm(call: Call, x: Value, gamma: Value, beta: Value, mean: Value, variance: Value) -> list[Value]:
     if call["fix_gamma"]:
         gamma = filled(gamma.shape, 1, gamma.dtype)
-    # The statistics may be beyond float16's range, so with float32 ones the op runs in float32.
+    statistics = [mean, 1 / op("Sqrt", widened(variance) + call["eps"])]
+    eps, known = call["eps"], [v.array for v in (gamma, beta, mean, variance) if v.array is not None]
+    # Statistics may be beyond float16's range, so they are folded into gamma and beta, or else the op runs in float32.
+    if call.dtype == "float16" and len(known) == 4:
+        scale = known[0] / np.sqrt(known[3].astype("float64") + eps)
+        folded = scale, known[1] - known[2] * scale, np.zeros_like(scale), np.ones_like(scale)
+        gamma, beta, mean, variance = (constant(array, call.dtype) for array in folded)
+        eps = 0.0
     dtype = np.result_type(call.dtype, variance.dtype)
     axis, rank = call["axis"] % x.ndim, max(x.ndim, 2)
     second = unsqueeze(x, 0) if x.ndim == 1 else move_axis(x, axis, 1, rank)
-    y = op("BatchNormalization", *(typed(v, dtype) for v in (second, gamma, beta, mean, variance)), epsilon=call["eps"])
+    y = op("BatchNormalization", *(typed(v, dtype) for v in (second, gamma, beta, mean, variance)), epsilon=eps)
     y = squeeze(y, 0) if x.ndim == 1 else move_axis(y, 1, axis, rank)
-    return [y, mean, 1 / op("Sqrt", widened(variance) + call["eps"])]
+    return [y, *statistics]
 
 
 @converts("layer_norm")
