@@ -12,8 +12,8 @@ import torch.nn.functional as F
 import ndrt as mx
 from ndrt import autograd, nd
 
-# Of the largest expected value. The inputs are exact, so a half type's is that of one rounding.
-ROUNDING = {"float32": 2e-6, "float16": 1e-3, "bfloat16": 8e-3}
+# Of the largest expected value. The inputs are exact, so a half type's is that of three roundings at most.
+ROUNDING = {"float32": 2e-6, "float16": 1.5e-3, "bfloat16": 1.2e-2}
 # Each takes the sums and a slope for each channel. The second is for PyTorch.
 ACTIVATIONS = {
     "none": (lambda y, _: y, lambda y, _: y),
@@ -99,10 +99,14 @@ def test_fused_layers_of_random_shapes(ctx, axes, dtype):
     ("data", "weight", "attrs"),
     [
         # Each tile, from the largest to the smallest.
-        ((9, 72, 61, 63), (248, 72, 1, 1), {}),
+        ((1, 72, 123, 123), (248, 72, 1, 1), {}),
         ((7, 24, 95, 97), (56, 24, 3, 3), {"pad": (1, 1)}),
         ((7, 3, 195, 197), (24, 3, 3, 3), {"stride": (2, 2)}),
+        ((1, 8, 65, 65), (56, 8, 1, 1), {}),
+        ((1, 8, 65, 65), (24, 8, 1, 1), {}),
         ((3, 200, 27, 29), (136, 200, 1, 1), {}),
+        # cuDNN takes this one in the half types.
+        ((16, 256, 14, 14), (256, 256, 3, 3), {"pad": (1, 1)}),
         # Long sums, which are split.
         ((1, 520, 7, 7), (264, 520, 3, 3), {"pad": (1, 1)}),
         ((1, 2056, 1, 1), (10, 2056, 1, 1), {}),
@@ -115,8 +119,7 @@ def test_fused_layers_of_random_shapes(ctx, axes, dtype):
     ],
 )
 def test_fused_layers_where_paths_switch(ctx, dtype, data, weight, attrs):
-    # A sum is rounded before the rest is added to it, on the last three paths.
-    check_fused(ctx, data, weight, dtype, "none" if weight[0] <= 32 else "prelu", weight[0] > 32, **attrs)
+    check_fused(ctx, data, weight, dtype, "prelu", has_residual=True, **attrs)
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
@@ -128,6 +131,34 @@ def test_fused_layers_pass_on_nan_to_the_results_that_see_it(ctx, weight, activa
 
     for dtype in ROUNDING:
         check_fused(ctx, (2, 16, 9, 9), weight, dtype, activation, edit=edit, pad=(1, 1), num_group=16 // weight[1])
+
+
+@pytest.mark.parametrize(
+    ("data", "weight"),
+    [
+        # Each tile of our own kernel.
+        ((2, 7, 5, 5), (30, 7, 3, 3)),
+        ((2, 56, 43, 43), (30, 56, 3, 3)),
+        ((2, 7, 73, 73), (60, 7, 3, 3)),
+        ((2, 56, 67, 67), (120, 56, 3, 3)),
+        ((3, 66, 9, 11), (140, 33, 3, 3)),
+        # These are cuDNN's.
+        ((8, 128, 17, 17), (128, 128, 3, 3)),
+        ((2, 4, 20, 20), (4, 4, 16, 16)),
+    ],
+)
+def test_the_weights_gradient_in_float32(ctx, data, weight):
+    generator = np.random.default_rng(0)
+    x, w, groups = exact(generator, data), exact(generator, weight).requires_grad_(), data[1] // weight[1]
+    result = F.conv2d(x, w, padding=1, groups=groups)
+    head = exact(generator, result.shape)
+    expected = torch.autograd.grad(result, w, head)[0].numpy()
+    x, w, head = (nd.array(tensor.detach().numpy(), ctx, "float32") for tensor in (x, w, head))
+    w.attach_grad()
+    with autograd.record():
+        result = nd.convolution(x, w, pad=(1, 1), num_group=groups)
+    result.backward(head)
+    np.testing.assert_allclose(w.grad.asnumpy(), expected, rtol=0, atol=3e-5 * np.abs(expected).max())
 
 
 def passes(x, weight, bias):
@@ -197,20 +228,42 @@ def test_results_stay_right_once_the_oldest_plans_are_dropped(ctx):
         assert nd.convolution(nd.ones((1, 2, length), ctx), weight).sum().item() == 12 * (length - 2)
 
 
-PROGRAM = """
-import hashlib, ndrt as mx
-from ndrt import nd
-x, weight = (nd.random.normal(shape=shape, ctx=mx.gpu()) for shape in [(8, 32, 20, 20), (48, 32, 3, 3)])
-weight.attach_grad()
+GRADIENT = """
+import hashlib, sys, ndrt as mx
+mx.random.seed(1)
+x, weight = (mx.nd.random.normal(shape=shape, ctx=mx.gpu()) for shape in [(8, 32, 20, 20), (48, 32, 3, 3)])
+x.attach_grad()
 with mx.autograd.record():
-    y = nd.convolution(x, weight)
+    y = mx.nd.convolution(x, weight)
 y.backward(y)
-print(hashlib.sha256(weight.grad.asnumpy()).hexdigest(), "libcudnn" in open("/proc/self/maps").read())
+print(hashlib.sha256(x.grad.asnumpy()).hexdigest(), "libcudnn" in open("/proc/self/maps").read())
 """
 
 
-def test_pips_cudnn_is_found_and_gives_each_process_the_same_bits(gpu, run, repeat):
-    program = "import ndrt; ndrt.random.seed(1)" + PROGRAM
-    (text,) = repeat(lambda _: run(sys.executable, "-c", program).stdout)
+def test_each_process_finds_cudnn_and_gets_the_same_bits(gpu, run, repeat):
+    (text,) = repeat(lambda _: run(sys.executable, "-c", GRADIENT).stdout)
     assert text.endswith("True\n")
-    assert run(sys.executable, "-c", program, env={"NDRT_BLAS": "0"}).stdout.endswith("False\n")
+    assert run(sys.executable, "-c", GRADIENT, env={"NDRT_BLAS": "0"}).stdout.endswith("False\n")
+
+
+def test_pytorch_can_use_the_cudnn_that_we_have_loaded(gpu, run):
+    later = "import torch; x = torch.ones(1, 8, 5, 5).cuda(); print(torch.backends.cudnn.version(), torch.conv2d(x, x))"
+    assert f"{torch.backends.cudnn.version()} tensor([[[[200.]]]]" in run(sys.executable, "-c", GRADIENT + later).stdout
+
+
+EXIT = """
+import itertools, threading, ndrt as mx
+started = threading.Semaphore(0)
+def work(dtype):
+    weight = mx.nd.ones((16, 16, 3, 3), mx.gpu(), dtype)
+    for side in itertools.count(3):
+        mx.nd.convolution(mx.nd.ones((2, 16, 5, side), mx.gpu(), dtype), weight)
+        started.release()
+for dtype in ("float16", "float32", "float64"):
+    threading.Thread(target=work, args=[dtype], daemon=True).start()
+started.acquire()
+"""
+
+
+def test_the_process_may_exit_while_threads_make_plans(gpu, run, repeat):
+    assert repeat(lambda _: run(sys.executable, "-c", EXIT).stdout) == {""}

@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(kThreads) pad_channels_kernel(const __grid_con
   constexpr int kWidth = kPacketBytes / sizeof(T);
   Pieces::Piece piece;
   const bool is_inside = padding.pieces.find_own(piece);
-  wait_for_earlier_kernels();
+  wait_for_layer_before();
   if (!is_inside) return;
   const int first = piece.index * kWidth;
   const std::int64_t step = padding.x.strides[1];
@@ -99,7 +99,6 @@ struct SecondPass {
 /// A thread takes four filters, and adds their parts in order.
 template <class T>
 __global__ void __launch_bounds__(kThreads) finish_sums_kernel(const __grid_constant__ SecondPass pass) {
-  if ((pass.finish.experiment & 3) == 0) let_next_kernel_start();
   Pieces::Piece piece;
   const bool is_inside = pass.pieces.find_own(piece);
   const int first = piece.index * 4;
@@ -110,8 +109,7 @@ __global__ void __launch_bounds__(kThreads) finish_sums_kernel(const __grid_cons
   };
   const T* const residual = place_in(pass.residual);
   T* const out = place_in(pass.out);
-  wait_for_earlier_kernels();
-  if (pass.finish.experiment & 1) let_next_kernel_start();
+  wait_for_layer_before();
   if (!is_inside) return;
 
   float scales[4];

@@ -133,8 +133,9 @@ std::optional<Plan> Plan::make(Handle handle, const Problem& problem) {
                                .set(Name::graph_operations, describe_operation(problem))
                                .set(Name::graph_handle, Type::handle, handle)
                                .finalize();
-  // The quick heuristics rank the engines that float32 is left with badly.
-  const HeuristicsMode first = problem.dtype == DType::float32 ? HeuristicsMode::thorough : HeuristicsMode::instant;
+  // The quick heuristics rank badly what is left of the float32 gradients' engines without the atomic ones.
+  const bool is_thinned = problem.dtype == DType::float32 && problem.pass != ConvolutionPass::forward;
+  const HeuristicsMode first = is_thinned ? HeuristicsMode::thorough : HeuristicsMode::instant;
   for (const HeuristicsMode mode : {first, HeuristicsMode::fallback}) {
     const Descriptor heuristics = Descriptor(Kind::heuristics)
                                       .set(Name::heuristics_graph, graph)

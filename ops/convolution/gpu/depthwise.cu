@@ -41,7 +41,6 @@ __global__ void __launch_bounds__(kThreads) fused_depthwise_kernel(const __grid_
   using Words = PacketWords<T, kWidth>;
   const Axis& down = arguments.down;
   const Axis& across = arguments.across;
-  if ((arguments.finish.experiment & 3) == 0) let_next_kernel_start();
   unsigned image = blockIdx.x * kThreads + threadIdx.x;
   const bool is_inside = image < arguments.count;
   const int channel = arguments.packets.peel(image) * kWidth;
@@ -55,8 +54,7 @@ __global__ void __launch_bounds__(kThreads) fused_depthwise_kernel(const __grid_
                          static_cast<unsigned>(at) < static_cast<unsigned>(across.input);
     return is_real ? Words::at(x + (y * down.step + at * across.step)) : Words{};
   };
-  wait_for_earlier_kernels();
-  if (arguments.finish.experiment & 1) let_next_kernel_start();
+  wait_for_layer_before();
   if (!is_inside) return;
 
   float sums[kOutputs][kWidth] = {};

@@ -18,12 +18,13 @@ void visit_fused(DType dtype, const Visit& visit) {
 /// As launch_early, for a grid of any size: a model's next layer works out its indices while this one ends.
 template <auto Kernel, class Arguments>
 void launch_layer(const LaunchShape& shape, StreamHandle stream, const Arguments& arguments) {
-  launch_kernel(Kernel, shape, stream, waits_by_itself<Kernel>() && !getenv("X_NOPDL"), arguments);
+  launch_kernel(Kernel, shape, stream, waits_by_itself<Kernel>(), arguments);
 }
 
-/// A kernel that was launched early may start once all blocks have called this. It still waits before it touches
-/// memory.
-__device__ inline void let_next_kernel_start() {
+/// Waits as any kernel that is launched early. Once all blocks are past this, the next kernel may start, and wait
+/// in its turn.
+__device__ inline void wait_for_layer_before() {
+  wait_for_earlier_kernels();
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif

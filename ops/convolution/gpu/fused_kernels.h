@@ -36,7 +36,6 @@ struct Finish {
   const float* slopes;  ///< Null if all are 1.
   float lowest;
   float highest;
-  int experiment = getenv("X_FLAGS") ? atoi(getenv("X_FLAGS")) : 0;  // TEMP
 };
 
 struct Call {
@@ -87,21 +86,20 @@ struct Tile {
   constexpr int stage_bytes(int item_bytes) const {
     return rows * (kChunkBytes + kPacketBytes) + kChunkBytes / item_bytes * (columns * item_bytes + kPacketBytes);
   }
-  constexpr int shared_bytes(int item_bytes) const { return stages * stage_bytes(item_bytes) + rows * 8; }
 
   static constexpr int kChunkBytes = 128;
 };
 
 // The largest come first.
 inline constexpr Tile kFloatTiles[] = {
-    {128, 64, 32, 64, 2, {0.754, 0.671, 1.386}}, {128, 32, 32, 32, 2, {0.501, 0.275, 0.797}},
-    {64, 64, 32, 32, 2, {0.473, 0.303, 0.776}},  {64, 32, 16, 32, 3, {0.335, 0.176, 0.435}},
-    {32, 32, 8, 32, 4, {0.239, 0.120, 0.277}},
+    {128, 64, 32, 64, 2, {0.458, 0.681, 1.427}}, {128, 32, 32, 32, 2, {0.359, 0.300, 0.826}},
+    {64, 64, 32, 32, 2, {0.348, 0.283, 0.781}},  {64, 32, 16, 32, 3, {0.289, 0.193, 0.439}},
+    {32, 32, 8, 32, 4, {0.197, 0.135, 0.277}},
 };
 inline constexpr Tile kHalfTiles[] = {
-    {128, 128, 64, 32, 3, {0.490, 0.774, 0.629}}, {128, 64, 64, 32, 2, {0.236, 0.362, 0.449}},
-    {128, 32, 32, 32, 2, {0.236, 0.296, 0.318}},  {64, 64, 32, 32, 4, {0.185, 0.252, 0.268}},
-    {32, 32, 16, 32, 6, {0.170, 0.153, 0.128}},
+    {128, 128, 64, 32, 3, {0.418, 0.797, 0.673}}, {128, 64, 64, 32, 2, {0.243, 0.369, 0.428}},
+    {128, 32, 32, 32, 2, {0.232, 0.316, 0.313}},  {64, 64, 32, 32, 4, {0.163, 0.260, 0.278}},
+    {32, 32, 16, 32, 6, {0.140, 0.144, 0.140}},
 };
 
 struct GemmPlan {
@@ -110,7 +108,10 @@ struct GemmPlan {
   /// Whether a second kernel adds up the parts and finishes the results. That kernel takes any strides.
   bool has_second_pass;
   std::int64_t workspace_bytes;
-  double microseconds;  ///< An estimate.
+  unsigned tiles;
+  int shared_bytes;
+  int most_shared_bytes;  ///< That the card lets a block ask for.
+  double microseconds;    ///< An estimate.
 };
 
 /// It depends on the card only through the tile, which does not change the order of the sums.

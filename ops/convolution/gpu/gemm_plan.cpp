@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "ops/convolution/gpu/fused_kernels.h"
@@ -12,7 +13,7 @@ namespace {
 
 // Times are in microseconds, as measured on an H100.
 
-constexpr double kSecondPass = 1.5;
+constexpr double kSecondPass = 1.1;
 constexpr double kPerSplitByte = 0.4e-6;
 
 double megabytes(const Call& call) {
@@ -23,16 +24,45 @@ double megabytes(const Call& call) {
   return (size(call.x) + size(call.out) + size(call.residual)) * call.x.item_bytes * 1e-6;
 }
 
+std::int64_t count_tiles(const Call& call, const GemmSizes& sizes, const Tile& tile) {
+  return ceil_div(sizes.rows, tile.rows) * ceil_div(sizes.filters, tile.columns) * call.shape.groups;
+}
+
 double time_of(const Call& call, const GemmSizes& sizes, const Tile& tile, std::int64_t parts) {
-  const std::int64_t tiles =
-      ceil_div(sizes.rows, tile.rows) * ceil_div(sizes.filters, tile.columns) * call.shape.groups;
-  const auto blocks = static_cast<double>(ceil_div(tiles * parts, kPlannedMultiprocessors));
+  const auto blocks =
+      static_cast<double>(ceil_div(count_tiles(call, sizes, tile) * parts, kPlannedMultiprocessors));
   const double chunks = std::min(static_cast<double>(ceil_div(sizes.chunks, parts)),
                                  static_cast<double>(sizes.term_packets) * kPacketBytes / Tile::kChunkBytes);
   const double split =
       kSecondPass + kPerSplitByte * static_cast<double>(parts * sizes.rows * call.shape.filters * 4);
   return chunks * tile.times.alone + blocks * (tile.times.block + chunks * tile.times.chunk) +
          (parts > 1 ? split : 0);
+}
+
+/// Takes a smaller tile if the card has no room for the planned one.
+void fit_to_card(GemmPlan& plan, const Call& call, const GemmSizes& sizes, std::span<const Tile> tiles) {
+  const auto ask = [&](cudaDeviceAttr attribute) {
+    int value = 0;
+    cuda::check(cudaDeviceGetAttribute(&value, attribute, call.device), "asking for the GPU's kind");
+    return value;
+  };
+  const auto stage_bytes = [&] { return tiles[plan.tile].stage_bytes(call.x.item_bytes); };
+  constexpr int kStaticBytes = 1024;
+  plan.most_shared_bytes = ask(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kStaticBytes;
+  while (tiles[plan.tile].stages * stage_bytes() > plan.most_shared_bytes) ++plan.tile;
+  const Tile& tile = tiles[plan.tile];
+  plan.tiles = static_cast<unsigned>(count_tiles(call, sizes, tile));
+  plan.shared_bytes =
+      static_cast<int>(std::min<std::int64_t>(tile.stages, ceil_div(sizes.chunks, plan.parts))) * stage_bytes();
+
+  // Blocks that start early would pile up on the multiprocessors that the layer before has left idle. So they ask
+  // for so much that each multiprocessor holds only its share of them.
+  constexpr int kLargestShare = 4;
+  const std::int64_t share = ceil_div(std::int64_t{plan.tiles} * plan.parts, ask(cudaDevAttrMultiProcessorCount));
+  if (share <= kLargestShare && ask(cudaDevAttrComputeCapabilityMajor) >= 9) {
+    const int room = ask(cudaDevAttrMaxSharedMemoryPerMultiprocessor);
+    plan.shared_bytes = std::max(plan.shared_bytes, room / static_cast<int>(share + 1) - kStaticBytes / 2);
+  }
 }
 
 }  // namespace
@@ -49,15 +79,8 @@ GemmPlan plan_gemm(const Call& call) {
       if (time < plan.microseconds) plan = {.tile = tile, .parts = parts, .microseconds = time};
     }
   }
-  if (getenv("X_TILE"))
-    plan.tile = atoi(getenv("X_TILE")),
-    plan.parts = int(ceil_div(sizes.chunks, ceil_div(sizes.chunks, atoi(getenv("X_PARTS")))));  // TEMP
   plan.microseconds += 1.7 + 0.18 * megabytes(call);
-
-  int room = 0;
-  cuda::check(cudaDeviceGetAttribute(&room, cudaDevAttrMaxSharedMemoryPerBlockOptin, call.device),
-              "asking for the GPU's kind");
-  while (tiles[plan.tile].shared_bytes(item_bytes) > room) ++plan.tile;
+  fit_to_card(plan, call, sizes, tiles);
 
   const std::int64_t width = kPacketBytes / item_bytes;
   const auto takes_packets = [&](const Images& images) { return images.has_packets(width) && images.pitch(); };
@@ -75,7 +98,7 @@ bool is_library_faster(const Call& call, const GemmPlan& plan) {
   const double epilogue = results * (call.residual.data == nullptr ? 4 : 6) / 3.5e6;
   const double time = 4.5 + std::max(product, megabytes(call) / 3) + epilogue;
   // Loading cuDNN takes a second or two, which a small gain does not repay.
-  return plan.microseconds > time + 8 && !getenv("X_NOLIB") && !getenv("X_TILE");
+  return plan.microseconds > time + 8;
 }
 
 }  // namespace ndrt::detail::fused

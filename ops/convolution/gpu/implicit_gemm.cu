@@ -63,7 +63,7 @@ struct TileOf {
   static constexpr int kStages = kTile.stages;
   static constexpr int kThreads = 32 * kTile.warps();
   static constexpr int kStagePackets = kTile.stage_bytes(sizeof(T)) / kPacketBytes;
-  /// The blocks that share a multiprocessor's registers.
+  /// The blocks that share a multiprocessor's registers. A thread needs its sums and some more.
   static constexpr int kResident =
       larger(65536 / kThreads / (kWarpRows * kWarpColumns / 32 + (kIsHalf<T> ? 64 : 88)), 1);
 };
@@ -124,13 +124,12 @@ __global__ void __launch_bounds__(TileOf<T, Index>::kThreads, TileOf<T, Index>::
   };
 
   // The weights of a small batch are seldom in the cache, and do not depend on the layer before.
-  if (!(arguments.finish.experiment & 32) && tile == 0 && thread % 2 == 0) {
+  if (tile == 0 && thread % 2 == 0) {
     for (int line = first_packet * kWidth; line < smaller(end_packet * kWidth, own_terms); line += kLinesAtOnce)
       prefetch(weights + line * weights_pitch);
   }
   __syncthreads();
-  wait_for_earlier_kernels();
-  if (arguments.finish.experiment & 8) let_next_kernel_start();  // TEMP
+  wait_for_layer_before();
 #pragma unroll 1
   for (int stage = 0; stage < Own::kStages - 1; ++stage) fetch(first_packet + stage * kChunkPackets, stage);
 
@@ -142,7 +141,8 @@ __global__ void __launch_bounds__(TileOf<T, Index>::kThreads, TileOf<T, Index>::
   const int count = (arguments.rows - row + Sums::kLaneRows - 1) / Sums::kLaneRows;
   const T* const residual = static_cast<const T*>(arguments.residual) + row * arguments.residual_pitch +
                             group * arguments.filters + column;
-  if (!(arguments.finish.experiment & 64) && arguments.residual != nullptr) {
+  // The residual is on its way while the sums are made.
+  if (arguments.residual != nullptr) {
 #pragma unroll
     for (int i = 0; i < Sums::kOwnRows * Sums::kBlocks; ++i) {
       const int more = i % Sums::kBlocks * kFilterBlock;
@@ -162,7 +162,6 @@ __global__ void __launch_bounds__(TileOf<T, Index>::kThreads, TileOf<T, Index>::
              smaller(end_packet - packet + 1, kChunkPackets) / 2);
     stage = stage + 1 == Own::kStages ? 0 : stage + 1;
   }
-  if (!(arguments.finish.experiment & 4)) let_next_kernel_start();
 
 #pragma unroll
   for (int block = 0; block < Sums::kBlocks; ++block) {
@@ -219,20 +218,12 @@ template <class T, int Index>
 void launch_tiles(const Call& call, const GemmPlan& plan, void* workspace) {
   using Own = TileOf<T, Index>;
   constexpr auto kKernel = implicit_gemm_kernel<T, Index>;
-  constexpr int kStageBytes = Own::kStagePackets * kPacketBytes;
-  allow_shared_bytes<kKernel>(call.device, 225 * 1024);  // TEMP Own::kStages * kStageBytes
+  allow_shared_bytes<kKernel>(call.device, plan.most_shared_bytes);
   const GemmSizes sizes(call.shape, call.dtype);
   Arguments arguments = arguments_for(call, plan, sizes, workspace);
   arguments.column_tiles = divisor(ceil_div(sizes.filters, Own::kColumns));
-  const auto tiles = ceil_div(sizes.rows, Own::kRows) * arguments.column_tiles.value() * call.shape.groups;
-  const std::size_t stages = smaller(arguments.part_packets / kChunkPackets, Own::kStages);
-  std::size_t bytes = stages * kStageBytes;
-  if (call.finish.experiment & 16) {
-    const auto n = ceil_div(tiles * plan.parts, 132);
-    if (n <= 4) bytes = larger<std::size_t>(bytes, 228 * 1024 / (n + 1) - 512);
-  }  // TEMP
-  launch_layer<kKernel>({dim3(static_cast<unsigned>(tiles), plan.parts), Own::kThreads, bytes}, call.stream,
-                        arguments);
+  launch_layer<kKernel>({dim3(plan.tiles, plan.parts), Own::kThreads, static_cast<std::size_t>(plan.shared_bytes)},
+                        call.stream, arguments);
 }
 
 }  // namespace

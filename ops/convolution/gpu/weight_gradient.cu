@@ -176,11 +176,9 @@ struct Plan {
     const std::int64_t chunks = ceil_div(terms, kChunk);
     double least = 1e300;
     for (int each = 0; each < static_cast<int>(std::size(kTiles)); ++each) {
-      if (getenv("X_WTILE") && each != atoi(getenv("X_WTILE"))) continue;  // TEMP
       const std::int64_t tiles =
           ceil_div(filters, kTiles[each].rows) * ceil_div(columns, kTiles[each].columns) * shape.groups;
       for (const std::int64_t wanted : {1, 2, 3, 4, 6, 9, 12}) {
-        if (getenv("X_WTILE") && wanted != atoi(getenv("X_WANTED"))) continue;  // TEMP
         const std::int64_t own =
             ceil_div(chunks, larger<std::int64_t>(wanted * kPlannedMultiprocessors / tiles, 1));
         const std::int64_t count = ceil_div(chunks, own);
@@ -219,12 +217,25 @@ void launch_tiles(const KernelCall& call, const Plan& plan, Arguments arguments)
   launch(kKernel, {dim3(tiles, static_cast<unsigned>(plan.parts)), kThreads, kBytes}, call.stream(), arguments);
 }
 
+/// With enough channels, cuDNN's Winograd engines are deterministic and up to three times as fast.
+bool suits_winograd(const ConvolutionShape& shape) {
+  constexpr ConvolutionShape::Spatial kOnes{1, 1, 1};
+  const std::int64_t narrowest = smaller(shape.channels, shape.filters);
+  const auto is_square = [&](std::int64_t side) {
+    return shape.kernel == ConvolutionShape::Spatial{1, side, side};
+  };
+  return shape.spatial_axes == 2 && shape.groups == 1 && shape.stride == kOnes && shape.dilate == kOnes &&
+         shape.batch * product(shape.output) >= 2048 &&
+         ((is_square(3) && narrowest >= 128) || (is_square(5) && narrowest >= 64));
+}
+
 std::optional<std::int64_t> workspace(ConvolutionPass pass, const ConvolutionShape& shape, DType dtype, Context) {
   if (pass != ConvolutionPass::weight || dtype != DType::float32 || shape.channels_last ||
       !has_small_coordinates(shape) || shape.kernel[0] + shape.kernel[1] + shape.kernel[2] > kMostKernelExtents ||
       shape.batch * larger(shape.channels * product(shape.input), shape.filters * product(shape.output)) >
           kMostIndex)
     return std::nullopt;
+  if (suits_winograd(shape) && cudnn_backend() != nullptr) return std::nullopt;
   const Plan plan(shape);
   // The tiles of smaller groups would be mostly padding.
   constexpr std::int64_t kFewestWeights = 256;
