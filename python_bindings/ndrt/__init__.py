@@ -38,8 +38,8 @@ _array.complete_class(_ops.methods)
 
 
 def __getattr__(name: str) -> ModuleType:
-    """These are imported on first use, since they take long."""
-    if name in ("onnx", "torch"):
+    """These modules are imported on first use, which keeps `import ndrt` quick."""
+    if name in ("io", "mod", "model", "module", "onnx", "sym", "symbol", "torch"):
         return importlib.import_module(f"{__name__}.{name}")
     return _lacks.refuse(__name__, name)
 

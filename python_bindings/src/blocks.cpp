@@ -3,9 +3,12 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 
+#include <algorithm>
+
 #include "gluon/internal/layer.h"
 #include "ops/internal/tape.h"
 #include "python_bindings/src/records.h"
+#include "runtime/internal/array_impl.h"
 
 namespace ndrt::python {
 namespace {
@@ -140,9 +143,33 @@ void bind_layers(nb::module_& module) {
   module.def("loss_records", detail::loss_records, nb::rv_policy::reference);
 }
 
+/// Tells whether some parameters still have the values that they had on a context when it was made.
+class Watch {
+ public:
+  Watch(const std::vector<Parameter>& parameters, Context context) {
+    for (const Parameter& parameter : parameters) {
+      const NDArray array = parameter.data(context);
+      arrays_.emplace_back(array, detail::storage_of(array).version.load());
+    }
+  }
+
+  bool is_unchanged() const {
+    return std::ranges::all_of(arrays_, [](const auto& entry) {
+      const detail::Storage& storage = detail::storage_of(entry.first);
+      return storage.holds_parameter && storage.version == entry.second && !storage.address_was_lent;
+    });
+  }
+
+ private:
+  std::vector<std::pair<NDArray, std::uint64_t>> arrays_;
+};
+
 }  // namespace
 
 void bind_blocks(nb::module_ module) {
+  nb::class_<Watch>(module, "Watch")
+      .def(nb::init<const std::vector<Parameter>&, Context>())
+      .def("is_unchanged", &Watch::is_unchanged);
   bind_layers(module);
   bind_tree(module);
   module.def("data_or_placeholder", [](const Parameter& parameter, std::optional<Context> context) {

@@ -8,13 +8,14 @@ DTYPES = ["f4", "f8", "f2", "u1", "i4", "i1", "i8", "?", "i2", "u2", "u4", "u8"]
 V2, V3 = 0xF993FAC9, 0xF993FACA
 
 
-def write(path, arrays):
+def write(path, arrays, names=()):
     parts = [struct.pack("<QQQ", 0x112, 0, len(arrays))]
     for array in arrays:
         flag = [np.dtype(code) for code in DTYPES].index(array.dtype)
         parts.append(struct.pack(f"<Iii{array.ndim}qiii", V3, 0, array.ndim, *array.shape, 1, 0, flag))
         parts.append(array.tobytes())
-    path.write_bytes(b"".join([*parts, struct.pack("<Q", 0)]))
+    parts += [struct.pack("<Q", len(names)), *(struct.pack("<Q", len(name.encode())) + name.encode() for name in names)]
+    path.write_bytes(b"".join(parts))
 
 
 def read(path):

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from .. import _lacks
 from . import block, loss, nn, parameter, rnn, trainer, utils
 from .block import Block, HybridBlock
 from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
@@ -15,6 +14,7 @@ __all__ = [
     "HybridBlock",
     "Parameter",
     "ParameterDict",
+    "SymbolBlock",
     "Trainer",
     "block",
     "loss",
@@ -25,7 +25,7 @@ __all__ = [
     "utils",
 ]
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        _lacks.refuse(__name__, name)
+if TYPE_CHECKING:
+    from ._symbol_block import SymbolBlock
+else:
+    __getattr__ = block._getattr_of(__name__)

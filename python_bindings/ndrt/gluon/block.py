@@ -7,9 +7,9 @@ import itertools
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from .. import _core, _files, error, nd
+from .. import _core, _files, _lacks, error, nd
 from .._core import NDArray
 from .._dtypes import DTypeLike
 from ._trial import complete_shapes
@@ -319,4 +319,24 @@ class HybridBlock(Block):
         complete_shapes(self._reg_params, _context_of((args, kwargs)), self.hybrid_forward, args, kwargs)
 
     def export(self, *args: Any, **kwargs: Any) -> None:
-        raise NotImplementedError("there is no export: ndrt lacks symbols and modules; use save_parameters")
+        raise NotImplementedError(
+            "there is no export, since ndrt lacks symbols in blocks; call "
+            "ndrt.Model.trace(net, data=x).save('NAME-symbol.json', 'NAME-0000.params')"
+        )
+
+
+def _getattr_of(module: str) -> Callable[[str], object]:
+    """For the modules that have SymbolBlock. It is imported on first use, to keep `import ndrt` quick."""
+
+    def find(name: str) -> object:
+        if name != "SymbolBlock":
+            _lacks.refuse(module, name)
+        from ._symbol_block import SymbolBlock
+
+        return SymbolBlock
+
+    return find
+
+
+if not TYPE_CHECKING:
+    __getattr__ = _getattr_of(__name__)

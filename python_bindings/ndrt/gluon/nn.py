@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _core
 from ._layer import Layer, define_layers
-from .block import Block, HybridBlock
+from .block import Block, HybridBlock, _getattr_of
 
 __all__ = ["Block", "HybridBlock", "HybridSequential", "Sequential"]
 
@@ -53,5 +53,7 @@ class HybridSequential(_Stack, HybridBlock):
 
 if TYPE_CHECKING:
     from ._nn import *  # noqa: F403
+    from ._symbol_block import SymbolBlock as SymbolBlock
 else:
     define_layers(globals(), _core.blocks.nn_records(), Layer)
+    __getattr__ = _getattr_of(__name__)

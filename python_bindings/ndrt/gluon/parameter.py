@@ -167,6 +167,14 @@ class Parameter:
         """Writes into every copy. It also gives a deferred parameter its shape and values."""
         self._native.set_data(initializers._unconverted(data, self._native.dtype))
 
+    def _load_init(
+        self, data: NDArray, ctx: Contexts = None, cast_dtype: bool = False, dtype_source: str = "current"
+    ) -> None:
+        """MXNet's tutorials call this to fill a SymbolBlock from a checkpoint."""
+        alone = ParameterDict()
+        alone.update({self.name: self})
+        alone.load_dict({f"arg:{self.name}": data}, ctx, cast_dtype=cast_dtype, dtype_source=dtype_source)
+
     def zero_grad(self) -> None:
         self._native.zero_grad()
 
