@@ -62,6 +62,9 @@ ndrt_add_ops_variant(avx2_poisoned NDRT_CPU_TARGET=avx2 NDRT_DEBUG=1)
 
 # Programs that the Python tests run.
 ndrt_add_program(file_tool support/file_tool.cpp)
+add_executable(predict_program)
+ndrt_sources(predict_program predict/program.c)
+target_link_libraries(predict_program PRIVATE ndrt::predict)
 ndrt_add_program(process_cases process/cases.cpp CUDA support/gpu_tools.cu)
 target_link_libraries(process_cases PRIVATE Threads::Threads)
 foreach(name interrupted limits)

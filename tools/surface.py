@@ -22,7 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LISTING = ROOT / "tests/tools/public_surface.txt"
 FOR_DEVELOPERS = {"architecture.md", "building.md", "performance.md", "reliability.md"}
 HEADERS = ["ndrt.h", "fmt.h", "c_api.h", "runtime/ndarray.h", "runtime/strided_view.h"]
-C_HEADERS = ["c_api/include/ndrt/c_api.h", "warpctc/include/ctc.h"]
+C_HEADERS = ["c_api/include/ndrt/c_api.h", "predict/include/mxnet/c_predict_api.h", "warpctc/include/ctc.h"]
 # The languages' syntax calls these, so the manual shows them without naming them.
 OPERATORS = re.compile(
     r"__([ri]?(add|sub|mul|matmul|truediv|floordiv|mod|pow|and|or|xor)|eq|ne|[lg][te]|neg|pos|abs|invert"
@@ -54,7 +54,7 @@ def output_of(*command: str | Path) -> str:
 def c_entries(header: Path) -> Iterator[Entry]:
     """Programs in other languages restate these declarations, so they are kept whole."""
     text = re.sub(r"/\*.*?\*/|//[^\n]*", "", header.read_text(), flags=re.DOTALL)
-    text = re.sub(r'^\s*#.*|extern "C" \{|^\}$|\bNDRT_\w+_API\b', "", text, flags=re.MULTILINE)
+    text = re.sub(r'^\s*#.*|extern "C" \{|^\}$|\b(NDRT_\w+_API|MXNET_DLL)\b', "", text, flags=re.MULTILINE)
     for match in re.finditer(r"(?:[^;{]|\{(?:[^{}]|\{[^}]*\})*\})+;", text):
         declaration = " ".join(match[0].split())
         enumerators = re.search(r"\benum\b[^{]*\{(.*)\}", declaration)

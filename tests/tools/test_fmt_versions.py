@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = ["runtime", "ops", "params", "gluon", "c_api", "cli", "python_bindings", "warpctc", "tests"]
+FOLDERS = ["runtime", "ops", "params", "gluon", "c_api", "cli", "predict", "python_bindings", "warpctc", "tests"]
 
 
 def has_ranges(path):
