@@ -1,8 +1,12 @@
 #pragma once
 
-// Each command prints its result, and throws if it fails. It holds only one array of a file in memory at a time.
+// Each command prints its result, and throws if it fails. All but `run` hold one array of a file at a time.
 
 #include "params/internal/files/open_file.h"
+
+namespace ndrt {
+class Symbol;
+}
 
 namespace ndrt::detail::cli {
 
@@ -32,6 +36,12 @@ struct InspectRequest {
   std::optional<std::string> values;
   bool stats = false;
   bool json = false;
+  // These are for a symbol.
+  std::optional<std::string> parameters;
+  std::vector<std::string> shapes;  ///< Each is "NAME=EXTENTS".
+  std::vector<std::string> outputs;
+  bool dot = false;
+  bool check = false;
 };
 
 struct DiffRequest {
@@ -55,7 +65,21 @@ struct ConvertRequest {
   bool force = false;  ///< Allows a conversion that would lose something.
 };
 
-void inspect(const InspectRequest& request, const FileLimits& limits);
+struct RunRequest {
+  std::string symbol;
+  std::string parameters;
+  std::string in;
+  std::string out;
+  Naming naming;  ///< For the arrays of `in`.
+  std::vector<std::string> outputs;
+  Context context = cpu();
+  std::optional<DType> dtype;
+};
+
+/// These return false if a model fails the check that was asked for.
+bool inspect(const InspectRequest& request, const FileLimits& limits);
+bool inspect_model(const Symbol& symbol, const InspectRequest& request, const FileLimits& limits);
+void run_model(const RunRequest& request, const FileLimits& limits);
 /// Returns whether the files agree.
 bool diff(const DiffRequest& request, const FileLimits& limits);
 void convert(const ConvertRequest& request, const FileLimits& limits);

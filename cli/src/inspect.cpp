@@ -4,6 +4,7 @@
 #include "cli/src/commands.h"
 #include "cli/src/output.h"
 #include "cli/src/progress_bar.h"
+#include "graph/internal/symbol_or_arrays.h"
 #include "ops/internal/statistics.h"
 #include "params/internal/files/loading.h"
 #include "params/internal/files/slabs.h"
@@ -178,14 +179,25 @@ void print_values(const OpenFile& file, const std::string& name, bool as_json) {
   print_json(json);
 }
 
-}  // namespace
-
-void inspect(const InspectRequest& request, const FileLimits& limits) {
-  const OpenFile file(request.file, limits);
+void inspect_arrays(const OpenFile& file, const InspectRequest& request) {
+  if (request.parameters || !request.shapes.empty() || !request.outputs.empty() || request.dot || request.check) {
+    fail(ErrorKind::value,
+         "{} is a file of arrays: PARAMS, --shape, --output, --dot and --check are for a model's -symbol.json",
+         quote(request.file));
+  }
   if (request.values) return print_values(file, *request.values, request.json);
   const ChosenArrays chosen = choose(file, request.naming);
   const Summaries summaries = request.stats ? summarize(file, chosen.indices) : Summaries();
   request.json ? print_json(to_json(file, chosen, summaries)) : print_table(file, chosen, summaries);
+}
+
+}  // namespace
+
+bool inspect(const InspectRequest& request, const FileLimits& limits) {
+  const auto file = open_symbol_or_arrays(request.file, limits);
+  if (const Symbol* symbol = std::get_if<Symbol>(&file)) return inspect_model(*symbol, request, limits);
+  inspect_arrays(*std::get<1>(file), request);
+  return true;
 }
 
 }  // namespace ndrt::detail::cli

@@ -3,6 +3,7 @@
 #include <ndrt/runtime/devices.h>
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <iostream>
 
 #include "cli/src/commands.h"
@@ -10,7 +11,7 @@
 namespace ndrt::detail::cli {
 namespace {
 
-enum Exit { success = 0, different = 1, bad_request = 2, cannot_access = 3, bad_file = 4, other_failure = 5 };
+enum Exit { success = 0, answered_no = 1, bad_request = 2, cannot_access = 3, bad_file = 4, other_failure = 5 };
 
 constexpr const char* kFooter = R"(Files are MXNet's .params, npz, npy or safetensors, told apart by their content.
 A file to read may also be a pipe, - for standard input, or a Hugging Face model's index.json or folder.
@@ -18,8 +19,8 @@ Run `ndrt COMMAND --help` for a command's options.
 
 Exit status:
   0  done; for diff, the files agree
-  1  the files differ
-  2  a bad option, pattern or name, or a conversion that would lose data
+  1  the files differ, or a model fails inspect --check
+  2  a bad option, pattern, name or shape, a model that cannot run, or a conversion that would lose data
   3  a file cannot be read or written
   4  a file is damaged, foreign or over a limit
   5  any other failure, such as a lack of memory)";
@@ -34,6 +35,15 @@ Exit status_for(ErrorKind kind) {
     case ErrorKind::format: return bad_file;
     default: return other_failure;
   }
+}
+
+Context parse_context(std::string_view name) {
+  if (name == "cpu" || name == "gpu") return name == "cpu" ? cpu() : gpu();
+  int id = 0;
+  if (name.starts_with("gpu:")) std::from_chars(name.begin() + 4, name.end(), id);
+  if (name != fmt::format("gpu:{}", id))
+    fail(ErrorKind::value, "--context: expected cpu, gpu or gpu:N, got {}", quote(name));
+  return gpu(id);
 }
 
 using Texts = std::vector<std::string>;
@@ -64,6 +74,7 @@ class Arguments {
     add_inspect();
     add_diff();
     add_convert();
+    add_run();
     CLI::App& ops = add_command("ops", "List the ops, or describe one", "Example: ndrt ops softmax",
                                 [this] { describe_ops(op_); });
     add_text(ops, "OP", "", op_, "An op's name or alias");
@@ -117,17 +128,29 @@ class Arguments {
                "Name Gluon's parameters as PyTorch's load_state_dict expects");
   }
 
+  static void add_outputs(CLI::App& command, Texts& outputs) {
+    add_each(command, "--output", "NAME", outputs, "A model's output to take, such as fc1_output; may be repeated");
+  }
+
   void add_inspect() {
-    CLI::App& command =
-        add_command("inspect", "List a file's arrays", "Example: ndrt inspect model.params --select weight --stats",
-                    [this] { inspect(inspect_, limits()); });
-    add_text(command, "FILE", "", inspect_.file, "The file to look into")->required();
+    CLI::App& command = add_command("inspect", "List a file's arrays, or a model's layers",
+                                    "Example: ndrt inspect model.params --select weight --stats\n"
+                                    "Example: ndrt inspect model-symbol.json --shape data=1,3,224,224",
+                                    [this] { status_ = inspect(inspect_, limits()) ? success : answered_no; });
+    add_text(command, "FILE", "", inspect_.file, "A file of arrays, or a model's -symbol.json")->required();
+    add_text(command, "PARAMS", "", inspect_.parameters, "That model's parameters");
     CLI::Option* stats = command.add_flag("--stats", inspect_.stats,
                                           "Add the range, mean, deviation, non-finite count and a histogram");
     CLI::Option* select = add_select(command, inspect_.naming);
     add_text(command, "--values", "NAME", inspect_.values, "Print one array; with --json, every element")
         ->excludes(stats, select);
-    command.add_flag("--json", inspect_.json, "Print JSON");
+    add_each(command, "--shape", "NAME=N,N", inspect_.shapes,
+             "An input's shape, to show the layers' shapes and sizes; may be repeated");
+    add_outputs(command, inspect_.outputs);
+    CLI::Option* json = command.add_flag("--json", inspect_.json, "Print JSON");
+    CLI::Option* check = command.add_flag("--check", inspect_.check,
+                                          "List what keeps a model from running, and exit 1 if anything does");
+    command.add_flag("--dot", inspect_.dot, "Draw a model, for Graphviz")->excludes(json, check);
     add_limit(command);
   }
 
@@ -136,7 +159,7 @@ class Arguments {
                                     "Elements agree if |a - b| <= atol + rtol * |b|, whatever their dtypes. "
                                     "Options on names apply to both files.\n"
                                     "Example: ndrt diff model.params half.safetensors --rtol 1e-3",
-                                    [this] { status_ = diff(diff_, limits()) ? success : different; });
+                                    [this] { status_ = diff(diff_, limits()) ? success : answered_no; });
     add_text(command, "A", "", diff_.a, "One file")->required();
     add_text(command, "B", "", diff_.b, "The other")->required();
     command.add_option("--atol", diff_.atol, "The absolute tolerance; 0 by default");
@@ -170,12 +193,33 @@ class Arguments {
     add_limit(command);
   }
 
-  CLI::App app_{"Looks inside, compares and converts parameter files.", "ndrt"};
+  void add_run() {
+    CLI::App& command = add_command("run", "Run an exported model on the arrays of a file",
+                                    "Options on names apply to the arrays of IN.\n"
+                                    "Example: ndrt run model-symbol.json model-0000.params images.npy scores.npz",
+                                    [this] { run_model(run_, limits()); });
+    add_text(command, "SYMBOL", "", run_.symbol, "The model's -symbol.json")->required();
+    add_text(command, "PARAMS", "", run_.parameters, "Its parameters")->required();
+    add_text(command, "IN", "", run_.in, "Its input as npy, or its inputs by name as npz")->required();
+    add_text(command, "OUT", "", run_.out, "The npz to write, or -")->required();
+    add_outputs(command, run_.outputs);
+    add_parsed(
+        command, "--context", "DEVICE", [&](const std::string& name) { run_.context = parse_context(name); },
+        "cpu, which is the default, gpu, or gpu:N");
+    add_parsed(
+        command, "--dtype", "DTYPE", [&](const std::string& name) { run_.dtype = parse_dtype(name); },
+        "What to compute in, such as float16");
+    add_naming(command, run_.naming);
+    add_limit(command);
+  }
+
+  CLI::App app_{"Looks inside, compares and converts parameter files, and runs exported models.", "ndrt"};
   Exit status_ = success;
   Texts limits_;
   InspectRequest inspect_;
   DiffRequest diff_;
   ConvertRequest convert_;
+  RunRequest run_;
   std::optional<std::string> op_;
 };
 

@@ -308,6 +308,9 @@ def test_long_work_shows_a_bar_at_a_terminal_and_erases_it(build, tmp_path):
 def test_the_manuals_commands_run(ndrt, data):
     page = (Path(__file__).resolve().parents[2] / "docs/cli.md").read_text()
     Path("ner.params").symlink_to(data / "mxnet/ner_bilstm_crf.params")
+    Path("det1-symbol.json").symlink_to(data / "models/mtcnn_det1/model-symbol.json")
+    Path("det1-0001.params").symlink_to(data / "models/mtcnn_det1/model-0000.params")
+    np.save("faces.npy", np.zeros((2, 3, 48, 48), np.float32))
     examples = re.findall(r"^\$ ndrt (.*)\n([^$`]*)", page, re.MULTILINE)
     assert examples
     for line, output in examples:
