@@ -5,6 +5,7 @@ foreach(source IN LISTS sources)
 endforeach()
 add_subdirectory(custom_op)
 add_subdirectory(speech)
+ndrt_add_program(read_text read_text/read_text.cpp)
 ndrt_add_program(hello cmake_project/hello.cpp)
 
 ndrt_add_program(embed_c embed_c/main.c)

@@ -8,6 +8,7 @@ from pathlib import Path
 import list_format
 import numpy as np
 import pytest
+import small_model
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -126,3 +127,26 @@ def test_each_promise_names_a_test_that_exists():
     named = re.findall(r"`(test_\w+|[A-Z]\w*[a-z]\w*)`", (ROOT / "docs/reliability.md").read_text())
     assert len(named) > 30
     assert [name for name in named if not re.search(rf"(def|TEST(_[FP])?\(\w+,)\s+{name}\b", sources)] == []
+
+
+def test_read_text_reads_the_lines_as_mxnet_does(run, device, data):
+    folder = data / "models" / "cnocr_densenet_gru"
+    expected = [row.split("\t")[1] for row in (folder / "expected.tsv").read_text().splitlines()[1:]]
+    assert run("read_text", folder, device).stdout.splitlines() == expected
+
+
+def test_read_text_drops_repeats_unsure_frames_and_padding(run, device, tmp_path):
+    # Each column of an image is one frame's probabilities.
+    nodes = [
+        ("turn", "transpose", ["data"], {"axes": "(3, 0, 1, 2)"}),
+        ("rows", "Reshape", ["turn"], {"shape": "(-1, 3)"}),
+    ]
+    (tmp_path / "model-symbol.json").write_text(small_model.symbol_json(nodes, ["rows"]))
+    list_format.write(tmp_path / "model-0000.params", [])
+    a, b, unsure = [0.1, 0.8, 0.1], [0.1, 0.1, 0.8], [0.1, 0.5, 0.4]
+    frames = np.array([[a, a, unsure, a, b], [b, unsure, a, b, b]], np.float32)
+    np.savez(tmp_path / "io.npz", **{"in:data": frames.transpose(0, 2, 1)[:, None]})
+    (tmp_path / "classes.txt").write_text("a\r\nß")
+    (tmp_path / "expected.tsv").write_text("width\n20\n13\n")
+    assert run("read_text", tmp_path, device).stdout == "aaß\nßa\n"
+    assert "cannot read" in run("read_text", tmp_path / "absent", status=2).stderr
