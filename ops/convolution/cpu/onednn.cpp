@@ -22,22 +22,27 @@ constinit thread_local std::atomic<bool> is_calling = false;
 
 bool has_no_other_caller() { return callers <= (is_calling ? 1 : 0); }
 
+/// oneDNN has locks of its own, which a child must find free.
+[[gnu::constructor]] void stop_calls_before_fork() {
+  const auto stop = [] {
+    entry_lock.lock_unless_mine();
+    wait_until(has_no_other_caller);
+  };
+  const auto resume = [] { entry_lock.unlock(); };
+  on_fork(ForkStep::onednn, {stop, resume, resume});
+}
+
+void stop_calls_at_exit(int /*status*/) {
+  is_exiting = true;
+  // A signal may have interrupted a thread that the others wait for.
+  wait_at_most(std::chrono::seconds(10), has_no_other_caller);
+}
+
+/// Needs entry_lock, so that no fork finds it half open.
 const OneDnn& library() {
   return made_once([] {
     const OneDnn opened;
-    if (!opened.is_usable()) return opened;
-    on_exit(ExitStep::onednn, [](int /*status*/) {
-      is_exiting = true;
-      // A signal may have interrupted a thread that the others wait for.
-      wait_at_most(std::chrono::seconds(10), has_no_other_caller);
-    });
-    // oneDNN has locks of its own, which a child must find free.
-    const auto stop_calls = [] {
-      entry_lock.lock_unless_mine();
-      wait_until(has_no_other_caller);
-    };
-    const auto resume = [] { entry_lock.unlock(); };
-    on_fork(ForkStep::onednn, {stop_calls, resume, resume});
+    on_exit(ExitStep::onednn, stop_calls_at_exit);
     return opened;
   });
 }
@@ -147,7 +152,6 @@ bool run(const KernelCall& /*call*/, ConvolutionPass pass, const ConvolutionShap
          const ConvolutionOperands& operands) {
   if (is_calling || is_exiting) return false;
   const Inside calling(is_calling);
-  static Cache& cache = *new Cache;
   const bool adds_bias = operands.bias != nullptr && pass == ConvolutionPass::forward;
   {
     const TeamScope team;
@@ -158,6 +162,7 @@ bool run(const KernelCall& /*call*/, ConvolutionPass pass, const ConvolutionShap
       const ReentrantGuard held(entry_lock);
       call.emplace();
       if (is_exiting) return false;
+      static Cache& cache = *new Cache;
       const std::int64_t before = cache.made();
       prepared = cache.find_or_make({pass, shape, adds_bias, team.size()});
       may_make_statics = cache.made() > before && before < 1000;
@@ -179,7 +184,9 @@ bool run(const KernelCall& /*call*/, ConvolutionPass pass, const ConvolutionShap
 
 const ConvolutionBackend* onednn_backend() {
   static constexpr ConvolutionBackend kBackend = {workspace, run, true};
-  return settings().use_blas && library().is_usable() ? &kBackend : nullptr;
+  if (!settings().use_blas || is_exiting) return nullptr;
+  const ReentrantGuard held(entry_lock);
+  return library().is_usable() ? &kBackend : nullptr;
 }
 
 }  // namespace ndrt::detail
