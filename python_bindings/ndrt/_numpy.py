@@ -12,6 +12,7 @@ from ._core import Context, NDArray
 from ._dtypes import DTypeLike, name_of
 
 NUMPY_ARRAY = np.ndarray
+_FLOAT32 = np.dtype("float32")
 _DIGITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 
 
@@ -32,6 +33,8 @@ class _Memory:
 
 def to_numpy(array: NDArray, copy: bool | None) -> NumpyArray[Any]:
     """`copy` is as in NumPy 2: None copies only if it must, and False never does."""
+    if copy and array._dtype_name != "bfloat16" and (elements := _core.small_copy(array)):
+        return np.ndarray(array.shape, array._dtype_name, elements)
     source = array.detach()
     on_gpu, is_foreign = source.context.device_type == "gpu", source._dtype_name == "bfloat16"
     if copy is False and (on_gpu or is_foreign):
@@ -50,6 +53,8 @@ def can_share(values: NumpyArray[Any]) -> bool:
 
 def share(values: NumpyArray[Any]) -> NDArray:
     """An array on the memory of `values`, or on that of a copy if ndrt cannot address its elements."""
+    if values.dtype is _FLOAT32 and values.ndim <= 5 and values.flags.carray:
+        return _core.borrow_float32(values.view())
     if values.dtype.kind not in "biuf" and values.dtype.name != "bfloat16":
         raise error.TypeError(f"ndrt has no dtype for NumPy's {values.dtype}")
     if not can_share(values):

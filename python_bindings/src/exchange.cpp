@@ -66,6 +66,28 @@ NDArray borrow_host(std::uintptr_t address, nb::handle shape, nb::handle strides
                                {to_shape(strides), cpu(), share(owner)});
 }
 
+/// The commonest case of `borrow_host`, for an aligned, row-major buffer. Python takes microseconds to describe
+/// one.
+NDArray borrow_float32(nb::handle owner) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(owner.ptr(), &buffer, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
+  const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> release(&buffer, PyBuffer_Release);
+  return detail::borrow_memory(buffer.buf, DType::float32, buffer.readonly != 0,
+                               Shape(buffer.shape, buffer.shape + buffer.ndim), {{}, cpu(), share(owner)});
+}
+
+/// A bytearray with the elements of a small, dense array on the host, or else None.
+nb::object small_copy(const NDArray& array) {
+  constexpr std::int64_t kMostBytes = 32 << 10;
+  const ArrayView& view = detail::view_of(array);
+  if (view.is_placeholder() || detail::run_mode().gives_placeholders || array.context().is_gpu() ||
+      !view.is_dense() || view.size() == 0 || array.nbytes() > kMostBytes) {
+    return nb::none();
+  }
+  detail::check_has_values(array);
+  return nb::bytearray(detail::address(view), array.nbytes());
+}
+
 nb::bytes to_bytes(const NDArray& array) {
   detail::check_has_values(array);
   const PlaceholderScope copies(false);
@@ -95,6 +117,8 @@ void bind_exchange(nb::module_& module) {
   module.def("to_capsule", to_capsule);
   module.def("from_capsule", from_capsule);
   module.def("borrow_host", borrow_host);
+  module.def("borrow_float32", borrow_float32);
+  module.def("small_copy", small_copy);
   module.def("address_of", [](const NDArray& array) {
     return reinterpret_cast<std::uintptr_t>(detail::lend_address(array, false));
   });
