@@ -10,6 +10,7 @@ import ctc
 import ctc_sweep
 import files
 import fused
+import models
 import op_table
 import ops
 import package
@@ -27,6 +28,7 @@ SUITES = {
     "small_op": small_op.run,
     "files": files.run,
     "training": training.run,
+    "models": models.run,
     "package": package.run,
 }
 
@@ -35,7 +37,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--suite", choices=SUITES, action="append", help="default: all")
     parser.add_argument("--device", choices=["cpu", "cuda"], action="append", help="default: each that is present")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for ndrt and PyTorch alike")
+    parser.add_argument(
+        "--threads", type=int, default=len(os.sched_getaffinity(0)), help="for ndrt and its peers alike"
+    )
     parser.add_argument(
         "--no-compile", action="store_true", help="leave out torch.compile and Optax, which take a minute"
     )
