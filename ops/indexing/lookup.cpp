@@ -1,8 +1,11 @@
 // Parts of an array that another array chooses, by its values or by its shape.
 
+#include "ops/indexing/lookup.h"
+
 #include <ndrt/ops/lookup.h>
 
 #include "ops/core/families.h"
+#include "ops/indexing/put.h"
 #include "ops/internal/reshape.h"
 #include "ops/internal/subscript.h"
 #include "runtime/internal/fail.h"
@@ -12,6 +15,31 @@ namespace ndrt {
 namespace detail {
 namespace {
 
+void infer_elements(Inference& call) {
+  const Shape& indices = call.input(1).shape();
+  call.output({indices.begin() + 1, indices.end()}, call.input(0).dtype());
+}
+
+void elements_gradient(Backward& call) {
+  const Shape& shape = call.input_shape(0);
+  NDArray places = call.input(1)[0];
+  std::int64_t count = shape[0];
+  for (int axis = 1; axis < std::ssize(shape); count *= shape[axis++])
+    places = join_indices(places, count, call.input(1)[axis], shape[axis]);
+  call.set_grad(
+      0, reshape_exactly(scatter_onto_zeros({count}, places, call.output_grad(), 0, IndexMode::raise), shape));
+}
+
+constexpr OpDef kGatherElements = {
+    .name = "gather_elements",
+    .inputs = {{.name = "data"}, {.name = "indices", .index = true, .dense = true, .saved = true}},
+    .infer = infer_elements,
+    .gpu = NDRT_IF_CUDA(gather_elements_on_gpu),
+    .gradient = elements_gradient,
+    .dense_outputs = true,
+    .error_name = "gather_nd",
+};
+
 NDArray gather_by_coordinates(const NDArray& x, const NDArray& indices) {
   if (indices.dtype() == DType::bool_) fail(ErrorKind::type, "expected integer indices, got bool");
   if (indices.ndim() == 0 || indices.shape()[0] < 1 || indices.shape()[0] > x.ndim()) {
@@ -19,6 +47,8 @@ NDArray gather_by_coordinates(const NDArray& x, const NDArray& indices) {
          "expected indices whose first extent is from 1 to {}, for data of shape {}; got shape {}", x.ndim(),
          x.shape(), indices.shape());
   }
+  const bool takes_elements = indices.shape()[0] == x.ndim() && x.ndim() > 1 && x.ndim() <= kMostCoordinates;
+  if (takes_elements && indices.context().is_gpu()) return call_op(kGatherElements, {x, indices});
   std::vector<SubscriptEntry> entries;
   for (std::int64_t axis = 0; axis < indices.shape()[0]; ++axis) entries.emplace_back(indices[axis]);
   return read_subscript(x, entries);

@@ -20,10 +20,12 @@ void infer_gamma(Inference& call) {
   for (const std::int64_t extent : options.shape) shape.push_back(extent);
   const DType dtype = options.dtype.value_or(common_dtype(call, Domain::real));
   require_floating(dtype);
+  // Parameters are never rounded to a half type.
+  const DType stored = call.input(0).dtype() == dtype && call.input(1).dtype() == dtype ? dtype : widened(dtype);
   for (const std::size_t i : {0, 1}) {
-    if (call.input(i).dtype() != widened(dtype)) call.convert(i, widened(dtype));
+    if (call.input(i).dtype() != stored) call.convert(i, stored);
   }
-  call.output(shape, dtype, widened(dtype));
+  call.output(shape, dtype, stored);
 }
 
 void gamma_on_cpu(const KernelCall& call) {

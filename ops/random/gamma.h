@@ -6,8 +6,10 @@ namespace ndrt::detail {
 
 /// One draw, by Marsaglia and Tsang, "A simple method for generating gamma variables" (2000). Each attempt takes a
 /// Philox block of its own, so that no element depends on how many attempts the others needed.
-template <class Real>
+template <class T>
 struct DrawGamma {
+  using Real = Compute<T>;
+
   /// An attempt fails once in twenty at most.
   static constexpr std::uint64_t kMostAttempts = 64;
   static constexpr int kAttemptShift = 56;
@@ -21,7 +23,7 @@ struct DrawGamma {
     const std::int64_t distribution = draws_of_each == 1 ? i : i / draws_of_each;
     const Real shape = alpha[distribution];
     const Real scale = beta[distribution];
-    out[i] = shape >= 0 && scale >= 0 ? scale * standard(shape, i) : math::kNaN<Real>;
+    out[i] = T(shape >= 0 && scale >= 0 ? scale * standard(shape, i) : math::kNaN<Real>);
   }
 
   NDRT_INLINE Real standard(Real shape, std::uint64_t i) const {
@@ -49,9 +51,9 @@ struct DrawGamma {
     return d;
   }
 
-  const Real* alpha;
-  const Real* beta;
-  Real* out;
+  const T* alpha;
+  const T* beta;
+  T* out;
   std::int64_t draws_of_each;
   Draw draw;
 };
@@ -62,11 +64,10 @@ void run_gamma(const KernelCall& call, const ForEach& for_each) {
   const Draw draw = next_draw();
   const ArrayView& out = call.output();
   if (out.size() == 0) return;
-  const auto run = [&]<class Real>(Real) {
-    for_each(out.size(), DrawGamma<Real>{call.input(0).data<Real>(), call.input(1).data<Real>(), out.data<Real>(),
-                                         out.size() / call.input(0).size(), draw});
-  };
-  out.dtype() == DType::float64 ? run(double{}) : run(float{});
+  visit_domain<Domain::real>(out.dtype(), [&]<class T>(T) {
+    for_each(out.size(), DrawGamma<T>{call.input(0).data<T>(), call.input(1).data<T>(), out.data<T>(),
+                                      out.size() / call.input(0).size(), draw});
+  });
 }
 
 void gamma_on_gpu(const KernelCall& call);

@@ -144,11 +144,15 @@ Tensor region_samples(const Arguments& in) {
 }
 
 Tensor gathered(const Arguments& in) {
-  return Tensor::generate({in[1].shape[1], in[0].shape[2]}, [&](const Shape& at) {
+  Shape shape = in[0].shape;
+  shape.erase(shape.begin());
+  return Tensor::generate(with(shape, 0, in[1].shape[1]), [&](const Shape& at) {
     const auto index = [&](std::int64_t axis) {
       return (static_cast<std::int64_t>(in[1][{axis, at[0]}]) + in[0].shape[axis]) % in[0].shape[axis];
     };
-    return in[0][{index(0), index(1), at[1]}];
+    Shape source = with(at, 0, index(1));
+    source.insert(source.begin(), index(0));
+    return in[0][source];
   });
 }
 
@@ -185,6 +189,7 @@ OpCases detection_cases() {
   for (OpCase& entry : cases) entry.has_gradient = false;
   cases.push_back({"gather_nd", {{4, 5, 3}, Input::indices({2, 6}, -4, 3)}, {}, gathered});
   cases.push_back({"gather_nd", {{4, 5, 2}, Input::indices({2, 3}, 0, 3)}, {}, gathered});
+  cases.push_back({"gather_nd", {{4, 5}, Input::indices({2, 3}, -4, 3)}, {}, gathered});
   cases.push_back({"slice_like", {{5, 4, 6}, {3, 7, 2}}, {{"axes", {0, -1}}}, sliced});
   return cases;
 }

@@ -68,6 +68,7 @@ ELEMENTWISE = {
     "div_scalar": (lambda x, i: [nd.div_scalar(y, by) for y in (x, i) for by in (2, 2.5)], [X, INTEGERS]),
     "clip": (lambda x, i: [x.clip(0, 6), x.clip(-0.5, math.inf), i.clip(-1, 2)], [X, INTEGERS]),
     "where": (lambda c, x: [nd.where(c, x, 1), nd.where(x, c, ~c), nd.where(c, x.astype("int8"), 3)], [TRUTHS, HALVES]),
+    "rows": (lambda x: [nd.where(c > 0, x, -x) for c in (x[:, 0], x[0])], [Input("N", 3)]),
     "activation": (over(nd.activation, grid(act_type=["relu", "sigmoid", "tanh", "softrelu", "softsign"])), [X]),
     "leaky": (over(nd.LeakyReLU, grid(act_type=["leaky", "elu", "selu", "gelu"], slope=[0.1])), [X]),
     "prelu": (
@@ -309,6 +310,13 @@ SPATIAL = {
     **{f"{kind} {way}": poolings(kind, way) for kind in ("max", "avg", "sum") for way in ("valid", "full")},
     **{f"avg {way} without padding": poolings("avg", way, count_include_pad=False) for way in ("valid", "full")},
     **{f"l{p}": poolings("lp", "full", p_value=p) for p in (1, 2)},
+    "zeros, then a pool": (
+        lambda x: [
+            nd.pad(x, "constant", (0, 0, 0, 0, 1, 1, 0, 1)).pooling((3, 3), kind, pad=(1, 0), count_include_pad=False)
+            for kind in ("max", "avg")
+        ],
+        [IMAGE],
+    ),
     "other ranks": (
         lambda x: [
             x[:, :, 0].pooling((3,), stride=(2,), pooling_convention="same"),

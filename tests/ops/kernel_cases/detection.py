@@ -3,7 +3,7 @@ import numpy as np
 import ndrt as mx
 from ndrt import nd
 
-from .inputs import FLOATS, variants
+from .inputs import FLOATS, variants, with_gradients
 
 REALS = ["float32", "float64"]
 
@@ -34,6 +34,10 @@ def cases():
         images = [make.draw((2, 18, 9, 8), dtype), make.draw((2, 9, 8, 18), dtype).transpose((0, 3, 1, 2))]
         return [op(x, rois, (2, 3), 0.5) for op in (nd.roi_align, nd.roi_pooling) for x in images]
 
+    def elements(make, dtype):
+        indices = make.indices((2, 50), -5, 5)
+        return with_gradients(make, lambda x: nd.gather_nd(x, indices), make.draw((5, 7), dtype, "transposed"))
+
     def gamma(make, dtype):
         mx.random.seed(0)
         return [nd.random_gamma(make.of([0.5, 1, 7], dtype), make.of([1, 2, 3], dtype), 50)]
@@ -41,4 +45,5 @@ def cases():
     yield from variants(suppress, REALS, [40, 1100])
     yield from variants(multibox, REALS)
     yield from variants(regions, FLOATS)
-    yield from variants(gamma, REALS)
+    yield from variants(gamma, FLOATS)
+    yield from variants(elements, FLOATS)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ... import nd
 from .._call import Call, converts
-from .._values import Value, expand, maximum, minimum, op, reshape, typed, where, widened
+from .._values import Value, expand, maximum, minimum, op, reshape, typed, vector, where, widened
 
 
 def _trunc(x: Value) -> Value:
@@ -163,8 +163,24 @@ def clip(call: Call, x: Value) -> Value:
     return op("Clip", *(typed(operand, call.dtype) for operand in (x, call["a_min"], call["a_max"])))
 
 
-@converts("where")
+def _aligned(condition: Value, x: Value, y: Value) -> Value:
+    """A condition with an entry for each row of two arrays of one shape picks whole rows, which sizes may decide."""
+    if condition.ndim != 1 or x.ndim < 2 or x.ndim != y.ndim:
+        return condition
+    (count,), ones = condition.shape, [1] * (x.ndim - 1)
+    pairs = [(a, b) for a, b in zip((count, *x.shape), (x.shape[0], *y.shape), strict=True) if a != b]
+    if any(isinstance(a, int) and isinstance(b, int) for a, b in pairs):
+        return condition
+    shape = vector([count, *ones])
+    if pairs:
+        picks_rows = functools.reduce(operator.and_, (typed(a, "int64").equals(b) for a, b in pairs))
+        shape = where(picks_rows, shape, vector([*ones, count]))
+    return op("Reshape", condition, shape)
+
+
+@converts("where select")
 def choose(call: Call, condition: Value, x: Value, y: Value) -> Value:
+    condition = _aligned(condition, x, y) if call.op == "where" else condition
     # ONNX Runtime has no Where for the narrowest integers.
     dtype = "int32" if call.dtype.kind in "iu" and call.dtype.itemsize < 4 else call.dtype
     return where(typed(condition, bool), typed(x, dtype), typed(y, dtype))

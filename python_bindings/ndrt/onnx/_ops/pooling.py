@@ -75,8 +75,20 @@ def _sums(call: Call, x: Value, powers: Value) -> Value:
     return windows.means_with_zeros(powers) * math.prod(windows.kernel)
 
 
+def _keep_padding_apart(x: Value) -> None:
+    """ONNX Runtime moves a Pad of zeros into the pool that follows it, whose own padding is not zeros. It leaves -0."""
+    step = x.step
+    while step is not None and step.op == "Cast" and step.inputs[0] is not None:
+        step = step.inputs[0].step
+    fill = step.inputs[2] if step is not None and step.op == "Pad" and len(step.inputs) == 3 else None
+    if step is not None and fill is not None and fill.array == 0:
+        step.inputs = [*step.inputs[:2], typed(-0.0, fill.dtype)]
+
+
 @converts("pooling")
 def pooling(call: Call, data: Value) -> Value:
+    _keep_padding_apart(data)
+
     def compute(x: Value) -> Value:
         kind, x = call["pool_type"], typed(x, call.dtype)
         if kind == "sum" or (kind == "lp" and call["p_value"] == 1):
