@@ -11,6 +11,7 @@ EXPECTED = [
     "no GPU",
     "could not import '(cupy|jax)[.'].*",
     "no real files: set NDRT_TEST_DATA",
+    "no MXNet: run ./dev test --mxnet",
     "(NDRT_DEBUG|NDRT_EXACT_ALLOCATIONS|ASan) .*",
     "this (CPU|file system|user) .*",
     "this PyTorch has no jit.trace",
