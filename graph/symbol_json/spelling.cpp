@@ -91,7 +91,7 @@ bool Traced::flag(std::string_view name) const { return value_of<bool>(attr(name
 std::string Traced::text(std::string_view name) const { return text_of(attr(name)); }
 
 Term Traced::operand(std::size_t i, std::optional<DType> dtype) const {
-  return has_input(i) ? writer.as(terms[i], dtype.value_or(output().dtype())) : Term();
+  return has_input(i) ? writer.as(terms[i], dtype ? *dtype : output().dtype()) : Term();
 }
 
 Term Traced::add(std::string_view op, const Terms& inputs, const Attrs& own) const {

@@ -121,6 +121,7 @@ FAMILIES = {
         """),
     ],
     "creation": lines("""
+        F.ones_like(x(2), dtype='int32')
         F._zeros(shape=(2,)); F._ones(shape=(1, 2), dtype='int32', ctx='cpu(0)'); F._full(shape=(2,), value=1.5)
         F._arange(start=4, stop=None, step=1.0, repeat=1, infer_range=False, dtype='float32'); F._eye(N=2, M=3, k=1)
         F._arange(start=1, stop=3, step=0.5, repeat=2); F._linspace(start=0, stop=1, num=3, endpoint=True)
@@ -138,7 +139,7 @@ FAMILIES = {
         """),
     "layers": [
         *(f"F.Activation(x(4), act_type='{kind}')" for kind in ["relu", "sigmoid", "tanh", "softrelu", "softsign"]),
-        *(f"F.LeakyReLU(x(2, 3), act_type='{kind}', slope=0.1)" for kind in ["leaky", "elu", "selu", "gelu", "rrelu"]),
+        *(f"F.LeakyReLU(x(2, 3), act_type='{kind}', slope=0.1)" for kind in ["leaky", "elu", "selu", "gelu"]),
         *(f"F.L2Normalization(x(2, 2, 2), {how})" for how in ["", "mode='channel', eps=1e-05", "mode='spatial'"]),
         *(f"F.{name}(x(2, 3), {how})" for name in ["softmax", "log_softmax", "softmin"] for how in ["", "axis=0"]),
         *(f"F.SoftmaxActivation(x(2, 3, 2), {how})" for how in ["", "mode='channel'"]),
@@ -151,6 +152,7 @@ FAMILIES = {
         F.FullyConnected(x(2, 2, 2), x(3, 2), num_hidden=3, no_bias=True, flatten=False)
         F.Embedding(c([[-1, 0, 1.7, 9]]), x(3, 2), input_dim=3, output_dim=2, dtype='float32', sparse_grad=False)
         F.LeakyReLU(x(2, 3, 2), x(3), act_type='prelu', lower_bound=0.125, upper_bound=0.334, slope=0.25)
+        F.LeakyReLU(x(4), act_type='rrelu', lower_bound=0.2)[0]
         F.Dropout(x(4), p=0.5, axes=(), cudnn_off=False); F.LayerNorm(x(2, 3), x(3), x(3), output_mean_var=False)
         F.LayerNorm(x(2, 3), x(2), x(2), axis=0, eps=0.1); F.InstanceNorm(x(2, 2, 3), x(2), x(2))
         F.GroupNorm(x(2, 4, 2), x(2), x(2), num_groups=2); F.softmax(x(2, 3), temperature=2.5, dtype='float64')

@@ -72,8 +72,9 @@ constexpr Rewrite kRewrites[] = {
     {"_arange", {0}, "arange", "start stop step repeat dtype", "ctx=* infer_range", create},
     {"_linspace", {0}, "linspace", "start stop num endpoint dtype", kContext, create},
     {"_eye", {0}, "eye", "N M k dtype", kContext, create},
-    {"zeros_like", {1}, "zeros_like"},
-    {"ones_like", {1}, "ones_like"},
+    // MXNet lets these two have a dtype and a context, and takes both from the input all the same.
+    {"zeros_like", {1}, "zeros_like", "", "dtype=* ctx=*"},
+    {"ones_like", {1}, "ones_like", "", "dtype=* ctx=*"},
     {.names = "_contrib_arange_like", .own = "start step repeat axis ctx=*", .run = arange_like},
 
     {"_random_uniform random_uniform uniform", {0}, "random_uniform", "low high shape dtype", kContext, create},

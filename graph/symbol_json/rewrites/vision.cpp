@@ -5,10 +5,14 @@
 namespace ndrt::detail::symbol_json {
 namespace {
 
-/// It divides by the whole kernel, even where a window hangs over the padding.
+/// The padding's zeros count in a maximum too, and a mean divides by the whole kernel.
 NDArray first_pooling(const Call& call) {
-  if (call.text("pool_type") != "avg" || call.flag("global_pool")) return call.pass();
-  return call.pass({{"pool_type", "sum"}}) / checked_size(call.shape("kernel"));
+  if (call.flag("global_pool")) return call.pass();
+  Shape widths{0, 0, 0, 0};
+  for (const std::int64_t width : call.shape("pad")) widths.resize(widths.size() + 2, width);
+  const NDArray x = std::ranges::max(widths) == 0 ? call[0] : pad(call[0], widths);
+  if (call.text("pool_type") != "avg") return call.pass_all({x}, {{"pad", Shape()}})[0];
+  return call.pass_all({x}, {{"pad", Shape()}, {"pool_type", "sum"}})[0] / checked_size(call.shape("kernel"));
 }
 
 /// Each coordinate keeps the last axis, with extent 1.

@@ -113,6 +113,19 @@ Term norm_of(const Traced& node) {
                   {reduced(node, "sum", node.add("square", {node.operand(0, widened(node.output().dtype()))}))});
 }
 
+/// Its options keep the divisor to themselves, so the op is asked what it makes of one element.
+Term scaled_squares(const Traced& node) {
+  const double scale = [&] {
+    const PlaceholderScope runs(false);
+    Shape shape;
+    shape.resize(node.input(0).ndim(), 1);
+    return call_op(*node.node.op, {ones(shape, cpu(), DType::float64)},
+                   {node.node.options.get(), node.node.op->options.type})
+        .item<double>();
+  }();
+  return spell_binary(node, "multiply", reduced(node, "sum", node.add("square", {node.operand(0)})), number(scale));
+}
+
 Term log_sum_exp(const Traced& node) {
   const Term x = node.operand(0, widened(node.output().dtype()));
   // A line of infinities must not give NaN.
@@ -190,6 +203,7 @@ constexpr Spelling kSpellings[] = {
     {"any", [](const Traced& node) { return reduced(node, "max", nonzero(node)); }},
     {"all", [](const Traced& node) { return reduced(node, "min", nonzero(node)); }},
     {"norm", norm_of},
+    {"sum_of_squares", scaled_squares},
     {"logsumexp", log_sum_exp},
     {"var", variance},
     {"argmax argmin", extreme_position},
