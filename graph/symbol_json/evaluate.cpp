@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "graph/symbol_json/open_extents.h"
 #include "graph/symbol_json/rewrites/steps.h"
 #include "params/internal/text.h"
 
@@ -12,7 +13,7 @@ namespace ndrt {
 namespace detail::symbol_json {
 namespace {
 
-/// One output of a node. MXNet infers an extent that `_zeros` or `_arange` leaves open from the ops that follow.
+/// One output of a node.
 struct Value {
   enum class Kind {
     plain,
@@ -44,7 +45,9 @@ class Evaluation {
     infers ? find_recurrent_weights() : check_variables();
   }
 
-  Results run(const Symbol::Observer& observer) {
+  /// Gives, for each node, whether its outputs have an open extent.
+  std::vector<bool> run(const Symbol::Observer& observer) {
+    std::vector<bool> is_open;
     for (std::size_t i = 0; i < symbol_.nodes.size(); ++i) {
       const Node& node = symbol_.nodes[i];
       Value::Kind kind = Value::Kind::plain;
@@ -56,6 +59,7 @@ class Evaluation {
         fail(error.kind(), "{}: {}{}", describe(node),
              printable(std::string_view(error.what()).substr(0, kLongest)), describe_inputs(node));
       }
+      is_open.push_back(Value{{}, kind}.is_open());
       if (observer) observer(i, !outputs[0].defined() ? Arrays() : Arrays(outputs));
       for (std::size_t k = 0; k < outputs.size(); ++k) {
         if (const std::size_t place = symbol_.place_of({i, k}); uses_[place] > 0)
@@ -65,6 +69,10 @@ class Evaluation {
         if (--uses_[symbol_.place_of(input)] == 0) values_[symbol_.place_of(input)] = {};
       }
     }
+    return is_open;
+  }
+
+  Results heads() const {
     Results heads;
     for (const Entry& head : symbol_.heads) {
       if (value(head).is_open()) fail(ErrorKind::value, "{}: {}", describe(symbol_.nodes[head.node]), kStillOpen);
@@ -163,12 +171,9 @@ class Evaluation {
 
   Value::Kind kind_of(const Call& call) const {
     const std::string_view op = call.rewrite.name();
-    if (op == "_arange" && call.flag("infer_range") && !call.has("stop")) return Value::Kind::range;
-    if (has_word("_zeros _ones _full", op)) {
-      const Shape shape = call.shape("shape");
-      if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent <= 0; })) return Value::Kind::open;
-      return op == "_full" ? Value::Kind::plain : Value::Kind::filled;
-    }
+    if (leaves_extent_open(call.node, &call.rewrite))
+      return op == "_arange" ? Value::Kind::range : Value::Kind::open;
+    if (op == "_zeros" || op == "_ones") return Value::Kind::filled;
     // Of an op with weights, only the data counts.
     const bool all_count = call.rewrite.inputs.are_alike || call.rewrite.inputs.most == kMany;
     for (std::size_t k = 0; k < call.inputs.size(); ++k) {
@@ -230,6 +235,26 @@ class Evaluation {
   std::vector<std::size_t> uses_;  ///< That each value has left.
 };
 
+/// Whether the shapes of the nodes with open extents are asked for themselves.
+bool shows_open_extents(const SymbolImpl& symbol, bool infers) {
+  const auto is_open = [&](std::size_t i) {
+    bool found = false;
+    return status_of([&] { found = leaves_extent_open(symbol.nodes[i], symbol.facts[i].rewrite); }) && found;
+  };
+  for (std::size_t i = 0; infers && i < symbol.nodes.size(); ++i) {
+    if (is_open(i)) return true;
+  }
+  return std::ranges::any_of(symbol.heads, is_open, &Entry::node);
+}
+
+Symbol find_extents(const SymbolImpl& symbol, const NamedArrays& variables, bool infers) {
+  const PlaceholderScope nothing_runs;
+  std::vector<Results> outputs;
+  const auto keep = [&](std::size_t, Arrays arrays) { outputs.emplace_back(arrays.begin(), arrays.end()); };
+  const std::vector<bool> is_open = Evaluation(symbol, variables, infers).run(keep);
+  return with_extents(symbol, outputs, is_open);
+}
+
 }  // namespace
 }  // namespace detail::symbol_json
 
@@ -248,7 +273,12 @@ std::vector<NDArray> Symbol::evaluate(const NamedArrays& variables, const Observ
                                       bool infers_parameters) const {
   if (const std::vector<std::string> lines = unsupported(); !lines.empty())
     detail::fail(ErrorKind::not_found, "the graph needs what ndrt lacks: {}", fmt::join(lines, "; "));
-  return detail::symbol_json::Evaluation(*impl_, variables, infers_parameters).run(observer);
+  using namespace detail::symbol_json;
+  const Symbol closed =
+      shows_open_extents(*impl_, infers_parameters) ? find_extents(*impl_, variables, infers_parameters) : *this;
+  Evaluation evaluation(*closed.impl_, variables, infers_parameters);
+  evaluation.run(observer);
+  return evaluation.heads();
 }
 
 }  // namespace ndrt

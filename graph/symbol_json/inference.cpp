@@ -19,14 +19,14 @@ bool is_loss(const Rewrite* rewrite) {
 
 bool takes_label(const Rewrite* rewrite) { return ignores_label(rewrite) || is_loss(rewrite); }
 
-/// As `label`, `softmax_label` and `label0` are, but not a parameter such as `label_embed_weight`.
-bool is_named_as_label(const std::string& name) {
+/// As `label`, `softmax_labels` and `label0` are for "label", but not a parameter such as `label_embed_weight`.
+bool is_named_as(const std::string& name, const std::string& word) {
   const std::string stem = lower_case(name.substr(0, name.find_last_not_of("0123456789_") + 1));
-  return stem.ends_with("label") || stem.ends_with("labels");
+  return stem.ends_with(word) || stem.ends_with(word + "s");
 }
 
 /// Flags the variables that are labels: by their names, or because a loss takes them as such and no prediction
-/// needs them, as an autoencoder's does.
+/// needs them. An autoencoder's label is its data, and a translator's target is an input too.
 std::vector<bool> find_labels(const SymbolImpl& symbol) {
   const std::vector<Node>& nodes = symbol.nodes;
   std::vector<bool> predicts(nodes.size());
@@ -39,7 +39,8 @@ std::vector<bool> find_labels(const SymbolImpl& symbol) {
       // A label may be reshaped or cast on its way.
       if (has_label ? k == 1 : labels[i] && nodes[i].inputs.size() == 1) labels[input] = true;
     }
-    labels[i] = nodes[i].op.empty() && ((labels[i] && !predicts[i]) || is_named_as_label(nodes[i].name));
+    const bool is_target = (labels[i] || is_named_as(nodes[i].name, "target")) && !predicts[i];
+    labels[i] = nodes[i].op.empty() && (is_target || is_named_as(nodes[i].name, "label"));
   }
   return labels;
 }

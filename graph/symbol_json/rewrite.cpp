@@ -19,8 +19,8 @@ struct Table {
 const Table& table() {
   return *made_once([] {
     auto made = std::make_unique<Table>();
-    for (const auto family :
-         {creation_rewrites, layer_rewrites, reduction_rewrites, shape_rewrites, vision_rewrites}) {
+    for (const auto family : {creation_rewrites, layer_rewrites, reduction_rewrites, sampling_rewrites,
+                              shape_rewrites, vision_rewrites}) {
       for (const Rewrite& rewrite : family()) made->rewrites.push_back(rewrite);
     }
     for (const Rewrite& rewrite : made->rewrites) {

@@ -96,6 +96,7 @@ std::vector<Rewrite> arithmetic_rewrites();
 std::span<const Rewrite> creation_rewrites();
 std::span<const Rewrite> layer_rewrites();
 std::span<const Rewrite> reduction_rewrites();
+std::span<const Rewrite> sampling_rewrites();
 std::span<const Rewrite> shape_rewrites();
 std::span<const Rewrite> vision_rewrites();
 

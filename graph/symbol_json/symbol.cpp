@@ -29,7 +29,7 @@ void find_outputs(SymbolImpl& symbol) {
   std::vector<std::size_t> used(symbol.nodes.size(), 1);
   const auto use = [&](const Entry& entry, const Node* user) {
     const std::size_t count = symbol.facts[entry.node].num_outputs;
-    if (entry.index >= (count == 0 ? kMostEntries : count)) {
+    if (entry.index >= (count == 0 ? kMostOutputs : count)) {
       fail(ErrorKind::format, "{} takes output {} of {}, which has {}",
            user != nullptr ? describe(*user) : "a head", entry.index, describe(symbol.nodes[entry.node]),
            count == 0 ? "fewer" : counted(count, "output"));
@@ -44,12 +44,23 @@ void find_outputs(SymbolImpl& symbol) {
     SymbolImpl::Facts& facts = symbol.facts[i];
     facts.num_outputs = std::max(facts.num_outputs, used[i]);
     facts.first_output = symbol.num_outputs;
-    if (facts.num_outputs > kMostEntries - symbol.num_outputs) {
+    if (facts.num_outputs > kMostOutputs - symbol.num_outputs) {
       fail(ErrorKind::format, "with those of {}, the nodes have more outputs than the limit of {}",
-           describe(symbol.nodes[i]), kMostEntries);
+           describe(symbol.nodes[i]), kMostOutputs);
     }
     symbol.num_outputs += facts.num_outputs;
   }
+}
+
+/// Each output repeats its node's name, so a list of them could be far larger than the file.
+void check_output_names(const SymbolImpl& symbol) {
+  std::size_t of_outputs = 0;
+  std::size_t of_heads = 0;
+  for (std::size_t i = 0; i < symbol.nodes.size(); ++i)
+    of_outputs += symbol.nodes[i].name.size() * symbol.facts[i].num_outputs;
+  for (const Entry& head : symbol.heads) of_heads += symbol.nodes[head.node].name.size();
+  if (std::max(of_outputs, of_heads) > kMostFileBytes)
+    fail(ErrorKind::format, "the names of the outputs are over the limit of {} bytes", kMostFileBytes);
 }
 
 std::vector<std::string> list_variables(const SymbolImpl& symbol, bool states) {
@@ -182,6 +193,7 @@ Symbol SymbolImpl::make(std::vector<Symbol::Node> nodes, std::vector<Entry> head
   for (Entry& head : heads) head.node = moved_to[head.node];
   symbol->heads = std::move(heads);
   find_outputs(*symbol);
+  check_output_names(*symbol);
   return Symbol(std::move(symbol));
 }
 

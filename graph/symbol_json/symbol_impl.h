@@ -12,9 +12,10 @@ using Entry = Symbol::Entry;
 struct Rewrite;
 
 // docs/symbols.md states these.
-inline constexpr std::int64_t kMostFileBytes = 256 << 20;
+inline constexpr std::int64_t kMostFileBytes = 128 << 20;
 inline constexpr std::size_t kMostNodes = 1 << 20;
-/// For each of the inputs, the outputs and the attributes of all the nodes together, and for the heads.
+inline constexpr std::size_t kMostOutputs = 1 << 21;
+/// For each of the inputs and the attributes of all the nodes together, and for the heads.
 inline constexpr std::size_t kMostEntries = 1 << 22;
 inline constexpr std::size_t kMostNameBytes = 4096;
 inline constexpr std::size_t kDeepest = 32;

@@ -17,3 +17,14 @@ foreach(format mxnet npy npz safetensors index)
   target_link_options(fuzz_${format} PRIVATE -fsanitize=fuzzer ${sanitizers})
   add_dependencies(fuzzers fuzz_${format})
 endforeach()
+
+# A symbol is evaluated on placeholders, so this one needs the ops too.
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/graph/symbol_json/*.cpp
+     ${PROJECT_SOURCE_DIR}/graph/symbol_json/rewrites/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(spelling|to_symbol)\\.cpp$")
+add_executable(fuzz_symbol)
+ndrt_sources(fuzz_symbol symbol.cpp ${sources})
+target_include_directories(fuzz_symbol PRIVATE ${PROJECT_SOURCE_DIR}/graph/include)
+target_link_libraries(fuzz_symbol PRIVATE fuzzed_files ndrt_ops ndrt_runtime)
+target_link_options(fuzz_symbol PRIVATE -fsanitize=fuzzer ${sanitizers})
+add_dependencies(fuzzers fuzz_symbol)

@@ -20,6 +20,8 @@ AXES = ["", "axis=1", "axis=(0, -1), keepdims=True", "axis=1, exclude=True", "ax
 IMAGE, NORM = "x(1, 2, 5, 4)", "x(2, 3, 2, 2), x(3), x(3), x(3), p(3)"
 BOXES = "c([[[0, .9, .1, .1, .5, .5], [0, .8, .15, .1, .5, .55], [1, .7, .1, .1, .5, .5], [1, 0, .6, .6, .9, .9]]])"
 ANCHORS = "c([[[.1, .1, .5, .5], [.15, .1, .5, .55], [.5, .4, .9, 1]]])"
+PROPOSALS = "scales=(1, 2), ratios=(0.5, 1), feature_stride=8, rpn_min_size=4"
+FEW = "rpn_pre_nms_top_n=5, rpn_post_nms_top_n=6, threshold=0.2, output_score=True"
 ROIS = "c([[0, 0.5, 1, 6, 7], [0, 2, 0, 4, 5]])"
 
 
@@ -36,7 +38,8 @@ def recurrent(mode, gates, state, layers=1, both=False):
     return f"F.RNN(x(3, 2, 2), x({size}), {states}, {options})"
 
 
-# Each call of x, d, p, t, i or c is a new variable: normal, in float64, positive, with ties and halves, of integers, or as given.
+# Each call of x, d, p, t, i or c is a new variable: normal, normal in float64, positive, with ties and halves, of
+# integers, or as given.
 FAMILIES = {
     "arithmetic": [
         *(f"F.{name}(t(7))" for name in UNARY.split()),
@@ -86,17 +89,21 @@ FAMILIES = {
         F.broadcast_axes(x(1, 2, 1), axis=(0, 2), size=(2, 3)); F.broadcast_like(x(1, 2), x(3, 2))
         F.broadcast_like(x(1, 2), x(4, 3), lhs_axes=(0,), rhs_axes=(1,)); F.depth_to_space(x(1, 8, 1, 2), block_size=2)
         F.space_to_depth(x(1, 2, 2, 4), block_size=2); F.slice(x(3, 4), begin=(None, 1), end=(2, None))
-        F.crop(x(3, 4), begin=(2, None), end=(None, -1), step=(-1, 2)); F.slice_axis(x(2, 4), axis=-1, begin=1, end=None)
+        F.crop(x(3, 4), begin=(2, None), end=(None, -1), step=(-1, 2))
+        F.slice_axis(x(2, 4), axis=-1, begin=1, end=None)
         F.slice(x(3, 4), begin=(0, 1), end=(1, 3), step='[]'); F.slice(x(3, 2), begin=(1,), end=(9,), step=(None,))
-        F.slice_like(x(1, 2, 3, 3), x(2, 1, 2, 1), axes=(2, 3)); F.slice_like(x(3, 3), x(2, 1)); F.reverse(x(2, 3), axis=1)
+        F.slice_like(x(1, 2, 3, 3), x(2, 1, 2, 1), axes=(2, 3)); F.slice_like(x(3, 3), x(2, 1))
+        F.reverse(x(2, 3), axis=1)
         F.SliceChannel(x(2, 4), num_outputs=2); F.split(x(2, 1), num_outputs=1, squeeze_axis=1)
         F.SliceChannel(x(3, 2), num_outputs=3, axis=0, squeeze_axis=True)[2]; F._split_v2(x(2, 5), indices=(0, 1, 3))
         F._split_v2(x(2, 2), indices=(), sections=2, axis=0, squeeze_axis=True); F.Concat(x(2, 1), x(2, 2), num_args=2)
         F.Concat(x(2), num_args=1, dim=-1); F._rnn_param_concat(x(2), x(3), dim=0, num_args=2); F.tile(x(2, 2), reps=1)
         F.stack(x(2), x(2), axis=-1, num_args=2); F.tile(x(2), reps=(2, 1, 2)); F.repeat(x(2, 2), repeats=2, axis=-2)
-        F.repeat(x(2, 2), repeats=2); F.batch_take(x(3, 2), c([1, 0, 5], 'int32')); F.one_hot(c([2, -1, 3, 0.5]), depth=3)
+        F.repeat(x(2, 2), repeats=2); F.batch_take(x(3, 2), c([1, 0, 5], 'int32'))
+        F.one_hot(c([2, -1, 3, 0.5]), depth=3)
         F.Pad(x(1, 1, 2, 2), mode='constant', pad_width=(0, 0, 0, 0, 0, 1, 0, 1), constant_value='-inf')
-        F.gather_nd(x(3, 2, 2), c([[2, 0.5], [1, 0]])); F.one_hot(c([1]), depth=2, on_value=5, off_value=-1, dtype='int32')
+        F.gather_nd(x(3, 2, 2), c([[2, 0.5], [1, 0]]))
+        F.one_hot(c([1]), depth=2, on_value=5, off_value=-1, dtype='int32')
         F.SequenceMask(x(2, 3), c([1, 2]), use_sequence_length=True, axis=1, value=-9)
         """),
     ],
@@ -111,7 +118,8 @@ FAMILIES = {
         F.argmax(t(3, 4), axis=-1, keepdims=True); F.moments(x(2, 3), axes=(1,)); F._np_cumsum(x(2, 3), axis=1)
         F.sort(x(2, 3)); F.argsort(t(2, 6), axis=1, is_ascend=False); F.argsort(x(4), dtype='int32')
         F.topk(x(3, 2), axis=0, is_ascend=True, dtype='int32'); F.dot(x(3), x(3)); F.dot(x(2, 2, 3), x(3, 2))
-        F.dot(x(3, 2), x(2, 3), transpose_a=True, transpose_b=True); F.batch_dot(x(2, 1, 3), x(2, 2, 3), transpose_b=True)
+        F.dot(x(3, 2), x(2, 3), transpose_a=True, transpose_b=True)
+        F.batch_dot(x(2, 1, 3), x(2, 2, 3), transpose_b=True)
         F._linalg_gemm2(x(2, 3, 2), x(2, 3, 1), transpose_a=True, alpha=2)
         F.linalg_gemm(x(2, 3), x(2, 3), x(2, 2), transpose_b=True, beta=3)
         F._contrib_interleaved_matmul_selfatt_qk(x(2, 2, 12), heads=2)
@@ -175,34 +183,42 @@ FAMILIES = {
             for how in ["", "pooling_convention='full'", "global_pool=True"]
         ),
         *lines(f"""
-        F._contrib_SyncBatchNorm({NORM}, key='a name', ndev=4, fix_gamma=False); F.LRN(x(1, 4, 2, 1), nsize=3, alpha=0.5)
+        F._contrib_SyncBatchNorm({NORM}, key='a name', ndev=4, fix_gamma=False)
+        F.LRN(x(1, 4, 2, 1), nsize=3, alpha=0.5)
         F.BatchNorm(x(2, 3), x(3), x(3), x(3), p(3), axis=-1, use_global_stats=True)
         F.Convolution({IMAGE}, x(2, 1, 3, 3), x(2), kernel='(3,3)', num_filter=2, num_group=2, cudnn_tune='off')
         F.Convolution(x(1, 2, 7), x(1, 2, 2), kernel=(2,), dilate=(3,), num_filter=1, no_bias=True, layout='NCW')
-        F.Convolution_v1({IMAGE}, x(1, 2, 3, 3), x(1), kernel=(3, 3), stride=(2, 1), pad=(0, 1), num_filter=1, workspace=9)
+        F.Convolution_v1({IMAGE}, x(1, 2, 3, 3), x(1), kernel=(3, 3), stride=(2, 1), pad=(0, 1), num_filter=1)
         F.Deconvolution(x(1, 2, 2, 2), x(2, 1, 4, 4), kernel=(4, 4), stride=(2, 2), pad=(1, 1), num_filter=1)
         F.Deconvolution(d(1, 1, 2, 1), d(1, 1, 3, 3), kernel=(3, 3), stride=(2, 2), target_shape=(4, 2), num_filter=1)
         F.Pooling({IMAGE}, kernel=(2, 2), pad=(1, 1), stride=(3, 3), pool_type='avg', count_include_pad=False)
-        F._contrib_AdaptiveAvgPooling2D({IMAGE}, output_size=1); F._contrib_AdaptiveAvgPooling2D({IMAGE}, output_size=(2, 3))
+        F._contrib_AdaptiveAvgPooling2D({IMAGE}, output_size=1)
+        F._contrib_AdaptiveAvgPooling2D({IMAGE}, output_size=(2, 3))
         F.UpSampling(x(1, 1, 2, 2), scale=2, sample_type='nearest', num_args=1, workspace=512)
         F.UpSampling(x(1, 1, 2, 2), x(1, 1, 4, 4), scale=2, sample_type='bilinear', num_args=2, num_filter=1)
         F.UpSampling(x(1, 1, 1, 2), x(1, 1, 2, 4), scale=2, sample_type='nearest', num_args=2, multi_input_mode='sum')
         F._contrib_BilinearResize2D(x(1, 1, 2, 2), height=3, width=4); F.Crop({IMAGE}, x(1, 1, 2, 3), num_args=2)
         F._contrib_BilinearResize2D(x(1, 1, 2, 2), x(1, 1, 3, 3), mode='like')
         F.Crop({IMAGE}, num_args=1, h_w=(2, 2), center_crop=True); F._image_to_tensor(c([[[1, 2], [3, 255]]], 'uint8'))
+        F.BilinearSampler(x(2, 2, 3, 4), x(2, 2, 2, 3)); F.GridGenerator(x(1, 2, 2, 3), transform_type='warp')
+        F.GridGenerator(x(2, 6), transform_type='affine', target_shape=(2, 3))
+        F.SpatialTransformer({IMAGE}, x(1, 6), target_shape=(3, 2), transform_type='affine', sampler_type='bilinear')
         F._image_normalize(x(1, 3, 1, 2), mean=(1, 2, 3), std=2)
         """),
     ],
     "boxes": lines(f"""
         F._contrib_box_nms({BOXES}, overlap_thresh=0.45, valid_thresh=0.01, topk=400, id_index=0, score_index=1)
         F._contrib_box_nms({BOXES}, force_suppress=True, coord_start=2, id_index=-1, topk=-1)
-        F._contrib_box_iou({ANCHORS}, c([[0, 0, .3, .4], [.7, .7, .8, .9]])); F._contrib_box_iou(p(2, 4), p(1, 4), format='center')
+        F._contrib_box_iou({ANCHORS}, c([[0, 0, .3, .4], [.7, .7, .8, .9]]))
+        F._contrib_box_iou(p(2, 4), p(1, 4), format='center')
         F._contrib_box_decode(x(2, 3, 4), {ANCHORS}, format='corner', std0=0.1, std3=0.2, clip=0.5)
         F._contrib_box_decode(x(1, 3, 4), {ANCHORS})
         F._contrib_MultiBoxPrior(x(1, 1, 1, 2), sizes='(0.1,0.14)', ratios='(1,2,0.5)', clip=False, steps=(-1.0, -1.0))
-        F._contrib_MultiBoxDetection(F.softmax(x(1, 3, 3), axis=1), x(1, 12), {ANCHORS}, nms_threshold=0.45, nms_topk=400)
+        F._contrib_MultiBoxDetection(F.softmax(x(1, 3, 3), axis=1), x(1, 12), {ANCHORS}, nms_topk=400)
         F._contrib_MultiBoxTarget({ANCHORS}, c([[[1, .1, .1, .5, .6]]]), x(1, 3, 3), negative_mining_ratio=3)
         F._contrib_ROIAlign({IMAGE}, {ROIS}, pooled_size=(2, 2), spatial_scale=0.5, sample_ratio=2)
+        F._contrib_Proposal(p(1, 8, 2, 3), x(1, 16, 2, 3), c([[16, 20, 1]]), {PROPOSALS}, rpn_post_nms_top_n=4)
+        F._contrib_MultiProposal(p(2, 8, 2, 3), x(2, 16, 2, 3), c([[16, 24, 1], [16, 17, .5]]), {PROPOSALS}, {FEW})
         F.ROIPooling({IMAGE}, {ROIS}, pooled_size=(2, 1), spatial_scale=0.5)
         """),
 }
@@ -256,7 +272,7 @@ class Builder:
 
 
 def build(source, load, heads_of):
-    """Gives the builder and the symbol. `heads_of` keeps all the outputs of the last node among a symbol's internals."""
+    """Gives the builder and the symbol. `heads_of` selects all the outputs of a node."""
     builder = Builder()
     draw = builder.random
     names = {

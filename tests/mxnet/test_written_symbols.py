@@ -7,11 +7,11 @@ from graphs import lines
 from test_graphs import SOURCES, build, check_each, on
 
 import ndrt
-from ndrt import _core, gluon, nd
+from ndrt import _core, nd
 
-UNARY = """abs ceil cos erf exp expm1 floor gelu isfinite isnan leaky_relu logical_not negative relu rint round sigmoid sign
-sin softplus softsign square tanh trunc copy stop_gradient zeros_like ones_like flatten flip transpose squeeze softmax
-log_softmax l2_normalization dropout sort argsort topk cumsum sequence_last sequence_reverse"""
+UNARY = """abs ceil cos erf exp expm1 floor gelu isfinite isnan leaky_relu logical_not negative relu rint round sigmoid
+sign sin softplus softsign square tanh trunc copy stop_gradient zeros_like ones_like flatten flip transpose squeeze
+softmax log_softmax l2_normalization dropout sort argsort topk cumsum sequence_last sequence_reverse"""
 BINARY = """add subtract multiply divide broadcast_div floor_divide mod maximum minimum weigh equal not_equal less
 less_equal greater greater_equal logical_and logical_or logical_xor"""
 REDUCTIONS = "sum mean prod max min any all norm logsumexp var argmax argmin"
@@ -25,9 +25,19 @@ FUNCTIONS = [
     *(f"nd.{name}(t{axes})" for name in REDUCTIONS.split() for axes in ["", ", axis=-1, keepdims=True"]),
     *(f"nd.{name}(i, axis=0, exclude=True)" for name in ["sum", "mean", "max", "argmax"]),
     *(f"x[{index}]" for index in lines("1; -1, ::-2; ..., None, 1:; :, 1, None, -9:9; 0, 1, 2; None; :, i; 0, :, i")),
-    *(f"nd.matmul({pair})" for pair in lines("x, w(4, 2); x, w(4); w(3), x; w(5, 3), x; x, w(3, 1, 4, 2); x[0, 0], w(4)")),
-    *(f"nd.pad({data}, '{how}', (0, 0) * ({data}.ndim - 1) + (1, 2), 1.5)" for data in ["x", "image"] for how in ["constant", "edge", "reflect"]),
-    *(f"nd.take(x, {how})" for how in ["i, axis=1", "i - 2, axis=-1, mode='raise'", "i * 9, mode='clip'", "i[0, 0], 1"]),
+    *(
+        f"nd.matmul({pair})"
+        for pair in lines("x, w(4, 2); x, w(4); w(3), x; w(5, 3), x; x, w(3, 1, 4, 2); x[0, 0], w(4)")
+    ),
+    *(
+        f"nd.pad({data}, '{how}', (0, 0) * ({data}.ndim - 1) + (1, 2), 1.5)"
+        for data in ["x", "image"]
+        for how in ["constant", "edge", "reflect"]
+    ),
+    *(
+        f"nd.take(x, {how})"
+        for how in ["i, axis=1", "i - 2, axis=-1, mode='raise'", "i * 9, mode='clip'", "i[0, 0], 1"]
+    ),
     *(f"nd.LeakyReLU(x, act_type='{kind}', slope=0.1)" for kind in ["leaky", "elu", "selu", "gelu"]),
     *(f"nd.sequence_{name}(x, c([1, 2, 2], 'int64'))" for name in ["mask", "last", "reverse"]),
     *lines("""
@@ -59,8 +69,10 @@ FUNCTIONS = [
     nd.Crop(image, w(1, 1, 2, 2), offset=(1, 1)); nd.multibox_prior(image, sizes=(0.5, 0.2), ratios=(1, 2))
     nd.roi_align(image, c([[1, 0, 1, 3, 4]]), (2, 2), 1.0); nd.roi_pooling(image, c([[1, 0, 1, 3, 4]]), (2, 2), 1.0)
     nd.box_nms(x.reshape((1, 4, 6)).abs(), overlap_thresh=0.1); added_in_place(x); assigned(x)
-    layer(gluon.nn.Dense, 3, 'relu')(x); layer(gluon.nn.LayerNorm)(x); layer(gluon.nn.Embedding, 3, 2)(i); layer(gluon.rnn.RNN, 2)(x)
-    layer(gluon.rnn.GRU, 2, layout='NTC', bidirectional=True)(x); layer(gluon.rnn.LSTM, 2, 2)(x, [w(2, 3, 2), w(2, 3, 2)])
+    layer(gluon.nn.Dense, 3, 'relu')(x); layer(gluon.nn.LayerNorm)(x); layer(gluon.nn.Embedding, 3, 2)(i)
+    layer(gluon.rnn.RNN, 2)(x)
+    layer(gluon.rnn.GRU, 2, layout='NTC', bidirectional=True)(x)
+    layer(gluon.rnn.LSTM, 2, 2)(x, [w(2, 3, 2), w(2, 3, 2)])
     layer(gluon.rnn.LSTM, 2, 2, bidirectional=True)(x, sequence_length=c([2, 1, 2], 'int32'))
     layer(gluon.rnn.GRU, 2, bidirectional=True)(x, [w(2, 3, 2)], c([2, 1, 2])); gluon.loss.L2Loss()(x, t)
     gluon.loss.SoftmaxCrossEntropyLoss()(x[:, 0], i[:, 0]); gluon.loss.L1Loss()(x, t, p(2, 1, 1))
@@ -151,7 +163,8 @@ def test_the_reader_gives_what_the_function_gave():
 @pytest.mark.parametrize(
     "source",
     lines("""
-    layer(gluon.rnn.LSTM, 2, layout='NTC')(x)[:, -1]; nd.where(x > 0, 1, w(4)); nd.matmul(w(5, 3), x); nd.var(x, 0, ddof=1)
+    layer(gluon.rnn.LSTM, 2, layout='NTC')(x)[:, -1]; nd.where(x > 0, 1, w(4)); nd.matmul(w(5, 3), x)
+    nd.var(x, 0, ddof=1)
     nd.fully_connected(nd.convolution(image, w(1, 2, 3, 3)), w(2, 6)); nd.pad(x, 'edge', (0, 0, 0, 0, 1, 1))
     """),
 )
@@ -222,7 +235,11 @@ def test_mxnet_runs_rewritten_files_without_labels(run_mxnet, tmp_path):
         inputs = {name: array for name, array in builder.arrays.items() if name not in builder.labels}
         return symbol.for_inference(), {}, inputs, [x.asnumpy() for x in symbol.evaluate(on(ndrt.cpu(), inputs))]
 
-    forks = [f"F.CuDNNBatchNorm({graphs.NORM}, lr_mult=2)", "F.MultiBoxPrior(x(1, 1, 1, 2))", "F.WarpCTC(x(2, 3), label(2))"]
+    forks = [
+        f"F.CuDNNBatchNorm({graphs.NORM}, lr_mult=2)",
+        "F.MultiBoxPrior(x(1, 1, 1, 2))",
+        "F.WarpCTC(x(2, 3), label(2))",
+    ]
     check_in_mxnet(run_mxnet, tmp_path, SOURCES + forks, prepare)
 
 
@@ -231,6 +248,11 @@ def test_mxnet_runs_rewritten_real_models(run_mxnet, data, tmp_path):
         stored = np.load(folder / "io.npz")
         symbol = _core.Symbol.load(folder / "model-symbol.json").for_inference()
         inputs = {name[3:]: stored[name] for name in stored if name.startswith("in:")}
-        return symbol, nd.load(folder / "model-0000.params"), inputs, [stored[f"out:{i}"] for i in range(len(symbol.heads))]
+        return (
+            symbol,
+            nd.load(folder / "model-0000.params"),
+            inputs,
+            [stored[f"out:{i}"] for i in range(len(symbol.heads))],
+        )
 
     check_in_mxnet(run_mxnet, tmp_path, [path.parent for path in sorted(data.glob("models/*/io.npz"))], prepare)

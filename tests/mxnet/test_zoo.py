@@ -25,7 +25,10 @@ def check(found, expected):
     assert np.abs(found - expected).max() <= 1e-4 * np.abs(expected).max()
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, id=f"first-{name}" if name in FIRSTS else name) for family in FAMILIES for name in family])
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, id=f"first-{name}" if name in FIRSTS else name) for family in FAMILIES for name in family],
+)
 def test_same_outputs(name, run_mxnet, tmp_path):
     run_mxnet("zoo.py", name, tmp_path)
     model = ndrt.Model.load(tmp_path / "model-symbol.json", tmp_path / "model-0000.params", ctx=ndrt.Context.best())
@@ -36,11 +39,13 @@ def test_same_outputs(name, run_mxnet, tmp_path):
     assert np.abs(expected[0] - expected[1]).max() > 1e-3 * np.abs(expected).max()
     check(model(data=nd.array(data))[0].asnumpy(), expected)
     if name in FIRSTS:
-        import onnxruntime
-
         import ndrt.onnx as exporter
+        import onnxruntime
 
         path = tmp_path / "model.onnx"
         exporter.export(model, path, {"data": ("N", *data.shape[1:])})
-        check(onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, {"data": data})[0], expected)
+        check(
+            onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, {"data": data})[0],
+            expected,
+        )
         path.unlink()
