@@ -139,6 +139,19 @@ def test_an_extent_that_stops_or_starts_growing_is_variable(path, size):
     assert_runs_as(path, lambda x: function(nd.array(x)), (size, 2))
 
 
+@pytest.mark.parametrize("step", [1, 32])
+def test_an_extent_that_grows_only_near_the_largest_size_is_variable(path, step):
+    table = nd.arange(1000 * step)
+
+    def function(x):
+        x.reshape((-1, step))
+        return nd.slice_like(table, (x + nd.slice_like(table, x))[999 * step :])
+
+    mx.onnx.export(function, path, {"data": ("N",)})
+    for size in (step, 1000 * step):
+        assert_runs_as(path, lambda x: function(nd.array(x)), (size,))
+
+
 def write_through_a_view(x):
     y = x * 2
     y[0] = 1
@@ -156,7 +169,7 @@ def write_through_a_view(x):
         (lambda x: x / len(x) ** 0.5, r"node 0 \(divide\): an operand depends on a variable extent"),
         (lambda x: x[: min(len(x) - 1, 70)], r"node 0 \(subscript\): its 'indices' depends"),
         (lambda x: x.softmax(temperature=len(x)), r"node 0 \(softmax\): its 'temperature' depends"),
-        (lambda x: x + nd.array(np.ones(x.shape)), "fills anew for each size"),
+        (lambda x: x + nd.array(np.ones(x.shape)), r"fills an array of shape \(64, 4\) anew"),
         (write_through_a_view, "writes to part of an array"),
         (lambda x: x.astype("bfloat16"), "bfloat16"),
         (lambda x: [], "no outputs"),

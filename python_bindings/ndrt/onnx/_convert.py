@@ -151,8 +151,6 @@ class _Conversion:
         ]
         if all(other is array or np.array_equal(other, array, equal_nan=True) for other in seen):
             return constant(array, name=self._names.get(number, ""))
-        if array.size > _MOST_FOLDED or None in self.traces.extents(number):
-            raise Unsupported("an input is an array that the function fills anew for each size")
         entries = self._explain([tuple(other.ravel().tolist()) for other in seen], "an operand")
         return self._described(reshape(vector(entries), array.shape), number)
 

@@ -1,11 +1,12 @@
 """Traces a model at several sizes, to see what depends on its variable extents.
 
 Ops make extents that never fall as an input grows. So an extent that is the same at the least size that the model takes
-and at a huge one is fixed. An option varies only if the model read a shape, and is then looked for among those shapes.
+and at the largest is fixed. An option varies only if the model read a shape, and is then looked for among those shapes.
 """
 
 from __future__ import annotations
 
+import bisect
 import functools
 import itertools
 import math
@@ -19,7 +20,7 @@ from ._source import Source
 
 # Networks often need a size that is above some least one, a multiple of their stride, or the one they were made for.
 _FIRST_SIZES = (64, 224, 256, 512, 1024, *range(1, 1025))
-_FACTORS = (1031, 37, 8, 5, 4, 3, 2)
+_HUGE = 1 << 16
 _NEIGHBOURS = 3
 
 
@@ -62,40 +63,51 @@ class Traces:
         elif not self._add(dict.fromkeys(source.variables, size) for size in _FIRST_SIZES):
             raise error.ValueError(f"export: the model fails at every size that was tried; {self._failure}")
         self.first = self.all[0]
-        least = {name: self._vary(name) for name in source.variables}
-        if len(least) > 1:
-            self._add([least])
+        limits = [self._vary(name) for name in source.variables]
+        if len(limits) > 1:
+            self._add((dict(zip(source.variables, sizes, strict=True)) for sizes in zip(*limits, strict=True)), 2)
         self._read = [number for number, value in enumerate(self.first.values) if value.has_fixed_shape]
 
-    def _vary(self, name: str) -> int:
-        """Returns the least size that works."""
+    def _vary(self, name: str) -> tuple[int, int]:
+        """Returns the least and the largest size that work."""
         start, before = self.first.sizes[name], len(self.all)
 
-        def add(sizes: Iterable[int], count: int = 1) -> list[Trace]:
-            return self._add(({**self.first.sizes, name: size} for size in sizes), count)
+        def add(sizes: Iterable[int], count: int = 1) -> list[int]:
+            added = self._add(({**self.first.sizes, name: size} for size in sizes), count)
+            return [trace.sizes[name] for trace in added]
 
         self._failure = ""
-        add(range(start + 1, start + 130), _NEIGHBOURS)
-        lowest = add(range(1, start))
-        add(start * factor for factor in _FACTORS)
+        above = add(range(start + 1, start + 130), _NEIGHBOURS)
+        least = add(range(1, start)) or [start]
+        # The sizes that work come at regular steps, which may end, as where a table of anchors or positions does.
+        steps = [start, *(size - start for size in above)]
+        most = add([start + _HUGE, *(start + step * (_HUGE // step + 1) for step in steps)])
+        if not most:
+            most = [max(self._last_size(name, step) for step in steps)]
+            add(size for size in most if size not in (start, *above))
         if len(self.all) == before:
             raise error.ValueError(f"export: {name} cannot vary, so give {start} in its place; {self._failure}")
-        return lowest[0].sizes[name] if lowest else start
+        return least[0], most[0]
+
+    def _last_size(self, name: str, step: int) -> int:
+        sizes = range(self.first.sizes[name], _HUGE, step)
+        end = bisect.bisect_left(sizes, True, key=lambda size: self._try({**self.first.sizes, name: size}) is None)
+        return sizes[max(end - 1, 0)]
+
+    def _try(self, sizes: dict[str, int]) -> Graph | None:
+        try:
+            return self._source.trace(sizes)
+        except (error.Error, AssertionError, ValueError) as cause:
+            self._failure = self._failure or f"with {_describe(sizes)}: {cause}"
+            return None
 
     def _add(self, choices: Iterable[dict[str, int]], count: int = 1) -> list[Trace]:
         """Adds the first `count` of those that the model takes."""
-        added = []
-        for sizes in choices:
-            try:
-                graph = self._source.trace(sizes)
-            except (error.Error, AssertionError, ValueError) as cause:
-                self._failure = self._failure or f"with {_describe(sizes)}: {cause}"
-                continue
-            added.append(Trace(sizes, graph))
-            self.all.append(added[-1])
-            self._check_alike(self.all[0], added[-1])
-            if len(added) == count:
-                break
+        traces = (Trace(sizes, graph) for sizes in choices if (graph := self._try(sizes)) is not None)
+        added = list(itertools.islice(traces, count))
+        self.all += added
+        for trace in added:
+            self._check_alike(self.all[0], trace)
         return added
 
     @functools.cached_property
@@ -116,6 +128,13 @@ class Traces:
                 raise error.ValueError(
                     f"export: {self.describe(index, one or another)} has another op, other inputs or other axes with "
                     f"{other} than with {first}, so one file cannot serve both; give fixed extents"
+                )
+        # This comes before the large sizes, at which such an array might not fit in memory.
+        for number in first.captured:
+            if first.values[number].shape != other.values[number].shape:
+                raise error.ValueError(
+                    f"export: the function fills an array of shape {first.values[number].shape} anew for each size; "
+                    "make it with ops such as arange, or give fixed extents"
                 )
         if first.graph.outputs != other.graph.outputs:
             raise error.ValueError(f"export: the outputs are others with {other} than with {first}; give fixed extents")
