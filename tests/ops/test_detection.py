@@ -66,6 +66,22 @@ def test_the_workspace_is_linear_in_the_boxes(ctx):
     assert nd.query("box_nms", nd.placeholder((1, 10**6, 6), ctx)).workspace_bytes < 100 * 10**6
 
 
+def test_a_cuda_graph_holds_each_op(gpu):
+    import torch
+
+    calls = [(getattr(nd, name), [nd.array(x, mx.gpu()) for x in inputs], options) for name, inputs, options in CASES]
+    expected = [x for op, inputs, options in calls for x in listed(op(*inputs, **options))]
+    found, graph = [nd.zeros_like(x) for x in expected], torch.cuda.CUDAGraph()
+    mx.waitall()
+    with torch.cuda.graph(graph), mx.stream(torch.cuda.current_stream()):
+        results = [x for op, inputs, options in calls for x in listed(op(*inputs, **options))]
+        for result, kept in zip(results, found, strict=True):
+            kept[:] = result
+    graph.replay()
+    torch.cuda.synchronize()
+    assert all((ours == theirs).all() for ours, theirs in zip(found, expected, strict=True))
+
+
 def test_the_fewest_negatives(ctx):
     name, inputs, _ = next(case for case in CASES if case[0] == "MultiBoxTarget")
     assert_agrees(ctx, name, inputs, {"negative_mining_ratio": 0.5, "minimum_negative_samples": 25})

@@ -114,7 +114,7 @@ def constant(values: Any, dtype: DTypeLike | None = None, name: str = "") -> Val
 
 
 def element_type(dtype: DTypeLike) -> int:
-    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 
 def typed(x: Operand, dtype: DTypeLike) -> Value:

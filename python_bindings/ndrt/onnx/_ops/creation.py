@@ -51,7 +51,8 @@ def arange(call: Call) -> Value:
     bounds = (0, call["start"]) if call["stop"] is None else (call["start"], call["stop"])
     start, stop = (typed(bound, "float64") for bound in bounds)
     count = typed(maximum(op("Ceil", (stop - start) / call["step"]), 0), "int64")
-    return typed(positions(count * call["repeat"]) // call["repeat"], "float64") * call["step"] + start
+    repeat: int = call["repeat"]
+    return start + typed(positions(count * repeat) // repeat, "float64") * float(call["step"])
 
 
 @converts("linspace", variable="start stop num")
@@ -63,7 +64,9 @@ def linspace(call: Call) -> Value:
 @converts("eye", variable="N M k")
 def eye(call: Call) -> Value:
     columns = typed(call["M"], "int64")
-    return (unsqueeze(positions(call["N"]), 1) + call["k"]).equals(positions(where(columns > 0, columns, call["N"])))
+    return (unsqueeze(positions(call["N"]), 1) + typed(call["k"], "int64")).equals(
+        positions(where(columns > 0, columns, call["N"]))
+    )
 
 
 def _draw(kind: str, shape: Sequence[Extent], dtype: Any = "float32", **attrs: Any) -> Value:
@@ -84,13 +87,14 @@ def normal(call: Call) -> Value:
 
 @converts("random_bernoulli", variable="shape")
 def bernoulli(call: Call) -> Value:
-    return _draw("Uniform", call["shape"]) < call["prob"]
+    return _draw("Uniform", call["shape"]) < float(call["prob"])
 
 
 @converts("random_randint", variable="shape low high")
 def randint(call: Call) -> Value:
-    count = call["high"] - call["low"]
-    return typed(_draw("Uniform", call["shape"], "float64") * count, "int64") % count + call["low"]
+    low: Extent = call["low"]
+    count: Extent = call["high"] - low
+    return typed(_draw("Uniform", call["shape"], "float64") * count, "int64") % count + low
 
 
 @converts("random_permutation", variable="n")

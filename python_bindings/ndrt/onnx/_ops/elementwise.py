@@ -136,8 +136,8 @@ def logic(call: Call, *inputs: Value) -> Value:
 
 def _common_dtype(*operands: Value) -> np.dtype[Any]:
     """By ndrt's rule. Integers are compared as int64, which any number fits."""
-    likes = [x.dtype.type(0).item() if x.is_number else nd.placeholder((1,) * x.ndim, dtype=x.dtype) for x in operands]
-    dtype = np.dtype(nd.maximum(*likes).dtype)
+    a, b = [x.dtype.type(0).item() if x.is_number else nd.placeholder((1,) * x.ndim, dtype=x.dtype) for x in operands]
+    dtype = np.dtype(nd.maximum(a, b).dtype)
     return dtype if dtype.kind == "f" else np.dtype("int64")
 
 
