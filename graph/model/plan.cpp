@@ -92,11 +92,13 @@ std::vector<NDArray> Plan::operator()(Arrays inputs) {
     if (output.defined() && storage_of(output).is_written_by_graph) call.writes(storage_of(output));
   }
   replay.graph->launch(call);
+  std::vector<NDArray> doubtful;
+  std::ranges::copy_if(replay.inputs, std::back_inserter(doubtful), may_be_spoiled);
   std::vector<NDArray> outputs = replay.outputs;
   for (NDArray& output : outputs) {
     if (!output.defined()) continue;
     output = output.copy();
-    for (const NDArray& input : replay.inputs) inherit_checks(output, input);
+    for (const NDArray& input : doubtful) inherit_checks(output, input);
   }
   return outputs;
 }

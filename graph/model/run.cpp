@@ -92,7 +92,7 @@ class Run {
     NDArray out = step.op == nullptr || step.takes_any_out() ? destination(step) : NDArray();
     if (!out.defined()) return take_call(step);
     if (step.op != nullptr) {
-      call_op(*step.op, gather(step.inputs), {step.options.get(), step.op->options.type}, out);
+      call_op(*step.op, gather(step.inputs), step.options_ref(), out);
     } else if (const Fused* fused = step.fused.get(); fused != nullptr && fused->convolution != nullptr) {
       fused->convolution->run(at(step.inputs[0]), at(step.inputs[1]), out);
     } else if (fused != nullptr) {

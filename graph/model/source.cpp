@@ -19,13 +19,12 @@ std::string quoted(const std::vector<std::string>& names) {
 }
 
 Symbol runnable_part(const Symbol& symbol, const std::vector<std::string>& outputs) {
-  const Symbol part = (outputs.empty() ? symbol : symbol.select(outputs)).for_inference();
+  Symbol part = outputs.empty() ? symbol : symbol.select(outputs);
+  // A loss that is asked for by name keeps its label.
+  if (Symbol predictions = part.for_inference(); predictions.heads().size() >= outputs.size())
+    part = std::move(predictions);
   if (const std::vector<std::string> lacks = part.unsupported(); !lacks.empty())
     fail(ErrorKind::not_found, "model: ndrt lacks what this graph needs:\n  {}", fmt::join(lacks, "\n  "));
-  if (part.heads().size() < std::max<std::size_t>(outputs.size(), 1)) {
-    fail(ErrorKind::value, "model: a loss among the outputs {} needs a label; choose inner ones, as `outputs`",
-         quoted(outputs.empty() ? symbol.list_outputs() : outputs));
-  }
   return part;
 }
 
@@ -87,6 +86,12 @@ void Source::add_input(const std::string& name, std::optional<DType> dtype, Cont
   input_names.push_back(name);
   dtypes_.push_back(dtype);
   contexts_.push_back(where);
+}
+
+DType Source::dtype_of_input(std::size_t i, DType given) const {
+  const DType wanted = dtypes_[i].value_or(given);
+  // A symbol's layers narrow their data by themselves, and a half type would round lengths and offsets.
+  return wanted != given && std::holds_alternative<Symbol>(function_) ? widened(wanted) : wanted;
 }
 
 std::vector<NDArray> Source::order(const NamedArrays& inputs) const {

@@ -20,7 +20,7 @@ class Source {
   /// The inputs in the order of `input_names`.
   std::vector<NDArray> order(const NamedArrays& inputs) const;
   /// What input `i` is converted to, if it is given as `given`.
-  DType dtype_of_input(std::size_t i, DType given) const { return dtypes_[i].value_or(given); }
+  DType dtype_of_input(std::size_t i, DType given) const;
   Context context_of_input(std::size_t i) const { return contexts_[i]; }
 
   /// Calls the ops, after converting the inputs. `on_result` is told the name of the node that gave an array.

@@ -1,9 +1,20 @@
 // Follows a run's memory from the shapes alone, before anything is allocated.
 
+#include <ndrt/ops/query.h>
+
 #include "graph/passes/passes.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::detail::plan {
+namespace {
+
+/// A convolution's is bounded, and it will most likely not run as the op.
+double workspace_of(const Program& program, const Step& step) {
+  if (step.is({"convolution", "batch_norm"})) return 0;
+  return static_cast<double>(query(*step.op, program.inputs_like(step), step.options_ref()).workspace_bytes);
+}
+
+}  // namespace
 
 void check_memory(Program& program, std::int64_t limit) {
   const std::vector<Value>& values = program.values;
@@ -16,9 +27,9 @@ void check_memory(Program& program, std::int64_t limit) {
 
   double held = 0;
   double folded = 0;
-  const auto take = [&](const Value& value, const auto& culprit) {
+  const auto take = [&](const Value& value, const auto& culprit, double workspace = 0) {
     (value.is_constant ? folded : held) += value.bytes();
-    program.peak_bytes = std::max(program.peak_bytes, held);
+    program.peak_bytes = std::max(program.peak_bytes, held + workspace);
     if (folded + program.peak_bytes <= static_cast<double>(limit)) return;
     fail(ErrorKind::out_of_memory,
          "{}, of shape {}, takes the plan's memory to {}, and the limit is {}; use smaller inputs, or raise "
@@ -31,10 +42,11 @@ void check_memory(Program& program, std::int64_t limit) {
   for (const ValueId id : program.inputs) take(values[id], [] { return "an input"; });
   for (std::size_t i = 0; i < program.steps.size(); ++i) {
     const Step& step = program.steps[i];
+    const double workspace = workspace_of(program, step);
     for (const ValueId id : step.outputs) {
       producers[id] = &step;
       if (id == kNone || values[id].base != id || is_held[id]) continue;
-      take(values[id], [&] { return describe(step); });
+      take(values[id], [&] { return describe(step); }, workspace);
       is_held[id] = !values[id].is_constant;
     }
     for (const auto* ids : {&step.inputs, &step.outputs}) {

@@ -6,13 +6,7 @@ namespace {
 
 bool draws(const Program& program, const Step& step) {
   if (step.op->forward == nullptr || step.op->random) return step.op->random;
-  std::vector<NDArray> inputs;
-  for (const ValueId id : step.inputs) {
-    const Value& value = program.values[id];
-    inputs.push_back(id == kNone || value.is_number() ? value.array
-                                                      : placeholder(value.shape, value.context, value.dtype));
-  }
-  return draws_random_numbers(*step.op, inputs, {step.options.get(), step.op->options.type});
+  return draws_random_numbers(*step.op, program.inputs_like(step), step.options_ref());
 }
 
 }  // namespace

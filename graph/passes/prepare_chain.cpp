@@ -36,10 +36,14 @@ class Preparation {
   }
 
   Fused make() const {
-    Channels scale(channels(), 1);
-    Channels shift = read(chain_.bias, 0);
-    for (const Term& term : chain_.terms) apply(term, scale, shift);
-    Fused fused{.scale = to_array(scale, 1), .shift = to_array(shift, 0), .epilogue = chain_.epilogue};
+    Fused fused{.epilogue = chain_.epilogue};
+    if (chain_.bias != kNone || !chain_.terms.empty()) {
+      Channels scale(channels(), 1);
+      Channels shift = read(chain_.bias, 0);
+      for (const Term& term : chain_.terms) apply(term, scale, shift);
+      fused.scale = to_array(scale, 1);
+      fused.shift = to_array(shift, 0);
+    }
     if (chain_.slopes != kNone) fused.epilogue.slopes = to_array(read(chain_.slopes, 1), 1);
     if (chain_.weight == kNone) return fused;
 

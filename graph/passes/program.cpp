@@ -49,6 +49,16 @@ ValueId Program::add_like(ValueId id, DType dtype) {
               .is_constant = values[id].is_constant});
 }
 
+std::vector<NDArray> Program::inputs_like(const Step& step) const {
+  std::vector<NDArray> likes;
+  for (const ValueId id : step.inputs) {
+    const Value& value = values[id];
+    likes.push_back(id == kNone || value.is_number() ? value.array
+                                                     : placeholder(value.shape, value.context, value.dtype));
+  }
+  return likes;
+}
+
 std::vector<std::size_t> Program::count_uses() const {
   std::vector<std::size_t> uses(values.size());
   for (const Step& step : steps) {
@@ -71,7 +81,7 @@ void rethrow_in(const Step& step, const Error& error) {
 std::vector<NDArray> call(const Step& step, Arrays inputs, Arrays out) {
   std::optional<autograd::Scope> mode;
   if (step.training) mode.emplace(false, true);
-  return call_op_all(*step.op, inputs, {step.options.get(), step.op->options.type}, out);
+  return call_op_all(*step.op, inputs, step.options_ref(), out);
 }
 
 }  // namespace ndrt::detail::plan

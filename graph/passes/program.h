@@ -90,6 +90,7 @@ struct Step {
   bool takes_any_out() const;
   bool is_elementwise() const { return takes_any_out() && fused == nullptr && op->in_place; }
 
+  OptionsRef options_ref() const { return {options.get(), op->options.type}; }
   /// None if the op has no such attribute.
   Attr attr(std::string_view attribute) const;
   template <class T>
@@ -115,6 +116,8 @@ struct Program {
   ValueId add_constant(const NDArray& array);
   /// A new value of the same shape and context.
   ValueId add_like(ValueId id, DType dtype);
+  /// Placeholders, for a query. A number stays one.
+  std::vector<NDArray> inputs_like(const Step& step) const;
   /// For each value, how often steps and outputs name it.
   std::vector<std::size_t> count_uses() const;
 };

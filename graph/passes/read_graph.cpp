@@ -29,19 +29,14 @@ void read_values(const Graph& graph, Program& program) {
 }
 
 /// Whether a call with `out` would give the same array without it.
-bool needs_no_out(const Graph& graph, const Program& program, const Step& step) {
+bool needs_no_out(const Program& program, const Step& step) {
   if (step.outputs.size() != 1) return false;
-  std::vector<NDArray> inputs;
-  for (const ValueId id : step.inputs) {
-    const Value& value = program.values[id];
-    inputs.push_back(id == kNone || value.is_number() ? value.array : graph.values()[id - 1].like);
-  }
-  const NDArray result = query(*step.op, inputs, {step.options.get(), step.op->options.type}).outputs[0];
+  const NDArray result = query(*step.op, program.inputs_like(step), step.options_ref()).outputs[0];
   const Value& out = program.values[step.outputs[0]];
   return step.op->forward == nullptr && result.dtype() == out.dtype && result.context() == out.context;
 }
 
-void mark_written_values(const Graph& graph, Program& program) {
+void mark_written_values(Program& program) {
   std::vector<Value>& values = program.values;
   std::vector<bool> has_views(values.size());
   const auto mark = [&](ValueId id) { values[values[id].base].is_written = id != kNone; };
@@ -53,7 +48,7 @@ void mark_written_values(const Graph& graph, Program& program) {
     }
     for (const ValueId id : step.outputs) {
       if (values[id].base != id) has_views[values[id].base] = true;
-      if (step.has_out && (has_views[values[id].base] || !needs_no_out(graph, program, step))) mark(id);
+      if (step.has_out && (has_views[values[id].base] || !needs_no_out(program, step))) mark(id);
     }
   }
   for (Value& value : values) value.is_written = values[value.base].is_written;
@@ -77,7 +72,7 @@ Program read_graph(const Graph& graph, const std::vector<std::string_view>& name
     for (const ValueId id : step->outputs) name = id == kNone || names[id - 1].empty() ? name : names[id - 1];
     step->name = name;
   }
-  mark_written_values(graph, program);
+  mark_written_values(program);
 
   std::vector<ValueId> latest(program.values.size());
   for (ValueId id = 0; id < latest.size(); ++id) latest[id] = id;

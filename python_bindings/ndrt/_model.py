@@ -44,6 +44,14 @@ def _as_array(values: Any, name: str) -> NDArray:
     raise error.TypeError(f"model: expected an ndrt or NumPy array for {name!r}, got {type(values).__name__}")
 
 
+def _example(values: Any, name: str, ctx: Context | None) -> NDArray:
+    """A placeholder for a trace. NumPy's float64 stands for float32, as in `nd.array`."""
+    array = _as_array(values, name)
+    if array is values:
+        return nd.placeholder(array.shape, ctx or array.context, array._dtype_name)
+    return nd.placeholder(array.shape, ctx, array._dtype_name.replace("float64", "float32"))
+
+
 def _read_symbol(source: Any) -> _core.Symbol:
     if isinstance(source, str | os.PathLike):
         return _core.Symbol.load(source)
@@ -120,6 +128,7 @@ class Model:
         function: Callable[..., Any],
         /,
         *inputs: Any,
+        ctx: Context | None = None,
         dtype: DTypeLike = None,
         memory_limit: int | None = None,
         cuda_graphs: bool = True,
@@ -127,11 +136,11 @@ class Model:
     ) -> Model:
         """From a block or a function of ops, with the values that its parameters have now. See `Graph.trace`.
 
-        Inputs that have no names are called data, or data0, data1 and so on.
+        Inputs that have no names are called data, or data0, data1 and so on. It runs where they are, or on `ctx`.
         """
         names = ["data"] if len(inputs) == 1 else [f"data{i}" for i in range(len(inputs))]
-        arrays = map(_as_array, inputs, names)
-        named = {name: _as_array(values, name) for name, values in named_inputs.items()}
+        arrays = [_example(values, name, ctx) for name, values in zip(names, inputs, strict=True)]
+        named = {name: _example(values, name, ctx) for name, values in named_inputs.items()}
         with autograd.pause():
             graph = Graph.trace(function, *arrays, **named)
         captured = _parameters_of(function, graph)
@@ -145,6 +154,11 @@ class Model:
     @property
     def output_names(self) -> list[str]:
         return self._core.output_names
+
+    @property
+    def input_dtypes(self) -> list[str]:
+        """What each input is converted to, or float32 if it may have any dtype."""
+        return self._core.input_dtypes
 
     @property
     def context(self) -> Context:
@@ -173,6 +187,10 @@ class Model:
         names = self.input_names
         native = self._core.graph(self._by_name(inputs, named_inputs))
         return Graph(native, names, (...,) * len(names), [...] * len(native.outputs))
+
+    def value_names(self, /, *inputs: Any, **named_inputs: Any) -> list[str]:
+        """For each value of that graph, the name of the symbol's node that gave it, or an empty one."""
+        return self._core.value_names(self._by_name(inputs, named_inputs))
 
     def describe_plan(self, /, *inputs: Any, **named_inputs: Any) -> str:
         """The steps that it takes for inputs like these, a line for each."""

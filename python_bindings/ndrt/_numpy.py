@@ -1,5 +1,6 @@
 """To and from NumPy. Other modules import this one late, so that `import ndrt` stays quick."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -51,6 +52,12 @@ def can_share(values: NumpyArray[Any]) -> bool:
     return values.dtype.isnative and values.flags.aligned and whole_strides
 
 
+@functools.cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy takes microseconds to spell it."""
+    return dtype.name
+
+
 def share(values: NumpyArray[Any]) -> NDArray:
     """An array on the memory of `values`, or on that of a copy if ndrt cannot address its elements."""
     if values.dtype is _FLOAT32 and values.ndim <= 5 and values.flags.carray:
@@ -62,7 +69,9 @@ def share(values: NumpyArray[Any]) -> NDArray:
     # A view of our own, or `values.resize` could free the memory.
     view = values.view()
     strides = [stride // view.itemsize for stride in view.strides]
-    return _core.borrow_host(view.ctypes.data, view.shape, strides, view.dtype.name, not view.flags.writeable, view)
+    return _core.borrow_host(
+        view.ctypes.data, view.shape, strides, _name_of(view.dtype), not view.flags.writeable, view
+    )
 
 
 def source_of_copy(values: NumpyArray[Any]) -> NDArray:

@@ -83,6 +83,37 @@ def test_ids_are_not_rounded(ctx):
         classifier().model(ctx)(np.full((1, 3, 1, 1), 2**24 + 1))
 
 
+def test_a_float16_model_does_not_round_its_lengths(ctx):
+    net = Net("float16")
+    is_long = net.op("_greater_scalar", "is_long", net.variable("length"), scalar=2048)
+    net.dense("fc", is_long, 1, 1)
+    model = net.model(ctx)
+    assert_close(model([[2049]])[0], net.params["arg:fc_weight"] + net.params["arg:fc_bias"], 1e-3)
+
+
+def test_a_loss_that_is_asked_for_takes_its_label(ctx):
+    net = Net()
+    scores = net.dense("fc", net.variable("data"), 2, 2)
+    loss = net.op("MakeLoss", "loss", net.op("elemwise_sub", "gap", scores, net.variable("label")))
+    assert net.model(ctx, scores, loss).output_names == ["fc_output"]
+    found, gaps = net.model(ctx, outputs=["fc_output", "loss_output"])(data=[[1, 2]], label=[[3, 3]])
+    assert_close(gaps, found - 3)
+
+
+def test_the_graph_has_the_symbols_names_and_the_models_parameters(ctx):
+    model, x = classifier().model(ctx), nd.placeholder((1, 3, 4, 4))
+    graph = model.graph(x)
+    named = [(model.value_names(x)[node.outputs[0]], node.op) for node in graph.nodes]
+    assert named[:2] == [("conv1", "convolution"), ("bn1", "batch_norm")]
+    assert_close(graph.captured[graph.nodes[0].inputs[1]], model.parameters["conv1_weight"], 0)
+
+
+def test_a_trace_takes_numpy_examples_and_a_context(ctx):
+    model = Model.trace(lambda x, ids: x.take(ids), np.zeros(3), np.zeros(2, "int32"), ctx=ctx)
+    assert (model.input_names, model.input_dtypes, model.context) == (["data0", "data1"], ["float32", "int32"], ctx)
+    assert_close(model(np.arange(5.0), np.array([4, 1]))[0], np.float32([4, 1]))
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 1e-2), ("float64", 1e-9)])
 def test_a_model_computes_in_the_dtype_that_it_is_stored_in(ctx, dtype, tolerance):
     net, x = classifier(dtype), images()
