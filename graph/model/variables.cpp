@@ -28,7 +28,8 @@ bool is_batch_norm(const FileNode& node) { return node.op.find("BatchNorm") != s
 
 bool takes_parameter(const FileNode& node, std::size_t position) {
   if (node.op == "RNN") return position == 1;
-  if (const auto type = node.attrs.find("sample_type"); type != node.attrs.end()) return position == 1 && type->second == "bilinear";
+  if (const auto type = node.attrs.find("sample_type"); type != node.attrs.end())
+    return position == 1 && type->second == "bilinear";
   return position > 0 && (is_batch_norm(node) ||
                           is_one_of(node, {"Convolution", "Convolution_v1", "Deconvolution", "FullyConnected",
                                            "Embedding", "LayerNorm", "InstanceNorm", "GroupNorm", "LeakyReLU"}));

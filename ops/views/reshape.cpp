@@ -32,13 +32,25 @@ class CodeReader {
     const std::int64_t size = checked_size(input_);
     if (fits_ && inferred_) {
       const std::int64_t known = checked_size(result_);
-      fits_ = known > 0;
-      if (fits_) result_[*inferred_] = size / known;
+      result_[*inferred_] = known > 0 ? size / known : extent_for_empty_batch();
     }
     return fits_ && checked_size(result_) == size ? std::optional(result_) : std::nullopt;
   }
 
  private:
+  /// What -1 would be if the one empty axis, which the result has too, had extent 1.
+  std::int64_t extent_for_empty_batch() {
+    const auto size_of_one = [&](Shape shape) {
+      fits_ = fits_ && std::ranges::count(shape, 0) == 1;
+      std::ranges::replace(shape, 0, 1);
+      return checked_size(shape);
+    };
+    const std::int64_t whole = size_of_one(input_);
+    const std::int64_t known = size_of_one(result_);
+    fits_ = fits_ && whole % known == 0;
+    return whole / known;
+  }
+
   std::int64_t next_extent() {
     fits_ = fits_ && axis_ < input_.size();
     return fits_ ? input_[axis_++] : 1;

@@ -117,6 +117,14 @@ def test_random_networks_in_float16(ctx, seed):
     check(functools.partial(random_network, ctx, seed), normal(ctx, 2, 8, 5, 4), tolerance=3e-2, dtype="float16")
 
 
+def test_an_empty_batch_keeps_its_other_extents(ctx):
+    model = Model.trace(lambda x: x.reshape((0, -1, 4)), nd.zeros((1, 3, 8), ctx))
+    assert model(nd.zeros((0, 3, 8)))[0].shape == (0, 6, 4)
+    for shape in [(0, 3, 3), (0, 0, 4)]:
+        with pytest.raises(error.ValueError, match="does not fit"):
+            model(nd.zeros(shape))
+
+
 def test_a_residual_block_is_a_step_for_each_convolution(ctx):
     steps = kernels_of(classifier().model(ctx), nd.placeholder((1, 3, 8, 8)))
     assert steps == ["fused_convolution", "fused_convolution", "pooling", "flatten", "fully_connected", "softmax"]
