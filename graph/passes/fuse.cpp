@@ -14,7 +14,11 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 class Fuser {
  public:
   explicit Fuser(Program& program)
-      : program_(program), values_(program.values), uses_(program.count_uses()), open_(values_.size()) {}
+      : program_(program),
+        values_(program.values),
+        uses_(program.count_uses()),
+        open_(values_.size()),
+        is_from_layer_(values_.size()) {}
 
   void run() {
     for (Step& step : program_.steps) {
@@ -23,6 +27,7 @@ class Fuser {
       Step chained = {.inputs = {step.inputs[0], kNone}, .outputs = step.outputs, .name = step.name};
       Chain& chain = chained.chain.emplace();
       if (!(is_layer ? start_layer(step, chained, chain) : extend(chained, chain, step, 0))) continue;
+      is_from_layer_[step.outputs[0]] = is_layer;
       // A lone add or relu has a kernel of its own.
       const bool replaces_step = is_layer || step.is({"batch_norm", "LeakyReLU"});
       open_[step.outputs[0]] = std::make_unique<Open>(Open{&step, std::move(chained), replaces_step});
@@ -74,6 +79,7 @@ class Fuser {
       Step& chained = open->chained;
       if (!chained.chain || !extend(chained, *chained.chain, step, side)) continue;
       chained.outputs = step.outputs;
+      is_from_layer_[step.outputs[0]] = is_from_layer_[step.inputs[side]];
       *std::exchange(open->place, &step) = {};
       open->replaces_step = true;
       open_[chained.outputs[0]] = std::move(open);
@@ -94,6 +100,8 @@ class Fuser {
       }
       if (add_term(chain, step, side, other)) return true;
     }
+    if (chain.has_activation && chained.inputs[1] == kNone && add_last_factor(chain, step, side, other))
+      return true;
     const bool was_added = (side == 0 && add_slope(chain, step, other)) || add_bounds(chain.epilogue, step, other);
     chain.has_activation |= was_added;
     return was_added;
@@ -112,7 +120,7 @@ class Fuser {
       return true;
     }
     // Arithmetic without a layer may be on indices or coordinates, which another rounding would spoil.
-    if (chain.weight == kNone && chain.terms.empty()) return false;
+    if (chain.terms.empty() && !is_from_layer_[step.inputs[side]]) return false;
     if (!step.is({"add", "subtract", "multiply", "divide"}) || !is_per_channel(other, shape)) return false;
     const Term::Kind kind = step.is({"add"})        ? add
                             : step.is({"multiply"}) ? multiply
@@ -126,6 +134,16 @@ class Fuser {
     }
     if (kind == divide && (side != 0 || !values_[other].is_number())) return false;
     chain.terms.push_back({kind, {other}});
+    return true;
+  }
+
+  /// A positive factor after the activation, as in a hard sigmoid, may as well come before it.
+  bool add_last_factor(Chain& chain, const Step& step, std::size_t side, ValueId other) const {
+    if (!step.is({"multiply", "divide"}) || !values_[other].is_number()) return false;
+    const double number = values_[other].array.item<double>();
+    if (!(number > 0) || !add_term(chain, step, side, other)) return false;
+    for (double* bound : {&chain.epilogue.lowest, &chain.epilogue.highest})
+      *bound = step.is({"multiply"}) ? *bound * number : *bound / number;
     return true;
   }
 
@@ -170,6 +188,7 @@ class Fuser {
   const std::vector<Value>& values_;
   std::vector<std::size_t> uses_;
   std::vector<std::unique_ptr<Open>> open_;  ///< By the value that it ends in.
+  std::vector<bool> is_from_layer_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Layers compute in the half type, and the ops that only move or select their results stay in it. Any other op gets
-// float32 back: sums, exponentials, norms, and all arithmetic on coordinates and indices.
+// Layers compute in the half type, and the ops that only move, select or gate their results stay in it. Any other
+// op gets float32 back: sums, exponentials, norms, and all arithmetic on coordinates and indices.
 
 #include "graph/passes/passes.h"
 #include "ops/internal/tape.h"
@@ -15,34 +15,34 @@ bool is_layer(const Step& step) {
 /// Only the shape of its second input counts.
 bool cuts_to_shape(const Step& step) { return step.is({"slice_like", "reshape_like", "spatial_crop"}); }
 
-bool is_safe_in_half(const Step& step) {
+bool only_moves(const Step& step) {
+  return cuts_to_shape(step) ||
+         step.is({"reshape", "reshape_exactly", "flatten", "expand_dims", "squeeze", "transpose", "swapaxes",
+                  "slice", "slice_axis", "subscript", "split", "flip"});
+}
+
+/// Whether each value is used only as a factor, as a gate is and a score is not.
+std::vector<bool> find_factors(const Program& program) {
+  std::vector<bool> is_factor(program.values.size(), true);
+  for (const ValueId id : program.outputs) is_factor[id] = false;
+  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
+    if (step->is({"multiply"}) || (only_moves(*step) && step->outputs.size() == 1 && is_factor[step->outputs[0]]))
+      continue;
+    for (const ValueId id : step->inputs) is_factor[id] = false;
+  }
+  return is_factor;
+}
+
+bool is_safe_in_half(const Step& step, const std::vector<bool>& is_factor) {
   if (step.is({"pooling"})) {
     const auto type = step.attr<std::string>("pool_type", "");
     return type == "max" || type == "avg";
   }
-  return step.chain || cuts_to_shape(step) ||
-         step.is({"reshape",
-                  "reshape_exactly",
-                  "flatten",
-                  "expand_dims",
-                  "squeeze",
-                  "transpose",
-                  "swapaxes",
-                  "slice",
-                  "slice_axis",
-                  "subscript",
-                  "split",
-                  "flip",
-                  "concat",
-                  "stack",
-                  "adaptive_avg_pooling",
-                  "nearest_upsampling",
-                  "bilinear_resize",
-                  "add",
-                  "add_n",
-                  "relu",
-                  "leaky_relu",
-                  "clip"});
+  if (step.is({"sigmoid"})) return is_factor[step.outputs[0]];
+  if (step.is({"multiply"})) return step.inputs[0] != step.inputs[1];
+  return step.chain || only_moves(step) ||
+         step.is({"concat", "stack", "adaptive_avg_pooling", "nearest_upsampling", "bilinear_resize", "add",
+                  "add_n", "relu", "leaky_relu", "clip", "gelu"});
 }
 
 class Lowering {
@@ -81,7 +81,7 @@ class Lowering {
   bool can_lower(const Step& step) const {
     if (step.is_opaque || step.outputs.empty() || program_.values[step.outputs[0]].is_constant) return false;
     const bool converts = is_layer(step);
-    if (!converts && !is_safe_in_half(step)) return false;
+    if (!converts && !is_safe_in_half(step, is_factor_)) return false;
     for (std::size_t i = 0; i < step.inputs.size(); ++i) {
       if (is_data(step, i) && !(converts ? is_float32(step.inputs[i]) : is_lowered_[step.inputs[i]])) return false;
     }
@@ -101,6 +101,7 @@ class Lowering {
 
   Program& program_;
   DType dtype_;
+  std::vector<bool> is_factor_ = find_factors(program_);
   std::vector<bool> is_lowered_;
   std::vector<ValueId> converted_;  ///< The same value in the other precision.
   std::vector<Step> steps_;

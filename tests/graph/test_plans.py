@@ -93,6 +93,7 @@ def random_network(ctx, seed, x):
             (nd.activation, a, "relu"),
             (nd.clip, a, -0.25, 1),
             (nd.leaky_relu, a),
+            (lambda a: a * ((a + 1).clip(0, 2) / 2), a),
             (rng.choice([written, nd.add_n, nd.subtract]), a, same),
             *[(nd.concat, a, *others)] * 2,
             (functools.partial(nd.pooling, kernel=(3, 3), pad=(1, 1), pool_type=rng.choice(["max", "avg"])), a),
@@ -153,6 +154,20 @@ def test_terms_fold_into_a_dense_layer(ctx):
 
     x = normal(ctx, 5, 4)
     assert kernels_of(check(head, x), x) == ["fully_connected", "scale_channels"]
+
+
+def test_gates_are_fused_and_stay_in_float16(ctx):
+    layers = Layers(ctx)
+
+    def block(x):
+        y = layers.convolution(x)
+        y = y * ((y + 3).clip(0, 6) / 6)
+        return layers.convolution(y * y.sigmoid()).sigmoid()
+
+    x = normal(ctx, 2, 3, 5, 6)
+    steps = ["fused_convolution", "scale_channels", "multiply", "sigmoid", "multiply", "fused_convolution", "sigmoid"]
+    assert kernels_of(check(block, x), x) == steps
+    assert kernels_of(check(block, x, tolerance=5e-3, dtype="float16"), x).count("cast") == 1
 
 
 def test_what_depends_only_on_shapes_is_folded(ctx):
