@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "ops/convolution/gpu/add_bias.h"
 #include "ops/convolution/passes.h"
 #include "ops/convolution/unfolding.h"
 #include "ops/copy/cast.h"
@@ -138,12 +137,7 @@ class PatchProducts {
       multiply(is_forward ? y_part : x_part, part(is_forward ? weights : weights.transposed(), 0),
                is_forward ? x_part : y_part, std::max(shape_.batch, shape_.groups));
     }
-    if (bias() == nullptr) return;
-    const ArrayView& result = is_forward ? *operands_.y : *operands_.x;
-#if NDRT_WITH_CUDA
-    if (call_.context().is_gpu()) return add_bias_on_gpu(call_.stream(), result, *operands_.bias);
-#endif
-    fold(all_of(result), nullptr, {true, bias()});
+    if (bias() != nullptr) fold(all_of(is_forward ? *operands_.y : *operands_.x), nullptr, {true, bias()});
   }
 
   const void* bias() const { return operands_.bias == nullptr ? nullptr : address(*operands_.bias); }

@@ -78,7 +78,7 @@ def test_fused_layers_of_random_shapes(ctx, axes, dtype):
     for activation in [*ACTIVATIONS] * (6 if axes == 2 else 2):
         groups = draw.choice([1, 1, 1, 2, 3])
         channels = groups * draw.choice([1, 3, 8, 12, 24, 50, 136])
-        filters = groups * draw.choice([1, 10, 16, 24, 37, 64, 136] if groups == 1 else [16, 20, 33, 64])
+        filters = groups * draw.choice([1, 10, 16, 24, 37, 64, 136] if groups == 1 else [2, 4, 8, 20, 33, 64])
         if draw.random() < 0.3 and axes < 3:
             groups = channels = filters = draw.choice([4, 12, 32, 100])
         kernel, stride, dilate, pad = each(1, 2, 3, 3, 5), each(1, 1, 2, 3), each(1, 1, 1, 2), each(0, 1, 1, 4)
@@ -113,7 +113,7 @@ def test_fused_layers_of_random_shapes(ctx, axes, dtype):
         # The widest kernel that has a bit for each position, and the narrowest that has not.
         ((2, 8, 70), (8, 8, 29), {"pad": (20,)}),
         ((2, 8, 70), (8, 8, 30), {"pad": (20,)}),
-        # Groups that are left to the ordinary convolution.
+        # Groups of a packet, or of less.
         ((2, 32, 9, 9), (32, 4, 3, 3), {"num_group": 8}),
         ((2, 7, 9, 9), (7, 1, 3, 3), {"num_group": 7}),
     ],
@@ -220,6 +220,31 @@ def test_a_capture_may_make_the_first_call_for_a_shape(ctx):
     graph.replay()
     torch.cuda.synchronize()
     assert bits(captured) == bits(passes(x, *rest))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16"])
+def test_a_capture_does_not_take_in_other_threads_streams(ctx, dtype):
+    x, weight = nd.ones((4, 48, 20, 20), ctx, dtype), nd.ones((48, 12, 3, 3), ctx, dtype)
+
+    def work():
+        return nd.deconvolution(nd.convolution(x, weight, num_group=4), weight, num_group=4)
+
+    def elsewhere():
+        with mx.stream(stream):
+            return bits([work()])
+
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    expected = elsewhere()
+    with (
+        ThreadPoolExecutor(1) as pool,
+        torch.cuda.graph(graph, capture_error_mode="thread_local"),
+        mx.stream(torch.cuda.current_stream()),
+    ):
+        captured = work()
+        assert pool.submit(elsewhere).result() == expected
+    graph.replay()
+    torch.cuda.synchronize()
+    assert bits([captured]) == expected
 
 
 def test_results_stay_right_once_the_oldest_plans_are_dropped(ctx):

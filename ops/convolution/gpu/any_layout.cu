@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(kThreads) pad_channels_kernel(const __grid_con
   constexpr int kWidth = kPacketBytes / sizeof(T);
   Pieces::Piece piece;
   const bool is_inside = padding.pieces.find_own(piece);
-  wait_for_layer_before();
+  follow_earlier_kernel();
   if (!is_inside) return;
   const int first = piece.index * kWidth;
   const std::int64_t step = padding.x.strides[1];
@@ -91,6 +91,7 @@ struct SecondPass {
   int pitch;
   int filters;  ///< Of a group.
   int padded_filters;
+  int packed_filters;
   Finish finish;
   Images residual;
   Images out;
@@ -109,7 +110,7 @@ __global__ void __launch_bounds__(kThreads) finish_sums_kernel(const __grid_cons
   };
   const T* const residual = place_in(pass.residual);
   T* const out = place_in(pass.out);
-  wait_for_layer_before();
+  follow_earlier_kernel();
   if (!is_inside) return;
 
   float scales[4];
@@ -126,7 +127,8 @@ __global__ void __launch_bounds__(kThreads) finish_sums_kernel(const __grid_cons
   }
   constexpr int kAtOnce = 8;
   float sums[4] = {};
-  const float* const from = pass.sums + std::int64_t{piece.position} * pass.pitch + padded_filter;
+  const float* const from =
+      pass.sums + std::int64_t{piece.position} * pass.pitch + piece.group * pass.packed_filters + first;
   for (int part = 0; part < pass.parts; part += kAtOnce) {
     float4 terms[kAtOnce] = {};
 #pragma unroll
@@ -150,13 +152,13 @@ void pad_channels(StreamHandle stream, const Images& padded, const Images& x, st
   const auto packets = static_cast<int>(padded.extents[1] / groups * x.item_bytes / kPacketBytes);
   const Padding padding{Pieces(x, groups, packets), padded, x, static_cast<int>(x.extents[1] / groups), packets};
   x.item_bytes == 4
-      ? launch_layer<pad_channels_kernel<std::uint32_t>>(padding.pieces.launch_shape(), stream, padding)
-      : launch_layer<pad_channels_kernel<std::uint16_t>>(padding.pieces.launch_shape(), stream, padding);
+      ? launch_following<pad_channels_kernel<std::uint32_t>>(padding.pieces.launch_shape(), stream, padding)
+      : launch_following<pad_channels_kernel<std::uint16_t>>(padding.pieces.launch_shape(), stream, padding);
 }
 
 void finish_sums(const Call& call, const float* sums, int parts) {
   const GemmSizes sizes(call.shape, call.dtype);
-  const std::int64_t pitch = call.shape.groups * sizes.padded_filters;
+  const std::int64_t pitch = call.shape.groups * sizes.packed_filters;
   const SecondPass pass{.pieces = Pieces(call.out, call.shape.groups, ceil_div(sizes.filters, 4)),
                         .sums = sums,
                         .part_size = sizes.rows * pitch,
@@ -164,11 +166,12 @@ void finish_sums(const Call& call, const float* sums, int parts) {
                         .pitch = static_cast<int>(pitch),
                         .filters = static_cast<int>(sizes.filters),
                         .padded_filters = static_cast<int>(sizes.padded_filters),
+                        .packed_filters = static_cast<int>(sizes.packed_filters),
                         .finish = call.finish,
                         .residual = call.residual,
                         .out = call.out};
   visit_fused(call.dtype, [&]<class T>(T) {
-    launch_layer<finish_sums_kernel<T>>(pass.pieces.launch_shape(), call.stream, pass);
+    launch_following<finish_sums_kernel<T>>(pass.pieces.launch_shape(), call.stream, pass);
   });
 }
 

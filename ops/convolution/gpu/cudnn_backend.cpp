@@ -7,8 +7,10 @@
 #include <mutex>
 #include <utility>
 
-#include "ops/convolution/gpu/add_bias.h"
 #include "ops/convolution/gpu/cudnn_plan.h"
+#include "ops/copy/cast.h"
+#include "ops/internal/promotion.h"
+#include "ops/layers/scale_channels.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/cuda/event.h"
 #include "runtime/internal/fail.h"
@@ -31,7 +33,8 @@ class Cudnn {
   bool run(const KernelCall& call, const Problem& problem, const ConvolutionOperands& operands) {
     Entry& entry = entry_for(problem);
     if (!entry.plan || entry.plan->workspace_bytes() > std::ssize(call.workspace())) return false;
-    const Handle handle = handles_[problem.device];
+    const Handles& handles = handles_[problem.device];
+    const Handle handle = cuda::CaptureState::of(call.stream()).is_capturing ? handles.capturing : handles.ordinary;
     check(call, Library::get()->set_stream(handle, call.stream()));
     check(call, entry.plan->run(handle, operands, call.workspace().data()));
     if (!std::exchange(entry.has_run, true)) note_loading();
@@ -40,6 +43,13 @@ class Cudnn {
 
  private:
   static constexpr std::size_t kMostPlans = 1024;
+
+  /// Some engines fork work to streams of their handle. A capture takes those streams in until it ends, and would
+  /// take in any other thread's stream that met them.
+  struct Handles {
+    Handle ordinary;
+    Handle capturing;
+  };
 
   struct Entry {
     std::optional<Plan> plan;
@@ -64,11 +74,14 @@ class Cudnn {
 
   /// Null if this cuDNN cannot start on the GPU. A lack of memory throws, lest it decide which code computes.
   Handle handle_for(int device) {
-    if (handles_[device] != nullptr) return handles_[device];
-    Handle handle = nullptr;
-    const int status = Library::get()->create(&handle);
-    if (is_out_of_memory(status)) throw_status(status);
-    return handles_[device] = status == kSuccess ? handle : nullptr;
+    for (Handle* const place : {&handles_[device].ordinary, &handles_[device].capturing}) {
+      Handle handle = *place;
+      const int status = handle == nullptr ? Library::get()->create(&handle) : kSuccess;
+      if (is_out_of_memory(status)) throw_status(status);
+      if (status != kSuccess) return nullptr;
+      *place = handle;
+    }
+    return handles_[device].ordinary;
   }
 
   /// cuDNN registers exit handlers as it loads its parts, and they must not run while a thread is in here.
@@ -95,7 +108,7 @@ class Cudnn {
     throw_status(status);
   }
 
-  Handle handles_[cuda::kMaxDevices] = {};
+  Handles handles_[cuda::kMaxDevices] = {};
   std::map<Problem, Entry> entries_;
   std::uint64_t uses_ = 0;
   std::size_t loadings_ = 0;
@@ -122,12 +135,22 @@ class Access {
   std::lock_guard<std::mutex> lock_{mutex};
 };
 
+/// A half type's bias is widened in the workspace, which cuDNN has finished with.
+void add_bias(const KernelCall& call, const ArrayView& result, const ArrayView& bias) {
+  const DType dtype = widened(bias.dtype());
+  const ArrayView wide(dtype == bias.dtype() ? address(bias) : call.workspace().data(), dtype, bias.shape());
+  if (dtype != bias.dtype()) copy_converted(call, wide, bias);
+  run_channel_scaling(call, {result, result, nullptr, 1, {nullptr, address(wide), nullptr}, {}});
+}
+
 std::optional<std::int64_t> workspace(ConvolutionPass pass, const ConvolutionShape& shape, DType dtype,
                                       Context context) {
   if (run_mode().gives_placeholders) return workspace_limit(shape, dtype);
   if (!Access::is_possible()) return std::nullopt;
   const DeviceCall device(context);
-  return Access()->workspace({context.device_id(), pass, dtype, kFullAlignment, shape});
+  const auto bytes = Access()->workspace({context.device_id(), pass, dtype, kFullAlignment, shape});
+  const std::int64_t for_bias = std::max(shape.channels, shape.filters) * itemsize(DType::float32);
+  return bytes ? std::optional(std::max(*bytes, for_bias)) : std::nullopt;
 }
 
 bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& shape,
@@ -139,7 +162,7 @@ bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& s
   const Problem problem{call.context().device_id(), pass, operands.x->dtype(), alignment, shape};
   if (!Access::is_possible() || !Access()->run(call, problem, operands)) return false;
   if (operands.bias != nullptr)
-    add_bias_on_gpu(call.stream(), *(pass == ConvolutionPass::forward ? operands.y : operands.x), *operands.bias);
+    add_bias(call, *(pass == ConvolutionPass::forward ? operands.y : operands.x), *operands.bias);
   return true;
 }
 

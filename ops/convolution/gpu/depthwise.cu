@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kThreads) fused_depthwise_kernel(const __grid_
                          static_cast<unsigned>(at) < static_cast<unsigned>(across.input);
     return is_real ? Words::at(x + (y * down.step + at * across.step)) : Words{};
   };
-  wait_for_layer_before();
+  follow_earlier_kernel();
   if (!is_inside) return;
 
   float sums[kOutputs][kWidth] = {};
@@ -124,10 +124,10 @@ void depthwise(const Call& call) {
   const bool is_three = shape.kernel[1] == 3 && shape.kernel[2] == 3 && shape.dilate[1] * shape.dilate[2] == 1;
   visit_fused(call.dtype, [&]<class T>(T) {
     if (is_three && shape.stride[2] == 1)
-      return launch_layer<fused_depthwise_kernel<T, 3, 1>>(grid, call.stream, arguments);
+      return launch_following<fused_depthwise_kernel<T, 3, 1>>(grid, call.stream, arguments);
     if (is_three && shape.stride[2] == 2)
-      return launch_layer<fused_depthwise_kernel<T, 3, 2>>(grid, call.stream, arguments);
-    launch_layer<fused_depthwise_kernel<T, 0, 0>>(grid, call.stream, arguments);
+      return launch_following<fused_depthwise_kernel<T, 3, 2>>(grid, call.stream, arguments);
+    launch_following<fused_depthwise_kernel<T, 0, 0>>(grid, call.stream, arguments);
   });
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-// What the kernels of a fused convolution share: how they finish their results, and how they follow each other.
+// What the kernels of a fused convolution share: how they finish their results.
 
-#include <ndrt/runtime/detail/early_launch.cuh>
+#include <ndrt/runtime/detail/map_gpu.cuh>
 
 #include "ops/convolution/gpu/fused_kernels.h"
 #include "ops/convolution/gpu/gather.cuh"
@@ -13,21 +13,6 @@ namespace ndrt::detail::fused {
 template <class Visit>
 void visit_fused(DType dtype, const Visit& visit) {
   dtype == DType::float32 ? visit(float{}) : dtype == DType::float16 ? visit(float16{}) : visit(bfloat16{});
-}
-
-/// As launch_early, for a grid of any size: a model's next layer works out its indices while this one ends.
-template <auto Kernel, class Arguments>
-void launch_layer(const LaunchShape& shape, StreamHandle stream, const Arguments& arguments) {
-  launch_kernel(Kernel, shape, stream, waits_by_itself<Kernel>(), arguments);
-}
-
-/// Waits as any kernel that is launched early. Once all blocks are past this, the next kernel may start, and wait
-/// in its turn.
-__device__ inline void wait_for_layer_before() {
-  wait_for_earlier_kernels();
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
 }
 
 /// Only a hint to the second-level cache, which all kernels share, so it may come before the wait.

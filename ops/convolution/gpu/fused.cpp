@@ -7,7 +7,7 @@
 
 #include "ops/convolution/gpu/channels_last.h"
 #include "ops/convolution/gpu/fused_kernels.h"
-#include "ops/convolution/passes.h"
+#include "ops/convolution/gpu/two_passes.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/layout.h"
 
@@ -84,23 +84,19 @@ bool is_depthwise(const FusedConvolutionSpec& spec) {
 class OnGpu final : public FusedConvolution {
  public:
   explicit OnGpu(const FusedConvolutionSpec& spec)
-      : spec_(spec),
+      : two_passes_(spec),
         is_depthwise_(is_depthwise(spec)),
         groups_(is_depthwise_ ? 1 : spec.options.num_group),
         filters_(spec.weight.shape()[0] / groups_),
         width_(is_depthwise_ ? kDepthwiseChannels : kPacketBytes / itemsize(spec.weight.dtype())),
-        weights_(is_depthwise_ ? depthwise_weights() : gemm_weights()),
-        table_(table()),
-        suits_library_(itemsize(spec.weight.dtype()) == 2 && spec.options.num_group == 1 &&
-                       filters_ % width_ == 0 && spec.weight.shape()[1] % width_ == 0) {
-    if (suits_library_) spec_.weight = laid_out({.channels_last = true}, spec.weight.detach());
-  }
+        weights_(is_depthwise_ ? depthwise_weights(spec.weight) : gemm_weights(spec.weight)),
+        table_(table(spec)) {}
 
   bool prefers_channels_last(const Shape&) const override { return true; }
 
   void run(const NDArray& x, const NDArray& residual, const NDArray& out) const override {
-    const std::optional<ConvolutionShape> shape = shape_for(x, residual, out);
-    if (!shape) return run_unfused(x, residual, out);
+    const std::optional<ConvolutionShape> shape = two_passes_.shape_for(x, residual, out);
+    if (!shape || !fits_indices(x, out)) return two_passes_.run(x, residual, out);
     Call call{.device = out.context().device_id(), .dtype = out.dtype(), .shape = *shape};
     const NDArray input = readable(x, out);
     NDArray added = residual;
@@ -117,7 +113,7 @@ class OnGpu final : public FusedConvolution {
     }
     const auto* const table = reinterpret_cast<const float*>(address(view_of(table_)));
     const std::int64_t line = table_.size() / 3;
-    const Epilogue& epilogue = spec_.epilogue;
+    const Epilogue& epilogue = two_passes_.spec().epilogue;
     call.x = Images(view_of(input));
     call.weights = address(view_of(weights_));
     call.finish = {table, table + line,
@@ -126,64 +122,18 @@ class OnGpu final : public FusedConvolution {
     if (added.defined()) call.residual = Images(view_of(added));
     call.out = Images(view_of(written));
     const Launch launch{&call, is_depthwise_ ? std::nullopt : std::optional(plan_gemm(call))};
-    if (suits_library_ && is_library_faster(call, *launch.plan) && run_on_library(*shape, input, added, out))
-      return;
+    if (launch.plan && is_library_faster(call, *launch.plan) && two_passes_.has_engine(*shape))
+      return two_passes_.run(input, added, out);
     call_op(kFusedConvolution, {input, weights_, table_, added}, launch, written);
     if (!fits(out)) written.copyto(out);
   }
 
  private:
-  /// None for a call that is wrong, empty or too large for the kernels.
-  std::optional<ConvolutionShape> shape_for(const NDArray& x, const NDArray& residual, const NDArray& out) const {
-    const NDArray& weight = spec_.weight;
-    const auto is_fit = [&](const NDArray& array) {
-      return array.ndim() == weight.ndim() && array.dtype() == weight.dtype() &&
-             array.context() == weight.context() && array.size() > 0 && !view_of(array).is_placeholder();
-    };
-    if (!is_fit(x) || !is_fit(out) ||
-        (residual.defined() && (!is_fit(residual) || residual.shape() != out.shape())))
-      return std::nullopt;
-    ConvolutionShape shape{.spatial_axes = weight.ndim() - 2,
-                           .batch = x.shape()[0],
-                           .channels = x.shape()[1],
-                           .filters = weight.shape()[0],
-                           .groups = spec_.options.num_group};
-    if (shape.channels != weight.shape()[1] * shape.groups) return std::nullopt;
-    for (int i = 0; i < 3; ++i) {
-      const int axis = i - (3 - shape.spatial_axes);
-      const auto entry = [&](const Shape& entries, int first, std::int64_t fallback) {
-        return axis < 0 || entries.empty() ? fallback : entries[first + axis];
-      };
-      shape.input[i] = entry(x.shape(), 2, 1);
-      shape.kernel[i] = entry(weight.shape(), 2, 1);
-      shape.stride[i] = entry(spec_.options.stride, 0, 1);
-      shape.dilate[i] = entry(spec_.options.dilate, 0, 1);
-      shape.pad[i] = entry(spec_.options.pad, 0, 0);
-      if (!has_small_coordinates(shape)) return std::nullopt;
-      const std::int64_t room = shape.input[i] + 2 * shape.pad[i] - shape.dilate[i] * (shape.kernel[i] - 1) - 1;
-      if (room < 0) return std::nullopt;
-      shape.output[i] = room / shape.stride[i] + 1;
-    }
+  bool fits_indices(const NDArray& x, const NDArray& out) const {
     const auto padded_size = [&](const NDArray& array, std::int64_t multiple) {
       return array.size() / array.shape()[1] * groups_ * round_up(array.shape()[1] / groups_, multiple);
     };
-    const bool is_small = padded_size(x, width_) <= kMostIndex && padded_size(out, 4) <= kMostIndex;
-    return is_small ? std::optional(shape) : std::nullopt;
-  }
-
-  void run_unfused(const NDArray& x, const NDArray& residual, const NDArray& out) const {
-    scale_channels(convolution(x, spec_.weight, {}, spec_.options), spec_.scale, spec_.bias, residual,
-                   spec_.epilogue, out);
-  }
-
-  bool run_on_library(ConvolutionShape shape, const NDArray& x, const NDArray& residual, const NDArray& out) const {
-    shape.channels_last = true;
-    const ConvolutionBackend* const cudnn = cudnn_backend();
-    if (cudnn == nullptr || !cudnn->workspace(ConvolutionPass::forward, shape, x.dtype(), x.context()))
-      return false;
-    const NDArray sums = run_pass(ConvolutionPass::forward, shape, laid_out(shape, x), spec_.weight);
-    scale_channels(sums, spec_.scale, spec_.bias, residual, spec_.epilogue, out);
-    return true;
+    return padded_size(x, kPacketBytes / itemsize(x.dtype())) <= kMostIndex && padded_size(out, 4) <= kMostIndex;
   }
 
   /// `x`, or a copy that has whole packets.
@@ -200,13 +150,12 @@ class OnGpu final : public FusedConvolution {
     return padded;
   }
 
-  NDArray depthwise_weights() const {
-    return transpose(reshape(spec_.weight.detach(), {filters_, -1})).astype(DType::float32);
+  NDArray depthwise_weights(const NDArray& weight) const {
+    return transpose(reshape(weight.detach(), {filters_, -1})).astype(DType::float32);
   }
 
   /// (groups, kernel positions, padded channels, padded filters)
-  NDArray gemm_weights() const {
-    const NDArray& weight = spec_.weight;
+  NDArray gemm_weights(const NDArray& weight) const {
     const std::int64_t channels = weight.shape()[1];
     const NDArray moved = transpose(reshape(weight.detach(), {groups_, filters_, channels, -1}), {0, 3, 2, 1});
     const Shape shape{groups_, moved.shape()[1], round_up(channels, width_), round_up(filters_, kFilterBlock)};
@@ -218,19 +167,19 @@ class OnGpu final : public FusedConvolution {
   }
 
   /// The scales, biases and slopes: (3, groups, padded filters).
-  NDArray table() const {
-    NDArray table = zeros({3, groups_, round_up(filters_, kFilterBlock)}, spec_.weight.context());
+  NDArray table(const FusedConvolutionSpec& spec) const {
+    NDArray table = zeros({3, groups_, round_up(filters_, kFilterBlock)}, spec.weight.context());
     const auto fill = [&](int line, const NDArray& values, double fallback) {
       table[{line, Slice{}, Slice{0, filters_}}] =
           values.defined() ? Operand(reshape(values.detach(), {groups_, filters_})) : Operand(fallback);
     };
-    fill(0, spec_.scale, 1);
-    fill(1, spec_.bias, 0);
-    fill(2, spec_.epilogue.slopes, spec_.epilogue.slope);
+    fill(0, spec.scale, 1);
+    fill(1, spec.bias, 0);
+    fill(2, spec.epilogue.slopes, spec.epilogue.slope);
     return table;
   }
 
-  FusedConvolutionSpec spec_;
+  TwoPasses two_passes_;
   bool is_depthwise_;
   // As the kernels see them: for the depthwise one, all filters are one group.
   std::int64_t groups_;
@@ -238,17 +187,16 @@ class OnGpu final : public FusedConvolution {
   std::int64_t width_;  ///< The channels that a thread loads at once.
   NDArray weights_;
   NDArray table_;
-  bool suits_library_;
 };
 
 bool suits_gemm(const FusedConvolutionSpec& spec) {
   const Shape& shape = spec.weight.shape();
   std::int64_t extents = 5 - std::ssize(shape);
   for (std::size_t axis = 2; axis < shape.size(); ++axis) extents += shape[axis];
-  // The tiles of narrower groups would be mostly padding.
-  constexpr std::int64_t kFewestFilters = 16;
   const std::int64_t groups = spec.options.num_group;
-  return extents <= kMostKernelExtents && (groups == 1 || shape[0] / groups >= kFewestFilters) &&
+  // A group of less than a packet would be nearly all padding.
+  const bool has_wide_groups = groups == 1 || shape[0] / groups * itemsize(spec.weight.dtype()) >= kPacketBytes;
+  return extents <= kMostKernelExtents && has_wide_groups &&
          spec.weight.size() / shape[0] / shape[1] * round_up(shape[1], 8) * groups *
                  round_up(shape[0] / groups, kFilterBlock) <=
              kMostIndex;
@@ -260,9 +208,11 @@ bool suits_gemm(const FusedConvolutionSpec& spec) {
 std::shared_ptr<const FusedConvolution> fuse_convolution_on_gpu(const FusedConvolutionSpec& spec) {
   const DType dtype = spec.weight.dtype();
   if (!is_floating(dtype) || dtype == DType::float64 || spec.weight.size() == 0) return nullptr;
-  if (!fused::is_depthwise(spec) && !fused::suits_gemm(spec)) return nullptr;
-  if (const DeviceCall device(spec.weight.context()); !fused::has_kernels()) return nullptr;
-  return std::make_shared<const fused::OnGpu>(spec);
+  if (const DeviceCall device(spec.weight.context());
+      (fused::is_depthwise(spec) || fused::suits_gemm(spec)) && fused::has_kernels())
+    return std::make_shared<const fused::OnGpu>(spec);
+  const bool suits_tensor_cores = itemsize(dtype) == 2 && spec.weight.shape()[1] > 1 && cudnn_backend() != nullptr;
+  return suits_tensor_cores ? std::make_shared<const fused::TwoPasses>(spec) : nullptr;
 }
 
 }  // namespace ndrt::detail

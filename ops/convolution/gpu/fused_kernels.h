@@ -116,11 +116,11 @@ struct GemmPlan {
 
 /// It depends on the card only through the tile, which does not change the order of the sums.
 GemmPlan plan_gemm(const Call& call);
-/// For a half type and one group: whether cuDNN and then a pass for the epilogue would beat `plan`. Its kernels
-/// have twice the rate of ours on long sums.
+/// Whether cuDNN and then a pass for the epilogue would beat `plan`. On long sums in a half type, its kernels have
+/// twice the rate of ours.
 bool is_library_faster(const Call& call, const GemmPlan& plan);
 void implicit_gemm(const Call& call, const GemmPlan& plan, void* workspace);
-/// The second pass. `sums` is (parts, output positions, padded filters of all groups).
+/// The second pass. `sums` is (parts, output positions, groups, packed filters).
 void finish_sums(const Call& call, const float* sums, int parts);
 
 /// The sizes of that product, for one group.
@@ -129,6 +129,7 @@ struct GemmSizes {
       : rows(shape.batch * shape.output[0] * shape.output[1] * shape.output[2]),
         filters(shape.filters / shape.groups),
         padded_filters(round_up(filters, kFilterBlock)),
+        packed_filters(round_up(filters, kPacketBytes / itemsize(dtype))),
         channel_packets(ceil_div(shape.channels / shape.groups * itemsize(dtype), kPacketBytes)),
         term_packets(channel_packets * shape.kernel[0] * shape.kernel[1] * shape.kernel[2]),
         chunks(ceil_div(term_packets * kPacketBytes, Tile::kChunkBytes)) {}
@@ -136,6 +137,7 @@ struct GemmSizes {
   std::int64_t rows;
   std::int64_t filters;
   std::int64_t padded_filters;
+  std::int64_t packed_filters;  ///< Rounded up to whole packets.
   std::int64_t channel_packets;
   std::int64_t term_packets;
   std::int64_t chunks;

@@ -87,12 +87,14 @@ GemmPlan plan_gemm(const Call& call) {
   plan.has_second_pass =
       plan.parts > 1 || sizes.filters % width != 0 || !takes_packets(call.out) || !takes_packets(call.residual);
   if (plan.has_second_pass)
-    plan.workspace_bytes = plan.parts * sizes.rows * call.shape.groups * sizes.padded_filters * 4;
+    plan.workspace_bytes = plan.parts * sizes.rows * call.shape.groups * sizes.packed_filters * 4;
   return plan;
 }
 
 bool is_library_faster(const Call& call, const GemmPlan& plan) {
   const GemmSizes sizes(call.shape, call.dtype);
+  if (call.x.item_bytes != 2 || call.shape.groups > 1 || call.shape.channels % 8 != 0 || sizes.filters % 8 != 0)
+    return false;
   const auto results = static_cast<double>(sizes.rows * sizes.filters);
   const double product = 2 * results * static_cast<double>(sizes.term_packets * 8) / 520e6;
   const double epilogue = results * (call.residual.data == nullptr ? 4 : 6) / 3.5e6;

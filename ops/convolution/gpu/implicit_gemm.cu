@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(TileOf<T, Index>::kThreads, TileOf<T, Index>::
       prefetch(weights + line * weights_pitch);
   }
   __syncthreads();
-  wait_for_layer_before();
+  follow_earlier_kernel();
 #pragma unroll 1
   for (int stage = 0; stage < Own::kStages - 1; ++stage) fetch(first_packet + stage * kChunkPackets, stage);
 
@@ -177,8 +177,10 @@ __global__ void __launch_bounds__(TileOf<T, Index>::kThreads, TileOf<T, Index>::
            Sums::kLaneRows * arguments.residual_pitch, count});
       continue;
     }
-    const std::int64_t pitch = arguments.groups.value() * arguments.padded_filters;
-    float* const to = arguments.sums + (std::int64_t{blockIdx.y} * arguments.rows + row) * pitch + padded_filter;
+    const int packed_filters = round_up(arguments.filters, kWidth);
+    const std::int64_t pitch = arguments.groups.value() * packed_filters;
+    float* const to = arguments.sums + (std::int64_t{blockIdx.y} * arguments.rows + row) * pitch +
+                      group * packed_filters + filter;
 #pragma unroll
     for (int i = 0; i < Sums::kOwnRows * kWidth; i += 4) {
       const float* const four = sums.sums[block][i / kWidth] + i % kWidth;
@@ -222,8 +224,9 @@ void launch_tiles(const Call& call, const GemmPlan& plan, void* workspace) {
   const GemmSizes sizes(call.shape, call.dtype);
   Arguments arguments = arguments_for(call, plan, sizes, workspace);
   arguments.column_tiles = divisor(ceil_div(sizes.filters, Own::kColumns));
-  launch_layer<kKernel>({dim3(plan.tiles, plan.parts), Own::kThreads, static_cast<std::size_t>(plan.shared_bytes)},
-                        call.stream, arguments);
+  launch_following<kKernel>(
+      {dim3(plan.tiles, plan.parts), Own::kThreads, static_cast<std::size_t>(plan.shared_bytes)}, call.stream,
+      arguments);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 import ndrt as mx
 from ndrt import nd
 
-from .inputs import FLOATS, variants, with_gradients
+from .inputs import variants, with_gradients
 
 FUSED = ["float32", "float16", "bfloat16"]
 
@@ -34,9 +34,6 @@ def cases():
         x, weight = make.draw((2, channels, side, side), "float32"), make.draw((filters, channels, 3, 3), "float32")
         return with_gradients(make, lambda weight: nd.convolution(x, weight, pad=(1, 1)), weight)[1:]
 
-    def bias(make, dtype):
-        return [nd.convolution(*(make.draw(shape, dtype) for shape in [(3, 5, 7), (3, 5, 1), (3,)]))]
-
     # Each size has another tile.
     yield from variants(pointwise, FUSED, [(93, 8, 24), (65, 8, 24), (9, 8, 24)])
     yield from variants(pointwise, FUSED[:1], [(81, 72, 248), (65, 8, 56)])
@@ -44,4 +41,3 @@ def cases():
     yield from variants(padded_and_split, FUSED)
     yield from variants(depthwise, FUSED, [(3, 1), (3, 2), (4, 3)])
     yield from variants(weight_gradient, [(5, 7, 30), (43, 56, 30), (73, 7, 60), (67, 56, 120)])
-    yield from variants(bias, FLOATS)
