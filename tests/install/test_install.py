@@ -8,6 +8,7 @@ from pathlib import Path
 import list_format
 import numpy as np
 import pytest
+import small_model
 
 ROOT = Path(__file__).resolve().parents[2]
 HELLO = "[[10 30]\n [20 40]]\n"
@@ -77,6 +78,11 @@ def test_an_installed_tree_serves_cmake_and_pkg_config_after_a_move(tool, build,
     assert HELLO in build_hello(tool, tmp_path / "hello", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert "saved and loaded" in build_c_program(tool, tmp_path, next(prefix.glob("**/pkgconfig")))
     check_command(tool, prefix / "bin/ndrt", tmp_path)
+    libraries = next(prefix.glob("**/libmxnet.so")).parent
+    flags = [f"-I{prefix}/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lmxnet_predict"]
+    tool("cc", ROOT / "tests/predict/program.c", *flags, "-o", tmp_path / "predict")
+    files = [small_model.write(tmp_path) + ending for ending in ("-symbol.json", "-0000.params")]
+    assert sum(map(float, tool(tmp_path / "predict", *files).split())) == pytest.approx(1)
 
 
 def test_add_subdirectory(tool, same_flags, tmp_path):
