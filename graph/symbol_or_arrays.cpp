@@ -8,9 +8,10 @@ namespace ndrt::detail {
 namespace {
 
 /// The other JSON that ndrt reads is an index of shards, whose first key is none of a symbol's.
-bool starts_as_symbol(InputFile& input) {
+bool starts_as_symbol(InputFile& input, bool is_expected) {
   // No file of arrays is shorter, and each has a NUL here. So a stream of arrays is not read past its end.
   if (input.peek(10).find('\0') != std::string::npos) return false;
+  if (is_expected) return true;
   std::string head = input.peek(256);
   std::erase_if(
       head, [](char letter) { return std::string_view(" \t\r\n\xEF\xBB\xBF").find(letter) != std::string::npos; });
@@ -22,10 +23,11 @@ bool starts_as_symbol(InputFile& input) {
 }  // namespace
 
 std::variant<Symbol, std::unique_ptr<const OpenFile>> open_symbol_or_arrays(const std::filesystem::path& path,
-                                                                            const FileLimits& limits) {
+                                                                            const FileLimits& limits,
+                                                                            bool expects_symbol) {
   InputFile input = open_input(path);
   // Of a damaged file with such a name, the symbols' reader can say more.
-  if (path.string().ends_with("symbol.json") || starts_as_symbol(input)) return read_symbol(input);
+  if (path.string().ends_with("symbol.json") || starts_as_symbol(input, expects_symbol)) return read_symbol(input);
   return std::make_unique<const OpenFile>(std::move(input), limits);
 }
 

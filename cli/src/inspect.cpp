@@ -179,8 +179,12 @@ void print_values(const OpenFile& file, const std::string& name, bool as_json) {
   print_json(json);
 }
 
+bool is_for_model(const InspectRequest& request) {
+  return request.parameters || !request.shapes.empty() || !request.outputs.empty() || request.dot || request.check;
+}
+
 void inspect_arrays(const OpenFile& file, const InspectRequest& request) {
-  if (request.parameters || !request.shapes.empty() || !request.outputs.empty() || request.dot || request.check) {
+  if (is_for_model(request)) {
     fail(ErrorKind::value,
          "{} is a file of arrays: PARAMS, --shape, --output, --dot and --check are for a model's -symbol.json",
          quote(request.file));
@@ -194,7 +198,7 @@ void inspect_arrays(const OpenFile& file, const InspectRequest& request) {
 }  // namespace
 
 bool inspect(const InspectRequest& request, const FileLimits& limits) {
-  const auto file = open_symbol_or_arrays(request.file, limits);
+  const auto file = open_symbol_or_arrays(request.file, limits, is_for_model(request));
   if (const Symbol* symbol = std::get_if<Symbol>(&file)) return inspect_model(*symbol, request, limits);
   inspect_arrays(*std::get<1>(file), request);
   return true;

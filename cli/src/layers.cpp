@@ -127,7 +127,12 @@ void Layers::infer_shapes(const std::map<std::string, Shape>& shapes) {
   const auto keep = [&](std::size_t node, Arrays outputs) {
     outputs_[node].assign(outputs.begin(), outputs.end());
   };
-  symbol.evaluate(variables, keep, /*infers_parameters=*/true);
+  try {
+    symbol.evaluate(variables, keep, /*infers_parameters=*/true);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::deferred) throw;
+    fail(ErrorKind::value, "give --shape for every input, or PARAMS for the parameters: {}", error.what());
+  }
 }
 
 std::vector<std::size_t> Layers::inputs() const {

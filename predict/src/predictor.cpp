@@ -24,6 +24,15 @@ std::set<std::string> variables_of(const Symbol& symbol) {
   return names;
 }
 
+/// MXNet then computes in float32, whatever the parameters were saved as, and programs read floats.
+bool is_all_float32(const Symbol& symbol, const NamedArrays& inputs) {
+  const auto keeps_dtype = [](const Symbol::Node& node) {
+    return !node.attrs.contains("dtype") || node.attrs.at("dtype") == "float32";
+  };
+  return std::ranges::all_of(symbol.nodes(), keeps_dtype) &&
+         std::ranges::all_of(inputs, [](const NamedArray& input) { return input.array.dtype() == DType::float32; });
+}
+
 void check_count(const std::string& what, const NDArray& array, const void* values, std::int64_t count) {
   if (count != array.size()) {
     fail(ErrorKind::value, "{} has shape {}, which is {} elements, but size is {}", what, array.shape(),
@@ -44,9 +53,12 @@ Predictor::Predictor(const Symbol& symbol, const NamedArrays& parameters, const 
                      Context context)
     : symbol_(symbol), context_(context) {
   const std::set<std::string> variables = variables_of(symbol);
+  const bool in_float32 = is_all_float32(symbol, inputs);
   for (const auto& [tagged_name, array] : parameters) {
     const std::string name = detail::without_tag(tagged_name);
-    if (variables.contains(name) && array.defined()) parameters_[name] = array;
+    if (!variables.contains(name) || !array.defined()) continue;
+    const bool converts = in_float32 && is_floating(array.dtype()) && array.dtype() != DType::float32;
+    parameters_[name] = converts ? array.astype(DType::float32) : array;
   }
   for (const auto& [name, like] : inputs) {
     if (!variables.contains(name)) continue;

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _lacks, autograd, error, init, model, nd
 from ._core import Context, NDArray
+from ._dtypes import name_of
 from ._files import Path
 from ._inference import Inference, constant_of
 from .gluon.parameter import Contexts, InitLike, _contexts
@@ -29,7 +30,7 @@ def _trains_differently(op: str, attrs: Mapping[str, str]) -> bool:
     if op.startswith("BatchNorm") or op.endswith("SyncBatchNorm"):
         return attrs.get("use_global_stats", "False").lower() not in ("true", "1")
     if op in ("Dropout", "RNN"):
-        return float(attrs.get("p", 0.5 if op == "Dropout" else 0)) > 0
+        return bool(attrs.get("p", "0.5" if op == "Dropout" else "0").strip("0."))
     return attrs.get("act_type") == "rrelu"
 
 
@@ -65,6 +66,7 @@ class Module:
             inputs = [name for name in arguments if constant_of(name) is None and not name.endswith("weight")]
             raise error.ValueError(f"Module: the symbol has no input {unknown[0]!r}; give data_names from {inputs}")
         self._param_names = [name for name in arguments if name not in self.data_names + self.label_names]
+        self._mode_dependent = symbol._find_node(_trains_differently)
         self.binded = self.for_training = self.params_initialized = False
         self._data_shapes: list[DataDesc] = []
         self._label_shapes: list[DataDesc] | None = None
@@ -198,8 +200,16 @@ class Module:
                 init.create(constant_of(name) or initializer)(name, params[name])
         self._params, self._inference, self.params_initialized = self._params | params, None, True
 
+    def _convert_params(self) -> None:
+        """As in MXNet, float32 data is computed in float32 unless the graph says otherwise, whatever was saved."""
+        names_dtype = self.symbol._find_node(lambda _, attrs: attrs.get("dtype", "float32") != "float32")
+        if not names_dtype and all(name_of(entry.dtype) == "float32" for entry in self._data_shapes):
+            reals = {name: array for name, array in self._params.items() if "float" in array._dtype_name}
+            self._params |= {name: array.astype("float32", copy=False) for name, array in reals.items()}
+
     def _run(self, inputs: Mapping[str, NDArray]) -> list[NDArray]:
         if self._inference is None:
+            self._convert_params()
             self._inference = Inference(self.symbol._native, self._params, self.data_names, self._context)
             self._params = self._inference.parameters
         with autograd.pause():
@@ -209,8 +219,11 @@ class Module:
         """`data_batch` is a `DataBatch`, or anything with a list of arrays as its `data`, in the order of `bind`."""
         self._require(params=True)
         self._outputs = None
-        if self.for_training if is_train is None else is_train:
-            self._refuse_training_mode()
+        if self._mode_dependent and (self.for_training if is_train is None else is_train):
+            raise error.Error(
+                f"forward: in training mode, {self._mode_dependent} would give other results, and ndrt lacks "
+                "training through Module; pass is_train=False, or for_training=False to bind"
+            )
         data = data_batch.data
         if not isinstance(data, list | tuple) or len(data) != len(self._data_shapes):
             names = [entry.name for entry in self._data_shapes]
@@ -229,14 +242,6 @@ class Module:
 
     def _converted(self, array: Any, dtype: Any) -> NDArray:
         return array.astype(dtype, copy=False) if isinstance(array, NDArray) else nd.array(array, self._context, dtype)
-
-    def _refuse_training_mode(self) -> None:
-        for op, name, attrs, _ in self.symbol._native.nodes:
-            if op and _trains_differently(op, attrs):
-                raise error.Error(
-                    f"forward: in training mode, node {name!r} ({op}) would give other results, and ndrt lacks "
-                    "training through Module; pass is_train=False, or for_training=False to bind"
-                )
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
         """Those of the last `forward`. The next one leaves them as they are."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _core, _lacks, error, nd
@@ -71,6 +71,11 @@ class Symbol:
                 stack.append((node, iter(self._file.nodes[node][3])))
             elif (finished := stack.pop()[0]) >= 0:
                 yield finished
+
+    def _find_node(self, test: Callable[[str, dict[str, str]], bool]) -> str | None:
+        """Describes the first node whose op and attributes pass the test."""
+        nodes = map(self._file.nodes.__getitem__, self._needed_nodes())
+        return next((f"node {name!r} ({op})" for op, name, attrs, _ in nodes if op and test(op, attrs)), None)
 
     @property
     def name(self) -> str | None:

@@ -83,6 +83,7 @@ def test_a_symbol_is_known_by_its_content(ndrt, build):
     for contents in (small_model.CLASSIFIER.encode(), resorted.encode("utf-8-sig")):
         Path("model.txt").write_bytes(contents)
         assert ndrt("inspect model.txt").stdout == piped(build, "inspect -", contents).decode() == expected
+    assert b"is supported" in piped(build, "inspect - --check", f'{{"note": 1, {small_model.CLASSIFIER[1:]}'.encode())
 
 
 def test_check_lists_all_that_inference_lacks(ndrt):
@@ -170,6 +171,7 @@ def test_run_takes_pixels_several_inputs_and_pipes(ndrt, build):
         ("inspect net-symbol.json --shape data=", 2, "expected extents"),
         ("inspect net-symbol.json --shape data=1,2 --shape data=1,3", 2, "given twice"),
         (f"inspect {FILES} --shape data=1,3,6,5", 2, "'conv'"),
+        ("inspect net-symbol.json --shape softmax_label=2", 2, "give --shape for every input"),
         ("inspect net-symbol.json --output fc", 2, "'fc'"),
         ("inspect net-symbol.json --stats", 2, "are for a file of arrays"),
         ("inspect net-0000.params --check", 2, "are for a model's -symbol.json"),

@@ -70,6 +70,8 @@ def test_other_dtypes(create, tmp_path):
         output = net(data=images(2).astype(np.float64))
     assert output.dtype == np.float64
     assert_close(output, answers(images(2))["softmax"], 1e-9)
+    with create(CLASSIFIER, params, SHAPES) as net:
+        assert net(data=images(2)).dtype == np.float32
 
 
 def test_a_parameter_can_be_set(create, params):

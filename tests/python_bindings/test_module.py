@@ -135,6 +135,15 @@ def test_inputs_in_a_checkpoint_are_still_inputs(tmp_path):
     assert_close(bound(prefix).predict(images(3)), answers(images(3))["softmax"])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_checkpoint_in_float16_is_computed_in_the_dtype_of_the_data(tmp_path, dtype):
+    halves = {name: array.astype(np.float16) for name, array in PARAMETERS.items()}
+    module = mx.mod.Module.load(small_model.write(tmp_path, parameters=halves), 0)
+    module.bind([mx.io.DataDesc("data", (2, 2, 6, 5), dtype)], for_training=False)
+    assert module.predict(images(2)).dtype == dtype
+    assert_close(module.predict(images(2)), answers(images(2), **halves)["softmax"], 20 * np.finfo(dtype).eps)
+
+
 def test_init_params_draws_weights_for_a_benchmark(sym):
     module = mx.mod.Module(sym)
     module.bind([("data", (2, 2, 6, 5))], for_training=False)

@@ -73,6 +73,8 @@ class SymbolBlock(HybridBlock):
     def _prepare(self) -> None:
         native = self._symbol._native
         self._needed = Symbol._around(native.for_inference())
+        self._left_out = heads_left_out(native, self._needed.list_outputs())
+        self._loss = self._symbol._find_node(lambda op, _: op in _LOSS_OPS or op.endswith("RegressionOutput"))
         self._cached: dict[Context, tuple[_core.blocks.Watch, Inference]] = {}
 
     def _declare_parameters(self) -> None:
@@ -146,21 +148,16 @@ class SymbolBlock(HybridBlock):
         return inference
 
     def _evaluate(self, ctx: Context, inputs: dict[str, NDArray]) -> list[NDArray]:
-        if autograd.is_recording():
-            self._refuse_losses()
+        if self._loss and autograd.is_recording():
+            raise error.Error(
+                f"SymbolBlock: ndrt lacks the gradient of {self._loss}; take the output before it from "
+                "get_internals(), and use a loss of Gluon's"
+            )
         arrays = self._arrays(ctx, inputs) | inputs
         outputs = self._needed._native.evaluate(arrays)
-        for position, head in heads_left_out(self._symbol._native, self._needed.list_outputs()).items():
+        for position, head in self._left_out.items():
             outputs.insert(position, evaluate_loss(head, arrays, ctx))
         return outputs
-
-    def _refuse_losses(self) -> None:
-        for op, name, _, _ in self._symbol._native.nodes:
-            if op in _LOSS_OPS or op.endswith("RegressionOutput"):
-                raise error.Error(
-                    f"SymbolBlock: ndrt lacks the gradient of node {name!r} ({op}); take the output before it from "
-                    "get_internals(), and use a loss of Gluon's"
-                )
 
     def cast(self, dtype: DTypeLike) -> None:
         """As in MXNet, BatchNorm's parameters stay float32 beside a half type."""
@@ -184,7 +181,8 @@ class SymbolBlock(HybridBlock):
         return f"{type(self).__name__}(\n{self._symbol} : {len(self._input_names)} -> {len(self._symbol)}\n)"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name not in ("_cached", "_needed")}
+        derived = ("_needed", "_left_out", "_loss", "_cached")
+        return {name: value for name, value in super().__getstate__().items() if name not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
