@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+import idioms
 import numpy as np
 
 UNARY = "abs ceil cos erf exp expm1 fix floor negative relu sigmoid sign sin square tanh trunc identity"
@@ -224,6 +225,7 @@ FAMILIES = {
     "drawn initializers": (run_drawn_initializer, DRAWN_INITIALIZERS),
     "optimizers": (run_optimizer, OPTIMIZERS),
     "schedules": (run_schedule, SCHEDULES),
+    "exported models": (idioms.run, idioms.PROGRAMS),
 }
 
 
