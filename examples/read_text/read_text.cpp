@@ -10,7 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kUsage = R"(usage: read_text FOLDER [cpu|gpu]
+constexpr const char* kUsage = R"(usage: read_text FOLDER
 
 FOLDER has
   model-symbol.json, model-0000.params  a model whose first output is (frames x lines, classes) probabilities
@@ -62,13 +62,9 @@ void read_text(const fs::path& folder, ndrt::Context ctx) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string device = argc == 3 ? argv[2] : "";
-  if (argc < 2 || argv[1][0] == '-' || (argc > 2 && device != "cpu" && device != "gpu")) {
-    std::cerr << kUsage;
-    return 2;
-  }
-  read_text(argv[1], device.empty() ? ndrt::Context::best() : device == "gpu" ? ndrt::gpu() : ndrt::cpu());
+  if (argc != 2 || argv[1][0] == '-') throw std::runtime_error(kUsage);
+  read_text(argv[1], ndrt::Context::best());
 } catch (const std::exception& error) {
-  std::cerr << "read_text: " << error.what() << '\n';
+  std::cerr << error.what() << '\n';
   return 2;
 }

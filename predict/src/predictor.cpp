@@ -81,7 +81,7 @@ void Predictor::make_model() {
   for (const auto& [name, array] : parameters_) parameters.push_back({"arg:" + name, array});
   ModelOptions options{.context = context_};
   for (const auto& [name, array] : inputs_) options.inputs.push_back(name);
-  model_.emplace(symbol_, parameters, options);
+  model_ = std::make_shared<const Model>(symbol_, parameters, options);
   // The model's copies serve here too.
   for (const auto& [name, array] : model_->parameters()) parameters_[name] = array;
 }
@@ -119,12 +119,11 @@ void Predictor::describe_outputs() {
 }
 
 NDArray Predictor::evaluate_loss(std::size_t index, const Variables& inputs, bool shapes_only) const {
-  const NDArray nothing = empty({0}, cpu());
   const Symbol head = symbol_.select_heads({symbol_.heads()[index]});
-  if (!head.unsupported().empty()) return nothing;
+  if (!head.unsupported().empty()) return empty({0}, cpu());
   NamedArrays variables;
   for (const std::string& name : variables_of(head)) {
-    if (!inputs.contains(name) && !parameters_.contains(name)) return nothing;
+    if (!inputs.contains(name) && !parameters_.contains(name)) return empty({0}, cpu());
     const NDArray& array = inputs.contains(name) ? inputs.at(name) : parameters_.at(name);
     if (shapes_only) {
       variables.push_back({name, placeholder(array.shape(), context_, array.dtype())});
@@ -174,6 +173,7 @@ void Predictor::set_input(const std::string& name, const void* values, std::int6
   changed.parameters_.erase(name);
   changed.inputs_[name] = array;
   changed.make_model();
+  // The outputs stay where they are, since the caller may have pointers to their extents.
   parameters_ = std::move(changed.parameters_);
   inputs_ = std::move(changed.inputs_);
   last_inputs_ = std::move(changed.last_inputs_);

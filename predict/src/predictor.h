@@ -49,7 +49,7 @@ class Predictor {
   /// A placeholder stands for zeros, or for an input in `undeclared_` that has not been set.
   Variables inputs_;
   std::vector<std::string> undeclared_;
-  std::optional<Model> model_;
+  std::shared_ptr<const Model> model_;
   std::vector<Output> outputs_;
   std::optional<Variables> last_inputs_;  ///< Those of the last `forward`, if it succeeded.
 };

@@ -104,6 +104,10 @@ class FeedForward:
         outputs = [out.asnumpy() for out in self._module.predict(X, num_batch, reset=reset, always_output_list=True)]
         return outputs[0] if len(outputs) == 1 else outputs
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Face detectors send theirs to a pool of processes."""
+        return vars(self) | {"_module": None}
+
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> object:

@@ -159,7 +159,7 @@ class Symbol:
         if args and kwargs:
             raise error.ValueError("infer_shape: expected the shapes by position or by name, not both")
         arguments, states = self.list_arguments(), self.list_auxiliary_states()
-        shapes = kwargs or dict(zip(arguments, args, strict=False))
+        shapes: Mapping[str, Shape | None] = kwargs if kwargs else dict(zip(arguments, args, strict=False))
         if unknown := shapes.keys() - {*arguments, *states}:
             raise error.KeyError(f"infer_shape: the symbol has no argument {min(unknown)!r}")
         known = {name: nd.placeholder(shape, Context("cpu")) for name, shape in shapes.items() if shape is not None}

@@ -129,13 +129,13 @@ def test_each_promise_names_a_test_that_exists():
     assert [name for name in named if not re.search(rf"(def|TEST(_[FP])?\(\w+,)\s+{name}\b", sources)] == []
 
 
-def test_read_text_reads_the_lines_as_mxnet_does(run, device, data):
+def test_read_text_reads_the_lines_as_mxnet_does(run, only, data):
     folder = data / "models" / "cnocr_densenet_gru"
     expected = [row.split("\t")[1] for row in (folder / "expected.tsv").read_text().splitlines()[1:]]
-    assert run("read_text", folder, device).stdout.splitlines() == expected
+    assert run("read_text", folder, env=only).stdout.splitlines() == expected
 
 
-def test_read_text_drops_repeats_unsure_frames_and_padding(run, device, tmp_path):
+def test_read_text_drops_repeats_unsure_frames_and_padding(run, only, tmp_path):
     # Each column of an image is one frame's probabilities.
     nodes = [
         ("turn", "transpose", ["data"], {"axes": "(3, 0, 1, 2)"}),
@@ -148,5 +148,5 @@ def test_read_text_drops_repeats_unsure_frames_and_padding(run, device, tmp_path
     np.savez(tmp_path / "io.npz", **{"in:data": frames.transpose(0, 2, 1)[:, None]})
     (tmp_path / "classes.txt").write_text("a\r\nß")
     (tmp_path / "expected.tsv").write_text("width\n20\n13\n")
-    assert run("read_text", tmp_path, device).stdout == "aaß\nßa\n"
+    assert run("read_text", tmp_path, env=only).stdout == "aaß\nßa\n"
     assert "cannot read" in run("read_text", tmp_path / "absent", status=2).stderr

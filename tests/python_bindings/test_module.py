@@ -190,6 +190,7 @@ def test_feed_forward_predicts_numpys_arrays(prefix, ctx):
     net = mx.model.FeedForward.load(prefix, 0, ctx=ctx, numpy_batch_size=4)
     for data in (images(7), images(1, 3, 8).astype(np.float64)):
         assert_close(net.predict(data), answers(data)["softmax"])
+    assert_close(pickle.loads(pickle.dumps(net)).predict(data), answers(data)["softmax"])
 
 
 def without(name):

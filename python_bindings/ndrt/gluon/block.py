@@ -207,7 +207,7 @@ class Block:
             undo.pop_all()
 
     def hybridize(self, active: bool = True, **kwargs: Any) -> None:
-        """Changes nothing, since every block runs eagerly."""
+        """Changes nothing. `ndrt.Model.trace` makes a planned copy of a block."""
         for child in self._children.values():
             child.hybridize(active, **kwargs)
 
