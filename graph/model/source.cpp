@@ -124,7 +124,7 @@ std::vector<NDArray> Source::evaluate(Arrays inputs,
   }
   const ContextScope scope(context);
   if (const Graph* graph = std::get_if<Graph>(&function_)) return (*graph)(converted);
-  const Symbol& symbol = std::get<Symbol>(function_);
+  const auto& symbol = std::get<Symbol>(function_);
   NamedArrays variables = parameters;
   for (std::size_t i = 0; i < inputs.size(); ++i) variables.push_back({input_names[i], converted[i]});
   return symbol.evaluate(variables, [&](std::size_t node, Arrays results) {

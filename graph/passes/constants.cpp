@@ -43,6 +43,8 @@ Constants::Constants(Program& program, Cache& cache)
     }
     std::string whole = key(step);
     for (const ValueId id : step.inputs) whole += ',' + keys_[id];
+    for (const ValueId id : step.outputs)
+      whole += to_string(program.values[id].shape) + to_string(program.values[id].dtype);
     const std::string name = intern(whole);
     for (std::size_t i = 0; i < step.outputs.size(); ++i) {
       if (step.outputs[i] == kNone) continue;

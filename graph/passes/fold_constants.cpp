@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "graph/passes/constants.h"
 #include "graph/passes/passes.h"
 
@@ -26,9 +28,9 @@ void fold_constants(Program& program, Cache& cache) {
   std::vector<Step> steps;
   for (Step& step : program.steps) {
     for (const ValueId id : step.inputs) constants.keep(id);
-    if (step.chain) {
-      step.fused = prepare_chain(program, step, *step.chain, constants, cache);
-      const bool has_tail = step.chain->has_activation || step.inputs[1] != kNone;
+    if (const std::optional<Chain> chain = std::exchange(step.chain, {})) {
+      step.fused = prepare_chain(program, step, *chain, constants, cache);
+      const bool has_tail = chain->has_activation || step.inputs[1] != kNone;
       if (step.fused->weight.defined()) {
         program.shared.push_back(step.fused);
         Step& layer = steps.emplace_back(layer_of(program, step));
@@ -36,7 +38,6 @@ void fold_constants(Program& program, Cache& cache) {
         step.inputs[0] = layer.outputs[0] =
             program.add_like(step.outputs[0], program.values[step.outputs[0]].dtype);
       }
-      step.chain.reset();
       step.op = nullptr;
     }
     steps.push_back(std::move(step));

@@ -61,7 +61,7 @@ class Fuser {
     chain.bias = step.inputs.size() > 2 ? step.inputs[2] : kNone;
     chained.op = step.op;
     chained.options = step.options;
-    const std::string layout = step.attr<std::string>("layout", "");
+    const auto layout = step.attr<std::string>("layout", "");
     const bool has_channels_second = step.is({"fully_connected"}) ? out.shape.size() == 2 : !layout.ends_with('C');
     return has_channels_second && is_constant(chain.weight) && is_constant(chain.bias) && x.size() > 0 &&
            x.dtype == out.dtype && values_[chain.weight].dtype == out.dtype;
@@ -112,7 +112,7 @@ class Fuser {
     const Shape& shape = values_[step.outputs[0]].shape;
     if (step.is({"batch_norm"})) {
       std::vector<ValueId> operands(step.inputs.begin() + 1, step.inputs.end());
-      const std::int64_t axis = step.attr<std::int64_t>("axis", 1);
+      const auto axis = step.attr<std::int64_t>("axis", 1);
       const auto is_given = [&](ValueId id) { return id != kNone && is_constant(id); };
       if ((axis != 1 && axis != 1 - std::ssize(shape)) || !std::ranges::all_of(operands, is_given)) return false;
       if (step.attr("fix_gamma", false)) operands[0] = kNone;
@@ -140,7 +140,7 @@ class Fuser {
   /// A positive factor after the activation, as in a hard sigmoid, may as well come before it.
   bool add_last_factor(Chain& chain, const Step& step, std::size_t side, ValueId other) const {
     if (!step.is({"multiply", "divide"}) || !values_[other].is_number()) return false;
-    const double number = values_[other].array.item<double>();
+    const auto number = values_[other].array.item<double>();
     if (!(number > 0) || !add_term(chain, step, side, other)) return false;
     for (double* bound : {&chain.epilogue.lowest, &chain.epilogue.highest})
       *bound = step.is({"multiply"}) ? *bound * number : *bound / number;

@@ -1,5 +1,6 @@
 // A concatenation of channels is only a buffer, whose slices are given to the steps that make its parts.
 
+#include <ranges>
 #include <utility>
 
 #include "graph/passes/passes.h"
@@ -13,7 +14,7 @@ constexpr std::size_t kMostCopiedParts = 2;
 bool joins_channels(const Program& program, const Step& step) {
   if (!step.is({"concat"}) || step.is_opaque) return false;
   const Value& out = program.values[step.outputs[0]];
-  const std::int64_t axis = step.attr<std::int64_t>("dim", 1);
+  const auto axis = step.attr<std::int64_t>("dim", 1);
   const auto suits = [&](ValueId id) {
     return program.values[id].dtype == out.dtype && program.values[id].size() > 0;
   };
@@ -56,9 +57,9 @@ void join_in_place(Program& program) {
     steps.push_back(std::move(step));
   }
   // A concatenation may itself be a part, as in a DenseNet.
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    if (step->outputs.size() != 1) continue;
-    Value& part = values[step->outputs[0]];
+  for (const Step& step : std::views::reverse(steps)) {
+    if (step.outputs.size() != 1) continue;
+    Value& part = values[step.outputs[0]];
     if (const Value& whole = values[part.whole]; whole.whole != kNone) {
       part.first_channel += whole.first_channel;
       part.whole = whole.whole;

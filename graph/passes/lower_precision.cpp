@@ -1,6 +1,8 @@
 // Layers compute in the half type, and the ops that only move, select or gate their results stay in it. Any other
 // op gets float32 back: sums, exponentials, norms, and all arithmetic on coordinates and indices.
 
+#include <ranges>
+
 #include "graph/passes/passes.h"
 #include "ops/internal/tape.h"
 
@@ -25,10 +27,10 @@ bool only_moves(const Step& step) {
 std::vector<bool> find_factors(const Program& program) {
   std::vector<bool> is_factor(program.values.size(), true);
   for (const ValueId id : program.outputs) is_factor[id] = false;
-  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-    if (step->is({"multiply"}) || (only_moves(*step) && step->outputs.size() == 1 && is_factor[step->outputs[0]]))
+  for (const Step& step : std::views::reverse(program.steps)) {
+    if (step.is({"multiply"}) || (only_moves(step) && step.outputs.size() == 1 && is_factor[step.outputs[0]]))
       continue;
-    for (const ValueId id : step->inputs) is_factor[id] = false;
+    for (const ValueId id : step.inputs) is_factor[id] = false;
   }
   return is_factor;
 }

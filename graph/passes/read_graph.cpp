@@ -2,6 +2,7 @@
 
 #include <ndrt/ops/query.h>
 
+#include <ranges>
 #include <unordered_map>
 
 #include "graph/passes/passes.h"
@@ -68,9 +69,9 @@ Program read_graph(const Graph& graph, const std::vector<std::string_view>& name
   }
   // A symbol's node may be several ops, of which the last gives its value.
   std::string_view name;
-  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-    for (const ValueId id : step->outputs) name = id == kNone || names[id - 1].empty() ? name : names[id - 1];
-    step->name = name;
+  for (Step& step : std::views::reverse(program.steps)) {
+    for (const ValueId id : step.outputs) name = id == kNone || names[id - 1].empty() ? name : names[id - 1];
+    step.name = name;
   }
   mark_written_values(program);
 

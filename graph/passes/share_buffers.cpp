@@ -1,5 +1,7 @@
 // A value goes back to the pool right after its last use, so the next step gets memory that is still in the cache.
 
+#include <ranges>
+
 #include "graph/passes/passes.h"
 
 namespace ndrt::detail::plan {
@@ -22,13 +24,13 @@ void share_buffers(Program& program) {
   const auto is_last_use = [&](ValueId id) {
     return !is_used_later[id] && id != kNone && !values[id].array.defined();
   };
-  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-    for (const ValueId id : overwritable_inputs(*step)) {
-      if (is_last_use(id) && values[id].is_like(values[step->outputs[0]])) step->reused = id;
+  for (Step& step : std::views::reverse(program.steps)) {
+    for (const ValueId id : overwritable_inputs(step)) {
+      if (is_last_use(id) && values[id].is_like(values[step.outputs[0]])) step.reused = id;
     }
-    for (const auto* ids : {&step->outputs, &step->inputs}) {
+    for (const auto* ids : {&step.outputs, &step.inputs}) {
       for (const ValueId id : *ids) {
-        if (is_last_use(id)) step->released.push_back(id);
+        if (is_last_use(id)) step.released.push_back(id);
         is_used_later[id] = true;
       }
     }

@@ -32,7 +32,8 @@ class CodeReader {
     const std::int64_t size = checked_size(input_);
     if (fits_ && inferred_) {
       const std::int64_t known = checked_size(result_);
-      result_[*inferred_] = known > 0 ? size / known : extent_for_empty_batch();
+      std::int64_t& extent = result_[*inferred_];
+      extent = known > 0 ? size / known : extent_for_empty_batch();
     }
     return fits_ && checked_size(result_) == size ? std::optional(result_) : std::nullopt;
   }
