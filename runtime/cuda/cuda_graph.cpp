@@ -59,11 +59,13 @@ std::unique_ptr<CudaGraph> capture_graph(Context context, const std::function<vo
   // A stream that the legacy stream waits for would be spoiled by other threads' work.
   cudaStream_t& stream = capture_streams[context.device_id()];
   if (stream == nullptr) cuda::check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "making a stream");
-  const StreamScope scope(context, stream);
 
   cuda::check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "capturing");
   const cuda::Capture* capture = nullptr;
   const Status status = status_of([&] {
+    // Only within the capture. Another thread may mark a stream that is in a scope, and would join a capture that
+    // began just then.
+    const StreamScope scope(context, stream);
     capture = cuda::capture_on(stream);
     work();
   });

@@ -47,6 +47,23 @@ TEST_F(Replays, MoreStreamsThanGraphsKeepTheirOrder) {
   EXPECT_THAT(model.describe_plan({{"x", filled(0)}}), testing::HasSubstr("CUDA graph"));
 }
 
+TEST_F(Replays, OneThreadCapturesWhileOthersLaunch) {
+  std::vector<std::thread> threads;
+  for (int thread = 0; thread < 4; ++thread) {
+    threads.emplace_back([&] {
+      const auto stream = make_stream();
+      const StreamScope scope(context, stream.get());
+      for (int round = 0; round < 100; ++round) {
+        const Model model = affine();
+        NDArray x = filled(0);
+        for (int call = 0; call < 3; ++call) EXPECT_NO_THROW(x = model({{"x", x}})[0]);
+        EXPECT_EQ(x[0].item<float>(), 43);
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
 TEST_F(Replays, TheCallerMayCaptureAShapeThatHasRun) {
   const auto stream = make_stream();
   const StreamScope scope(context, stream.get());
