@@ -13,9 +13,13 @@ MANUAL = Path(__file__).resolve().parents[2] / "docs" / "mxnet.md"
 # By name. Where there is a choice they make the op do nothing, which is when it might skip a copy.
 ARGUMENTS = {
     "a_min": 0, "a_max": 1, "act_type": "relu", "axis": 0, "begin": (0,), "depth": 1, "dtype": "float32", "end": (1,),
-    "fill_value": 0, "num_outputs": 1, "p": 0, "repeats": 1, "reps": (1,), "scalar": 1,
+    "fill_value": 0, "kernel": (1,), "nsize": 1, "num_outputs": 1, "p": 0, "repeats": 1, "reps": (1,),
+    "sample_type": "nearest", "scalar": 1, "scale": 1,
 }  # fmt: skip
 BY_HAND = {
+    "batch_norm": lambda x: nd.batch_norm(x, *[x[0, 0]] * 4, output_mean_var=True),
+    "bilinear_resize": nd.bilinear_resize,
+    "box_nms": lambda x: nd.box_nms(x.broadcast_to((1, 6)), topk=0),
     "ctc_align": lambda x: nd.ctc_align(x, [[]]),
     "ctc_loss": lambda x: nd.ctc_loss(x, [[]]),
     "ctc_loss_and_grad": lambda x: nd.ctc_loss_and_grad(x, [[]]),
@@ -23,9 +27,15 @@ BY_HAND = {
     "instance_norm": lambda x: nd.instance_norm(x, x[0, 0], x[0, 0]),
     "layer_norm": lambda x: nd.layer_norm(x, x[0, 0], x[0, 0]),
     "LeakyReLU": nd.LeakyReLU,
+    "multibox_detection": lambda x: nd.multibox_detection(x, nd.zeros((1, 4)), x.broadcast_to((1, 1, 4))),
+    "multibox_prior": lambda x: nd.multibox_prior(x[None]),
+    "multibox_target": lambda x: nd.multibox_target(x.broadcast_to((1, 1, 4)), x.broadcast_to((1, 1, 5)), x),
     "pad": lambda x: nd.pad(x, pad_width=(0,) * 6),
     "rnn": lambda x: nd.rnn(x, x[0, 0].broadcast_to(4), state_size=1, mode="rnn_tanh"),
+    "roi_align": lambda x: nd.roi_align(x[None], nd.zeros((1, 5)), (1, 1), 1),
+    "roi_pooling": lambda x: nd.roi_pooling(x[None], nd.zeros((1, 5)), (1, 1), 1),
     "slice_axis": lambda x: nd.slice_axis(x, 0, 0, 1),
+    "spatial_crop": lambda x: nd.spatial_crop(x, x),
     "concatenate": lambda x: nd.concatenate([x]),
     "array": nd.array,
 }
