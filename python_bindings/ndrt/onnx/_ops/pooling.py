@@ -10,6 +10,9 @@ from .._values import Extent, Value, expand, maximum, op, positions, reduce, tra
 from .shapes import padded
 from .spatial import per_axis, with_channels_second
 
+# ONNX Runtime moves a Pad of zeros into the pool that follows it, whose own padding differs. It leaves one of -0.
+_ZERO = -0.0
+
 
 class Windows:
     def __init__(self, call: Call, x: Value) -> None:
@@ -51,7 +54,7 @@ class Windows:
         """The sums, divided by the whole kernel."""
         if self.are_native() and not any(self.overhang):
             return self.native("AveragePool", x, count_include_pad=1)
-        return self.over_padding("AveragePool", x, 0, self.pads, self.ends)
+        return self.over_padding("AveragePool", x, _ZERO, self.pads, self.ends)
 
 
 def _average(call: Call, x: Value, windows: Windows) -> Value:
@@ -64,7 +67,7 @@ def _average(call: Call, x: Value, windows: Windows) -> Value:
     none = [0] * len(windows.pads)
     counted = [extent + 2 * pad * counts_padding for extent, pad in zip(x.shape[2:], windows.pads, strict=True)]
     margins = (none, windows.overhang) if counts_padding else (windows.pads, windows.ends)
-    shares = windows.over_padding("AveragePool", expand(typed(1, x.dtype), [1, 1, *counted]), 0, *margins)
+    shares = windows.over_padding("AveragePool", expand(typed(1, x.dtype), [1, 1, *counted]), _ZERO, *margins)
     return windows.means_with_zeros(x) / maximum(shares, 0.5 / math.prod(windows.kernel))
 
 
@@ -76,13 +79,12 @@ def _sums(call: Call, x: Value, powers: Value) -> Value:
 
 
 def _keep_padding_apart(x: Value) -> None:
-    """ONNX Runtime moves a Pad of zeros into the pool that follows it, whose own padding is not zeros. It leaves -0."""
     step = x.step
     while step is not None and step.op == "Cast" and step.inputs[0] is not None:
         step = step.inputs[0].step
     fill = step.inputs[2] if step is not None and step.op == "Pad" and len(step.inputs) == 3 else None
     if step is not None and fill is not None and fill.array == 0:
-        step.inputs = [*step.inputs[:2], typed(-0.0, fill.dtype)]
+        step.inputs = [*step.inputs[:2], typed(_ZERO, fill.dtype)]
 
 
 @converts("pooling")
