@@ -60,12 +60,12 @@ struct Model::Impl {
   }
 
   /// The graph, and for each of its values the name of the node that gave it.
-  std::pair<Graph, std::vector<std::string_view>> trace(Arrays inputs) const {
+  std::pair<Graph, std::vector<std::string_view>> trace(Arrays inputs, bool for_plan = false) const {
     std::unordered_map<const detail::ArrayImpl*, std::string_view> name_of;
     const auto note = [&](const NDArray& result, std::string_view name) {
       name_of.try_emplace(&detail::ArrayImpl::of(result), name);
     };
-    Graph graph = Graph::trace([&](Arrays likes) { return source.evaluate(likes, note); }, inputs);
+    Graph graph = Graph::trace([&](Arrays likes) { return source.evaluate(likes, for_plan, note); }, inputs);
     std::vector<std::string_view> names;
     for (const Graph::Value& value : graph.values()) names.push_back(name_of[&detail::ArrayImpl::of(value.like)]);
     return {std::move(graph), std::move(names)};
@@ -74,7 +74,7 @@ struct Model::Impl {
   std::shared_ptr<Plan> make_plan(Arrays inputs) {
     // The constants would be computed by the caller's graph, and not now.
     detail::DeviceCall(options.context).refuse_in_capture("plan a model for new shapes");
-    const auto [graph, names] = trace(admitted_like(inputs));
+    const auto [graph, names] = trace(admitted_like(inputs), true);
     try {
       return std::make_shared<Plan>(graph, names, options, cache);
     } catch (const Error& error) {
@@ -177,7 +177,7 @@ Model Model::trace(const Graph::Function& function, const NamedArrays& inputs, c
 const std::vector<std::string>& Model::input_names() const { return impl_->source.input_names; }
 const std::vector<std::string>& Model::output_names() const { return impl_->source.output_names; }
 Context Model::context() const { return impl_->source.context; }
-const NamedArrays& Model::parameters() const { return impl_->source.parameters; }
+const NamedArrays& Model::parameters() const { return impl_->source.parameters.plain(); }
 std::optional<DType> Model::dtype() const { return impl_->options.dtype; }
 
 std::vector<DType> Model::input_dtypes() const {
@@ -194,7 +194,7 @@ std::vector<NDArray> Model::operator()(const NamedArrays& inputs) const {
     // In a trace, the model's ops become that graph's. A result must not be an input or a parameter there either.
     std::optional<PlaceholderScope> dry;
     if (!detail::run_mode().gives_placeholders) dry.emplace();
-    std::vector<NDArray> outputs = impl_->source.evaluate(arrays);
+    std::vector<NDArray> outputs = impl_->source.evaluate(arrays, detail::run_mode().tracer == nullptr);
     for (NDArray& output : outputs) output = output.copy();
     return outputs;
   }

@@ -48,8 +48,11 @@ Source::Source(const Symbol& symbol, const std::vector<std::string>& stored_name
     fail(ErrorKind::not_found, "model: the symbol has no variable {:?}{}", name, suggest(name, known));
   }
   Variables variables = sort_variables(part, stored_names, load, options.inputs);
-  parameters = std::move(variables.parameters);
-  for (const NamedArray& parameter : parameters) positions_.erase(parameter.name);
+  for (NamedArray& parameter : variables.parameters) {
+    positions_.erase(parameter.name);
+    parameters.add(std::move(parameter));
+  }
+  parameters.pack_weights(part);
   for (const Input& input : variables.inputs) add_input(input.name, input.dtype, context);
 }
 
@@ -76,8 +79,8 @@ Source::Source(const Graph& graph, const std::vector<std::string>& names_of_inpu
     const NDArray& captured = graph.values()[id].captured;
     if (!captured.defined() || view_of(captured).is_number()) continue;
     const auto found = name_of.find(&ArrayImpl::of(captured));
-    parameters.push_back({found != name_of.end() ? std::string(found->second) : fmt::format("constant{}", id),
-                          std::get<Graph>(function_).values()[id].captured});
+    parameters.add({found != name_of.end() ? std::string(found->second) : fmt::format("constant{}", id),
+                    std::get<Graph>(function_).values()[id].captured});
   }
 }
 
@@ -113,7 +116,7 @@ std::vector<NDArray> Source::order(const NamedArrays& inputs) const {
   return ordered;
 }
 
-std::vector<NDArray> Source::evaluate(Arrays inputs,
+std::vector<NDArray> Source::evaluate(Arrays inputs, bool for_plan,
                                       const std::function<void(const NDArray&, std::string_view)>& on_result) const
     try {
   std::vector<NDArray> converted;
@@ -125,7 +128,7 @@ std::vector<NDArray> Source::evaluate(Arrays inputs,
   const ContextScope scope(context);
   if (const Graph* graph = std::get_if<Graph>(&function_)) return (*graph)(converted);
   const auto& symbol = std::get<Symbol>(function_);
-  NamedArrays variables = parameters;
+  NamedArrays variables = for_plan ? parameters.for_plan() : parameters.plain();
   for (std::size_t i = 0; i < inputs.size(); ++i) variables.push_back({input_names[i], converted[i]});
   return symbol.evaluate(variables, [&](std::size_t node, Arrays results) {
     for (const NDArray& result : results) {
@@ -141,8 +144,9 @@ std::vector<NDArray> Source::evaluate(Arrays inputs,
 }
 
 ExportedModel Source::exported() const {
-  if (const Graph* graph = std::get_if<Graph>(&function_)) return to_symbol(*graph, input_names, parameters);
-  ExportedModel model{std::get<Symbol>(function_), parameters};
+  if (const Graph* graph = std::get_if<Graph>(&function_))
+    return to_symbol(*graph, input_names, parameters.plain());
+  ExportedModel model{std::get<Symbol>(function_), parameters.plain()};
   const std::vector<std::string> states = model.symbol.list_auxiliary_states();
   const std::unordered_set<std::string_view> is_state(states.begin(), states.end());
   for (NamedArray& parameter : model.parameters)

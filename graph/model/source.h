@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "graph/internal/variables.h"
+#include "graph/model/held_parameters.h"
 
 namespace ndrt::detail {
 
@@ -24,14 +25,15 @@ class Source {
   Context context_of_input(std::size_t i) const { return contexts_[i]; }
 
   /// Calls the ops, after converting the inputs. `on_result` is told the name of the node that gave an array.
-  std::vector<NDArray> evaluate(Arrays inputs,
+  /// Only a plan, or a call that leaves no graph, may see packed weights.
+  std::vector<NDArray> evaluate(Arrays inputs, bool for_plan,
                                 const std::function<void(const NDArray&, std::string_view)>& on_result = {}) const;
 
   ExportedModel exported() const;
 
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
-  NamedArrays parameters;
+  HeldParameters parameters;
   Context context;
 
  private:

@@ -2,6 +2,7 @@
 
 #include <ndrt/runtime/detail/plan.h>
 
+#include "ops/internal/packed_weight.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 
@@ -106,6 +107,12 @@ const NDArray& Constants::array(ValueId id) {
     if (wanted.size() == before) compute(step);
   }
   return arrays_[id] ? *arrays_[id] : program_.values[id].array;
+}
+
+NDArray Constants::packed(ValueId id) {
+  if (program_.values[id].array.defined()) return {};
+  const Step& step = steps_[producers_[id]];
+  return step.op == &unpack_weight_op() ? array(step.inputs[0]) : NDArray();
 }
 
 void Constants::keep(ValueId id) {

@@ -18,6 +18,8 @@ class Constants {
   static std::string key(const Step& step);
 
   const NDArray& array(ValueId id);
+  /// If the value is a weight that the model holds packed, that array.
+  NDArray packed(ValueId id);
   /// Gives the value its array for as long as the program lasts. The others go with this object.
   void keep(ValueId id);
 

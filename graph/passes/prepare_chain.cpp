@@ -20,7 +20,11 @@ using Channels = std::vector<double>;
 class Preparation {
  public:
   Preparation(const Program& program, const Step& step, const Chain& chain, Constants& constants)
-      : step_(step), chain_(chain), constants_(constants), out_(program.values[step.outputs[0]]) {}
+      : step_(step),
+        chain_(chain),
+        constants_(constants),
+        out_(program.values[step.outputs[0]]),
+        weight_shape_(program.values[chain.weight].shape) {}
 
   std::string key() const {
     const Epilogue& epilogue = chain_.epilogue;
@@ -47,13 +51,15 @@ class Preparation {
     if (chain_.slopes != kNone) fused.epilogue.slopes = to_array(read(chain_.slopes, 1), 1);
     if (chain_.weight == kNone) return fused;
 
-    NDArray weight = constants_.array(chain_.weight);
+    const auto options = convolution_options(*step_.op, step_.options.get());
+    const bool has_residual = step_.inputs[1] != kNone;
+    const NDArray packed = options && out_.dtype == DType::float32 ? constants_.packed(chain_.weight) : NDArray();
+    NDArray weight = packed.defined() ? placeholder(weight_shape_, cpu()) : constants_.array(chain_.weight);
     // Scaled before it is rounded, since BatchNorm may make up for weights that are too small for a half type.
     if (weight.dtype() != out_.dtype) weight = scaled(weight, std::exchange(fused.scale, {}));
-    if (const auto options = convolution_options(*step_.op, step_.options.get())) {
-      const bool has_residual = step_.inputs[1] != kNone;
+    if (options) {
       if (auto kernel =
-              fuse_convolution({*options, weight, fused.scale, fused.shift, has_residual, fused.epilogue}))
+              fuse_convolution({*options, weight, fused.scale, fused.shift, has_residual, fused.epilogue, packed}))
         return {.convolution = std::move(kernel)};
     }
     return {.epilogue = fused.epilogue,
@@ -120,6 +126,7 @@ class Preparation {
   const Chain& chain_;
   Constants& constants_;
   const Value& out_;
+  const Shape& weight_shape_;
 };
 
 }  // namespace

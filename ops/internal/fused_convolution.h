@@ -17,6 +17,7 @@ struct FusedConvolutionSpec {
   NDArray bias;
   bool has_residual = false;
   Epilogue epilogue;
+  NDArray packed = {};  ///< What `pack_weight_in_place` gave. `weight` is then a placeholder.
 };
 
 /// One serves every input shape, and threads may share it.

@@ -126,5 +126,30 @@ def test_a_nan_passes_the_activation_and_stays_near_its_pixel(side, groups):
     assert not is_nan.any()
 
 
+@pytest.mark.parametrize(("kernel", "groups"), [((3, 3), 1), ((1, 1), 1), ((5,), 1), ((3, 3), 2), ((3, 3), 16)])
+def test_a_loaded_model_holds_its_weights_once_and_gives_them_back(tmp_path, kernel, groups):
+    generator = np.random.default_rng(0)
+    weight = nd.array(generator.normal(size=(192, 96, *kernel)), CPU, "float32")
+    x = nd.array(generator.normal(size=(1, 96 * groups, *[9] * len(kernel))), CPU, "float32")
+    traced = mx.Model.trace(lambda x: nd.convolution(x, weight, num_group=groups), x)
+    files = tmp_path / "symbol.json", tmp_path / "model.params"
+    traced.save(*files)
+    expected, wider = traced(x)[0].asnumpy(), x.repeat(2, axis=-1)
+
+    before = mx.context.memory_stats(CPU).in_use
+    model = mx.Model.load(*files, ctx=CPU)
+    assert np.array_equal(model(x)[0].asnumpy(), expected)
+    assert np.array_equal(model(wider)[0].asnumpy(), traced(wider)[0].asnumpy())
+    # Groups of 12 filters do not fill the kernels' vectors, and need a copy.
+    assert mx.context.memory_stats(CPU).in_use - before < 1.2 * weight.size * 4 or groups == 16
+
+    (given_back,) = model.parameters.values()
+    assert np.array_equal(given_back.asnumpy(), weight.asnumpy())
+    assert "unpack_weight" not in str(model.graph(x)) + str(mx.Graph.trace(lambda x: model(x)[0], x))
+    model.save(*files)
+    halved = mx.Model.load(*files, ctx=CPU, dtype="float16")
+    np.testing.assert_allclose(halved(x)[0].asnumpy(), expected, atol=3e-3 * abs(expected).max())
+
+
 if __name__ == "__main__":
     print(hashlib.sha256(b"".join(check(*layer).tobytes() for layer in LAYERS)).hexdigest())

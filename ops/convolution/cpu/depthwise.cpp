@@ -22,7 +22,7 @@ void add_up_taps(const Job& job, const Stretch& stretch, std::int64_t lane, int 
   const Layer& layer = job.layer;
   const std::int64_t pixel_step = layer.stride[1] * job.x.column_stride;
   Lanes sums[Rows][Vectors];
-  for_each_sum(sums, [&](Lanes& sum, int, std::int64_t v) { sum.load(layer.bias + lane + v * Lanes::kCount); });
+  for_each_sum(sums, [](Lanes& sum, int, int) { sum.clear(); });
   const float* const strip = layer.weights + lane * layer.taps() + stretch.first_tap * kStripWidth<Lanes>;
   for (std::int64_t i = 0; i < stretch.taps[0]; ++i) {
     const float* weights = strip + i * layer.kernel[1] * kStripWidth<Lanes>;

@@ -36,7 +36,6 @@ struct Tiles {
       const std::int64_t terms = layer.terms();
       const std::int64_t strip_stride = terms * kStripWidth<Lanes>;
       const float* const source = windows.source + panel.group * windows.group_stride;
-      const float* const bias = layer.bias + panel.lane();
       const float* const strips = layer.weights + panel.strip * strip_stride;
       const bool has_residual = job.residual.data != nullptr;
       const float* const residual = has_residual ? job.residual.data + panel.filter : nullptr;
@@ -57,7 +56,7 @@ struct Tiles {
           }
         }
         Lanes sums[Rows][Vectors];
-        for_each_sum(sums, [&](Lanes& sum, int, std::int64_t v) { sum.load(bias + v * Lanes::kCount); });
+        for_each_sum(sums, [](Lanes& sum, int, int) { sum.clear(); });
         const float* weights = strips;
         const std::int64_t* term = windows.terms;
         const std::int64_t* const last = term + terms;

@@ -9,6 +9,7 @@
 #include "ops/convolution/backend.h"
 #include "ops/convolution/cpu/layer.h"
 #include "ops/convolution/cpu/scratch.h"
+#include "ops/internal/packed_weight.h"
 #include "runtime/internal/array_impl.h"
 
 namespace ndrt::detail {
@@ -56,13 +57,6 @@ NDArray with_dense_channels(const NDArray& array) {
   return copy;
 }
 
-std::vector<float> per_filter(const NDArray& values, std::int64_t filters, double otherwise) {
-  std::vector<float> found =
-      values.defined() ? values.to_vector<float>() : std::vector{static_cast<float>(otherwise)};
-  found.resize(filters, found.back());
-  return found;
-}
-
 class PackedConvolution final : public FusedConvolution {
  public:
   explicit PackedConvolution(const FusedConvolutionSpec& spec) {
@@ -81,7 +75,12 @@ class PackedConvolution final : public FusedConvolution {
               .strip_width = direct::strip_width(),
               .lowest = static_cast<float>(spec.epilogue.lowest),
               .highest = static_cast<float>(spec.epilogue.highest)};
-    pack(spec);
+    layer_.weights = keep_weights(spec);
+    layer_.scales = keep_lanes(spec.scale, 1);
+    layer_.bias = keep_lanes(spec.bias, 0);
+    const Epilogue& epilogue = spec.epilogue;
+    if (epilogue.slopes.defined() || epilogue.slope != 1)
+      layer_.slopes = keep_lanes(epilogue.slopes, epilogue.slope);
   }
 
   bool prefers_channels_last(const Shape& /*x*/) const override { return true; }
@@ -105,50 +104,54 @@ class PackedConvolution final : public FusedConvolution {
   }
 
  private:
-  void pack(const FusedConvolutionSpec& spec) {
-    const std::int64_t filters = layer_.groups * layer_.filters;
-    const std::int64_t width = layer_.strip_width;
+  /// The first filter of a strip, among those of all groups, and how many it has.
+  std::pair<std::int64_t, std::int64_t> filters_of(std::int64_t strip) const {
+    const std::int64_t skipped = strip % layer_.strips() * layer_.strip_width;
+    return {strip / layer_.strips() * layer_.filters + skipped,
+            std::min(layer_.strip_width, layer_.filters - skipped)};
+  }
+
+  /// An entry for each lane of each strip.
+  const float* keep_lanes(const NDArray& values, double otherwise) {
     const std::int64_t strips = layer_.groups * layer_.strips();
-    const std::int64_t channels = layer_.channels;
-    const std::int64_t taps = layer_.taps();
-    const std::int64_t terms = layer_.terms();
-    packed_ = Scratch(strips * width * (terms + 2) * std::int64_t{sizeof(float)});
-    auto* const all_biases = packed_.at<float>();
-    float* const all_slopes = all_biases + strips * width;
-    float* const all_weights = all_slopes + strips * width;
-    const NDArray dense = spec.weight.contiguous();
-    const float* const weights = dense.data<float>();
-    const std::vector<float> scales = per_filter(spec.scale, filters, 1);
-    const std::vector<float> biases = per_filter(spec.bias, filters, 0);
-    const std::vector<float> slopes = per_filter(spec.epilogue.slopes, filters, spec.epilogue.slope);
-    parallel_for(strips, grain_for(width * terms), [&](std::int64_t begin, std::int64_t end) {
+    const std::int64_t size = strips * layer_.strip_width;
+    auto* const lanes = owned_.emplace_back(size * sizeof(float)).at<float>();
+    std::fill_n(lanes, size, static_cast<float>(otherwise));
+    if (!values.defined()) return lanes;
+    std::vector<float> entries = values.to_vector<float>();
+    entries.resize(layer_.groups * layer_.filters, float{entries.back()});
+    for (std::int64_t strip = 0; strip < strips; ++strip) {
+      const auto [first, count] = filters_of(strip);
+      std::copy_n(entries.data() + first, count, lanes + strip * layer_.strip_width);
+    }
+    return lanes;
+  }
+
+  const float* keep_weights(const FusedConvolutionSpec& spec) {
+    // The strips of a packed weight take no notice of groups.
+    if (spec.packed.defined() && layer_.filters % layer_.strip_width == 0) {
+      shared_weights_ = spec.packed;
+      return shared_weights_.data<float>();
+    }
+    const NDArray dense =
+        spec.packed.defined() ? unpack_weight(spec.packed, spec.weight.shape()) : spec.weight.contiguous();
+    const auto* const filters = dense.data<float>();
+    const std::int64_t strips = layer_.groups * layer_.strips();
+    const std::int64_t size = layer_.strip_width * layer_.terms();
+    auto* const packed = owned_.emplace_back(strips * size * sizeof(float)).at<float>();
+    parallel_for(strips, grain_for(size), [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t strip = begin; strip < end; ++strip) {
-        const std::int64_t skipped = strip % layer_.strips() * width;
-        const std::int64_t first = strip / layer_.strips() * layer_.filters + skipped;
-        const std::int64_t count = std::min(width, layer_.filters - skipped);
-        const auto fill_row = [&](float* row, const auto& value_of) {
-          for (std::int64_t lane = 0; lane < count; ++lane) row[lane] = value_of(first + lane);
-          std::fill(row + count, row + width, 0.0F);
-        };
-        fill_row(all_biases + strip * width, [&](std::int64_t filter) { return biases[filter]; });
-        fill_row(all_slopes + strip * width, [&](std::int64_t filter) { return slopes[filter]; });
-        float* row = all_weights + strip * terms * width;
-        for (std::int64_t chunk = 0; chunk < channels; chunk += Layer::kChunk) {
-          for (std::int64_t tap = 0; tap < taps; ++tap) {
-            for (std::int64_t c = chunk; c < chunk + layer_.chunk_size(chunk); ++c, row += width)
-              fill_row(row, [&](std::int64_t f) { return weights[f * terms + c * taps + tap] * scales[f]; });
-          }
-        }
+        const auto [first, count] = filters_of(strip);
+        direct::pack_strip(layer_, filters + first * layer_.terms(), count, packed + strip * size);
       }
     });
-    layer_.weights = all_weights;
-    layer_.bias = all_biases;
-    layer_.slopes = spec.epilogue.slopes.defined() || spec.epilogue.slope != 1 ? all_slopes : nullptr;
+    return packed;
   }
 
   bool is_depthwise_;
   Layer layer_;
-  Scratch packed_;
+  std::vector<Scratch> owned_;
+  NDArray shared_weights_;
 };
 
 }  // namespace

@@ -47,7 +47,8 @@ struct Layer {
   Pair pad;
   std::int64_t strip_width;
   const float* weights;
-  const float* bias;    ///< An entry for each lane of each strip.
+  const float* scales;  ///< An entry for each lane of each strip.
+  const float* bias;    ///< The same.
   const float* slopes;  ///< The same, or null.
   float lowest;
   float highest;
@@ -66,6 +67,9 @@ struct Job {
 
 /// For this CPU.
 std::int64_t strip_width();
+
+/// Packs `count` filters, which are dense and have the channels first.
+void pack_strip(const Layer& layer, const float* filters, std::int64_t count, float* strip);
 
 /// For any layer, and any strides of `x`.
 void convolve_directly(const Job& job);

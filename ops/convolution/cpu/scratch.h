@@ -12,7 +12,6 @@ class Scratch {
  public:
   static constexpr std::int64_t kLineBytes = 64;
 
-  Scratch() = default;
   explicit Scratch(std::int64_t bytes) : storage_(allocate(DeviceCall(cpu()), bytes + kLineBytes)) {}
 
   template <class T>

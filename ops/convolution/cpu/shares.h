@@ -35,14 +35,15 @@ struct Costs {
 class Shares {
  public:
   Shares(std::int64_t pixels, std::int64_t strips, const Costs& costs) : pixels_{0, pixels}, strips_{0, strips} {
-    constexpr double kRegionCycles = 6000;
+    const std::int64_t threads = num_threads();
+    // The whole team is woken, however few have work, and the results end up in other caches.
+    const auto region_cycles = static_cast<double>(10000 + 500 * threads);
     const auto cycles = [&](std::int64_t down, std::int64_t across) {
       const auto rows = static_cast<double>(ceil_div(pixels, down));
       const auto columns = static_cast<double>(ceil_div(strips, across));
       return rows * columns * costs.product + (across > 1 ? rows * costs.pixel : 0) + columns * costs.strip +
-             (down * across > 1 ? kRegionCycles : 0);
+             (down * across > 1 ? region_cycles : 0);
     };
-    const std::int64_t threads = num_threads();
     double least = cycles(1, 1);
     for (std::int64_t across = 1; across <= std::min(threads, strips); ++across) {
       const std::int64_t down = std::min(threads / across, pixels);

@@ -90,19 +90,35 @@ void for_each_sum(Lanes (&sums)[Rows][Vectors], const Body& body) {
   for (int i = 0; i < Rows * Vectors; ++i) body(sums[i / Vectors][i % Vectors], i / Vectors, i % Vectors);
 }
 
-/// The end of a tile whose sums hold the bias already.
+/// What becomes of a tile's sums.
 struct TileEnd {
   /// `lane` counts the lanes of the strips.
   TileEnd(const Layer& layer, std::int64_t lane, int last_lanes)
-      : slopes(layer.slopes == nullptr ? nullptr : layer.slopes + lane),
+      : scales(layer.scales + lane),
+        bias(layer.bias + lane),
+        slopes(layer.slopes == nullptr ? nullptr : layer.slopes + lane),
         lowest(layer.lowest),
         highest(layer.highest),
         last(last_lanes) {}
 
-  /// Adds the residual, applies the activation and stores. `residual(row)` and `out(row)` give addresses.
+  /// Scales, adds the bias and the residual, applies the activation and stores. `residual(row)` and `out(row)` give
+  /// addresses.
   template <class Lanes, int Rows, int Vectors, class Residual, class Out>
   void write(Lanes (&sums)[Rows][Vectors], bool has_residual, const Residual& residual, const Out& out) const {
     const bool is_whole = last == Lanes::kCount;
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) {
+      Lanes scale;
+      Lanes shift;
+      scale.load(scales + std::int64_t{v} * Lanes::kCount);
+      shift.load(bias + std::int64_t{v} * Lanes::kCount);
+#pragma GCC unroll 6
+      for (int i = 0; i < Rows; ++i) {
+        Lanes result = shift;
+        result.add_product(sums[i][v], scale);
+        sums[i][v] = result;
+      }
+    }
     if (has_residual) {
       for_each_sum(sums, [&](Lanes& sum, int i, std::int64_t v) {
         Lanes added;
@@ -136,6 +152,8 @@ struct TileEnd {
     }
   }
 
+  const float* scales;
+  const float* bias;
   const float* slopes;
   float lowest;
   float highest;

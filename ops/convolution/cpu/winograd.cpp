@@ -256,8 +256,6 @@ class Share {
         for (int i = 0; i < kSide; ++i) column[i].load(from + (i * kSide + j) * plane);
         transform_products(column, halfway[j]);
       }
-      Lanes bias;
-      bias.load(layer_.bias + panel.lane() + lane);
       const TileEnd end(layer_, panel.lane() + lane, v == panel.vectors - 1 ? panel.last : Lanes::kCount);
 #pragma GCC unroll 1
       for (std::int64_t i = 0; i < rows; ++i) {
@@ -268,7 +266,7 @@ class Share {
         for (int j = 0; j < kSide; ++j) row[j].values = halfway[j][i].values;
         transform_products(row, done);
         // A column past the edge takes the place of the first, which is written last.
-        for_each_sum(sums, [&](Lanes& sum, int j, int) { sum.values = done[3 - j].values + bias.values; });
+        for_each_sum(sums, [&](Lanes& sum, int j, int) { sum.values = done[3 - j].values; });
         const auto place = [&](const Images& images, int j) {
           return images.data + images.offset(patch.image, patch.top + i, patch.left) + panel.filter + lane +
                  (3 - j < columns ? (3 - j) * images.column_stride : 0);
