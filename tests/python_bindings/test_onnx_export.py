@@ -304,3 +304,8 @@ def test_real_models_give_mxnets_outputs(data, path, name):
     others = {name: np.stack([x[0], x[-1] / 2, x[0, :, ::-1]]) for name, x in inputs.items()}
     for found, expected in zip(runtime.run(None, others), model(**others), strict=True):
         np.testing.assert_allclose(found, expected.asnumpy(), rtol=0, atol=1e-4 * abs(expected).max().item())
+
+
+def test_a_convolution_without_a_bias_has_two_inputs(files, tmp_path):
+    mx.onnx.export(mx.Model.load(*files, ctx=mx.cpu()), tmp_path / "net.onnx", {"data": (1, 3, 9, 9)})
+    assert [len(node.input) for node in onnx.load(tmp_path / "net.onnx").graph.node if node.op_type == "Conv"] == [2]

@@ -48,6 +48,9 @@ class _Graph:
         ends = [self._name_output(port) for port in outputs]
         for step in steps:
             sources = [self._name(value) for value in step.inputs]
+            # ONNX Runtime neither fuses nor reorders a Conv whose bias is named "", and is then half as fast.
+            while sources and not sources[-1]:
+                sources.pop()
             targets = [self._name(value) for value in step.outputs]
             self.proto.node.append(helper.make_node(step.op, sources, targets, targets[0], **step.attrs))
         for name, port in zip(ends, outputs, strict=True):
