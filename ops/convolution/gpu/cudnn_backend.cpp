@@ -34,7 +34,7 @@ class Cudnn {
     Entry& entry = entry_for(problem);
     if (!entry.plan || entry.plan->workspace_bytes() > std::ssize(call.workspace())) return false;
     const Handles& handles = handles_[problem.device];
-    const Handle handle = cuda::CaptureState::of(call.stream()).is_capturing ? handles.capturing : handles.ordinary;
+    Handle handle = cuda::CaptureState::of(call.stream()).is_capturing ? handles.capturing : handles.ordinary;
     check(call, Library::get()->set_stream(handle, call.stream()));
     check(call, entry.plan->run(handle, operands, call.workspace().data()));
     if (!std::exchange(entry.has_run, true)) note_loading();
@@ -63,7 +63,7 @@ class Cudnn {
       if (entries_.size() == kMostPlans)
         entries_.erase(
             std::ranges::min_element(entries_, {}, [](const auto& each) { return each.second.last_use; }));
-      const Handle handle = handle_for(problem.device);
+      Handle handle = handle_for(problem.device);
       found =
           entries_.emplace(problem, Entry{handle == nullptr ? std::nullopt : Plan::make(handle, problem)}).first;
       note_loading();

@@ -7,14 +7,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <memory>
 #include <span>
 #include <vector>
 
 namespace ndrt::detail::cudnn {
 
-using Handle = struct Context*;
+using Handle = struct OpaqueHandle*;
 
 inline constexpr int kSuccess = 0;
 inline constexpr int kHostAllocationFailed = 4003;

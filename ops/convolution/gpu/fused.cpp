@@ -53,7 +53,7 @@ constexpr OpDef kFusedConvolution = {
         },
     .gpu =
         [](const KernelCall& kernel) {
-          const Launch& launch = kernel.options<Launch>();
+          const auto& launch = kernel.options<Launch>();
           Call call = *launch.call;
           call.stream = kernel.stream();
           launch.plan ? implicit_gemm(call, *launch.plan, kernel.workspace().data()) : depthwise(call);
