@@ -6,6 +6,8 @@
 
 #include "ops/convolution/gpu/gather.cuh"
 #include "ops/convolution/gpu/weight_gradient.h"
+#include "ops/convolution/gpu/winograd.h"
+#include "ops/convolution/passes.h"
 
 namespace ndrt::detail {
 namespace {
@@ -157,8 +159,6 @@ __global__ void __launch_bounds__(32 * kAdders)
   out[index] = total;
 }
 
-std::int64_t product(const ConvolutionShape::Spatial& extents) { return extents[0] * extents[1] * extents[2]; }
-
 struct Plan {
   struct Tile {
     int rows;
@@ -170,9 +170,9 @@ struct Plan {
   /// By an estimate of the time.
   explicit Plan(const ConvolutionShape& shape)
       : filters(shape.filters / shape.groups),
-        columns(shape.channels / shape.groups * product(shape.kernel)),
+        columns(shape.channels / shape.groups * volume(shape.kernel)),
         size(shape.filters * columns),
-        terms(shape.batch * product(shape.output)) {
+        terms(shape.batch * volume(shape.output)) {
     const std::int64_t chunks = ceil_div(terms, kChunk);
     double least = 1e300;
     for (int each = 0; each < static_cast<int>(std::size(kTiles)); ++each) {
@@ -217,24 +217,12 @@ void launch_tiles(const KernelCall& call, const Plan& plan, Arguments arguments)
   launch(kKernel, {dim3(tiles, static_cast<unsigned>(plan.parts)), kThreads, kBytes}, call.stream(), arguments);
 }
 
-/// With enough channels, cuDNN's Winograd engines are deterministic and up to three times as fast.
-bool suits_winograd(const ConvolutionShape& shape) {
-  constexpr ConvolutionShape::Spatial kOnes{1, 1, 1};
-  const std::int64_t narrowest = smaller(shape.channels, shape.filters);
-  const auto is_square = [&](std::int64_t side) {
-    return shape.kernel == ConvolutionShape::Spatial{1, side, side};
-  };
-  return shape.spatial_axes == 2 && shape.groups == 1 && shape.stride == kOnes && shape.dilate == kOnes &&
-         shape.batch * product(shape.output) >= 2048 &&
-         ((is_square(3) && narrowest >= 128) || (is_square(5) && narrowest >= 64));
-}
-
 std::optional<std::int64_t> workspace(ConvolutionPass pass, const ConvolutionShape& shape, DType dtype, Context) {
   if (pass != ConvolutionPass::weight || dtype != DType::float32 || shape.channels_last ||
       !has_small_coordinates(shape) || shape.kernel[0] + shape.kernel[1] + shape.kernel[2] > kMostKernelExtents ||
-      shape.batch * larger(shape.channels * product(shape.input), shape.filters * product(shape.output)) >
-          kMostIndex)
+      shape.batch * larger(shape.channels * volume(shape.input), shape.filters * volume(shape.output)) > kMostIndex)
     return std::nullopt;
+  // cuDNN's Winograd engines are deterministic, and up to three times as fast.
   if (suits_winograd(shape) && cudnn_backend() != nullptr) return std::nullopt;
   const Plan plan(shape);
   // The tiles of smaller groups would be mostly padding.
@@ -248,14 +236,14 @@ bool run(const KernelCall& call, ConvolutionPass, const ConvolutionShape& shape,
          const ConvolutionOperands& operands) {
   const Plan plan(shape);
   const auto narrow = [](std::int64_t value) { return static_cast<int>(value); };
-  const std::int64_t pixels = product(shape.input);
+  const std::int64_t pixels = volume(shape.input);
   float* const out = operands.weight->data<float>();
   const Arguments arguments{
       .x = operands.x->data<float>(),
       .y = operands.y->data<float>(),
       .sums = plan.parts > 1 ? reinterpret_cast<float*>(call.workspace().data()) : out,
       .window = Window(shape, {shape.channels * pixels, shape.input[1] * shape.input[2], shape.input[2], 1}),
-      .pixels = divisor(product(shape.output)),
+      .pixels = divisor(volume(shape.output)),
       .x_channel_step = static_cast<unsigned>(pixels),
       .channels = static_cast<unsigned>(shape.channels / shape.groups),
       .filters = narrow(plan.filters),
