@@ -30,10 +30,17 @@ def on_images(ours: Form, theirs: Any, share: float = 1) -> Entry:
 def channels_last(ours: Form, theirs: Form) -> Entry:
     """Our form takes the channels on the last axis, and PyTorch's gets a view with them second."""
 
+    def form(x: torch.Tensor) -> Any:
+        return theirs(x.movedim(3, 1)).movedim(1, 3)
+
+    # With the channels last and a pad, the gradient of PyTorch 2.11's avg_pool2d is wrong on a GPU.
+    def reference(x: torch.Tensor) -> Any:
+        return theirs(x.movedim(3, 1).contiguous()).movedim(1, 3)
+
     def cases(draw: Draw) -> Cases:
         for at in images(draw):
             x = draw.normal(at.shape[0], *at.shape[2:], at.shape[1])
-            yield Case(f"{at}, channels last", [x], ours, lambda x: theirs(x.movedim(3, 1)).movedim(1, 3))
+            yield Case(f"{at}, channels last", [x], ours, form, reference=reference)
 
     return cases
 

@@ -14,6 +14,9 @@ struct GpuScaling {
   const Real* tables[Job::kTables];
   EpilogueFormula<Real> formula;
   bool has_residual;
+  /// For arrays that are one run of memory: the elements of a channel that lie together, and the channels.
+  Divisor together;
+  Divisor channels;
 };
 
 /// The entries of a table for `Width` neighbouring elements.
@@ -37,7 +40,7 @@ __device__ std::array<Real, Width> entries_of(const Real* table, int channel, bo
 }
 
 /// Each thread computes `Repeats` runs of `Width` elements, and loads them all first.
-template <class T, int Width, int Repeats>
+template <class T, int Width, int Repeats, bool IsFlat = false>
 __global__ void __launch_bounds__(kMapThreads)
     scale_channels_kernel(const __grid_constant__ GpuScaling<Compute<T>> job) {
   using Real = Compute<T>;
@@ -46,7 +49,16 @@ __global__ void __launch_bounds__(kMapThreads)
   const std::uint32_t first = blockIdx.x * (kMapThreads * Repeats) + threadIdx.x;
   std::int32_t offsets[Repeats][kMaxOperands];
 #pragma unroll
-  for (int r = 0; r < Repeats; ++r) plan.locate(smaller(first + r * kMapThreads, plan.size - 1), 0, offsets[r]);
+  for (int r = 0; r < Repeats; ++r) {
+    std::uint32_t index = first + r * kMapThreads;
+    if constexpr (IsFlat) {
+      offsets[r][Job::kOut] = offsets[r][Job::kData] = offsets[r][Job::kResidual] = index;
+      job.together.peel(index);
+      offsets[r][Job::kChannel] = job.channels.peel(index);
+    } else {
+      plan.locate(smaller(index, plan.size - 1), 0, offsets[r]);
+    }
+  }
   follow_earlier_kernel();
   if (first >= plan.size) return;
   Words x[Repeats];
@@ -77,6 +89,21 @@ __global__ void __launch_bounds__(kMapThreads)
   }
 }
 
+/// Whether the arrays are each one run of memory. If so, it sets `together` and `channels`.
+template <class Real>
+bool describe_as_flat(GpuScaling<Real>& job) {
+  job.together = job.channels = Divisor(1);
+  std::uint32_t size = 1;
+  for (const GpuPlan::Axis& axis : std::span(job.plan.axes, job.plan.rank)) {
+    const std::int32_t* strides = axis.strides;
+    if (std::count(strides, strides + Job::kChannel, size) != Job::kChannel || strides[Job::kChannel] < 0)
+      return false;
+    if (strides[Job::kChannel] != 0) job.together = Divisor(size), job.channels = axis.extent;
+    size *= axis.extent.value();
+  }
+  return true;
+}
+
 template <class T>
 void launch_scaling(const Job& job, StreamHandle stream) {
   using Real = Compute<T>;
@@ -96,6 +123,10 @@ void launch_scaling(const Job& job, StreamHandle stream) {
       if (kernel == GpuKernel::vectorised) {
         return launch_following<scale_channels_kernel<T, kWidth, 1>>(
             {ceil_div(piece.size, kMapThreads), kMapThreads}, stream, scaling);
+      }
+      if (describe_as_flat(scaling)) {
+        return launch_following<scale_channels_kernel<T, 1, kWidth, true>>(
+            {ceil_div(piece.size, kMapThreads * kWidth), kMapThreads}, stream, scaling);
       }
     }
     launch_following<scale_channels_kernel<T, 1, kRepeats>>(

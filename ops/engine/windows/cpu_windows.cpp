@@ -44,17 +44,24 @@ struct Results {
   Results operator+(std::int64_t further) const { return {values, positions, offset + further}; }
 };
 
-/// The running results of `Width` outputs.
+/// The running results of `Width` outputs. Fewer than a register holds still take one, which needs no branches.
 template <class Real, Fold Kind, int Width>
 struct Folded {
+  static constexpr int kLanes = std::max<int>(Width, 16 / sizeof(Real));
   using Position = typename math::Encoding<Real>::Bits;
-  using Values = Vector<Real, Width>;
-  using Positions = Vector<Position, Width>;
+  using Values = Vector<Real, kLanes>;
+  using Positions = Vector<Position, kLanes>;
 
   static Values load(const Real* first) {
-    Values loaded;
-    std::memcpy(&loaded, first, sizeof(loaded));
-    return loaded;
+    if constexpr (Width < kLanes) {
+      return [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
+        return Values{first[Lane]...};
+      }(std::make_integer_sequence<int, Width>{});
+    } else {
+      Values loaded;
+      std::memcpy(&loaded, first, sizeof(loaded));
+      return loaded;
+    }
   }
 
   void start(Real value, std::uint32_t position) {
@@ -78,9 +85,10 @@ struct Folded {
   }
 
   void store(const Results<Real>& out) const {
+    if (Width < kLanes) return store_apart(out, 1);
     std::memcpy(out.values + out.offset, &values, sizeof(values));
     if constexpr (Kind == Fold::argmax) {
-      const auto narrow = __builtin_convertvector(positions, Vector<std::uint32_t, Width>);
+      const auto narrow = __builtin_convertvector(positions, Vector<std::uint32_t, kLanes>);
       std::memcpy(out.positions + out.offset, &narrow, sizeof(narrow));
     }
   }
@@ -212,6 +220,9 @@ class Worker {
     if (length >= 2 * Widest) return fold_all.template operator()<Widest, 2>(done);
     if (length >= Widest) return fold_all.template operator()<Widest, 1>(0);
     if (length >= kNarrow) return fold_all.template operator()<kNarrow, 1>(0);
+    if constexpr (Widest > 3) {
+      if (length == 3) return fold_vectors<3, 1>(taps, 0, out);  // The colours of a pixel.
+    }
     fold_all.template operator()<1, 1>(0);
   }
 

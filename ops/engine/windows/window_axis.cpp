@@ -59,6 +59,8 @@ WindowAxis WindowAxis::transposed() const {
                  .unit = Divisor(spans_.slope)};
   axis.outputs_ = inputs();
   axis.is_transposed_ = !is_transposed_;
+  if (weighting_ == Weighting::counted) axis.weighting_ = Weighting::shared;
+  if (weighting_ == Weighting::shared) axis.weighting_ = Weighting::counted;
   return axis;
 }
 

@@ -6,6 +6,8 @@
 
 #include <ndrt/runtime/detail/gpu_plan.h>
 
+#include "ops/internal/math.h"
+
 namespace ndrt::detail {
 
 struct Span {
@@ -15,10 +17,18 @@ struct Span {
 
 /// Position i has the taps from (i * slope + begin) / unit up to (i * slope + end) / unit, within [0, extent).
 struct Spans {
-  NDRT_INLINE Span operator[](int i) const {
-    const std::int64_t at = std::int64_t{i} * slope;
-    const int first = clipped(at + begin);
-    return {first, clipped(at + end) - first};
+  /// `Index` may be int where `fits_int` says so.
+  template <class Index = std::int64_t>
+  NDRT_INLINE Span at(int i) const {
+    const Index scaled = Index{i} * slope;
+    const int first = clipped(scaled + static_cast<Index>(begin));
+    return {first, clipped(scaled + static_cast<Index>(end)) - first};
+  }
+  NDRT_INLINE Span operator[](int i) const { return at(i); }
+
+  bool fits_int(std::int64_t positions) const {
+    return begin >= INT32_MIN && larger(positions * slope + larger<std::int64_t>(end, 0),
+                                        std::int64_t{extent} * unit.value()) <= INT32_MAX;
   }
 
   /// No span is longer.
@@ -33,11 +43,14 @@ struct Spans {
   Divisor unit{1};
 
  private:
-  NDRT_INLINE int clipped(std::int64_t scaled) const {
-    if (scaled > INT32_MAX) return clipped_slowly(scaled, unit.value(), extent);
-    auto position = static_cast<std::uint32_t>(larger<std::int64_t>(scaled, 0));
+  NDRT_INLINE int clipped(int scaled) const {
+    auto position = static_cast<std::uint32_t>(larger(scaled, 0));
     unit.peel(position);
     return smaller(static_cast<int>(position), extent);
+  }
+  NDRT_INLINE int clipped(std::int64_t scaled) const {
+    return scaled > INT32_MAX ? clipped_slowly(scaled, unit.value(), extent)
+                              : clipped(scaled < 0 ? 0 : static_cast<int>(scaled));
   }
 
   [[gnu::noinline]] NDRT_HOST_DEVICE static int clipped_slowly(std::int64_t scaled, std::int64_t by, int most) {
@@ -66,42 +79,41 @@ class WindowAxis {
   NDRT_INLINE int outputs() const { return outputs_; }
   NDRT_INLINE const Spans& spans() const { return spans_; }
 
-  /// If not, each weight is 1.
-  NDRT_INLINE bool has_weights() const {
-    return weighting_ == Weighting::linear || (weighting_ == Weighting::counted && is_transposed_);
+  /// Whether `Index` may be int in all that follows, and in the spans.
+  bool fits_int() const {
+    return spans_.fits_int(outputs_) && original_.fits_int(is_transposed_ ? inputs() : outputs_);
   }
 
-  template <class Real>
+  /// If not, each weight is 1.
+  NDRT_INLINE bool has_weights() const { return weighting_ >= Weighting::linear; }
+
+  template <class Real, class Index = std::int64_t>
   NDRT_INLINE Real weight(int output, int tap) const {
     if (!has_weights()) return 1;
-    if (weighting_ == Weighting::counted) return inverse<Real>(original_[tap].count);
-    const std::int64_t unit = original_.unit.value();
-    const std::int64_t at = std::int64_t{is_transposed_ ? tap : output} * original_.slope + original_.begin;
-    const auto gap = static_cast<int>(smaller(larger<std::int64_t>(at, 0), (original_.extent - 1) * unit) -
+    if (weighting_ == Weighting::shared) return math::reciprocal(static_cast<Real>(original_.at<Index>(tap).count));
+    const auto unit = static_cast<Index>(original_.unit.value());
+    const Index at = Index{is_transposed_ ? tap : output} * original_.slope + static_cast<Index>(original_.begin);
+    const auto gap = static_cast<int>(smaller(larger<Index>(at, 0), (original_.extent - 1) * unit) -
                                       (is_transposed_ ? output : tap) * unit);
-    const Real distance = static_cast<Real>(gap < 0 ? -gap : gap);
+    const Real distance = std::abs(static_cast<Real>(gap));
     return 1 - (sizeof(Real) == 4 ? distance * per_unit_ : distance / static_cast<Real>(unit));
   }
 
   /// Of an output's weighted sum.
+  template <class Index = std::int64_t>
   NDRT_INLINE int divisor(int output) const {
-    return weighting_ == Weighting::counted && !is_transposed_ ? larger(original_[output].count, 1) : divisor_;
+    return weighting_ == Weighting::counted ? larger(original_.at<Index>(output).count, 1) : divisor_;
   }
-  bool divides() const { return divisor_ != 1 || (weighting_ == Weighting::counted && !is_transposed_); }
+  bool divides() const { return divisor_ != 1 || weighting_ == Weighting::counted; }
 
   /// Whether there is one output, which takes every input with a weight of 1.
   bool is_whole() const { return outputs_ == 1 && spans_[0].count == inputs() && !has_weights(); }
+  /// Whether it has one position, which it passes on as it is.
+  bool changes_nothing() const { return inputs() == 1 && is_whole() && !divides(); }
 
  private:
-  enum class Weighting : std::uint8_t { uniform, counted, linear };
-
-  template <class Real>
-  NDRT_INLINE static Real inverse(int count) {
-#ifdef __CUDA_ARCH__
-    if constexpr (sizeof(Real) == 4) return __frcp_rn(static_cast<float>(count));
-#endif
-    return 1 / static_cast<Real>(count);
-  }
+  /// `counted` divides each output by its own count. Transposed it is `shared`, which divides each tap by its own.
+  enum class Weighting { uniform, counted, linear, shared };
 
   Spans spans_;
   Spans original_;  ///< Before any transposing. For an average, they hold the positions that it counts.

@@ -5,7 +5,6 @@
 #include <ndrt/runtime/execution.h>
 
 #include "ops/engine/windows/window_axis.h"
-#include "ops/internal/math.h"
 
 namespace ndrt::detail {
 

@@ -35,13 +35,10 @@ std::optional<Total> as_total(const Windows& windows) {
   return sums ? Total::sum : Total::mean;
 }
 
-/// An axis that changes nothing is left out, so that the kernels' inner loops get a longer one.
-bool is_left_out(const WindowAxis& axis) { return axis.inputs() == 1 && axis.is_whole() && !axis.divides(); }
-
 bool suits_cpu(const ArrayView& x, const Windows& windows) {
   if (x.shape()[channel_axis(windows)] > 1 && x.strides()[channel_axis(windows)] == 1) return true;
   for (std::size_t k = windows.axes.size(); k-- > 0;) {
-    if (!is_left_out(windows.axes[k]))
+    if (!windows.axes[k].changes_nothing())
       return windows.axes[k].inputs() == 1 || x.strides()[first_spatial_axis(windows) + k] == 1;
   }
   return true;
@@ -56,9 +53,10 @@ WindowJob make_job(const ArrayView& in, const ArrayView& out, const Windows& win
                 .channels = in.shape()[channel],
                 .in = {address(in), in.strides()[0], in.strides()[channel]},
                 .out = {address(out), out.strides()[0], out.strides()[channel]}};
+  // An axis that changes nothing is left out, so that the kernels' inner loops get a longer one.
   int place = kWindowAxes;
   for (std::size_t k = windows.axes.size(); k-- > 0;) {
-    if (is_left_out(windows.axes[k])) continue;
+    if (windows.axes[k].changes_nothing()) continue;
     job.axes[--place] = windows.axes[k];
     job.in.steps[place] = in.strides()[first_spatial_axis(windows) + k];
     job.out.steps[place] = out.strides()[first_spatial_axis(windows) + k];

@@ -18,10 +18,10 @@ def cases():
     def resize(make, dtype):
         return with_gradients(make, partial(nd.bilinear_resize, height=9, width=20), make.draw((2, 3, 4, 5), dtype))
 
-    def standardize(make, dtype, shape):
+    def standardize(make, dtype, shape, layout):
         lines = [abs(make.draw(shape[1:2], "float32")) for _ in range(4)]
-        return [nd.batch_norm(make.draw(shape, dtype), *lines, fix_gamma=False)]
+        return [nd.batch_norm(make.draw(shape, dtype, layout), *lines, fix_gamma=False)]
 
     yield from variants(pool, FLOATS, ["NCHW", "NHWC"], WINDOWS, ["max", "avg", "lp"])
     yield from variants(resize, FLOATS)
-    yield from variants(standardize, FLOATS, [(70, 16), (3, 5, 8), (3, 5, 7)])
+    yield from variants(standardize, FLOATS, [(70, 16), (3, 5, 8), (3, 5, 7)], ["dense", "stepped"])
