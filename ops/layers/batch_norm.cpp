@@ -25,9 +25,9 @@ struct BatchNormAttrs : BatchNormOptions {
 
 /// A row for each channel.
 RowShape rows_of_channels(const Shape& shape, int axis) {
-  if (checked_size(shape) == 0) return {.outer = shape[axis], .length = 0};
-  return rows_over(shape, ~AxisSet().set(axis))
-      .value();  // NOLINT(bugprone-unchecked-optional-access): one axis is kept.
+  const RowShape empty{.outer = shape[axis], .length = 0};
+  // With one axis kept, there always are such rows.
+  return checked_size(shape) == 0 ? empty : rows_over(shape, ~AxisSet().set(axis)).value_or(empty);
 }
 
 struct FixedOptions {

@@ -137,12 +137,13 @@ std::int64_t resized_extent(std::int64_t extent, const Resizing& wanted, ResizeM
     default: break;
   }
   if (!wanted.scale && mode == ResizeMode::size) return wanted.extent;
-  if (!(wanted.scale > 0 && wanted.scale < 0x1p31))
+  const double scale = wanted.scale.value_or(0);
+  if (!(scale > 0 && scale < 0x1p31))
     fail(ErrorKind::value, "expected a scale_{} above 0 and below 2^31, got {}", wanted.name,
          to_string(Attr(wanted.scale)));
   const std::int64_t kept = mode == ResizeMode::odd_scale ? odd : 0;
   // MXNet multiplies in float32, where 0.7 times 10 is 7.
-  const double product = static_cast<double>(extent - kept) * static_cast<float>(*wanted.scale);
+  const double product = static_cast<double>(extent - kept) * static_cast<float>(scale);
   return static_cast<std::int64_t>(product < 0x1p24 ? static_cast<float>(product) : product) + kept;
 }
 

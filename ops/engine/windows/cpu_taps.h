@@ -24,7 +24,8 @@ struct WindowCuts {
     const std::int64_t outputs = job.axes[2].outputs();
     const std::int64_t buffered =
         is_across && job.out.channel != 1 ? job.channels : spans.slope / spans.unit.value();
-    const std::int64_t most = std::clamp<std::int64_t>(kCached / std::max<std::int64_t>(taps, buffered), 16, 4096);
+    const std::int64_t most = std::min(std::max<std::int64_t>(kCached / taps, 4),
+                                       std::max<std::int64_t>(kCached / std::max<std::int64_t>(buffered, 4), 16));
     strip = static_cast<int>(ceil_div(outputs, ceil_div(outputs, most)));
     strips = ceil_div(outputs, strip);
     const std::int64_t per_line = strip * (is_across ? job.channels : 1);

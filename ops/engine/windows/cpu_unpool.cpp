@@ -33,7 +33,7 @@ template <class Real>
 void unpool(const WindowJob& job) {
   const bool is_across = job.in.channel == 1 && job.out.channel == 1;
   // Threads share the channels of a sample only if there are too few samples, and then in whole cache lines.
-  const std::int64_t parts = ceil_div<std::int64_t>(num_threads(), job.samples);
+  const auto parts = ceil_div<std::int64_t>(num_threads(), job.samples);
   const std::int64_t block = is_across ? round_up(ceil_div(job.channels, parts), 16) : 1;
   const std::int64_t blocks = ceil_div(job.channels, block);
   const std::int64_t work = block * (4 * job.input_positions() + job.output_positions());

@@ -6,104 +6,17 @@
 
 #include <ndrt/runtime/detail/cpu.h>
 
-#include <cstring>
 #include <utility>
 
 #include "ops/engine/windows/cpu_taps.h"
+#include "ops/engine/windows/cpu_vectors.h"
+#include "runtime/internal/host_copy.h"
 #include "runtime/internal/tile.h"
 
 namespace ndrt::detail {
 namespace {
 
-/// The compiler's own vectors. From loops over arrays, it would keep the running results in memory.
-template <class T, int Width>
-using Vector [[gnu::vector_size(sizeof(T) * Width)]] = T;
-
-/// A shuffle, since in a function that is only inlined into one for AVX, GCC would fill the lanes one by one.
-template <class Lanes, class T>
-Lanes repeated(T value) {
-  const Lanes first{value};
-  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) -> Lanes {
-    return __builtin_shufflevector(first, first, (0 * Lane)...);
-  }(std::make_integer_sequence<int, sizeof(Lanes) / sizeof(T)>{});
-}
-
-/// Calls `body(k)` for each k below `Count`, unrolled.
-template <int Count, class Body>
-void unrolled(const Body& body) {
-  [&]<int... K>(std::integer_sequence<int, K...>) { (body(K), ...); }(std::make_integer_sequence<int, Count>{});
-}
-
-/// Where some results go.
-template <class Real>
-struct Results {
-  Real* values;
-  std::uint32_t* positions;
-  std::int64_t offset;
-
-  Results operator+(std::int64_t further) const { return {values, positions, offset + further}; }
-};
-
-/// The running results of `Width` outputs. Fewer than a register holds still take one, which needs no branches.
-template <class Real, Fold Kind, int Width>
-struct Folded {
-  static constexpr int kLanes = std::max<int>(Width, 16 / sizeof(Real));
-  using Position = typename math::Encoding<Real>::Bits;
-  using Values = Vector<Real, kLanes>;
-  using Positions = Vector<Position, kLanes>;
-
-  static Values load(const Real* first) {
-    if constexpr (Width < kLanes) {
-      return [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
-        return Values{first[Lane]...};
-      }(std::make_integer_sequence<int, Width>{});
-    } else {
-      Values loaded;
-      std::memcpy(&loaded, first, sizeof(loaded));
-      return loaded;
-    }
-  }
-
-  void start(Real value, std::uint32_t position) {
-    values = repeated<Values>(value), positions = repeated<Positions>(Position{position});
-  }
-
-  /// `IsLater` says that the tap comes after all that were added before.
-  template <bool IsLater>
-  void add(const Values& x, const Values& weights, const Positions& at) {
-    if constexpr (!kFindsMax<Kind>) values += weights * x;
-    if constexpr (Kind == Fold::max) values = larger_or_nan(values, x);
-    if constexpr (Kind == Fold::argmax) {
-      const auto wins = IsLater ? beats(x, values) : beats(x, at, values, positions);
-      positions = wins ? at : positions;
-      values = wins ? x : values;
-    }
-  }
-
-  void take_root(int power) {
-    for (int lane = 0; lane < Width; ++lane) values[lane] = root<Real>(values[lane], power);
-  }
-
-  void store(const Results<Real>& out) const {
-    if (Width < kLanes) return store_apart(out, 1);
-    std::memcpy(out.values + out.offset, &values, sizeof(values));
-    if constexpr (Kind == Fold::argmax) {
-      const auto narrow = __builtin_convertvector(positions, Vector<std::uint32_t, kLanes>);
-      std::memcpy(out.positions + out.offset, &narrow, sizeof(narrow));
-    }
-  }
-
-  void store_apart(const Results<Real>& out, std::int64_t step) const {
-    unrolled<Width>([&](int lane) {
-      out.values[out.offset + lane * step] = values[lane];
-      if constexpr (Kind == Fold::argmax)
-        out.positions[out.offset + lane * step] = static_cast<std::uint32_t>(positions[lane]);
-    });
-  }
-
-  Values values;
-  Positions positions;
-};
+using namespace cpu_windows;
 
 /// One thread's tables and buffers.
 template <class Real>
@@ -184,11 +97,14 @@ class Worker {
     const bool is_direct = is_across && job_.out.channel == 1;
     const std::int64_t step = is_direct ? job_.out.steps[2] : job_.channels;
     const std::int64_t length = is_across ? job_.channels : strip.taps.count;
+    // AMD's CPUs fetch the lines that will be written by themselves.
+    const bool fetches_ahead = !is_across && job_.out.steps[2] == 1 && strip.count >= 32 && !is_amd_cpu();
     const Real one = 1;
     const Real* last = nullptr;
     for (const Line& line : tables_.band.lines) {
       const Results<Real> own = out + line.offset;
       const Real* before = std::exchange(last, own.values + own.offset);
+      if (fetches_ahead) prefetch(last, strip.count * std::int64_t{sizeof(Real)}, kBytesAhead);
       if (Kind == Fold::sum && line.repeats && !is_across && job_.out.steps[2] == 1 && strip.count >= 32) {
         std::copy_n(before, strip.count, own.values + own.offset);
         continue;
@@ -212,12 +128,12 @@ class Worker {
   /// A last run of vectors overlaps the one before.
   void fold_lines(const Taps& taps, std::int64_t length, const Results<Real>& out) const {
     const auto fold_all = [&]<int Width, int Count>(std::int64_t done) {
-      for (; done < length; done += Width * Count)
-        fold_vectors<Width, Count>(taps, std::min(done, length - Width * Count), out);
+      constexpr auto kRun = std::int64_t{Width} * Count;
+      for (; done < length; done += kRun) fold_vectors<Width, Count>(taps, std::min(done, length - kRun), out);
     };
     std::int64_t done = 0;
-    for (; done + 4 * Widest <= length; done += 4 * Widest) fold_vectors<Widest, 4>(taps, done, out);
-    if (length >= 2 * Widest) return fold_all.template operator()<Widest, 2>(done);
+    for (; done + 4LL * Widest <= length; done += 4LL * Widest) fold_vectors<Widest, 4>(taps, done, out);
+    if (length >= 2LL * Widest) return fold_all.template operator()<Widest, 2>(done);
     if (length >= Widest) return fold_all.template operator()<Widest, 1>(0);
     if (length >= kNarrow) return fold_all.template operator()<kNarrow, 1>(0);
     if constexpr (Widest > 3) {
@@ -286,6 +202,7 @@ class Worker {
     }
   }
 
+  static constexpr std::int64_t kBytesAhead = 4096;
   static constexpr int kNarrow = std::min(Widest, 4);
 
   const WindowJob& job_;

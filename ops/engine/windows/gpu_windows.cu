@@ -181,6 +181,17 @@ void launch_windows(const GpuWindows& job, unsigned team, StreamHandle stream) {
   }
 }
 
+/// The few channels of a photograph would leave most lanes idle. Where each row is only repeated, the rows can take
+/// their place.
+WindowJob with_rows_as_channels(WindowJob job) {
+  const int scale = job.axes[1].outputs() / job.axes[1].inputs();
+  job.samples = std::exchange(job.channels, job.axes[1].inputs());
+  job.in.sample = std::exchange(job.in.channel, job.in.steps[1]);
+  job.out.sample = std::exchange(job.out.channel, job.out.steps[1] * scale);
+  job.axes[1] = WindowAxis::repeating(1, scale);
+  return job;
+}
+
 /// Halves a job that is too large for 32-bit indices.
 void run_in_halves(WindowJob job, StreamHandle stream) {
   const bool cuts_samples = job.samples > 1;
@@ -200,6 +211,9 @@ void run_in_halves(WindowJob job, StreamHandle stream) {
 }  // namespace
 
 void run_windows_on_gpu(const WindowJob& job, StreamHandle stream) {
+  const bool has_few_planes = job.samples == 1 && job.channels < 8 && job.out.channel != 1;
+  if (job.fold == Fold::sum && has_few_planes && job.axes[1].inputs() >= 8 && job.axes[1].repeats())
+    return run_windows_on_gpu(with_rows_as_channels(job), stream);
   const std::int64_t groups = ceil_div(job.channels, 16 / itemsize(job.dtype));
   const std::int64_t items = job.samples * groups * job.output_positions();
   if (items > INT32_MAX || job.channels > INT32_MAX) return run_in_halves(job, stream);

@@ -108,6 +108,12 @@ class WindowAxis {
 
   /// Whether there is one output, which takes every input with a weight of 1.
   bool is_whole() const { return outputs_ == 1 && spans_[0].count == inputs() && !has_weights(); }
+  /// Whether it is one that `repeating` gives.
+  bool repeats() const {
+    const std::int64_t scale = spans_.unit.value();
+    return spans_.slope == 1 && spans_.begin == 0 && spans_.end == scale && outputs_ == scale * inputs() &&
+           !has_weights() && !divides();
+  }
   /// Whether it has one position, which it passes on as it is.
   bool changes_nothing() const { return inputs() == 1 && is_whole() && !divides(); }
 

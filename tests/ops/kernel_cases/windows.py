@@ -15,6 +15,9 @@ def cases():
         function = partial(nd.pooling, pool_type=pool_type, p_value=2, layout=layout, **window)
         return [function(x), *with_gradients(make, function, x)]
 
+    def pool_volumes(make, dtype):
+        return with_gradients(make, partial(nd.pooling, kernel=(2, 2, 2)), make.draw((1, 3, 3, 4, 5), dtype))
+
     def resize(make, dtype):
         return with_gradients(make, partial(nd.bilinear_resize, height=9, width=20), make.draw((2, 3, 4, 5), dtype))
 
@@ -23,5 +26,6 @@ def cases():
         return [nd.batch_norm(make.draw(shape, dtype, layout), *lines, fix_gamma=False)]
 
     yield from variants(pool, FLOATS, ["NCHW", "NHWC"], WINDOWS, ["max", "avg", "lp"])
+    yield from variants(pool_volumes, FLOATS)
     yield from variants(resize, FLOATS)
     yield from variants(standardize, FLOATS, [(70, 16), (3, 5, 8), (3, 5, 7)], ["dense", "stepped"])
