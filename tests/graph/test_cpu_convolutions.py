@@ -151,5 +151,18 @@ def test_a_loaded_model_holds_its_weights_once_and_gives_them_back(tmp_path, ker
     np.testing.assert_allclose(halved(x)[0].asnumpy(), expected, atol=3e-3 * abs(expected).max())
 
 
+def test_a_packed_weight_serves_its_other_uses_too(tmp_path):
+    generator = np.random.default_rng(0)
+    weight, x = (nd.array(generator.integers(-3, 4, s), CPU, "float32") for s in [(64, 64, 2, 2), (1, 64, 5, 5)])
+
+    def network(x):
+        return nd.convolution(x, weight), nd.convolution(x, weight, stride=(2, 2)), nd.deconvolution(x, weight), -weight
+
+    files = tmp_path / "symbol.json", tmp_path / "model.params"
+    mx.Model.trace(network, x).save(*files)
+    for found, expected in zip(mx.Model.load(*files, ctx=CPU)(x), network(x), strict=True):
+        assert np.array_equal(found.asnumpy(), expected.asnumpy())
+
+
 if __name__ == "__main__":
     print(hashlib.sha256(b"".join(check(*layer).tobytes() for layer in LAYERS)).hexdigest())

@@ -57,6 +57,23 @@ def test_it_runs_all_three_passes(python):
     assert [name in line for name, line in zip(["forward", "backward", "backward"], passes, strict=True)] == [True] * 3
 
 
+def test_a_strided_pointwise_gradient_is_right_with_few_channels_last(python):
+    code = """
+x = nd.array(default_rng(0).integers(-3, 4, (2, 8, 10, 3)), ndrt.cpu(), "float32")
+weight = nd.ones((16, 1, 1, 3), ndrt.cpu())
+weight.attach_grad()
+head = default_rng(1).integers(-3, 4, (2, 4, 5, 16))
+for threads in (1, 2, 3):
+    ndrt.set_num_threads(threads)
+    with autograd.record():
+        y = nd.convolution(x, weight, stride=(2, 2), layout="NHWC")
+    y.backward(nd.array(head, ndrt.cpu(), "float32"))
+    expected = np.einsum("nhwf,nhwc->fc", head, x.asnumpy()[:, ::2, ::2])
+    assert np.array_equal(weight.grad.asnumpy()[:, 0, 0], expected)
+"""
+    python(code)
+
+
 def test_it_keeps_to_our_threads(python):
     code = """
 ndrt.set_num_threads(1)

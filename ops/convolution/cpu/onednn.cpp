@@ -144,6 +144,12 @@ std::optional<std::int64_t> workspace(ConvolutionPass /*pass*/, const Convolutio
       !fits(shape.filters, shape.channels / shape.groups, shape.kernel)) {
     return std::nullopt;
   }
+  // For these, release 2.6 gives a wrong gradient of the weight, and 3.13 writes past its scratchpad.
+  constexpr ConvolutionShape::Spatial kOnes = {1, 1, 1};
+  if (shape.channels_last && shape.kernel == kOnes && shape.stride != kOnes &&
+      shape.channels / shape.groups % 16 != 0) {
+    return std::nullopt;
+  }
   // What it needs depends on the threads, so it takes that from the pool.
   return 0;
 }

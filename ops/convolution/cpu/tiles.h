@@ -165,7 +165,7 @@ template <class Lanes>
 struct Panel {
   /// The widest that starts at `first`, and ends by `end`. Both count the strips of all groups.
   Panel(const Layer& layer, std::int64_t first, std::int64_t end) : strip(first) {
-    const std::int64_t per_group = ceil_div(layer.filters, kStripWidth<Lanes>);
+    const auto per_group = ceil_div(layer.filters, kStripWidth<Lanes>);
     group = layer.groups == 1 ? 0 : first / per_group;
     const std::int64_t skipped = (first - group * per_group) * kStripWidth<Lanes>;
     const std::int64_t width = std::min({layer.filters - skipped, (end - first) * kStripWidth<Lanes>,
