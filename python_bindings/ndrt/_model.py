@@ -65,7 +65,7 @@ def _read_symbol(source: Any) -> _core.Symbol:
 def _parameters_of(function: Any, graph: Graph) -> dict[str, NDArray]:
     """A block's arrays on the contexts that its trace used."""
     contexts = {array.context for array in graph.captured.values()}
-    arrays = {}
+    arrays: dict[str, NDArray] = {}
     for name, parameter in function.collect_params().items() if hasattr(function, "collect_params") else ():
         with contextlib.suppress(error.Error):  # One that the trace did not reach may have no values.
             arrays.update((name, array) for array in parameter.list_data() if array.context in contexts)
