@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "ops/core/families.h"
-#include "ops/engine/softmax_row_cpu.h"
+#include "ops/ctc/softmax_row_cpu.h"
 #include "ops/internal/promotion.h"
 
 namespace ndrt {

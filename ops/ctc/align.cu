@@ -1,5 +1,5 @@
 #include "ops/ctc/align.h"
-#include "ops/engine/softmax_row_gpu.cuh"
+#include "ops/ctc/softmax_row_gpu.cuh"
 
 namespace ndrt::detail::ctc {
 namespace {

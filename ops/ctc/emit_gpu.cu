@@ -1,7 +1,7 @@
 // The emissions of every frame. A frame's row stays in its threads' registers meanwhile.
 
 #include "ops/ctc/emit_gpu.cuh"
-#include "ops/engine/softmax_row_gpu.cuh"
+#include "ops/ctc/softmax_row_gpu.cuh"
 
 namespace ndrt::detail::ctc {
 namespace {

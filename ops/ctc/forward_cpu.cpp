@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "ops/ctc/problem.h"
-#include "ops/engine/softmax_row_cpu.h"
+#include "ops/ctc/softmax_row_cpu.h"
 #include "ops/engine/workspace.h"
 
 namespace ndrt::detail::ctc {

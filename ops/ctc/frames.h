@@ -2,7 +2,7 @@
 
 #include <ndrt/runtime/array_view.h>
 
-#include "ops/engine/softmax_row.h"
+#include "ops/ctc/softmax_row.h"
 
 namespace ndrt::detail::ctc {
 

@@ -3,7 +3,7 @@
 // CTC's arithmetic, for both devices. A probability is a mantissa with an exponent of its own: unlike a
 // logarithm it loses no digits as it shrinks, and the recurrence needs no exp or log.
 
-#include "ops/engine/softmax_row.h"
+#include "ops/ctc/softmax_row.h"
 
 namespace ndrt::detail::ctc {
 

@@ -3,8 +3,8 @@
 #include <ndrt/runtime/array_view.h>
 #include <ndrt/runtime/detail/map_gpu.cuh>
 
+#include "ops/ctc/softmax_row.h"
 #include "ops/engine/row_threads.cuh"
-#include "ops/engine/softmax_row.h"
 
 namespace ndrt::detail {
 
@@ -44,8 +44,8 @@ void shape_softmax_rows(std::int64_t rows, std::int64_t length, bool packed, con
   run(RowPart<kItems, 1>{}, shape);
 }
 
-/// A row held in its threads' registers, so that memory is read once. With `Log` it writes logarithms.
-template <class T, class Part, bool Log = false>
+/// A row held in its threads' registers, so that memory is read once.
+template <class T, class Part>
 class SoftmaxRow {
  public:
   using Real = Compute<T>;
@@ -81,11 +81,7 @@ class SoftmaxRow {
       for (const Real x : packet.items) total += rule.weight(x, normaliser_.shift);
     });
 #pragma unroll
-    for (Real& held : weights_) {
-      const Real weight = rule.weight(held, normaliser_.shift);
-      total += weight;
-      held = Log ? (held - normaliser_.shift) * rule.sharpness : weight;
-    }
+    for (Real& held : weights_) total += held = rule.weight(held, normaliser_.shift);
     normaliser_.scale = rule.scale_for(combine_in_row(total, Real{0}, [](Real a, Real b) { return a + b; }));
     return normaliser_;
   }
@@ -94,8 +90,8 @@ class SoftmaxRow {
   /// `Streaming` it is the first thing to leave the cache.
   template <bool Streaming = false>
   __device__ void write(T* elements, std::int64_t element_stride, Real weight = 1) const {
-    const Real factor = Log ? std::log(normaliser_.scale) : normaliser_.scale * weight;
-    const auto finish = [&](Real held) { return static_cast<T>(Log ? held + factor : held * factor); };
+    const Real factor = normaliser_.scale * weight;
+    const auto finish = [&](Real held) { return static_cast<T>(held * factor); };
     auto* out = reinterpret_cast<Pack*>(elements);
     const std::int64_t stride = kWidth > 1 ? 1 : element_stride;
     Pack* next = out + threadIdx.x * stride;
@@ -110,8 +106,7 @@ class SoftmaxRow {
       }
     }
     for_each_unheld([&](std::int64_t index, Pack packet) {
-      for (T& item : packet.items)
-        item = finish(Log ? (item - normaliser_.shift) * rule_.sharpness : rule_.weight(item, normaliser_.shift));
+      for (T& item : packet.items) item = finish(rule_.weight(item, normaliser_.shift));
       out[index * stride] = packet;
     });
   }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ops/engine/softmax_row.h"
+#include "ops/ctc/softmax_row.h"
 
 namespace ndrt::detail {
 

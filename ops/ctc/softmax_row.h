@@ -1,12 +1,12 @@
 #pragma once
 
-// The softmax of one row, which the softmax op and CTC share.
+// The softmax of one frame.
 
 #include "ops/internal/math.h"
 
 namespace ndrt::detail {
 
-/// A row's softmax is exp((x - shift) * sharpness) * scale.
+/// A row's softmax is exp(x - shift) * scale.
 template <class Real>
 struct alignas(2 * sizeof(Real)) Normaliser {
   Real shift;
@@ -15,13 +15,12 @@ struct alignas(2 * sizeof(Real)) Normaliser {
 
 template <class Real>
 struct SoftmaxRule {
-  Real sharpness = 1;
   /// A row with nothing above this has no probability anywhere: its scale is `scale_if_masked`.
   Real floor = -math::kInfinity<Real>;
   Real scale_if_masked = math::kNaN<Real>;
 
   NDRT_INLINE Real shift_for(Real highest) const { return highest > floor ? highest : Real{0}; }
-  NDRT_INLINE Real weight(Real x, Real shift) const { return math::exp_nonpositive((x - shift) * sharpness); }
+  NDRT_INLINE Real weight(Real x, Real shift) const { return math::exp_nonpositive(x - shift); }
 
   template <class Sum>
   NDRT_INLINE Real scale_for(Sum total) const {
