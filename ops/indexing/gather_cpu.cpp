@@ -27,22 +27,10 @@ struct Corner {
   std::int64_t step;
 };
 
-/// Copies the two ends of a row of Width to 2 * Width bytes, which overlap in the middle. A call of std::memcpy
-/// would take several times as long.
-template <std::size_t Width>
-void copy_ends(std::byte* to, const std::byte* from, std::size_t bytes) {
-  std::memcpy(to, from, Width);
-  std::memcpy(to + bytes - Width, from + bytes - Width, Width);
-}
-
-void copy_any(std::byte* to, const std::byte* from, std::size_t bytes) {
-  copy_bytes(to, from, static_cast<std::int64_t>(bytes));
-}
-
 template <class Word, auto Copy>
 void copy_rows(const Gather& gather, Corner<Word> at, std::int64_t columns, const Plan::Axis rows) {
   const std::int64_t stride = gather.axis_stride;
-  const std::size_t bytes = columns * sizeof(Word);
+  const std::int64_t bytes = columns * std::int64_t{sizeof(Word)};
   const auto copy = [&](std::int64_t position) {
     Copy(reinterpret_cast<std::byte*>(at.out), reinterpret_cast<const std::byte*>(at.data + position * stride),
          bytes);
@@ -67,8 +55,8 @@ void copy_rows(const Gather& gather, Corner<Word> at, std::int64_t columns, cons
 }
 
 template <class Word>
-auto rows_copier(std::size_t bytes) -> decltype(&copy_rows<Word, copy_any>) {
-  if (bytes > 64 || bytes < 4) return copy_rows<Word, copy_any>;
+auto rows_copier(std::size_t bytes) -> decltype(&copy_rows<Word, copy_bytes>) {
+  if (bytes > 64 || bytes < 4) return copy_rows<Word, copy_bytes>;
   if (bytes >= 32) return copy_rows<Word, copy_ends<32>>;
   if (bytes >= 16) return copy_rows<Word, copy_ends<16>>;
   if (bytes >= 8) return copy_rows<Word, copy_ends<8>>;

@@ -7,13 +7,6 @@
 
 namespace ndrt::detail {
 
-/// Copies from `Bytes` to twice as many bytes in two moves, which may overlap.
-template <int Bytes>
-void copy_ends(void* to, const void* from, std::int64_t bytes) {
-  std::memcpy(to, from, Bytes);
-  std::memcpy(static_cast<char*>(to) + bytes - Bytes, static_cast<const char*>(from) + bytes - Bytes, Bytes);
-}
-
 /// Copies `count` elements that lie `stride` apart. For a few, a call of memcpy would cost more than the copy.
 template <class Word>
 inline __attribute__((always_inline)) void copy_stretch(Word* to, const Word* from, std::int64_t stride,

@@ -28,4 +28,13 @@ inline void copy_bytes(void* to, const void* from, std::int64_t bytes) {
   }
 }
 
+/// Copies from `Bytes` to twice as many bytes in two moves, which may overlap. A call of std::memcpy would take
+/// several times as long.
+template <int Bytes>
+void copy_ends(void* to, const void* from, std::int64_t bytes) {
+  std::memcpy(to, from, Bytes);
+  std::memcpy(static_cast<std::byte*>(to) + bytes - Bytes, static_cast<const std::byte*>(from) + bytes - Bytes,
+              Bytes);
+}
+
 }  // namespace ndrt::detail
