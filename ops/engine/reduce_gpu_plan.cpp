@@ -218,9 +218,8 @@ class Planner {
 
 void plan_gpu_reduction(const ReductionPlan& plan, ReducerTraits traits, std::span<std::byte> workspace,
                         ReduceLauncher launcher, const void* closure) {
-  for_each_gpu_piece(plan.kept, {}, [&](GpuKernel, const GpuPlan& kept) {
-    Planner(plan, kept, traits).launch(workspace, launcher, closure);
-  });
+  for_each_gpu_piece(
+      plan.kept, [&](const GpuPlan& kept) { Planner(plan, kept, traits).launch(workspace, launcher, closure); });
 }
 
 }  // namespace ndrt::detail

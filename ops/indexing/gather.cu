@@ -197,7 +197,7 @@ void launch_gather(StreamHandle stream, Piece piece, bool has_rows, std::int64_t
 
 void gather_on_gpu(const KernelCall& call, const Gather& gather) {
   const DType dtype = call.output().dtype();
-  for_each_gpu_piece(gather.plan, {}, [&](GpuKernel, const GpuPlan& plan) {
+  for_each_gpu_piece(gather.plan, [&](const GpuPlan& plan) {
     const auto counted = [&](int operand) { return static_cast<std::byte*>(plan.data[operand]) - gather.origin; };
     Piece piece{plan,
                 gather.indices.from(counted(Gather::kIndices)),

@@ -40,23 +40,24 @@ bool suits_map(const Plan& plan, int length) {
   // Narrow elements gain more from aligned packets of a few short rows than they lose in loads that skip.
   if (length > 4 && plan.rank == 2 && width <= 32 && is_dense_and_aligned(plan, 0, length)) return true;
   if (across != 0) return across == 1 && width >= 256 && plan.axes[across].extent >= 128;
-  return suits_vectors(plan, length) || (is_dense_and_aligned(plan, 0, length) && (plan.rank == 2 || width >= 128));
+  const bool is_packed = width % length == 0 && has_aligned_rows(plan, 0, length) &&
+                         (plan.axes[0].strides[1] == 0 || has_aligned_rows(plan, 1, length));
+  return is_packed || (is_dense_and_aligned(plan, 0, length) && (plan.rank == 2 || width >= 128));
 }
 
 /// Returns false if the elementwise kernels serve as well.
 template <class T>
 bool permute(StreamHandle stream, const Plan& plan) {
   constexpr int kSide = sizeof(T) == 1 ? 4 : 8 / sizeof(T);
-  if (plan.rank == 1 || plan.axes[0].strides[0] != 1 || !fits_gpu_plan(plan)) return false;
+  if (plan.rank == 1 || plan.axes[0].strides[0] != 1 || axis_to_split(plan) >= 0) return false;
   if (!suits_word_transpose(plan, kSide)) {
     if (suits_map(plan, 16 / sizeof(T))) return false;
     const SheetPlan sheet(plan);
     launch_following<sheet_kernel<T>>({sheet.tiles, SheetPlan::kThreads, sheet.shared_bytes}, stream, sheet);
     return true;
   }
-  for_each_gpu_piece(plan, {.tile_edge = 32 * kSide}, [&](GpuKernel, const GpuPlan& tiles) {
-    launch(transpose_kernel<T, kSide>, {tiles.size, kMapThreads}, stream, tiles);
-  });
+  const GpuPlan tiles = tiled_gpu_plan_of(plan, 32 * kSide);
+  launch(transpose_kernel<T, kSide>, {tiles.size, kMapThreads}, stream, tiles);
   return true;
 }
 

@@ -12,15 +12,8 @@ namespace {
 constexpr std::int64_t kMostSharedBytes = 48 << 10;
 
 bool is_aligned(const Plan& plan, int operand, int length) {
-  return reinterpret_cast<std::uintptr_t>(plan.data[operand]) %
-             (std::size_t{1} * length * itemsize(plan.dtypes[operand])) ==
-         0;
-}
-
-bool has_aligned_rows(const Plan& plan, int operand, int length) {
-  const auto keeps_alignment = [&](const Plan::Axis& axis) { return axis.strides[operand] % length == 0; };
-  return plan.axes[0].strides[operand] == 1 && is_aligned(plan, operand, length) &&
-         std::all_of(plan.axes + 1, plan.axes + plan.rank, keeps_alignment);
+  const std::uintptr_t bytes = std::uintptr_t{1} * length * itemsize(plan.dtypes[operand]);  // A power of 2.
+  return (reinterpret_cast<std::uintptr_t>(plan.data[operand]) & (bytes - 1)) == 0;
 }
 
 bool plan_packets(const Plan& plan, int length, MapPlan& piece) {
@@ -37,6 +30,30 @@ bool plan_packets(const Plan& plan, int length, MapPlan& piece) {
     piece.access[k] = plan.data[k] == nullptr ? Access::number : is_whole ? Access::packet : Access::gathered;
   }
   return piece.access[0] == Access::packet;
+}
+
+/// The commonest plan, a single run of aligned packets or numbers, needs none of the searches below. They would be
+/// a sixth of ndrt's own time in a small op.
+bool is_one_run(const Plan& plan, int length) {
+  if (plan.rank != 1 || plan.size < length || plan.size >= kIndexLimit) return false;
+  for (int k = 0; k < plan.operands; ++k) {
+    if (plan.data[k] != nullptr && (plan.axes[0].strides[k] != 1 || !is_aligned(plan, k, length))) return false;
+  }
+  return true;
+}
+
+MapPlan plan_one_run(const Plan& plan) {
+  MapPlan piece{};
+  piece.rank = 1;
+  piece.size = static_cast<std::uint32_t>(plan.size);
+  piece.axes[0].extent = Divisor(piece.size);
+  piece.row_starts = 1;
+  for (int k = 0; k < plan.operands; ++k) {
+    piece.data[k] = plan.data[k];
+    piece.axes[0].strides[k] = 1;
+    piece.access[k] = plan.data[k] == nullptr ? Access::number : Access::packet;
+  }
+  return piece;
 }
 
 /// Whether each element of an input is as far into an aligned packet as the output's.
@@ -141,6 +158,12 @@ bool tiles_pay(const Plan& plan, int across, int length) {
 
 }  // namespace
 
+bool has_aligned_rows(const Plan& plan, int operand, int length) {
+  const auto keeps_alignment = [&](const Plan::Axis& axis) { return axis.strides[operand] % length == 0; };
+  return plan.axes[0].strides[operand] == 1 && is_aligned(plan, operand, length) &&
+         std::all_of(plan.axes + 1, plan.axes + plan.rank, keeps_alignment);
+}
+
 bool is_dense_and_aligned(const Plan& plan, int operand, int length) {
   std::int64_t stride = 1;
   for (int axis = 0; axis < plan.rank; stride *= plan.axes[axis++].extent) {
@@ -150,6 +173,8 @@ bool is_dense_and_aligned(const Plan& plan, int operand, int length) {
 }
 
 void split_map_for_gpu(const Plan& plan, int packet_length, MapLauncher launcher, const void* closure) {
+  if (packet_length > 1 && is_one_run(plan, packet_length))
+    return launcher(closure, MapKernel::packets, plan_one_run(plan));
   for_each_fitting_part(plan, [&](const Plan& part) {
     const int across = part.transposed_axis();
     if (packet_length > 1 && tiles_pay(part, across, packet_length)) {

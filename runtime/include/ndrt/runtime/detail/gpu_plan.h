@@ -59,34 +59,17 @@ struct GpuPlan {
   Axis axes[kMaxAxes];
 };
 
-enum class GpuKernel {
-  general,     ///< One element at a time.
-  vectorised,  ///< Axis 0 counts vectors, along which each operand is dense or constant.
-  tiled,       ///< Axes 0 and 1 are a tile's; axes 2 and 3 count tiles along them, and `size` all tiles.
-};
+using GpuLauncher = void (*)(const void* closure, const GpuPlan& piece);
 
-/// What an elementwise kernel can do, for the planner to choose from.
-struct GpuKernelSet {
-  int vector_length = 1;  ///< 1 if there is no vectorised kernel.
-  int tile_edge = 0;      ///< 0 if there is no tiled kernel.
-};
+NDRT_API void split_for_gpu(const Plan& plan, GpuLauncher launcher, const void* closure);
 
-using GpuLauncher = void (*)(const void* closure, GpuKernel kernel, const GpuPlan& piece);
-
-/// Whether `plan` needs no cutting.
-bool fits_gpu_plan(const Plan& plan);
-/// Whether the vectorised kernel, with vectors of `length`, would take `plan`.
-bool suits_vectors(const Plan& plan, int length);
-
-NDRT_API void split_for_gpu(const Plan& plan, GpuKernelSet kernels, GpuLauncher launcher, const void* closure);
-
-/// Cuts `plan` into pieces, picks a kernel for each, and calls `launch_piece(kernel, piece)`.
+/// Cuts `plan` into pieces, and calls `launch_piece(piece)`.
 template <class LaunchPiece>
-void for_each_gpu_piece(const Plan& plan, GpuKernelSet kernels, const LaunchPiece& launch_piece) {
-  const GpuLauncher launcher = [](const void* closure, GpuKernel kernel, const GpuPlan& piece) {
-    (*static_cast<const LaunchPiece*>(closure))(kernel, piece);
+void for_each_gpu_piece(const Plan& plan, const LaunchPiece& launch_piece) {
+  const GpuLauncher launcher = [](const void* closure, const GpuPlan& piece) {
+    (*static_cast<const LaunchPiece*>(closure))(piece);
   };
-  split_for_gpu(plan, kernels, launcher, &launch_piece);
+  split_for_gpu(plan, launcher, &launch_piece);
 }
 
 }  // namespace ndrt::detail
