@@ -69,8 +69,7 @@ struct Quick : Exact {
   /// It works in float64, so that a result which a float can hold, such as 3^2, is exact.
   NDRT_INLINE static float pow(float a, float b) {
     constexpr double kRounder = 0x1.8p52 + 1023;
-    const float size = std::abs(a);
-    const auto [n, f] = math::LogParts(size);
+    const auto [n, f] = math::LogParts(std::abs(a));
     const double log2 =
         n + f * math::polynomial(double{f}, 1.442695040939, -0.7213475252129, 0.480898320716, -0.3606728005891,
                                  0.2885406446585, -0.2405041729507, 0.2060962238161, -0.1790469486109,
@@ -83,10 +82,14 @@ struct Quick : Exact {
                          0.001333393507999, 0.0001546675677114, 1.519615134629e-05);
     const auto result = static_cast<float>(fraction * bit_cast<double>(bit_cast<std::uint64_t>(sum) << 52));
     // The bound keeps the power in a double's range.
-    const bool is_usual =
-        (std::abs(b) * (std::abs(n) + 0.5F) < 1000) & (size >= 0x1p-126F) & (size < math::kInfinity<float>);
+    return finish_power(a, b, result, std::abs(b) * (std::abs(n) + 0.5F) < 1000);
+  }
+
+  /// a^b from |a|^b, which was worked out as if `a` were a normal float.
+  NDRT_INLINE static float finish_power(float a, float b, float size, bool is_in_range) {
+    const bool is_usual = is_in_range & (std::abs(a) >= 0x1p-126F) & (std::abs(a) < math::kInfinity<float>);
     return with_sign_of_power(
-        a, b, math::select(is_usual, result, math::select((a == 0) & (b > 0), 0.0F, math::kNaN<float>)));
+        a, b, math::select(is_usual, size, math::select((a == 0) & (b > 0), 0.0F, math::kNaN<float>)));
   }
 
   NDRT_INLINE static FloorDivision<float> floor_division(float a, float b) {

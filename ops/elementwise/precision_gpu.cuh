@@ -4,14 +4,44 @@
 
 namespace ndrt::detail {
 
-/// For float32 on the GPU, where the library's functions are fast enough, apart from `fmod`.
+/// The GPU's one instruction for 1 / x, which takes subnormals for 0.
+__device__ inline float normal_inverse(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+/// For float32 on the GPU, where the library's functions are fast enough, apart from `pow` and `fmod`.
 struct GpuExact : Exact {
+  /// The base's logarithm is kept as the sum of two floats, since the exponent multiplies its error.
+  static __device__ float pow(float a, float b) {
+    constexpr float kLog2EHigh = 0x1.715476p0F;
+    constexpr float kLog2ELow = 0x1.4ae0cp-26F;
+    const auto [n, f] = math::LogParts(std::abs(a));
+    // log(1 + f) is an odd series in u = f / (1 + f / 2).
+    const float inverse = normal_inverse(1 + 0.5F * f);
+    const float u = __fmul_rn(f, inverse);
+    const float u_low = inverse * std::fma(-0.5F * f, u, f - u);
+    const float series = u * u * math::polynomial(u * u, 0.120224587, 0.0180337431, 0.00321797424, 0.000657422816);
+    const float high = std::fma(u, kLog2EHigh, n);
+    float low = std::fma(u, kLog2ELow, std::fma(u, kLog2EHigh, n - high));
+    low = std::fma(u, series, std::fma(u_low, std::fma(3.0F, series, kLog2EHigh), low));
+
+    const float sum = std::fma(b, high + low, math::kRounder);
+    const float whole = sum - math::kRounder;
+    const float fraction = math::polynomial(std::fma(b, low, std::fma(b, high, -whole)), 1, 0.693147201, 0.24022651,
+                                            0.055503355, 0.00961804169, 0.00133979147, 0.00015465775);
+    const auto result = bit_cast<float>(bit_cast<std::uint32_t>(fraction) + (bit_cast<std::uint32_t>(sum) << 23));
+    const float quick = Quick::finish_power(a, b, result, std::abs(whole) < 126);
+    return quick == quick ? quick : rare_pow(a, b);
+  }
+
   static __device__ FloorDivision<float> floor_division(float a, float b) {
     const FloorDivision<float> quick = Quick::floor_division(a, b);
     return quick.rest == quick.rest ? quick : rare_floor_division(a, b);
   }
 
  private:
+  static __device__ __noinline__ float rare_pow(float a, float b) { return Exact::pow(a, b); }
   static __device__ __noinline__ FloorDivision<float> rare_floor_division(float a, float b) {
     return Exact::floor_division(a, b);
   }
@@ -73,10 +103,6 @@ struct Rough : Quick {
   }
   static __device__ float normal_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-  }
-  static __device__ float normal_inverse(float x) {
-    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
   }
 

@@ -146,11 +146,19 @@ def c_pow(a, b):
         return float(np.float_power(a, b))
 
 
-def test_the_cpu_gives_whole_powers_exactly():
+def test_whole_powers_are_exact(ctx):
     x, y = np.meshgrid(np.arange(-16.0, 17), np.arange(7.0))
-    np.testing.assert_array_equal(
-        nd.power(array(x, ndrt.cpu(), "float32"), array(y, ndrt.cpu(), "float32")).asnumpy(), x**y
+    np.testing.assert_array_equal(nd.power(array(x, ctx, "float32"), array(y, ctx, "float32")).asnumpy(), x**y)
+
+
+@pytest.mark.parametrize("base_bits", [1e-3, 0.5, 100])
+def test_powers_keep_their_digits_over_the_whole_range(ctx, base_bits):
+    random = np.random.default_rng(5)
+    a = array(2 ** random.uniform(-base_bits, base_bits, 20000), ctx, "float32")
+    b = array(
+        random.uniform(-126, 127.9, a.size) / np.log2(np.where(values_of(a) == 1, 2, values_of(a))), ctx, "float32"
     )
+    np.testing.assert_allclose(values_of(a**b), values_of(a) ** values_of(b), rtol=4 * EPSILON["float32"])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "float64"])
