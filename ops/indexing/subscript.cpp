@@ -47,6 +47,13 @@ NDArray basic_view(const NDArray& x, Entries entries) {
   return view_at(x, indices);
 }
 
+/// Whether it is `x[:]`, whose view would take longer to make than a small write.
+bool is_whole(const NDArray& x, Entries entries) {
+  if (entries.size() != 1 || x.ndim() == 0 || is_placeholder(x) || !holds<Slice>(entries[0])) return false;
+  const auto& slice = std::get<Slice>(std::get<Index>(entries[0]).entry());
+  return !slice.start && !slice.stop && slice.step == 1;
+}
+
 /// A mask covers as many axes of `shape` as it has, from `axis` on.
 void check_mask(const NDArray& mask, const Shape& shape, int axis) {
   if (axis + mask.ndim() > std::ssize(shape) ||
@@ -218,7 +225,7 @@ void write_subscript(const NDArray& x, Entries entries, const NDArray& values) {
   const NDArray source = view_of(values).is_number() ? values : values.as_in_context(x.context());
   if (const NDArray* mask = lone_mask(x, entries); mask != nullptr && write_by_mask(x, *mask, source)) return;
   if (std::ranges::any_of(entries, is_array)) return Lookup(x, entries).write(source);
-  basic_view(x, entries) = source;
+  (is_whole(x, entries) ? NDArray(x) : basic_view(x, entries)) = source;
 }
 
 }  // namespace detail

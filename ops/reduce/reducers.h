@@ -128,7 +128,9 @@ struct Squares : Adder<T, T, std::conditional_t<std::is_same_v<T, double>, WideS
              : rule.eps == 0 ? length
                              : std::hypot(length, std::sqrt(rule.eps));
     } else {
-      *out = convert<T>(rule.root ? std::sqrt(state / rule.divisor + rule.eps) : state / rule.divisor);
+      // A loop over outputs then divides once, and a float cannot show the second rounding.
+      const double share = state * (1 / rule.divisor);
+      *out = convert<T>(rule.root ? std::sqrt(share + rule.eps) : share);
     }
   }
 };
