@@ -104,15 +104,32 @@ bool describe_as_flat(GpuScaling<Real>& job) {
   return true;
 }
 
+/// Whether the rows are whole, aligned packets of `width` elements. If so, it has axis 0 count those.
+template <class Real>
+bool describe_as_packets(GpuScaling<Real>& job, int width) {
+  const auto is_aligned = [](const void* address) { return reinterpret_cast<std::uintptr_t>(address) % 16 == 0; };
+  GpuPlan::Axis& row = job.plan.axes[0];
+  if (row.extent.value() % width != 0) return false;
+  for (int k = 0; k <= Job::kChannel; ++k) {
+    if (k == Job::kChannel && row.strides[k] == 0) continue;
+    const auto keeps_alignment = [&](const GpuPlan::Axis& axis) { return axis.strides[k] % width == 0; };
+    if (row.strides[k] != 1 || !std::all_of(job.plan.axes + 1, job.plan.axes + job.plan.rank, keeps_alignment) ||
+        !(k == Job::kChannel ? std::ranges::all_of(job.tables, is_aligned) : is_aligned(job.plan.data[k]))) {
+      return false;
+    }
+  }
+  row.extent = Divisor(row.extent.value() / width);
+  for (std::int32_t& stride : row.strides) stride *= width;
+  job.plan.size /= width;
+  return true;
+}
+
 template <class T>
 void launch_scaling(const Job& job, StreamHandle stream) {
   using Real = Compute<T>;
   constexpr int kWidth = sizeof(T) < 8 ? 16 / sizeof(T) : 1;
   constexpr int kRepeats = 4;
-  // The plan checks the rest. It would take an input that is constant along a packet, which the kernel would not.
-  bool has_packets = job.plan.axes[0].strides[Job::kData] == 1 && job.plan.axes[0].strides[Job::kResidual] == 1;
-  for (const std::byte* table : job.tables) has_packets &= reinterpret_cast<std::uintptr_t>(table) % 16 == 0;
-  for_each_gpu_piece(job.plan, {has_packets ? kWidth : 1}, [&](GpuKernel kernel, const GpuPlan& piece) {
+  for_each_gpu_piece(job.plan, [&](const GpuPlan& piece) {
     GpuScaling<Real> scaling{piece, {}, job.formula<Real>(), job.has_residual};
     for (int k = 0; k < Job::kTables; ++k) {
       if (job.tables[k] != nullptr)
@@ -120,9 +137,9 @@ void launch_scaling(const Job& job, StreamHandle stream) {
             reinterpret_cast<const Real*>(job.tables[k]) + job.channel_at(piece.data[Job::kChannel]);
     }
     if constexpr (kWidth > 1) {
-      if (kernel == GpuKernel::vectorised) {
+      if (describe_as_packets(scaling, kWidth)) {
         return launch_following<scale_channels_kernel<T, kWidth, 1>>(
-            {ceil_div(piece.size, kMapThreads), kMapThreads}, stream, scaling);
+            {ceil_div(scaling.plan.size, kMapThreads), kMapThreads}, stream, scaling);
       }
       if (describe_as_flat(scaling)) {
         return launch_following<scale_channels_kernel<T, 1, kWidth, true>>(
