@@ -164,16 +164,23 @@ void run_cpu_tiles(const RowJob& job, const RowTiling& tiling, bool sums, const 
   if (!sums || tiling.parts() == 1) return run_all(RowPhase::whole);
 
   // Both ways compute the same. With a slab to each thread, the writing finds the slab in the cache.
-  if (shape.repeats == 1 && shape.outer >= std::int64_t{4} * num_threads()) {
-    const std::int64_t tiles = tiling.tiles() / shape.outer;
-    return parallel_for(shape.outer, 1, [&](std::int64_t begin, std::int64_t end) {
-      TileRunner runner(job, tiling, work);
-      for (std::int64_t slab = begin; slab < end; ++slab) {
-        runner.run(RowPhase::sum, slab * tiles, (slab + 1) * tiles);
-        work.merge(slab * shape.inner, (slab + 1) * shape.inner);
-        if (job.out != nullptr) runner.run(RowPhase::write, slab * tiles, (slab + 1) * tiles);
-      }
-    });
+  constexpr std::int64_t kCachedRow = 1 << 16;
+  const bool is_cached = shape.repeats == 1 || (tiling.slabs.step == 1 && shape.row_size() <= kCachedRow);
+  if (is_cached && shape.outer >= std::int64_t{4} * num_threads()) {
+    const std::int64_t tiles = tiling.tiles() / shape.repeats / shape.outer;
+    return parallel_for(shape.outer, grain_for(4 * shape.size() / shape.outer),
+                        [&](std::int64_t begin, std::int64_t end) {
+                          TileRunner runner(job, tiling, work);
+                          const auto run_slab = [&](RowPhase phase, std::int64_t slab) {
+                            for (; slab < shape.repeats * shape.outer; slab += shape.outer)
+                              runner.run(phase, slab * tiles, (slab + 1) * tiles);
+                          };
+                          for (std::int64_t slab = begin; slab < end; ++slab) {
+                            run_slab(RowPhase::sum, slab);
+                            work.merge(slab * shape.inner, (slab + 1) * shape.inner);
+                            if (job.out != nullptr) run_slab(RowPhase::write, slab);
+                          }
+                        });
   }
   run_all(RowPhase::sum);
   parallel_for(shape.rows(), grain_for(16 * tiling.parts()),
