@@ -300,11 +300,7 @@ bool fits_32_bits(const ConvolutionShape& shape) {
 
 std::optional<std::int64_t> workspace_for(ConvolutionPass pass, const ConvolutionShape& shape, DType dtype,
                                           Context) {
-  // With more filters to a channel, a product is faster.
-  constexpr int kMostReaders = 4;
-  if (shape.channels != shape.groups || shape.filters > kMostReaders * shape.groups || shape.channels_last ||
-      !fits_32_bits(shape))
-    return std::nullopt;
+  if (!is_depthwise(shape) || !fits_32_bits(shape)) return std::nullopt;
   for (int i = 0; i < 3; ++i) {
     if (pass == ConvolutionPass::data && shape.stride[i] > 1 && shape.dilate[i] > 1) return std::nullopt;
   }
@@ -354,7 +350,7 @@ bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& s
 
 }  // namespace
 
-const ConvolutionBackend& depthwise_backend() {
+const ConvolutionBackend& depthwise_on_gpu() {
   static constexpr ConvolutionBackend kBackend{workspace_for, run};
   return kBackend;
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "ops/convolution/gpu/weight_gradient.h"
 #include "ops/copy/cast.h"
 #include "ops/internal/promotion.h"
 #include "runtime/internal/array_impl.h"
@@ -59,14 +58,24 @@ const ConvolutionBackend* library_for([[maybe_unused]] Context context) {
 }
 
 /// What the kernel tries before our GEMM.
-enum class Choice { nothing, depthwise, weight_gradient, library };
+enum class Choice { nothing, depthwise, library };
 
 const ConvolutionBackend* backend_of(Choice choice, Context context) {
 #if NDRT_WITH_CUDA
-  if (choice == Choice::depthwise && context.is_gpu()) return &depthwise_backend();
-  if (choice == Choice::weight_gradient && context.is_gpu()) return &weight_gradient_backend();
+  if (choice == Choice::depthwise && context.is_gpu()) return &depthwise_on_gpu();
 #endif
+  if (choice == Choice::depthwise) return &depthwise_on_cpu();
   return choice == Choice::library ? library_for(context) : nullptr;
+}
+
+/// The faster first.
+std::array<Choice, 2> choices_for(ConvolutionPass pass, const ConvolutionShape& shape, Context context) {
+  // The vectors of oneDNN's depthwise kernels hold channels, which suits small images better than our rows do.
+  const bool suits_onednn = !context.is_gpu() && shape.spatial_axes == 2 && volume(shape.input) <= 512 &&
+                            shape.filters == shape.groups && std::ranges::max(shape.dilate) == 1 &&
+                            (pass != ConvolutionPass::weight || shape.kernel[2] <= 3);
+  if (suits_onednn) return {Choice::library, Choice::depthwise};
+  return {Choice::depthwise, Choice::library};
 }
 
 void infer_pass(Inference& call) {
@@ -81,7 +90,9 @@ void infer_pass(Inference& call) {
 
   // A backend may still decline when it runs.
   std::int64_t bytes = patches_backend().workspace(pass, shape, computed, context).value_or(0);
-  for (const Choice choice : {Choice::depthwise, Choice::weight_gradient, Choice::library}) {
+  for (const Choice choice : choices_for(pass, shape, context)) {
+    if (const char* v = getenv("X_PATCHES"); v && (atoi(v) >> int(pass) & 1)) break;                      // TEMP
+    if (const char* v = getenv("X_PATCHES"); v && atoi(v) == 8 && choice == Choice::depthwise) continue;  // TEMP
     const ConvolutionBackend* backend = backend_of(choice, context);
     const auto needed = backend == nullptr ? std::nullopt : backend->workspace(pass, shape, computed, context);
     if (!needed) continue;
@@ -141,7 +152,11 @@ NDArray with_channels_first(const NDArray& x) { return transpose(x, channels_fro
 
 bool suits_channels_last(const ConvolutionShape& shape, const NDArray& image, DType dtype) {
   const ArrayView& view = view_of(image);
+  const int x = getenv("X_CL") ? atoi(getenv("X_CL")) : -1;  // TEMP
+  if (x == 0) return false;                                  // TEMP
+  if (x == 2) return true;                                   // TEMP
   if (view.is_dense() || !has_channels_last(view)) return false;
+  if (x == 1) return true;  // TEMP
   const Context context = image.context();
   // Only the tensor cores gain from it, and float32 does not use them.
   if (context.is_gpu() && widened(dtype) == dtype) return false;

@@ -29,7 +29,13 @@ NDArray run_pass(ConvolutionPass pass, const ConvolutionShape& shape, const NDAr
 /// Our GEMM on unfolded patches. It does every pass on either device.
 const ConvolutionBackend& patches_backend();
 
-/// Our kernels for a GPU, where each group has one channel.
-const ConvolutionBackend& depthwise_backend();
+/// Whether each group has one channel, and so few filters that a matrix product would not pay.
+inline bool is_depthwise(const ConvolutionShape& shape) {
+  return shape.channels == shape.groups && shape.filters / shape.groups <= 4 && !shape.channels_last;
+}
+
+// Our direct kernels for those.
+const ConvolutionBackend& depthwise_on_cpu();
+const ConvolutionBackend& depthwise_on_gpu();
 
 }  // namespace ndrt::detail
