@@ -3,9 +3,8 @@
 // arithmetic.
 
 #include <ndrt/runtime/detail/early_launch.cuh>
-#include <ndrt/runtime/detail/gpu_plan.h>
 
-#include "ops/convolution/passes.h"
+#include "ops/convolution/direct_gpu.h"
 #include "ops/internal/promotion.h"
 
 namespace ndrt::detail {
@@ -20,19 +19,6 @@ constexpr int kWarp = 32;
 struct Gather {
   static constexpr int kImages = 4;
 
-  /// For position p, divide p * scale + ahead by `phases`. The remainder is its first tap, which reads the source
-  /// at the quotient less `behind`. Its further taps are `phases` apart, and read `step` apart.
-  struct Axis {
-    Divisor extent;
-    Divisor phases;
-    int scale;
-    int ahead;
-    int behind;
-    int step;
-    int kernel;
-    int source_extent;
-  };
-
   Gather(const ConvolutionShape& shape, bool is_forward)
       : channels(is_forward ? shape.filters : shape.channels),
         readers(is_forward ? shape.filters / shape.groups : 1),
@@ -40,15 +26,7 @@ struct Gather {
         batch(static_cast<int>(shape.batch)),
         image_size(static_cast<int>(channels.value() * volume(is_forward ? shape.output : shape.input))),
         source_size(static_cast<int>(shape.groups * sources * volume(is_forward ? shape.input : shape.output))) {
-    for (int i = 0; i < 3; ++i) {
-      const auto of = [i](const Spatial& entries) { return static_cast<int>(entries[i]); };
-      axes[i] =
-          is_forward
-              ? Axis{Divisor(of(shape.output)), Divisor(1),       of(shape.stride), 0, of(shape.pad),
-                     of(shape.dilate),          of(shape.kernel), of(shape.input)}
-              : Axis{Divisor(of(shape.input)), Divisor(of(shape.stride)), 1, of(shape.pad), 0, -of(shape.dilate),
-                     of(shape.kernel),         of(shape.output)};
-    }
+    for (int i = 0; i < 3; ++i) axes[i] = GatherAxis(shape, is_forward, i);
   }
 
   std::uint32_t threads() const { return ceil_div(batch, kImages) * image_size; }
@@ -59,7 +37,7 @@ struct Gather {
   int batch;
   int image_size;
   int source_size;
-  Axis axes[3];
+  GatherAxis axes[3];
 };
 
 /// Without `IsGeneral`, there is no depth, and each channel reads one.
@@ -78,7 +56,7 @@ __global__ void __launch_bounds__(kThreads)
   int first_place[3] = {};
 #pragma unroll
   for (int i = 2; i >= (IsGeneral ? 0 : 1); --i) {
-    const Gather::Axis& axis = plan.axes[i];
+    const GatherAxis& axis = plan.axes[i];
     std::uint32_t place = axis.extent.peel(bunch) * axis.scale + axis.ahead;
     first_tap[i] = axis.phases.peel(place);
     first_place[i] = place - axis.behind;
@@ -93,10 +71,10 @@ __global__ void __launch_bounds__(kThreads)
   for (int n = 0; n < kImages; ++n)
     from[n] = source + (bunch * kImages + smaller(n, images - 1)) * plan.source_size;
 
-  const Gather::Axis& depth = plan.axes[0];
-  const Gather::Axis& height = plan.axes[1];
-  const Gather::Axis& width = plan.axes[2];
-  const auto is_inside = [](int place, const Gather::Axis& axis) {
+  const GatherAxis& depth = plan.axes[0];
+  const GatherAxis& height = plan.axes[1];
+  const GatherAxis& width = plan.axes[2];
+  const auto is_inside = [](int place, const GatherAxis& axis) {
     return static_cast<unsigned>(place) < static_cast<unsigned>(axis.source_extent);
   };
   Sum sums[kImages] = {};
@@ -165,6 +143,7 @@ struct Correlation {
       : readers(shape.filters / shape.groups),
         runs(ceil_div(volume(shape.kernel), kTaps)),
         taps(static_cast<int>(volume(shape.kernel))),
+        weights(static_cast<int>(shape.filters * taps)),
         batch(static_cast<int>(shape.batch)),
         x_plane(static_cast<int>(volume(shape.input))),
         y_plane(static_cast<int>(volume(shape.output))),
@@ -183,6 +162,7 @@ struct Correlation {
   Divisor readers;
   Divisor runs;
   int taps;
+  int weights;
   int batch;
   int x_plane;
   int y_plane;
@@ -193,14 +173,7 @@ struct Correlation {
   Axis axes[3];
 };
 
-template <class Sum>
-__device__ Sum sum_over_warp(Sum value) {
-#pragma unroll
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(~0U, value, distance);
-  return value;
-}
-
-/// With one part it writes `weight`, and otherwise each weight's `parts`.
+/// With one part it writes `weight`, and otherwise its part of `parts`.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
     depthwise_weight_kernel(const __grid_constant__ Correlation plan, const T* __restrict__ x,
@@ -259,51 +232,25 @@ __global__ void __launch_bounds__(kThreads)
   }
 #pragma unroll
   for (int k = 0; k < kTaps; ++k) {
-    const Sum sum = sum_over_warp(sums[k]);
-    if (threadIdx.x % kWarp == 0) of_warps[threadIdx.x / kWarp][k] = sum;
+#pragma unroll
+    for (int distance = kWarp / 2; distance > 0; distance /= 2) sums[k] += __shfl_xor_sync(~0U, sums[k], distance);
+    if (threadIdx.x % kWarp == 0) of_warps[threadIdx.x / kWarp][k] = sums[k];
   }
   __syncthreads();
   if (threadIdx.x >= kTaps || first_tap + static_cast<int>(threadIdx.x) >= plan.taps) return;
   Sum total = 0;
   for (const auto& of_warp : of_warps) total += of_warp[threadIdx.x];
-  const std::int64_t place = std::int64_t{filter} * plan.taps + first_tap + threadIdx.x;
+  const std::uint32_t place = filter * plan.taps + first_tap + threadIdx.x;
   if (plan.parts.value() == 1) {
     weight[place] = static_cast<T>(total);
   } else {
-    parts[place * plan.parts.value() + part] = total;
+    parts[part * plan.weights + place] = total;
   }
-}
-
-/// A warp for each weight.
-template <class T>
-__global__ void __launch_bounds__(kThreads)
-    depthwise_parts_kernel(const Compute<T>* parts, std::uint32_t count, std::uint32_t weights, T* weight) {
-  wait_for_earlier_kernels();
-  const std::uint32_t place = (blockIdx.x * kThreads + threadIdx.x) / kWarp;
-  if (place >= weights) return;
-  Compute<T> total = 0;
-  for (std::uint32_t i = threadIdx.x % kWarp; i < count; i += kWarp) total += parts[place * count + i];
-  total = sum_over_warp(total);
-  if (threadIdx.x % kWarp == 0) weight[place] = static_cast<T>(total);
-}
-
-/// Every offset, also one into the padding or past the last tap, must fit an int.
-bool fits_32_bits(const ConvolutionShape& shape) {
-  double padded = 1;
-  for (int i = 0; i < 3; ++i) {
-    padded *= static_cast<double>(shape.input[i] + 2 * shape.pad[i]);
-    if (larger(shape.stride[i], shape.dilate[i]) > 1 << 24) return false;
-  }
-  const auto images = static_cast<double>(shape.batch) * static_cast<double>(shape.filters);
-  return images * padded < 0x1.8p30;
 }
 
 std::optional<std::int64_t> workspace_for(ConvolutionPass pass, const ConvolutionShape& shape, DType dtype,
                                           Context) {
-  if (!is_depthwise(shape) || !fits_32_bits(shape)) return std::nullopt;
-  for (int i = 0; i < 3; ++i) {
-    if (pass == ConvolutionPass::data && shape.stride[i] > 1 && shape.dilate[i] > 1) return std::nullopt;
-  }
+  if (!is_depthwise(shape) || !fits_32_bits(shape) || !GatherAxis::describes(pass, shape)) return std::nullopt;
   if (pass != ConvolutionPass::weight) return 0;
   const std::int64_t parts = Correlation(shape).parts.value();
   return parts == 1 ? 0 : parts * shape.filters * volume(shape.kernel) * itemsize(widened(dtype));
@@ -318,10 +265,8 @@ void correlate(const KernelCall& call, const ConvolutionShape& shape, const Conv
   launch_early<depthwise_weight_kernel<T>>({filters * plan.parts.value() * plan.runs.value(), kThreads},
                                            call.stream(), plan, operands.x->data<T>(), operands.y->data<T>(), parts,
                                            weight);
-  if (plan.parts.value() == 1) return;
-  const std::uint32_t weights = filters * plan.taps;
-  launch_early<depthwise_parts_kernel<T>>({ceil_div(weights, kThreads / kWarp), kThreads}, call.stream(), parts,
-                                          plan.parts.value(), weights, weight);
+  if (plan.parts.value() > 1)
+    add_parts_on_gpu(call.stream(), parts, static_cast<int>(plan.parts.value()), *operands.weight);
 }
 
 template <class T>

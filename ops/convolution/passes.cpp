@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/convolution/gpu/weight_gradient.h"
 #include "ops/copy/cast.h"
 #include "ops/internal/promotion.h"
 #include "runtime/internal/array_impl.h"
@@ -58,20 +59,27 @@ const ConvolutionBackend* library_for([[maybe_unused]] Context context) {
 }
 
 /// What the kernel tries before our GEMM.
-enum class Choice { nothing, depthwise, library };
+enum class Choice { nothing, depthwise, float32, library };
 
-const ConvolutionBackend* backend_of(Choice choice, Context context) {
+const ConvolutionBackend* backend_of(Choice choice, [[maybe_unused]] ConvolutionPass pass, Context context) {
 #if NDRT_WITH_CUDA
   if (choice == Choice::depthwise && context.is_gpu()) return &depthwise_on_gpu();
+  if (choice == Choice::float32 && context.is_gpu())
+    return pass == ConvolutionPass::weight ? &weight_gradient_backend() : &float32_gather_on_gpu();
 #endif
   if (choice == Choice::depthwise) return &depthwise_on_cpu();
   return choice == Choice::library ? library_for(context) : nullptr;
 }
 
 /// The faster first.
-std::array<Choice, 2> choices_for(ConvolutionPass pass, const ConvolutionShape& shape, Context context) {
+std::array<Choice, 3> choices_for(ConvolutionPass pass, const ConvolutionShape& shape, Context context) {
+  if (context.is_gpu()) {
+    if (getenv("X_OWN") && atoi(getenv("X_OWN")))
+      return {Choice::depthwise, Choice::float32, Choice::library};  // TEMP
+    return {Choice::depthwise, Choice::library, Choice::float32};
+  }
   // The vectors of oneDNN's depthwise kernels hold channels, which suits small images better than our rows do.
-  const bool suits_onednn = !context.is_gpu() && shape.spatial_axes == 2 && volume(shape.input) <= 512 &&
+  const bool suits_onednn = shape.spatial_axes == 2 && volume(shape.input) <= 512 &&
                             shape.filters == shape.groups && std::ranges::max(shape.dilate) == 1 &&
                             (pass != ConvolutionPass::weight || shape.kernel[2] <= 3);
   if (suits_onednn) return {Choice::library, Choice::depthwise};
@@ -93,7 +101,7 @@ void infer_pass(Inference& call) {
   for (const Choice choice : choices_for(pass, shape, context)) {
     if (const char* v = getenv("X_PATCHES"); v && (atoi(v) >> int(pass) & 1)) break;                      // TEMP
     if (const char* v = getenv("X_PATCHES"); v && atoi(v) == 8 && choice == Choice::depthwise) continue;  // TEMP
-    const ConvolutionBackend* backend = backend_of(choice, context);
+    const ConvolutionBackend* backend = backend_of(choice, pass, context);
     const auto needed = backend == nullptr ? std::nullopt : backend->workspace(pass, shape, computed, context);
     if (!needed) continue;
     bytes = std::max(bytes, *needed);
@@ -126,7 +134,7 @@ void pass_kernel(const KernelCall& call) {
   ConvolutionOperands operands{&first, &second, &result, bias};
   if (pass == ConvolutionPass::data) std::swap(operands.x, operands.y);
   if (pass == ConvolutionPass::weight) std::swap(operands.weight, operands.y);
-  const ConvolutionBackend* backend = backend_of(static_cast<Choice>(call.plan()), call.context());
+  const ConvolutionBackend* backend = backend_of(static_cast<Choice>(call.plan()), pass, call.context());
   if (backend == nullptr || !backend->run(call, pass, shape, operands))
     patches_backend().run(call, pass, shape, operands);
 }

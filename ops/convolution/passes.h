@@ -38,4 +38,7 @@ inline bool is_depthwise(const ConvolutionShape& shape) {
 const ConvolutionBackend& depthwise_on_cpu();
 const ConvolutionBackend& depthwise_on_gpu();
 
+/// Our kernel for a forward or a data pass in float32, with the channels first.
+const ConvolutionBackend& float32_gather_on_gpu();
+
 }  // namespace ndrt::detail

@@ -9,13 +9,22 @@ def cases():
         return with_gradients(make, lambda *inputs: nd.convolution(*inputs, **attrs), *arrays)
 
     def general(make, dtype):
-        attrs = {"stride": (2, 1), "dilate": (1, 2), "pad": (1, 3), "num_group": 2}
+        attrs = {"stride": (2, 1), "dilate": (2, 2), "pad": (1, 3), "num_group": 2}
         return layer(make, dtype, (2, 6, 9, 11), (4, 3, 3, 2), attrs)
+
+    def long(make):
+        return layer(make, "float32", (2, 2, 50), (3, 2, 33), {"pad": (4,)})
 
     def depthwise(make, dtype, data, weight):
         axes = len(data) - 2
         return layer(make, dtype, data, weight, {"stride": (2,) * axes, "pad": (1,) * axes, "num_group": data[1]})
 
+    def dense(make, channels, filters, side):
+        return layer(make, "float32", (3, channels, side, side), (filters, channels, 3, 2), {"stride": (2, 2), "pad": (1, 1)})
+
     yield from variants(general, FLOATS)
+    yield long, ()
+    # Each count of sums that a thread may have.
+    yield from ((dense, sizes) for sizes in [(3, 70, 15), (32, 30, 70), (128, 50, 50)])
     yield from variants(depthwise, FLOATS, [(9, 3, 21, 19)], [(3, 1, 3, 4)])
     yield from variants(depthwise, FLOATS, [(2, 3, 4, 5, 6)], [(6, 1, 2, 3, 3)])

@@ -1,0 +1,62 @@
+#pragma once
+
+// What our GPU kernels share that read dense images where they lie.
+
+#include <ndrt/runtime/detail/gpu_plan.h>
+
+#include "ops/convolution/passes.h"
+
+namespace ndrt::detail {
+
+/// Grids are planned for so many on every GPU, since the order of a sum must not depend on the card.
+inline constexpr int kMultiprocessors = 132;
+
+/// Whether every offset, also one into the padding or past the last tap, fits an int.
+bool fits_32_bits(const ConvolutionShape& shape);
+
+/// `parts` holds `count` arrays like `weight`, in the type that it is computed in. Their sum goes to `weight`.
+void add_parts_on_gpu(StreamHandle stream, const void* parts, int count, const ArrayView& weight);
+
+/// How a position of a forward or a data pass finds its terms on one axis. For position p, divide p * scale + ahead
+/// by `phases`. The remainder is its first tap, which reads the source at the quotient less `behind`. Its further
+/// taps are `phases` apart, and read `step` apart.
+struct GatherAxis {
+  GatherAxis() = default;
+  GatherAxis(const ConvolutionShape& shape, bool is_forward, int axis);
+
+  /// A data pass that is both strided and dilated has no such form.
+  static bool describes(ConvolutionPass pass, const ConvolutionShape& shape);
+
+  Divisor extent;  ///< Of the result.
+  Divisor phases;
+  int scale;
+  int ahead;
+  int behind;
+  int step;
+  int kernel;
+  int source_extent;
+};
+
+/// A bit for each tap of each axis says that it falls outside the image. A term is left out if it has any such bit.
+struct TapBits {
+  static constexpr int kMost = 30;
+  static constexpr std::uint32_t kNoTerm = 1U << 30;      ///< Every position has it.
+  static constexpr std::uint32_t kNoPosition = 1U << 31;  ///< Every term has it.
+
+  NDRT_INLINE std::uint32_t of_tap(int tap) const { return count == 0 ? 0 : 1U << (first + tap); }
+
+  NDRT_INLINE std::uint32_t outside(int place, int step, int extent) const {
+    std::uint32_t bits = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int tap = 0; tap < count; ++tap, place += step)
+      bits |= static_cast<std::uint32_t>(static_cast<unsigned>(place) >= static_cast<unsigned>(extent)) << tap;
+    return bits << first;
+  }
+
+  int first;
+  int count;  ///< 0 if no tap can fall outside.
+};
+
+}  // namespace ndrt::detail

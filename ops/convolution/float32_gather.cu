@@ -1,0 +1,287 @@
+// The forward and the data pass in float32, as products with patches that are never stored. A strided data pass is
+// a dense convolution for each phase, which is a position's remainders by the strides. cuDNN's fast kernels for
+// that add with atomics.
+
+#include <ndrt/runtime/detail/packet.cuh>
+#include <ndrt/runtime/launch.cuh>
+
+#include "ops/convolution/direct_gpu.h"
+
+namespace ndrt::detail {
+namespace {
+
+constexpr int kWarp = 32;
+constexpr int kThreads = 128;
+constexpr int kWarps = kThreads / kWarp;
+constexpr int kPixels = 4;         // Of a thread.
+constexpr int kAtOnce = 4;         // Terms whose loads overlap.
+constexpr int kChunk = 32;         // Terms that are staged together.
+constexpr int kMostChannels = 16;  // Of a thread.
+
+/// A block has a band of a group's channels, at some positions of one phase. A term is a tap of a source channel.
+struct Tiling {
+  struct Axis : GatherAxis {
+    Divisor positions;  ///< Of a phase. The last may lie past the end.
+    TapBits bits;
+  };
+
+  Tiling(const ConvolutionShape& shape, bool is_forward)
+      : channels(static_cast<int>((is_forward ? shape.filters : shape.channels) / shape.groups)),
+        sources(static_cast<int>((is_forward ? shape.channels : shape.filters) / shape.groups)),
+        groups(shape.groups),
+        plane(static_cast<int>(volume(is_forward ? shape.output : shape.input))),
+        source_plane(static_cast<int>(volume(is_forward ? shape.input : shape.output))),
+        channel_stride(static_cast<int>(volume(shape.kernel) * (is_forward ? sources : 1))),
+        source_stride(static_cast<int>(volume(shape.kernel) * (is_forward ? 1 : channels))),
+        group_stride(static_cast<int>(volume(shape.kernel) * channels * sources)),
+        positions(shape.batch),
+        most_terms(sources) {
+    std::uint32_t all_phases = 1;
+    for (int i = 0; i < 3; ++i) {
+      const GatherAxis axis(shape, is_forward, i);
+      const int taps = ceil_div(axis.kernel, axis.phases.value());
+      axes[i] = {axis,
+                 Divisor(ceil_div(axis.extent.value(), axis.phases.value())),
+                 {bits, is_forward && shape.pad[i] == 0 ? 0 : taps}};
+      bits += axes[i].bits.count;
+      all_phases *= axis.phases.value();
+      positions *= axes[i].positions.value();
+      most_terms *= taps;
+    }
+    phases = Divisor(all_phases);
+    most_terms = round_up(most_terms, kAtOnce);
+    // Fewer channels to a thread, if they would go to waste or leave multiprocessors idle.
+    const auto cost = [&](int width) {
+      const std::int64_t warps = std::int64_t{ceil_div(channels, width)} * ceil_div(positions, kPixels * kWarp) *
+                                 all_phases * shape.groups;
+      return larger<std::int64_t>(ceil_div(warps, kMultiprocessors * kWarps), 2) * (width + 5);
+    };
+    for (const int width : {8, 4}) thread_channels = cost(width) < cost(thread_channels) ? width : thread_channels;
+    const int tiles = ceil_div(channels, thread_channels);
+    warps_across = tiles % 4 == 0 ? 4 : tiles % 2 == 0 ? 2 : 1;
+    bands = Divisor(tiles / warps_across);
+  }
+
+  /// A packed term is its offset in a patch and its bits, and then its weights for the band.
+  NDRT_INLINE int term_floats() const { return 4 + warps_across * thread_channels; }
+  std::int64_t lists() const { return std::int64_t{bands.value()} * phases.value() * groups.value(); }
+  std::int64_t blocks() const { return lists() * ceil_div(positions, kPixels * kThreads / warps_across); }
+
+  int channels;  ///< Of a group, as are the sources.
+  int sources;
+  Divisor groups;
+  int plane;
+  int source_plane;
+  // In the weight.
+  int channel_stride;
+  int source_stride;
+  int group_stride;
+  std::uint32_t positions;  ///< Of one phase of all images.
+  int most_terms;
+  int bits = 0;
+  int thread_channels = kMostChannels;
+  int warps_across;
+  Divisor bands;
+  Divisor phases;
+  Axis axes[3];
+};
+
+/// Blocks with the same band, phase and group share a list of terms.
+struct List {
+  /// Leaves the rest of `block`.
+  __device__ List(const Tiling& plan, std::uint32_t& block) {
+    first_channel = plan.bands.peel(block) * plan.warps_across * plan.thread_channels;
+    std::uint32_t phase = plan.phases.peel(block);
+    group = plan.groups.peel(block);
+    terms = plan.sources;
+#pragma unroll
+    for (int i = 2; i >= 0; --i) {
+      const Tiling::Axis& axis = plan.axes[i];
+      first_position[i] = axis.phases.peel(phase);
+      std::uint32_t place = first_position[i] + axis.ahead;
+      first_tap[i] = axis.phases.peel(place);
+      first_place[i] = place - axis.behind;
+      std::uint32_t count = axis.kernel + axis.phases.value() - 1 - first_tap[i];
+      axis.phases.peel(count);
+      taps[i] = count;
+      terms *= taps[i];
+    }
+  }
+
+  int first_channel;
+  int group;
+  int terms;
+  int first_position[3];
+  int first_tap[3];
+  int first_place[3];
+  int taps[3];
+};
+
+/// A thread writes four floats of a term. Lists are filled up with terms that count for nothing.
+__global__ void __launch_bounds__(kThreads)
+    pack_terms_kernel(const __grid_constant__ Tiling plan, std::uint32_t count, const float* weight,
+                      float4* packed) {
+  const std::uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
+  if (thread >= count) return;
+  const std::uint32_t fours = plan.term_floats() / 4;
+  std::uint32_t rest = thread / fours / plan.most_terms;
+  const List list(plan, rest);
+  int source = thread / fours % plan.most_terms;
+  const bool exists = source < list.terms;
+  int offset = 0;
+  int tap_place = 0;
+  std::uint32_t bits = exists ? TapBits::kNoPosition : TapBits::kNoTerm;
+  int pitch = 1;
+  int tap_pitch = 1;
+#pragma unroll
+  for (int i = 2; i >= 0 && exists; --i) {
+    const Tiling::Axis& axis = plan.axes[i];
+    const int tap = source % list.taps[i];
+    source /= list.taps[i];
+    offset += tap * axis.step * pitch;
+    tap_place += (list.first_tap[i] + tap * axis.phases.value()) * tap_pitch;
+    bits |= axis.bits.of_tap(tap);
+    pitch *= axis.source_extent;
+    tap_pitch *= axis.kernel;
+  }
+  const int first = list.first_channel + thread % fours * 4 - 4;
+  const auto weight_of = [&](int channel) {
+    if (!exists || channel >= plan.channels) return 0.0F;
+    return weight[list.group * plan.group_stride + channel * plan.channel_stride + source * plan.source_stride +
+                  tap_place];
+  };
+  packed[thread] =
+      thread % fours == 0
+          ? float4{__int_as_float(exists ? offset + source * plan.source_plane : 0), __uint_as_float(bits), 0, 0}
+          : float4{weight_of(first), weight_of(first + 1), weight_of(first + 2), weight_of(first + 3)};
+}
+
+/// Terms pass through shared memory, and pixels through the first-level cache.
+template <int Channels>
+__global__ void __launch_bounds__(kThreads, Channels == kMostChannels ? 4 : 5)
+    float32_gather_kernel(const __grid_constant__ Tiling plan, const float* source, const float4* packed,
+                          const float* bias, float* result) {
+  __shared__ float4 chunks[2][kChunk * (1 + kWarps * Channels / 4)];
+  std::uint32_t block = blockIdx.x;
+  const List list(plan, block);
+  const int fours = plan.term_floats() / 4;
+  const int terms = round_up(list.terms, kAtOnce);
+  packed += std::int64_t{blockIdx.x - block * plan.bands.value() * plan.phases.value() * plan.groups.value()} *
+            plan.most_terms * fours;
+  const auto fetch = [&](int first, float4* chunk) {
+#pragma unroll 1
+    for (int i = threadIdx.x; i < smaller(terms - first, kChunk) * fours; i += kThreads)
+      start_staging(chunk + i, packed + first * fours + i);
+  };
+  fetch(0, chunks[0]);
+
+  const int warp = threadIdx.x / kWarp;
+  const int own_channel = warp % plan.warps_across * Channels;
+  const std::uint32_t first_pixel =
+      (block * kWarps + warp) / plan.warps_across * (kPixels * kWarp) + threadIdx.x % kWarp;
+  const float* patches[kPixels];
+  std::uint32_t outside[kPixels];
+  int places[kPixels];
+#pragma unroll
+  for (int p = 0; p < kPixels; ++p) {
+    std::uint32_t image = first_pixel + p * kWarp;
+    outside[p] = TapBits::kNoTerm | (image < plan.positions ? 0 : TapBits::kNoPosition);
+    image = smaller(image, plan.positions - 1);
+    int corner = 0;
+    int source_pitch = 1;
+    int pitch = 1;
+    places[p] = 0;
+#pragma unroll
+    for (int i = 2; i >= 0; --i) {
+      const Tiling::Axis& axis = plan.axes[i];
+      const int index = axis.positions.peel(image);
+      const int place = list.first_place[i] + index * axis.scale;
+      const std::uint32_t position = list.first_position[i] + index * axis.phases.value();
+      outside[p] |= position < axis.extent.value() ? axis.bits.outside(place, axis.step, axis.source_extent)
+                                                   : TapBits::kNoPosition;
+      corner += place * source_pitch;
+      places[p] += position * pitch;
+      source_pitch *= axis.source_extent;
+      pitch *= axis.extent.value();
+    }
+    const int group = image * plan.groups.value() + list.group;
+    patches[p] = source + group * plan.sources * plan.source_plane + corner;
+    places[p] += group * plan.channels * plan.plane;
+  }
+
+  float sums[Channels][kPixels] = {};
+#pragma unroll 1
+  for (int first = 0; first < terms; first += kChunk) {
+    finish_staging();
+    fetch(first + kChunk, chunks[(first / kChunk + 1) % 2]);
+    const float4* term = chunks[first / kChunk % 2];
+#pragma unroll 1
+    for (int left = smaller(terms - first, kChunk); left > 0; left -= kAtOnce, term += kAtOnce * fours) {
+      float pixels[kAtOnce][kPixels];
+#pragma unroll
+      for (int k = 0; k < kAtOnce; ++k) {
+        const int2 tap = *reinterpret_cast<const int2*>(term + k * fours);
+#pragma unroll
+        for (int p = 0; p < kPixels; ++p) pixels[k][p] = (outside[p] & tap.y) == 0 ? __ldg(patches[p] + tap.x) : 0;
+      }
+#pragma unroll
+      for (int k = 0; k < kAtOnce; ++k) {
+#pragma unroll
+        for (int c = 0; c < Channels; c += 4) {
+          const float4 four = term[k * fours + 1 + (own_channel + c) / 4];
+          const float weights[] = {four.x, four.y, four.z, four.w};
+#pragma unroll
+          for (int i = 0; i < 4 * kPixels; ++i)
+            sums[c + i / kPixels][i % kPixels] += weights[i / kPixels] * pixels[k][i % kPixels];
+        }
+      }
+    }
+  }
+
+#pragma unroll
+  for (int c = 0; c < Channels; ++c) {
+    const int channel = list.first_channel + own_channel + c;
+    if (channel >= plan.channels) return;
+    const float shift = bias == nullptr ? 0 : __ldg(bias + list.group * plan.channels + channel);
+#pragma unroll
+    for (int p = 0; p < kPixels; ++p) {
+      if ((outside[p] & TapBits::kNoPosition) == 0) result[places[p] + channel * plan.plane] = sums[c][p] + shift;
+    }
+  }
+}
+
+std::optional<std::int64_t> workspace(ConvolutionPass pass, const ConvolutionShape& shape, DType dtype, Context) {
+  if (dtype != DType::float32 || shape.channels_last || !fits_32_bits(shape) || !GatherAxis::describes(pass, shape))
+    return std::nullopt;
+  const Tiling plan(shape, pass == ConvolutionPass::forward);
+  const double bytes = static_cast<double>(plan.lists()) * plan.most_terms * plan.term_floats() * sizeof(float);
+  if (plan.bits > TapBits::kMost || bytes > 0x1p28) return std::nullopt;
+  return static_cast<std::int64_t>(bytes);
+}
+
+bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& shape,
+         const ConvolutionOperands& operands) {
+  const bool is_forward = pass == ConvolutionPass::forward;
+  const Tiling plan(shape, is_forward);
+  auto* const packed = reinterpret_cast<float4*>(call.workspace().data());
+  const auto count = static_cast<std::uint32_t>(plan.lists() * plan.most_terms * plan.term_floats() / 4);
+  launch(pack_terms_kernel, {ceil_div(count, kThreads), kThreads}, call.stream(), plan, count,
+         operands.weight->data<float>(), packed);
+  const auto kernel = plan.thread_channels == 4   ? float32_gather_kernel<4>
+                      : plan.thread_channels == 8 ? float32_gather_kernel<8>
+                                                  : float32_gather_kernel<kMostChannels>;
+  launch(kernel, {static_cast<unsigned>(plan.blocks()), kThreads}, call.stream(), plan,
+         (is_forward ? operands.x : operands.y)->data<float>(), packed,
+         operands.bias == nullptr ? nullptr : operands.bias->data<float>(),
+         (is_forward ? operands.y : operands.x)->data<float>());
+  return true;
+}
+
+}  // namespace
+
+const ConvolutionBackend& float32_gather_on_gpu() {
+  static constexpr ConvolutionBackend kBackend{workspace, run};
+  return kBackend;
+}
+
+}  // namespace ndrt::detail
