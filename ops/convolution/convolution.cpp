@@ -192,8 +192,8 @@ NDArray convolve(const NDArray& data, const NDArray& weight, const NDArray& bias
     fail(ErrorKind::value, "expected a bias of shape ({},), got {}", filters, bias.shape());
 
   const NDArray image = for_passes(attrs, data);
-  shape.channels_last = suits_channels_last(shape, image, promote(data.dtype(), weight.dtype()));
   const ConvolutionPass pass = is_transposed ? ConvolutionPass::data : ConvolutionPass::forward;
+  choose_layout(pass, shape, image, promote(data.dtype(), weight.dtype()));
   const NDArray result = for_caller(attrs, run_pass(pass, shape, image, for_passes(attrs, weight), bias));
   return view_of(result).is_dense() ? result : result.copy();
 }
@@ -204,7 +204,8 @@ void convolve_backward(Backward& call, bool is_transposed) {
   NDArray grad = for_passes(attrs, call.output_grad());
   // Only the weight's gradient reads the data, so the data may have been overwritten if that is not wanted.
   const NDArray image = call.needs_grad(1) ? for_passes(attrs, call.input(0)) : grad;
-  shape.channels_last = suits_channels_last(shape, image, grad.dtype());
+  const ConvolutionPass pass = is_transposed ? ConvolutionPass::forward : ConvolutionPass::data;
+  choose_layout(call.needs_grad(1) ? ConvolutionPass::weight : pass, shape, image, grad.dtype());
   if (call.needs_grad(2)) call.set_grad(2, sum(grad, 1, {.exclude = true}));
   if (call.needs_grad(0) && call.needs_grad(1)) grad = laid_out(shape, grad);
   if (call.needs_grad(1)) {
@@ -213,7 +214,6 @@ void convolve_backward(Backward& call, bool is_transposed) {
     call.set_grad(1, for_caller(attrs, result));
   }
   if (call.needs_grad(0)) {
-    const ConvolutionPass pass = is_transposed ? ConvolutionPass::forward : ConvolutionPass::data;
     call.set_grad(0, for_caller(attrs, run_pass(pass, shape, grad, for_passes(attrs, call.input(1)))));
   }
 }

@@ -31,8 +31,8 @@ __global__ void __launch_bounds__(kWeights* kShares)
 void add_parts_on_gpu(StreamHandle stream, const void* parts, int count, const ArrayView& weight) {
   const LaunchShape grid{static_cast<unsigned>(ceil_div(weight.size(), kWeights)), {kWeights, kShares}};
   visit_domain<Domain::real>(weight.dtype(), [&]<class T>(T) {
-    launch_early<weight_parts_kernel<T>>(grid, stream, static_cast<const Compute<T>*>(parts), count,
-                                             weight.size(), weight.data<T>());
+    launch_early<weight_parts_kernel<T>>(grid, stream, static_cast<const Compute<T>*>(parts), count, weight.size(),
+                                         weight.data<T>());
   });
 }
 

@@ -4,15 +4,27 @@
 
 #include <ndrt/runtime/detail/gpu_plan.h>
 
-#include "ops/convolution/passes.h"
+#include "ops/convolution/choice.h"
 
 namespace ndrt::detail {
 
-/// Grids are planned for so many on every GPU, since the order of a sum must not depend on the card.
-inline constexpr int kMultiprocessors = 132;
-
 /// Whether every offset, also one into the padding or past the last tap, fits an int.
 bool fits_32_bits(const ConvolutionShape& shape);
+
+/// With the channels last, a thread of a depthwise kernel has this many.
+inline constexpr int kDepthwiseLanes = 4;
+
+inline bool suits_depthwise_kernels(const ConvolutionShape& shape) {
+  const bool fills_lanes =
+      shape.spatial_axes < 3 && shape.filters == shape.groups && shape.groups % kDepthwiseLanes == 0;
+  return is_depthwise(shape) && (fills_lanes || !shape.channels_last) && fits_32_bits(shape);
+}
+
+inline bool starts_at_lanes(std::initializer_list<const void*> arrays, DType dtype) {
+  std::uintptr_t bits = 0;
+  for (const void* array : arrays) bits |= reinterpret_cast<std::uintptr_t>(array);
+  return bits % (std::uintptr_t{kDepthwiseLanes} * itemsize(dtype)) == 0;
+}
 
 /// `parts` holds `count` arrays like `weight`, in the type that it is computed in. Their sum goes to `weight`.
 void add_parts_on_gpu(StreamHandle stream, const void* parts, int count, const ArrayView& weight);

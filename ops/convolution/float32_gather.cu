@@ -6,6 +6,7 @@
 #include <ndrt/runtime/launch.cuh>
 
 #include "ops/convolution/direct_gpu.h"
+#include "ops/convolution/gpu/limits.h"
 
 namespace ndrt::detail {
 namespace {
@@ -54,7 +55,7 @@ struct Tiling {
     const auto cost = [&](int width) {
       const std::int64_t warps = std::int64_t{ceil_div(channels, width)} * ceil_div(positions, kPixels * kWarp) *
                                  all_phases * shape.groups;
-      return larger<std::int64_t>(ceil_div(warps, kMultiprocessors * kWarps), 2) * (width + 5);
+      return larger<std::int64_t>(ceil_div(warps, kPlannedMultiprocessors * kWarps), 2) * (width + 5);
     };
     for (const int width : {8, 4}) thread_channels = cost(width) < cost(thread_channels) ? width : thread_channels;
     const int tiles = ceil_div(channels, thread_channels);
@@ -62,7 +63,8 @@ struct Tiling {
     bands = Divisor(tiles / warps_across);
   }
 
-  /// A packed term is its offset in a patch and its bits, and then its weights for the band.
+  /// A packed term has the offset in a patch and the bits of the term kAtOnce later, and then its own weights for
+  /// the band. The list is a ring.
   NDRT_INLINE int term_floats() const { return 4 + warps_across * thread_channels; }
   std::int64_t lists() const { return std::int64_t{bands.value()} * phases.value() * groups.value(); }
   std::int64_t blocks() const { return lists() * ceil_div(positions, kPixels * kThreads / warps_across); }
@@ -126,7 +128,7 @@ __global__ void __launch_bounds__(kThreads)
   const std::uint32_t fours = plan.term_floats() / 4;
   std::uint32_t rest = thread / fours / plan.most_terms;
   const List list(plan, rest);
-  int source = thread / fours % plan.most_terms;
+  int source = (thread / fours + (thread % fours == 0 ? kAtOnce : 0)) % plan.most_terms;
   const bool exists = source < list.terms;
   int offset = 0;
   int tap_place = 0;
@@ -209,6 +211,15 @@ __global__ void __launch_bounds__(kThreads, Channels == kMostChannels ? 4 : 5)
     places[p] += group * plan.channels * plan.plane;
   }
 
+  // A term's pixels are asked for kAtOnce terms ahead.
+  float pixels[kAtOnce][kPixels];
+  const auto load = [&](int k, const float4* term) {
+    const int2 tap = *reinterpret_cast<const int2*>(term);
+#pragma unroll
+    for (int p = 0; p < kPixels; ++p) pixels[k][p] = (outside[p] & tap.y) == 0 ? __ldg(patches[p] + tap.x) : 0;
+  };
+#pragma unroll
+  for (int k = 0; k < kAtOnce; ++k) load(k, packed + (plan.most_terms - kAtOnce + k) * fours);
   float sums[Channels][kPixels] = {};
 #pragma unroll 1
   for (int first = 0; first < terms; first += kChunk) {
@@ -216,24 +227,18 @@ __global__ void __launch_bounds__(kThreads, Channels == kMostChannels ? 4 : 5)
     fetch(first + kChunk, chunks[(first / kChunk + 1) % 2]);
     const float4* term = chunks[first / kChunk % 2];
 #pragma unroll 1
-    for (int left = smaller(terms - first, kChunk); left > 0; left -= kAtOnce, term += kAtOnce * fours) {
-      float pixels[kAtOnce][kPixels];
+    for (int left = smaller(terms - first, kChunk); left > 0; left -= kAtOnce) {
 #pragma unroll
-      for (int k = 0; k < kAtOnce; ++k) {
-        const int2 tap = *reinterpret_cast<const int2*>(term + k * fours);
-#pragma unroll
-        for (int p = 0; p < kPixels; ++p) pixels[k][p] = (outside[p] & tap.y) == 0 ? __ldg(patches[p] + tap.x) : 0;
-      }
-#pragma unroll
-      for (int k = 0; k < kAtOnce; ++k) {
+      for (int k = 0; k < kAtOnce; ++k, term += fours) {
 #pragma unroll
         for (int c = 0; c < Channels; c += 4) {
-          const float4 four = term[k * fours + 1 + (own_channel + c) / 4];
+          const float4 four = term[1 + (own_channel + c) / 4];
           const float weights[] = {four.x, four.y, four.z, four.w};
 #pragma unroll
           for (int i = 0; i < 4 * kPixels; ++i)
             sums[c + i / kPixels][i % kPixels] += weights[i / kPixels] * pixels[k][i % kPixels];
         }
+        load(k, term);
       }
     }
   }

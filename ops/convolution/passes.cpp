@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ops/convolution/gpu/weight_gradient.h"
+#include "ops/convolution/choice.h"
 #include "ops/copy/cast.h"
 #include "ops/internal/promotion.h"
 #include "runtime/internal/array_impl.h"
@@ -14,6 +14,8 @@ namespace ndrt::detail {
 namespace {
 
 constexpr std::size_t kBias = 2;
+/// Any other plan is a position in what `backends_for` gives.
+constexpr std::int64_t kNoBackend = -1;
 
 struct PassOptions {
   ConvolutionPass pass;
@@ -51,41 +53,6 @@ Shape result_shape(ConvolutionPass pass, const ConvolutionShape& shape) {
   return with_spatial({shape.filters, shape.channels / shape.groups}, shape.kernel);
 }
 
-const ConvolutionBackend* library_for([[maybe_unused]] Context context) {
-#if NDRT_WITH_CUDA
-  if (context.is_gpu()) return cudnn_backend();
-#endif
-  return onednn_backend();
-}
-
-/// What the kernel tries before our GEMM.
-enum class Choice { nothing, depthwise, float32, library };
-
-const ConvolutionBackend* backend_of(Choice choice, [[maybe_unused]] ConvolutionPass pass, Context context) {
-#if NDRT_WITH_CUDA
-  if (choice == Choice::depthwise && context.is_gpu()) return &depthwise_on_gpu();
-  if (choice == Choice::float32 && context.is_gpu())
-    return pass == ConvolutionPass::weight ? &weight_gradient_backend() : &float32_gather_on_gpu();
-#endif
-  if (choice == Choice::depthwise) return &depthwise_on_cpu();
-  return choice == Choice::library ? library_for(context) : nullptr;
-}
-
-/// The faster first.
-std::array<Choice, 3> choices_for(ConvolutionPass pass, const ConvolutionShape& shape, Context context) {
-  if (context.is_gpu()) {
-    if (getenv("X_OWN") && atoi(getenv("X_OWN")))
-      return {Choice::depthwise, Choice::float32, Choice::library};  // TEMP
-    return {Choice::depthwise, Choice::library, Choice::float32};
-  }
-  // The vectors of oneDNN's depthwise kernels hold channels, which suits small images better than our rows do.
-  const bool suits_onednn = shape.spatial_axes == 2 && volume(shape.input) <= 512 &&
-                            shape.filters == shape.groups && std::ranges::max(shape.dilate) == 1 &&
-                            (pass != ConvolutionPass::weight || shape.kernel[2] <= 3);
-  if (suits_onednn) return {Choice::library, Choice::depthwise};
-  return {Choice::depthwise, Choice::library};
-}
-
 void infer_pass(Inference& call) {
   const auto& [pass, shape] = call.options<PassOptions>();
   const Context context = call.context();
@@ -98,14 +65,14 @@ void infer_pass(Inference& call) {
 
   // A backend may still decline when it runs.
   std::int64_t bytes = patches_backend().workspace(pass, shape, computed, context).value_or(0);
-  for (const Choice choice : choices_for(pass, shape, context)) {
-    if (const char* v = getenv("X_PATCHES"); v && (atoi(v) >> int(pass) & 1)) break;                      // TEMP
-    if (const char* v = getenv("X_PATCHES"); v && atoi(v) == 8 && choice == Choice::depthwise) continue;  // TEMP
-    const ConvolutionBackend* backend = backend_of(choice, pass, context);
-    const auto needed = backend == nullptr ? std::nullopt : backend->workspace(pass, shape, computed, context);
+  const auto backends = backends_for(pass, shape, context);
+  call.set_plan(kNoBackend);
+  for (std::int64_t i = 0; i < std::ssize(backends); ++i) {
+    const auto needed =
+        backends[i] == nullptr ? std::nullopt : backends[i]->workspace(pass, shape, computed, context);
     if (!needed) continue;
     bytes = std::max(bytes, *needed);
-    call.set_plan(static_cast<std::int64_t>(choice));
+    call.set_plan(i);
     break;
   }
   call.workspace(bytes);
@@ -134,8 +101,8 @@ void pass_kernel(const KernelCall& call) {
   ConvolutionOperands operands{&first, &second, &result, bias};
   if (pass == ConvolutionPass::data) std::swap(operands.x, operands.y);
   if (pass == ConvolutionPass::weight) std::swap(operands.weight, operands.y);
-  const ConvolutionBackend* backend = backend_of(static_cast<Choice>(call.plan()), pass, call.context());
-  if (backend == nullptr || !backend->run(call, pass, shape, operands))
+  if (call.plan() == kNoBackend ||
+      !backends_for(pass, shape, call.context())[call.plan()]->run(call, pass, shape, operands))
     patches_backend().run(call, pass, shape, operands);
 }
 
@@ -158,22 +125,11 @@ constexpr OpDef kConvolutionPass = {
 NDArray with_channels_last(const NDArray& x) { return transpose(x, channels_to_end(axes_of(x))); }
 NDArray with_channels_first(const NDArray& x) { return transpose(x, channels_from_end(axes_of(x))); }
 
-bool suits_channels_last(const ConvolutionShape& shape, const NDArray& image, DType dtype) {
+void choose_layout(ConvolutionPass pass, ConvolutionShape& shape, const NDArray& image, DType dtype) {
+  if (std::min({shape.batch, shape.channels, shape.filters, volume(shape.input)}) == 0) return;
   const ArrayView& view = view_of(image);
-  const int x = getenv("X_CL") ? atoi(getenv("X_CL")) : -1;  // TEMP
-  if (x == 0) return false;                                  // TEMP
-  if (x == 2) return true;                                   // TEMP
-  if (view.is_dense() || !has_channels_last(view)) return false;
-  if (x == 1) return true;  // TEMP
-  const Context context = image.context();
-  // Only the tensor cores gain from it, and float32 does not use them.
-  if (context.is_gpu() && widened(dtype) == dtype) return false;
-  const ConvolutionBackend* library = library_for(context);
-  if (library == nullptr || !library->takes_channels_last) return false;
-  ConvolutionShape turned = shape;
-  turned.channels_last = true;
-  const DType computed = context.is_gpu() ? dtype : widened(dtype);
-  return shape.filters > 0 && library->workspace(ConvolutionPass::forward, turned, computed, context).has_value();
+  shape.channels_last = suits_channels_last(pass, shape, is_floating(dtype) ? dtype : DType::float32,
+                                            image.context(), !view.is_dense() && has_channels_last(view));
 }
 
 NDArray laid_out(const ConvolutionShape& shape, const NDArray& image) {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ops/convolution/passes.h"
+#include "ops/convolution/choice.h"
 #include "ops/convolution/unfolding.h"
 #include "ops/copy/cast.h"
 #include "ops/engine/gemm/gemm.h"

@@ -79,7 +79,7 @@ def random_case(draw, op, axes, is_depthwise):
     def each(*choices):
         return tuple(draw.choice(choices) for _ in range(axes))
 
-    groups = draw.choice([1, 3, 8, 17] if is_depthwise else [1, 1, 2, 3])
+    groups = draw.choice([1, 3, 8, 8, 17, 36] if is_depthwise else [1, 1, 2, 3])
     channels = groups * (1 if is_depthwise else draw.choice([2, 3, 8, 16]))
     filters = groups * draw.choice([1, 1, 1, 2, 3] if is_depthwise else [1, 2, 5, 8, 16])
     kernel, stride, dilate, pad = each(1, 2, 3, 3, 5), each(1, 1, 2, 3, 4), each(1, 1, 1, 2, 3), each(0, 0, 1, 2, 6)
@@ -132,6 +132,20 @@ def test_values_of_large_shapes(ctx, data, weight, attrs):
     check(ctx, "convolution", data, weight, **attrs)
     result = nd.convolution(nd.placeholder(data), nd.placeholder(weight), **attrs)
     check(ctx, "deconvolution", result.shape, weight, "float16", **attrs)
+
+
+@pytest.mark.parametrize("dtype", ROUNDING)
+@pytest.mark.parametrize("op", OPS)
+def test_values_with_the_channels_last(ctx, op, dtype):
+    attrs = {"dtype": dtype, "has_layout": True, "pad": (1, 2)}
+    check(ctx, op, (9, 36, 12, 11), (36, 1, 3, 4), stride=(2, 1), num_group=36, **attrs)
+    check(ctx, op, (1, 8, 5, 3), (8, 1, 3, 3), dilate=(1, 2), num_group=8, view="offset", **attrs)
+    check(ctx, op, (2, 32, 7, 6), (32, 32, 3, 3), **attrs)
+
+
+@pytest.mark.parametrize(("channels", "filters", "side"), [(3, 70, 60), (32, 30, 70), (128, 50, 50)])
+def test_values_of_float32_with_many_results(ctx, channels, filters, side):
+    check(ctx, "convolution", (3, channels, side, side), (filters, channels, 3, 2), stride=(2, 2), pad=(1, 1))
 
 
 def test_our_own_gemm_serves_without_the_libraries(run, device):

@@ -1,5 +1,7 @@
 #include "ops/convolution/cpu/onednn_pass.h"
 
+#include <ndrt/runtime/detail/cpu.h>
+
 #include <algorithm>
 
 #include "ops/convolution/cpu/scratch.h"
@@ -29,8 +31,11 @@ OneDnnPass::OneDnnPass(const OneDnn& library, ConvolutionPass pass, const Convol
   if (has_bias) operands_.push_back({OneDnn::kBias, false, library.dense_layout({shape.filters}, 0)});
 
   // oneDNN has kernels for images whose channels are last. Others it must reorder anyway.
-  const OneDnn::Handle x_layout = shape.channels_last ? operands_[0].dense : library.any_layout(x);
-  const OneDnn::Handle y_layout = shape.channels_last ? operands_[2].dense : library.any_layout(y);
+  // Below AVX-512, its blocked layouts gain more on wide layers than the reorders cost.
+  const bool is_wide = shape.groups == 1 && std::min(shape.channels, shape.filters) >= 32 && shape.kernel[2] > 1;
+  const bool stays = shape.channels_last && (!is_wide || cpu_target() == CpuTarget::avx512);
+  const OneDnn::Handle x_layout = stays ? operands_[0].dense : library.any_layout(x);
+  const OneDnn::Handle y_layout = stays ? operands_[2].dense : library.any_layout(y);
   const OneDnn::Handle descriptor =
       library.describe_convolution(pass, shape, x_layout.get(), library.any_layout(weight).get(),
                                    has_bias ? operands_.back().dense.get() : nullptr, y_layout.get());

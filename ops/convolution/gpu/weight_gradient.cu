@@ -226,7 +226,7 @@ std::optional<std::int64_t> workspace(ConvolutionPass pass, const ConvolutionSha
   if (suits_winograd(shape) && cudnn_backend() != nullptr) return std::nullopt;
   const Plan plan(shape);
   // The tiles of smaller groups would be mostly padding.
-  constexpr std::int64_t kFewestWeights = 256;
+  constexpr std::int64_t kFewestWeights = 64;
   if (plan.size > kMostIndex / 64 || (shape.groups > 1 && plan.size / shape.groups < kFewestWeights))
     return std::nullopt;
   return plan.parts > 1 ? plan.parts * plan.size * std::int64_t{sizeof(float)} : 0;

@@ -19,10 +19,15 @@ def cases():
         axes = len(data) - 2
         return layer(make, dtype, data, weight, {"stride": (2,) * axes, "pad": (1,) * axes, "num_group": data[1]})
 
+    def depthwise_last(make, dtype):
+        attrs = {"stride": (2, 1), "pad": (1, 1), "num_group": 36, "layout": "NHWC"}
+        return layer(make, dtype, (9, 7, 6, 36), (36, 3, 4, 1), attrs)
+
     def dense(make, channels, filters, side):
         return layer(make, "float32", (3, channels, side, side), (filters, channels, 3, 2), {"stride": (2, 2), "pad": (1, 1)})
 
     yield from variants(general, FLOATS)
+    yield from variants(depthwise_last, FLOATS)
     yield long, ()
     # Each count of sums that a thread may have.
     yield from ((dense, sizes) for sizes in [(3, 70, 15), (32, 30, 70), (128, 50, 50)])

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <vector>
 
-#include "ops/convolution/passes.h"
+#include "ops/convolution/choice.h"
 
 namespace ndrt::detail {
 namespace {
@@ -253,7 +253,7 @@ class Depthwise {
 
 std::optional<std::int64_t> workspace(ConvolutionPass /*pass*/, const ConvolutionShape& shape, DType /*dtype*/,
                                       Context /*context*/) {
-  if (!is_depthwise(shape)) return std::nullopt;
+  if (!is_depthwise(shape) || shape.channels_last) return std::nullopt;
   // Each thread has buffers of its own, which must be small, and not nearly all padding.
   double padded = 1;
   for (int i = 0; i < 3; ++i)

@@ -1,0 +1,186 @@
+// The forward and the data pass of a depthwise convolution. It has too few terms to be worth a matrix product, so
+// threads read the images directly. A thread works on one position of several images, which share its index
+// arithmetic.
+
+#include <ndrt/runtime/detail/early_launch.cuh>
+#include <ndrt/runtime/detail/packet.cuh>
+
+#include "ops/convolution/direct_gpu.h"
+#include "ops/copy/cast.h"
+#include "ops/internal/promotion.h"
+
+namespace ndrt::detail {
+namespace {
+
+constexpr int kThreads = 128;
+constexpr int kImages = 4;
+
+enum class Form {
+  planar,  ///< There is no depth, and each channel of the result reads one of the source.
+  general,
+  channels_last,  ///< As `planar`. A thread has kDepthwiseLanes channels, which count as one element.
+};
+
+/// Each element of the result gathers its terms from a source.
+struct Gather {
+  Gather(const ConvolutionShape& shape, bool is_forward) : batch(static_cast<int>(shape.batch)) {
+    const std::int64_t groups = shape.groups / (shape.channels_last ? kDepthwiseLanes : 1);
+    const auto filters = static_cast<int>(shape.filters / shape.groups);
+    readers = Divisor(is_forward ? filters : 1);
+    sources = is_forward ? 1 : filters;
+    channels = Divisor(groups * readers.value());
+    image_size = static_cast<int>(channels.value() * volume(is_forward ? shape.output : shape.input));
+    source_size = static_cast<int>(groups * sources * volume(is_forward ? shape.input : shape.output));
+    threads = ceil_div(batch, kImages) * image_size;
+    for (int i = 0; i < 3; ++i) axes[i] = GatherAxis(shape, is_forward, i);
+  }
+
+  Divisor channels;  ///< Of the result.
+  Divisor readers;   ///< How many of those read one channel of the source.
+  int sources;       ///< How many channels each of them reads.
+  int batch;
+  int image_size;
+  int source_size;
+  std::uint32_t threads;
+  GatherAxis axes[3];
+};
+
+/// With the channels last, they are last in `weight` too.
+template <class T, Form Kind>
+__global__ void __launch_bounds__(kThreads)
+    depthwise_gather_kernel(const __grid_constant__ Gather plan, const T* __restrict__ source,
+                            const T* __restrict__ weight, const T* __restrict__ bias, T* __restrict__ result) {
+  constexpr bool kIsLast = Kind == Form::channels_last;
+  constexpr int kLanes = kIsLast ? kDepthwiseLanes : 1;
+  using Sum = Compute<T>;
+  using Element = PacketWords<T, kLanes>;
+  wait_for_earlier_kernels();
+  const std::uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
+  if (thread >= plan.threads) return;
+  std::uint32_t bunch = thread;
+  std::uint32_t channel = kIsLast ? plan.channels.peel(bunch) : 0;
+  int first_tap[3] = {};
+  int first_place[3] = {};
+#pragma unroll
+  for (int i = 2; i >= (Kind == Form::general ? 0 : 1); --i) {
+    const GatherAxis& axis = plan.axes[i];
+    std::uint32_t place = axis.extent.peel(bunch) * axis.scale + axis.ahead;
+    first_tap[i] = axis.phases.peel(place);
+    first_place[i] = place - axis.behind;
+  }
+  if (!kIsLast) channel = plan.channels.peel(bunch);
+  std::uint32_t group = channel;
+  plan.readers.peel(group);
+  const int pitch = kIsLast ? plan.channels.value() : 1;
+  const int own = kIsLast ? channel : 0;
+  const int images = plan.batch - bunch * kImages;
+  // Past the batch's end, a thread repeats the last image.
+  const Element* from[kImages];
+#pragma unroll
+  for (int n = 0; n < kImages; ++n)
+    from[n] = reinterpret_cast<const Element*>(source) +
+              ((bunch * kImages + smaller(n, images - 1)) * plan.source_size + own);
+
+  const GatherAxis& depth = plan.axes[0];
+  const GatherAxis& height = plan.axes[1];
+  const GatherAxis& width = plan.axes[2];
+  const auto is_inside = [](int place, const GatherAxis& axis) {
+    return static_cast<unsigned>(place) < static_cast<unsigned>(axis.source_extent);
+  };
+  Sum sums[kImages][kLanes] = {};
+  const auto add_plane = [&](int kernel_plane, int source_plane) {
+#pragma unroll 1
+    for (int i = first_tap[1], h = first_place[1]; i < height.kernel;
+         i += height.phases.value(), h += height.step) {
+      if (!is_inside(h, height)) continue;
+      const Element* taps = reinterpret_cast<const Element*>(weight) +
+                            ((kernel_plane * height.kernel + i) * width.kernel * pitch + own);
+      const int line = (source_plane * height.source_extent + h) * width.source_extent;
+      // Three taps at a time, so that their loads overlap.
+#pragma unroll 1
+      for (int j = first_tap[2], w = first_place[2]; j < width.kernel;) {
+        Element factors[3];
+        Element terms[3][kImages];
+#pragma unroll
+        for (int k = 0; k < 3; ++k, j += width.phases.value(), w += width.step) {
+          const bool counts = j < width.kernel && is_inside(w, width);
+          factors[k] = counts ? taps[j * pitch] : Element{};
+#pragma unroll
+          for (int n = 0; n < kImages; ++n) terms[k][n] = counts ? from[n][(line + w) * pitch] : Element{};
+        }
+#pragma unroll
+        for (int k = 0; k < 3; ++k) {
+#pragma unroll
+          for (int e = 0; e < kImages * kLanes; ++e)
+            sums[e / kLanes][e % kLanes] += Sum(factors[k][e % kLanes]) * Sum(terms[k][e / kLanes][e % kLanes]);
+        }
+      }
+    }
+  };
+  if constexpr (Kind == Form::general) {
+#pragma unroll 1
+    for (int s = 0; s < plan.sources; ++s) {
+#pragma unroll 1
+      for (int i = first_tap[0], d = first_place[0]; i < depth.kernel; i += depth.phases.value(), d += depth.step) {
+        if (is_inside(d, depth))
+          add_plane((channel * plan.sources + s) * depth.kernel + i,
+                    (group * plan.sources + s) * depth.source_extent + d);
+      }
+    }
+  } else {
+    add_plane(kIsLast ? 0 : channel, kIsLast ? 0 : group);
+  }
+#pragma unroll
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const Sum shift = bias == nullptr ? T{} : bias[channel * kLanes + lane];
+#pragma unroll
+    for (auto& of_image : sums) of_image[lane] += shift;
+  }
+  Element* const to = reinterpret_cast<Element*>(result) + (thread + bunch * (kImages - 1) * plan.image_size);
+#pragma unroll
+  for (int n = 0; n < kImages; ++n) {
+    if (n < images) to[n * plan.image_size] = Element::rounded(sums[n]);
+  }
+}
+
+std::optional<std::int64_t> workspace(ConvolutionPass pass, const ConvolutionShape& shape, DType dtype, Context) {
+  if (!suits_depthwise_kernels(shape) || !GatherAxis::describes(pass, shape)) return std::nullopt;
+  return shape.channels_last ? shape.filters * volume(shape.kernel) * itemsize(dtype) : 0;
+}
+
+bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& shape,
+         const ConvolutionOperands& operands) {
+  const bool is_forward = pass == ConvolutionPass::forward;
+  const ArrayView& source = *(is_forward ? operands.x : operands.y);
+  const ArrayView& result = *(is_forward ? operands.y : operands.x);
+  void* weight = address(*operands.weight);
+  if (shape.channels_last) {
+    if (!starts_at_lanes({address(source), address(result), call.workspace().data()}, source.dtype())) return false;
+    const std::int64_t taps = volume(shape.kernel);
+    const ArrayView turned(weight, source.dtype(), {taps, shape.filters}, {1, taps});
+    weight = call.workspace().data();
+    copy_converted(call, {weight, source.dtype(), turned.shape()}, turned);
+  }
+  const Gather plan(shape, is_forward);
+  visit_domain<Domain::real>(source.dtype(), [&]<class T>(T) {
+    const auto launch_as = [&]<Form Kind> {
+      launch_early<depthwise_gather_kernel<T, Kind>>(
+          {ceil_div(plan.threads, kThreads), kThreads}, call.stream(), plan,
+          reinterpret_cast<const T*>(address(source)), static_cast<const T*>(weight),
+          operands.bias == nullptr ? nullptr : operands.bias->data<T>(), reinterpret_cast<T*>(address(result)));
+    };
+    if (shape.channels_last) return launch_as.template operator()<Form::channels_last>();
+    if (shape.spatial_axes == 3 || plan.sources > 1) return launch_as.template operator()<Form::general>();
+    launch_as.template operator()<Form::planar>();
+  });
+  return true;
+}
+
+}  // namespace
+
+const ConvolutionBackend& depthwise_gather_on_gpu() {
+  static constexpr ConvolutionBackend kBackend{workspace, run, true};
+  return kBackend;
+}
+
+}  // namespace ndrt::detail
