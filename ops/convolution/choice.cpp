@@ -24,16 +24,11 @@ bool onednn_beats_depthwise(ConvolutionPass pass, const ConvolutionShape& shape)
 /// Without atomics or TF32, cuDNN is slow at strided data passes, and where a product has a short side.
 bool float32_kernels_beat_cudnn(ConvolutionPass pass, const ConvolutionShape& shape) {
   if (pass == ConvolutionPass::weight) return true;
-  if (const char* v = getenv("X_OWN"); v && atoi(v) >= 0) return atoi(v);  // TEMP
   const bool is_forward = pass == ConvolutionPass::forward;
   const std::int64_t channels = (is_forward ? shape.filters : shape.channels) / shape.groups;
   std::int64_t terms = (is_forward ? shape.channels : shape.filters) / shape.groups;
   for (int i = 0; i < 3; ++i) terms *= ceil_div(shape.kernel[i], is_forward ? 1 : shape.stride[i]);
-  // A thread of ours adds up all terms of its results, so long sums need many results to fill the GPU.
-  const double results = static_cast<double>(shape.batch) * static_cast<double>(channels * shape.groups) *
-                         static_cast<double>(volume(is_forward ? shape.output : shape.input));
-  const bool is_strided = !is_forward && std::ranges::max(shape.stride) > 1;
-  return terms <= 160 || (results >= 500'000 && (is_strided || channels <= 40));
+  return terms <= 160 || channels <= 40 || (!is_forward && std::ranges::max(shape.stride) > 1);
 }
 
 bool suits_channels_last_on_gpu(ConvolutionPass pass, ConvolutionShape shape, DType dtype, Context context,

@@ -6,7 +6,7 @@
 #include <ndrt/runtime/detail/packet.cuh>
 
 #include "ops/convolution/direct_gpu.h"
-#include "ops/copy/cast.h"
+#include "ops/convolution/gpu/fused_kernels.h"
 #include "ops/internal/promotion.h"
 
 namespace ndrt::detail {
@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kThreads = 128;
 constexpr int kImages = 4;
+static_assert(kDepthwiseLanes == fused::kDepthwiseChannels);
 
 enum class Form {
   planar,  ///< There is no depth, and each channel of the result reads one of the source.
@@ -45,15 +46,31 @@ struct Gather {
   GatherAxis axes[3];
 };
 
-/// With the channels last, they are last in `weight` too.
+/// Writes a row of ones, a row of biases, and a row of weights for each tap.
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    depthwise_table_kernel(Divisor channels, int taps, const T* weight, const T* bias, Compute<T>* table) {
+  wait_for_earlier_kernels();
+  const std::uint32_t place = blockIdx.x * kThreads + threadIdx.x;
+  std::uint32_t row = place;
+  const std::uint32_t channel = channels.peel(row);
+  if (row >= taps + 2U) return;
+  table[place] = row == 0          ? T(1.0F)
+                 : row > 1         ? weight[channel * taps + row - 2]
+                 : bias == nullptr ? T{}
+                                   : bias[channel];
+}
+
+/// With the channels last, the weights are those of the table.
 template <class T, Form Kind>
 __global__ void __launch_bounds__(kThreads)
     depthwise_gather_kernel(const __grid_constant__ Gather plan, const T* __restrict__ source,
-                            const T* __restrict__ weight, const T* __restrict__ bias, T* __restrict__ result) {
+                            const void* __restrict__ weight, const T* __restrict__ bias, T* __restrict__ result) {
   constexpr bool kIsLast = Kind == Form::channels_last;
   constexpr int kLanes = kIsLast ? kDepthwiseLanes : 1;
   using Sum = Compute<T>;
   using Element = PacketWords<T, kLanes>;
+  using Factor = PacketWords<std::conditional_t<kIsLast, Sum, T>, kLanes>;
   wait_for_earlier_kernels();
   const std::uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
   if (thread >= plan.threads) return;
@@ -93,18 +110,18 @@ __global__ void __launch_bounds__(kThreads)
     for (int i = first_tap[1], h = first_place[1]; i < height.kernel;
          i += height.phases.value(), h += height.step) {
       if (!is_inside(h, height)) continue;
-      const Element* taps = reinterpret_cast<const Element*>(weight) +
-                            ((kernel_plane * height.kernel + i) * width.kernel * pitch + own);
+      const Factor* taps =
+          static_cast<const Factor*>(weight) + ((kernel_plane * height.kernel + i) * width.kernel * pitch + own);
       const int line = (source_plane * height.source_extent + h) * width.source_extent;
       // Three taps at a time, so that their loads overlap.
 #pragma unroll 1
       for (int j = first_tap[2], w = first_place[2]; j < width.kernel;) {
-        Element factors[3];
+        Factor factors[3];
         Element terms[3][kImages];
 #pragma unroll
         for (int k = 0; k < 3; ++k, j += width.phases.value(), w += width.step) {
           const bool counts = j < width.kernel && is_inside(w, width);
-          factors[k] = counts ? taps[j * pitch] : Element{};
+          factors[k] = counts ? taps[j * pitch] : Factor{};
 #pragma unroll
           for (int n = 0; n < kImages; ++n) terms[k][n] = counts ? from[n][(line + w) * pitch] : Element{};
         }
@@ -145,7 +162,7 @@ __global__ void __launch_bounds__(kThreads)
 
 std::optional<std::int64_t> workspace(ConvolutionPass pass, const ConvolutionShape& shape, DType dtype, Context) {
   if (!suits_depthwise_kernels(shape) || !GatherAxis::describes(pass, shape)) return std::nullopt;
-  return shape.channels_last ? shape.filters * volume(shape.kernel) * itemsize(dtype) : 0;
+  return shape.channels_last ? shape.filters * (volume(shape.kernel) + 2) * itemsize(widened(dtype)) : 0;
 }
 
 bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& shape,
@@ -153,21 +170,40 @@ bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& s
   const bool is_forward = pass == ConvolutionPass::forward;
   const ArrayView& source = *(is_forward ? operands.x : operands.y);
   const ArrayView& result = *(is_forward ? operands.y : operands.x);
-  void* weight = address(*operands.weight);
-  if (shape.channels_last) {
-    if (!starts_at_lanes({address(source), address(result), call.workspace().data()}, source.dtype())) return false;
-    const std::int64_t taps = volume(shape.kernel);
-    const ArrayView turned(weight, source.dtype(), {taps, shape.filters}, {1, taps});
-    weight = call.workspace().data();
-    copy_converted(call, {weight, source.dtype(), turned.shape()}, turned);
-  }
-  const Gather plan(shape, is_forward);
-  visit_domain<Domain::real>(source.dtype(), [&]<class T>(T) {
+  const DType dtype = source.dtype();
+  if (shape.channels_last && !(starts_at_lanes({address(source), address(result)}, dtype) &&
+                               starts_at_lanes({call.workspace().data()}, widened(dtype))))
+    return false;
+  visit_domain<Domain::real>(dtype, [&]<class T>(T) {
+    const T* const bias = operands.bias == nullptr ? nullptr : operands.bias->data<T>();
+    const void* weight = address(*operands.weight);
+    if (shape.channels_last) {
+      auto* const table = reinterpret_cast<Compute<T>*>(call.workspace().data());
+      const auto taps = static_cast<int>(volume(shape.kernel));
+      launch_early<depthwise_table_kernel<T>>(
+          {static_cast<unsigned>(ceil_div(shape.filters * (taps + 2), kThreads)), kThreads}, call.stream(),
+          Divisor(shape.filters), taps, static_cast<const T*>(weight), bias, table);
+      weight = table + 2 * shape.filters;
+      // The kernel for inference loads a pixel once for several results.
+      if constexpr (!std::is_same_v<T, double>) {
+        if (is_forward && fused::has_kernels()) {
+          return fused::depthwise({call.context().device_id(),
+                                   call.stream(),
+                                   dtype,
+                                   shape,
+                                   fused::Images(source),
+                                   weight,
+                                   {table, table + shape.filters, nullptr, -INFINITY, INFINITY},
+                                   {},
+                                   fused::Images(result)});
+        }
+      }
+    }
+    const Gather plan(shape, is_forward);
     const auto launch_as = [&]<Form Kind> {
-      launch_early<depthwise_gather_kernel<T, Kind>>(
-          {ceil_div(plan.threads, kThreads), kThreads}, call.stream(), plan,
-          reinterpret_cast<const T*>(address(source)), static_cast<const T*>(weight),
-          operands.bias == nullptr ? nullptr : operands.bias->data<T>(), reinterpret_cast<T*>(address(result)));
+      launch_early<depthwise_gather_kernel<T, Kind>>({ceil_div(plan.threads, kThreads), kThreads}, call.stream(),
+                                                     plan, reinterpret_cast<const T*>(address(source)), weight,
+                                                     bias, reinterpret_cast<T*>(address(result)));
     };
     if (shape.channels_last) return launch_as.template operator()<Form::channels_last>();
     if (shape.spatial_axes == 3 || plan.sources > 1) return launch_as.template operator()<Form::general>();

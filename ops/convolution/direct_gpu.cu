@@ -6,33 +6,33 @@
 namespace ndrt::detail {
 namespace {
 
-constexpr int kWeights = 32;
-constexpr int kShares = 8;
+constexpr int kThreads = 256;
 
-/// A block has kWeights weights, and a warp a share of the parts.
+/// Each row of a block's threads adds some of the parts of the same elements.
 template <class T>
-__global__ void __launch_bounds__(kWeights* kShares)
-    weight_parts_kernel(const Compute<T>* parts, int count, std::int64_t size, T* weight) {
-  __shared__ Compute<T> of_shares[kShares][kWeights];
+__global__ void __launch_bounds__(kThreads)
+    sum_parts_kernel(const Compute<T>* parts, int count, std::int64_t size, T* result) {
+  __shared__ Compute<T> of_rows[kThreads];
   wait_for_earlier_kernels();
-  const std::int64_t place = std::int64_t{blockIdx.x} * kWeights + threadIdx.x;
+  const std::int64_t place = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   Compute<T> total = 0;
-#pragma unroll 4
-  for (int i = threadIdx.y; i < count && place < size; i += kShares) total += parts[i * size + place];
-  of_shares[threadIdx.y][threadIdx.x] = total;
+#pragma unroll 8
+  for (int i = threadIdx.y; i < (place < size ? count : 0); i += blockDim.y) total += parts[i * size + place];
+  of_rows[threadIdx.y * blockDim.x + threadIdx.x] = total;
   __syncthreads();
   if (threadIdx.y != 0 || place >= size) return;
-  for (int share = 1; share < kShares; ++share) total += of_shares[share][threadIdx.x];
-  weight[place] = static_cast<T>(total);
+  for (int i = threadIdx.x + blockDim.x; i < kThreads; i += blockDim.x) total += of_rows[i];
+  result[place] = static_cast<T>(total);
 }
 
 }  // namespace
 
-void add_parts_on_gpu(StreamHandle stream, const void* parts, int count, const ArrayView& weight) {
-  const LaunchShape grid{static_cast<unsigned>(ceil_div(weight.size(), kWeights)), {kWeights, kShares}};
-  visit_domain<Domain::real>(weight.dtype(), [&]<class T>(T) {
-    launch_early<weight_parts_kernel<T>>(grid, stream, static_cast<const Compute<T>*>(parts), count, weight.size(),
-                                         weight.data<T>());
+void add_parts_on_gpu(StreamHandle stream, const void* parts, int count, const ArrayView& result) {
+  const unsigned width = count > 16 ? 32 : kThreads;
+  const LaunchShape grid{static_cast<unsigned>(ceil_div(result.size(), width)), {width, kThreads / width}};
+  visit_domain<Domain::real>(result.dtype(), [&]<class T>(T) {
+    launch_early<sum_parts_kernel<T>>(grid, stream, static_cast<const Compute<T>*>(parts), count, result.size(),
+                                      result.data<T>());
   });
 }
 

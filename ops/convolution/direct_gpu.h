@@ -26,8 +26,8 @@ inline bool starts_at_lanes(std::initializer_list<const void*> arrays, DType dty
   return bits % (std::uintptr_t{kDepthwiseLanes} * itemsize(dtype)) == 0;
 }
 
-/// `parts` holds `count` arrays like `weight`, in the type that it is computed in. Their sum goes to `weight`.
-void add_parts_on_gpu(StreamHandle stream, const void* parts, int count, const ArrayView& weight);
+/// `parts` holds `count` arrays like `result`, in the type that it is computed in. Their sum goes to `result`.
+void add_parts_on_gpu(StreamHandle stream, const void* parts, int count, const ArrayView& result);
 
 /// How a position of a forward or a data pass finds its terms on one axis. For position p, divide p * scale + ahead
 /// by `phases`. The remainder is its first tap, which reads the source at the quotient less `behind`. Its further

@@ -36,7 +36,8 @@ struct Tiling {
         source_stride(static_cast<int>(volume(shape.kernel) * (is_forward ? 1 : channels))),
         group_stride(static_cast<int>(volume(shape.kernel) * channels * sources)),
         positions(shape.batch),
-        most_terms(sources) {
+        result_size(static_cast<int>(shape.batch * shape.groups * channels * plane)) {
+    int all_taps = 1;
     std::uint32_t all_phases = 1;
     for (int i = 0; i < 3; ++i) {
       const GatherAxis axis(shape, is_forward, i);
@@ -47,17 +48,30 @@ struct Tiling {
       bits += axes[i].bits.count;
       all_phases *= axis.phases.value();
       positions *= axes[i].positions.value();
-      most_terms *= taps;
+      all_taps *= taps;
     }
     phases = Divisor(all_phases);
-    most_terms = round_up(most_terms, kAtOnce);
-    // Fewer channels to a thread, if they would go to waste or leave multiprocessors idle.
-    const auto cost = [&](int width) {
+    // Narrower threads, or sums that are cut into parts, keep more multiprocessors busy. The costs are
+    // microseconds.
+    double least = 1e300;
+    for (const int width : {kMostChannels, 8, 4}) {
       const std::int64_t warps = std::int64_t{ceil_div(channels, width)} * ceil_div(positions, kPixels * kWarp) *
                                  all_phases * shape.groups;
-      return larger<std::int64_t>(ceil_div(warps, kPlannedMultiprocessors * kWarps), 2) * (width + 5);
-    };
-    for (const int width : {8, 4}) thread_channels = cost(width) < cost(thread_channels) ? width : thread_channels;
+      for (int count = 1;
+           count <= smaller(sources, 16) && (count == 1 || std::int64_t{count} * result_size <= 1 << 24);
+           count *= 2) {
+        const int share = ceil_div(sources, count);
+        const auto blocks = static_cast<double>(ceil_div(warps * count, kPlannedMultiprocessors * kWarps));
+        const double cost = (blocks + 1) * share * all_taps * (width + 5) * 0.0038 +
+                            (count > 1 ? 5 + 4e-6 * (count + 2) * result_size : 0);
+        if (cost >= least) continue;
+        least = cost;
+        thread_channels = width;
+        part_sources = share;
+      }
+    }
+    parts = Divisor(ceil_div(sources, part_sources));
+    most_terms = round_up(part_sources * all_taps, kAtOnce);
     const int tiles = ceil_div(channels, thread_channels);
     warps_across = tiles % 4 == 0 ? 4 : tiles % 2 == 0 ? 2 : 1;
     bands = Divisor(tiles / warps_across);
@@ -66,7 +80,10 @@ struct Tiling {
   /// A packed term has the offset in a patch and the bits of the term kAtOnce later, and then its own weights for
   /// the band. The list is a ring.
   NDRT_INLINE int term_floats() const { return 4 + warps_across * thread_channels; }
-  std::int64_t lists() const { return std::int64_t{bands.value()} * phases.value() * groups.value(); }
+  NDRT_INLINE std::int64_t lists() const {
+    return std::int64_t{bands.value()} * phases.value() * groups.value() * parts.value();
+  }
+  std::int64_t packed_floats() const { return lists() * most_terms * term_floats(); }
   std::int64_t blocks() const { return lists() * ceil_div(positions, kPixels * kThreads / warps_across); }
 
   int channels;  ///< Of a group, as are the sources.
@@ -79,23 +96,27 @@ struct Tiling {
   int source_stride;
   int group_stride;
   std::uint32_t positions;  ///< Of one phase of all images.
-  int most_terms;
+  int result_size;
+  int part_sources = 0;
+  int most_terms;  ///< Of a part.
   int bits = 0;
   int thread_channels = kMostChannels;
   int warps_across;
   Divisor bands;
   Divisor phases;
+  Divisor parts;
   Axis axes[3];
 };
 
-/// Blocks with the same band, phase and group share a list of terms.
+/// Blocks with the same band, phase, group and part share a list of terms.
 struct List {
   /// Leaves the rest of `block`.
   __device__ List(const Tiling& plan, std::uint32_t& block) {
     first_channel = plan.bands.peel(block) * plan.warps_across * plan.thread_channels;
     std::uint32_t phase = plan.phases.peel(block);
     group = plan.groups.peel(block);
-    terms = plan.sources;
+    part = plan.parts.peel(block);
+    terms = smaller(plan.part_sources, plan.sources - part * plan.part_sources);
 #pragma unroll
     for (int i = 2; i >= 0; --i) {
       const Tiling::Axis& axis = plan.axes[i];
@@ -112,6 +133,7 @@ struct List {
 
   int first_channel;
   int group;
+  int part;
   int terms;
   int first_position[3];
   int first_tap[3];
@@ -146,6 +168,7 @@ __global__ void __launch_bounds__(kThreads)
     pitch *= axis.source_extent;
     tap_pitch *= axis.kernel;
   }
+  source += list.part * plan.part_sources;
   const int first = list.first_channel + thread % fours * 4 - 4;
   const auto weight_of = [&](int channel) {
     if (!exists || channel >= plan.channels) return 0.0F;
@@ -158,7 +181,7 @@ __global__ void __launch_bounds__(kThreads)
           : float4{weight_of(first), weight_of(first + 1), weight_of(first + 2), weight_of(first + 3)};
 }
 
-/// Terms pass through shared memory, and pixels through the first-level cache.
+/// Terms pass through shared memory, and pixels through the first-level cache. Each part writes a whole result.
 template <int Channels>
 __global__ void __launch_bounds__(kThreads, Channels == kMostChannels ? 4 : 5)
     float32_gather_kernel(const __grid_constant__ Tiling plan, const float* source, const float4* packed,
@@ -168,8 +191,7 @@ __global__ void __launch_bounds__(kThreads, Channels == kMostChannels ? 4 : 5)
   const List list(plan, block);
   const int fours = plan.term_floats() / 4;
   const int terms = round_up(list.terms, kAtOnce);
-  packed += std::int64_t{blockIdx.x - block * plan.bands.value() * plan.phases.value() * plan.groups.value()} *
-            plan.most_terms * fours;
+  packed += (blockIdx.x - block * plan.lists()) * plan.most_terms * fours;
   const auto fetch = [&](int first, float4* chunk) {
 #pragma unroll 1
     for (int i = threadIdx.x; i < smaller(terms - first, kChunk) * fours; i += kThreads)
@@ -208,7 +230,7 @@ __global__ void __launch_bounds__(kThreads, Channels == kMostChannels ? 4 : 5)
     }
     const int group = image * plan.groups.value() + list.group;
     patches[p] = source + group * plan.sources * plan.source_plane + corner;
-    places[p] += group * plan.channels * plan.plane;
+    places[p] += group * plan.channels * plan.plane + list.part * plan.result_size;
   }
 
   // A term's pixels are asked for kAtOnce terms ahead.
@@ -247,7 +269,7 @@ __global__ void __launch_bounds__(kThreads, Channels == kMostChannels ? 4 : 5)
   for (int c = 0; c < Channels; ++c) {
     const int channel = list.first_channel + own_channel + c;
     if (channel >= plan.channels) return;
-    const float shift = bias == nullptr ? 0 : __ldg(bias + list.group * plan.channels + channel);
+    const float shift = bias == nullptr || list.part > 0 ? 0 : __ldg(bias + list.group * plan.channels + channel);
 #pragma unroll
     for (int p = 0; p < kPixels; ++p) {
       if ((outside[p] & TapBits::kNoPosition) == 0) result[places[p] + channel * plan.plane] = sums[c][p] + shift;
@@ -261,7 +283,8 @@ std::optional<std::int64_t> workspace(ConvolutionPass pass, const ConvolutionSha
   const Tiling plan(shape, pass == ConvolutionPass::forward);
   const double bytes = static_cast<double>(plan.lists()) * plan.most_terms * plan.term_floats() * sizeof(float);
   if (plan.bits > TapBits::kMost || bytes > 0x1p28) return std::nullopt;
-  return static_cast<std::int64_t>(bytes);
+  return static_cast<std::int64_t>(bytes) +
+         (plan.parts.value() > 1 ? std::int64_t{sizeof(float)} * plan.parts.value() * plan.result_size : 0);
 }
 
 bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& shape,
@@ -269,7 +292,10 @@ bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& s
   const bool is_forward = pass == ConvolutionPass::forward;
   const Tiling plan(shape, is_forward);
   auto* const packed = reinterpret_cast<float4*>(call.workspace().data());
-  const auto count = static_cast<std::uint32_t>(plan.lists() * plan.most_terms * plan.term_floats() / 4);
+  const auto count = static_cast<std::uint32_t>(plan.packed_floats() / 4);
+  const ArrayView& result = *(is_forward ? operands.y : operands.x);
+  const auto parts = static_cast<int>(plan.parts.value());
+  float* const sums = parts == 1 ? result.data<float>() : reinterpret_cast<float*>(packed + count);
   launch(pack_terms_kernel, {ceil_div(count, kThreads), kThreads}, call.stream(), plan, count,
          operands.weight->data<float>(), packed);
   const auto kernel = plan.thread_channels == 4   ? float32_gather_kernel<4>
@@ -277,8 +303,8 @@ bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& s
                                                   : float32_gather_kernel<kMostChannels>;
   launch(kernel, {static_cast<unsigned>(plan.blocks()), kThreads}, call.stream(), plan,
          (is_forward ? operands.x : operands.y)->data<float>(), packed,
-         operands.bias == nullptr ? nullptr : operands.bias->data<float>(),
-         (is_forward ? operands.y : operands.x)->data<float>());
+         operands.bias == nullptr ? nullptr : operands.bias->data<float>(), sums);
+  if (parts > 1) add_parts_on_gpu(call.stream(), sums, parts, result);
   return true;
 }
 

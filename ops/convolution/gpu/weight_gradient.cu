@@ -4,10 +4,10 @@
 
 #include <ndrt/runtime/detail/early_launch.cuh>
 
+#include "ops/convolution/direct_gpu.h"
 #include "ops/convolution/gpu/gather.cuh"
 #include "ops/convolution/gpu/weight_gradient.h"
 #include "ops/convolution/gpu/winograd.h"
-#include "ops/convolution/passes.h"
 
 namespace ndrt::detail {
 namespace {
@@ -140,25 +140,6 @@ __global__ void __launch_bounds__(kThreads, 3) weight_gradient_kernel(const __gr
   }
 }
 
-constexpr int kAdders = 8;
-
-/// Each of a block's warps adds some of the parts of the same 32 results.
-__global__ void __launch_bounds__(32 * kAdders)
-    add_weight_parts_kernel(float* out, const float* sums, int size, int parts) {
-  __shared__ float totals[kAdders][32];
-  wait_for_earlier_kernels();
-  const int index = blockIdx.x * 32 + threadIdx.x;
-  float total = 0;
-#pragma unroll 8
-  for (int part = threadIdx.y; part < (index < size ? parts : 0); part += kAdders)
-    total += sums[std::int64_t{part} * size + index];
-  totals[threadIdx.y][threadIdx.x] = total;
-  __syncthreads();
-  if (threadIdx.y > 0 || index >= size) return;
-  for (int i = 1; i < kAdders; ++i) total += totals[i][threadIdx.x];
-  out[index] = total;
-}
-
 struct Plan {
   struct Tile {
     int rows;
@@ -255,11 +236,7 @@ bool run(const KernelCall& call, ConvolutionPass, const ConvolutionShape& shape,
   constexpr decltype(&launch_tiles<0>) kLaunches[] = {launch_tiles<0>, launch_tiles<1>, launch_tiles<2>,
                                                       launch_tiles<3>};
   kLaunches[plan.tile](call, plan, arguments);
-  if (plan.parts > 1) {
-    launch_early<add_weight_parts_kernel>({static_cast<unsigned>(ceil_div(plan.size, 32)), dim3(32, kAdders)},
-                                          call.stream(), out, arguments.sums, narrow(plan.size),
-                                          narrow(plan.parts));
-  }
+  if (plan.parts > 1) add_parts_on_gpu(call.stream(), arguments.sums, narrow(plan.parts), *operands.weight);
   return true;
 }
 

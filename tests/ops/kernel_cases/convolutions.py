@@ -30,6 +30,6 @@ def cases():
     yield from variants(depthwise_last, FLOATS)
     yield long, ()
     # Each count of sums that a thread may have.
-    yield from ((dense, sizes) for sizes in [(3, 70, 15), (32, 30, 70), (128, 50, 50)])
+    yield from ((dense, sizes) for sizes in [(3, 70, 15), (32, 30, 70), (128, 50, 50), (16, 40, 4)])
     yield from variants(depthwise, FLOATS, [(9, 3, 21, 19)], [(3, 1, 3, 4)])
     yield from variants(depthwise, FLOATS, [(2, 3, 4, 5, 6)], [(6, 1, 2, 3, 3)])
