@@ -24,7 +24,9 @@ def cases():
         return layer(make, dtype, (9, 7, 6, 36), (36, 3, 4, 1), attrs)
 
     def dense(make, channels, filters, side):
-        return layer(make, "float32", (3, channels, side, side), (filters, channels, 3, 2), {"stride": (2, 2), "pad": (1, 1)})
+        return layer(
+            make, "float32", (3, channels, side, side), (filters, channels, 3, 2), {"stride": (2, 2), "pad": (1, 1)}
+        )
 
     yield from variants(general, FLOATS)
     yield from variants(depthwise_last, FLOATS)
