@@ -94,8 +94,8 @@ Term Traced::operand(std::size_t i, std::optional<DType> dtype) const {
   return has_input(i) ? writer.as(terms[i], dtype ? *dtype : output().dtype()) : Term();
 }
 
-Term Traced::add(std::string_view op, const Terms& inputs, const Attrs& own) const {
-  return writer.add(op, inputs, own);
+Term Traced::add(std::string_view op, const Terms& inputs, const Attrs& options) const {
+  return writer.add(op, inputs, options);
 }
 
 Terms Traced::pass(const Attrs& own) const {

@@ -56,7 +56,7 @@ struct Traced {
 
   /// Input `i` in `dtype`, or by default in that of the result.
   Term operand(std::size_t i, std::optional<DType> dtype = {}) const;
-  Term add(std::string_view op, const Terms& inputs, const Attrs& attrs = {}) const;
+  Term add(std::string_view op, const Terms& inputs, const Attrs& options = {}) const;
 
   /// The node as the op whose rewrite calls it, with `own` in the place of its attributes of those names. An
   /// attribute of None in `own` is left out. Throws if that op lacks an attribute which is not at its default.

@@ -112,10 +112,14 @@ class OutputFinder {
     const auto wanted = found_.find(symbol_.name_of(entry));
     if (wanted == found_.end()) return;
     Found& found = wanted->second;
-    if (!found.entry) found = {entry, is_head};
+    if (!found.entry) {
+      found = {entry, is_head};
+      return;
+    }
+    const std::size_t other = found.entry->node;
     // Variables of one name get one array.
-    const bool are_variables = symbol_.nodes[entry.node].op.empty() && symbol_.nodes[found.entry->node].op.empty();
-    found.is_ambiguous |= found.is_head == is_head && found.entry->node != entry.node && !are_variables;
+    const bool are_variables = symbol_.nodes[entry.node].op.empty() && symbol_.nodes[other].op.empty();
+    found.is_ambiguous |= found.is_head == is_head && other != entry.node && !are_variables;
   }
 
   std::string advice(const std::string& name) const {

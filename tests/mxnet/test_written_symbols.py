@@ -124,7 +124,7 @@ def export(source, inputs):
         return block
 
     def run(arrays, **makers):
-        return flat(eval(source, globals() | makers | dict(zip(inputs, arrays, strict=True))))
+        return flat(eval(source, globals() | {"gluon": ndrt.gluon} | makers | dict(zip(inputs, arrays, strict=True))))
 
     def again(*_, **__):
         return made.pop(0)
