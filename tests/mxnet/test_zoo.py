@@ -39,8 +39,9 @@ def test_same_outputs(name, run_mxnet, tmp_path):
     assert np.abs(expected[0] - expected[1]).max() > 1e-3 * np.abs(expected).max()
     check(model(data=nd.array(data))[0].asnumpy(), expected)
     if name in FIRSTS:
-        import ndrt.onnx as exporter
         import onnxruntime
+
+        import ndrt.onnx as exporter
 
         path = tmp_path / "model.onnx"
         exporter.export(model, path, {"data": ("N", *data.shape[1:])})
