@@ -122,11 +122,6 @@ def test_fused_layers_where_paths_switch(ctx, dtype, data, weight, attrs):
     check_fused(ctx, data, weight, dtype, "prelu", has_residual=True, **attrs)
 
 
-def test_a_fused_layer_that_suits_winograds_method(ctx, monkeypatch):
-    monkeypatch.setitem(ROUNDING, "float32", 3e-5)
-    check_fused(ctx, (32, 128, 28, 28), (128, 128, 3, 3), "float32", has_residual=True, beside=8, pad=(1, 1))
-
-
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("weight", [(32, 16, 3, 3), (10, 16, 3, 3), (16, 1, 3, 3)])
 def test_fused_layers_pass_on_nan_to_the_results_that_see_it(ctx, weight, activation):

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "ops/convolution/gpu/cudnn_plan.h"
-#include "ops/convolution/gpu/winograd.h"
 #include "ops/copy/cast.h"
 #include "ops/internal/promotion.h"
 #include "ops/layers/scale_channels.h"
@@ -29,11 +28,6 @@ class Cudnn {
   std::optional<std::int64_t> workspace(const Problem& problem) {
     const std::optional<Plan>& plan = entry_for(problem).plan;
     return plan ? std::optional(plan->workspace_bytes()) : std::nullopt;
-  }
-
-  bool uses_winograd(const Problem& problem) {
-    const std::optional<Plan>& plan = entry_for(problem).plan;
-    return plan && plan->is_winograd();
   }
 
   bool run(const KernelCall& call, const Problem& problem, const ConvolutionOperands& operands) {
@@ -174,13 +168,6 @@ bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& s
 
 }  // namespace
 }  // namespace cudnn
-
-bool cudnn_uses_winograd(const ConvolutionShape& shape, Context context) {
-  if (cudnn::Library::get() == nullptr || !cudnn::Access::is_possible()) return false;
-  const DeviceCall device(context);
-  return cudnn::Access()->uses_winograd(
-      {context.device_id(), ConvolutionPass::forward, DType::float32, cudnn::kFullAlignment, shape});
-}
 
 const ConvolutionBackend* cudnn_backend() {
   static constexpr ConvolutionBackend kBackend = {cudnn::workspace, cudnn::run, true};

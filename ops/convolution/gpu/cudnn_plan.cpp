@@ -89,17 +89,11 @@ Descriptor describe_operation(const Problem& problem) {
   return operation.finalize();
 }
 
-/// Whether the configuration's engine has a note that `matches`, or its notes cannot be read.
-template <class Note, class Matches>
-bool may_have_note(const Descriptor& config, const Matches& matches) {
-  constexpr bool kIsNumerical = std::is_same_v<Note, NumericalNote>;
-  const std::vector<Descriptor> engine = config.read(Name::config_engine, Kind::engine, 1);
-  if (engine.empty()) return true;
+template <class Note, class IsBad>
+bool has_bad_note(const Descriptor& engine, Name name, Type type, const IsBad& is_bad) {
   std::array<Note, 32> notes{};
-  const std::int64_t count =
-      engine[0].read(kIsNumerical ? Name::engine_numerical_notes : Name::engine_behavior_notes,
-                     kIsNumerical ? Type::numerical_note : Type::behavior_note, notes.data(), notes.size());
-  return count < 0 || std::any_of(notes.begin(), notes.begin() + std::min(count, std::ssize(notes)), matches);
+  const std::int64_t count = engine.read(name, type, notes.data(), notes.size());
+  return count < 0 || std::any_of(notes.begin(), notes.begin() + std::min(count, std::ssize(notes)), is_bad);
 }
 
 bool is_allowed(const Descriptor& config, DType dtype) {
@@ -116,7 +110,11 @@ bool is_allowed(const Descriptor& config, DType dtype) {
   };
   // Compiling takes a second, and the kernel would be unloaded with its plan, under any CUDA graph that has it.
   const auto compiles = [](BehaviorNote note) { return note == BehaviorNote::runtime_compilation; };
-  return !may_have_note<NumericalNote>(config, loses_precision) && !may_have_note<BehaviorNote>(config, compiles);
+  const std::vector<Descriptor> engine = config.read(Name::config_engine, Kind::engine, 1);
+  return !engine.empty() &&
+         !has_bad_note<NumericalNote>(engine[0], Name::engine_numerical_notes, Type::numerical_note,
+                                      loses_precision) &&
+         !has_bad_note<BehaviorNote>(engine[0], Name::engine_behavior_notes, Type::behavior_note, compiles);
 }
 
 }  // namespace
@@ -152,9 +150,7 @@ std::optional<Plan> Plan::make(Handle handle, const Problem& problem) {
       std::int64_t bytes = 0;
       if (plan.read(Name::plan_workspace_bytes, Type::int64, &bytes, 1) < 0) continue;
       if (bytes > 0) bytes += kWorkspaceAlignment;
-      if (bytes > workspace_limit(problem.shape, problem.dtype)) continue;
-      const auto is_winograd = [](NumericalNote note) { return note == NumericalNote::winograd; };
-      return Plan(std::move(plan), bytes, may_have_note<NumericalNote>(config, is_winograd));
+      if (bytes <= workspace_limit(problem.shape, problem.dtype)) return Plan(std::move(plan), bytes);
     }
   }
   return std::nullopt;

@@ -27,17 +27,14 @@ class Plan {
   static std::optional<Plan> make(Handle handle, const Problem& problem);
 
   std::int64_t workspace_bytes() const { return workspace_bytes_; }
-  bool is_winograd() const { return is_winograd_; }
   /// Returns cuDNN's status.
   int run(Handle handle, const ConvolutionOperands& operands, std::byte* workspace) const;
 
  private:
-  Plan(Descriptor plan, std::int64_t workspace_bytes, bool is_winograd)
-      : plan_(std::move(plan)), workspace_bytes_(workspace_bytes), is_winograd_(is_winograd) {}
+  Plan(Descriptor plan, std::int64_t workspace_bytes) : plan_(std::move(plan)), workspace_bytes_(workspace_bytes) {}
 
   Descriptor plan_;
   std::int64_t workspace_bytes_;
-  bool is_winograd_;
 };
 
 }  // namespace ndrt::detail::cudnn

@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "ops/convolution/gpu/fused_kernels.h"
-#include "ops/convolution/gpu/winograd.h"
 #include "runtime/internal/cuda/faults.h"
 
 namespace ndrt::detail::fused {
@@ -94,9 +93,8 @@ GemmPlan plan_gemm(const Call& call) {
 
 bool is_library_faster(const Call& call, const GemmPlan& plan) {
   const GemmSizes sizes(call.shape, call.dtype);
-  // Winograd's method saves a third or more, and its several launches take that from a short layer.
-  if (call.dtype == DType::float32) return plan.microseconds > 120 && suits_winograd(call.shape);
-  if (call.shape.groups > 1 || call.shape.channels % 8 != 0 || sizes.filters % 8 != 0) return false;
+  if (call.x.item_bytes != 2 || call.shape.groups > 1 || call.shape.channels % 8 != 0 || sizes.filters % 8 != 0)
+    return false;
   const auto results = static_cast<double>(sizes.rows * sizes.filters);
   const double product = 2 * results * static_cast<double>(sizes.term_packets * 8) / 520e6;
   const double epilogue = results * (call.residual.data == nullptr ? 4 : 6) / 3.5e6;

@@ -1,14 +1,13 @@
 #include "ops/convolution/gpu/two_passes.h"
 
 #include "ops/convolution/gpu/limits.h"
-#include "ops/convolution/gpu/winograd.h"
 #include "ops/convolution/passes.h"
 #include "runtime/internal/array_impl.h"
 
 namespace ndrt::detail::fused {
 
 TwoPasses::TwoPasses(FusedConvolutionSpec spec) : spec_(std::move(spec)) {
-  spec_.weight = laid_out({.channels_last = true}, spec_.weight.detach());
+  if (itemsize(spec_.weight.dtype()) == 2) spec_.weight = laid_out({.channels_last = true}, spec_.weight.detach());
 }
 
 std::optional<ConvolutionShape> TwoPasses::shape_for(const NDArray& x, const NDArray& residual,
@@ -47,9 +46,7 @@ std::optional<ConvolutionShape> TwoPasses::shape_for(const NDArray& x, const NDA
 bool TwoPasses::has_engine(ConvolutionShape shape) const {
   const NDArray& weight = spec_.weight;
   shape.channels_last = true;
-  if (weight.dtype() == DType::float32)
-    return suits_winograd(shape) && cudnn_uses_winograd(shape, weight.context());
-  return cudnn_backend() != nullptr &&
+  return itemsize(weight.dtype()) == 2 && cudnn_backend() != nullptr &&
          cudnn_backend()->workspace(ConvolutionPass::forward, shape, weight.dtype(), weight.context());
 }
 

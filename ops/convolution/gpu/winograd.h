@@ -20,7 +20,4 @@ inline bool suits_winograd(const ConvolutionShape& shape) {
          ((is_square(3) && narrowest >= 128) || (is_square(5) && narrowest >= 64));
 }
 
-/// Whether cuDNN is there, and would use the method for a forward pass in float32. It starts the GPU.
-bool cudnn_uses_winograd(const ConvolutionShape& shape, Context context);
-
 }  // namespace ndrt::detail
