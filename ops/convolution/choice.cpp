@@ -28,7 +28,9 @@ bool float32_kernels_beat_cudnn(ConvolutionPass pass, const ConvolutionShape& sh
   const std::int64_t channels = (is_forward ? shape.filters : shape.channels) / shape.groups;
   std::int64_t terms = (is_forward ? shape.channels : shape.filters) / shape.groups;
   for (int i = 0; i < 3; ++i) terms *= ceil_div(shape.kernel[i], is_forward ? 1 : shape.stride[i]);
-  return terms <= 160 || channels <= 40 || (!is_forward && std::ranges::max(shape.stride) > 1);
+  if (!is_forward && std::ranges::max(shape.stride) > 1) return true;
+  return (terms <= 160 && channels <= 256) || (terms <= 600 && channels <= 40) || channels <= 16 ||
+         (shape.groups > 1 && channels <= 40);
 }
 
 bool suits_channels_last_on_gpu(ConvolutionPass pass, ConvolutionShape shape, DType dtype, Context context,

@@ -19,7 +19,13 @@ constexpr int kAtOnce = 4;         // Terms whose loads overlap.
 constexpr int kChunk = 32;         // Terms that are staged together.
 constexpr int kMostChannels = 16;  // Of a thread.
 
-/// A block has a band of a group's channels, at some positions of one phase. A term is a tap of a source channel.
+struct alignas(16) Tap {
+  std::int64_t bytes;  ///< From a patch's corner.
+  std::uint32_t bits;
+  std::uint32_t unused;
+};
+
+/// A warp has a band of a group's channels, at some positions of one phase. A term is a tap of a source channel.
 struct Tiling {
   struct Axis : GatherAxis {
     Divisor positions;  ///< Of a phase. The last may lie past the end.
@@ -72,19 +78,20 @@ struct Tiling {
     }
     parts = Divisor(ceil_div(sources, part_sources));
     most_terms = round_up(part_sources * all_taps, kAtOnce);
-    const int tiles = ceil_div(channels, thread_channels);
-    warps_across = tiles % 4 == 0 ? 4 : tiles % 2 == 0 ? 2 : 1;
-    bands = Divisor(tiles / warps_across);
+    bands = Divisor(ceil_div(channels, thread_channels));
+    warps_across = bands.value() % 4 == 0 ? 4 : bands.value() % 2 == 0 ? 2 : 1;
   }
 
-  /// A packed term has the offset in a patch and the bits of the term kAtOnce later, and then its own weights for
-  /// the band. The list is a ring.
-  NDRT_INLINE int term_floats() const { return 4 + warps_across * thread_channels; }
+  /// A packed term has the Tap of the term kAtOnce later, and then its own weights for the band. The list is a
+  /// ring.
+  NDRT_INLINE int term_floats() const { return 4 + thread_channels; }
   NDRT_INLINE std::int64_t lists() const {
     return std::int64_t{bands.value()} * phases.value() * groups.value() * parts.value();
   }
   std::int64_t packed_floats() const { return lists() * most_terms * term_floats(); }
-  std::int64_t blocks() const { return lists() * ceil_div(positions, kPixels * kThreads / warps_across); }
+  std::int64_t blocks() const {
+    return lists() / warps_across * ceil_div(positions, kPixels * kThreads / warps_across);
+  }
 
   int channels;  ///< Of a group, as are the sources.
   int sources;
@@ -101,18 +108,18 @@ struct Tiling {
   int most_terms;  ///< Of a part.
   int bits = 0;
   int thread_channels = kMostChannels;
-  int warps_across;
+  int warps_across;  ///< How many bands a block has. They share its pixels in the cache.
   Divisor bands;
   Divisor phases;
   Divisor parts;
   Axis axes[3];
 };
 
-/// Blocks with the same band, phase, group and part share a list of terms.
+/// Warps with the same band, phase, group and part share a list of terms.
 struct List {
   /// Leaves the rest of `block`.
   __device__ List(const Tiling& plan, std::uint32_t& block) {
-    first_channel = plan.bands.peel(block) * plan.warps_across * plan.thread_channels;
+    first_channel = plan.bands.peel(block) * plan.thread_channels;
     std::uint32_t phase = plan.phases.peel(block);
     group = plan.groups.peel(block);
     part = plan.parts.peel(block);
@@ -145,12 +152,19 @@ struct List {
 __global__ void __launch_bounds__(kThreads)
     pack_terms_kernel(const __grid_constant__ Tiling plan, std::uint32_t count, const float* weight,
                       float4* packed) {
-  const std::uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
-  if (thread >= count) return;
+  std::uint32_t rest = blockIdx.x * kThreads + threadIdx.x;
+  if (rest >= count) return;
+  // The phases are neighbours in the weight.
+  const std::uint32_t phase = plan.phases.peel(rest);
   const std::uint32_t fours = plan.term_floats() / 4;
-  std::uint32_t rest = thread / fours / plan.most_terms;
+  const std::uint32_t four = rest % fours;
+  const std::uint32_t term = rest / fours % plan.most_terms;
+  rest = rest / fours / plan.most_terms;
+  const std::uint32_t band = plan.bands.peel(rest);
+  rest = (rest * plan.phases.value() + phase) * plan.bands.value() + band;
+  packed += (rest * plan.most_terms + term) * fours + four;
   const List list(plan, rest);
-  int source = (thread / fours + (thread % fours == 0 ? kAtOnce : 0)) % plan.most_terms;
+  int source = (term + (four == 0 ? kAtOnce : 0)) % plan.most_terms;
   const bool exists = source < list.terms;
   int offset = 0;
   int tap_place = 0;
@@ -169,16 +183,18 @@ __global__ void __launch_bounds__(kThreads)
     tap_pitch *= axis.kernel;
   }
   source += list.part * plan.part_sources;
-  const int first = list.first_channel + thread % fours * 4 - 4;
+  const int first = list.first_channel + four * 4 - 4;
   const auto weight_of = [&](int channel) {
     if (!exists || channel >= plan.channels) return 0.0F;
     return weight[list.group * plan.group_stride + channel * plan.channel_stride + source * plan.source_stride +
                   tap_place];
   };
-  packed[thread] =
-      thread % fours == 0
-          ? float4{__int_as_float(exists ? offset + source * plan.source_plane : 0), __uint_as_float(bits), 0, 0}
-          : float4{weight_of(first), weight_of(first + 1), weight_of(first + 2), weight_of(first + 3)};
+  if (four == 0) {
+    *reinterpret_cast<Tap*>(packed) = {
+        (exists ? offset + source * plan.source_plane : 0) * std::int64_t{sizeof(float)}, bits, 0};
+  } else {
+    *packed = {weight_of(first), weight_of(first + 1), weight_of(first + 2), weight_of(first + 3)};
+  }
 }
 
 /// Terms pass through shared memory, and pixels through the first-level cache. Each part writes a whole result.
@@ -186,23 +202,25 @@ template <int Channels>
 __global__ void __launch_bounds__(kThreads, Channels == kMostChannels ? 4 : 5)
     float32_gather_kernel(const __grid_constant__ Tiling plan, const float* source, const float4* packed,
                           const float* bias, float* result) {
-  __shared__ float4 chunks[2][kChunk * (1 + kWarps * Channels / 4)];
-  std::uint32_t block = blockIdx.x;
-  const List list(plan, block);
-  const int fours = plan.term_floats() / 4;
-  const int terms = round_up(list.terms, kAtOnce);
-  packed += (blockIdx.x - block * plan.lists()) * plan.most_terms * fours;
-  const auto fetch = [&](int first, float4* chunk) {
-#pragma unroll 1
-    for (int i = threadIdx.x; i < smaller(terms - first, kChunk) * fours; i += kThreads)
-      start_staging(chunk + i, packed + first * fours + i);
-  };
-  fetch(0, chunks[0]);
-
+  constexpr int kFours = 1 + Channels / 4;
+  __shared__ float4 chunks[kWarps][2][kChunk * kFours];
   const int warp = threadIdx.x / kWarp;
-  const int own_channel = warp % plan.warps_across * Channels;
-  const std::uint32_t first_pixel =
-      (block * kWarps + warp) / plan.warps_across * (kPixels * kWarp) + threadIdx.x % kWarp;
+  const int lane = threadIdx.x % kWarp;
+  const std::uint32_t item = blockIdx.x * plan.warps_across + warp % plan.warps_across;
+  std::uint32_t block = item;
+  const List list(plan, block);
+  const int terms = round_up(list.terms, kAtOnce);
+  packed += (item - block * plan.lists()) * plan.most_terms * kFours;
+  const auto fetch = [&](int first) {
+#pragma unroll
+    for (int i = 0; i < kChunk * kFours; i += kWarp) {
+      if (first * kFours + i + lane < terms * kFours)
+        start_staging(&chunks[warp][first / kChunk % 2][i + lane], packed + first * kFours + i + lane);
+    }
+  };
+  fetch(0);
+
+  const std::uint32_t first_pixel = (block * kWarps + warp) / plan.warps_across * (kPixels * kWarp) + lane;
   const float* patches[kPixels];
   std::uint32_t outside[kPixels];
   int places[kPixels];
@@ -230,31 +248,37 @@ __global__ void __launch_bounds__(kThreads, Channels == kMostChannels ? 4 : 5)
     }
     const int group = image * plan.groups.value() + list.group;
     patches[p] = source + group * plan.sources * plan.source_plane + corner;
+    // nvcc would otherwise work it out again for each load.
+    asm("" : "+l"(patches[p]));
     places[p] += group * plan.channels * plan.plane + list.part * plan.result_size;
   }
 
   // A term's pixels are asked for kAtOnce terms ahead.
   float pixels[kAtOnce][kPixels];
   const auto load = [&](int k, const float4* term) {
-    const int2 tap = *reinterpret_cast<const int2*>(term);
+    const Tap tap = *reinterpret_cast<const Tap*>(term);
 #pragma unroll
-    for (int p = 0; p < kPixels; ++p) pixels[k][p] = (outside[p] & tap.y) == 0 ? __ldg(patches[p] + tap.x) : 0;
+    for (int p = 0; p < kPixels; ++p) {
+      const auto* pixel =
+          reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(patches[p]) + tap.bytes);
+      pixels[k][p] = (outside[p] & tap.bits) == 0 ? __ldg(pixel) : 0;
+    }
   };
 #pragma unroll
-  for (int k = 0; k < kAtOnce; ++k) load(k, packed + (plan.most_terms - kAtOnce + k) * fours);
+  for (int k = 0; k < kAtOnce; ++k) load(k, packed + (plan.most_terms - kAtOnce + k) * kFours);
   float sums[Channels][kPixels] = {};
 #pragma unroll 1
   for (int first = 0; first < terms; first += kChunk) {
     finish_staging();
-    fetch(first + kChunk, chunks[(first / kChunk + 1) % 2]);
-    const float4* term = chunks[first / kChunk % 2];
+    fetch(first + kChunk);
+    const float4* term = chunks[warp][first / kChunk % 2];
 #pragma unroll 1
     for (int left = smaller(terms - first, kChunk); left > 0; left -= kAtOnce) {
 #pragma unroll
-      for (int k = 0; k < kAtOnce; ++k, term += fours) {
+      for (int k = 0; k < kAtOnce; ++k, term += kFours) {
 #pragma unroll
         for (int c = 0; c < Channels; c += 4) {
-          const float4 four = term[1 + (own_channel + c) / 4];
+          const float4 four = term[1 + c / 4];
           const float weights[] = {four.x, four.y, four.z, four.w};
 #pragma unroll
           for (int i = 0; i < 4 * kPixels; ++i)
@@ -267,7 +291,7 @@ __global__ void __launch_bounds__(kThreads, Channels == kMostChannels ? 4 : 5)
 
 #pragma unroll
   for (int c = 0; c < Channels; ++c) {
-    const int channel = list.first_channel + own_channel + c;
+    const int channel = list.first_channel + c;
     if (channel >= plan.channels) return;
     const float shift = bias == nullptr || list.part > 0 ? 0 : __ldg(bias + list.group * plan.channels + channel);
 #pragma unroll

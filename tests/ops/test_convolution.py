@@ -144,7 +144,7 @@ def test_values_with_the_channels_last(ctx, op, dtype):
 
 
 @pytest.mark.parametrize(
-    ("channels", "filters", "side"), [(3, 70, 60), (32, 30, 70), (128, 50, 50), (37, 301, 6), (301, 37, 6)]
+    ("channels", "filters", "side"), [(3, 70, 60), (32, 30, 70), (128, 20, 100), (37, 301, 6), (301, 37, 6)]
 )
 def test_values_of_float32_with_many_results_or_long_sums(ctx, channels, filters, side):
     check(ctx, "convolution", (3, channels, side, side), (filters, channels, 3, 2), stride=(2, 2), pad=(1, 1))

@@ -23,15 +23,14 @@ def cases():
         attrs = {"stride": (2, 1), "pad": (1, 1), "num_group": 36, "layout": "NHWC"}
         return layer(make, dtype, (9, 7, 6, 36), (36, 3, 4, 1), attrs)
 
-    def dense(make, channels, filters, side):
-        return layer(
-            make, "float32", (3, channels, side, side), (filters, channels, 3, 2), {"stride": (2, 2), "pad": (1, 1)}
-        )
+    def strided(make, channels, filters, side, groups):
+        attrs = {"stride": (2, 2), "pad": (1, 1), "num_group": groups}
+        return layer(make, "float32", (2, channels * groups, side, side), (filters * groups, channels, 3, 2), attrs)
 
     yield from variants(general, FLOATS)
     yield from variants(depthwise_last, FLOATS)
     yield long, ()
     # Each count of sums that a thread may have.
-    yield from ((dense, sizes) for sizes in [(3, 70, 15), (32, 30, 70), (128, 50, 50), (16, 40, 4)])
+    yield from ((strided, sizes) for sizes in [(3, 70, 15, 1), (32, 30, 70, 1), (8, 3, 5, 340), (16, 3, 5, 340)])
     yield from variants(depthwise, FLOATS, [(9, 3, 21, 19)], [(3, 1, 3, 4)])
     yield from variants(depthwise, FLOATS, [(2, 3, 4, 5, 6)], [(6, 1, 2, 3, 3)])
