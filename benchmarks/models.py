@@ -40,17 +40,21 @@ class Worker:
         self.name = name
         threads = str(ndrt.num_threads())
         environment = {key: value for key, value in os.environ.items() if key != "MXNET_SUBGRAPH_BACKEND"}
+        # MXNet logs each file that it reads.
+        self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
         self._process = subprocess.Popen(
             [python, Path(__file__).with_name("models_worker.py"), library, threads],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=self._log,
             text=True,
-            env=environment | {"OMP_NUM_THREADS": threads, "MXNET_SUBGRAPH_VERBOSE": "0"} | variables,
+            env=environment | {"OMP_NUM_THREADS": threads} | variables,
         )
         self._read()
 
     def close(self) -> None:
         self._process.communicate()
+        self._log.close()
 
     def load(self, case: Case) -> dict[str, Any]:
         """The seconds to the first result, the process's peak bytes, and whether the result is right."""
@@ -78,7 +82,8 @@ class Worker:
         assert self._process.stdout
         if answer := self._process.stdout.readline():
             return dict(json.loads(answer))
-        raise RuntimeError(f"the process of {self.name} has ended")
+        self._log.seek(0)
+        raise RuntimeError(f"the process of {self.name} has ended:\n{self._log.read()}")
 
 
 @contextlib.contextmanager

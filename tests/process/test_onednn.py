@@ -1,6 +1,6 @@
 """oneDNN in a process: when it is opened, its threads, its cache, fork and exit."""
 
-import ctypes.util
+import ctypes
 import sys
 
 import pytest
@@ -34,9 +34,17 @@ def status(field):
 """
 
 
+def can_open(name):
+    try:
+        ctypes.CDLL(name)
+    except OSError:
+        return False
+    return True
+
+
 @pytest.fixture
 def python(run):
-    if ctypes.util.find_library("dnnl") is None:
+    if not any(map(can_open, ["libdnnl.so.3", "libdnnl.so.2"])):
         pytest.skip("this user has not installed oneDNN")
 
     def start(code, **env):

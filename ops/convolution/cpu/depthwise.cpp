@@ -111,7 +111,7 @@ void convolve_depthwise(const Job& job) {
   const Layer& layer = job.layer;
   const Range inner = inner_results(layer, 1, job.x.width);
   // Threads take whole pixels, whose channels are neighbours in memory.
-  const Shares shares(job.pixels(), 1, {.product = static_cast<double>(layer.strips() * (2 * layer.taps() + 4))});
+  const Shares shares(job.pixels(), 1, {.product = static_cast<double>(layer.strips() * (4 * layer.taps() + 8))});
   with_lanes([&]<class Lanes>() {
     shares.run(0, [&](Range pixels, Range, std::byte*) {
       for_each_row(job.out, pixels, [&](std::int64_t image, std::int64_t row, Range columns) {

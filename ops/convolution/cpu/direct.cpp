@@ -8,17 +8,23 @@ namespace ndrt::detail::direct {
 namespace {
 
 /// Pixels are taken in blocks, whose windows stay in the cache while the strips pass by.
-constexpr int kBlockPixels = 60;
+constexpr int kBlockPixels = 120;
+/// Fewer copied windows would make short tiles, so they wait for the next block.
+constexpr int kLeastBorder = 2 * kTileRows;
+constexpr int kMostWindows = kBlockPixels + kLeastBorder;
+constexpr int kRun = 4;
 
-/// Pixels whose windows are laid out alike. The lists hold offsets from `source`, the residual and the result.
+/// Where the lists of the pixels' offsets start: in the source, in the residual and in the result.
+enum List { kIn = 0, kResidual = kMostWindows, kOut = 2 * kMostWindows };
+
+/// Pixels whose windows are laid out alike.
 struct Windows {
   const float* source;
   const std::int64_t* terms;
   std::int64_t group_stride;
+  bool has_runs;  ///< Whether each kRun terms are neighbours in memory.
   int count = 0;
-  std::int64_t in[kBlockPixels];
-  std::int64_t residual[kBlockPixels];
-  std::int64_t out[kBlockPixels];
+  std::int64_t offsets[3 * kMostWindows];
 };
 
 /// The weights that come next. They are fetched bit by bit, since they may have to come from memory.
@@ -27,51 +33,89 @@ struct Lookahead {
   std::int64_t step;
 };
 
+/// Where vector `v` of some neighbouring strips is, from the first.
+template <class Lanes>
+constexpr std::int64_t vector_offset(int v, std::int64_t strip_stride) {
+  return v / 2 * strip_stride + std::int64_t{v % 2} * Lanes::kCount;
+}
+
+/// What a row of tiles reads between its loops over the terms.
+struct Places {
+  const float* source;
+  const float* strips;
+  const float* residual;  ///< Or null.
+  float* out;
+  const std::int64_t* terms;
+  const std::int64_t* terms_end;
+  const std::int64_t* offsets;  ///< The tile's place in Windows::offsets.
+  std::int64_t tiles;
+  bool has_runs;
+  TileEnd end;
+};
+
+/// Has the compiler read `places` anew. It would keep them in the registers that the inner loop needs.
+void forget(Places& places) { asm volatile("" : "+m"(places)); }
+
 template <class Lanes, int Rows, int Vectors>
 struct Tiles {
   static void run(const Job& job, const Windows& windows, const Panel<Lanes>& panel, int first, int tiles,
                   Lookahead& lookahead) {
     Lanes::run([&] {
       const Layer& layer = job.layer;
-      const std::int64_t terms = layer.terms();
-      const std::int64_t strip_stride = terms * kStripWidth<Lanes>;
-      const float* const source = windows.source + panel.group * windows.group_stride;
-      const float* const strips = layer.weights + panel.strip * strip_stride;
-      const bool has_residual = job.residual.data != nullptr;
-      const float* const residual = has_residual ? job.residual.data + panel.filter : nullptr;
-      float* const out = job.out.data + panel.filter;
-      const TileEnd end(layer, panel.lane(), panel.last);
+      const std::int64_t strip_stride = layer.terms() * kStripWidth<Lanes>;
+      Places at{windows.source + panel.group * windows.group_stride,
+                layer.weights + panel.strip * strip_stride,
+                job.residual.data != nullptr ? job.residual.data + panel.filter : nullptr,
+                job.out.data + panel.filter,
+                windows.terms,
+                windows.terms + layer.terms(),
+                windows.offsets + first,
+                tiles,
+                windows.has_runs,
+                {layer, panel.lane(), panel.last}};
+      const auto residual = [&](int i) { return at.residual + at.offsets[kResidual + i]; };
+      const auto out = [&](int i) { return at.out + at.offsets[kOut + i]; };
       const char* next = lookahead.next;
       const std::int64_t step = lookahead.step;
-      for (int top = first; top < first + tiles * Rows; top += Rows) {
+      for (; at.tiles > 0; --at.tiles, at.offsets += Rows) {
+        forget(at);
+        // The lines of the result arrive while the sums are made.
+        const auto fetch = [](const auto& row) {
+#pragma GCC unroll 6
+          for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 4
+            for (int lane = 0; lane < Vectors * Lanes::kCount; lane += 16) __builtin_prefetch(row(i) + lane);
+          }
+        };
+        fetch(out);
+        if (at.residual != nullptr) fetch(residual);
         const float* pixels[Rows];
 #pragma GCC unroll 6
         for (int i = 0; i < Rows; ++i) {
-          pixels[i] = source + windows.in[top + i];
-          // The lines of the result arrive while the sums are made.
-#pragma GCC unroll 4
-          for (int lane = 0; lane < Vectors * Lanes::kCount; lane += 16) {
-            __builtin_prefetch(out + windows.out[top + i] + lane);
-            if (has_residual) __builtin_prefetch(residual + windows.residual[top + i] + lane);
-          }
+          pixels[i] = at.source + at.offsets[kIn + i];
+          asm("" : "+r"(pixels[i]));  // Or its two parts are added at each term.
         }
         Lanes sums[Rows][Vectors];
         for_each_sum(sums, [](Lanes& sum, int, int) { sum.clear(); });
-        const float* weights = strips;
-        const std::int64_t* term = windows.terms;
-        const std::int64_t* const last = term + terms;
-        do {
-          const std::int64_t offset = *term;
-          __builtin_prefetch(next, 0, 2);
-          next += step;
-          add_term(
-              sums, [&](int v) { return weights + vector_offset<Lanes>(v, strip_stride); },
-              [&](int i) { return pixels[i] + offset; });
-          weights += kStripWidth<Lanes>;
-        } while (++term != last);
-        end.write(
-            sums, has_residual, [&](int i) { return residual + windows.residual[top + i]; },
-            [&](int i) { return out + windows.out[top + i]; });
+        const auto add_runs = [&]<int Length>() {
+          const float* weights = at.strips;
+          const std::int64_t* term = at.terms;
+          do {
+#pragma GCC unroll 4
+            for (int k = 0; k < Length; ++k, weights += kStripWidth<Lanes>) {
+              if (Vectors > 1) __builtin_prefetch(std::exchange(next, next + step), 0, 2);
+              add_term(
+                  sums, [&](int v) { return weights + vector_offset<Lanes>(v, strip_stride); },
+                  [&](int i) { return pixels[i] + k + *term; });
+            }
+            term += Length;
+          } while (term != at.terms_end);
+        };
+        // A narrow tile has little work for each look at the table, and registers to spare.
+        Vectors <= kTileVectors<Lanes> / 2 && at.has_runs ? add_runs.template operator()<kRun>()
+                                                          : add_runs.template operator()<1>();
+        forget(at);
+        at.end.write(sums, at.residual != nullptr, residual, out);
       }
       lookahead.next = next;
     });
@@ -113,13 +157,15 @@ class Share {
     inner_.source = job.x.data;
     inner_.terms = in_place;
     inner_.group_stride = channels * channel_stride;
+    inner_.has_runs = channels % kRun == 0 && channel_stride == 1;
+    border_.has_runs = channels % kRun == 0;
     border_.source = copies_;
     border_.terms = in_copy;
     border_.group_stride = channels;
   }
 
-  void run_block(Range pixels, Range strips) {
-    inner_.count = border_.count = 0;
+  void run_block(Range pixels, Range strips, bool is_last) {
+    inner_.count = 0;
     Lanes::run([&] {
       for_each_row(job_.out, pixels, [&](std::int64_t image, std::int64_t row, Range columns) {
         const bool is_inner = row >= inner_rows_.begin && row < inner_rows_.end;
@@ -131,17 +177,17 @@ class Share {
       });
     });
     const RowTiles inner_tiles(inner_.count);
-    const RowTiles border_tiles(border_.count);
+    const RowTiles border_tiles(is_last || border_.count >= kLeastBorder ? std::exchange(border_.count, 0) : 0);
+    const int tiles = std::max(1, inner_tiles.count() + border_tiles.count());
     const std::int64_t strip_stride = layer_.terms() * kStripWidth<Lanes>;
-    const std::int64_t step = std::min(64, ceil_div(kTileVectors<Lanes> * static_cast<int>(sizeof(Lanes)),
-                                                    inner_tiles.count() + border_tiles.count()));
+    const std::int64_t step = std::min(64, ceil_div(kTileVectors<Lanes> * static_cast<int>(sizeof(Lanes)), tiles));
     for (std::int64_t strip = strips.begin; strip < strips.end;) {
       const Panel<Lanes> panel(layer_, strip, strips.end);
       strip += panel.strips();
       const float* const next = layer_.weights + (strip < strips.end ? strip : strips.begin) * strip_stride;
       Lookahead lookahead{reinterpret_cast<const char*>(next), step};
-      const auto multiply = [&](const Windows& windows, const RowTiles& tiles) {
-        tiles.for_each_height([&](int first, int rows, int count) {
+      const auto multiply = [&](const Windows& windows, const RowTiles& cut) {
+        cut.for_each_height([&](int first, int rows, int count) {
           kKernelTable<Tiles, Lanes>[rows - 1][panel.vectors - 1](job_, windows, panel, first, count, lookahead);
         });
       };
@@ -163,11 +209,12 @@ class Share {
     const auto list = [&](std::int64_t* offsets, std::int64_t offset, std::int64_t step) {
       for (std::int64_t i = 0; i < columns.size(); ++i, offset += step) offsets[inner_.count + i] = offset;
     };
-    list(inner_.in, job_.x.offset(image, top_of(row), left_of(columns.begin)),
+    list(inner_.offsets + kIn, job_.x.offset(image, top_of(row), left_of(columns.begin)),
          layer_.stride[1] * job_.x.column_stride);
-    list(inner_.out, job_.out.offset(image, row, columns.begin), job_.out.column_stride);
+    list(inner_.offsets + kOut, job_.out.offset(image, row, columns.begin), job_.out.column_stride);
     if (job_.residual.data != nullptr)
-      list(inner_.residual, job_.residual.offset(image, row, columns.begin), job_.residual.column_stride);
+      list(inner_.offsets + kResidual, job_.residual.offset(image, row, columns.begin),
+           job_.residual.column_stride);
     inner_.count += static_cast<int>(columns.size());
   }
 
@@ -175,10 +222,10 @@ class Share {
     const Images x = job_.x;
     const std::int64_t channels = layer_.groups * layer_.channels;
     const int at = border_.count++;
-    border_.in[at] = at * copy_stride(layer_);
-    border_.residual[at] = job_.residual.offset(image, row, column);
-    border_.out[at] = job_.out.offset(image, row, column);
-    float* to = copies_ + border_.in[at];
+    border_.offsets[kIn + at] = at * copy_stride(layer_);
+    border_.offsets[kResidual + at] = job_.residual.offset(image, row, column);
+    border_.offsets[kOut + at] = job_.out.offset(image, row, column);
+    float* to = copies_ + border_.offsets[kIn + at];
     std::fill_n(to, layer_.taps() * channels, 0.0F);
     for (std::int64_t i = 0; i < layer_.kernel[0]; ++i) {
       const std::int64_t h = top_of(row) + i * layer_.dilate[0];
@@ -221,7 +268,7 @@ void convolve_directly(const Job& job) {
                        .strip = terms * static_cast<double>(layer.strip_width) / 4});
   with_lanes([&]<class Lanes>() {
     const std::int64_t bytes =
-        Share<Lanes>::bytes_for(layer, std::min<std::int64_t>(kBlockPixels, shares.most_pixels()));
+        Share<Lanes>::bytes_for(layer, std::min<std::int64_t>(kMostWindows, shares.most_pixels()));
     shares.run(bytes, [&](Range pixels, Range strips, std::byte* memory) {
       Share<Lanes> share(job, memory);
       // Blocks of whole tiles.
@@ -231,7 +278,7 @@ void convolve_directly(const Job& job) {
         const Range part = tiles.part(block, blocks);
         share.run_block(
             {pixels.begin + part.begin * kTileRows, std::min(pixels.end, pixels.begin + part.end * kTileRows)},
-            strips);
+            strips, block == blocks - 1);
       }
     });
   });

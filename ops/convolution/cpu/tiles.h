@@ -62,12 +62,6 @@ class RowTiles {
   int taller_ = 0;
 };
 
-/// Where vector `v` of some neighbouring strips is, from the first.
-template <class Lanes>
-constexpr std::int64_t vector_offset(int v, std::int64_t strip_stride) {
-  return v / 2 * strip_stride + std::int64_t{v % 2} * Lanes::kCount;
-}
-
 /// Adds one term to each sum. `weights(v)` and `factor(row)` give addresses.
 template <class Lanes, int Rows, int Vectors, class Weights, class Factor>
 void add_term(Lanes (&sums)[Rows][Vectors], const Weights& weights, const Factor& factor) {

@@ -23,6 +23,10 @@ struct Product {
   const float* weights;
   std::int64_t channels;
   bool adds;
+  /// A part of the next chunk's weights, which may have to come from memory. Each two channels of each tile fetch a
+  /// further `step` bytes.
+  const char* next;
+  std::int64_t step;
 };
 
 template <class Lanes, int Rows, int Vectors>
@@ -31,6 +35,8 @@ struct Tiles {
     Lanes::run([&] {
       constexpr std::int64_t kWidth = std::int64_t{Vectors} * Lanes::kCount;
       const Product product = given;
+      // The tiles before `first` are a row taller.
+      const char* next = product.next + first / (Rows + 1) * (kChunk / 2) * product.step;
       for (std::int64_t top = first; top < first + tiles * Rows; top += Rows) {
         const auto place = [&](int i, std::int64_t v) {
           return product.products + (top + i) * kWidth + v * Lanes::kCount;
@@ -43,16 +49,25 @@ struct Tiles {
         }
         const float* weights = product.weights;
         const float* inputs = product.inputs + top * kChunk;
-        const float* const last = inputs + product.channels;
         const float* ahead = inputs + kTileRows * kChunk;
-        do {
+        const auto add_channels = [&]<int Count>() {
+#pragma GCC unroll 4
+          for (int k = 0; k < Count; ++k, ++inputs, weights += kWidth) {
+            add_term(
+                sums, [&](std::int64_t v) { return weights + v * Lanes::kCount; },
+                [&](int i) { return inputs + i * kChunk; });
+          }
+        };
+        std::int64_t left = product.channels;
+        for (; left >= 4; left -= 4, ahead += 4 * kTileRows) {
           __builtin_prefetch(ahead);
-          ahead += kTileRows;
-          add_term(
-              sums, [&](std::int64_t v) { return weights + v * Lanes::kCount; },
-              [&](int i) { return inputs + i * kChunk; });
-          weights += kWidth;
-        } while (++inputs != last);
+          __builtin_prefetch(ahead + 2 * kTileRows);
+          __builtin_prefetch(next, 0, 2);
+          __builtin_prefetch(next + product.step, 0, 2);
+          next += 2 * product.step;
+          add_channels.template operator()<4>();
+        }
+        for (; left > 0; --left) add_channels.template operator()<1>();
         for_each_sum(sums, [&](const Lanes& sum, int i, int v) { sum.store(place(i, v)); });
       }
     });
@@ -88,14 +103,14 @@ class Share {
     patches_ = patches;
     input_plane_ = plane_size(patches.size(), kChunk);
     for_each_patch([&](const Patch& patch) { transform_input(patch); });
-    for (std::int64_t strip = strips.begin; strip < strips.end;) {
-      const Panel<Lanes> panel(layer_, strip, strips.end);
-      strip += panel.strips();
+    for (std::int64_t strip = strips.begin; strip < strips.end; ++strip) {
+      // The weights of two strips would not fit the first-level cache.
+      const Panel<Lanes> panel(layer_, strip, strip + 1);
       product_plane_ = plane_size(patches.size(), width_of(panel));
       for (std::int64_t channel = 0; channel < layer_.channels; channel += kChunk) {
         const float* const next = channel + kChunk < layer_.channels
                                       ? weights_of(panel.strip, channel + kChunk)
-                                      : weights_of(strip < strips.end ? strip : strips.begin, 0);
+                                      : weights_of(strip + 1 < strips.end ? strip + 1 : strips.begin, 0);
         multiply_chunk(panel, channel, next);
       }
       for_each_patch([&](const Patch& patch) { write_results(panel, patch); });
@@ -103,7 +118,7 @@ class Share {
   }
 
  private:
-  static constexpr std::int64_t kWidest = std::int64_t{kTileVectors<Lanes>} * Lanes::kCount;
+  static constexpr std::int64_t kWidest = kStripWidth<Lanes>;
   static constexpr std::int64_t kWeightsPlane = kChunk * kWidest + kLine;
   static constexpr std::int64_t kWeightsSize = kSide * kWeightsPlane;
 
@@ -181,20 +196,18 @@ class Share {
   void transform_weights(const Panel<Lanes>& panel, std::int64_t channel, std::int64_t channels, int row) const {
     Lanes::run([&] {
       const std::int64_t tap_stride = channels * kStripWidth<Lanes>;
-      const std::int64_t strip_stride = layer_.terms() * kStripWidth<Lanes>;
       const int vectors = panel.vectors;
       const auto transform = [&](const auto& evaluate) {
         const float* from = weights_of(panel.strip, channel);
         float* to = weights_;
         for (std::int64_t c = channels; c > 0; --c, from += kStripWidth<Lanes>) {
-#pragma GCC unroll 4
-          for (int v = 0; v < kTileVectors<Lanes>; ++v, to += Lanes::kCount) {
+#pragma GCC unroll 2
+          for (std::int64_t v = 0; v < 2; ++v, to += Lanes::kCount) {
             if (v == vectors) break;
             Lanes taps[3];
             Lanes done[kSide];
 #pragma GCC unroll 3
-            for (int j = 0; j < 3; ++j)
-              evaluate(taps[j], from + vector_offset<Lanes>(v, strip_stride) + j * tap_stride);
+            for (int j = 0; j < 3; ++j) evaluate(taps[j], from + v * Lanes::kCount + j * tap_stride);
             transform_taps(taps, done);
 #pragma GCC unroll 6
             for (int j = 0; j < kSide; ++j) done[j].store(to + j * kWeightsPlane);
@@ -221,20 +234,22 @@ class Share {
 
   void multiply_chunk(const Panel<Lanes>& panel, std::int64_t channel, const float* next) const {
     const std::int64_t channels = layer_.chunk_size(channel);
-    const std::int64_t strip_bytes = layer_.terms() * 2 * std::int64_t{sizeof(Lanes)};
     const bool is_large = layer_.channels * layer_.filters > 4096;
     const RowTiles tiles(static_cast<int>(patches_.size()));
+    const std::int64_t step = is_large ? ceil_div(int{sizeof(Lanes)}, tiles.count()) : 0;
     const float* const inputs = inputs_ + channel / kChunk * kPlanes * input_plane_;
     for (std::int64_t plane = 0; plane < kPlanes; ++plane) {
       if (plane % kSide == 0) transform_weights(panel, channel, channels, static_cast<int>(plane / kSide));
-      // The next chunk's weights may have to come from memory.
       constexpr std::int64_t kPiece = 9 * kChunk * 2 * sizeof(Lanes) / kPlanes;
-      for (std::int64_t strip = 0; is_large && strip < panel.strips(); ++strip)
-        prefetch(next, kPiece, strip * strip_bytes + plane * kPiece);
-      const Product product{products_ + plane * product_plane_, inputs + plane * input_plane_,
-                            weights_ + plane % kSide * kWeightsPlane, channels, channel > 0};
+      const Product product{products_ + plane * product_plane_,
+                            inputs + plane * input_plane_,
+                            weights_ + plane % kSide * kWeightsPlane,
+                            channels,
+                            channel > 0,
+                            reinterpret_cast<const char*>(next) + plane * kPiece,
+                            step};
       tiles.for_each_height([&](int first, int rows, int count) {
-        kKernelTable<Tiles, Lanes>[rows - 1][panel.vectors - 1](product, first, count);
+        kKernelTable<Tiles, Lanes, 2>[rows - 1][panel.vectors - 1](product, first, count);
       });
     }
   }
