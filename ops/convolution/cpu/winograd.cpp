@@ -59,9 +59,9 @@ struct Tiles {
           }
         };
         std::int64_t left = product.channels;
-        for (; left >= 4; left -= 4, ahead += 4 * kTileRows) {
+        for (; left >= 4; left -= 4, ahead += std::int64_t{4} * kTileRows) {
           __builtin_prefetch(ahead);
-          __builtin_prefetch(ahead + 2 * kTileRows);
+          __builtin_prefetch(ahead + std::int64_t{2} * kTileRows);
           __builtin_prefetch(next, 0, 2);
           __builtin_prefetch(next + product.step, 0, 2);
           next += 2 * product.step;
