@@ -10,11 +10,14 @@ namespace {
 /// The other JSON that ndrt reads is an index of shards, whose first key is none of a symbol's.
 bool starts_as_symbol(InputFile& input, bool is_expected) {
   // No file of arrays is shorter, and each has a NUL here. So a stream of arrays is not read past its end.
-  if (input.peek(10).find('\0') != std::string::npos) return false;
-  if (is_expected) return true;
-  std::string head = input.peek(256);
-  std::erase_if(
-      head, [](char letter) { return std::string_view(" \t\r\n\xEF\xBB\xBF").find(letter) != std::string::npos; });
+  std::string head = input.peek(10);
+  const bool is_utf16 = head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF");
+  if (!is_utf16 && head.find('\0') != std::string::npos) return false;
+  if (!is_utf16 && is_expected) return true;
+  head = input.peek(256);
+  std::erase_if(head, [](char letter) {
+    return letter == '\0' || std::string_view(" \t\r\n\xEF\xBB\xBF\xFE\xFF").find(letter) != std::string::npos;
+  });
   constexpr const char* kKeys[] = {"nodes", "arg_nodes", "node_row_ptr", "heads", "attrs"};
   return std::ranges::any_of(kKeys,
                              [&](const char* key) { return head.starts_with(fmt::format("{{\"{}\"", key)); });

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <set>
 
+#include "cli/src/window_check.h"
 #include "graph/internal/variables.h"
 
 namespace ndrt::detail::cli {
@@ -40,6 +41,7 @@ Layers::Layers(const Symbol& file, const InspectRequest& request, const FileLimi
       outputs_(nodes().size()) {
   compare_with(file);
   const std::map<std::string, Shape> shapes = parse_shapes(request.shapes);
+  if (shapes.empty() && problems.empty()) problems = problems_of_windows(symbol);
   if (request.parameters) take_parameters(OpenFile(*request.parameters, limits), shapes);
   if (shapes.empty() || (request.check && !problems.empty())) return;
   if (!problems.empty()) fail(ErrorKind::not_found, "cannot find the shapes: {}", fmt::join(problems, "; "));

@@ -8,7 +8,7 @@ namespace ndrt::detail {
 
 struct Input {
   std::string name;
-  /// What it is converted to. None if only casts and look-ups use it, which take any.
+  /// What it is converted to. None if nothing ties its dtype to that of the weights.
   std::optional<DType> dtype;
 };
 
@@ -27,5 +27,9 @@ NDRT_API std::optional<DType> declared_dtype(const Symbol::Node& variable);
 /// uses. Throws if one is missing. The variables in `inputs` are inputs, whatever they look like.
 Variables sort_variables(const Symbol& symbol, const std::vector<std::string>& stored_names,
                          const std::function<NDArray(std::size_t)>& load, const std::vector<std::string>& inputs);
+
+/// The `inputs` that are integers or bools, in the dtypes that a model of these parameters would give them.
+NDRT_API NamedArrays convert_integer_inputs(const Symbol& symbol, const NamedArrays& parameters,
+                                            const NamedArrays& inputs);
 
 }  // namespace ndrt::detail

@@ -151,7 +151,7 @@ Model::Model(const Graph& graph, const std::vector<std::string>& input_names, co
   if (!options.outputs.empty() || !options.inputs.empty())
     fail(ErrorKind::value, "model: a trace has no named values to choose `outputs` or `inputs` from");
   const PlaceholderScope computes(false);
-  impl_ = std::make_shared<Impl>(detail::Source(graph, input_names, names), options);
+  impl_ = std::make_shared<Impl>(detail::Source(graph, input_names, names, options), options);
 }
 
 Model Model::load(const std::filesystem::path& symbol, const std::filesystem::path& parameters,

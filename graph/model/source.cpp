@@ -1,8 +1,11 @@
 #include "graph/model/source.h"
 
+#include <ndrt/runtime/placeholder.h>
+
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/passes/layer_ops.h"
 #include "graph/snapshot.h"
 #include "ops/internal/promotion.h"
 #include "runtime/internal/array_impl.h"
@@ -28,10 +31,39 @@ Symbol runnable_part(const Symbol& symbol, const std::vector<std::string>& outpu
   return part;
 }
 
+/// A plan only narrows float32, so it would ignore `wanted` for other weights.
+void check_stored_dtype(std::string_view name, DType stored, std::optional<DType> wanted) {
+  if (!wanted || !is_floating(stored) || stored == DType::float32 || stored == *wanted) return;
+  fail(ErrorKind::type,
+       "model: a dtype is for layers in float32, but {:?} is {}; leave out the dtype {}, or convert the parameters",
+       name, stored, *wanted);
+}
+
 }  // namespace
 
 bool needs_checked_cast(DType from, DType to) {
   return from != to && !(is_floating(to) && (is_floating(from) || itemsize(from) == 1));
+}
+
+NamedArrays convert_integer_inputs(const Symbol& symbol, const NamedArrays& parameters, const NamedArrays& inputs) {
+  const auto is_integer = [](const NamedArray& input) { return !is_floating(input.array.dtype()); };
+  if (std::ranges::none_of(inputs, is_integer)) return {};
+  std::vector<std::string> stored_names;
+  for (const NamedArray& parameter : parameters) stored_names.push_back("arg:" + parameter.name);
+  std::vector<std::string> names;
+  for (const NamedArray& input : inputs) names.push_back(input.name);
+  const Variables variables =
+      sort_variables(symbol, stored_names, [&](std::size_t i) { return parameters[i].array; }, names);
+  NamedArrays converted;
+  for (const auto& [name, wanted] : variables.inputs) {
+    const auto given = std::ranges::find(inputs, name, &NamedArray::name);
+    if (!wanted || given == inputs.end() || !is_integer(*given)) continue;
+    const NDArray& x = given->array;
+    const DType dtype = widened(*wanted);
+    converted.push_back({name, needs_checked_cast(x.dtype(), dtype) && !is_placeholder(x) ? checked_cast(x, dtype)
+                                                                                          : with_dtype(x, dtype)});
+  }
+  return converted;
 }
 
 Source::Source(const Symbol& symbol, const std::vector<std::string>& stored_names,
@@ -49,6 +81,7 @@ Source::Source(const Symbol& symbol, const std::vector<std::string>& stored_name
   }
   Variables variables = sort_variables(part, stored_names, load, options.inputs);
   for (NamedArray& parameter : variables.parameters) {
+    check_stored_dtype(parameter.name, parameter.array.dtype(), options.dtype);
     positions_.erase(parameter.name);
     parameters.add(std::move(parameter));
   }
@@ -56,7 +89,8 @@ Source::Source(const Symbol& symbol, const std::vector<std::string>& stored_name
   for (const Input& input : variables.inputs) add_input(input.name, input.dtype, context);
 }
 
-Source::Source(const Graph& graph, const std::vector<std::string>& names_of_inputs, const NamedArrays& names)
+Source::Source(const Graph& graph, const std::vector<std::string>& names_of_inputs, const NamedArrays& names,
+               const ModelOptions& options)
     : context(Context::current()), function_(snapshot(graph)) {
   if (names_of_inputs.size() != graph.num_inputs())
     fail(ErrorKind::value, "model: expected names for {} inputs, got {}", graph.num_inputs(),
@@ -81,6 +115,11 @@ Source::Source(const Graph& graph, const std::vector<std::string>& names_of_inpu
     const auto found = name_of.find(&ArrayImpl::of(captured));
     parameters.add({found != name_of.end() ? std::string(found->second) : fmt::format("constant{}", id),
                     std::get<Graph>(function_).values()[id].captured});
+  }
+  for (const Graph::Node& node : graph.nodes()) {
+    if (!plan::is_layer_op(node.op->name) || node.outputs.empty()) continue;
+    if (const Graph::ValueId id = node.outputs[0])
+      check_stored_dtype(node.op->name, graph.values()[*id].like.dtype(), options.dtype);
   }
 }
 

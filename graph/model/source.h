@@ -16,7 +16,8 @@ class Source {
   /// `stored_names` and `load` are as for `sort_variables`.
   Source(const Symbol& symbol, const std::vector<std::string>& stored_names,
          const std::function<NDArray(std::size_t)>& load, const ModelOptions& options);
-  Source(const Graph& graph, const std::vector<std::string>& names_of_inputs, const NamedArrays& names);
+  Source(const Graph& graph, const std::vector<std::string>& names_of_inputs, const NamedArrays& names,
+         const ModelOptions& options);
 
   /// The inputs in the order of `input_names`.
   std::vector<NDArray> order(const NamedArrays& inputs) const;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/model/dtype_ties.h"
 #include "runtime/internal/fail.h"
 
 namespace ndrt::detail {
@@ -21,8 +22,6 @@ bool only_moves(const FileNode& node) {
                           "identity", "BlockGrad", "stop_gradient", "_rnn_param_concat"});
 }
 
-bool is_cast(const FileNode& node) { return is_one_of(node, {"Cast", "cast"}); }
-
 /// Its parameters are float32 in a float16 model.
 bool is_batch_norm(const FileNode& node) { return node.op.find("BatchNorm") != std::string::npos; }
 
@@ -33,12 +32,6 @@ bool takes_parameter(const FileNode& node, std::size_t position) {
   return position > 0 && (is_batch_norm(node) ||
                           is_one_of(node, {"Convolution", "Convolution_v1", "Deconvolution", "FullyConnected",
                                            "Embedding", "LayerNorm", "InstanceNorm", "GroupNorm", "LeakyReLU"}));
-}
-
-bool takes_indices(const FileNode& node, std::size_t position) {
-  if (position == 0) return is_one_of(node, {"Embedding", "one_hot"});
-  return is_one_of(node,
-                   {"take", "pick", "batch_take", "gather_nd", "SequenceMask", "SequenceLast", "SequenceReverse"});
 }
 
 /// "data", or "data" and a number, as Gluon names its inputs.
@@ -57,7 +50,6 @@ bool looks_like_parameter(const FileNode& variable) {
 struct Use {
   const FileNode* consumer = nullptr;
   const FileNode* parameter_of = nullptr;
-  bool is_computed_with = false;
   std::optional<DType> dtype;  ///< Of the first weights that it meets.
 };
 
@@ -81,9 +73,7 @@ std::vector<Use> find_uses(const Symbol& symbol, const std::vector<NDArray>& par
       use.consumer = &node;
       if (takes_parameter(node, position)) use.parameter_of = &node;
       if (only_moves(node) && uses[i].parameter_of != nullptr) use.parameter_of = uses[i].parameter_of;
-      if (is_cast(node) || takes_indices(node, position)) continue;
-      use.is_computed_with |= !only_moves(node) || uses[i].is_computed_with;
-      if (dtype) use.dtype = dtype;
+      if (dtype && !takes_any_dtype(node, position)) use.dtype = dtype;
     }
   }
   return uses;
@@ -152,6 +142,7 @@ Variables sort_variables(const Symbol& symbol, const std::vector<std::string>& s
   const std::vector<NDArray> parameters =
       load_parameters(symbol, stored_names, load, is_input, variables.parameters);
   const std::vector<Use> uses = find_uses(symbol, parameters);
+  const std::vector<bool> is_tied = find_tied_to_floats(symbol, parameters);
   const auto is_real = [](const NamedArray& parameter) { return is_floating(parameter.array.dtype()); };
   const bool has_weights = std::ranges::any_of(variables.parameters, is_real);
 
@@ -168,7 +159,7 @@ Variables sort_variables(const Symbol& symbol, const std::vector<std::string>& s
     std::optional<DType> dtype = declared_dtype(node);
     // Gluon declares float32 for the input of a network that was cast.
     if (!dtype || (is_floating(*dtype) && use.dtype)) dtype = use.dtype;
-    if (!dtype && use.is_computed_with && has_weights) dtype = DType::float32;
+    if (!dtype && is_tied[i] && has_weights) dtype = DType::float32;
     variables.inputs.push_back({node.name, dtype});
   }
   if (missing.empty()) return variables;

@@ -3,16 +3,14 @@
 
 #include <ranges>
 
+#include "graph/passes/layer_ops.h"
 #include "graph/passes/passes.h"
 #include "ops/internal/tape.h"
 
 namespace ndrt::detail::plan {
 namespace {
 
-bool is_layer(const Step& step) {
-  return step.is(
-      {"convolution", "deconvolution", "fully_connected", "matmul", "dot", "batch_dot", "rnn", "recurrent"});
-}
+bool is_layer(const Step& step) { return step.op != nullptr && is_layer_op(step.op->name); }
 
 /// Only the shape of its second input counts.
 bool cuts_to_shape(const Step& step) { return step.is({"slice_like", "reshape_like", "spatial_crop"}); }
@@ -47,6 +45,33 @@ bool is_safe_in_half(const Step& step, const std::vector<bool>& is_factor) {
                   "add_n", "relu", "leaky_relu", "clip", "gelu"});
 }
 
+bool is_data(const Step& step, std::size_t i) {
+  return step.inputs[i] != kNone &&
+         (step.chain || !(input_def(*step.op, i).index || (i > 0 && cuts_to_shape(step))));
+}
+
+/// Unlike BatchNorm, a scale or a shift may take a result out of a half type's range or precision.
+bool has_arithmetic(const Step& step) {
+  return step.chain && std::ranges::any_of(step.chain->terms,
+                                           [](const Term& term) { return term.kind != Term::Kind::batch_norm; });
+}
+
+/// Whether each value goes on to a layer through ops that stay half, and so must fit the half type anyway.
+std::vector<bool> find_operands(const Program& program, const std::vector<bool>& is_factor) {
+  std::vector<bool> is_operand(program.values.size());
+  const auto is_constant = [&](ValueId id) { return id != kNone && program.values[id].is_constant; };
+  for (const Step& step : std::views::reverse(program.steps)) {
+    const bool passes_on = std::ranges::any_of(step.outputs, [&](ValueId id) -> bool { return is_operand[id]; }) &&
+                           is_safe_in_half(step, is_factor) && !has_arithmetic(step) &&
+                           std::ranges::none_of(step.inputs, is_constant);
+    if (!is_layer(step) && !passes_on) continue;
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+      if (is_data(step, i)) is_operand[step.inputs[i]] = true;
+    }
+  }
+  return is_operand;
+}
+
 class Lowering {
  public:
   Lowering(Program& program, DType dtype)
@@ -75,13 +100,9 @@ class Lowering {
     return id != kNone && (is_lowered_[id] || program_.values[id].dtype == DType::float32);
   }
 
-  static bool is_data(const Step& step, std::size_t i) {
-    return step.inputs[i] != kNone &&
-           (step.chain || !(input_def(*step.op, i).index || (i > 0 && cuts_to_shape(step))));
-  }
-
   bool can_lower(const Step& step) const {
     if (step.is_opaque || step.outputs.empty() || program_.values[step.outputs[0]].is_constant) return false;
+    if (has_arithmetic(step) && !is_operand_[step.outputs[0]]) return false;
     const bool converts = is_layer(step);
     if (!converts && !is_safe_in_half(step, is_factor_)) return false;
     for (std::size_t i = 0; i < step.inputs.size(); ++i) {
@@ -104,6 +125,7 @@ class Lowering {
   Program& program_;
   DType dtype_;
   std::vector<bool> is_factor_ = find_factors(program_);
+  std::vector<bool> is_operand_ = find_operands(program_, is_factor_);
   std::vector<bool> is_lowered_;
   std::vector<ValueId> converted_;  ///< The same value in the other precision.
   std::vector<Step> steps_;

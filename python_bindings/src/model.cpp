@@ -2,6 +2,7 @@
 
 #include <ndrt/graph/model.h>
 
+#include "graph/internal/variables.h"
 #include "python_bindings/src/convert.h"
 
 namespace ndrt::python {
@@ -54,10 +55,17 @@ std::vector<std::string> input_dtypes_of(const Model& model) {
   return names;
 }
 
-nb::dict parameters_of(const Model& model) {
-  nb::dict parameters;
-  for (const auto& [name, array] : model.parameters()) parameters[to_str(name)] = to_python(array);
-  return parameters;
+nb::dict to_dict(const NamedArrays& arrays) {
+  nb::dict dict;
+  for (const auto& [name, array] : arrays) dict[to_str(name)] = to_python(array);
+  return dict;
+}
+
+nb::dict parameters_of(const Model& model) { return to_dict(model.parameters()); }
+
+nb::dict convert_integer_inputs(const Symbol& symbol, const nb::dict& parameters, const nb::dict& inputs) {
+  return to_dict(detail::convert_integer_inputs(symbol, to_named_arrays(parameters, "each parameter"),
+                                                to_named_arrays(inputs, "each input")));
 }
 
 }  // namespace
@@ -70,6 +78,7 @@ void bind_model(nb::module_& module) {
       .def_static("from_arrays", from_arrays)
       .def_static("from_file", from_file)
       .def_static("from_graph", from_graph)
+      .def_static("convert_integer_inputs", convert_integer_inputs)
       .def("run", on_inputs<&Model::operator()>)
       .def("graph", on_inputs<&Model::graph>)
       .def("value_names",

@@ -101,6 +101,34 @@ def test_check_lists_all_that_inference_lacks(ndrt):
     ndrt("inspect odd-symbol.json --check")
 
 
+@pytest.mark.parametrize(
+    ("op", "attrs", "status"),
+    [
+        ("Convolution", {"layout": "NCWH"}, 1),
+        ("Convolution", {"stride": "(0, 0)"}, 1),
+        ("Convolution", {"kernel": "(3, 3, 3, 3)"}, 1),
+        ("Convolution", {"num_group": "4"}, 1),
+        ("Deconvolution", {"pad": "(-1, 0)"}, 1),
+        ("Pooling", {"stride": "(1, 1, 1)"}, 1),
+        ("Convolution", {"num_group": "3", "layout": "NHWC"}, 0),
+        ("Convolution", {"kernel": "(400,)", "dilate": "(512,)"}, 0),
+        ("Deconvolution", {"kernel": "(4, 4, 4)", "stride": "(2, 2, 2)", "target_shape": "(8, 8, 8)"}, 0),
+        ("Pooling", {"kernel": "(7, 7, 7)"}, 0),
+    ],
+)
+def test_check_needs_no_shape_to_try_a_window(ndrt, op, attrs, status):
+    inputs, usual = (["data"], {}) if op == "Pooling" else (["data", "w"], {"num_filter": "6", "no_bias": "True"})
+    Path("odd.json").write_text(symbol_json([("a", op, inputs, {"kernel": "(3, 3)"} | usual | attrs)], ["a"]))
+    assert ("node 'a'" if status else "is supported") in ndrt("inspect odd.json --check", status).stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_symbol_in_utf16_is_known_for_one(ndrt, encoding):
+    Path("wide.json").write_text("\ufeff" + Path("net-symbol.json").read_text(), encoding)
+    for options in ("", "--check"):
+        assert "saved as UTF-16" in ndrt(f"inspect wide.json {options}", 4).stderr
+
+
 def test_check_names_a_missing_parameter(ndrt, tmp_path):
     small_model.write(tmp_path, parameters={name: x for name, x in PARAMETERS.items() if name != "fc_bias"})
     assert "node 'fc' needs the parameter 'fc_bias'" in ndrt(f"inspect {FILES} --check", 1).stdout

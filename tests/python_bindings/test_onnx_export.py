@@ -288,6 +288,33 @@ def test_the_command(files, path, run):
     assert_runs_as(path, mx.Model.load(*files, outputs=["fc_output", "relu_output"]))
     assert run(*command, status=1).stderr.startswith("ndrt.onnx: export: there is no shape for ['data']")
     assert "expected numbers and names" in run(*command, "--shape", "data=-1,3", status=2).stderr
+    link = path.with_name("link")
+    link.symlink_to(files[1])
+    for target in (*files, link):
+        before = target.read_bytes()
+        assert "would replace" in run(*command[:-1], target, "--shape", "data=1,3,10,10", status=2).stderr
+        assert target.read_bytes() == before
+
+
+def test_integer_inputs_keep_their_arithmetic(tmp_path, path):
+    nodes = [
+        ("hash", "_mod_scalar", "data", {"scalar": 97}),
+        ("half", "_div_scalar", "hash", {"scalar": 2}),
+        ("embed", "Embedding", "half table", {"input_dim": 97, "output_dim": 2}),
+    ]
+    table, ids = weight(97, 2), np.int64([432712981, 2**31 - 1])
+    model = mx.Model.load(*write_symbol(tmp_path, nodes, ["embed"], {"table": table}))
+    mx.onnx.export(model, path, {"data": ["N"]}, dtypes={"data": "int64"})
+    np.testing.assert_array_equal(session(path).run(None, {"data": ids})[0], table.asnumpy()[ids % 97 // 2])
+
+
+def test_a_height_and_a_width_that_cannot_be_equal(tmp_path, path):
+    attrs = {"kernel": (1, 1), "stride": (2, 2), "pad": (0, 3), "num_filter": 1, "no_bias": True}
+    nodes = [("conv", "Convolution", "data w", attrs), ("blocks", "space_to_depth", "conv", {"block_size": 2})]
+    model = mx.Model.load(*write_symbol(tmp_path, nodes, ["blocks"], {"w": weight(1, 3, 1, 1)}))
+    mx.onnx.export(model, path, IMAGES)
+    for x in (weight(1, 3, 11, 9), weight(2, 3, 15, 10)):
+        assert_same(session(path).run(None, {"data": x.asnumpy()}), model(x))
 
 
 @pytest.mark.parametrize("name", REAL_MODELS)

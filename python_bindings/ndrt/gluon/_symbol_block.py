@@ -153,7 +153,8 @@ class SymbolBlock(HybridBlock):
                 f"SymbolBlock: ndrt lacks the gradient of {self._loss}; take the output before it from "
                 "get_internals(), and use a loss of Gluon's"
             )
-        arrays = self._arrays(ctx, inputs) | inputs
+        parameters = self._arrays(ctx, inputs)
+        arrays = parameters | inputs | _core.Model.convert_integer_inputs(self._needed._native, parameters, inputs)
         outputs = self._needed._native.evaluate(arrays)
         for position, head in self._left_out.items():
             outputs.insert(position, evaluate_loss(head, arrays, ctx))

@@ -1,6 +1,8 @@
 """Converts a model that MXNet exported to ONNX."""
 
 import argparse
+import contextlib
+from pathlib import Path
 
 from .. import error
 from .._model import Model
@@ -39,6 +41,10 @@ def main() -> None:
     for flag, pairs in (("--shape", given.shape), ("--input-dtype", given.input_dtype)):
         if len(dict(pairs)) < len(pairs):
             parser.error(f"{flag} names an input twice")
+    for source in (given.symbol, given.params):
+        with contextlib.suppress(OSError):
+            if Path(source).samefile(given.target):
+                parser.error(f"nothing was written, since the ONNX file would replace {source!r}")
     try:
         model = Model.load(given.symbol, given.params, ctx=cpu(), outputs=given.output or None, dtype=given.dtype)
         export(model, given.target, dict(given.shape), dtypes=dict(given.input_dtype))

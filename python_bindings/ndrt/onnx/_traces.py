@@ -20,6 +20,7 @@ from ._source import Source
 
 # Networks often need a size that is above some least one, a multiple of their stride, or the one they were made for.
 _FIRST_SIZES = (64, 224, 256, 512, 1024, *range(1, 1025))
+_UNEQUAL_CHOICES = 1024
 _HUGE = 1 << 16
 _NEIGHBOURS = 3
 
@@ -51,6 +52,14 @@ def _describe(sizes: dict[str, int]) -> str:
     return ", ".join(f"{name}={size}" for name, size in sizes.items())
 
 
+def _first_choices(names: Sequence[str]) -> Iterator[dict[str, int]]:
+    """Equal sizes come first. A height and a width may also need different remainders of a stride."""
+    yield from (dict.fromkeys(names, size) for size in _FIRST_SIZES)
+    if len(names) > 1:
+        sizes = range(_FIRST_SIZES[0], _FIRST_SIZES[0] + int(_UNEQUAL_CHOICES ** (1 / len(names))))
+        yield from (dict(zip(names, chosen, strict=True)) for chosen in itertools.product(sizes, repeat=len(names)))
+
+
 class Traces:
     """They all have the same nodes. `first` is the one that is converted."""
 
@@ -60,7 +69,7 @@ class Traces:
         self.all: list[Trace] = []
         if not source.variables:
             self.all.append(Trace({}, source.trace({})))
-        elif not self._add(dict.fromkeys(source.variables, size) for size in _FIRST_SIZES):
+        elif not self._add(_first_choices(source.variables)):
             raise error.ValueError(f"export: the model fails at every size that was tried; {self._failure}")
         self.first = self.all[0]
         limits = [self._vary(name) for name in source.variables]
