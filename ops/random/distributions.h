@@ -225,7 +225,8 @@ struct FillBlock {
     Values values;
     distribution(philox(draw, block), values.items);
     T* first = out + block * kCount;
-    if ((block + 1) * kCount <= size && reinterpret_cast<std::uintptr_t>(out) % alignof(Values) == 0) {
+    const bool is_whole = kCount == 1 || (block + 1) * kCount <= size;
+    if (is_whole && reinterpret_cast<std::uintptr_t>(out) % alignof(Values) == 0) {
       *reinterpret_cast<Values*>(first) = values;
       return;
     }
