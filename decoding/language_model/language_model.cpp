@@ -1,0 +1,1 @@
+#include <ndrt/decoding/language_model.h>
