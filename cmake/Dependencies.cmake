@@ -44,18 +44,6 @@ endfunction()
 
 # libzip configures its own headers, so its CMake files are run after all, with everything optional turned off.
 function(ndrt_fetch_libzip target)
-  find_package(ZLIB QUIET)
-  if(NOT ZLIB_FOUND)
-    add_library(ndrt_zlib_library INTERFACE)
-    ndrt_fetch(zlib ndrt_zlib_library URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
-               SHA256 9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23
-               HEADERS . SOURCES adler32.c crc32.c deflate.c inffast.c inflate.c inftrees.c trees.c zutil.c)
-    # These satisfy libzip's own search.
-    add_library(ZLIB::ZLIB ALIAS ndrt_zlib)
-    FetchContent_GetProperties(zlib SOURCE_DIR ZLIB_INCLUDE_DIR)
-    set(ZLIB_LIBRARY ndrt_zlib)
-    set(CMAKE_DISABLE_FIND_PACKAGE_ZLIB OFF)
-  endif()
   ndrt_download(libzip https://github.com/nih-at/libzip/releases/download/v1.11.3/libzip-1.11.3.tar.xz
                 9509d878ba788271c8b5abca9cfde1720f075335686237b7e9a9e7210fe67c1b)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
@@ -126,6 +114,23 @@ elseif(NDRT_FETCH_DEPENDENCIES)
              SHA256 0d8ef5af7f9794e3263480193c491549b2ba6cc74bb018906202ada498a79406 HEADERS include)
 else()
   list(APPEND missing_packages nlohmann-json3-dev)
+endif()
+
+add_library(ndrt_zlib_library INTERFACE)
+find_package(ZLIB QUIET)
+if(ZLIB_FOUND)
+  target_link_libraries(ndrt_zlib_library INTERFACE ZLIB::ZLIB)
+elseif(NDRT_FETCH_DEPENDENCIES)
+  ndrt_fetch(zlib ndrt_zlib_library URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
+             SHA256 9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23
+             HEADERS . SOURCES adler32.c crc32.c deflate.c inffast.c inflate.c inftrees.c trees.c zutil.c)
+  # These satisfy libzip's own search.
+  add_library(ZLIB::ZLIB ALIAS ndrt_zlib)
+  FetchContent_GetProperties(zlib SOURCE_DIR ZLIB_INCLUDE_DIR)
+  set(ZLIB_LIBRARY ndrt_zlib)
+  set(CMAKE_DISABLE_FIND_PACKAGE_ZLIB OFF)
+else()
+  list(APPEND missing_packages zlib1g-dev)
 endif()
 
 # Not by its CMake config, which on Debian stops the build unless libzip's tools are installed too.

@@ -3,6 +3,9 @@
 #include "runtime/internal/settings.h"
 
 namespace ndrt::python {
+
+void bind_language_model(nb::module_& module);
+
 namespace {
 
 /// `make` is ndrt.error's function that picks the exception's class.
@@ -57,5 +60,6 @@ NB_MODULE(_core, module) {
   bind_files(module.def_submodule("files"));
   bind_blocks(module.def_submodule("blocks"));
   bind_training(module);
+  bind_language_model(module);
   bind_torch_ctc(module);
 }

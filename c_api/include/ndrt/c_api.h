@@ -279,6 +279,34 @@ NDRT_C_API ndrt_status ndrt_model_save(const ndrt_model* model, const char* symb
 /* Null is ignored. Handles that it gave stay valid. */
 NDRT_C_API void ndrt_model_free(ndrt_model* model);
 
+/* ---- Language models ---- */
+
+/* An n-gram model with back-off. It never changes, so threads may share one. */
+typedef struct ndrt_language_model ndrt_language_model;
+
+/* From an ARPA file, plain or gzipped, or from what ndrt_language_model_save wrote. */
+NDRT_C_API ndrt_status ndrt_language_model_load(const char* path, ndrt_language_model** model);
+/* As safetensors. */
+NDRT_C_API ndrt_status ndrt_language_model_save(const ndrt_language_model* model, const char* path);
+
+NDRT_C_API ndrt_status ndrt_language_model_order(const ndrt_language_model* model, int32_t* order);
+/* Words are numbered from 0, with <unk>, <s> and </s> among them. */
+NDRT_C_API ndrt_status ndrt_language_model_num_words(const ndrt_language_model* model, int32_t* count);
+/* `word` is `size` bytes with no NUL after them, and is valid as long as the model is. */
+NDRT_C_API ndrt_status ndrt_language_model_word(const ndrt_language_model* model, int32_t index, const char** word,
+                                                size_t* size);
+/* `index` is -1 for a word that the model lacks. */
+NDRT_C_API ndrt_status ndrt_language_model_find(const ndrt_language_model* model, const char* word, int32_t* index);
+
+enum { NDRT_SCORE_NO_BOS = 1, NDRT_SCORE_NO_EOS = 2 };
+
+/* The base-10 logarithm of the probability of some words with spaces between them, after <s> and with </s> unless
+ * the flags say otherwise. */
+NDRT_C_API ndrt_status ndrt_language_model_score(const ndrt_language_model* model, const char* sentence,
+                                                 uint32_t flags, double* log10_probability);
+/* Null is ignored. A decoder that was given the model keeps it. */
+NDRT_C_API void ndrt_language_model_free(ndrt_language_model* model);
+
 #ifdef __cplusplus
 }
 #endif

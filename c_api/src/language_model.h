@@ -1,0 +1,7 @@
+#pragma once
+
+#include <ndrt/decoding/language_model.h>
+
+struct ndrt_language_model {
+  ndrt::LanguageModel model;
+};

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "decoding/language_model/rows.h"
+
+namespace ndrt::detail {
+
+inline constexpr std::string_view kUnknownWord = "<unk>";
+inline constexpr std::string_view kStartMark = "<s>";
+inline constexpr std::string_view kEndMark = "</s>";
+
+/// Words, numbered in the order in which they were added.
+class Vocabulary {
+ public:
+  static constexpr std::int32_t kAbsent = -1;
+
+  Vocabulary() { reserve(0); }
+
+  std::int32_t size() const { return static_cast<std::int32_t>(ends_.size()); }
+  std::string_view operator[](std::int32_t index) const {
+    const std::int64_t start = index == 0 ? 0 : ends_[index - 1];
+    return {text_.begin() + start, text_.begin() + ends_[index]};
+  }
+
+  /// A word of up to seven bytes is its own tag, so finding it needs no look at the text.
+  static std::uint64_t tag_of(std::string_view word);
+  void prefetch(std::uint64_t tag) const { __builtin_prefetch(&index_[home(tag)]); }
+  std::int32_t find(std::string_view word, std::uint64_t tag) const { return index_[place(word, tag)].word; }
+  std::int32_t find(std::string_view word) const { return find(word, tag_of(word)); }
+
+  void reserve(std::int64_t words);
+  /// Returns false, and adds nothing, if the word is there.
+  bool add(std::string_view word);
+
+  const Rows<char, std::uint8_t>& text() const { return text_; }
+  const Rows<std::int64_t, std::int64_t>& ends() const { return ends_; }
+
+ private:
+  struct [[gnu::packed]] Entry {
+    std::uint64_t tag = 0;
+    std::int32_t word = kAbsent;
+  };
+
+  std::size_t home(std::uint64_t tag) const;
+  std::size_t place(std::string_view word, std::uint64_t tag) const;
+
+  Rows<char, std::uint8_t> text_;
+  Rows<std::int64_t, std::int64_t> ends_;
+  std::vector<Entry> index_;
+};
+
+}  // namespace ndrt::detail
