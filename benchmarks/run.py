@@ -8,6 +8,7 @@ import torch
 
 import ctc
 import ctc_sweep
+import decoding
 import files
 import fused
 import models
@@ -22,6 +23,7 @@ import training
 SUITES = {
     "ctc": ctc.run,
     "ctc_sweep": ctc_sweep.run,
+    "decoding": decoding.run,
     "ops": ops.run,
     "fused": fused.run,
     "strided": strided.run,

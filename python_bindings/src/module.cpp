@@ -5,6 +5,7 @@
 namespace ndrt::python {
 
 void bind_language_model(nb::module_& module);
+void bind_beam_search(nb::module_& module);
 
 namespace {
 
@@ -61,5 +62,6 @@ NB_MODULE(_core, module) {
   bind_blocks(module.def_submodule("blocks"));
   bind_training(module);
   bind_language_model(module);
+  bind_beam_search(module);
   bind_torch_ctc(module);
 }

@@ -307,6 +307,72 @@ NDRT_C_API ndrt_status ndrt_language_model_score(const ndrt_language_model* mode
 /* Null is ignored. A decoder that was given the model keeps it. */
 NDRT_C_API void ndrt_language_model_free(ndrt_language_model* model);
 
+/* ---- Beam search ---- */
+
+/* A vocabulary and its model, which threads may share. docs/decoding.md gives the rules and the options. */
+typedef struct ndrt_decoder ndrt_decoder;
+/* The results of a search, which own all that their hypotheses point to. */
+typedef struct ndrt_decoding ndrt_decoding;
+/* One utterance whose frames come in chunks. One thread may use it at a time. */
+typedef struct ndrt_decoding_stream ndrt_decoding_stream;
+
+typedef struct ndrt_word {
+  const char* text;
+  int64_t start; /* Its first frame. */
+  int64_t end;   /* The frame after its last. */
+  double confidence;
+} ndrt_word;
+
+/* score = ctc_score + alpha (lm_score + unknown_score) + beta word_count + hotword_score. */
+typedef struct ndrt_hypothesis {
+  const char* text;
+  const int32_t* labels;
+  size_t num_labels;
+  const ndrt_word* words;
+  size_t num_words;
+  double score;
+  double ctc_score;
+  double lm_score;
+  double unknown_score;
+  double hotword_score;
+  int64_t word_count;
+} ndrt_hypothesis;
+
+/* Any model of words. `history` has the last `order` - 1 of them, with <s> before the first, and </s> is scored
+ * last. `score` runs on the thread that searches, and returns 0, or anything else to make the search fail. */
+typedef struct ndrt_word_scorer {
+  int (*score)(void* user, const char* const* history, size_t history_size, const char* word,
+               double* log10_probability, int* is_unknown);
+  void* user;
+  int32_t order;
+} ndrt_word_scorer;
+
+/* `model` and `scorer` may be null, and one must be. The options are "blank", "separator", "unit" and, once for
+ * each word, "known_word". */
+NDRT_C_API ndrt_status ndrt_decoder_create(const char* const* tokens, size_t num_tokens,
+                                           const ndrt_language_model* model, const ndrt_word_scorer* scorer,
+                                           const ndrt_attr* options, size_t num_options, ndrt_decoder** decoder);
+/* `emissions` is (T, C), or (T, N, C) with `lengths` null or (N,). The options are those of a search, with
+ * "hotword" once for each. */
+NDRT_C_API ndrt_status ndrt_decoder_decode(const ndrt_decoder* decoder, const ndrt_array* emissions,
+                                           const ndrt_array* lengths, const ndrt_attr* options, size_t num_options,
+                                           ndrt_decoding** decoding);
+/* Null is ignored, here and below. Its streams and results stay valid. */
+NDRT_C_API void ndrt_decoder_free(ndrt_decoder* decoder);
+
+/* A sample has one hypothesis at least, and the best comes first. */
+NDRT_C_API ndrt_status ndrt_decoding_hypotheses(const ndrt_decoding* decoding, size_t sample,
+                                                const ndrt_hypothesis** hypotheses, size_t* count);
+NDRT_C_API void ndrt_decoding_free(ndrt_decoding* decoding);
+
+NDRT_C_API ndrt_status ndrt_decoding_stream_create(const ndrt_decoder* decoder, const ndrt_attr* options,
+                                                   size_t num_options, ndrt_decoding_stream** stream);
+/* `emissions` is (T, C). */
+NDRT_C_API ndrt_status ndrt_decoding_stream_feed(ndrt_decoding_stream* stream, const ndrt_array* emissions);
+/* One sample: what ndrt_decoder_decode gives for the frames so far. More may follow. */
+NDRT_C_API ndrt_status ndrt_decoding_stream_result(ndrt_decoding_stream* stream, ndrt_decoding** decoding);
+NDRT_C_API void ndrt_decoding_stream_free(ndrt_decoding_stream* stream);
+
 #ifdef __cplusplus
 }
 #endif

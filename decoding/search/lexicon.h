@@ -1,0 +1,15 @@
+#pragma once
+
+// What joins a vocabulary to a model. Each of these throws if the tokens can spell almost none of its words.
+
+#include "decoding/search/vocabulary.h"
+
+namespace ndrt::detail::beam {
+
+/// The table of a Lexicon, for a model of words. It is empty if no words are known.
+std::vector<LexiconEntry> build_lexicon(const Vocabulary& vocabulary, const DecoderOptions& options);
+
+/// Sets each Token::word, for a model of tokens.
+void find_tokens_in(const LanguageModel& model, const std::vector<std::string>& names, Vocabulary& vocabulary);
+
+}  // namespace ndrt::detail::beam

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <ndrt/decoding/beam_search.h>
+
+#include <bitset>
+#include <unordered_set>
+
+#include "decoding/search/tables.h"
+
+namespace ndrt::detail::beam {
+
+/// A word of a label sequence, which labels `begin` to `end` spell.
+struct WordSpan {
+  std::string text;
+  std::size_t begin;
+  std::size_t end;
+};
+
+/// What each class spells.
+class Vocabulary {
+ public:
+  Vocabulary(const std::vector<std::string>& names, const DecoderOptions& options);
+
+  std::vector<WordSpan> words_of(std::span<const std::int32_t> labels) const;
+  std::string text_of(std::span<const std::int32_t> labels) const;
+  /// Whether each of its letters is in some token. Tokens such as `<unk>` do not count.
+  bool has_letters_of(std::string_view word) const;
+  /// A few tokens, for a message.
+  const std::string& examples() const { return examples_; }
+
+  std::vector<Token> tokens;
+  std::string bytes;
+  std::int32_t blank;
+  /// Whether any token begins or ends a word.
+  bool has_boundaries = false;
+
+ private:
+  void add(std::string_view text, bool starts_word, bool ends_word);
+  std::string_view spelt_by(const Token& token) const {
+    return {bytes.data() + token.first_byte, bytes.data() + token.first_byte + token.bytes};
+  }
+
+  bool tokens_are_words_ = false;
+  std::bitset<256> short_letters_;
+  std::unordered_set<std::string> long_letters_;
+  std::string examples_;
+};
+
+/// Whether it is written as `<unk>` or `[PAD]` is.
+bool is_special(std::string_view token);
+
+}  // namespace ndrt::detail::beam

@@ -1,0 +1,160 @@
+"""Beam search on any library's arrays."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from .. import _core, _numpy, error, nd
+from .._core import Context, Hypothesis, LanguageModel, NDArray
+from .._dlpack import from_dlpack
+from ._scorers import WordScorer
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class SearchOptions(TypedDict, total=False):
+    """The keywords of a search, which docs/decoding.md describes."""
+
+    beam_width: int
+    beam_margin: float
+    token_floor: float
+    prune_history: bool
+    n_best: int
+    alpha: float
+    beta: float | None
+    unknown_penalty: float
+    sentence_marks: bool
+    hotwords: Iterable[str] | None
+    hotword_weight: float
+    word_times: bool
+    detect_probabilities: bool
+
+
+def as_array(values: Any, role: str = "emissions") -> NDArray:
+    """On the same memory, wherever that can be."""
+    if isinstance(values, NDArray):
+        return values
+    if isinstance(values, _numpy.NUMPY_ARRAY):
+        return _numpy.source_of_copy(values)
+    if hasattr(values, "__dlpack__"):
+        return from_dlpack(values.detach() if getattr(values, "requires_grad", False) else values)
+    if isinstance(values, list | tuple):
+        return nd.array(values, Context("cpu"), "float64")
+    raise error.TypeError(f"BeamSearch: expected {role} as an array, got {type(values).__name__}")
+
+
+def as_texts(given: Iterable[str] | None, role: str) -> list[str]:
+    if isinstance(given, str):
+        raise error.TypeError(f"BeamSearch: expected {role} as a list of strings, got the string {given!r}")
+    texts = [] if given is None else list(given)
+    if not set(map(type, texts)) <= {str}:
+        for text in texts:
+            if not isinstance(text, str):
+                raise error.TypeError(f"BeamSearch: expected {role} as strings, got {text!r}")
+    return texts
+
+
+def _tokens_of(tokens: Iterable[str] | Mapping[str, int]) -> list[str]:
+    if not isinstance(tokens, Mapping):
+        return as_texts(list(tokens), "the tokens")
+    if sorted(tokens.values()) != list(range(len(tokens))):
+        raise error.ValueError(f"BeamSearch: the tokens' classes must be 0 to {len(tokens) - 1}, each once")
+    return as_texts(sorted(tokens, key=tokens.__getitem__), "the tokens")
+
+
+def _options_of(keywords: Mapping[str, Any]) -> _core.SearchOptions:
+    options = _core.SearchOptions()
+    for name, given in keywords.items():
+        if name not in SearchOptions.__annotations__:
+            known = ", ".join(SearchOptions.__annotations__)
+            raise error.TypeError(f"BeamSearch: there is no option {name!r}. The options are {known}")
+        value = as_texts(given, name) if name == "hotwords" else given
+        try:
+            setattr(options, name, value)
+        except TypeError:
+            raise error.TypeError(f"BeamSearch: {name} cannot be {given!r}") from None
+    return options
+
+
+class Stream:
+    """One utterance whose frames come in chunks. `BeamSearch.stream` makes one."""
+
+    def __init__(self, stream: _core.DecodingStream) -> None:
+        self._stream = stream
+        self._lock = threading.Lock()
+
+    def feed(self, emissions: Any) -> None:
+        """Takes the next frames, (T, C)."""
+        with self._lock:
+            self._stream.feed(as_array(emissions))
+
+    def hypotheses(self) -> list[Hypothesis]:
+        """What `BeamSearch.decode` gives for the frames so far. More may follow."""
+        with self._lock:
+            return self._stream.hypotheses()
+
+
+class BeamSearch:
+    """CTC prefix beam search. Threads may share one.
+
+    `tokens` has the text of each class, or maps each text to its class. `language_model` may be a path. With
+    `unit="token"` its entries are tokens. If there are `known_words`, all others count as unknown. `options` are the
+    defaults of each search.
+    """
+
+    def __init__(
+        self,
+        tokens: Iterable[str] | Mapping[str, int],
+        language_model: LanguageModel | WordScorer | str | os.PathLike[str] | None = None,
+        *,
+        blank: int = 0,
+        separator: str | None = None,
+        unit: Literal["word", "token"] = "word",
+        known_words: Iterable[str] | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> None:
+        if unit not in ("word", "token"):
+            raise error.ValueError(f"BeamSearch: expected the unit 'word' or 'token', got {unit!r}")
+        if "hotwords" in options:
+            options["hotwords"] = as_texts(options["hotwords"], "hotwords")
+        _options_of(options)
+        self._defaults = options
+        if isinstance(language_model, str | os.PathLike):
+            language_model = LanguageModel.load(language_model)
+        if not isinstance(language_model, LanguageModel | WordScorer | None):
+            kind = type(language_model).__name__
+            raise error.TypeError(f"BeamSearch: expected a LanguageModel, a WordScorer or a path, got {kind}")
+        scorer = language_model if isinstance(language_model, WordScorer) else None
+        self._search = _core.BeamSearch(
+            _tokens_of(tokens),
+            blank,
+            separator,
+            language_model if isinstance(language_model, LanguageModel) else None,
+            unit == "token",
+            scorer._answer if scorer else None,
+            scorer.order if scorer else 0,
+            as_texts(known_words, "known_words"),
+        )
+
+    def decode(self, emissions: Any, **options: Unpack[SearchOptions]) -> list[Hypothesis]:
+        """The best hypotheses for (T, C) logits or log-probabilities, best first."""
+        return self._search.decode_each([as_array(emissions)], _options_of(self._defaults | options))[0]
+
+    def decode_batch(
+        self, emissions: Any, lengths: Any = None, **options: Unpack[SearchOptions]
+    ) -> list[list[Hypothesis]]:
+        """`decode` for each sample of a (T, N, C) array with `lengths` (N,), or for each array of a list."""
+        chosen = _options_of(self._defaults | options)
+        if not isinstance(emissions, list | tuple):
+            frames = None if lengths is None else as_array(lengths, "lengths")
+            return self._search.decode_batch(as_array(emissions), frames, chosen)
+        if lengths is not None:
+            raise error.ValueError("BeamSearch: the arrays of a list have their own lengths")
+        return self._search.decode_each([as_array(utterance) for utterance in emissions], chosen)
+
+    def stream(self, **options: Unpack[SearchOptions]) -> Stream:
+        return Stream(self._search.stream(_options_of(self._defaults | options)))

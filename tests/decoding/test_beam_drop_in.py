@@ -1,0 +1,107 @@
+"""pyctcdecode's interface, and real speech."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from beam_reference import LN10, SmallModel, log_softmax, speech_like, spell
+
+from ndrt import nd
+from ndrt.decoding import BeamSearch, build_ctcdecoder
+
+
+@pytest.mark.parametrize(
+    ("labels", "said", "text"),
+    [
+        (["a", "b", " "], [0, 3, 0, 2, 2, 1], "aa b"),
+        (["<pad>", "<unk>", "|", "a"], [2, 3, 0, 3, 2, 1, 2], "aa ⁇"),
+        (["a", "[PAD]", "|", " "], [0, 1, 2, 3, 0], "a| a"),
+        (["_", "a"], [1, 0, 1], "aa"),
+        (["_", "a", ""], [1, 0, 2, 1], "a_a"),
+        (["<unk>", "▁a", "b", "▁"], [2, 1, 2, 0, 2, 3, 2, 4, 2], "b ab ⁇ b bb"),
+        (["[UNK]", "a", "##b", "[SEP]"], [1, 2, 1, 4, 1, 0, 2], "ab a a ⁇ b"),
+    ],
+)
+def test_the_conventions_for_labels(labels, said, text):
+    classes = max(len(labels), max(said) + 1)
+    assert build_ctcdecoder(labels).decode(20 * np.eye(classes)[said]) == text
+
+
+def test_every_kind_of_array_and_of_number_gives_one_text(device, ctx):
+    torch = pytest.importorskip("torch")
+    decoder = build_ctcdecoder(["", " ", *"abc"])
+    logits = speech_like(0, 50, 5)
+    tensor = torch.tensor(logits, device=device.replace("gpu", "cuda"), requires_grad=True)
+    text = decoder.decode(logits)
+    same = [log_softmax(logits), np.exp(log_softmax(logits)), np.asfortranarray(logits), tensor, nd.array(logits, ctx)]
+    assert [decoder.decode(values) for values in same] == [text] * 5
+    assert decoder.decode_batch(None, [logits, logits[:0]]) == [text, ""]
+    assert decoder.decode_batch(None, torch.stack([tensor] * 2)) == [text] * 2
+
+
+def test_beams_are_distinct_texts_with_frames_and_scores(tmp_path):
+    labels, model = ["", " ", "a", "b"], SmallModel(tmp_path, ["a", "b"])
+    logits = spell(labels, {"": 0.5, " ": 0.5}, "a", "a", " ", "", {"a": 0.25, "b": 0.75}, strength=40)
+    decoder = build_ctcdecoder(labels, str(model.path), alpha=0.1, beta=2.0)
+    beams = decoder.decode_beams(logits)
+    assert [beam[:3] for beam in beams] == [(f"a {last}", None, [("a", (1, 3)), (last, (5, 6))]) for last in ("b", "a")]
+    assert beams[0][3:] == pytest.approx((math.log(0.75), math.log(0.75) + 0.1 * model.score(["a", "b"]) + 4))
+    assert decoder.decode_beams_batch(None, [logits]) == [[(beam[0], *beam[2:]) for beam in beams]]
+    decoder = build_ctcdecoder(labels, model.path, unigrams={"b"})
+    decoder.reset_params(alpha=0.01, beta=0.0, unk_score_offset=-1.0, lm_score_boundary=False)
+    best = decoder.decode_beams(logits, hotwords=["b a"], hotword_weight=3.0)[0]
+    assert best.lm_score - best.logit_score == pytest.approx(0.01 * (model.score(["a", "b"], False, False) - LN10) + 6)
+    assert build_ctcdecoder(labels, beta=5.0).decode_beams(logits)[0].lm_score == pytest.approx(math.log(0.75))
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match="'a' occurs twice"):
+        build_ctcdecoder(["a", "a"])
+    with pytest.raises(ValueError, match="have 2 classes, but the vocabulary has 3"):
+        build_ctcdecoder(["a", "b"]).decode(np.zeros((4, 2)))
+    with pytest.warns(UserWarning, match="none of the hotwords"):
+        assert build_ctcdecoder(["a", "b"]).decode(np.eye(3), hotwords=["AB"]) == "ab"
+
+
+def word_errors(found, expected):
+    row = list(range(len(expected) + 1))
+    for i, word in enumerate(found, 1):
+        above, row = row, [i]
+        for j, other in enumerate(expected):
+            row.append(min(above[j] + (word != other), above[j + 1] + 1, row[j] + 1))
+    return row[-1]
+
+
+@pytest.mark.parametrize(
+    ("noise", "width", "uses_hotwords", "peers_errors"),
+    [
+        ("clean", 100, False, 43),
+        ("noisy", 16, False, 112),
+        ("noisy", 100, False, 109),
+        ("clean", 100, True, 36),
+        ("noisy", 100, True, 97),
+    ],
+)
+def test_word_errors_on_real_speech(ctx, data, noise, width, uses_hotwords, peers_errors):
+    folder = data / "decoding"
+    decoder = build_ctcdecoder((folder / "tokens.txt").read_text().lower().split(), folder / "en_us_3gram.arpa")
+    emissions, hotwords = np.load(folder / f"emissions_{noise}.npz"), json.loads((folder / "hotwords.json").read_text())
+    errors = 0
+    for name, transcript in (line.split("\t") for line in (folder / "transcripts.tsv").read_text().splitlines()):
+        own = hotwords[name]["hotwords"] if uses_hotwords else None
+        errors += word_errors(
+            decoder.decode(nd.array(emissions[name], ctx), width, hotwords=own).split(), transcript.split()
+        )
+    assert errors <= peers_errors + 2
+
+
+def test_word_times_on_real_speech_are_those_of_ctc_align(data):
+    folder = data / "decoding"
+    search = BeamSearch((folder / "tokens.txt").read_text().lower().split(), folder / "en_us_3gram.arpa")
+    for emissions in np.load(folder / "emissions_noisy.npz").values():
+        for one in search.decode(emissions, n_best=5):
+            spans = nd.ctc_align(nd.array(emissions[:, None]), nd.array([one.labels]))[2].asnumpy()[0]
+            is_letter = np.array([False, *(label != 4 for label in one.labels), False])
+            starts, ends = spans[(is_letter[1:-1] & ~is_letter[:-2]), 0], spans[(is_letter[1:-1] & ~is_letter[2:]), 1]
+            assert [(word.start, word.end) for word in one.words] == list(zip(starts, ends, strict=True))
