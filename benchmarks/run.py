@@ -11,6 +11,7 @@ import ctc_sweep
 import decoding
 import files
 import fused
+import language_model
 import models
 import op_table
 import ops
@@ -29,6 +30,7 @@ SUITES = {
     "strided": strided.run,
     "small_op": small_op.run,
     "files": files.run,
+    "language_model": language_model.run,
     "training": training.run,
     "models": models.run,
     "package": package.run,

@@ -34,9 +34,8 @@ const Mark* mark_of(std::string_view word) {
 /// What a file that starts in one of these ways is, for telling a user who has the wrong one.
 constexpr std::pair<std::string_view, std::string_view> kOtherFiles[] = {
     {"mmap lm http://kheafield.com/code",
-     "it is a KenLM binary, which cannot be turned back into ARPA. Load the ARPA file that it was built from or, "
-     "on "
-     "the CPU, open it with the kenlm package and give the decoder a callback that scores words with it"},
+     "it is a KenLM binary, which cannot be turned back into ARPA. Load the ARPA file that it was built from, or "
+     "let the kenlm package score the words on the CPU, as with ndrt.decoding.WordScorer.from_kenlm(path)"},
     {"Trie Language Model", "it is a Sphinx binary; convert it with `sphinx_lm_convert -ofmt arpa`"},
     {"SRILM_BINARY_NGRAM", "it is an SRILM binary; convert it with `ngram -write-lm`"},
     {"iARPA", "it is IRSTLM's intermediate format; convert it with `compile-lm --text=yes`"},
@@ -218,35 +217,46 @@ class ArpaReader {
     for (const Mark& mark : kMarks) builder.add_word(mark.word, {.probability = mark.probability});
   }
 
-  static std::int32_t index_of(const Vocabulary& vocabulary, std::string_view word, std::uint64_t tag) {
-    const std::int32_t index = vocabulary.find(word, tag);
-    if (index != Vocabulary::kAbsent) return index;
-    if (const Mark* mark = mark_of(word)) return vocabulary.find(mark->word);
-    throw Refusal(fmt::format("the word {} is not among the 1-grams", quote(word)));
+  /// N-grams that have been read, but not yet added.
+  struct Batch {
+    std::string text;  ///< The words, of which the reader keeps only one line's.
+    std::vector<std::pair<std::size_t, std::size_t>> places;  ///< Each word's offset and size.
+    std::vector<Weights> weights;
+    std::vector<std::int64_t> lines;
+  };
+
+  void add_batch(TableBuilder& builder, int length, Batch& batch) const {
+    std::vector<std::string_view> words(batch.places.size());
+    for (std::size_t i = 0; i < words.size(); ++i)
+      words[i] = {&batch.text[batch.places[i].first], batch.places[i].second};
+    std::vector<std::int32_t> indices(words.size());
+    builder.vocabulary().find_all(words, indices);
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      if (indices[i] != Vocabulary::kAbsent) continue;
+      const Mark* mark = mark_of(words[i]);
+      if (mark == nullptr)
+        reject(batch.lines[i / length], fmt::format("the word {} is not among the 1-grams", quote(words[i])));
+      indices[i] = builder.vocabulary().find(mark->word);
+    }
+    if (const std::size_t added = builder.add_ngrams(length, indices, batch.weights); added < batch.lines.size())
+      reject(batch.lines[added], fmt::format("this {}-gram is listed above, with other numbers", length));
+    batch.text.clear();
+    batch.places.clear();
+    batch.weights.clear();
+    batch.lines.clear();
   }
 
   void read_ngrams(TableBuilder& builder, int length) {
-    const Vocabulary& vocabulary = builder.vocabulary();
-    std::vector<std::uint64_t> tags(length);
-    std::vector<std::int32_t> indices;
-    std::vector<Weights> weights;
-    std::vector<std::int64_t> lines;
-    const auto add_batch = [&] {
-      if (const std::size_t added = builder.add_ngrams(length, indices, weights); added < lines.size())
-        reject(lines[added], fmt::format("this {}-gram is listed above, with other numbers", length));
-      indices.clear();
-      weights.clear();
-      lines.clear();
-    };
+    Batch batch;
     read_section(length, [&](std::span<const std::string_view> words) {
-      // The words' entries arrive while the numbers are parsed.
-      for (int i = 0; i < length; ++i) vocabulary.prefetch(tags[i] = Vocabulary::tag_of(words[i]));
-      weights.push_back(weights_of(length));
-      lines.push_back(lines_.number());
-      for (int i = 0; i < length; ++i) indices.push_back(index_of(vocabulary, words[i], tags[i]));
-      if (lines.size() == TableBuilder::kBatch) add_batch();
+      for (const std::string_view word : words)
+        batch.places.emplace_back(batch.text.size() + (word.data() - words[0].data()), word.size());
+      batch.text += std::string_view(words[0].begin(), words.back().end());
+      batch.weights.push_back(weights_of(length));
+      batch.lines.push_back(lines_.number());
+      if (batch.lines.size() == TableBuilder::kBatch) add_batch(builder, length, batch);
     });
-    add_batch();
+    add_batch(builder, length, batch);
   }
 
   InputFile& input_;

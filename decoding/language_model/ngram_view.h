@@ -54,12 +54,13 @@ struct alignas(16) NgramSlot {
 struct NgramTable {
   /// A key lies fewer slots than this after its home, and this many follow the last home.
   static constexpr int kReach = 128;
+  /// How many slots a search reads at a time, so that their loads overlap.
+  static constexpr int kAtOnce = 4;
 
   NDRT_INLINE const NgramSlot* home(std::uint64_t key) const { return slots + ((key >> 32) * num_homes >> 32); }
 
   /// The slot that has `key`, or else the one where it belongs.
   NDRT_INLINE const NgramSlot* place(std::uint64_t key) const {
-    constexpr int kAtOnce = 4;  // Their loads overlap.
     const NgramSlot* slot = home(key);
     for (int passed = 0; passed < kReach; passed += kAtOnce) {
       int before = 0;
@@ -103,8 +104,8 @@ struct NgramView {
   NgramTable ngrams;
 };
 
-/// The first call for a GPU copies the tables there, and waits for the copy. The view is valid for as long as the
-/// model lives, and for the work that is queued by then on a stream that was current in a call.
+/// The first call for a GPU copies the tables there, and waits for the copy. Call it for each stream that reads
+/// them, while that is the current one: its queued work may then outlast the model.
 NgramView ngram_view(const LanguageModel& model, Context context);
 
 }  // namespace ndrt::detail

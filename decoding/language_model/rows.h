@@ -13,7 +13,7 @@ template <class T, class Field = std::int32_t>
 class Rows {
  public:
   static constexpr DType kDType = dtype_of<Field>;
-  static constexpr std::int64_t kWidth = sizeof(T) / sizeof(Field);
+  static constexpr std::int64_t kWidth = sizeof(T) / itemsize(kDType);
 
   Rows() : Rows(0) {}
   /// The elements are not set.

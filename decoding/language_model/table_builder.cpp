@@ -30,7 +30,7 @@ std::pair<NgramState, std::int32_t> parts_of(std::uint64_t key) {
 
 void prefetch_place(const NgramTable& table, std::uint64_t key) {
   __builtin_prefetch(table.home(key));
-  __builtin_prefetch(table.home(key) + 4);
+  __builtin_prefetch(table.home(key) + NgramTable::kAtOnce - 1);
 }
 
 [[noreturn]] void refuse_size() { throw Refusal(fmt::format("a model may have at most {} n-grams", kMaxNgrams)); }

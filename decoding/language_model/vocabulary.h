@@ -24,11 +24,9 @@ class Vocabulary {
     return {text_.begin() + start, text_.begin() + ends_[index]};
   }
 
-  /// A word of up to seven bytes is its own tag, so finding it needs no look at the text.
-  static std::uint64_t tag_of(std::string_view word);
-  void prefetch(std::uint64_t tag) const { __builtin_prefetch(&index_[home(tag)]); }
-  std::int32_t find(std::string_view word, std::uint64_t tag) const { return index_[place(word, tag)].word; }
-  std::int32_t find(std::string_view word) const { return find(word, tag_of(word)); }
+  std::int32_t find(std::string_view word) const;
+  /// The same for many words, whose cache misses then overlap.
+  void find_all(std::span<const std::string_view> words, std::span<std::int32_t> indices) const;
 
   void reserve(std::int64_t words);
   /// Returns false, and adds nothing, if the word is there.
@@ -44,6 +42,9 @@ class Vocabulary {
   };
 
   std::size_t home(std::uint64_t tag) const;
+  /// The first entry from `start` on that is empty or has the tag.
+  std::size_t next_match(std::size_t start, std::uint64_t tag) const;
+  /// The word's entry, or the empty one where it belongs.
   std::size_t place(std::string_view word, std::uint64_t tag) const;
 
   Rows<char, std::uint8_t> text_;

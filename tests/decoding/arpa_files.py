@@ -71,6 +71,7 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "small.arpa").write_bytes(SMALL.encode())
+    (folder / "changes.arpa").write_bytes(SMALL.encode() + b"\2\0\1")
     (folder / "small.arpa.gz").write_bytes(gzip.compress(SMALL.replace("\n", "\r\n").encode()))
     for order in (1, 2, 5):
         (folder / f"{order}.arpa").write_text(to_arpa(random_ngrams(0, order, 3, 4, dropped=0.3), order))

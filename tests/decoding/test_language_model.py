@@ -11,7 +11,7 @@ import pytest
 from arpa_files import SMALL, random_ngrams, sentence_score, to_arpa
 
 import ndrt
-from ndrt._core import LanguageModel
+from ndrt.decoding import LanguageModel
 
 SCORES = {
     "": -0.5 - 1,
@@ -118,9 +118,9 @@ def test_words_are_bytes_between_ascii_spaces(load):
 def test_any_byte_may_be_the_last_of_a_read(load, ending):
     text = SMALL.replace("\n", ending).encode()
     for shift in range(len(text)):
-        padding = b" " * (2**16 - shift)
+        padding = b"#" * (2**16 - shift - len(ending)) + ending.encode()
         assert scores_of(load(padding + text)) == SCORES
-        with pytest.raises(ndrt.Error, match="at line 24: "):
+        with pytest.raises(ndrt.Error, match="at line 25: "):
             load(padding + text.replace(b"\\end", b"\\fin"))
 
 

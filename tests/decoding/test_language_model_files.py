@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 import safetensors
 import safetensors.numpy
-from arpa_files import SMALL
+from arpa_files import SMALL, random_ngrams, to_arpa
 
 import ndrt
-from ndrt._core import LanguageModel
+from ndrt.decoding import LanguageModel
 
 PACKED = gzip.compress(SMALL.encode())
 ORDERS = "".join(f"ngram {n}=1\n" for n in range(1, 300))
@@ -46,7 +46,8 @@ REFUSED = {
     "at line 12: 'the' is listed above, with other numbers": SMALL.replace("\t1.5", "\tthe"),
     "at line 18: this 2-gram is listed above, with other numbers": SMALL.replace("café 1.5", "café </s>"),
     "at line 23: the file ends without \\end\\": SMALL.replace("\\end\\\n", ""),
-    "at line 22: the word '</' is not among the 1-grams; the file ends here": SMALL[: SMALL.rindex("s>")],
+    "at line 22: the file ends without \\end\\, so it is cut short": SMALL[: SMALL.rindex("s>")],
+    "got '-0.1875\\x09the'; the file ends here, and may be cut short": SMALL[: SMALL.rindex(" café")],
     "at line 25: a second model starts here": SMALL * 2,
     "at line 25: the line is longer than": SMALL + "x" * 2**21,
     "the gzip data is cut short": PACKED[:-5],
@@ -98,6 +99,18 @@ def saved(tmp_path):
     LanguageModel.load(tmp_path / "small.arpa").save(tmp_path / "small")
     with safetensors.safe_open(tmp_path / "small", "numpy") as file:
         return safetensors.numpy.load_file(tmp_path / "small"), file.metadata()
+
+
+@pytest.mark.parametrize("dropped", [0, 0.5])
+def test_only_histories_that_can_change_a_score_are_states(tmp_path, dropped):
+    """The search merges hypotheses whose states are equal."""
+    ngrams = random_ngrams(0, 4, words=30, dropped=dropped)
+    (tmp_path / "arpa").write_text(to_arpa(ngrams, 4))
+    LanguageModel.load(tmp_path / "arpa").save(tmp_path / "saved")
+    arrays = safetensors.numpy.load_file(tmp_path / "saved")
+    histories = {ngram[:length] for ngram in ngrams for length in range(len(ngram))}
+    histories |= {ngram for ngram, (_, backoff) in ngrams.items() if backoff and len(ngram) < 4}
+    assert len({*arrays["ngrams"][:, 3], *arrays["unigrams"][:, 1]}) == len(histories)
 
 
 def rewritten(folder, arrays, metadata):

@@ -28,3 +28,11 @@ target_include_directories(fuzz_symbol PRIVATE ${PROJECT_SOURCE_DIR}/graph/inclu
 target_link_libraries(fuzz_symbol PRIVATE fuzzed_files ndrt_ops ndrt_runtime)
 target_link_options(fuzz_symbol PRIVATE -fsanitize=fuzzer ${sanitizers})
 add_dependencies(fuzzers fuzz_symbol)
+
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/decoding/language_model/*.cpp)
+add_executable(fuzz_language_model)
+ndrt_sources(fuzz_language_model language_model.cpp ${sources})
+target_include_directories(fuzz_language_model PRIVATE ${PROJECT_SOURCE_DIR}/decoding/include)
+target_link_libraries(fuzz_language_model PRIVATE fuzzed_files ndrt_runtime ndrt_zlib_library)
+target_link_options(fuzz_language_model PRIVATE -fsanitize=fuzzer ${sanitizers})
+add_dependencies(fuzzers fuzz_language_model)
