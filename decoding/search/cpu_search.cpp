@@ -9,7 +9,6 @@
 namespace ndrt::detail::beam {
 namespace {
 
-constexpr std::size_t kSpareNodes = 1 << 14;
 constexpr std::int64_t kMostFrames = std::numeric_limits<std::int32_t>::max();
 constexpr std::size_t kMostNodes = 1 << 30;
 
@@ -20,8 +19,7 @@ CpuSearch::CpuSearch(const Job& job)
       reader_(job.frame_rule),
       kept_frames_(job.frame_rule),
       callback_(job, nodes_),
-      beam_{Prefix::empty(job.scorer)},
-      most_nodes_(kSpareNodes) {}
+      beam_{Prefix::empty(job.scorer)} {}
 
 void CpuSearch::feed(const Rows& rows) {
   if (rows.frames > kMostFrames - frame_)

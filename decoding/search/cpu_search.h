@@ -36,7 +36,8 @@ class CpuSearch {
   std::int32_t frame_ = 0;
   double origin_ = 0;
   Health health_ = Health::sound;
-  std::size_t most_nodes_;
+  static constexpr std::size_t kSpareNodes = 1 << 14;
+  std::size_t most_nodes_ = kSpareNodes;  ///< Before those that are not in use are dropped.
 
   // These last for one frame.
   struct Ranked {

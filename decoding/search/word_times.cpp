@@ -87,14 +87,14 @@ class SparseFrames::Trellis {
       origins_.push_back(std::ssize(moves_) + high);
       for (std::int64_t state = high; state >= low; --state) {
         double best = scores[state];
-        std::uint8_t move = 0;
+        int move = 0;
         const bool skips = state > 1 && classes_[state] != classes_[state - 2];
-        for (std::uint8_t back = 1; back <= (skips ? 2 : 1); ++back) {
+        for (int back = 1; back <= (skips ? 2 : 1); ++back) {
           move = scores[state - back] > best ? back : move;
           best = std::max(best, scores[state - back]);
         }
         scores[state] = best + emitted[classes_[state]];
-        moves_.push_back(move);
+        moves_.push_back(static_cast<std::uint8_t>(move));
       }
       for (const Emission& own : frames_.emissions_of(step)) emitted[own.label] = -math::kInfinity<float>;
       while (low <= high && (scores[low] == kNever || low < 2 * (found - reach))) scores[low++] = kNever;
