@@ -14,7 +14,8 @@ constexpr double kMostWeight = 1e9;
 // The look-ahead is hopeful: a word in its context is likelier than its unigram, and hypotheses that will pay the
 // penalty should outlast the margin if they sound much better.
 constexpr double kUnigramShare = 0.5;
-constexpr double kPenaltyShare = 0.7;
+constexpr double kPenaltyShare = 0.3;
+constexpr double kUnknownLog10 = -4;
 constexpr double kLog10PerLetter = -0.7;
 
 std::int32_t checked_count(const char* name, std::int64_t count) {
@@ -79,7 +80,8 @@ Job::Job(std::shared_ptr<const Decoder> shared, const SearchOptions& options)
   scorer.hotword_weight = checked_weight("hotword_weight", options.hotword_weight);
   scorer.hotword_credit = static_cast<float>(std::max(scorer.hotword_weight, 0.0));
   scorer.unigram_weight = static_cast<float>(kUnigramShare * scorer.model_weight);
-  scorer.unknown_guess = static_cast<float>(kPenaltyShare * scorer.model_weight * scorer.unknown_penalty);
+  scorer.unknown_guess =
+      static_cast<float>(scorer.model_weight * (kUnknownLog10 + kPenaltyShare * scorer.unknown_penalty));
   scorer.blind_guess = static_cast<float>(kLog10PerLetter * scorer.model_weight);
 }
 
