@@ -1,6 +1,7 @@
 """Beam search with a language model, beside ctc-beam-decoder, on real emissions."""
 
 import functools
+import importlib.util
 import json
 import os
 import tempfile
@@ -8,7 +9,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import ctc_beam_decoder
 import numpy as np
 import torch
 
@@ -28,7 +28,8 @@ class Corpus:
         hotwords = json.loads((DATA / "hotwords.json").read_text())
         self.hotwords = [hotwords[name]["hotwords"] for name in self.transcripts]
         self.ours = build_ctcdecoder(self.tokens, DATA / "en_us_3gram.arpa")
-        self.peer = ctc_beam_decoder.BeamSearchDecoder(self.tokens, kenlm_model_path=DATA / "en_us_3gram.arpa")
+        peer = importlib.import_module("ctc_beam_decoder")
+        self.peer = peer.BeamSearchDecoder(self.tokens, kenlm_model_path=DATA / "en_us_3gram.arpa")
 
     def emissions(self, noise: str) -> list[np.ndarray]:
         stored = np.load(DATA / f"emissions_{noise}.npz")
@@ -126,8 +127,8 @@ def in_batches(corpus: Corpus, device: str) -> None:
 
 
 def run(device: str, _options: timing.Options) -> None:
-    if not DATA.is_dir():
-        print("Beam search is left out: NDRT_TEST_DATA has no emissions.")
+    if not DATA.is_dir() or importlib.util.find_spec("ctc_beam_decoder") is None:
+        print("Beam search is left out: it needs the package ctc-beam-decoder, and the emissions in NDRT_TEST_DATA.")
         return
     corpus = Corpus()
     if device == "cpu":

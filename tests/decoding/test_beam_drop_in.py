@@ -1,7 +1,10 @@
 """pyctcdecode's interface, and real speech."""
 
+import importlib.machinery
 import json
 import math
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -53,6 +56,33 @@ def test_beams_are_distinct_texts_with_frames_and_scores(tmp_path):
     best = decoder.decode_beams(logits, hotwords=["b a"], hotword_weight=3.0)[0]
     assert best.lm_score - best.logit_score == pytest.approx(0.01 * (model.score(["a", "b"], False, False) - LN10) + 6)
     assert build_ctcdecoder(labels, beta=5.0).decode_beams(logits)[0].lm_score == pytest.approx(math.log(0.75))
+
+
+def test_a_kenlm_binary_is_scored_through_its_package(tmp_path, monkeypatch):
+    labels, small = ["", " ", "a", "b"], SmallModel(tmp_path, ["a", "b"])
+
+    class Model:
+        """As much of kenlm's as the decoder uses. A state is the list of words so far."""
+
+        order = 3
+        BeginSentenceWrite = staticmethod(lambda state: state.append("<s>"))
+        NullContextWrite = staticmethod(list.clear)
+
+        def __contains__(self, word):
+            return word in small.model
+
+        def BaseScore(self, state, word, following):
+            following[:] = [*state, word]
+            return (small.score(following, False, False) - small.score(state, False, False)) / LN10
+
+    spec = importlib.machinery.ModuleSpec("kenlm", None)
+    monkeypatch.setitem(sys.modules, "kenlm", types.SimpleNamespace(Model=lambda _: Model(), State=list, __spec__=spec))
+    (tmp_path / "model.bin").write_bytes(b"mmap lm http://kheafield.com/code format version 5\n")
+    logits = spell(labels, *"a b a ab b")
+    found, expected = (
+        build_ctcdecoder(labels, path).decode_beams(logits) for path in (tmp_path / "model.bin", small.path)
+    )
+    assert found[0].lm_score == pytest.approx(expected[0].lm_score)
 
 
 def test_mistakes_are_named():
