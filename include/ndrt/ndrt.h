@@ -4,6 +4,8 @@
 #error "ndrt needs C++20: compile with -std=c++20"
 #endif
 
+#include <ndrt/decoding/beam_search.h>
+#include <ndrt/decoding/language_model.h>
 #include <ndrt/gluon/block.h>
 #include <ndrt/gluon/loss.h>
 #include <ndrt/gluon/nn.h>
