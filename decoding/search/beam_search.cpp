@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "decoding/search/cpu_search.h"
+#include "decoding/search/gpu_search.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/fail.h"
 
@@ -67,6 +68,10 @@ NDArray on_host(const NDArray& emissions) {
   return local;
 }
 
+bool runs_on_gpu(const NDArray& emissions, const Job& job) {
+  return emissions.context().is_gpu() && !job.decoder->callback.score;
+}
+
 std::vector<Hypotheses> search_on_cpu(const Job& job, const std::vector<Rows>& utterances) {
   // The longest go first, so that the threads end together.
   std::vector<std::size_t> order(utterances.size());
@@ -105,6 +110,7 @@ std::vector<Hypotheses> BeamSearch::decode_batch(const NDArray& emissions, const
   const Job job(decoder_, options);
   check_emissions(emissions, 3, job);
   const std::vector<std::int64_t> frames = checked_lengths(lengths, emissions.shape());
+  if (runs_on_gpu(emissions, job)) return search_on_gpu(job, emissions, frames);
   const NDArray local = on_host(emissions);
   std::vector<Rows> utterances(frames.size(), Rows::of(detail::view_of(local)));
   for (std::int64_t sample = 0; sample < std::ssize(frames); ++sample) {
@@ -124,6 +130,7 @@ std::vector<Hypotheses> BeamSearch::decode_each(std::span<const NDArray> utteran
                    utterances[0].context(), emissions.context());
     }
   }
+  if (!utterances.empty() && runs_on_gpu(utterances[0], job)) return search_on_gpu(job, utterances);
   std::vector<NDArray> locals;
   std::vector<Rows> rows;
   for (const NDArray& emissions : utterances)
