@@ -25,6 +25,12 @@ def activation(data: NDArray, act_type: Literal['relu', 'sigmoid', 'tanh', 'soft
     act_type: Which one."""
 Activation = activation
 
+def adaptive_avg_pooling(data: NDArray, output_size: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The means over windows that cover each of one to three spatial axes evenly.
+
+    output_size: The result's extent on each spatial axis, or on all; 1 if empty."""
+AdaptiveAvgPooling2D = adaptive_avg_pooling
+
 def add(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """lhs + rhs."""
 broadcast_add = add
@@ -88,10 +94,52 @@ def batch_dot(lhs: NDArray, rhs: NDArray, transpose_a: bool | int = False, trans
     transpose_a: Transposes lhs first.
     transpose_b: Transposes rhs first."""
 
+def batch_norm(data: NDArray, gamma: NDArray, beta: NDArray, moving_mean: NDArray, moving_var: NDArray, eps: float = 0.001, momentum: float = 0.9, fix_gamma: bool | int = True, use_global_stats: bool | int = False, output_mean_var: bool | int = False, axis: int = 1, cudnn_off: bool | int = False, min_calib_range: float | None = None, max_calib_range: float | None = None, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+    """Standardizes each channel, then multiplies by gamma and adds beta. In training it uses the batch's mean and variance, and updates the moving ones. Otherwise it uses those.
+
+    eps: Added to the variance.
+    momentum: The share of a moving statistic that an update keeps.
+    fix_gamma: Takes gamma to be 1, whatever it holds.
+    use_global_stats: Behaves in training as in inference.
+    output_mean_var: Also gives the mean and 1 / sqrt(variance + eps), which have no gradient.
+    axis: The axis of the channels.
+    cudnn_off: It changes nothing.
+    min_calib_range: For quantizers. It changes nothing.
+    max_calib_range: For quantizers. It changes nothing."""
+BatchNorm = batch_norm
+
+def bilinear_resize(data: NDArray, like: NDArray | None = None, height: int = 1, width: int = 1, scale_height: float | None = None, scale_width: float | None = None, mode: Literal['size', 'odd_scale', 'like', 'to_even_down', 'to_even_up', 'to_odd_down', 'to_odd_up'] = 'size', align_corners: bool | int = True, depth: int | None = None, scale_depth: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Resizes one to three spatial axes by linear interpolation along each. The last is the width.
+
+    height: The result's, in the mode size.
+    width: The result's, in the mode size.
+    scale_height: A factor, in place of height.
+    scale_width: A factor, in place of width.
+    mode: The extents are those given; scaled, with an odd n giving (n - 1) * scale + 1; those of like; or the nearest even or odd ones.
+    align_corners: Keeps the corners' centres in place, and not their edges.
+    depth: For three axes. It stays as it is by default.
+    scale_depth: A factor, in place of depth."""
+BilinearResize2D = bilinear_resize
+
 def boolean_mask(data: NDArray, index: IndicesLike, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The slices of `data` where `index` is nonzero.
 
     axis: The first axis that the mask covers."""
+
+def box_nms(data: NDArray, overlap_thresh: float = 0.5, valid_thresh: float = 0.0, topk: int = -1, coord_start: int = 2, score_index: int = 1, id_index: int = -1, background_id: int = -1, force_suppress: bool | int = False, in_format: Literal['corner', 'center'] = 'corner', out_format: Literal['corner', 'center'] = 'corner', out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Non-maximum suppression of rows (..., boxes, columns). Those that are kept come first, by score, and rows of -1 follow.
+
+    overlap_thresh: A box goes if its intersection over union with a better one is above this.
+    valid_thresh: A score must be above this.
+    topk: How many of the best take part; all if negative. 0 gives a copy.
+    coord_start: The first of the four columns of the box.
+    score_index: The column of the score.
+    id_index: The column of the class; none if negative.
+    background_id: The class whose boxes are dropped.
+    force_suppress: Boxes of different classes suppress each other.
+    in_format: (left, top, right, bottom), or (x, y, width, height).
+    out_format: As in MXNet, a box whose first coordinate is negative is not converted."""
+box_non_maximum_suppression = box_nms
 
 def broadcast_div(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """MXNet's lhs / rhs. Integers divide to an integer, towards zero, and give 0 for a divisor of 0."""
@@ -125,6 +173,22 @@ def concat(*data: NDArray | Sequence[NDArray], dim: int = 1, out: NDArray | None
 
     dim: The axis."""
 Concat = concat
+
+def convolution(data: NDArray, weight: NDArray, bias: NDArray | None = None, kernel: ShapeLike | None = (), stride: ShapeLike | None = (), dilate: ShapeLike | None = (), pad: ShapeLike | None = (), num_filter: int | None = None, num_group: int = 1, workspace: int | None = None, no_bias: bool | int | None = None, cudnn_tune: str | None = None, cudnn_off: bool | int = False, layout: str | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Correlates data, of shape (batch, channels, 1 to 3 spatial axes), with weight, of shape (filters, channels / num_group, kernel), and adds a bias for each filter.
+
+    kernel: If set, it must be the weight's spatial extents.
+    stride: For each spatial axis. 1 by default.
+    dilate: The step between the kernel's elements on each spatial axis. 1 by default.
+    pad: Zeros at both ends of each spatial axis. 0 by default.
+    num_filter: If set, it must be the result's number of channels.
+    num_group: Each group of filters sees only its own share of the channels.
+    workspace: It has no effect.
+    no_bias: If set, it must say whether the bias is left out.
+    cudnn_tune: It has no effect.
+    cudnn_off: It has no effect.
+    layout: NCW, NCHW or NCDHW, as by default. With NWC, NHWC or NDHWC, axis 1 of the data, the weight and the result comes last."""
+Convolution = convolution
 
 def copy(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """A dense copy."""
@@ -199,6 +263,24 @@ def cumsum(a: NDArray, axis: int | None = None, out: NDArray | None = None, name
     """The running sum along an axis. Integers and bool give int64.
 
     axis: The axis; without one the data is flattened."""
+
+def deconvolution(data: NDArray, weight: NDArray, bias: NDArray | None = None, kernel: ShapeLike | None = (), stride: ShapeLike | None = (), dilate: ShapeLike | None = (), pad: ShapeLike | None = (), adj: ShapeLike | None = (), target_shape: ShapeLike | None = (), num_filter: int | None = None, num_group: int = 1, workspace: int | None = None, no_bias: bool | int | None = None, cudnn_tune: str | None = None, cudnn_off: bool | int = False, layout: str | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The transpose of convolution, plus a bias. weight has shape (channels, filters / num_group, kernel).
+
+    kernel: If set, it must be the weight's spatial extents.
+    stride: For each spatial axis. 1 by default.
+    dilate: The step between the kernel's elements on each spatial axis. 1 by default.
+    pad: Cut from both ends of each spatial axis. 0 by default.
+    adj: Added to the end of each spatial axis. It is less than the stride.
+    target_shape: The result's spatial extents. Unless all are 0, pad and adj follow from them.
+    num_filter: If set, it must be the result's number of channels.
+    num_group: Each group of filters sees only its own share of the channels.
+    workspace: It has no effect.
+    no_bias: If set, it must say whether the bias is left out.
+    cudnn_tune: It has no effect.
+    cudnn_off: It has no effect.
+    layout: NCW, NCHW or NCDHW, as by default. With NWC, NHWC or NDHWC, axis 1 of the data, the weight and the result comes last."""
+Deconvolution = deconvolution
 
 def div_scalar(data: NDArray, scalar: float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """broadcast_div by a number that is given as an attribute.
@@ -297,6 +379,9 @@ def fully_connected(data: NDArray, weight: NDArray, bias: NDArray | None = None,
     flatten: Joins all axes after the first. Otherwise it acts on the last axis alone."""
 FullyConnected = fully_connected
 
+def gather_nd(data: NDArray, indices: IndicesLike, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """data[indices[0], indices[1], ...]. A negative index counts from the end."""
+
 def gelu(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """data times the normal distribution's cumulative function of it."""
 
@@ -394,6 +479,15 @@ def logsumexp(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int =
     keepdims: Leaves them in place, with extent 1.
     exclude: Reduces the other axes instead."""
 
+def lrn(data: NDArray, alpha: float = 0.0001, beta: float = 0.75, knorm: float = 2.0, nsize: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """data / (knorm + alpha / nsize * s)^beta, where s is the sum of the squares in the channels nearby.
+
+    alpha: The weight of the mean square.
+    beta: The exponent.
+    knorm: Added before the power.
+    nsize: The odd number of channels in the sum."""
+LRN = lrn
+
 def matmul(lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The matrix product over the last two axes; the others broadcast."""
 
@@ -432,6 +526,39 @@ def mod(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, 
     """The remainder of lhs / rhs, with the sign of rhs. For a divisor of 0 it is NaN, or 0 for integers."""
 modulo = mod
 broadcast_mod = mod
+
+def multibox_detection(cls_prob: NDArray, loc_pred: NDArray, anchor: NDArray, clip: bool | int = True, threshold: float = 0.01, background_id: int = 0, nms_threshold: float = 0.5, force_suppress: bool | int = False, variances: Sequence[float | None] | float | None = (0.1, 0.1, 0.2, 0.2), nms_topk: int = -1, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """An SSD's detections (batch, anchors, 6): class, score and box, best first. A row whose class is -1 is no detection.
+
+    clip: Keeps the corners within [0, 1].
+    threshold: The least score.
+    background_id: It must be 0.
+    nms_threshold: The intersection over union that suppresses. Outside (0, 1], nothing is sorted.
+    force_suppress: Boxes of different classes suppress each other.
+    variances: The scales of the offsets in x, y, width and height.
+    nms_topk: How many of the best take part; all if not positive."""
+MultiBoxDetection = multibox_detection
+
+def multibox_prior(data: NDArray, sizes: Sequence[float | None] | float | None = (1.0,), ratios: Sequence[float | None] | float | None = (1.0,), clip: bool | int = False, steps: Sequence[float | None] | float | None = (-1.0, -1.0), offsets: Sequence[float | None] | float | None = (0.5, 0.5), out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The anchors (1, anchors, 4) of a feature map. Each pixel has every size with the first ratio, then the first size with every other ratio.
+
+    sizes: As shares of the image's height.
+    ratios: Of width to height.
+    clip: Keeps the corners within [0, 1].
+    steps: Between pixels, in y and x. With -1, they span the image.
+    offsets: Of the centre within a pixel, in y and x."""
+MultiBoxPrior = multibox_prior
+
+def multibox_target(anchor: NDArray, label: NDArray, cls_pred: NDArray, overlap_threshold: float = 0.5, ignore_label: float = -1.0, negative_mining_ratio: float = -1.0, negative_mining_thresh: float = 0.5, minimum_negative_samples: int = 0, variances: Sequence[float | None] | float | None = (0.1, 0.1, 0.2, 0.2), out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+    """What an SSD should predict for rows of class and box in `label`: the anchors' offsets, their mask, and their classes, with 0 for the background.
+
+    overlap_threshold: An anchor matches an object above this overlap.
+    ignore_label: The class of an anchor that takes no part.
+    negative_mining_ratio: Negatives for each match; all the rest if not positive.
+    negative_mining_thresh: A negative overlaps less than this.
+    minimum_negative_samples: The fewest negatives of an image.
+    variances: The scales of the offsets in x, y, width and height."""
+MultiBoxTarget = multibox_target
 
 def multiply(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """lhs * rhs. Of two bools it is bool."""
@@ -486,6 +613,21 @@ def pick(data: NDArray, index: IndicesLike, axis: int = -1, keepdims: bool | int
     keepdims: Leaves it in place, with extent 1.
     mode: What an index outside it does. With strict, a negative one is outside."""
 
+def pooling(data: NDArray, kernel: ShapeLike | None = (), pool_type: Literal['max', 'avg', 'sum', 'lp'] = 'max', global_pool: bool | int = False, cudnn_off: bool | int = False, pooling_convention: Literal['valid', 'full', 'same'] = 'valid', stride: ShapeLike | None = (), pad: ShapeLike | None = (), p_value: int | None = None, count_include_pad: bool | int | None = None, layout: str | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The highest, the mean, the sum or the p-th root of the sum of p-th powers in each window of an image.
+
+    kernel: The window's extent on each of one to three spatial axes.
+    pool_type: What to compute.
+    global_pool: One window takes the whole image.
+    cudnn_off: It changes nothing.
+    pooling_convention: The windows that fit; one more if data is left over; or, on one axis, one for each stride.
+    stride: The distance between windows; 1 if empty.
+    pad: How far windows may reach past each side; 0 if empty.
+    p_value: For lp: 1, 2 or 3.
+    count_include_pad: Whether avg counts the padding, as it does by default.
+    layout: NCW, NCHW or NCDHW, as by default, or NWC, NHWC or NDHWC."""
+Pooling = pooling
+
 def power(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """lhs to the power of rhs."""
 broadcast_power = power
@@ -504,6 +646,13 @@ def random_bernoulli(prob: float = 0.5, shape: ShapeLike | None = (), ctx: Conte
     shape: The result's shape.
     ctx: The result's context.
     dtype: The result's dtype."""
+
+def random_gamma(alpha: NDArray, beta: NDArray, shape: ShapeLike | None = (), dtype: DTypeLike | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Draws from gamma distributions with shapes `alpha` and scales `beta`. A negative one gives NaN.
+
+    shape: The shape of the draws from each distribution.
+    dtype: The result's dtype; if None, that of the parameters."""
+sample_gamma = random_gamma
 
 def random_normal(loc: float = 0.0, scale: float = 1.0, shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Draws from a normal distribution.
@@ -574,6 +723,23 @@ def rnn(data: NDArray, parameters: NDArray, state: NDArray | None = None, state_
     use_sequence_length: If set, it must say whether lengths are given."""
 RNN = rnn
 
+def roi_align(data: NDArray, rois: NDArray, pooled_size: ShapeLike | None, spatial_scale: float, sample_ratio: int = -1, position_sensitive: bool | int = False, aligned: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The mean of bilinear samples in each bin of each region. A row of `rois` is an image's number, left, top, right and bottom. A negative image number gives zeros.
+
+    pooled_size: The rows and columns of bins.
+    spatial_scale: From the regions' coordinates to the feature map's.
+    sample_ratio: Samples along each side of a bin; about one a pixel if not positive.
+    position_sensitive: Each bin reads channels of its own.
+    aligned: Pixels have their centres at half coordinates."""
+ROIAlign = roi_align
+
+def roi_pooling(data: NDArray, rois: NDArray, pooled_size: ShapeLike | None, spatial_scale: float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The maximum of each bin of each region. A row of `rois` is an image's number, left, top, right and bottom. An image that does not exist gives zeros.
+
+    pooled_size: The rows and columns of bins.
+    spatial_scale: From the regions' coordinates to the feature map's."""
+ROIPooling = roi_pooling
+
 def round(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Rounds to the nearest whole number, and halves away from zero."""
 
@@ -632,6 +798,11 @@ def slice_axis(data: NDArray, axis: int, begin: int | None, end: int | None, out
     begin: The first position.
     end: The position to stop before."""
 
+def slice_like(data: NDArray, shape_like: NDArray, axes: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view of the start of `data`, with extents of `shape_like`.
+
+    axes: The axes of `data` that are cut; all if empty."""
+
 def softmax(data: NDArray, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """exp(data), scaled to sum to 1 along an axis.
 
@@ -650,6 +821,15 @@ def sort(data: NDArray, axis: int | None = -1, is_ascend: bool | int = True, out
 
     axis: The axis; if None the data is flattened.
     is_ascend: Puts the smallest first."""
+
+def spatial_crop(data: NDArray, crop_like: NDArray | None = None, offset: ShapeLike | None = (), h_w: ShapeLike | None = (), center_crop: bool | int = False, num_args: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view of a part of each image, as large as crop_like's images or as h_w says.
+
+    offset: Where it starts on each spatial axis; 0 if empty.
+    h_w: Its extents, if there is no crop_like.
+    center_crop: Takes the middle, whatever offset says.
+    num_args: It changes nothing."""
+Crop = spatial_crop
 
 def split(data: NDArray, num_outputs: int, axis: int = 1, squeeze_axis: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
     """Views of equal parts along an axis.
@@ -731,6 +911,17 @@ def trunc(data: NDArray, out: NDArray | None = None, name: str | None = None) ->
     """Rounds towards zero."""
 fix = trunc
 
+def upsampling(*data: NDArray | Sequence[NDArray], scale: int, num_filter: int = 0, sample_type: Literal['nearest', 'bilinear'] | None = None, multi_input_mode: Literal['concat', 'sum'] = 'concat', workspace: int = 512, num_args: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Enlarges one to three spatial axes by a whole factor.
+
+    scale: The factor of each spatial extent.
+    num_filter: For bilinear: the number of channels, or 0.
+    sample_type: Repeats each element, or deconvolves each channel with the second input.
+    multi_input_mode: For nearest: joins several inputs along the channels, or adds them.
+    workspace: It changes nothing.
+    num_args: It changes nothing."""
+UpSampling = upsampling
+
 def var(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, ddof: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The variance over some axes.
 
@@ -757,11 +948,13 @@ def zeros_like(data: NDArray, out: NDArray | None = None, name: str | None = Non
 
 class _Methods:
     def abs(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def adaptive_avg_pooling(self, output_size: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def all(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def any(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def argmax(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def argmin(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def argsort(self, axis: int | None = -1, is_ascend: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def box_nms(self, overlap_thresh: float = 0.5, valid_thresh: float = 0.0, topk: int = -1, coord_start: int = 2, score_index: int = 1, id_index: int = -1, background_id: int = -1, force_suppress: bool | int = False, in_format: Literal['corner', 'center'] = 'corner', out_format: Literal['corner', 'center'] = 'corner', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def broadcast_to(self, shape: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def ceil(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def clip(self, a_min: float, a_max: float, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -786,14 +979,17 @@ class _Methods:
     def log_softmax(self, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def logical_not(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def logsumexp(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def lrn(self, alpha: float = 0.0001, beta: float = 0.75, knorm: float = 2.0, nsize: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def max(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def min(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def multibox_prior(self, sizes: Sequence[float | None] | float | None = (1.0,), ratios: Sequence[float | None] | float | None = (1.0,), clip: bool | int = False, steps: Sequence[float | None] | float | None = (-1.0, -1.0), offsets: Sequence[float | None] | float | None = (0.5, 0.5), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def negative(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def norm(self, ord: int = 2, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def one_hot(self, depth: int, on_value: float = 1.0, off_value: float = 0.0, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def ones_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def pad(self, mode: Literal['constant', 'edge', 'reflect'] = 'constant', pad_width: ShapeLike | None = None, constant_value: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def pick(self, index: IndicesLike, axis: int = -1, keepdims: bool | int = False, mode: Literal['raise', 'clip', 'wrap', 'strict'] = 'strict', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def pooling(self, kernel: ShapeLike | None = (), pool_type: Literal['max', 'avg', 'sum', 'lp'] = 'max', global_pool: bool | int = False, cudnn_off: bool | int = False, pooling_convention: Literal['valid', 'full', 'same'] = 'valid', stride: ShapeLike | None = (), pad: ShapeLike | None = (), p_value: int | None = None, count_include_pad: bool | int | None = None, layout: str | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def prod(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def relu(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def repeat(self, repeats: int, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -822,4 +1018,4 @@ class _Methods:
     def trunc(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def zeros_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
 
-__all__ = ['LeakyReLU', 'abs', 'activation', 'Activation', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'add_n', 'ElementWiseSum', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'boolean_mask', 'broadcast_div', 'elemwise_div', 'broadcast_like', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'copy', 'identity', 'copyto', 'cos', 'cross_entropy', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_posteriors', 'cumsum', 'div_scalar', 'divide', 'true_divide', 'dot', 'dropout', 'Dropout', 'embedding', 'Embedding', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'floor_divide', 'full_like', 'fully_connected', 'FullyConnected', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'instance_norm', 'InstanceNorm', 'isfinite', 'isnan', 'l2_normalization', 'L2Normalization', 'layer_norm', 'LayerNorm', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'random_normal', 'normal', 'random_permutation', 'random_randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'reshape_like', 'rint', 'rnn', 'RNN', 'round', 'rsqrt', 'scatter_add', 'sequence_last', 'SequenceLast', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'slice', 'crop', 'slice_axis', 'softmax', 'softplus', 'softrelu', 'softsign', 'sort', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'stop_gradient', 'BlockGrad', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'var', 'weigh', 'where', 'zeros', 'zeros_like']
+__all__ = ['LeakyReLU', 'abs', 'activation', 'Activation', 'adaptive_avg_pooling', 'AdaptiveAvgPooling2D', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'add_n', 'ElementWiseSum', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'batch_norm', 'BatchNorm', 'bilinear_resize', 'BilinearResize2D', 'boolean_mask', 'box_nms', 'box_non_maximum_suppression', 'broadcast_div', 'elemwise_div', 'broadcast_like', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'convolution', 'Convolution', 'copy', 'identity', 'copyto', 'cos', 'cross_entropy', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_posteriors', 'cumsum', 'deconvolution', 'Deconvolution', 'div_scalar', 'divide', 'true_divide', 'dot', 'dropout', 'Dropout', 'embedding', 'Embedding', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'floor_divide', 'full_like', 'fully_connected', 'FullyConnected', 'gather_nd', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'instance_norm', 'InstanceNorm', 'isfinite', 'isnan', 'l2_normalization', 'L2Normalization', 'layer_norm', 'LayerNorm', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'lrn', 'LRN', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multibox_detection', 'MultiBoxDetection', 'multibox_prior', 'MultiBoxPrior', 'multibox_target', 'MultiBoxTarget', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'pooling', 'Pooling', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'random_gamma', 'sample_gamma', 'random_normal', 'normal', 'random_permutation', 'random_randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'reshape_like', 'rint', 'rnn', 'RNN', 'roi_align', 'ROIAlign', 'roi_pooling', 'ROIPooling', 'round', 'rsqrt', 'scatter_add', 'sequence_last', 'SequenceLast', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'slice', 'crop', 'slice_axis', 'slice_like', 'softmax', 'softplus', 'softrelu', 'softsign', 'sort', 'spatial_crop', 'Crop', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'stop_gradient', 'BlockGrad', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'upsampling', 'UpSampling', 'var', 'weigh', 'where', 'zeros', 'zeros_like']

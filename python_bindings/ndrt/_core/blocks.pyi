@@ -10,6 +10,11 @@ import ndrt._core
 import ndrt._core.files
 
 
+class Watch:
+    def __init__(self, arg0: Sequence[ndrt._core.Parameter], arg1: ndrt._core.Context, /) -> None: ...
+
+    def is_unchanged(self) -> bool: ...
+
 class ParameterDef:
     @property
     def name(self) -> str: ...
