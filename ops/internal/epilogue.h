@@ -16,9 +16,9 @@ struct Epilogue {
   double highest = std::numeric_limits<double>::infinity();
 };
 
-/// The epilogue of `x * scale + shift + residual`, in one pass. `scale` and `shift` have an entry for each position on
-/// axis 1, and are float32 for half types. Any of the three may be undefined. The result goes to `out`, which may
-/// be `x` or `residual` itself. It is fastest if the three have one layout. It has no gradient.
+/// The epilogue of `x * scale + shift + residual`, in one pass. `scale` and `shift` have an entry for each position
+/// on axis 1, and are float32 for half types. Any of the three may be undefined. The result goes to `out`, which
+/// may be `x` or `residual` itself. It is fastest if the three have one layout. It has no gradient.
 void scale_channels(const NDArray& x, const NDArray& scale, const NDArray& shift, const NDArray& residual,
                     const Epilogue& epilogue, const NDArray& out);
 

@@ -40,7 +40,8 @@ TEST_F(Replays, MoreStreamsThanGraphsKeepTheirOrder) {
         slow_fill(stream.get(), x.mutable_data<float>(), kSize, thread * 8 + call, call % 3);
         results.push_back(model({{"x", x}})[0]);
       }
-      for (int call = 0; call < 8; ++call) EXPECT_THAT(results[call].to_vector<float>(), Each((thread * 8 + call) * 6 + 1));
+      for (int call = 0; call < 8; ++call)
+        EXPECT_THAT(results[call].to_vector<float>(), Each((thread * 8 + call) * 6 + 1));
     });
   }
   for (std::thread& thread : threads) thread.join();
