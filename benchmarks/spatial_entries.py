@@ -66,9 +66,10 @@ def batch_norms(draw: Draw) -> Cases:
             for dtype in (torch.float32, torch.float64)
         }
 
-        def ours(*inputs: Any) -> Any:
+        def ours(x: Any, gamma: Any, beta: Any) -> Any:
             was_training = autograd.set_training(training)
-            result = nd.batch_norm(*inputs, *our_moving, eps=1e-5, fix_gamma=False, axis=at.axis)
+            mean, variance = our_moving
+            result = nd.batch_norm(x, gamma, beta, mean, variance, eps=1e-5, fix_gamma=False, axis=at.axis)
             autograd.set_training(was_training)
             return result
 

@@ -15,10 +15,10 @@ target_link_libraries(stand_in_cuda PUBLIC CUDA::toolkit)
 file(GENERATE OUTPUT nothing.cpp CONTENT "")
 ndrt_add_stand_in(stand_in_nvml nvidia-ml 1 ${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp)
 
-# The runtime's host code as it is, with its tests of checks and of memory.
+# The runtime's host code as it is, with its tests of checks and of memory. The stand-in replays no CUDA graph.
 add_executable(stand_in_tests)
 ndrt_sources(stand_in_tests kernels.cpp two_gpus_test.cpp ../runtime/checks_test.cpp ../runtime/memory_test.cpp
-                            ../support/main.cpp "$<FILTER:$<TARGET_OBJECTS:ndrt_runtime>,EXCLUDE,\\.cu\\.o$>")
+                            ../support/main.cpp "$<FILTER:$<TARGET_OBJECTS:ndrt_runtime>,EXCLUDE,(\\.cu|cuda_graph\\.cpp)\\.o$>")
 target_include_directories(stand_in_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 target_compile_options(stand_in_tests PRIVATE -O1)
 target_link_options(stand_in_tests PRIVATE LINKER:--no-as-needed LINKER:--disable-new-dtags)
