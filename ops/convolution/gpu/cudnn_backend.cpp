@@ -13,8 +13,9 @@
 #include "ops/layers/scale_channels.h"
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/cuda/event.h"
+#include "runtime/internal/cuda/loading.h"
 #include "runtime/internal/fail.h"
-#include "runtime/internal/lifecycle.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt::detail {
 namespace cudnn {
@@ -26,18 +27,22 @@ constexpr std::int64_t kFullAlignment = 16;
 class Cudnn {
  public:
   std::optional<std::int64_t> workspace(const Problem& problem) {
-    const std::optional<Plan>& plan = entry_for(problem).plan;
-    return plan ? std::optional(plan->workspace_bytes()) : std::nullopt;
+    const Entry* entry = entry_for(problem);
+    return entry != nullptr && entry->plan ? std::optional(entry->plan->workspace_bytes()) : std::nullopt;
   }
 
   bool run(const KernelCall& call, const Problem& problem, const ConvolutionOperands& operands) {
-    Entry& entry = entry_for(problem);
-    if (!entry.plan || entry.plan->workspace_bytes() > std::ssize(call.workspace())) return false;
+    Entry* entry = entry_for(problem);
+    if (entry == nullptr || !entry->plan || entry->plan->workspace_bytes() > std::ssize(call.workspace()))
+      return false;
+    const Plan& plan = *entry->plan;
+    std::optional<cuda::Loading> loading;
+    if (!entry->has_run && !loading.emplace()) return false;
     const Handles& handles = handles_[problem.device];
     Handle handle = cuda::CaptureState::of(call.stream()).is_capturing ? handles.capturing : handles.ordinary;
     check(call, Library::get()->set_stream(handle, call.stream()));
-    check(call, entry.plan->run(handle, operands, call.workspace().data()));
-    if (!std::exchange(entry.has_run, true)) note_loading();
+    check(call, plan.run(handle, operands, call.workspace().data()));
+    entry->has_run = true;
     return true;
   }
 
@@ -57,19 +62,21 @@ class Cudnn {
     bool has_run = false;
   };
 
-  Entry& entry_for(const Problem& problem) {
+  /// Null if the plan is new, and it is too late to make one.
+  Entry* entry_for(const Problem& problem) {
     auto found = entries_.find(problem);
     if (found == entries_.end()) {
+      const cuda::Loading loading;
+      if (!loading) return nullptr;
       if (entries_.size() == kMostPlans)
         entries_.erase(
             std::ranges::min_element(entries_, {}, [](const auto& each) { return each.second.last_use; }));
       Handle handle = handle_for(problem.device);
       found =
           entries_.emplace(problem, Entry{handle == nullptr ? std::nullopt : Plan::make(handle, problem)}).first;
-      note_loading();
     }
     found->second.last_use = ++uses_;
-    return found->second;
+    return &found->second;
   }
 
   /// Null if this cuDNN cannot start on the GPU. A lack of memory throws, lest it decide which code computes.
@@ -82,13 +89,6 @@ class Cudnn {
       *place = handle;
     }
     return handles_[device].ordinary;
-  }
-
-  /// cuDNN registers exit handlers as it loads its parts, and they must not run while a thread is in here.
-  void note_loading() {
-    if (loadings_ == kMostPlans) return;
-    ++loadings_;
-    run_earlier_at_exit(ExitStep::cuda);
   }
 
   static bool is_out_of_memory(int status) {
@@ -111,7 +111,6 @@ class Cudnn {
   Handles handles_[cuda::kMaxDevices] = {};
   std::map<Problem, Entry> entries_;
   std::uint64_t uses_ = 0;
-  std::size_t loadings_ = 0;
 };
 
 constinit thread_local std::atomic<bool> is_inside = false;
@@ -171,7 +170,12 @@ bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& s
 
 const ConvolutionBackend* cudnn_backend() {
   static constexpr ConvolutionBackend kBackend = {cudnn::workspace, cudnn::run, true};
-  return cudnn::Library::get() == nullptr ? nullptr : &kBackend;
+  static constinit std::atomic<bool> is_known = false;
+  std::optional<cuda::Loading> loading;
+  if (!is_known && !loading.emplace()) return nullptr;
+  const bool exists = cudnn::Library::get() != nullptr;
+  is_known = true;
+  return exists ? &kBackend : nullptr;
 }
 
 }  // namespace ndrt::detail

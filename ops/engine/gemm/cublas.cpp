@@ -11,9 +11,9 @@
 #include "ops/engine/gemm/gpu_kernels.h"
 #include "runtime/internal/cuda/event.h"
 #include "runtime/internal/cuda/faults.h"
+#include "runtime/internal/cuda/loading.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/gpu.h"
-#include "runtime/internal/lifecycle.h"
 #include "runtime/internal/reentry.h"
 #include "runtime/internal/settings.h"
 #include "runtime/internal/shared_library.h"
@@ -176,8 +176,6 @@ class Cublas {
     const cublasStatus_t status =
         has_bias && light_ ? light_->multiply(handle, call.stream(), problem) : CUBLAS_STATUS_NOT_SUPPORTED;
     status == CUBLAS_STATUS_NOT_SUPPORTED ? multiply_plainly(call, handle, problem) : check(call, status);
-    // cuBLAS registers exit handlers as it loads its parts, and they must not run while a thread is in here.
-    if (!std::exchange(used_[static_cast<int>(problem.dtype)][has_bias], true)) run_earlier_at_exit(ExitStep::cuda);
   }
 
  private:
@@ -231,7 +229,6 @@ class Cublas {
   GemmFunction* gemm_ = nullptr;
   bool usable_ = false;
   std::optional<CublasLt> light_;
-  bool used_[kDTypeCount][2] = {};  ///< Without a bias, and with one.
   std::mutex mutex_;
   cublasHandle_t handles_[cuda::kMaxDevices] = {};
 };
@@ -255,10 +252,14 @@ bool gemm_with_cublas(const KernelCall& call, const Gemm& gemm, std::span<std::b
   static constinit thread_local std::atomic<bool> is_multiplying = false;
   if (is_multiplying) return false;
   const Inside product(is_multiplying);
+  static constinit std::atomic<bool> kinds_used[kDTypeCount][2] = {};
+  std::atomic<bool>& was_used = kinds_used[static_cast<int>(gemm.dtype)][gemm.bias != nullptr];
+  std::optional<cuda::Loading> loading;
+  if (!was_used && !loading.emplace()) return false;
   static auto* const cublas = new Cublas;
-  if (!cublas->usable()) return false;
-  cublas->multiply(call, {gemm, *a, *b, workspace});
-  return true;
+  if (cublas->usable()) cublas->multiply(call, {gemm, *a, *b, workspace});
+  was_used = true;
+  return cublas->usable();
 }
 
 }  // namespace ndrt::detail
