@@ -84,7 +84,8 @@ def test_every_spelling_of_a_type_that_numpy_reads():
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             dtype = np.dtype(descr)
-        if dtype.kind not in "biuf" or dtype.itemsize > 8:
+        # ml_dtypes, which onnx imports, adds types of its own to NumPy's.
+        if dtype.kind not in "biuf" or dtype.itemsize > 8 or dtype.type.__module__ != "numpy":
             continue
         header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (3,)}}"
         content = samples.raw_npy(header, np.array([1, 0, 7]).astype(dtype).tobytes())
