@@ -20,7 +20,7 @@ extern "C" {
 /* ---- Versions and errors ---- */
 
 /* It grows by one with each release that adds to this header. */
-#define NDRT_C_API_VERSION 1
+#define NDRT_C_API_VERSION 2
 
 /* That of the library that is loaded. It must be no lower than NDRT_C_API_VERSION. */
 NDRT_C_API int32_t ndrt_c_api_version(void);
