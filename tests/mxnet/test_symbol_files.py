@@ -341,3 +341,11 @@ def test_past_a_limit_a_file_is_refused_in_little_memory(run, tmp_path):
         f"with those of node 'a' (split), the nodes have more outputs than the limit of {2**21}",
         f"the names of the outputs are over the limit of {2**27} bytes",
     ]
+
+
+def test_argmax_channel_reduces_axis_1():
+    nodes = [{"op": "null", "name": "x", "inputs": []}, {"op": "argmax_channel", "name": "y", "inputs": [[0, 0, 0]]}]
+    symbol = json.dumps({"nodes": nodes, "arg_nodes": [0], "heads": [[1, 0, 0]]})
+    x = np.random.default_rng(0).normal(size=(3, 2, 5)).astype("float32")
+    (found,) = Symbol.parse(symbol).evaluate({"x": nd.array(x)})
+    np.testing.assert_array_equal(found.asnumpy(), x.argmax(1))

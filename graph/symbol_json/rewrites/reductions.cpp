@@ -19,7 +19,7 @@ NDArray reduce(const Call& call) { return reduce(call, call[0]); }
 /// Positions have the dtype of the data, unless that is a half type, which could not hold them.
 NDArray position(const Call& call) { return call.pass().astype(widened(call[0].dtype())); }
 
-NDArray argmax_channel(const Call& call) { return argmax(call[0], -1).astype(widened(call[0].dtype())); }
+NDArray argmax_channel(const Call& call) { return argmax(call[0], 1).astype(widened(call[0].dtype())); }
 
 Results moments(const Call& call) {
   const Shape axes = call.shape("axes");
