@@ -343,9 +343,23 @@ def test_past_a_limit_a_file_is_refused_in_little_memory(run, tmp_path):
     ]
 
 
-def test_argmax_channel_reduces_axis_1():
-    nodes = [{"op": "null", "name": "x", "inputs": []}, {"op": "argmax_channel", "name": "y", "inputs": [[0, 0, 0]]}]
+def run_one(op, x, **attrs):
+    nodes = [{"op": "null", "name": "x", "inputs": []}, {"op": op, "name": "y", "attrs": attrs, "inputs": [[0, 0, 0]]}]
     symbol = json.dumps({"nodes": nodes, "arg_nodes": [0], "heads": [[1, 0, 0]]})
+    return Symbol.parse(symbol).evaluate({"x": nd.array(x)})[0].asnumpy()
+
+
+def test_argmax_channel_reduces_axis_1():
     x = np.random.default_rng(0).normal(size=(3, 2, 5)).astype("float32")
-    (found,) = Symbol.parse(symbol).evaluate({"x": nd.array(x)})
-    np.testing.assert_array_equal(found.asnumpy(), x.argmax(1))
+    np.testing.assert_array_equal(run_one("argmax_channel", x), x.argmax(1))
+
+
+@pytest.mark.parametrize("op", ["squeeze", "reverse"])
+def test_an_empty_list_of_axes_changes_nothing(op):
+    x = np.arange(6, dtype="float32").reshape(1, 2, 3)
+    np.testing.assert_array_equal(run_one(op, x, axis="()"), x, strict=True)
+
+
+def test_reversed_bounds_of_clip_are_refused():
+    with pytest.raises(ValueError, match=r"node 'y'.*a_min is above a_max"):
+        run_one("clip", np.zeros(3, "float32"), a_min="4", a_max="1")

@@ -64,6 +64,13 @@ NDArray scalar_first(const Call& call) {
 
 NDArray same_dtype(const Call& call) { return with_dtype(call.pass(), call[0].dtype()); }
 
+/// With the bounds reversed, MXNet gives `a_min` for small values, and ours would give `a_max`.
+NDArray clipped(const Call& call) {
+  if (call.has("a_min") && call.has("a_max") && call.real("a_min") > call.real("a_max"))
+    throw Error(ErrorKind::value, "a_min is above a_max");
+  return same_dtype(call);
+}
+
 /// For a formula of several steps, which could overflow a half type.
 template <NDArray (*Formula)(const NDArray&)>
 NDArray formula(const Call& call) {
@@ -168,7 +175,7 @@ constexpr Rewrite kOthers[] = {
     {"square", {1}, "square"},
     {"tanh", {1}, "tanh", "", "", same_dtype},
     {"trunc fix", {1}, "trunc"},
-    {"clip", {1}, "clip", "a_min a_max", "", same_dtype},
+    {"clip", {1}, "clip", "a_min a_max", "", clipped},
 
     {.names = "tan", .run = formula<tangent>},
     {.names = "arctan", .run = formula<arctan>},

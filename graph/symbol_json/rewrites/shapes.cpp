@@ -9,6 +9,11 @@
 namespace ndrt::detail::symbol_json {
 namespace {
 
+/// An empty list of axes names none in MXNet, and all in ours.
+NDArray on_named_axes(const Call& call) {
+  return call.has("axis") && call.shape("axis").empty() ? call[0] : call.pass();
+}
+
 NDArray reshape_by_codes(const Call& call) {
   Shape codes = call.shape("shape");
   if (!codes.empty()) return reshape(call[0], codes, {call.flag("reverse")});
@@ -144,7 +149,7 @@ constexpr Rewrite kRewrites[] = {
     {"Reshape reshape", {1}, "reshape", "shape reverse", "shape target_shape keep_highest", reshape_by_codes},
     {"Flatten flatten", {1}, "flatten"},
     {"expand_dims", {1}, "expand_dims", "axis"},
-    {"squeeze", {1}, "squeeze", "axis"},
+    {"squeeze", {1}, "squeeze", "axis", "", on_named_axes},
     {"transpose", {1}, "transpose", "axes"},
     {"SwapAxis swapaxes", {1}, "swapaxes", "dim1 dim2"},
     {"reshape_like", {2}, "reshape_like", "", "lhs_begin lhs_end rhs_begin rhs_end", reshape_part_like},
@@ -159,7 +164,7 @@ constexpr Rewrite kRewrites[] = {
     {"slice crop", {1}, "slice", "begin end step"},
     {"slice_axis", {1}, "slice_axis", "axis begin end"},
     {"slice_like", {2}, "slice_like", "axes"},
-    {"reverse flip", {1}, "flip", "axis"},
+    {"reverse flip", {1}, "flip", "axis", "", on_named_axes},
     {.names = "SliceChannel split",
      .op = "split",
      .passed = "num_outputs axis squeeze_axis",
