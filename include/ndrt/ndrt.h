@@ -22,11 +22,9 @@
 #include <ndrt/ops/custom.h>
 #include <ndrt/ops/detection.h>
 #include <ndrt/ops/elementwise.h>
-#include <ndrt/ops/gamma.h>
 #include <ndrt/ops/indexing.h>
 #include <ndrt/ops/joining.h>
 #include <ndrt/ops/layers.h>
-#include <ndrt/ops/lookup.h>
 #include <ndrt/ops/matmul.h>
 #include <ndrt/ops/pooling.h>
 #include <ndrt/ops/query.h>

@@ -14,6 +14,48 @@
 #include "runtime/internal/lifecycle.h"
 
 namespace ndrt {
+namespace detail {
+
+// The registry calls each of these, so that no linker can drop a family.
+OpList arithmetic_ops();
+OpList batch_norm_ops();
+OpList convolution_ops();
+OpList copy_ops();
+OpList creation_ops();
+OpList ctc_align_ops();
+OpList ctc_decode_ops();
+OpList ctc_ops();
+OpList cumsum_ops();
+OpList curve_ops();
+OpList detection_ops();
+OpList dropout_ops();
+OpList indexing_ops();
+OpList joining_ops();
+OpList layer_ops();
+OpList logic_ops();
+OpList lookup_ops();
+OpList matmul_ops();
+OpList named_activation_ops();
+OpList normalization_ops();
+OpList piecewise_ops();
+OpList pooling_ops();
+OpList random_ops();
+OpList ranges_ops();
+OpList reduce_ops();
+OpList reshape_ops();
+OpList resize_ops();
+OpList rnn_ops();
+OpList scatter_ops();
+OpList sequence_ops();
+OpList slice_ops();
+OpList softmax_ops();
+OpList sort_ops();
+OpList spread_ops();
+OpList subscript_ops();
+OpList transpose_ops();
+
+}  // namespace detail
+
 namespace {
 
 using detail::fail;

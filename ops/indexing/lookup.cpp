@@ -2,7 +2,8 @@
 
 #include "ops/indexing/lookup.h"
 
-#include <ndrt/ops/lookup.h>
+#include <ndrt/ops/indexing.h>
+#include <ndrt/ops/views.h>
 
 #include "ops/core/families.h"
 #include "ops/indexing/put.h"

@@ -234,14 +234,18 @@ NDArray boolean_mask(const NDArray& x, const NDArray& mask, std::int64_t axis) {
   return call_op(detail::kBooleanMask, {x, mask}, axis);
 }
 
+Selection NDArray::select(std::span<const SubscriptEntry> entries) const {
+  return {detail::read_subscript(*this, entries), *this, entries};
+}
+
 Selection NDArray::operator[](const NDArray& selector) const {
-  return {detail::read_subscript(*this, std::array{detail::SubscriptEntry(selector)}), *this, selector};
+  return select(std::array{SubscriptEntry(selector)});
 }
 
 Selection& Selection::operator=(const Operand& source) && {
   // The read that made this copy was not wanted, and the write reports the same bad index.
   detail::set_error_route(*this, detail::ErrorRoute::nobody);
-  detail::write_subscript(base_, std::array{detail::SubscriptEntry(selector_)}, source);
+  detail::write_subscript(base_, entries_, source);
   return *this;
 }
 

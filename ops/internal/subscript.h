@@ -5,11 +5,8 @@
 #include <ndrt/runtime/ndarray.h>
 
 #include <span>
-#include <variant>
 
 namespace ndrt::detail {
-
-using SubscriptEntry = std::variant<Index, NDArray>;
 
 /// A view if no entry is an array, else a copy.
 NDRT_API NDArray read_subscript(const NDArray& x, std::span<const SubscriptEntry> entries);

@@ -1,6 +1,6 @@
 #include "ops/random/gamma.h"
 
-#include <ndrt/ops/gamma.h>
+#include <ndrt/ops/random.h>
 #include <ndrt/runtime/detail/cpu.h>
 
 #include "ops/core/families.h"

@@ -1,5 +1,10 @@
 // The part of NDArray that is native. _array.py adds the rest.
 
+#include <ndrt/ops/autograd.h>
+#include <ndrt/ops/creation.h>
+#include <ndrt/ops/elementwise.h>
+#include <ndrt/runtime/from_host.h>
+
 #include <algorithm>
 
 #include "ops/internal/promotion.h"
@@ -10,7 +15,7 @@
 namespace ndrt::python {
 namespace {
 
-using detail::SubscriptEntry;
+using SubscriptEntry;
 
 nb::object item_of(const NDArray& array) {
   const auto read = [&]<class T>(T) { return nb::cast(without_gil([&] { return array.item<T>(); })); };

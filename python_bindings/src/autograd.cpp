@@ -1,3 +1,5 @@
+#include <ndrt/ops/autograd.h>
+
 #include "python_bindings/src/convert.h"
 
 namespace ndrt::python {

@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
+#include <ndrt/ops/autograd.h>
+#include <ndrt/params/parameter_dict.h>
 
 #include <algorithm>
 

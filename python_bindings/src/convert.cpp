@@ -1,5 +1,7 @@
 #include "python_bindings/src/convert.h"
 
+#include <ndrt/runtime/from_host.h>
+
 #include <array>
 
 #include "ops/internal/fields.h"

@@ -6,7 +6,9 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <ndrt/ndrt.h>
+#include <ndrt/ops/op.h>
+#include <ndrt/params/files.h>
+#include <ndrt/params/initializer.h>
 
 #include "python_bindings/src/gil.h"
 #include "runtime/internal/array_impl.h"
@@ -48,19 +50,5 @@ std::string to_text(nb::handle text);
 
 /// Whether an op on `array` is over sooner than another thread could take the lock.
 inline bool is_small(const NDArray& array) { return !array.defined() || detail::view_of(array).size() <= 1024; }
-
-void bind_runtime(nb::module_& module);
-void bind_array(nb::module_& module);
-void bind_exchange(nb::module_& module);
-void bind_ops(nb::module_& module);
-void bind_autograd(nb::module_& module);
-void bind_graph(nb::module_& module);
-void bind_symbol(nb::module_& module);
-void bind_model(nb::module_& module);
-void bind_params(nb::module_& module);
-void bind_files(nb::module_ module);
-void bind_blocks(nb::module_ module);
-void bind_training(nb::module_& module);
-void bind_torch_ctc(nb::module_& module);
 
 }  // namespace ndrt::python

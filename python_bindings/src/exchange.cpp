@@ -1,5 +1,8 @@
 // Memory shared with other libraries: DLPack's capsules, and plain addresses for NumPy and pickle.
 
+#include <ndrt/runtime/dlpack.h>
+#include <ndrt/runtime/from_host.h>
+
 #include "python_bindings/src/convert.h"
 #include "runtime/internal/dlpack_abi.h"
 

@@ -1,5 +1,7 @@
 // Graph, on flat lists of arrays. graph.py adds names and nesting.
 
+#include <ndrt/graph/graph.h>
+
 #include <unordered_map>
 
 #include "python_bindings/src/records.h"

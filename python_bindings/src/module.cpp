@@ -4,6 +4,19 @@
 
 namespace ndrt::python {
 
+void bind_runtime(nb::module_& module);
+void bind_array(nb::module_& module);
+void bind_exchange(nb::module_& module);
+void bind_ops(nb::module_& module);
+void bind_autograd(nb::module_& module);
+void bind_graph(nb::module_& module);
+void bind_symbol(nb::module_& module);
+void bind_model(nb::module_& module);
+void bind_params(nb::module_& module);
+void bind_files(nb::module_ module);
+void bind_blocks(nb::module_ module);
+void bind_training(nb::module_& module);
+void bind_torch_ctc(nb::module_& module);
 void bind_language_model(nb::module_& module);
 void bind_beam_search(nb::module_& module);
 

@@ -1,5 +1,9 @@
 // The registry. _signatures.py writes a Python function for each op, which calls `Op.call`.
 
+#include <ndrt/ops/custom.h>
+#include <ndrt/ops/query.h>
+#include <ndrt/ops/registry.h>
+
 #include <algorithm>
 
 #include "python_bindings/src/records.h"

@@ -1,5 +1,7 @@
 // Initializers and parameters. gluon/parameter.py gives them MXNet's signatures.
 
+#include <ndrt/params/parameter_dict.h>
+
 #include "params/internal/initializer_records.h"
 #include "params/internal/parameter_impl.h"
 #include "python_bindings/src/records.h"

@@ -1,5 +1,9 @@
 // Contexts, streams, threads, memory and the random generator.
 
+#include <ndrt/ops/random.h>
+#include <ndrt/runtime/devices.h>
+#include <ndrt/runtime/memory.h>
+
 #include <forward_list>
 
 #include "python_bindings/src/convert.h"

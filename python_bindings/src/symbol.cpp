@@ -1,6 +1,7 @@
 // Symbol, on plain lists and dicts. symbol.py gives it MXNet's interface.
 
 #include <nanobind/stl/pair.h>
+#include <ndrt/graph/graph.h>
 #include <ndrt/graph/symbol.h>
 
 #include "python_bindings/src/convert.h"

@@ -1,6 +1,11 @@
 // CTC for ndrt.torch. Tensors are only looked at, through DLPack: PyTorch keeps their memory, which is valid in the
 // order of its stream. New tensors come from PyTorch's own functions, since only those work with record_stream.
 
+#include <ndrt/ops/ctc.h>
+#include <ndrt/ops/views.h>
+#include <ndrt/runtime/dlpack.h>
+#include <ndrt/runtime/from_host.h>
+
 #include <algorithm>
 #include <array>
 

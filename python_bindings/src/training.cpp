@@ -1,5 +1,9 @@
 // Schedules, optimizers, the trainer and its ranks. The package's modules give them MXNet's signatures.
 
+#include <ndrt/gluon/distributed.h>
+#include <ndrt/gluon/trainer.h>
+#include <ndrt/ops/registry.h>
+
 #include "gluon/internal/optimizer_records.h"
 #include "python_bindings/src/records.h"
 

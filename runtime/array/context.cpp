@@ -30,6 +30,10 @@ Context find_best() {
 
 }  // namespace
 
+void detail::throw_no_such_cpu(int device_id) {
+  fail(ErrorKind::value, "cpu({}) is no context: its number must not be negative", device_id);
+}
+
 Context Context::gpu(int device_id) {
   const detail::cuda::GpuCount& gpus = detail::cuda::gpu_count();
   if (gpus.count == 0) detail::fail(ErrorKind::device, "gpu({}) is not available: {}", device_id, gpus.reason);

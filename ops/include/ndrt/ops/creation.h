@@ -9,6 +9,17 @@ NDRT_API NDArray ones(const Shape& shape, Context context = Context::current(), 
 NDRT_API NDArray full(const Shape& shape, const Operand& value, Context context = Context::current(),
                       DType dtype = DType::float32);
 
+// The same, with the dtype first.
+inline NDArray zeros(const Shape& shape, DType dtype, Context context = Context::current()) {
+  return zeros(shape, context, dtype);
+}
+inline NDArray ones(const Shape& shape, DType dtype, Context context = Context::current()) {
+  return ones(shape, context, dtype);
+}
+inline NDArray full(const Shape& shape, const Operand& value, DType dtype, Context context = Context::current()) {
+  return full(shape, value, context, dtype);
+}
+
 // These take the shape, context and dtype of `x`.
 NDRT_API NDArray zeros_like(const NDArray& x);
 NDRT_API NDArray ones_like(const NDArray& x);
@@ -18,6 +29,12 @@ NDRT_API NDArray full_like(const NDArray& x, const Operand& value);
 NDRT_API NDArray arange(double stop, Context context = Context::current(), DType dtype = DType::float32);
 NDRT_API NDArray arange(double start, double stop, double step = 1, Context context = Context::current(),
                         DType dtype = DType::float32);
+inline NDArray arange(double stop, DType dtype, Context context = Context::current()) {
+  return arange(stop, context, dtype);
+}
+inline NDArray arange(double start, double stop, double step, DType dtype, Context context = Context::current()) {
+  return arange(start, stop, step, context, dtype);
+}
 
 struct LinspaceOptions {
   bool endpoint = true;  ///< Whether `stop` is the last value.

@@ -39,17 +39,34 @@ NDRT_API NDArray rint(const NDArray& x, const NDArray& out = {});
 // These compute integers as float32.
 NDRT_API NDArray sqrt(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray rsqrt(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray cbrt(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray rcbrt(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray reciprocal(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray exp(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray expm1(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray log(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray log1p(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray log2(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray log10(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray sin(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray cos(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray tan(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray arcsin(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray arccos(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray arctan(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray degrees(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray radians(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray sinh(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray cosh(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray arcsinh(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray arccosh(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray arctanh(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray tanh(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray erf(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray sigmoid(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray softplus(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray gelu(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray silu(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray leaky_relu(const NDArray& x, double slope = 0.25, const NDArray& out = {});
 
 NDRT_API NDArray relu(const NDArray& x, const NDArray& out = {});
@@ -66,7 +83,19 @@ NDRT_API NDArray logical_or(const Operand& a, const Operand& b, const NDArray& o
 NDRT_API NDArray logical_xor(const Operand& a, const Operand& b, const NDArray& out = {});
 NDRT_API NDArray logical_not(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray isnan(const NDArray& x, const NDArray& out = {});
+NDRT_API NDArray isinf(const NDArray& x, const NDArray& out = {});
 NDRT_API NDArray isfinite(const NDArray& x, const NDArray& out = {});
+
+struct CloseOptions {
+  double rtol = 1e-5;
+  double atol = 1e-8;
+  bool equal_nan = false;
+};
+
+/// Whether |a - b| <= atol + rtol |b|, as in NumPy.
+NDRT_API NDArray isclose(const Operand& a, const Operand& b, const CloseOptions& options = {});
+/// Whether that holds everywhere. It waits for the answer.
+NDRT_API bool allclose(const Operand& a, const Operand& b, const CloseOptions& options = {});
 
 /// `a` where `condition` is nonzero, else `b`. As in MXNet, a condition with one axis, and one entry for each row
 /// of two arrays of one shape, picks whole rows.
@@ -78,6 +107,11 @@ namespace detail {
 template <class A, class B>
 concept Operands = std::convertible_to<const A&, Operand> && std::convertible_to<const B&, Operand> &&
                    (std::derived_from<A, NDArray> || std::derived_from<B, NDArray>);
+
+// The logical functions for bool operands alone, since on integers these operators would promise bitwise results.
+NDRT_API NDArray mask_and(const Operand& a, const Operand& b);
+NDRT_API NDArray mask_or(const Operand& a, const Operand& b);
+NDRT_API NDArray mask_xor(const Operand& a, const Operand& b);
 
 }  // namespace detail
 
@@ -100,10 +134,14 @@ NDRT_OPERATOR(>, greater)
 NDRT_OPERATOR(>=, greater_equal)
 NDRT_OPERATOR(&&, logical_and)
 NDRT_OPERATOR(||, logical_or)
+NDRT_OPERATOR(&, detail::mask_and)
+NDRT_OPERATOR(|, detail::mask_or)
+NDRT_OPERATOR(^, detail::mask_xor)
 #undef NDRT_OPERATOR
 
 inline NDArray operator-(const NDArray& x) { return negative(x); }
 inline NDArray operator!(const NDArray& x) { return logical_not(x); }
+NDRT_API NDArray operator~(const NDArray& mask);
 
 // These write to the elements of `a`, which all its handles and views share.
 inline NDArray operator+=(const NDArray& a, const Operand& b) { return add(a, b, a); }

@@ -31,6 +31,15 @@ struct PickOptions {
 /// One element of each line along an axis. `index` has the shape of `x`, with that axis left out or of extent 1.
 NDRT_API NDArray pick(const NDArray& x, const NDArray& index, const PickOptions& options = {});
 
+/// `x` at `index` along `axis`, and at each element's own position along the others, as PyTorch's gather.
+NDRT_API NDArray gather(const NDArray& x, std::int64_t axis, const NDArray& index);
+
+/// `x[indices[0], indices[1], ...]`: entry i of the first axis of `indices` holds positions on axis i of `x`. A
+/// negative one counts from the end.
+NDRT_API NDArray gather_nd(const NDArray& x, const NDArray& indices);
+/// The reverse of gather_nd, into zeros of `shape`. If an index repeats, its last value stays.
+NDRT_API NDArray scatter_nd(const NDArray& values, const NDArray& indices, const Shape& shape);
+
 /// The slices of `x` where `mask`, which covers the axes from `axis` on, is nonzero. It waits for their number.
 NDRT_API NDArray boolean_mask(const NDArray& x, const NDArray& mask, std::int64_t axis = 0);
 

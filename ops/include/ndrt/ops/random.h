@@ -5,6 +5,8 @@
 
 #include <ndrt/runtime/ndarray.h>
 
+#include <optional>
+
 namespace ndrt::random {
 
 /// Restarts the one generator that all threads and devices share. A process starts with seed 0. A forked child
@@ -38,6 +40,15 @@ struct NormalOptions {
 
 NDRT_API NDArray normal(const Shape& shape, Context context = Context::current(), const NormalOptions& options = {},
                         const NDArray& out = {});
+
+struct GammaOptions {
+  Shape shape;                                ///< Of the draws from each distribution. It follows that of `alpha`.
+  std::optional<DType> dtype = std::nullopt;  ///< By default that of the parameters.
+};
+
+/// Draws from gamma distributions with shapes `alpha` and scales `beta`, two arrays of one shape. A negative
+/// parameter gives NaN.
+NDRT_API NDArray gamma(const NDArray& alpha, const NDArray& beta, const GammaOptions& options = {});
 
 /// Integers from `low` up to, but not including, `high`.
 NDRT_API NDArray randint(std::int64_t low, std::int64_t high, const Shape& shape,

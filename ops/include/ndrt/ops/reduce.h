@@ -16,6 +16,10 @@ NDRT_API NDArray sum(const NDArray& x, const Axes& axes = {}, const ReduceOption
 NDRT_API NDArray mean(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
 NDRT_API NDArray prod(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
 
+// These leave out NaN.
+NDRT_API NDArray nansum(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+NDRT_API NDArray nanprod(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
+
 // NaN wins. There must be at least one element to choose from. Those that tie share the gradient.
 NDRT_API NDArray min(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
 NDRT_API NDArray max(const NDArray& x, const Axes& axes = {}, const ReduceOptions& options = {});
@@ -35,6 +39,7 @@ struct VarOptions {
 };
 
 NDRT_API NDArray var(const NDArray& x, const Axes& axes = {}, const VarOptions& options = {});
+NDRT_API NDArray std(const NDArray& x, const Axes& axes = {}, const VarOptions& options = {});
 
 struct NormOptions {
   bool keepdims = false;

@@ -22,6 +22,11 @@ NDRT_API NDArray expand_dims(const NDArray& x, std::int64_t axis);
 
 /// An extent of 0 keeps that of `x`. The result cannot be written to.
 NDRT_API NDArray broadcast_to(const NDArray& x, const Shape& shape);
+/// Repeats `axes`, which have extent 1, to `sizes`.
+NDRT_API NDArray broadcast_axis(const NDArray& x, const Axes& axes, const Shape& sizes);
+
+/// The start of `x`, with the extents that `like` has on `axes`, or on all axes if none is given.
+NDRT_API NDArray slice_like(const NDArray& x, const NDArray& like, const Axes& axes = {});
 
 /// Without axes, it drops all those of extent 1.
 NDRT_API NDArray squeeze(const NDArray& x, const Axes& axes = {});

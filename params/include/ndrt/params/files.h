@@ -27,11 +27,13 @@ struct NamedArray {
 class NDRT_API NamedArrays : public std::vector<NamedArray> {
  public:
   using vector::at;
+  using vector::operator[];
   using vector::vector;
 
   bool contains(std::string_view name) const;
   /// Throws, suggesting the nearest name, if there is none.
   const NDArray& at(std::string_view name) const;
+  const NDArray& operator[](std::string_view name) const { return at(name); }
 };
 
 /// `mxnet` is MXNet's list format.
@@ -54,6 +56,11 @@ struct FileOptions {
 NDRT_API void save(const std::filesystem::path& path, const NamedArrays& arrays, const FileOptions& options = {});
 NDRT_API void save(const std::filesystem::path& path, const std::vector<NDArray>& arrays,
                    const FileOptions& options = {});
+/// A list of one array. It is a template so that a braced list prefers the overloads above.
+template <std::derived_from<NDArray> Array>
+void save(const std::filesystem::path& path, const Array& array, const FileOptions& options = {}) {
+  save(path, std::vector<NDArray>(1, array), options);
+}
 
 /// Writes at the stream's position, once the file is whole. The default format is MXNet's.
 NDRT_API void save(std::ostream& stream, const NamedArrays& arrays, const FileOptions& options = {});

@@ -1,6 +1,6 @@
 #pragma once
 
-#define NDRT_VERSION "0.1.1"
+#define NDRT_VERSION "0.2.0"
 
 #define NDRT_API __attribute__((visibility("default")))
 

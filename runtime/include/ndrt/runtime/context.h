@@ -7,34 +7,42 @@
 
 namespace ndrt {
 
+namespace detail {
+[[noreturn]] NDRT_API void throw_no_such_cpu(int device_id);
+}  // namespace detail
+
 /// Where an array lives: the CPU (the default) or one GPU.
 class NDRT_API Context {
  public:
   constexpr Context() = default;
 
-  static constexpr Context cpu() { return {}; }
+  /// Each number is a context of its own, in the same memory and on the same threads.
+  static constexpr Context cpu(int device_id = 0) {
+    if (device_id < 0) detail::throw_no_such_cpu(device_id);
+    return Context(-1 - device_id);
+  }
   /// Throws, with the reason, if there is no such GPU. Does not start CUDA.
   static Context gpu(int device_id = 0);
-  /// gpu(0) if it is usable, else cpu(). Warns once if a GPU is present but unusable.
+  /// The first usable GPU, else cpu(). Warns once if a GPU is present but unusable.
   static Context best();
   /// The context of this thread's innermost ContextScope, else cpu().
   static Context current();
 
-  constexpr bool is_gpu() const { return gpu_id_ >= 0; }
-  constexpr int device_id() const { return is_gpu() ? gpu_id_ : 0; }
+  constexpr bool is_gpu() const { return code_ >= 0; }
+  constexpr int device_id() const { return is_gpu() ? code_ : -1 - code_; }
 
   friend constexpr bool operator==(Context, Context) = default;
 
  private:
-  constexpr explicit Context(int gpu_id) : gpu_id_(gpu_id) {}
+  constexpr explicit Context(int code) : code_(code) {}
 
-  int gpu_id_ = -1;
+  int code_ = -1;  ///< A GPU's number, or -1 less a CPU's.
 };
 
-constexpr Context cpu() { return Context::cpu(); }
+constexpr Context cpu(int device_id = 0) { return Context::cpu(device_id); }
 inline Context gpu(int device_id = 0) { return Context::gpu(device_id); }
 
-/// Counts GPUs without starting CUDA, so a later fork can still use them. Honours CUDA_VISIBLE_DEVICES.
+/// Counts the GPUs that this build can use. It does not start CUDA, so a later fork can still use them.
 NDRT_API int num_gpus();
 
 /// "cpu(0)" or "gpu(1)".

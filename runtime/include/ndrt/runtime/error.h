@@ -6,6 +6,12 @@
 #include <stdexcept>
 #include <string>
 
+// Xlib's macro would replace the name of our class. As a type, it serves X's own headers and users as before.
+#ifdef Status
+#undef Status
+using Status = int;
+#endif
+
 namespace ndrt {
 
 /// What went wrong, for callers that react to a failure. The numbers never change.

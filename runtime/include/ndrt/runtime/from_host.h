@@ -4,12 +4,16 @@
 
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace ndrt {
 
 /// A dense array whose elements are not set.
 NDRT_API NDArray empty(const Shape& shape, Context context = Context::current(), DType dtype = DType::float32);
+inline NDArray empty(const Shape& shape, DType dtype, Context context = Context::current()) {
+  return empty(shape, context, dtype);
+}
 
 struct BorrowOptions {
   Shape strides = {};  ///< In elements. Without them the memory is dense and row-major.
@@ -106,6 +110,16 @@ NDArray array(const std::vector<T>& values, Context context = Context::current()
 template <Element T>
 NDArray array(const std::vector<T>& values, const Shape& shape, Context context = Context::current()) {
   return detail::copy_from_vector(values, shape, context);
+}
+
+template <Element T, std::size_t Size>
+NDArray array(std::span<T, Size> values, const Shape& shape, Context context = Context::current()) {
+  return detail::copy_from_host(values.data(), values.size(), dtype_of<T>, shape, context);
+}
+
+template <Element T, std::size_t Size>
+NDArray array(std::span<T, Size> values, Context context = Context::current()) {
+  return array(values, Shape{std::ssize(values)}, context);
 }
 
 /// An array on memory of yours, with no copy. It is read-only if T is const. On a GPU, the memory must be ready in

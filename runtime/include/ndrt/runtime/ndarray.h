@@ -5,17 +5,27 @@
 #include <ndrt/runtime/error.h>
 #include <ndrt/runtime/index.h>
 #include <ndrt/runtime/shape.h>
+#include <ndrt/runtime/strided_view.h>
 
 #include <atomic>
 #include <initializer_list>
+#include <iterator>
 #include <memory>
+#include <variant>
 #include <vector>
 
 namespace ndrt {
 
 class NDArray;
 class Operand;
+class RowIterator;
 class Selection;
+struct NormOptions;
+struct ReduceOptions;
+struct VarOptions;
+
+/// One entry of a subscript that may also hold masks and arrays of indices.
+using SubscriptEntry = std::variant<Index, NDArray>;
 
 namespace detail {
 struct ArrayImpl;
@@ -44,6 +54,8 @@ class NDRT_API NDArray {
   const Shape& shape() const&;
   /// A temporary array gives a copy of its shape, since a reference would dangle.
   Shape shape() const&& { return shape(); }
+  /// One extent. A negative axis counts from the end.
+  std::int64_t shape(std::int64_t axis) const { return shape()[axis]; }
   /// In elements. They may be zero or negative.
   const Shape& strides() const&;
   Shape strides() const&& { return strides(); }
@@ -68,6 +80,14 @@ class NDRT_API NDArray {
   template <Element T>
   T* mutable_data() const {
     return static_cast<T*>(dense_address(dtype_of<T>, true));
+  }
+
+  /// Typed access to the elements of an array on the CPU, in any layout: `x.accessor<const float, 2>()(i, j)`.
+  /// Unless T is const, the call counts as a write, as `mutable_data` does. The view does not keep the array alive.
+  template <Element T, int Rank>
+  StridedView<T, Rank> accessor() const {
+    void* address = host_address(dtype_of<T>, Rank, !std::is_const_v<T>);
+    return {static_cast<T*>(address), shape().begin(), strides().begin()};
   }
 
   /// The only element, converted to T.
@@ -104,6 +124,80 @@ class NDRT_API NDArray {
   /// A copy of the slices that a bool mask over the first axes, or indices along the first, select. Assigning to
   /// it writes to those slices.
   Selection operator[](const NDArray& selector) const;
+  /// The same for arrays beside integers and slices, as in NumPy: `x[{Slice{}, indices}]`. It is a template so that
+  /// a list without arrays prefers the overload above.
+  template <class = void>
+  Selection operator[](std::initializer_list<SubscriptEntry> entries) const;
+
+  /// The views along the first axis: `for (auto row : x)`.
+  RowIterator begin() const;
+  RowIterator end() const;
+
+  // Each of these is the function of its name, with this array as the first argument.
+
+  NDArray reshape(const Shape& shape) const;
+  template <std::integral... Extents>
+    requires(sizeof...(Extents) > 0)
+  NDArray reshape(Extents... extents) const {
+    return reshape(Shape{static_cast<std::int64_t>(extents)...});
+  }
+  NDArray transpose(const Axes& axes = {}) const;
+  NDArray swapaxes(std::int64_t dim1, std::int64_t dim2) const;
+  NDArray expand_dims(std::int64_t axis) const;
+  NDArray squeeze(const Axes& axes = {}) const;
+  NDArray flatten() const;
+  NDArray flip(const Axes& axes = {}) const;
+  NDArray broadcast_to(const Shape& shape) const;
+  NDArray tile(const Shape& reps) const;
+  NDArray repeat(std::int64_t repeats, std::optional<std::int64_t> axis = std::nullopt) const;
+  NDArray tril(std::int64_t k = 0) const;
+  NDArray triu(std::int64_t k = 0) const;
+
+#define NDRT_REDUCTION(name, Options)                               \
+  NDArray name(const Axes& axes = {}, bool keepdims = false) const; \
+  NDArray name(const Axes& axes, const Options& options) const;
+  NDRT_REDUCTION(sum, ReduceOptions)
+  NDRT_REDUCTION(mean, ReduceOptions)
+  NDRT_REDUCTION(prod, ReduceOptions)
+  NDRT_REDUCTION(min, ReduceOptions)
+  NDRT_REDUCTION(max, ReduceOptions)
+  NDRT_REDUCTION(argmin, ReduceOptions)
+  NDRT_REDUCTION(argmax, ReduceOptions)
+  NDRT_REDUCTION(logsumexp, ReduceOptions)
+  NDRT_REDUCTION(all, ReduceOptions)
+  NDRT_REDUCTION(any, ReduceOptions)
+  NDRT_REDUCTION(var, VarOptions)
+  NDRT_REDUCTION(std, VarOptions)
+  NDRT_REDUCTION(norm, NormOptions)
+#undef NDRT_REDUCTION
+  NDArray cumsum(std::optional<std::int64_t> axis = std::nullopt) const;
+  NDArray sort(std::int64_t axis = -1) const;
+  NDArray argsort(std::int64_t axis = -1) const;
+  NDArray softmax(std::int64_t axis = -1) const;
+  NDArray log_softmax(std::int64_t axis = -1) const;
+
+  NDArray abs() const;
+  NDArray sign() const;
+  NDArray square() const;
+  NDArray sqrt() const;
+  NDArray rsqrt() const;
+  NDArray exp() const;
+  NDArray log() const;
+  NDArray sin() const;
+  NDArray cos() const;
+  NDArray tanh() const;
+  NDArray sigmoid() const;
+  NDArray relu() const;
+  NDArray floor() const;
+  NDArray ceil() const;
+  NDArray round() const;
+  NDArray isnan() const;
+  NDArray isinf() const;
+  NDArray power(const Operand& exponent) const;
+  NDArray clip(const Operand& a_min, const Operand& a_max) const;
+  NDArray matmul(const NDArray& other) const;
+  NDArray dot(const NDArray& other) const;
+  NDArray take(const NDArray& indices, std::int64_t axis = 0) const;
 
   /// A dense copy of another dtype.
   NDArray astype(DType dtype) const;
@@ -122,6 +216,8 @@ class NDRT_API NDArray {
   void attach_grad(GradReq grad_req = GradReq::write) const;
   /// A leaf's gradient. Not `defined` for any other array.
   NDArray grad() const;
+  /// autograd::backward from this array.
+  void backward() const;
   /// The same elements without their history.
   NDArray detach() const;
 
@@ -130,6 +226,8 @@ class NDRT_API NDArray {
   friend Operand detail::lend(const NDArray& array);
 
   void* dense_address(DType dtype, bool for_writing) const;
+  void* host_address(DType dtype, int rank, bool for_writing) const;
+  Selection select(std::span<const SubscriptEntry> entries) const;
   void read(void* destination, DType dtype, std::int64_t count) const;
 
   std::shared_ptr<detail::ArrayImpl> impl_;
@@ -191,15 +289,44 @@ class NDRT_API Selection : public NDArray {
  private:
   friend class NDArray;
 
-  Selection(const NDArray& values, NDArray base, NDArray selector)
-      : NDArray(values), base_(std::move(base)), selector_(std::move(selector)) {}
+  Selection(const NDArray& values, NDArray base, std::span<const SubscriptEntry> entries)
+      : NDArray(values), base_(std::move(base)), entries_(entries.begin(), entries.end()) {}
 
   NDArray base_;
-  NDArray selector_;
+  std::vector<SubscriptEntry> entries_;
+};
+
+template <class>
+Selection NDArray::operator[](std::initializer_list<SubscriptEntry> entries) const {
+  return select(entries);
+}
+
+class RowIterator {
+ public:
+  using value_type = NDArray;
+  using difference_type = std::int64_t;
+  using iterator_category = std::input_iterator_tag;
+  using iterator_concept = std::forward_iterator_tag;
+
+  RowIterator() = default;
+  RowIterator(NDArray array, std::int64_t row) : array_(std::move(array)), row_(row) {}
+
+  NDArray operator*() const { return array_[row_]; }
+  RowIterator& operator++() {
+    ++row_;
+    return *this;
+  }
+  RowIterator operator++(int) { return {array_, row_++}; }
+  bool operator==(const RowIterator& other) const { return row_ == other.row_; }
+
+ private:
+  NDArray array_;
+  std::int64_t row_ = 0;
 };
 
 /// As MXNet prints an array: a newline, the values as NumPy lays them out, then `<NDArray 2x3 @gpu(0)>`.
-/// Printing never throws: a failure is described in the text, and so is a bad value that spoiled the array.
+/// A 0-d array takes one line. Printing never throws: a failure is described in the text, and so is a bad value
+/// that spoiled the array.
 NDRT_API std::string to_string(const NDArray& array);
 NDRT_API std::ostream& operator<<(std::ostream& out, const NDArray& array);
 

@@ -5,7 +5,9 @@
 #include <concepts>
 #include <cstdint>
 #include <iosfwd>
+#include <span>
 #include <string>
+#include <vector>
 
 namespace ndrt {
 
@@ -19,6 +21,10 @@ namespace detail {
 class Shape : public detail::InlineVector<std::int64_t, kMaxRank> {
  public:
   using InlineVector::InlineVector;
+  template <std::integral Integer>
+  Shape(const std::vector<Integer>& entries) : InlineVector(entries.begin(), entries.end()) {}
+  template <std::integral Integer, std::size_t Size>
+  Shape(std::span<Integer, Size> entries) : InlineVector(entries.begin(), entries.end()) {}
 
   /// A negative axis counts from the end. An axis out of range throws.
   constexpr std::int64_t& operator[](std::integral auto axis) { return begin()[checked(axis)]; }
