@@ -1,9 +1,6 @@
-"""Programs that run unchanged on MXNet and on ndrt. Run it under MXNet to write their results to a JSON file."""
+"""Programs that run unchanged on MXNet and on ndrt."""
 
 import contextlib
-import json
-import sys
-from pathlib import Path
 
 import idioms
 import numpy as np
@@ -227,23 +224,3 @@ FAMILIES = {
     "schedules": (run_schedule, SCHEDULES),
     "exported models": (idioms.run, idioms.PROGRAMS),
 }
-
-
-def results(mx, family):
-    """For each program, its arrays as lists, or its error."""
-    run, sources = FAMILIES[family]
-    found = {}
-    for source in sources:
-        try:
-            arrays = [array if isinstance(array, np.ndarray) else array.asnumpy() for array in run(mx, source)]
-            # MXNet has no 0-d results.
-            found[source] = [np.atleast_1d(array).astype(float).tolist() for array in arrays]
-        except Exception as error:
-            found[source] = repr(error)[-300:]
-    return found
-
-
-if __name__ == "__main__":
-    import mxnet
-
-    Path(sys.argv[1]).write_text(json.dumps({family: results(mxnet, family) for family in FAMILIES}))

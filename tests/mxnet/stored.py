@@ -1,4 +1,7 @@
-"""What MXNet 1.9.1 gave, kept as text so that the tests need no MXNet. `./dev test --mxnet` runs this to rewrite it."""
+"""What MXNet 1.9.1 gave, kept as text so that the tests need no MXNet. `./dev test --mxnet` runs this to rewrite it.
+
+stored.py MXNET_PYTHON FAMILY... rewrites only the results of those families.
+"""
 
 import base64
 import functools
@@ -12,13 +15,13 @@ import zlib
 from pathlib import Path
 
 import exchange
+import families
 import numpy as np
 
 import ndrt
 
 HERE = Path(__file__).parent
-RESULTS, FILES = HERE / "stored_results.txt", HERE / "stored_files.txt"
-GRAPHS = HERE / "stored_graphs.txt"
+FILES, GRAPHS = HERE / "stored_files.txt", HERE / "stored_graphs.txt"
 STALE = "run ./dev test --mxnet"
 
 
@@ -41,10 +44,13 @@ def to_array(text):
     return np.resize(np.array(values.split(), float), [int(extent) for extent in shape.split("x")])
 
 
+def results_path(family):
+    return HERE / "results" / f"{family.replace(' ', '_')}.txt"
+
+
 def results(family):
     """MXNet's arrays for each program."""
-    rows = read_rows(RESULTS)
-    return {source: list(map(to_array, arrays)) for its_family, source, *arrays in rows if its_family == family}
+    return {source: list(map(to_array, arrays)) for source, *arrays in read_rows(results_path(family))}
 
 
 def graph_results():
@@ -91,16 +97,18 @@ def rewrite_graphs(mxnet_python, folder):
     write_rows(GRAPHS, "A graph of graphs.py, MXNet's names for its outputs and states, and what it gave.", rows)
 
 
-def rewrite(mxnet_python, folder):
-    run_mxnet = functools.partial(run_script, mxnet_python)
-    run_mxnet("programs.py", folder / "results.json")
-    rows = []
+def rewrite_results(mxnet_python, folder, chosen):
+    run_script(mxnet_python, "families.py", folder / "results.json", *chosen)
     for family, found in json.loads((folder / "results.json").read_text()).items():
+        rows = []
         for source, arrays in found.items():
             assert not isinstance(arrays, str), f"MXNet fails on {source}: {arrays}"
-            rows.append([family, source, *map(to_text, arrays)])
-    write_rows(RESULTS, "A family of programs.py, a program, and the arrays that MXNet gave for it.", rows)
+            rows.append([source, *map(to_text, arrays)])
+        write_rows(results_path(family), "A program, and the arrays that MXNet gave for it.", rows)
 
+
+def rewrite_files(mxnet_python, folder):
+    run_mxnet = functools.partial(run_script, mxnet_python)
     exchange.write_ours(ndrt, folder)
     ours = sorted(folder.glob("*.params"))
     for function in ["write_arrays", "read_arrays", "write_nets", "read_nets"]:
@@ -113,5 +121,7 @@ def rewrite(mxnet_python, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        rewrite_graphs(sys.argv[1], Path(scratch))
-        rewrite(sys.argv[1], Path(scratch))
+        rewrite_results(sys.argv[1], Path(scratch), sys.argv[2:] or families.FAMILIES)
+        if not sys.argv[2:]:
+            rewrite_graphs(sys.argv[1], Path(scratch))
+            rewrite_files(sys.argv[1], Path(scratch))

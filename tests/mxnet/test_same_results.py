@@ -1,5 +1,6 @@
 """Ops, losses, layers, initializers and optimizers give what MXNet 1.9.1 gives."""
 
+import families
 import numpy as np
 import programs
 import pytest
@@ -29,10 +30,11 @@ def disagreement(ours, theirs, tolerances):
     return None
 
 
-@pytest.mark.parametrize("family", programs.FAMILIES)
-def test_same_results(family):
+@pytest.mark.parametrize("family", families.FAMILIES)
+def test_same_results(ctx, family):
     tolerances = {"rtol": 0.03, "atol": 0} if family == "drawn initializers" else {"rtol": 1e-4, "atol": 1e-5}
-    found, expected = programs.results(ndrt, family), stored.results(family)
+    with ctx:
+        found, expected = families.results(ndrt, family), stored.results(family)
     assert found.keys() == expected.keys(), stored.STALE
     for source in OTHER_GRADIENTS.keys() & found.keys():
         assert disagreement(found[source], expected[source], tolerances), f"{source} agrees now"
