@@ -45,3 +45,5 @@
 #include <ndrt/runtime/memory.h>
 #include <ndrt/runtime/ndarray.h>
 #include <ndrt/runtime/placeholder.h>
+#include <ndrt/runtime/print.h>
+#include <ndrt/runtime/warnings.h>

@@ -1,11 +1,12 @@
 #pragma once
 
-// Formatters for those who use fmt: fmt::print("{} on {}", x.shape(), x.context()). They take a width and
-// an alignment, but no precision. For that, format a number: fmt::print("{:.3}", sum(x).item<float>()).
+// Formatters for those who use fmt: fmt::print("{} on {}", x.shape(), x.context()). They take a width and an
+// alignment. An array also takes a number's format, such as {:.2f}, which applies to each element.
 
 #include <fmt/format.h>
 #include <ndrt/runtime/ndarray.h>
 
+#include <algorithm>
 #include <string_view>
 
 namespace ndrt::detail {
@@ -18,7 +19,7 @@ struct TextFormatter : fmt::formatter<std::string_view> {
     const auto end = fmt::formatter<std::string_view>::parse(context);
     const bool has_fill = end - begin > 1 && (begin[1] == '<' || begin[1] == '>' || begin[1] == '^');
     for (auto letter = begin + (has_fill ? 1 : 0); letter != end; ++letter) {
-      if (*letter == '.') throw fmt::format_error("ndrt's types take no precision; format an array's item()");
+      if (*letter == '.') throw fmt::format_error("of ndrt's types, only an array takes a precision");
     }
     return end;
   }
@@ -29,11 +30,40 @@ struct TextFormatter : fmt::formatter<std::string_view> {
   }
 };
 
+/// `array` with each element formatted by `spec`. Of a 0-d array it gives the number alone.
+NDRT_API std::string format_each(const NDArray& array, std::string_view spec);
+
+struct ArrayFormatter : TextFormatter {
+  template <class ParseContext>
+  constexpr auto parse(ParseContext& context) {
+    const auto begin = context.begin();
+    const auto end = std::find(begin, context.end(), '}');
+    const bool has_fill = end - begin > 1 && (begin[1] == '<' || begin[1] == '>' || begin[1] == '^');
+    const std::string_view spec(begin, end);
+    if (spec.find_first_of(".eEfFgG", has_fill ? 1 : 0) == std::string_view::npos)
+      return TextFormatter::parse(context);
+    if (spec.find('{') != std::string_view::npos) throw fmt::format_error("write an array's precision as digits");
+    number_spec = spec;
+    return fmt::formatter<double>().parse(context);
+  }
+
+  template <class FormatContext>
+  auto format(const NDArray& array, FormatContext& context) const {
+    if (number_spec.empty()) return TextFormatter::format(array, context);
+    return fmt::format_to(context.out(), "{}", format_each(array, number_spec));
+  }
+
+  std::string_view number_spec;
+};
+
 }  // namespace ndrt::detail
 
 namespace ndrt {
 class Parameter;
 class ParameterDict;
+namespace gluon {
+class Block;
+}  // namespace gluon
 }  // namespace ndrt
 
 template <>
@@ -45,8 +75,14 @@ struct fmt::formatter<ndrt::Shape> : ndrt::detail::TextFormatter {};
 template <>
 struct fmt::formatter<ndrt::Axes> : ndrt::detail::TextFormatter {};
 template <>
-struct fmt::formatter<ndrt::NDArray> : ndrt::detail::TextFormatter {};
+struct fmt::formatter<ndrt::NDArray> : ndrt::detail::ArrayFormatter {};
+template <>
+struct fmt::formatter<ndrt::Selection> : ndrt::detail::ArrayFormatter {};
+template <>
+struct fmt::formatter<ndrt::Operand> : ndrt::detail::ArrayFormatter {};
 template <>
 struct fmt::formatter<ndrt::Parameter> : ndrt::detail::TextFormatter {};
 template <>
 struct fmt::formatter<ndrt::ParameterDict> : ndrt::detail::TextFormatter {};
+template <std::derived_from<ndrt::gluon::Block> Block>
+struct fmt::formatter<Block> : ndrt::detail::TextFormatter {};
