@@ -75,7 +75,9 @@ constexpr OpDef kAlign = with_labels({
 }  // namespace
 }  // namespace detail::ctc
 
-detail::OpList detail::ctc_align_ops() { return {&ctc::kAlign}; }
+namespace detail {
+OpList ctc_align_ops() { return {&ctc::kAlign}; }
+}  // namespace detail
 
 CtcAlignment ctc_align(const NDArray& data, const NDArray& labels, const CtcOptions& options) {
   const std::vector<NDArray> results = detail::ctc::call_with_labels(detail::ctc::kAlign, data, labels, options);

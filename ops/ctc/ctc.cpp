@@ -191,7 +191,9 @@ void backward_into(Arrays inputs, const Attributes& options, const NDArray& grad
 
 }  // namespace detail::ctc
 
-detail::OpList detail::ctc_ops() { return {&ctc::kLoss, &ctc::kLossAndGrad, &ctc::kPosteriors}; }
+namespace detail {
+OpList ctc_ops() { return {&ctc::kLoss, &ctc::kLossAndGrad, &ctc::kPosteriors}; }
+}  // namespace detail
 
 NDArray ctc_loss(const NDArray& data, const NDArray& labels, const CtcOptions& options) {
   return detail::ctc::call_with_labels(detail::ctc::kLoss, data, labels, options)[0];

@@ -50,7 +50,9 @@ constexpr OpDef kDecode = composite<decode>({
 }  // namespace
 }  // namespace detail::ctc
 
-detail::OpList detail::ctc_decode_ops() { return {&ctc::kDecode}; }
+namespace detail {
+OpList ctc_decode_ops() { return {&ctc::kDecode}; }
+}  // namespace detail
 
 CtcDecoding ctc_greedy_decode(const NDArray& data, const CtcOptions& options) {
   const std::vector<NDArray> results =

@@ -219,7 +219,9 @@ constexpr OpDef kRecurrent = {
 }  // namespace
 }  // namespace detail::rnn
 
-detail::OpList detail::rnn_ops() { return {&rnn::kRnn}; }
+namespace detail {
+OpList rnn_ops() { return {&rnn::kRnn}; }
+}  // namespace detail
 
 RecurrentResult recurrent(const NDArray& data, const std::vector<RNNWeights>& weights,
                           const RecurrentOptions& options) {
