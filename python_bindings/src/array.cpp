@@ -15,8 +15,6 @@
 namespace ndrt::python {
 namespace {
 
-using SubscriptEntry;
-
 nb::object item_of(const NDArray& array) {
   const auto read = [&]<class T>(T) { return nb::cast(without_gil([&] { return array.item<T>(); })); };
   if (is_floating(array.dtype())) return read(double{});
