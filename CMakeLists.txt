@@ -36,16 +36,18 @@ add_subdirectory(params)
 add_subdirectory(graph)
 add_subdirectory(gluon)
 add_subdirectory(decoding)
+add_subdirectory(data)
 add_subdirectory(c_api)
 
 add_library(ndrt SHARED)
 add_library(ndrt::ndrt ALIAS ndrt)
-target_link_libraries(ndrt PRIVATE ndrt_runtime ndrt_ops ndrt_params ndrt_graph ndrt_gluon ndrt_decoding ndrt_c_api)
+target_link_libraries(ndrt PRIVATE ndrt_runtime ndrt_ops ndrt_params ndrt_graph ndrt_gluon ndrt_decoding ndrt_data
+                                   ndrt_c_api)
 target_compile_features(ndrt PUBLIC cxx_std_20)
 # For users' .cu files. Some CMakes cannot ask nvcc for C++20 themselves.
 target_compile_options(ndrt INTERFACE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20;--expt-relaxed-constexpr>")
 set(ndrt_include_folders include runtime/include ops/include params/include graph/include gluon/include
-                         decoding/include c_api/include)
+                         decoding/include data/include c_api/include)
 foreach(folder IN LISTS ndrt_include_folders)
   target_include_directories(ndrt PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${folder}>)
 endforeach()

@@ -8,6 +8,7 @@ import torch
 
 import ctc
 import ctc_sweep
+import data_loading
 import decoding
 import files
 import fused
@@ -30,6 +31,7 @@ SUITES = {
     "strided": strided.run,
     "small_op": small_op.run,
     "files": files.run,
+    "data": data_loading.run,
     "language_model": language_model.run,
     "training": training.run,
     "models": models.run,

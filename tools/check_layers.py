@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["runtime", "ops", "params", "graph", "gluon", "decoding"]
+LAYERS = ["runtime", "ops", "params", "graph", "gluon", "decoding", "data"]
 FRONT_DOORS = ["c_api", "cli", "predict", "python_bindings", "warpctc"]
 USERS = ["include", "examples", "benchmarks"]
 PRIVATE_LIBRARIES = ("fmt/", "hwy/", "nlohmann/", "zip.h", "pcre2.h", "omp.h", "cub/", "cublas", "cuda")

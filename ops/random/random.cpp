@@ -6,6 +6,7 @@
 #include <cfloat>
 
 #include "ops/core/families.h"
+#include "ops/internal/random_stream.h"
 #include "ops/internal/tracer.h"
 #include "ops/random/gamma.h"
 #include "ops/random/philox_batch.h"
@@ -18,21 +19,24 @@ namespace ndrt {
 namespace detail {
 namespace {
 
-constinit std::atomic<std::uint64_t> current_seed = 0;
-constinit std::atomic<std::uint64_t> draws_made = 0;
-constinit std::atomic<std::uint64_t> forks_made = 0;
+constinit Generator shared_generator;
+constinit thread_local Generator* generator = &shared_generator;
 constinit thread_local std::uint64_t number_of_this_fork = 0;
 
 /// The child's seed comes from a draw that the parent never reaches, so the parent's values do not change.
+std::uint64_t seed_of_child(std::uint64_t number) {
+  const RandomBlock block = philox({generator->seed, UINT64_MAX}, number);
+  return std::uint64_t{block.words[0]} << 32 | block.words[1];
+}
+
 void seed_child() {
-  const RandomBlock block = philox({current_seed, UINT64_MAX}, number_of_this_fork);
   const PlaceholderScope untraced(false);
-  random::seed(std::uint64_t{block.words[0]} << 32 | block.words[1]);
+  random::seed(seed_of_child(number_of_this_fork));
 }
 
 // At load, since the first draw may come after the fork.
 [[gnu::constructor]] void seed_children() {
-  on_fork(ForkStep::random, {.before = [] { number_of_this_fork = forks_made++; }, .in_child = seed_child});
+  on_fork(ForkStep::random, {.before = [] { number_of_this_fork = generator->forks++; }, .in_child = seed_child});
 }
 
 template <class T, class Distribution>
@@ -172,7 +176,12 @@ constexpr OpDef kPermutation = {
 
 }  // namespace
 
-Draw next_draw() { return {current_seed, draws_made++}; }
+Draw next_draw() { return {generator->seed, generator->draws++}; }
+
+std::uint64_t take_child_seed() { return seed_of_child(generator->forks++); }
+
+RandomStreamScope::RandomStreamScope(std::uint64_t seed) : own_{seed}, outer_(generator) { generator = &own_; }
+RandomStreamScope::~RandomStreamScope() { generator = outer_; }
 
 OpList random_ops() { return {&kUniform, &kNormal, &kIntegers, &kBernoulli, &kPermutation, &gamma_op()}; }
 
@@ -180,13 +189,15 @@ OpList random_ops() { return {&kUniform, &kNormal, &kIntegers, &kBernoulli, &kPe
 
 void random::seed(std::uint64_t seed) { set_state({seed}); }
 
-random::State random::get_state() { return {detail::current_seed, detail::draws_made, detail::forks_made}; }
+random::State random::get_state() {
+  return {detail::generator->seed, detail::generator->draws, detail::generator->forks};
+}
 
 void random::set_state(const State& state) {
   detail::refuse_while_tracing("set the random generator");
-  detail::current_seed = state.seed;
-  detail::draws_made = state.draws;
-  detail::forks_made = state.forks;
+  detail::generator->seed = state.seed;
+  detail::generator->draws = state.draws;
+  detail::generator->forks = state.forks;
 }
 
 NDArray random::uniform(const Shape& shape, Context context, const UniformOptions& options, const NDArray& out) {

@@ -39,7 +39,20 @@ _array.complete_class(_ops.methods)
 
 def __getattr__(name: str) -> ModuleType:
     """These modules are imported on first use, which keeps `import ndrt` quick."""
-    if name in ("decoding", "io", "mod", "model", "module", "onnx", "sym", "symbol", "torch"):
+    if name in (
+        "decoding",
+        "image",
+        "img",
+        "io",
+        "mod",
+        "model",
+        "module",
+        "onnx",
+        "recordio",
+        "sym",
+        "symbol",
+        "torch",
+    ):
         return importlib.import_module(f"{__name__}.{name}")
     return _lacks.refuse(__name__, name)
 

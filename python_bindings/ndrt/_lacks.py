@@ -14,7 +14,6 @@ _MXNET_NAMES = {
         "metric": "metrics",
         "executor": _EXECUTORS,
         "viz|visualization": "this module (run `ndrt inspect NAME-symbol.json`, with --dot for a drawing)",
-        "image|img|recordio": "data loading",
         "kv|kvstore": "key-value stores",
         "np|npx": "MXNet's NumPy interface",
     },
@@ -31,9 +30,9 @@ _MXNET_NAMES = {
         "score|update_metric": "metrics (compare what predict gives with the labels)",
     },
     "ndrt.model.FeedForward": {"fit|create": TRAINING, "score": "metrics (compare what predict gives with the labels)"},
-    "ndrt.io": {r"\w+Iter\w*": "data loading, apart from NDArrayIter"},
+    "ndrt.io": {r"\w+Iter\w*": "this iterator (use gluon.data.DataLoader)"},
+    "ndrt.image": {r"\w*Det\w+": "augmenters for detection (write a Dataset's transform)"},
     "ndrt.gluon": {
-        "data": "data loading",
         "model_zoo|contrib": "the model zoo and gluon.contrib",
     },
     "ndrt.gluon.nn": {

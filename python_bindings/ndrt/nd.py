@@ -1,5 +1,6 @@
 """Arrays, and a function for every registered op."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, SupportsIndex
 
@@ -114,7 +115,9 @@ def concatenate(arrays: Sequence[NDArray], axis: int = 0) -> NDArray:
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
-    """Finds the ops of plug-ins."""
+    """Finds the ops of plug-ins, and imports `image`."""
+    if name == "image":
+        return globals().setdefault(name, importlib.import_module("ndrt.image.ops"))  # type: ignore[no-any-return]
     try:
         function = _signatures.Signature(_core.find_op(name)).make_function()
     except error.KeyError as cause:

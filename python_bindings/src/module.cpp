@@ -15,6 +15,7 @@ void bind_model(nb::module_& module);
 void bind_params(nb::module_& module);
 void bind_files(nb::module_ module);
 void bind_blocks(nb::module_ module);
+void bind_data(nb::module_ module);
 void bind_training(nb::module_& module);
 void bind_torch_ctc(nb::module_& module);
 void bind_language_model(nb::module_& module);
@@ -73,6 +74,7 @@ NB_MODULE(_core, module) {
   bind_params(module);
   bind_files(module.def_submodule("files"));
   bind_blocks(module.def_submodule("blocks"));
+  bind_data(module.def_submodule("data"));
   bind_training(module);
   bind_language_model(module);
   bind_beam_search(module);

@@ -3,6 +3,7 @@
 #include "runtime/internal/checks.h"
 #include "runtime/internal/cuda_graph.h"
 #include "runtime/internal/gpu.h"
+#include "runtime/internal/pinned.h"
 #include "runtime/internal/staging.h"
 
 namespace ndrt {
@@ -72,6 +73,7 @@ void empty_cache(const DeviceCall&) { refuse(); }
 void set_bytes(const DeviceCall&, void*, int, std::int64_t) { refuse(); }
 void upload(const DeviceCall&, void*, const void*, std::int64_t) { refuse(); }
 std::unique_ptr<Staging> begin_staging(const DeviceCall&, std::int64_t) { refuse(); }
+NDArray empty_pinned(const Shape&, DType, Context) { refuse(); }
 void download(const DeviceCall&, void*, const void*, std::int64_t) { refuse(); }
 void copy_elements(StreamHandle, const ArrayView&, const ArrayView&) { refuse(); }
 void synchronize(const DeviceCall&, const char*) { refuse(); }

@@ -36,3 +36,11 @@ target_include_directories(fuzz_language_model PRIVATE ${PROJECT_SOURCE_DIR}/dec
 target_link_libraries(fuzz_language_model PRIVATE fuzzed_files ndrt_runtime ndrt_zlib_library)
 target_link_options(fuzz_language_model PRIVATE -fsanitize=fuzzer ${sanitizers})
 add_dependencies(fuzzers fuzz_language_model)
+
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/recordio/*.cpp)
+add_executable(fuzz_recordio)
+ndrt_sources(fuzz_recordio recordio.cpp ${sources})
+target_include_directories(fuzz_recordio PRIVATE ${PROJECT_SOURCE_DIR}/data/include)
+target_link_libraries(fuzz_recordio PRIVATE fuzzed_files ndrt_runtime)
+target_link_options(fuzz_recordio PRIVATE -fsanitize=fuzzer ${sanitizers})
+add_dependencies(fuzzers fuzz_recordio)

@@ -1,5 +1,6 @@
 """Parameters, blocks and their training, as in Gluon."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from . import block, loss, nn, parameter, rnn, trainer, utils
@@ -17,6 +18,7 @@ __all__ = [
     "SymbolBlock",
     "Trainer",
     "block",
+    "data",
     "loss",
     "nn",
     "parameter",
@@ -26,6 +28,9 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from . import data
     from ._symbol_block import SymbolBlock
 else:
-    __getattr__ = block._getattr_of(__name__)
+
+    def __getattr__(name: str) -> object:
+        return importlib.import_module(f"{__name__}.{name}") if name == "data" else block._getattr_of(__name__)(name)

@@ -3,13 +3,13 @@
 import math
 import warnings
 from collections.abc import Iterable
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-from .. import _core
+from .. import _core, _lacks
 from .._core import NDArray
 from .parameter import Contexts, _contexts, _to_array
 
-__all__ = ["clip_global_norm", "split_and_load", "split_data"]
+__all__ = ["check_sha1", "clip_global_norm", "download", "split_and_load", "split_data"]
 
 
 @overload
@@ -39,3 +39,16 @@ def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: b
 def split_and_load(data: Any, ctx_list: Contexts, batch_axis: int = 0, even_split: bool = True) -> list[NDArray]:
     """A slice of a batch on each of the contexts."""
     return _core.training.split_and_load(_to_array(data), _contexts(ctx_list), batch_axis, bool(even_split))
+
+
+if TYPE_CHECKING:
+    from ._download import check_sha1, download
+else:
+
+    def __getattr__(name: str) -> object:
+        """These are imported on first use, since Python's HTTP modules take longer to import than ndrt."""
+        if name not in ("check_sha1", "download"):
+            _lacks.refuse(__name__, name)
+        from . import _download
+
+        return getattr(_download, name)

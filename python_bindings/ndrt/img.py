@@ -1,0 +1,3 @@
+"""MXNet's other name for `image`."""
+
+from .image import *  # noqa: F403
