@@ -71,7 +71,7 @@ class Naming {
         flat.parts.push_back(first);
       }
       const auto sizes = block->layer == nullptr ? std::nullopt : block->layer->declared().recurrent;
-      if (!sizes) continue;
+      if (!sizes || sizes->projection_size != 0) continue;
       flat.sizes = *sizes;
       const std::string stem = strip_prefix ? without_prefix(block->names->params.prefix(), *strip_prefix) : path;
       flat.names = {stem + "rnn_param", stem + "parameters"};
@@ -111,7 +111,7 @@ class Naming {
   static void split(const Flat& flat, const std::string& name, IncomingArrays& incoming) {
     const IncomingArray whole = incoming.by_name.at(name);
     const NDArray& vector = whole.array;
-    const auto& [mode, hidden_size, num_layers, bidirectional] = flat.sizes;
+    const auto& [mode, hidden_size, num_layers, bidirectional, projection_size] = flat.sizes;
     // The first layer's input size may not be known yet, so it is what the length leaves room for.
     const std::int64_t per_column = flat.sizes.directions() * flat.sizes.rows();
     const std::int64_t other_columns =

@@ -36,6 +36,7 @@ struct NDRT_API RecurrentSizes {
   std::int64_t hidden_size;
   std::int64_t num_layers;
   bool bidirectional;
+  std::int64_t projection_size = 0;  ///< If not 0, each direction has a fifth parameter.
 };
 
 /// What a layer consists of, given its options.

@@ -1,6 +1,5 @@
-// The records of the losses.
+// What the losses share, and the records of the commonest.
 
-#include <ndrt/gluon/loss.h>
 #include <ndrt/ops/ctc.h>
 #include <ndrt/ops/elementwise.h>
 #include <ndrt/ops/indexing.h>
@@ -8,17 +7,15 @@
 #include <ndrt/ops/softmax.h>
 #include <ndrt/ops/views.h>
 
-#include "gluon/internal/layer.h"
-#include "ops/internal/promotion.h"
+#include <algorithm>
+
+#include "gluon/loss/common.h"
 #include "ops/internal/reshape.h"
 #include "ops/internal/spread.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/layout.h"
 
 namespace ndrt::detail {
-namespace {
-
-namespace loss = gluon::loss;
 
 NDArray shaped_like(const LayerCall& call, const NDArray& label, const NDArray& pred) {
   if (label.size() != pred.size()) {
@@ -28,7 +25,6 @@ NDArray shaped_like(const LayerCall& call, const NDArray& label, const NDArray& 
   return reshape_exactly(label, pred.shape());
 }
 
-/// The losses are computed in float32 at least, and rounded to this at the end.
 DType result_dtype(const NDArray& pred, const NDArray& label, const NDArray& sample_weight) {
   DType dtype = pred.dtype();
   if (label.defined()) dtype = promote(dtype, label.dtype());
@@ -36,44 +32,32 @@ DType result_dtype(const NDArray& pred, const NDArray& label, const NDArray& sam
   return is_floating(dtype) ? dtype : DType::float32;
 }
 
+NDArray weigh_terms(const LayerCall& call, const NDArray& terms, const NDArray& weights, const char* name) {
+  if (!weights.defined()) return terms;
+  const NDArray result = weigh(terms, weights);
+  // Weights of (N,) on losses of (N, 1) would give every sample the mean of the weights.
+  if (result.size() != terms.size()) {
+    fail(ErrorKind::value, "{}: expected a {} that broadcasts to shape {}, got {}", call.title(), name,
+         terms.shape(), weights.shape());
+  }
+  return reshape_exactly(result, terms.shape());
+}
+
+NDArray apply_weights(const LayerCall& call, const NDArray& terms, const NDArray& sample_weight, double factor) {
+  return weigh_terms(call, factor == 1 ? terms : weigh(terms, factor), sample_weight, "sample_weight");
+}
+
+std::string describe_loss(const Layer& layer, std::optional<double> weight) {
+  return fmt::format("batch_axis={}, w={}", layer.declared().batch_axis, weight ? float_text(*weight) : "None");
+}
+
+namespace {
+
 /// The prediction less the label, in the dtype that a result of `dtype` is computed in.
 NDArray differences(const LayerCall& call, DType dtype) {
   return with_dtype(call.input(0), widened(dtype)) -
          with_dtype(shaped_like(call, call.input(1), call.input(0)), widened(dtype));
 }
-
-/// What the losses share. The inputs are `pred`, `label` and, last, `sample_weight`.
-template <class Options>
-struct Loss : Options {
-  void declare(Declaration& layer) const {
-    layer.inputs = {{.name = "pred"}, {.name = "label"}, {.name = "sample_weight", .optional = true}};
-    layer.batch_axis = this->batch_axis;
-  }
-  std::string describe(const Layer& layer) const {
-    const std::optional<double> given = this->weight;
-    return fmt::format("batch_axis={}, w={}", layer.declared().batch_axis, given ? float_text(*given) : "None");
-  }
-
-  /// `terms` times `factor` and both weights. `sample_weight` must broadcast to them.
-  NDArray weighted(const LayerCall& call, const NDArray& terms, const NDArray& sample_weight, double factor) const {
-    factor *= std::optional<double>(this->weight).value_or(1);
-    NDArray result = factor == 1 ? terms : weigh(terms, factor);
-    if (!sample_weight.defined()) return result;
-    result = weigh(result, sample_weight);
-    // Weights of (N,) on losses of (N, 1) would give every sample the mean of the weights.
-    if (result.size() != terms.size()) {
-      fail(ErrorKind::value, "{}: expected a sample_weight that broadcasts to shape {}, got {}", call.title(),
-           terms.shape(), sample_weight.shape());
-    }
-    return reshape_exactly(result, terms.shape());
-  }
-  NDArray mean_per_sample(const NDArray& terms) const { return mean(terms, this->batch_axis, {.exclude = true}); }
-};
-
-template <class Options>
-constexpr Field kWeight = field<&Options::weight, Options>("weight", "Multiplies the loss.");
-template <class Options>
-constexpr Field kBatchAxis = field<&Options::batch_axis, Options>("batch_axis", "The mean is over the other axes.");
 
 struct L1Loss : Loss<loss::L1LossOptions> {
   NDArray forward(const LayerCall& call) const {
@@ -175,7 +159,14 @@ constexpr LayerDef kCTCLoss = layer_record<CTCLoss>(
 
 }  // namespace
 
-std::vector<const LayerDef*> loss_records() { return {&kCTCLoss, &kL1Loss, &kL2Loss, &kCrossEntropy}; }
+std::vector<const LayerDef*> loss_records() {
+  std::vector<const LayerDef*> records{&kCTCLoss, &kL1Loss, &kL2Loss, &kCrossEntropy};
+  for (const auto list : {elementwise_loss_records, embedding_loss_records}) {
+    for (const LayerDef* record : list()) records.push_back(record);
+  }
+  std::ranges::sort(records, {}, [](const LayerDef* record) { return std::string_view(record->name); });
+  return records;
+}
 
 }  // namespace ndrt::detail
 

@@ -10,6 +10,7 @@
 #include <ndrt/gluon/loss.h>
 #include <ndrt/gluon/nn.h>
 #include <ndrt/gluon/rnn.h>
+#include <ndrt/gluon/rnn_cell.h>
 #include <ndrt/gluon/trainer.h>
 #include <ndrt/graph/graph.h>
 #include <ndrt/graph/model.h>

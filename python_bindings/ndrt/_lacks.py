@@ -40,8 +40,6 @@ _MXNET_NAMES = {
         "BatchNorm(ReLU)?|InstanceNorm|GroupNorm": "this layer",
         "(Hybrid)?Lambda|LeakyReLU|PReLU|ELU|SELU|GELU|Swish": "this block (write a HybridBlock that calls the op)",
     },
-    "ndrt.gluon.rnn": {r"\w+Cell": "this cell (call RNN, LSTM or GRU on one step, with states)"},
-    "ndrt.gluon.loss": {r"[A-Z]\w+Loss": "this loss (derive your own from Loss)"},
     "ndrt.optimizer": {
         "AdaDelta|AdaGrad|Adamax|DCASGD|FTML|Ftrl|LAMB|LARS|LBSGD|NAG|Nadam|RMSProp|SGLD|Signum": (
             f"this optimizer ({OPTIMIZER_REMEDY})"

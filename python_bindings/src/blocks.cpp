@@ -177,6 +177,8 @@ void bind_blocks(nb::module_ module) {
   module.def("data_or_placeholder", [](const Parameter& parameter, std::optional<Context> context) {
     return detail::data_or_placeholder(parameter, context ? *context : parameter.list_ctx()[0]);
   });
+  // Unlike `shape`, it does not tie a traced graph to the answer.
+  module.def("shape_for_checks", [](const NDArray& array) { return to_python(detail::view_of(array).shape()); });
   module.def("run_trial", [](const nb::callable& function) {
     // Neither a trace nor autograd sees the trial. Ops that are given no placeholder still compute.
     const PlaceholderScope real(false);

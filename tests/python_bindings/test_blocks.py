@@ -384,7 +384,7 @@ def test_a_net_survives_pickle_deferred_or_not(ctx, clone, tmp_path):
         (lambda: nn.Sequential().add(nn.Dense), TypeError, "expected a Block"),
         (lambda: rnn.GRU(1, layout="NCT"), ValueError, "'TNC' or 'NTC'"),
         (lambda: rnn.LSTM(2**62), ValueError, "too many elements"),
-        (lambda: rnn.LSTM(2, projection_size=1), ValueError, "lacks projections"),
+        (lambda: rnn.LSTM(2, projection_size=-1), ValueError, "projection_size to be 0 or more"),
         (lambda: rnn.RNN(1)(nd.ones((2, 2))), ValueError, "three axes TNC"),
         (lambda: rnn.RNN(1, input_size=3)(nd.ones((1, 1, 2))), ValueError, "3 input features, got 2"),
         (lambda: rnn.LSTM(1)(nd.ones((3, 2, 1)), nd.ones((1, 2, 1))), ValueError, r"\[\(1, 2, 1\), \(1, 2, 1\)\]"),

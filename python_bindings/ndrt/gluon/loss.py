@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
+from .._core import NDArray
 from ._layer import Layer, define_layers
 from .block import HybridBlock
 from .parameter import ParameterDict
 
-__all__ = ["Loss", "SoftmaxCELoss"]
+__all__ = ["Loss", "SigmoidBCELoss", "SoftmaxCELoss"]
 
 
 class Loss(HybridBlock):
@@ -26,12 +27,24 @@ class Loss(HybridBlock):
         return f"{type(self).__name__}(batch_axis={self._batch_axis}, w={self._weight})"
 
 
+# Losses that were written for MXNet import these two.
+
+
+def _apply_weighting(F: Any, loss: NDArray, weight: float | None = None, sample_weight: NDArray | None = None) -> Any:
+    weighted = loss if sample_weight is None else F.weigh(loss, sample_weight)
+    return weighted if weight is None else F.weigh(weighted, weight)
+
+
+def _reshape_like(F: Any, x: NDArray, y: NDArray) -> Any:
+    return F.reshape_like(x, y)
+
+
 class _BuiltinLoss(Loss, Layer):
     __repr__ = Layer.__repr__
 
     def _configure(self, options: dict[str, Any], **block: Any) -> None:
         super()._configure(options, **block)
-        self._weight = options["weight"]
+        vars(self).update({f"_{name}": value for name, value in options.items()})
         self._batch_axis = self._native_layer.batch_axis
 
 
@@ -41,4 +54,5 @@ else:
     define_layers(globals(), _core.blocks.loss_records(), _BuiltinLoss)
 
 
+SigmoidBCELoss = SigmoidBinaryCrossEntropyLoss  # noqa: F405
 SoftmaxCELoss = SoftmaxCrossEntropyLoss  # noqa: F405

@@ -16,6 +16,12 @@ struct LayerOptions {
   init::Initializer i2h_bias_initializer = init::Zero();
   init::Initializer h2h_bias_initializer = init::Zero();
   std::optional<DType> dtype = std::nullopt;  ///< float32, or that of the parameters which it shares.
+  // These are for an LSTM, which with a projection or a clip runs step by step.
+  std::optional<std::int64_t> projection_size = std::nullopt;  ///< `h2r_weight` takes each h to this size.
+  init::Initializer h2r_weight_initializer = {};
+  std::optional<double> state_clip_min = std::nullopt;  ///< With state_clip_max, it bounds each c.
+  std::optional<double> state_clip_max = std::nullopt;
+  bool state_clip_nan = false;  ///< The clip turns a NaN into state_clip_min.
 };
 
 struct LayerResult {
