@@ -146,6 +146,18 @@ def instance_norms(draw: Draw) -> Cases:
         yield Case(str(at), [draw.array(at), draw.normal(at.extent), draw.normal(at.extent)], nd.instance_norm, theirs)
 
 
+def group_norms(draw: Draw) -> Cases:
+    def theirs(x: torch.Tensor, gamma: torch.Tensor, beta: torch.Tensor) -> torch.Tensor:
+        # PyTorch's gamma and beta have an entry for each channel.
+        return F.group_norm(x, len(gamma), *(p.repeat_interleave(x.shape[1] // len(p)) for p in (gamma, beta)))
+
+    rows = [replace(at, shape=(max(1, at.shape[0] // 4), 4, at.shape[1])) for at in draw.matrices()]
+    for at in (*rows, draw.images()):
+        groups = next(count for count in (8, 2, 1) if at.shape[1] % count == 0)
+        inputs = [draw.array(at), draw.normal(groups), draw.normal(groups)]
+        yield Case(f"{at}, {groups} groups", inputs, partial(nd.group_norm, num_groups=groups), theirs)
+
+
 def cross_entropies(draw: Draw) -> Cases:
     def case(at: Layout) -> Case:
         loss = gluon.loss.SoftmaxCrossEntropyLoss()

@@ -1,6 +1,7 @@
 // Blocks that are made in C++.
 
 #include <ndrt/gluon/nn.h>
+#include <ndrt/ops/joining.h>
 
 #include <algorithm>
 #include <ostream>
@@ -135,6 +136,12 @@ NDArray nn::Sequential::forward(const NDArray& x) const {
   NDArray result = x;
   for (const Child& child : children()) result = child.block->forward(result);
   return result;
+}
+
+NDArray nn::Concurrent::forward(const NDArray& x) const {
+  std::vector<NDArray> results;
+  for (const Child& child : children()) results.push_back(child.block->forward(x));
+  return concat(results, axis_);
 }
 
 LayerBlock::LayerBlock(detail::Layer&& layer, const BlockOptions& block)

@@ -11,7 +11,7 @@ namespace ndrt::detail {
 Parameter ParameterDef::make(ParameterDict params, const init::Initializer& initializer) const {
   ParameterOptions options{.dtype = dtype, .init = initializer};
   if (!trained) options.grad_req = GradReq::null;
-  if (state) options.differentiable = false;
+  if (state || !differentiable) options.differentiable = false;
   // A parameter that is shared keeps its own setting.
   if (!Sharing::find(params, params.prefix() + name)) options.allow_deferred_init = true;
   return params.get(name, shape, options);
@@ -83,7 +83,8 @@ LayerResult Layer::run_on(ArraySpan inputs, ArraySpan parameters) const {
 
 std::string Layer::describe(const std::string& activation) const {
   std::string arguments = record_->describe(options_.get(), *this);
-  if (declared_.activation) arguments += ", " + (activation.empty() ? "linear" : activation);
+  const std::string& last = activation.empty() ? declared_.no_activation : activation;
+  if (!last.empty()) arguments += ", " + last;
   return arguments.empty() ? type_name_ : fmt::format("{}({})", type_name_, arguments);
 }
 

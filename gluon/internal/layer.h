@@ -19,6 +19,7 @@ struct NDRT_API ParameterDef {
   std::optional<DType> dtype = std::nullopt;
   bool present = true;  ///< Otherwise the op gets an undefined array in its place.
   bool trained = true;
+  bool differentiable = true;                       ///< Otherwise no `grad_req` gives it a gradient.
   bool state = false;                               ///< The op writes it, and it can never have a gradient.
   bool stays_float32 = false;                       ///< A cast to a half type gives it float32.
   std::string init_option = name + "_initializer";  ///< The field that `init` came from.
@@ -45,7 +46,8 @@ struct Declaration {
   std::vector<ParameterDef> parameters;
   /// If set, the layer's child `act` is applied to its output. This names that Activation, or is empty for none.
   std::optional<std::string> activation;
-  std::string alias;  ///< What the automatic prefix begins with, if not the type's name.
+  std::string no_activation;  ///< What is printed in the place of an `act` that is not there.
+  std::string alias;          ///< What the automatic prefix begins with, if not the type's name.
   std::optional<RecurrentSizes> recurrent;
   std::int64_t batch_axis = 0;  ///< Of a loss.
 };

@@ -139,6 +139,7 @@ class Export {
     Traced traced(writer_, graph_, node);
     for (const Graph::ValueId& id : node.inputs) traced.terms.push_back(id ? term(*id) : Term());
     for (const std::size_t id : results) traced.is_needed.push_back(needed_.contains(storage(id)));
+    const std::size_t first_new = writer_.nodes.size();
     const auto found = spellings_.find(node.op->name);
     const Terms terms = found == spellings_.end()        ? traced.pass()
                         : found->second.spell != nullptr ? Terms{found->second.spell(traced)}
@@ -150,6 +151,10 @@ class Export {
       Term& term = terms_[results[i]] = terms[i];
       if (term.like.defined() && !shape.empty() && shape_of(term.like) != shape)
         term = writer_.add("Reshape", {term}, {{"shape", shape}});
+      const auto given = given_names_.find(&ArrayImpl::of(like(results[i])));
+      if (given == given_names_.end() || !term.like.defined() || term.entry.node < first_new) continue;
+      // A value that is written to gets further nodes, which need other names.
+      writer_.nodes[term.entry.node].name = given_names_.extract(given).mapped();
     }
   }
 

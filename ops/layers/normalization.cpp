@@ -1,3 +1,4 @@
+#include <ndrt/ops/group_norm.h>
 #include <ndrt/ops/layers.h>
 #include <ndrt/ops/views.h>
 
@@ -78,6 +79,34 @@ constexpr OpDef kInstanceNorm = composite<instance_norm_forward>({
         field<&InstanceNormOptions::axis>("axis", "The axis of the channels.")),
 });
 
+NDArray group_norm_forward(const NDArray& x, const NDArray& gamma, const NDArray& beta,
+                           const GroupNormOptions& options) {
+  require_floating(x.dtype());
+  check_eps(options.eps);
+  const std::int64_t groups = options.num_groups;
+  if (x.ndim() < 2) fail(ErrorKind::value, "expected samples and channels, got shape {}", x.shape());
+  if (groups < 1 || x.shape()[1] % groups != 0)
+    fail(ErrorKind::value, "num_groups {} does not divide the channels of shape {}", groups, x.shape());
+  if (!match_shape(gamma, {groups}) || !match_shape(beta, {groups})) {
+    fail(ErrorKind::value, "expected gamma and beta with an entry for each of {} groups, got shapes {} and {}",
+         groups, gamma.shape(), beta.shape());
+  }
+  const std::int64_t length = x.shape()[1] / groups * checked_size({x.shape().begin() + 2, x.shape().end()});
+  const RowShape rows = rows_between({x.shape()[0], groups, length}, 2, 3);
+  return normalize(x, gamma, beta, {rows, Affine::per_row, static_cast<double>(length), options.eps});
+}
+
+constexpr OpDef kGroupNorm = composite<group_norm_forward>({
+    .name = "group_norm",
+    .aliases = {"GroupNorm"},
+    .doc = "Gives each group of channels of each sample mean 0 and variance 1, then multiplies by gamma and adds "
+           "beta, which have an entry for each group.",
+    .inputs = kStandardizeInputs,
+    .options = describe_options<GroupNormOptions>(
+        field<&GroupNormOptions::num_groups>("num_groups", "It divides the extent of axis 1."),
+        field<&GroupNormOptions::eps>("eps", "Added to the variance.")),
+});
+
 NDArray l2_normalization_forward(const NDArray& x, const L2NormalizationOptions& options) {
   require_floating(x.dtype());
   check_eps(options.eps);
@@ -99,7 +128,9 @@ constexpr OpDef kL2Normalization = composite<l2_normalization_forward>({
 
 }  // namespace
 
-OpList normalization_ops() { return {&kLayerNorm, &kInstanceNorm, &kL2Normalization, &variance_record()}; }
+OpList normalization_ops() {
+  return {&kLayerNorm, &kInstanceNorm, &kGroupNorm, &kL2Normalization, &variance_record()};
+}
 
 }  // namespace detail
 
@@ -110,6 +141,10 @@ NDArray layer_norm(const NDArray& x, const NDArray& gamma, const NDArray& beta, 
 NDArray instance_norm(const NDArray& x, const NDArray& gamma, const NDArray& beta,
                       const InstanceNormOptions& options) {
   return call_op(detail::kInstanceNorm, {x, gamma, beta}, options);
+}
+
+NDArray group_norm(const NDArray& x, const NDArray& gamma, const NDArray& beta, const GroupNormOptions& options) {
+  return call_op(detail::kGroupNorm, {x, gamma, beta}, options);
 }
 
 NDArray l2_normalization(const NDArray& x, const L2NormalizationOptions& options) {

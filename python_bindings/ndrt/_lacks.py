@@ -33,12 +33,12 @@ _MXNET_NAMES = {
     "ndrt.io": {r"\w+Iter\w*": "this iterator (use gluon.data.DataLoader)"},
     "ndrt.image": {r"\w*Det\w+": "augmenters for detection (write a Dataset's transform)"},
     "ndrt.gluon": {
-        "model_zoo|contrib": "the model zoo and gluon.contrib",
+        "model_zoo": "the model zoo",
     },
-    "ndrt.gluon.nn": {
-        "Conv[123]D(Transpose)?|ReflectionPad2D|(Global)?(Max|Avg)Pool[123]D": "this layer",
-        "BatchNorm(ReLU)?|InstanceNorm|GroupNorm": "this layer",
-        "(Hybrid)?Lambda|LeakyReLU|PReLU|ELU|SELU|GELU|Swish": "this block (write a HybridBlock that calls the op)",
+    "ndrt.gluon.contrib": {"cnn|data|estimator|rnn": "this part of gluon.contrib"},
+    "ndrt.gluon.contrib.nn": {
+        "SparseEmbedding": "sparse arrays (use nn.Embedding)",
+        "SyncBatchNorm": "statistics across devices (use nn.BatchNorm)",
     },
     "ndrt.optimizer": {
         "AdaDelta|AdaGrad|Adamax|DCASGD|FTML|Ftrl|LAMB|LARS|LBSGD|NAG|Nadam|RMSProp|SGLD|Signum": (

@@ -12,6 +12,7 @@ import ndrt
 OTHER_GRADIENTS = {
     "nd.prod(t, axis=1)": "MXNet divides by the element, and gets NaN at a zero",
     "nd.cast(t, 'int32')": "MXNet passes a gradient through integers",
+    "nn.SELU()": "below 0, MXNet scales the output in its slope a second time",
     **{f"nd.{name}(t, axis=1)": "MXNet gives each tie the whole gradient" for name in ["max", "min"]},
     **{
         f"nd.broadcast_{name}({operands})": "MXNet gives a tie to the left operand"

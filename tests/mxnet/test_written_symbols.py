@@ -59,6 +59,7 @@ FUNCTIONS = [
     nd.fully_connected(x, w(2, 12), w(2)); nd.fully_connected(x, w(2, 4), flatten=False); nd.embedding(i, w(3, 2))
     nd.LeakyReLU(x, w(3), act_type='prelu'); nd.layer_norm(x, w(3), w(3), axis=1); nd.activation(x, 'softrelu')
     nd.instance_norm(x, w(4), w(4), axis=2); nd.instance_norm(x, w(3), w(3)); nd.cross_entropy(x, i)
+    nd.group_norm(image, w(2), w(2), 2); nd.group_norm(x, w(1), w(1), eps=0.1)
     nd.ctc_loss(x.T, c([[1], [1], [0]], 'int32')); nd.ctc_loss(x.T, c([[1], [1], [0]]), c([4, 2, 3], 'int32'))
     nd.rnn(x, w(48), state_size=2, mode='gru'); nd.rnn(x, w(64), w(1, 3, 2), state_size=2, state_outputs=True)
     nd.convolution(image, w(4, 1, 3, 2), w(4), num_group=2, stride=(2, 1), pad=(1, 0)); nd.convolution(x, w(1, 3, 2))

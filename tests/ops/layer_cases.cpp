@@ -41,21 +41,22 @@ Reference layer_norm_along(int axis, double eps) {
   };
 }
 
-/// Over the elements that share a sample and a channel.
-Reference instance_norm_with(int channels, double eps) {
+/// Over the elements that share a sample and a group of `width` channels.
+Reference instance_norm_with(int channels, double eps, std::int64_t width = 1) {
   return [=](const Arguments& in) {
     return Tensor::generate(in[0].shape, [&](const Shape& at) {
+      const std::int64_t group = at[channels] / width;
       double count = 0;
       double sum = 0;
       double squares = 0;
       for_each_position(in[0].shape, [&](const Shape& other) {
-        if (other[0] != at[0] || other[channels] != at[channels]) return;
+        if (other[0] != at[0] || other[channels] / width != group) return;
         count += 1;
         sum += in[0][other];
         squares += std::pow(in[0][other], 2);
       });
       const double variance = squares / count - std::pow(sum / count, 2);
-      return (in[0][at] - sum / count) / std::sqrt(variance + eps) * in[1][{at[channels]}] + in[2][{at[channels]}];
+      return (in[0][at] - sum / count) / std::sqrt(variance + eps) * in[1][{group}] + in[2][{group}];
     });
   };
 }
@@ -190,6 +191,11 @@ OpCases layer_cases() {
        {Input({2, 2, 2, 3}, Values::distinct), {3}, {3}},
        {{"eps", 0.5}, {"axis", -1}},
        instance_norm_with(3, 0.5),
+       floats_only},
+      {"group_norm",
+       {Input({2, 6, 3}, Values::distinct), {2}, {2}},
+       {{"num_groups", 2}, {"eps", 0.5}},
+       instance_norm_with(1, 0.5, 3),
        floats_only},
       {"l2_normalization", {block}, {}, normalized_within({0}), floats_only},
       {"l2_normalization", {block}, {{"mode", "channel"}}, normalized_within({0, 2}), floats_only},

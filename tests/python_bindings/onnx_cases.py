@@ -257,6 +257,7 @@ LAYERS = {
         lambda x: [nd.instance_norm(x.swapaxes(1, axis), weight(4), -weight(4), axis=axis) for axis in (1, 2, -1)],
         [IMAGE],
     ),
+    "group_norm": (lambda x: [nd.group_norm(x, weight(n), -weight(n), n, 0.1) for n in (1, 2, 4)], [IMAGE]),
     "l2_normalization": (over(nd.l2_normalization, grid(mode=["instance", "channel", "spatial"], eps=[0.1])), [X]),
     "batch_norm": (batch_norms, [IMAGE]),
     "lrn": (over(nd.lrn, grid(nsize=[3, 5], alpha=[0.5], knorm=[1.5])), [IMAGE]),

@@ -393,7 +393,7 @@ def test_a_net_survives_pickle_deferred_or_not(ctx, clone, tmp_path):
         (lambda: setattr(Encoder(), "head", None), TypeError, "holds a Block"),
         (lambda: setattr(Encoder.__new__(Encoder), "x", nn.Flatten()), RuntimeError, r"super\(\).__init__"),
         (lambda: gluon.Block()(1), NotImplementedError, "must define forward"),
-        (lambda: nn.Dense(1).export("x"), NotImplementedError, "ndrt lacks symbols"),
+        (lambda: nn.Dense(1).export("x"), RuntimeError, "on some data first"),
     ],
 )
 def test_a_mistake_is_explained(mistake, kind, message):
@@ -427,9 +427,7 @@ def test_blocks_in_a_list_get_a_warning():
 @pytest.mark.parametrize(
     "path",
     [
-        "gluon.nn.Conv2D",
-        "gluon.nn.BatchNorm",
-        "gluon.nn.MaxPool2D",
+        "gluon.contrib.nn.SyncBatchNorm",
         "metric",
         "optimizer.DCASGD",
         "image.ImageDetIter",

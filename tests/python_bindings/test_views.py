@@ -24,6 +24,7 @@ BY_HAND = {
     "ctc_loss": lambda x: nd.ctc_loss(x, [[]]),
     "ctc_loss_and_grad": lambda x: nd.ctc_loss_and_grad(x, [[]]),
     "ctc_posteriors": lambda x: nd.ctc_posteriors(x, [[]]),
+    "group_norm": lambda x: nd.group_norm(x, x[0, 0], x[0, 0]),
     "instance_norm": lambda x: nd.instance_norm(x, x[0, 0], x[0, 0]),
     "layer_norm": lambda x: nd.layer_norm(x, x[0, 0], x[0, 0]),
     "LeakyReLU": nd.LeakyReLU,

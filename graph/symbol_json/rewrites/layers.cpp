@@ -45,12 +45,9 @@ NDArray normalize_batch(const Call& call) {
 /// Gamma and beta have an entry for each group. From MXNet 2 on, they have one for each channel.
 NDArray normalize_groups(const Call& call) {
   const std::int64_t groups = call.integer("num_groups", 1);
-  const NDArray x = reshape(reshape(call[0], {0, -4, groups, -1, -2}), {0, 0, -1});
-  const InstanceNormOptions options{.eps = call.real("eps", 1e-5)};
-  if (fits(call[1], {groups})) return reshape_like(instance_norm(x, call[1], call[2], options), call[0]);
+  if (fits(call[1], {groups})) return call.pass();
   const NDArray unit = ones({groups}, call.context, call[1].dtype());
-  return reshape_like(instance_norm(x, unit, zeros_like(unit), options), call[0]) *
-             along(call[1], 1, call[0].ndim()) +
+  return call.pass_all({call[0], unit, zeros_like(unit)})[0] * along(call[1], 1, call[0].ndim()) +
          along(call[2], 1, call[0].ndim());
 }
 
@@ -184,7 +181,7 @@ constexpr Rewrite kRewrites[] = {
      [](const Call& call) { return relu(normalize_batch(call)); }},
     {"LayerNorm", {3}, "layer_norm", "axis eps", kOneOutput},
     {"InstanceNorm", {3}, "instance_norm", "eps"},
-    {.names = "GroupNorm", .inputs = {3}, .own = "num_groups eps output_mean_var=False", .run = normalize_groups},
+    {"GroupNorm", {3}, "group_norm", "num_groups eps", kOneOutput, normalize_groups},
     {"L2Normalization", {1}, "l2_normalization", "eps mode"},
     {"LRN", {1}, "LRN", "alpha beta knorm nsize"},
 

@@ -18,6 +18,7 @@ __all__ = [
     "SymbolBlock",
     "Trainer",
     "block",
+    "contrib",
     "data",
     "loss",
     "nn",
@@ -28,9 +29,11 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from . import data
+    from . import contrib, data
     from ._symbol_block import SymbolBlock
 else:
 
     def __getattr__(name: str) -> object:
-        return importlib.import_module(f"{__name__}.{name}") if name == "data" else block._getattr_of(__name__)(name)
+        if name in ("contrib", "data"):
+            return importlib.import_module(f"{__name__}.{name}")
+        return block._getattr_of(__name__)(name)

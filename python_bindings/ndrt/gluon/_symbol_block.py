@@ -115,6 +115,9 @@ class SymbolBlock(HybridBlock):
         outputs = self._evaluate(ctx, inputs) if inference is None else inference(inputs)
         return outputs[0] if len(outputs) == 1 else outputs
 
+    def _call_on_symbols(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
     def _arrays(self, ctx: Context, inputs: dict[str, NDArray]) -> dict[str, NDArray]:
         try:
             return {name: parameter.data(ctx) for name, parameter in self.params.items()}

@@ -9,9 +9,10 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .. import _core, _files, _lacks, error, nd
+from .. import _core, _files, _lacks, autograd, error, nd
 from .._core import NDArray
 from .._dtypes import DTypeLike
+from ._noted_call import note_call
 from ._trial import complete_shapes
 from .parameter import Contexts, InitLike, Parameter, ParameterDict, Rename, _deepcopy_unrecorded, _load_options
 
@@ -82,6 +83,9 @@ class Block:
     """
 
     _native_layer: Any = None
+    _notes_next_call = False
+    _noted_call: Any = None
+    """What a HybridBlock's inputs were like, for `export`."""
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         if not isinstance(prefix, str | None) or not isinstance(params, ParameterDict | None):
@@ -185,6 +189,14 @@ class Block:
         for child in self._children.values():
             child._warn_of_unregistered_blocks()
 
+    def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
+        """By their paths of attributes. Programs that move weights between nets call MXNet's."""
+        start = f"{prefix}." if prefix else ""
+        found = {start + name: parameter for name, parameter in self._reg_params.items()}
+        for name, child in self._children.items():
+            found |= child._collect_params_with_prefix(start + name)
+        return found
+
     def initialize(
         self, init: InitLike = None, ctx: Contexts = None, verbose: bool = False, force_reinit: bool = False
     ) -> None:
@@ -207,7 +219,7 @@ class Block:
             undo.pop_all()
 
     def hybridize(self, active: bool = True, **kwargs: Any) -> None:
-        """Changes nothing. `ndrt.Model.trace` makes a planned copy of a block."""
+        """Blocks run eagerly all the same. `ndrt.Model.trace` makes a planned copy of one."""
         for child in self._children.values():
             child.hybridize(active, **kwargs)
 
@@ -257,13 +269,36 @@ class Block:
         """Calls `hook(block, inputs, output)` after each forward."""
         return HookHandle(self._forward_hooks, hook)
 
+    @contextlib.contextmanager
+    def _without_hooks(self) -> Iterator[None]:
+        """Keeps a run that the user did not ask for from the hooks of all its blocks."""
+        with contextlib.ExitStack() as undo:
+            for block in self._all_blocks():
+                for name in ("_forward_pre_hooks", "_forward_hooks"):
+                    undo.callback(setattr, block, name, getattr(block, name))
+                    setattr(block, name, {})
+            yield
+
+    def summary(self, *inputs: Any) -> None:
+        """Runs the block, and prints each layer's output shape and number of parameters."""
+        from ._summary import summarize
+
+        print(summarize(self, inputs))
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if args and type(args[0]) is not NDArray and type(args[0]).__module__ == "ndrt.symbol":
+            return self._call_on_symbols(*args, **kwargs)
         for hook in [*self._forward_pre_hooks.values()]:
             hook(self, args)
         output = self.forward(*args, **kwargs)
+        if self._notes_next_call:
+            note_call(self, args, kwargs)
         for hook in [*self._forward_hooks.values()]:
             hook(self, args, output)
         return output
+
+    def _call_on_symbols(self, *args: Any, **kwargs: Any) -> Any:
+        raise error.TypeError(f"{type(self).__name__} is no HybridBlock, so it takes arrays and no symbols")
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
@@ -275,7 +310,7 @@ class Block:
     __deepcopy__ = _deepcopy_unrecorded
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(vars(self))
+        state = {name: value for name, value in vars(self).items() if name not in ("_notes_next_call", "_noted_call")}
         names = state.pop("_native")
         block = {"prefix": names.prefix, "has_scope": names.has_scope, "counters": names.counters}
         return {_BLOCK_KEY: block | {key: state.pop(name) for key, name in _PICKLED.items()}, **state}
@@ -294,35 +329,65 @@ class Block:
 class HybridBlock(Block):
     """Define `hybrid_forward(F, x, ...)`. `F` is `ndrt.nd`, and each parameter attribute comes as a keyword."""
 
+    _notes_next_call = True
+
     def hybrid_forward(self, F: Any, /, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define hybrid_forward")
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        ctx = args[0].context if args and type(args[0]) is NDArray else _context_of((args, kwargs))
+        if ctx is not None and ctx != _core.current_context():
+            # So that F.zeros and the like make their arrays where the inputs are.
+            with ctx:
+                return HybridBlock.forward(self, *args, **kwargs)
         if not self._reg_params:
             return self.hybrid_forward(nd, *args, **kwargs)
-        ctx = _context_of((args, kwargs))
         try:
             arrays = self._arrays_on(ctx)
         except error.DeferredInitializationError:
-            self.infer_shape(*args, **kwargs)
+            is_overridden = getattr(self.infer_shape, "__func__", None) is not HybridBlock.infer_shape
+            (self.infer_shape if is_overridden else self._infer_own_shapes)(*args, **kwargs)
             arrays = self._arrays_on(ctx)
         return self.hybrid_forward(nd, *args, **kwargs, **arrays)
 
     def _arrays_on(self, ctx: _core.Context | None) -> dict[str, NDArray]:
         return {name: parameter._native.data(ctx) for name, parameter in self._reg_params.items()}
 
+    def _infer_own_shapes(self, *args: Any, **kwargs: Any) -> None:
+        complete_shapes(self._reg_params, _context_of((args, kwargs)), self.hybrid_forward, args, kwargs)
+
     def infer_shape(self, *args: Any, **kwargs: Any) -> None:
-        """Completes the shapes of its own parameters for these inputs.
+        """Completes the shapes of its parameters and its children's for these inputs.
 
         This one finds those that go straight to an op as its parameters. For others, override it.
         """
-        complete_shapes(self._reg_params, _context_of((args, kwargs)), self.hybrid_forward, args, kwargs)
+        self._infer_own_shapes(*args, **kwargs)
+        if not all(parameter._native.is_initialized for parameter in self.collect_params().values()):
+            with self._without_hooks(), autograd.pause():
+                _core.with_placeholders(lambda: self.forward(*args, **kwargs))
 
-    def export(self, *args: Any, **kwargs: Any) -> None:
-        raise NotImplementedError(
-            "there is no export, since ndrt lacks symbols in blocks; call "
-            "ndrt.Model.trace(net, data=x).save('NAME-symbol.json', 'NAME-0000.params')"
-        )
+    def hybridize(self, active: bool = True, *args: Any, **kwargs: Any) -> None:
+        """It runs eagerly all the same. `export` will write what it does with inputs like those of its next call."""
+        self._notes_next_call = True
+        super().hybridize(active, **kwargs)
+
+    def cast(self, dtype: DTypeLike) -> None:
+        super().cast(dtype)
+        self._notes_next_call, self._noted_call = True, None
+
+    def export(self, path: _files.Path, epoch: int = 0, remove_amp_cast: bool = True) -> None:
+        """Writes PATH-symbol.json and PATH-0000.params. The block must have run, which shows what its inputs are.
+
+        In the files they are named data, or data0, data1 and so on.
+        """
+        from ._export import export
+
+        export(self, path, epoch)
+
+    def _call_on_symbols(self, *args: Any, **kwargs: Any) -> Any:
+        from ._export import symbols_of
+
+        return symbols_of(self, (args, kwargs))
 
 
 def _getattr_of(module: str) -> Callable[[str], object]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from .. import _core
+from .. import _core, error, nd
 from ._layer import Layer, define_layers
 from .block import Block, HybridBlock, _getattr_of
 
-__all__ = ["Block", "HybridBlock", "HybridSequential", "Sequential"]
+__all__ = ["Block", "HybridBlock", "HybridLambda", "HybridSequential", "Lambda", "Sequential"]
 
 
 class _Stack(Block):
@@ -22,6 +22,9 @@ class _Stack(Block):
             x = block(x)
         return x
 
+    def _empty_like(self) -> _Stack:
+        return type(self)(prefix=self.prefix)
+
     def __len__(self) -> int:
         return len(self._children)
 
@@ -32,7 +35,7 @@ class _Stack(Block):
         """A child, or for a slice a new stack of the same children."""
         if not isinstance(key, slice):
             return list(self)[key]
-        part = type(self)(prefix=self.prefix)
+        part = self._empty_like()
         part.add(*list(self)[key])
         return part
 
@@ -49,6 +52,31 @@ class HybridSequential(_Stack, HybridBlock):
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         return self._run(x)
+
+
+class _Function(Block):
+    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+        super().__init__(prefix)
+        if not callable(getattr(nd, function, None) if isinstance(function, str) else function):
+            raise error.ValueError(f"expected a function, or the name of one in ndrt.nd, got {function!r}")
+        self._function = function
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({getattr(self._function, '__name__', self._function)})"
+
+
+class Lambda(_Function):
+    """A function of arrays as a block. It may be given by its name in `ndrt.nd`."""
+
+    def forward(self, *args: Any) -> Any:
+        return (getattr(nd, self._function) if isinstance(self._function, str) else self._function)(*args)
+
+
+class HybridLambda(_Function, HybridBlock):
+    """A function of `F` and arrays as a block, or the name of an op."""
+
+    def hybrid_forward(self, F: Any, *args: Any) -> Any:
+        return getattr(F, self._function)(*args) if isinstance(self._function, str) else self._function(F, *args)
 
 
 if TYPE_CHECKING:

@@ -61,6 +61,13 @@ def instance_norm(call: Call, x: Value, gamma: Value, beta: Value) -> Value:
     return swapped(op("InstanceNormalization", *operands, epsilon=call["eps"]), 1, call["axis"], x.ndim)
 
 
+@converts("group_norm")
+def group_norm(call: Call, x: Value, gamma: Value, beta: Value) -> Value:
+    groups = reshape(x, [x.shape[0], call["num_groups"], -1])
+    operands = (typed(value, call.dtype) for value in (groups, gamma, beta))
+    return reshape(op("InstanceNormalization", *operands, epsilon=call["eps"]), x.shape)
+
+
 @converts("l2_normalization")
 def l2_normalization(call: Call, x: Value) -> Value:
     axes = {"instance": range(1, x.ndim), "channel": range(1, 2), "spatial": range(2, x.ndim)}[call["mode"]]

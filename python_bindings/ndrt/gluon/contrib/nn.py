@@ -1,0 +1,85 @@
+"""Blocks that branch, pass their input on, or move channels into space."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from ... import _lacks, error, nd
+from ..nn import HybridBlock, HybridSequential, Sequential
+from ..parameter import ParameterDict
+
+__all__ = ["Concurrent", "HybridConcurrent", "Identity", "PixelShuffle1D", "PixelShuffle2D", "PixelShuffle3D"]
+
+
+class Concurrent(Sequential):
+    """Gives its input to each of its children, and joins their results along `axis`."""
+
+    def __init__(self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None) -> None:
+        super().__init__(prefix, params)
+        self.axis = axis
+
+    def _run(self, x: Any) -> Any:
+        return nd.concat(*(block(x) for block in self), dim=self.axis)
+
+    def _empty_like(self) -> Concurrent:
+        return type(self)(self.axis, prefix=self.prefix)
+
+
+class HybridConcurrent(Concurrent, HybridSequential):
+    """A `Concurrent` that can be exported."""
+
+    forward = HybridBlock.forward
+
+
+class Identity(HybridBlock):
+    """Returns its input, as for the shortcut in a `Concurrent`."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return x
+
+
+class _PixelShuffle(HybridBlock):
+    _spatial_axes: ClassVar[int]
+
+    def __init__(self, factor: int | Sequence[int]) -> None:
+        super().__init__()
+        given = factor if isinstance(factor, Sequence) else [factor] * self._spatial_axes
+        self._factors = tuple(map(operator.index, given))
+        if len(self._factors) != self._spatial_axes or min(self._factors) < 1:
+            raise error.ValueError(f"expected a factor of 1 or more, or {self._spatial_axes} of them, got {factor}")
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        # An axis at a time, since MXNet transposes at most six. With reshape's codes, an export takes any size.
+        for axis, factor in reversed(list(enumerate(self._factors))):
+            # The last factor that is left in the channels goes behind its spatial axis.
+            x = F.reshape(x, (0, -4, -1, factor, -2))
+            x = F.transpose(x, (0, 1, *range(3, 4 + axis), 2, *range(4 + axis, 3 + self._spatial_axes)))
+            x = F.reshape(x, (0,) * (2 + axis) + (-3, -2))
+        return x
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._factors if self._spatial_axes > 1 else self._factors[0]})"
+
+
+class PixelShuffle1D(_PixelShuffle):
+    """From (N, C * f, W) to (N, C, W * f)."""
+
+    _spatial_axes = 1
+
+
+class PixelShuffle2D(_PixelShuffle):
+    """From (N, C * f1 * f2, H, W) to (N, C, H * f1, W * f2)."""
+
+    _spatial_axes = 2
+
+
+class PixelShuffle3D(_PixelShuffle):
+    """From (N, C * f1 * f2 * f3, D, H, W) to (N, C, D * f1, H * f2, W * f3)."""
+
+    _spatial_axes = 3
+
+
+__getattr__ = functools.partial(_lacks.refuse, __name__)
