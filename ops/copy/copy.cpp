@@ -6,6 +6,7 @@
 
 #include "ops/copy/cast.h"
 #include "ops/core/families.h"
+#include "ops/internal/contexts.h"
 #include "ops/internal/promotion.h"
 #include "ops/internal/tape.h"
 #include "runtime/internal/fail.h"
@@ -158,7 +159,8 @@ void NDArray::copyto(const NDArray& destination) const {
     detail::fail(ErrorKind::value, "copyto: expected a destination of shape {}, got {}", shape(),
                  destination.shape());
   }
-  call_op(destination.context() == context() ? detail::kAssign : detail::kCopyAcross, {destination, *this});
+  call_op(detail::can_mix(destination.context(), context()) ? detail::kAssign : detail::kCopyAcross,
+          {destination, *this});
 }
 
 NDArray& NDArray::operator=(const Operand& source) && {

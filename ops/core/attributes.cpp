@@ -92,9 +92,10 @@ std::optional<Attr> parse_attr(std::string_view text, AttrType type) {
   }
   if (text == "True" || text == "true") return true;
   if (text == "False" || text == "false") return false;
-  if (text == "cpu" || text == "cpu(0)") return cpu();
+  if (text == "cpu") return cpu();
   if (text == "gpu") return gpu();
   if (const auto shape = parse_list<Shape>(text, parse_number<std::int64_t>)) return *shape;
+  if (const auto id = parse_number<int>(between(text, "cpu(", ')').value_or(""))) return cpu(*id);
   if (const auto id = parse_number<int>(between(text, "gpu(", ')').value_or(""))) return gpu(*id);
   return std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "ops/core/frontier.h"
+#include "ops/internal/contexts.h"
 #include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
 #include "ops/internal/tape.h"
@@ -78,14 +79,16 @@ void seed(Frontier& frontier, const NDArray& head, const NDArray& given) {
          "autograd.record() in Python), from an array with "
          "attach_grad or a Parameter. Gradients are never recorded, so there are no second derivatives");
   }
-  if (given.defined() && (given.shape() != head.shape() || given.context() != head.context())) {
-    fail(ErrorKind::value, "backward: expected a head gradient of shape {} on {}, got {} on {}", head.shape(),
-         head.context(), given.shape(), given.context());
+  if (given.defined() && (given.size() != head.size() || !detail::can_mix(given.context(), head.context()))) {
+    fail(ErrorKind::value, "backward: expected a head gradient of the size of shape {} on {}, got {} on {}",
+         head.shape(), head.context(), given.shape(), given.context());
   }
   // Every gradient of a spoiled head is spoiled, also a gradient that is computed from none of its values.
-  const NDArray grad = !given.defined()               ? ones({}, head.context(), head.dtype())
-                       : detail::may_be_spoiled(head) ? given.astype(head.dtype())
-                                                      : with_dtype(given, head.dtype());
+  NDArray grad = !given.defined()               ? ones({}, head.context(), head.dtype())
+                 : detail::may_be_spoiled(head) ? given.astype(head.dtype())
+                                                : with_dtype(given, head.dtype());
+  if (given.defined() && given.shape() != head.shape()) grad = detail::reshape_exactly(grad, head.shape());
+  grad = grad.as_in_context(head.context());
   detail::inherit_checks(grad, head);
   frontier.add(history->node, history->output, detail::broadcast_exactly(grad, head.shape()));
 }
@@ -140,6 +143,7 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
   }
   std::vector<Frontier::Entry> leaves;
   Nodes blocked;
+  Nodes freed;
   bool frees_blocked = false;
   while (!frontier.empty()) {
     Frontier::Entry entry = frontier.pop();
@@ -157,6 +161,7 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
     differentiate(*entry.node, entry.grads, frontier, blocked);
     if (options.retain_graph) continue;
     reading.release();
+    freed.push_back(entry.node);
     const std::lock_guard held(entry.node->mutex);
     frees_blocked |= entry.node->leaves.has_value();
   }
@@ -164,6 +169,11 @@ std::vector<Frontier::Entry> propagate(const std::vector<NDArray>& heads,
   for (std::size_t i = 0; frees_blocked && i < leaves.size(); ++i) reached.push_back(leaves[i].node);
   add_blocked_leaves(std::move(blocked), leaves);
   if (frees_blocked) detail::note_graph_freed(reached);
+  // Only now: after a failure, a gradient through these nodes is still owed, and must not be dropped in silence.
+  for (const std::shared_ptr<Node>& node : freed) {
+    node->spent = true;
+    if (node->call_is_spent != nullptr) *node->call_is_spent = true;
+  }
   return leaves;
 }
 

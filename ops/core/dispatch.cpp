@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/internal/contexts.h"
 #include "ops/internal/promotion.h"
 #include "runtime/internal/copy.h"
 #include "runtime/internal/fail.h"
@@ -135,7 +136,7 @@ void Dispatch::check_out_count(std::size_t outputs) const {
 }
 
 void Dispatch::check_out(const NDArray& out, const Shape& shape, DType dtype, Context context) {
-  if (out.shape() != shape || out.context() != context) {
+  if (out.shape() != shape || !can_mix(out.context(), context)) {
     fail(ErrorKind::value, "the result has shape {} on {}, but the array to write it to has shape {} on {}", shape,
          context, out.shape(), out.context());
   }
@@ -147,25 +148,26 @@ void Dispatch::check_out(const NDArray& out, const Shape& shape, DType dtype, Co
 Context Dispatch::find_context() const {
   std::optional<Context> found;
   std::size_t found_at = 0;
-  bool has_arrays = false;
+  std::optional<Context> of_indices;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (!inputs_[i].defined()) continue;
     const InputDef& def = input_def(op_, i);
     const ArrayImpl& input = ArrayImpl::of(inputs_[i]);
     const Context context = input.storage->context;
     if (def.number && input.view.is_number()) continue;
-    has_arrays = true;
-    if (def.index && !context.is_gpu()) continue;
-    if (found && *found != context) {
+    if (def.index && !context.is_gpu()) {
+      of_indices = of_indices.value_or(context);
+    } else if (!found) {
+      found = context;
+      found_at = i;
+    } else if (!can_mix(*found, context)) {
       fail(ErrorKind::value, "'{}' is on {} but '{}' is on {}; move one with as_in_context",
            input_def(op_, found_at).name, *found, def.name, context);
     }
-    found = context;
-    found_at = i;
   }
   if (found) return *found;
   if (!out_.empty()) return out_[0].context();
-  return has_arrays ? cpu() : Context::current();
+  return of_indices ? *of_indices : Context::current();
 }
 
 inline bool Dispatch::is_written_directly(std::size_t i, const Inference::Output& declared) const {
@@ -204,7 +206,7 @@ void Dispatch::stage_inputs(const Inference& inference, const Outputs& outputs) 
     const ArrayImpl& input = ArrayImpl::of(kernel_input(i));
     if (def.number && input.view.is_number()) continue;
     const bool must_be_dense = def.dense || std::ranges::count(inference.dense_inputs_, i) != 0;
-    if (input.storage->context != inference.context()) {
+    if (!can_mix(input.storage->context, inference.context())) {
       stage(i, kernel_input(i).detach().copyto(inference.context()));
     } else if ((must_be_dense && !input.view.is_dense()) ||
                (!is_written(def) && is_overwritten(i, input.view, outputs))) {

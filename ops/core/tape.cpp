@@ -42,10 +42,11 @@ void set_history(const NDArray& array, const std::shared_ptr<Node>& node, std::s
   impl.autograd = std::make_shared<detail::History>(*impl.storage, node, output, is_blocked);
 }
 
-/// The node that an array came from, whether or not it is tracked.
+/// The node that an array came from, unless that is spent. Its history may be blocked.
 std::shared_ptr<Node> origin_of(const NDArray& array) {
-  const void* history = array.defined() ? detail::ArrayImpl::of(array).autograd.get() : nullptr;
-  return history == nullptr ? nullptr : static_cast<const detail::History*>(history)->node;
+  const void* slot = array.defined() ? detail::ArrayImpl::of(array).autograd.get() : nullptr;
+  const auto* history = static_cast<const detail::History*>(slot);
+  return history == nullptr || history->node->is_spent() ? nullptr : history->node;
 }
 
 Nodes origins_of(Arrays arrays) {
@@ -144,7 +145,7 @@ History::History(Storage& owner, std::shared_ptr<Node> source, std::size_t sourc
 }
 
 const History* current_history_of(const NDArray& array) {
-  const History* history = history_of(array);
+  const History* history = past_history_of(array);
   if (history != nullptr && history->node->op != nullptr && history->version != history->storage.version) {
     fail(ErrorKind::state,
          "an array that '{}' computed while recording was written afterwards, so its history no longer "
@@ -170,7 +171,8 @@ void record(const OpDef& op, Arrays inputs, const void* options, Arrays outputs,
     const InputDef& def = input_def(op, i);
     Slot& slot = node->inputs.emplace_back(describe(inputs[i]));
     node->saved_inputs.push_back(def.saved && slot.present ? inputs[i].detach() : NDArray());
-    if (const History* history = slot.present && has_gradient(def) ? current_history_of(inputs[i]) : nullptr) {
+    if (slot.present && has_gradient(def) && history_of(inputs[i]) != nullptr) {
+      const History* history = current_history_of(inputs[i]);
       slot.source = history->node;
       slot.source_output = history->output;
     } else if (std::shared_ptr<Node> origin = origin_of(inputs[i])) {
@@ -201,12 +203,14 @@ std::uint64_t next_node_sequence() { return next_sequence; }
 
 void record_composite(const OpDef& op, Arrays inputs, std::span<NDArray> outputs, std::uint64_t first_sequence) {
   if (!recording) return;
+  const auto call_is_spent = outputs.size() > 1 ? std::make_shared<std::atomic<bool>>(false) : nullptr;
   for (NDArray& output : outputs) {
     if (!output.defined()) continue;
     if (const History* history = history_of(output)) {
       Node& node = *history->node;
       // An older node is not this op's to change.
       if (node.sequence < first_sequence || node.op == nullptr) continue;
+      if (call_is_spent != nullptr) node.call_is_spent = call_is_spent;
       for (const NDArray& input : inputs) {
         std::shared_ptr<Node> origin = origin_of(input);
         if (origin == nullptr || std::ranges::count(node.inputs, origin, &Slot::source) > 0) continue;
@@ -250,7 +254,9 @@ void note_graph_freed(std::span<const std::shared_ptr<Node>> leaves) {
 
 void check_write_while_recording(const NDArray& destination, bool sources_are_recorded) {
   if (!recording) return;
-  if (storage_of(destination).tracked > 0) {
+  // A spent history still counts in its storage.
+  const bool is_spent = past_history_of(destination) != history_of(destination);
+  if (storage_of(destination).tracked > (is_spent ? 1 : 0)) {
     fail(ErrorKind::state,
          "cannot write to an array that autograd tracks, or to a view of one, while recording; make a new "
          "array (a = a + b), or pause the recording");

@@ -42,6 +42,12 @@ struct Node {
   std::atomic<unsigned> readers = 0;
   static constexpr unsigned kReleased = 1U << 31;
 
+  /// A backward that freed this node has finished, so to later ops its outputs are constants.
+  bool is_spent() const { return spent || (call_is_spent != nullptr && *call_is_spent); }
+  std::atomic<bool> spent = false;
+  /// Shared by the outputs of one call of an op that is made of others: a layer's last state goes with its output.
+  std::shared_ptr<std::atomic<bool>> call_is_spent;
+
   /// All the leaves behind this node, once they have been asked for. The node of a blocked history has nothing
   /// else.
   std::optional<LeafSet> leaves;
@@ -109,13 +115,19 @@ struct History {
   bool is_blocked;
 };
 
-/// Null unless the array is tracked.
-inline const History* history_of(const NDArray& array) {
+/// Null unless the array is or was tracked.
+inline const History* past_history_of(const NDArray& array) {
   const auto* history = static_cast<const History*>(ArrayImpl::of(array).autograd.get());
   return history != nullptr && history->is_blocked ? nullptr : history;
 }
 
-/// As history_of, but throws if the array was written after it was computed.
+/// Null unless the array is tracked.
+inline const History* history_of(const NDArray& array) {
+  const History* history = past_history_of(array);
+  return history != nullptr && history->node->is_spent() ? nullptr : history;
+}
+
+/// As past_history_of, but throws if the array was written after it was computed.
 const History* current_history_of(const NDArray& array);
 
 inline const InputDef& input_def(const OpDef& op, std::size_t i) {

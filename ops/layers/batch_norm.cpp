@@ -4,6 +4,7 @@
 #include <ndrt/ops/reduce.h>
 
 #include "ops/core/families.h"
+#include "ops/internal/contexts.h"
 #include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
 #include "ops/layers/scale_channels.h"
@@ -130,7 +131,7 @@ void check_batch_norm(const Forward& call, int axis, const BatchNormAttrs& attrs
     }
     if (input >= kMean) require_floating(call.input(input).dtype());
   }
-  if (call.input(kGamma).context() != x.context()) {
+  if (!can_mix(call.input(kGamma).context(), x.context())) {
     fail(ErrorKind::value, "'data' is on {} but 'gamma' is on {}; move one with as_in_context", x.context(),
          call.input(kGamma).context());
   }

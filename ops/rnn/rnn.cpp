@@ -7,6 +7,7 @@
 
 #include "ops/core/families.h"
 #include "ops/indexing/length_checks.h"
+#include "ops/internal/contexts.h"
 #include "ops/internal/promotion.h"
 #include "ops/internal/reshape.h"
 #include "ops/rnn/scan.h"
@@ -105,7 +106,7 @@ class Stack {
       fail(ErrorKind::value, "expected {} of shape {} for data of shape {}, got {}", name(), shape, data_.shape(),
            array.shape());
     }
-    if (array.context() != data_.context()) {
+    if (!can_mix(array.context(), data_.context())) {
       fail(ErrorKind::value, "'data' is on {} but '{}' is on {}; move one with as_in_context", data_.context(),
            name(), array.context());
     }

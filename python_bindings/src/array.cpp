@@ -117,15 +117,22 @@ std::vector<SubscriptEntry> to_entries(nb::handle key) {
   return entries;
 }
 
+/// MXNet gives shape (1,) where ndrt gives no axes, so scripts read a result as `x.sum()[0]`.
+bool is_only_element(const NDArray& self, nb::handle key) {
+  return PyLong_CheckExact(key.ptr()) && detail::view_of(self).ndim() == 0 && to_bound(key) == 0;
+}
+
 NDArray get_item(const NDArray& self, nb::handle key) {
-  const std::vector<SubscriptEntry> entries = to_entries(key);
+  const std::vector<SubscriptEntry> entries =
+      to_entries(is_only_element(self, key) ? nb::handle(Py_Ellipsis) : key);
   const bool copies =
       std::ranges::any_of(entries, [](const auto& entry) { return std::holds_alternative<NDArray>(entry); });
   return without_gil([&] { return detail::read_subscript(self, entries); }, copies);
 }
 
 void set_item(const NDArray& self, nb::handle key, nb::handle value) {
-  const std::vector<SubscriptEntry> entries = to_entries(key);
+  const std::vector<SubscriptEntry> entries =
+      to_entries(is_only_element(self, key) ? nb::handle(Py_Ellipsis) : key);
   NDArray values = array_in(value) != nullptr ? *array_in(value) : number_in(value);
   if (!values.defined()) values = nb::cast<NDArray>(copy_of(value, cpu(), to_string(self.dtype())));
   without_gil([&] { detail::write_subscript(self, entries, values); });
@@ -153,6 +160,16 @@ void bind_array(nb::module_& module) {
       .def_prop_ro("_dtype_name", [](const NDArray& self) { return to_string(self.dtype()); })
       .def_prop_ro("_version", [](const NDArray& self) { return detail::storage_of(self).version.load(); })
       .def_prop_ro("_is_tracked", [](const NDArray& self) { return detail::history_of(self) != nullptr; })
+      .def_prop_rw(
+          "_fresh_grad",
+          [](const NDArray& self) {
+            return self.grad().defined() && detail::history_of(self)->node->grad_is_fresh;
+          },
+          [](const NDArray& self, bool is_fresh) {
+            if (!self.grad().defined())
+              throw Error(ErrorKind::state, "the array has no gradient; call attach_grad");
+            detail::history_of(self)->node->grad_is_fresh = is_fresh;
+          })
       .def_prop_ro("_has_history",
                    [](const NDArray& self) { return detail::ArrayImpl::of(self).autograd != nullptr; })
       .def("_refuse_if_recorded",

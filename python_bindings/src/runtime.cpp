@@ -4,6 +4,7 @@
 #include <ndrt/runtime/devices.h>
 #include <ndrt/runtime/memory.h>
 
+#include <array>
 #include <forward_list>
 
 #include "python_bindings/src/convert.h"
@@ -24,9 +25,14 @@ const char* type_of(Context context) { return context.is_gpu() ? "gpu" : "cpu"; 
 
 Context make_context(const std::string& type, int id) {
   if (type == "gpu") return gpu(id);
-  if (type != "cpu") throw Error(ErrorKind::value, "expected device_type 'cpu' or 'gpu', got '" + type + "'");
-  if (id != 0) throw Error(ErrorKind::value, "ndrt has one CPU context, cpu(0), which uses all threads");
-  return cpu();
+  if (type == "cpu" || type == "cpu_pinned" || type == "cpu_shared") return cpu(id);
+  throw Error(ErrorKind::value, "expected device_type 'cpu' or 'gpu', got '" + type + "'");
+}
+
+/// A scope that never ends.
+void set_current_context(Context context) {
+  alignas(ContextScope) std::array<std::byte, sizeof(ContextScope)> room{};
+  new (room.data()) ContextScope(context);
 }
 
 void bind_context(nb::module_& module) {
@@ -39,12 +45,13 @@ void bind_context(nb::module_& module) {
       .def(nb::init<Context>(), "device_type"_a)
       .def_static("best", &Context::best, ReleasesGil(), "gpu(0) if it is usable, else cpu(0). It starts CUDA.")
       .def_prop_ro("device_type", type_of)
+      .def_prop_ro("device_typeid", [](Context self) { return self.is_gpu() ? 2 : 1; })
       .def_prop_ro("device_id", &Context::device_id)
       .def("empty_cache", empty_cache, ReleasesGil(), "Gives cached memory back to the system.")
       .def("__repr__", [](Context self) { return to_string(self); })
       .def(
           "__eq__", [](Context self, Context other) { return self == other; }, nb::is_operator())
-      .def("__hash__", [](Context self) { return self.is_gpu() ? self.device_id() + 1 : 0; })
+      .def("__hash__", [](Context self) { return self.is_gpu() ? self.device_id() + 1 : -self.device_id(); })
       .def("__reduce__",
            [](Context self) {
              return nb::make_tuple(nb::type<Context>(), nb::make_tuple(type_of(self), self.device_id()));
@@ -62,6 +69,7 @@ void bind_context(nb::module_& module) {
 void bind_runtime(nb::module_& module) {
   bind_context(module);
   module.def("current_context", Context::current, "The context of the innermost `with ctx:`, else cpu(0).");
+  module.def("set_current_context", set_current_context);
   module.def("num_gpus", num_gpus, "Counts GPUs without starting CUDA, so a later fork can still use them.");
   module.def("waitall", waitall, ReleasesGil(),
              "Waits for all queued work, and raises for a bad value that no read has raised.");

@@ -59,7 +59,10 @@ struct Versioned {
   Tensor tensor;
 };
 
-inline Device device_of(Context context) { return {context.is_gpu() ? kCuda : kCpu, context.device_id()}; }
+/// DLPack has one CPU.
+inline Device device_of(Context context) {
+  return context.is_gpu() ? Device{kCuda, context.device_id()} : Device{kCpu, 0};
+}
 
 /// Throws for a device that ndrt cannot use.
 NDRT_API Context context_of(Device device);
