@@ -7,6 +7,7 @@ from types import ModuleType
 from . import (
     _array,
     _core,
+    _imports,
     _lacks,
     _ops,
     autograd,
@@ -26,7 +27,7 @@ from ._core import Context, NDArray, check_errors, current_context, num_gpus, nu
 from ._dlpack import from_dlpack
 from ._dtypes import bfloat16
 from ._model import Model
-from .context import cpu, gpu, stream
+from .context import cpu, cpu_pinned, gpu, stream
 from .error import Error
 from .graph import Graph
 
@@ -35,6 +36,7 @@ __version__ = _core.version
 MXNetError = Error
 
 _array.complete_class(_ops.methods)
+_imports.install(nd, gluon.nn, gluon.rnn)
 
 
 def __getattr__(name: str) -> ModuleType:
@@ -53,6 +55,8 @@ def __getattr__(name: str) -> ModuleType:
         "symbol",
         "torch",
     ):
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in ("base", "contrib", "engine", "name", "rnd", "test_utils", "util"):
         return importlib.import_module(f"{__name__}.{name}")
     return _lacks.refuse(__name__, name)
 
@@ -74,6 +78,7 @@ __all__ = [
     "check_errors",
     "context",
     "cpu",
+    "cpu_pinned",
     "current_context",
     "distributed",
     "error",

@@ -6,9 +6,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _core, _dlpack, _ops, error
+from . import _core, _dlpack, _lacks, _ops, error
 from ._core import Context, NDArray
 from ._dtypes import DTypeLike, name_of, type_named
 from ._signatures import ShapeLike
@@ -31,7 +31,7 @@ def _logical(op: Callable[..., NDArray], *operands: object) -> NDArray:
 
 def context_or_cpu(device_type: str, device_id: int) -> Context:
     """Stored values must open on a machine that lacks the GPU they were on."""
-    return Context(device_type, device_id) if device_id < _core.num_gpus() else Context("cpu")
+    return Context(device_type, device_id) if device_type == "cpu" or device_id < _core.num_gpus() else Context("cpu")
 
 
 def unpickle(data: bytes, shape: tuple[int, ...], dtype: str, device_type: str, device_id: int) -> NDArray:
@@ -59,6 +59,18 @@ class Members:
         """Always "default": there are no sparse arrays."""
         return "default"
 
+    def tostype(self: NDArray, stype: str) -> NDArray:
+        """A copy, if `stype` is "default"."""
+        if stype != "default":
+            raise error.ValueError(f"tostype: ndrt lacks {_lacks.SPARSE}, so it has no stype {stype!r}")
+        return _ops.copy(self)
+
+    def as_nd_ndarray(self: NDArray) -> NDArray:
+        return self
+
+    def as_np_ndarray(self) -> NoReturn:
+        raise error.NotImplementedError(f"as_np_ndarray: ndrt lacks {_lacks.NUMPY}")
+
     @property
     def T(self: NDArray) -> NDArray:
         """A view with the axes reversed."""
@@ -68,7 +80,8 @@ class Members:
         """A copy, which it waits for. bfloat16 comes as float32."""
         from . import _numpy
 
-        return _numpy.to_numpy(self, copy=True)
+        values = _numpy.to_numpy(self, copy=True)
+        return values if values.ndim else values.view(_numpy.OnlyElement)
 
     def asscalar(self: NDArray) -> Any:
         """The only element, as a number of NumPy's."""
@@ -107,6 +120,26 @@ class Members:
         if order and axes is not None:
             raise error.TypeError("transpose: expected the axes once")
         return _ops.transpose(self, _one_or_many(order) if order else axes)
+
+    def flatten(self: NDArray, out: NDArray | None = None, name: str | None = None, inplace: bool = False) -> NDArray:
+        """As `nd.flatten`: a view if strides can give the shape, whatever `inplace` is."""
+        return _ops.flatten(self, out)
+
+    def squeeze(
+        self: NDArray,
+        axis: ShapeLike | None = (),
+        out: NDArray | None = None,
+        name: str | None = None,
+        inplace: bool = False,
+    ) -> NDArray:
+        """As `nd.squeeze`: a view, whatever `inplace` is."""
+        return _ops.squeeze(self, axis, out)
+
+    def expand_dims(
+        self: NDArray, axis: int, out: NDArray | None = None, name: str | None = None, inplace: bool = False
+    ) -> NDArray:
+        """As `nd.expand_dims`: a view, whatever `inplace` is."""
+        return _ops.expand_dims(self, axis, out)
 
     def mean(
         self: NDArray,

@@ -45,7 +45,7 @@ def export(
     dl_device: tuple[int, int] | None,
     copy: bool | None,
 ) -> Any:
-    target = array.context if dl_device is None else _context_for(dl_device)
+    target = array.context if dl_device is None or dl_device == array.__dlpack_device__() else _context_for(dl_device)
     if dl_device is not None and _core.dlpack_device(target)[0] != dl_device[0]:
         raise error.BufferError(f"__dlpack__: ndrt has no memory of device type {dl_device[0]}")
     _check_stream(stream, target)
@@ -69,7 +69,7 @@ def _ask_for_capsule(producer: Any, device: Context | None, copy: bool | None) -
     try:
         source = _context_for(producer.__dlpack_device__())
     except error.BufferError:
-        if device != Context("cpu"):
+        if device is None or device.device_type != "cpu":
             raise
         # Only the producer can bring it from a device that ndrt cannot use.
         return producer.__dlpack__(max_version=_core.dlpack_version, dl_device=_CPU, copy=copy)

@@ -6,16 +6,35 @@ from typing import NoReturn
 OPTIMIZER_REMEDY = "write the rule as a loop over each parameter's data() and grad()"
 COMPOSING = "composing symbols (run the model, and apply ndrt.nd's ops to its outputs)"
 TRAINING = "training through Module (use gluon.SymbolBlock and gluon.Trainer)"
+NUMPY = "MXNet's NumPy interface (use ndrt.nd)"
+SPARSE = "sparse arrays"
 _EXECUTORS = "executors (use ndrt.Model or mod.Module)"
+
+# MXNet's modules, by their paths below the package. These can be imported, and so can any name in them.
+_MXNET_MODULES = {
+    "np|npx|numpy|numpy_extension": NUMPY,
+    r"(nd|ndarray)\.sparse": SPARSE,
+    r"gluon\.model_zoo": "the model zoo (load a model that MXNet exported with gluon.SymbolBlock.imports)",
+    r"contrib\.onnx|onnx\.(mx2onnx|onnx2mx)": "this module (ndrt.onnx exports models)",
+    r"contrib\.\w+|gluon\.contrib\.(cnn|data|estimator|rnn)": "this one of MXNet's contributed modules",
+    "kv|kvstore": "key-value stores (a Trainer sums gradients by itself)",
+    "executor|executor_manager": _EXECUTORS,
+    "callback|mon|monitor": TRAINING,
+    "attribute|rnn": COMPOSING,
+    "viz|visualization": "this module (run `ndrt inspect NAME-symbol.json`, with --dot for a drawing)",
+    "profiler": "a profiler (Nsight Systems shows each op by its name)",
+    "operator|library|rtc": "this way to add ops (derive from autograd.Function, or call ndrt.load_plugin)",
+    "runtime|libinfo": "this module (run `python -m ndrt`)",
+    r"log|notebook|registry": "this module",
+    r"test_utils\.(check_\w+|get_\w+|download_model|\w*sparse\w*|compare_\w+|simple_forward)": "this helper",
+}
 
 # MXNet's names, by module. Only a name that the module does not have is looked up, so one that ndrt has may stay.
 _MXNET_NAMES = {
     "ndrt": {
         "metric": "metrics",
-        "executor": _EXECUTORS,
-        "viz|visualization": "this module (run `ndrt inspect NAME-symbol.json`, with --dot for a drawing)",
-        "kv|kvstore": "key-value stores",
-        "np|npx": "MXNet's NumPy interface",
+        r"(use_|set_)?np_(shape|array)": NUMPY,
+        "AttrScope": COMPOSING,
     },
     "ndrt.symbol": {r"[A-Za-z]\w*": COMPOSING},
     "ndrt.symbol.Symbol": {
@@ -32,10 +51,6 @@ _MXNET_NAMES = {
     "ndrt.model.FeedForward": {"fit|create": TRAINING, "score": "metrics (compare what predict gives with the labels)"},
     "ndrt.io": {r"\w+Iter\w*": "this iterator (use gluon.data.DataLoader)"},
     "ndrt.image": {r"\w*Det\w+": "augmenters for detection (write a Dataset's transform)"},
-    "ndrt.gluon": {
-        "model_zoo": "the model zoo",
-    },
-    "ndrt.gluon.contrib": {"cnn|data|estimator|rnn": "this part of gluon.contrib"},
     "ndrt.gluon.contrib.nn": {
         "SparseEmbedding": "sparse arrays (use nn.Embedding)",
         "SyncBatchNorm": "statistics across devices (use nn.BatchNorm)",
@@ -49,9 +64,16 @@ _MXNET_NAMES = {
 }
 
 
+def feature_of_module(path: str) -> str | None:
+    """What ndrt lacks, if `path` is one of the modules above or lies in one."""
+    found = (feature for pattern, feature in _MXNET_MODULES.items() if re.match(rf"ndrt\.({pattern})(\.|$)", path))
+    return next(found, None)
+
+
 def refuse(module: str, name: str) -> NoReturn:
     """For the `__getattr__` of a module or a class."""
-    for pattern, feature in _MXNET_NAMES.get(module, {}).items():
-        if re.fullmatch(pattern, name):
-            raise AttributeError(f"there is no {module}.{name}: ndrt lacks {feature}")
+    names = _MXNET_NAMES.get(module, {})
+    feature = next((names[pattern] for pattern in names if re.fullmatch(pattern, name)), None)
+    if feature := feature or feature_of_module(f"{module}.{name}"):
+        raise AttributeError(f"there is no {module}.{name}: ndrt lacks {feature}")
     raise AttributeError(f"{'module' if module.islower() else 'class'} '{module}' has no attribute '{name}'")

@@ -32,6 +32,23 @@ class _Memory:
         }
 
 
+class OnlyElement(np.ndarray[Any, Any]):
+    """A 0-d array that `[0]` reads too, since MXNet gives a reduction shape (1,). What is made from it is plain."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(self)[() if type(key) is int and key == 0 and self.ndim == 0 else key]
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool | None = None) -> Any:
+        # NumPy 1 passes no `return_scalar`.
+        return array if return_scalar is False or array is self else np.asarray(array)[()]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
 def to_numpy(array: NDArray, copy: bool | None) -> NumpyArray[Any]:
     """`copy` is as in NumPy 2: None copies only if it must, and False never does."""
     if copy and array._dtype_name != "bfloat16" and (elements := _core.small_copy(array)):

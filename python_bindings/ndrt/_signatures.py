@@ -147,7 +147,14 @@ def is_method(op: _core.Op) -> bool:
     """Whether `x.op(...)` stands for `nd.op(x, ...)`, unless NDArray has a member of that name."""
     takes_one = len(op.inputs) == 1 and not op.inputs[0][2]
     is_function_only = op.name in {"activation", "cast", "dropout", "full_like", "l2_normalization", "stop_gradient"}
-    return (takes_one and not is_function_only) or op.name in {"dot", "pick", "take"}
+    return (takes_one and not is_function_only) or op.name in {
+        "broadcast_like",
+        "dot",
+        "pick",
+        "reshape_like",
+        "slice_like",
+        "take",
+    }
 
 
 _NAMES_IN_SIGNATURES = {

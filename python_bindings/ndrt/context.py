@@ -9,6 +9,7 @@ __all__ = [
     "Context",
     "MemoryStats",
     "cpu",
+    "cpu_pinned",
     "current_context",
     "current_stream",
     "gpu",
@@ -21,8 +22,13 @@ __all__ = [
 
 
 def cpu(device_id: int = 0) -> Context:
-    """The one CPU context."""
+    """Each number is a context of its own. They share the CPU's memory and threads, and their arrays mix in ops."""
     return Context("cpu", device_id)
+
+
+def cpu_pinned(device_id: int = 0) -> Context:
+    """`cpu(device_id)`: ndrt pins memory by itself for copies to a GPU."""
+    return cpu(device_id)
 
 
 def gpu(device_id: int = 0) -> Context:

@@ -32,6 +32,10 @@ class DeferredInitializationError(Error):
     """A parameter whose shape is not known yet."""
 
 
+class NotImplementedError(Error, builtins.NotImplementedError):
+    """A part of MXNet that ndrt lacks."""
+
+
 class OSError(Error, builtins.OSError):
     """The operating system refused a read or a write."""
 

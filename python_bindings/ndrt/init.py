@@ -32,6 +32,17 @@ def _to_list(value: Any) -> Any:
     return value.tolist()
 
 
+def _are_equal(a: Any, b: Any) -> bool:
+    """`==`, for arguments that may be or hold arrays."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_are_equal(a[key], b[key]) for key in a)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(_are_equal, a, b))
+    if a is not b and (hasattr(a, "tolist") or hasattr(b, "tolist")):
+        return bool((a.tolist() if hasattr(a, "tolist") else a) == (b.tolist() if hasattr(b, "tolist") else b))
+    return a is b or bool(a == b)
+
+
 class Initializer:
     """Derive from it, and write into the array in `_init_weight`. In a parameter, what is not written is 0."""
 
@@ -55,6 +66,15 @@ class Initializer:
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in self._current_kwargs().items())
         return f"{type(self).__name__}({arguments})"
+
+    def __eq__(self, other: object) -> bool:
+        """Of one class, with equal arguments and attributes."""
+        if not isinstance(other, Initializer):
+            return NotImplemented
+        return type(self) is type(other) and _are_equal(self.__getstate__(), other.__getstate__())
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     def __getstate__(self) -> dict[str, Any]:
         attributes = {name: value for name, value in vars(self).items() if name not in ("_kwargs", "_native")}

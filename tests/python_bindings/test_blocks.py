@@ -434,7 +434,6 @@ def test_blocks_in_a_list_get_a_warning():
         "io.LibSVMIter",
         "symbol.Convolution",
         "module.BucketingModule",
-        "gluon.model_zoo",
     ],
 )
 def test_what_ndrt_lacks_says_so(path):

@@ -6,7 +6,7 @@ import builtins
 import copy
 import weakref
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _array, _core, _files, autograd, error, nd
 from .. import init as initializers
@@ -15,6 +15,9 @@ from .._dtypes import DTypeLike, type_named
 from .._signatures import ShapeLike
 from ..error import DeferredInitializationError
 from ..init import Initializer
+
+if TYPE_CHECKING:
+    from ..symbol import Symbol
 
 __all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict"]
 
@@ -174,6 +177,30 @@ class Parameter:
         alone = ParameterDict()
         alone.update({self.name: self})
         alone.load_dict({f"arg:{self.name}": data}, ctx, cast_dtype=cast_dtype, dtype_source=dtype_source)
+
+    # MXNet's scripts use these four too.
+    @property
+    def _data(self) -> list[NDArray] | None:
+        return self.list_data() if self._native.is_initialized else None
+
+    @property
+    def _grad(self) -> list[NDArray] | None:
+        return self.list_grad() if self._native.is_initialized and self.grad_req != "null" else None
+
+    def _reduce(self) -> NDArray:
+        """The mean of the copies, on the CPU."""
+        copies = [values.detach().copyto(Context("cpu")) for values in self.list_data()]
+        return copies[0] if len(copies) == 1 else nd.stack(*copies).mean(0).astype(self.dtype)
+
+    def _finish_deferred_init(self) -> None:
+        """Setting the shape has done so, and this raises if it has not."""
+        self.list_data()
+
+    def var(self) -> Symbol:
+        """A variable of this name."""
+        from .. import symbol
+
+        return symbol.var(self.name)
 
     def zero_grad(self) -> None:
         self._native.zero_grad()

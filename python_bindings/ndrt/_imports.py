@@ -1,0 +1,63 @@
+"""Lets a script import any module of MXNet's. One that ndrt lacks is an error only when it is used."""
+
+import importlib
+import re
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NoReturn
+
+from . import _lacks, error
+
+# MXNet's other paths to what one module of ours holds.
+_SAME_AS = {
+    r"ndrt\.(nd|ndarray)\.(ndarray|op|utils)": "ndrt.nd",
+    r"ndrt\.((nd|ndarray)\.random|rnd)": "ndrt.random",
+    r"ndrt\.((nd|ndarray)\.contrib|contrib\.(nd|ndarray))": "ndrt._contrib",
+    r"ndrt\.(nd|ndarray)\.linalg": "ndrt._linalg",
+    r"ndrt\.(nd|ndarray)\._internal": "ndrt._internal",
+    r"ndrt\.gluon\.nn\.(activations|basic_layers|conv_layers)": "ndrt.gluon.nn",
+    r"ndrt\.gluon\.rnn\.rnn_(cell|layer)": "ndrt.gluon.rnn",
+}
+
+
+class _StandIn(ModuleType):
+    """A module that ndrt lacks, or a function or a class that was imported from one."""
+
+    def _message(self, path: str) -> str:
+        return f"there is no {path}: ndrt lacks {_lacks.feature_of_module(self.__name__)}"
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(self._message(f"{self.__name__}.{name}"))
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise error.NotImplementedError(self._message(self.__name__))
+
+    __call__ = __mro_entries__ = __getitem__ = _refuse
+
+
+class _Finder:
+    """Python asks it last, so only for a module that has no file."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if not name.startswith("ndrt.") or name.endswith("__"):
+            return None
+        same = next((ours for pattern, ours in _SAME_AS.items() if re.fullmatch(pattern, name)), None)
+        if same is None and _lacks.feature_of_module(name) is None:
+            return None
+        return ModuleSpec(name, self, loader_state=same, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _StandIn(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        if module.__spec__ is not None and module.__spec__.loader_state is not None:
+            sys.modules[module.__name__] = importlib.import_module(module.__spec__.loader_state)
+
+
+def install(*packages: ModuleType) -> None:
+    """`packages` are MXNet's, and single files here. Python looks inside a module only if it has a path."""
+    for module in packages:
+        vars(module).setdefault("__path__", [])
+    sys.meta_path.append(_Finder())

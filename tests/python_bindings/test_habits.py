@@ -1,0 +1,192 @@
+"""What MXNet's scripts import and rely on in passing."""
+
+import gzip
+import os
+import pickle
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import ndrt as mx
+from ndrt import gluon, init, nd, test_utils
+
+
+@pytest.mark.parametrize(
+    ("statement", "use", "feature"),
+    [
+        ("from ndrt.gluon.model_zoo import vision", "vision.resnet18_v1()", "the model zoo"),
+        ("from ndrt.gluon.model_zoo.vision import get_model", "get_model('vgg11')", "the model zoo"),
+        ("import ndrt.gluon.model_zoo.vision as models", "models.alexnet", "the model zoo"),
+        ("from ndrt.contrib import text", "text.vocab.Vocabulary", "contributed modules"),
+        ("import ndrt.contrib.amp", "ndrt.contrib.amp.init()", "contributed modules"),
+        ("from ndrt import kv", "kv.create('local')", "key-value stores"),
+        ("from ndrt import np, npx", "npx.set_np()", "NumPy interface"),
+        ("import ndrt.numpy as xp", "xp.pi", "NumPy interface"),
+        ("import ndrt.ndarray.sparse as sparse", "sparse.csr_matrix([])", "sparse arrays"),
+        ("from ndrt.nd.sparse import CSRNDArray", "class Mine(CSRNDArray): pass", "sparse arrays"),
+        ("from ndrt.test_utils import check_consistency", "check_consistency()", "this helper"),
+        ("from ndrt.test_utils import use_np\n@use_np\ndef f(): pass", "f()", "NumPy interface"),
+        ("import ndrt", "ndrt.nd.ones(1).tostype('csr')", "sparse arrays"),
+        ("import ndrt", "ndrt.nd.ones(1).as_np_ndarray()", "NumPy interface"),
+    ],
+)
+def test_importing_what_ndrt_lacks_succeeds_and_using_it_says_so(statement, use, feature):
+    names = {}
+    exec(statement, names)
+    with pytest.raises((AttributeError, mx.Error), match=f"ndrt lacks .*{feature}"):
+        exec(use, names)
+
+
+@pytest.mark.parametrize(
+    "statement", ["import ndrt.glun", "from ndrt.gluon.nn import Dence", "from ndrt.nd import sun"]
+)
+def test_a_name_that_mxnet_lacks_too_is_not_imported(statement):
+    with pytest.raises(ImportError):
+        exec(statement)
+
+
+def test_mxnets_paths_lead_to_our_modules(run):
+    script = """
+from ndrt.ndarray.ndarray import NDArray
+from ndrt.ndarray.random import uniform
+from ndrt.gluon.nn.basic_layers import Dense
+from ndrt.gluon.rnn.rnn_layer import LSTM
+import ndrt as mx
+assert (NDArray, uniform, Dense, LSTM) == (mx.NDArray, mx.rnd.uniform, mx.gluon.nn.Dense, mx.gluon.rnn.LSTM)
+assert mx.base.MXNetError is mx.Error and list(mx.test_utils.list_gpus()) == list(range(mx.num_gpus()))
+assert mx.nd.__name__ == "ndrt.nd" and not mx.util.is_np_array()
+"""
+    run(sys.executable, "-c", script)
+
+
+def test_a_result_without_axes_is_read_by_index_0(ctx):
+    x = nd.array([1, 2], ctx)
+    x.attach_grad()
+    with mx.autograd.record():
+        total = (x * x).sum()[0]
+    total.backward()
+    values = total.asnumpy()
+    assert (total.shape, values.shape, values[0], values[()], x.grad.tolist()) == ((), (), 5, 5, [2, 4])
+    assert (repr(values), f"{values:.1f}", type(values + 1)) == ("array(5., dtype=float32)", "5.0", np.float32)
+    assert type(pickle.loads(pickle.dumps(values))) is np.ndarray
+    assert values.reshape(1, 1)[0].tolist() == (values + np.zeros(1)).tolist() == [5]
+    for array in (total, values):
+        with pytest.raises(IndexError):
+            array[1]
+
+
+def test_methods_take_inplace():
+    x = nd.zeros((2, 1, 3))
+    for view in (x.flatten(inplace=True), x.squeeze(1, inplace=True), x.expand_dims(0, inplace=True)):
+        view += 1
+    assert x.tolist() == [[[3] * 3]] * 2
+
+
+class Scaled(init.Initializer):
+    def __init__(self, scale):
+        super().__init__()
+        self.scale = scale
+
+
+def test_initializers_compare_by_class_and_arguments():
+    def make():
+        return [
+            init.Zero(),
+            init.One(),
+            init.Xavier(),
+            init.Xavier(magnitude=2),
+            init.Constant(1),
+            init.Constant(np.arange(2)),
+            init.Constant(nd.array([0, 2])),
+            init.Mixed([".*"], [init.Zero()]),
+            init.Mixed([".*"], [init.One()]),
+            init.Load({"w": nd.ones(2)}),
+            init.Load({"w": nd.zeros(2)}),
+            Scaled(1),
+            Scaled(2),
+        ]
+
+    assert [[a == b for b in make()] for a in make()] == np.eye(13, dtype=bool).tolist()
+    assert len({*make(), *make()}) == 13
+    assert init.create("xavier") == init.create(init.Xavier().dumps()) != "xavier"
+
+
+def test_a_name_manager_numbers_blocks_afresh():
+    gluon.nn.Dense(1)
+    with mx.name.NameManager():
+        first = gluon.nn.Dense(1)
+        with mx.name.Prefix("a_"):
+            inner = gluon.nn.Dense(1)
+        second = gluon.nn.Dense(1)
+    assert [block.weight.name for block in (first, inner, second)] == [
+        "dense0_weight",
+        "a_dense0_weight",
+        "dense1_weight",
+    ]
+
+
+def test_a_bulk_restores_the_size():
+    with mx.engine.bulk(8):
+        assert mx.engine.set_bulk_size(4) == 8
+    assert mx.engine.set_bulk_size(0) == 0
+
+
+def test_a_parameter_shows_its_arrays_as_mxnets_does():
+    weight = gluon.Parameter("weight", shape=(0,), allow_deferred_init=True)
+    weight.initialize()
+    assert (weight._data, weight._grad, weight.var().name) == (None, None, "weight")
+    with pytest.raises(gluon.DeferredInitializationError):
+        weight._finish_deferred_init()
+    weight.shape = (2,)
+    weight._finish_deferred_init()
+    assert (weight._data[0].shape, weight._grad[0].tolist()) == ((2,), [0, 0])
+    weight.grad_req = "null"
+    assert weight._grad is None
+
+
+def test_the_checks_tolerances_suit_the_dtype(ctx):
+    x = nd.array([1, 2], ctx)
+    test_utils.assert_almost_equal(x, np.array([1.0005, 2]))
+    assert not test_utils.almost_equal(x.astype("float64"), np.array([1.0005, 2]))
+    assert (test_utils.same(x, [1, 2]), test_utils.same(x, [[1, 2]])) == (True, False)
+    for other, options in [(x + 0.01, {}), (x * np.nan, {}), (x[None], {"use_broadcast": False})]:
+        with pytest.raises(AssertionError):
+            test_utils.assert_almost_equal(x, other, **options)
+    test_utils.assert_exception(x.reshape, mx.base.MXNetError, 3)
+    with pytest.raises(AssertionError):
+        test_utils.assert_exception(x.reshape, mx.base.MXNetError, 2)
+
+
+def test_the_helpers_for_tests():
+    values = test_utils.random_arrays(test_utils.rand_shape_3d())
+    reduced = test_utils.np_reduce(values, (0, -1), True, np.max)
+    np.testing.assert_array_equal(reduced, values.max((0, 2), keepdims=True), strict=True)
+    assert test_utils.rand_ndarray((2, 3), dtype="float64").dtype == np.float64
+    with test_utils.environment("NDRT_HABIT", "1"):
+        assert os.environ["NDRT_HABIT"] == "1"
+    assert "NDRT_HABIT" not in os.environ
+    seen = []
+
+    def set_default():
+        test_utils.set_default_context(mx.cpu(3))
+        seen.append(nd.ones(1).context)
+
+    thread = threading.Thread(target=set_default)
+    thread.start()
+    thread.join()
+    assert (seen, test_utils.default_context()) == ([mx.cpu(3)], mx.cpu())
+
+
+def test_get_mnist_reads_the_files_in_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for stem, count in (("train", 3), ("t10k", 2)):
+        (tmp_path / f"{stem}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(bytes(8) + bytes(range(count))))
+        (tmp_path / f"{stem}-images-idx3-ubyte.gz").write_bytes(gzip.compress(bytes(16) + b"\x33" * 784 * count))
+    mnist = test_utils.get_mnist()
+    assert (mnist["train_label"].tolist(), mnist["test_data"].shape) == ([0, 1, 2], (2, 1, 28, 28))
+    np.testing.assert_allclose(mnist["train_data"], 0.2)
+    (tmp_path / "t10k-labels-idx1-ubyte.gz").write_bytes(gzip.compress(bytes(9)))
+    with pytest.raises(ValueError, match="1 labels, but 1568 pixels"):
+        test_utils.get_mnist()
