@@ -17,6 +17,7 @@ _SAME_AS = {
     r"ndrt\.((nd|ndarray)\.contrib|contrib\.(nd|ndarray))": "ndrt._contrib",
     r"ndrt\.(nd|ndarray)\.linalg": "ndrt._linalg",
     r"ndrt\.(nd|ndarray)\._internal": "ndrt._internal",
+    r"ndrt\.(nd|ndarray)\.image": "ndrt.image.ops",
     r"ndrt\.gluon\.nn\.(activations|basic_layers|conv_layers)": "ndrt.gluon.nn",
     r"ndrt\.gluon\.rnn\.rnn_(cell|layer)": "ndrt.gluon.rnn",
 }
