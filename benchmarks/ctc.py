@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import ctc_chart
+import ctc_jax
 import optax_peer
 import timing
 from ctc_batch import CUDNN_FORMS, SHAPES, Batch
@@ -82,6 +83,8 @@ def run_on_gpu(options: timing.Options) -> None:
     run_wall_time()
     run_overhead()
     optax = optax_peer.compile_for(SHAPES.values()) if options.compiled else {}
+    if optax:
+        ctc_jax.run(optax)
     print("Microseconds of GPU time, with the speed-up over the fastest peer.\n")
     peer_names = ("PyTorch", *CUDNN_FORMS, "Optax")
     timing.print_header("Shape", *OUR_PATHS, *peer_names, "Fused kernels", "Gradient error")

@@ -11,7 +11,8 @@ import torch
 from ctc_batch import Batch, Shape
 
 
-def compile_for(shapes: Iterable[Shape]) -> dict[Shape, Any]:
+def compile_for(shapes: Iterable[Shape], ctc_loss: Callable[..., Any] | None = None) -> dict[Shape, Any]:
+    """From Optax's loss, or from another with its arguments, to the gradient of the sum."""
     if importlib.util.find_spec("optax") is None:
         return {}
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -19,7 +20,7 @@ def compile_for(shapes: Iterable[Shape]) -> dict[Shape, Any]:
     import optax
 
     def summed(*arguments: Any) -> Any:
-        loss = optax.ctc_loss(*arguments)
+        loss = (ctc_loss or optax.ctc_loss)(*arguments)
         return loss.sum(), loss
 
     def compile_one(shape: Shape) -> tuple[Shape, Any]:
@@ -32,8 +33,8 @@ def compile_for(shapes: Iterable[Shape]) -> dict[Shape, Any]:
         return dict(pool.map(compile_one, shapes if jax.default_backend() == "gpu" else []))
 
 
-def prepare(compiled: Any, batch: Batch) -> Callable[[], tuple[torch.Tensor, torch.Tensor]]:
-    """A call on the batch, which is put in Optax's own layout beforehand."""
+def arguments_of(batch: Batch) -> list[Any]:
+    """The batch in Optax's own layout."""
     import jax
 
     def padding(lengths: torch.Tensor, extent: int) -> torch.Tensor:
@@ -46,7 +47,14 @@ def prepare(compiled: Any, batch: Batch) -> Callable[[], tuple[torch.Tensor, tor
         batch.labels.int(),
         padding(batch.lengths, length),
     )
-    arguments = [jax.numpy.from_dlpack(tensor.contiguous()) for tensor in tensors]
+    return [jax.numpy.from_dlpack(tensor.contiguous()) for tensor in tensors]
+
+
+def prepare(compiled: Any, batch: Batch) -> Callable[[], tuple[torch.Tensor, torch.Tensor]]:
+    """A call on the batch, which is put in Optax's own layout beforehand."""
+    import jax
+
+    arguments = arguments_of(batch)
 
     def call() -> tuple[torch.Tensor, torch.Tensor]:
         grad, loss = jax.block_until_ready(compiled(*arguments))

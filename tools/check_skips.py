@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 # `./dev test` installs everything else that a test needs.
 EXPECTED = [
     "no GPU",
-    "could not import '(cupy|jax)[.'].*",
+    "could not import 'cupy[.'].*",
     "no real files: set NDRT_TEST_DATA",
     "no MXNet: run ./dev test --mxnet",
     "(NDRT_DEBUG|NDRT_EXACT_ALLOCATIONS|ASan) .*",

@@ -184,7 +184,8 @@ class ChunkPosteriors {
     const int order = row == 0 ? tile : count_tiles(length_) - 1 - tile;
     Number entry = row < 2 ? Number::zero() : blank;
     if (row < 2 && order > 0) entry = buffers_.crossings_at(sample_, row == 1, order - 1, chunk_)[lane_ % kChunk];
-    const bool counts = has_label && slot >= window.first && slot < window.first + window.count;
+    // The blank gets what the other classes leave, even if the label holds it.
+    const bool counts = slot != blank_slot_ && slot >= window.first && slot < window.first + window.count;
     if (!__any_sync(kWholeWarp, counts)) return;
     Number emitted[kChunk];
 #pragma unroll
@@ -231,7 +232,7 @@ class ChunkPosteriors {
       if (problem_.mode == Mode::recorded) {
         save(window.first + k, found);
       } else if (any != 0) {
-        problem_.grad.with_row(chunk_ * kChunk, sample_, [&](auto* row) { correct(window.first + k, found, row); });
+        problem_.grad.with_row(0, 0, [&]<class T>(T*) { correct<T>(window.first + k, found); });
       }
     }
     Fixed own = 0;
@@ -253,15 +254,15 @@ class ChunkPosteriors {
 
   /// The gradient holds the softmax already, so a class with no posterior is left alone.
   template <class T>
-  __device__ void correct(int slot, const Fixed (&found)[kChunk], T* first_row) const {
+  __device__ void correct(int slot, const Fixed (&found)[kChunk]) const {
     const int label = buffers_.slot_classes[std::int64_t{sample_} * problem_.sizes.slots + slot];
     Number emitted[kChunk];
 #pragma unroll
     for (int step = 0; step < kChunk; ++step) emitted[step] = emission_at(step, slot);
     const Gradient<Real> gradient = problem_.gradient(length_);
-    T* out = first_row + label * problem_.grad.stride();
 #pragma unroll
-    for (int step = 0; step < kChunk; ++step, out += problem_.grad.frame_stride()) {
+    for (int step = 0; step < kChunk; ++step) {
+      T* out = problem_.grad.template row<T>(chunk_ * kChunk + step, sample_) + label * problem_.grad.stride();
       const Real value = gradient(probability_of(emitted[step]), Posterior<Real>::to_real(found[step]));
       if (found[step] != 0 && step < steps_) *out = static_cast<T>(value);
     }

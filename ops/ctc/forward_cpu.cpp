@@ -100,6 +100,7 @@ class Worker {
     for (int slot = 0; slot < sizes_.slots; ++slot) slot_classes_[slot] = sizes_.slots_are_classes() ? slot : -1;
     slot_classes_[blank_slot()] = blank;
     for (int i = length_; i-- > 0;) first_slots_[classes_[i]] = sizes_.slot_of(i, classes_[i]);
+    first_slots_[blank] = blank_slot();
     for (int i = 0; i < length_; ++i) {
       sum_slots_[i] = first_slots_[classes_[i]];
       slot_classes_[sum_slots_[i]] = classes_[i];
@@ -257,6 +258,7 @@ class Worker {
       of_labels += of_vector;
       for (int i = first, end = smaller(first + kLanes, length_); i < end; ++i) sums_[sum_slots_[i]] += shares_[i];
     }
+    of_labels -= sums_[blank_slot()];  // A label may hold the blank.
     sums_[blank_slot()] = Posterior<Real>::of_blank(of_labels, emissions[blank_slot()].is_zero());
   }
 

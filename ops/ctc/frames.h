@@ -17,12 +17,19 @@ class Frames {
         strides_{view.strides()[0], view.strides()[1], view.strides()[2]},
         dtype_(view.dtype()) {}
 
+  /// Frame t of sample n becomes the one at `order[n * frames + t]`. A null `order` changes nothing.
+  void reorder(const int* order, int frames) {
+    order_ = order;
+    ordered_frames_ = order != nullptr ? frames : 0;
+  }
+
   /// Between the classes of a frame.
   NDRT_INLINE std::int64_t stride() const { return strides_[2]; }
-  NDRT_INLINE std::int64_t frame_stride() const { return strides_[0]; }
 
   template <class T>
   NDRT_INLINE T* row(std::int64_t frame, std::int64_t sample) const {
+    // Kernels also ask for rows past the last, which they do not touch.
+    if (static_cast<int>(frame) < ordered_frames_) frame = order_[sample * ordered_frames_ + frame];
     return static_cast<T*>(data_) + frame * strides_[0] + sample * strides_[1];
   }
 
@@ -55,6 +62,8 @@ class Frames {
  private:
   void* data_ = nullptr;
   std::int64_t strides_[3] = {};
+  const int* order_ = nullptr;
+  int ordered_frames_ = 0;
   DType dtype_ = DType::float32;
 };
 

@@ -167,6 +167,8 @@ struct Problem {
         data(call.input(kData)),
         targets(call) {
     if (writes_gradient()) grad = Frames<Real>(call.output(mode == Mode::fused ? 1 : 0));
+    data.reorder(call.options<Attributes>().frame_order, sizes.frames);
+    grad.reorder(call.options<Attributes>().frame_order, sizes.frames);
     if (mode == Mode::recorded) saved = Saved<Real>(call.output(1));
     if (mode == Mode::posteriors) return;
     loss = reinterpret_cast<Real*>(address(call.output(0)));
@@ -234,8 +236,9 @@ struct BackwardProblem {
     return true;
   }
 
+  /// Log-probabilities have no shift, and may be above 0. The exponential holds as far as a float's range.
   NDRT_INLINE static Real probability(Real logit, Normaliser<Real> frame) {
-    return frame_rule<Real>().weight(smaller(logit, frame.shift), frame.shift) * frame.scale;
+    return math::exp_nonpositive(smaller(logit - frame.shift, Real{88})) * frame.scale;
   }
 
   /// Corrects the class in `slot`, in a row that has been written without the posteriors.

@@ -225,7 +225,8 @@ class ResidentSample {
     for (int i = thread; i < length_; i += threads) {
       header_.sum_slots[i] = sizes_.slots_are_classes()
                                  ? header_.labels[i]
-                                 : 1 + first_with_class(i, [&](int position) { return header_.labels[position]; });
+                                 : first_slot_of_class(i, problem_.targets.blank(),
+                                                       [&](int position) { return header_.labels[position]; });
     }
     if (problem_.mode != Mode::recorded) return;
 #pragma unroll 1
@@ -237,6 +238,7 @@ class ResidentSample {
   /// Leaves a frame's posteriors in `sums_`. The whole warp must call it.
   __device__ void sum_posteriors(int frame, const Posterior<float>& posterior) const {
     const int slots = sizes_.slots;
+    const int blank_slot = sizes_.blank_slot(problem_.targets.blank());
 #pragma unroll 1
     for (int slot = threadIdx.x; slot < slots; slot += kFrameLanes) sums_[slot] = 0;
     __syncwarp();
@@ -246,11 +248,11 @@ class ResidentSample {
       const int slot = header_.sum_slots[i];
       const int cell = i * layout_.pitch + frame;
       const Fixed share = posterior.of(alphas_[cell], betas_[cell], emissions_[slot * layout_.pitch + frame]);
+      if (slot == blank_slot) continue;  // A label may hold the blank.
       atomicAdd(sums_ + slot, share);
       of_labels += share;
     }
     of_labels = combine_in_frame(of_labels, [](Fixed a, Fixed b) { return a + b; });
-    const int blank_slot = sizes_.blank_slot(problem_.targets.blank());
     if (threadIdx.x == 0)
       sums_[blank_slot] =
           Posterior<float>::of_blank(of_labels, emissions_[blank_slot * layout_.pitch + frame].is_zero());

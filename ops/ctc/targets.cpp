@@ -85,6 +85,7 @@ Targets::Targets(const ViewCall& call)
       classes_(static_cast<int>(call.input(kData).shape()[2])),
       max_length_(static_cast<int>(call.plan())),
       blank_(call.options<Attributes>().blank_among(classes_)),
+      refused_(call.options<Attributes>().blank_is_label ? -1 : blank_),
       padding_(call.options<Attributes>().padding()),
       blank_pads_(call.options<Attributes>().blank.has_value()),
       data_lengths_(Lengths::of_data(call, kDataLengths)),

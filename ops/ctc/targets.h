@@ -60,7 +60,7 @@ class Targets {
 
   NDRT_INLINE int label(const LabelSpan& span, int position) const {
     const IndexValue value = entry(span.first, position);
-    return value.is_within(0, classes_) && value.whole != blank_ ? static_cast<int>(value.whole) : -1;
+    return value.is_within(0, classes_) && value.whole != refused_ ? static_cast<int>(value.whole) : -1;
   }
 
   /// Reports the first bad length or label of a sample, and returns whether there is none.
@@ -168,6 +168,7 @@ class Targets {
   int classes_;
   int max_length_;
   int blank_;
+  int refused_;  ///< The class that no label may hold, or -1.
   int padding_;
   bool blank_pads_;
   Lengths data_lengths_;

@@ -191,7 +191,8 @@ __device__ void list_slots(const Problem<Real>& problem, const GpuBuffers<Real>&
   __syncthreads();
 #pragma unroll 1
   for (int i = threadIdx.x; i < span.length; i += blockDim.x)
-    sum_slots[i] = 1 + first_with_class(i, [&](int position) { return slot_classes[position + 1]; });
+    sum_slots[i] =
+        first_slot_of_class(i, problem.targets.blank(), [&](int position) { return slot_classes[position + 1]; });
 }
 
 /// A walk is cut into `parts` of `part_tiles`, each for a block. The blocks after those list the slots.

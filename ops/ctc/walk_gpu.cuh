@@ -127,14 +127,14 @@ __device__ Scaled<Real> walk_only_tile(const Place& place, int chunks, Lattice l
   return total_of(state);
 }
 
-/// The first of a label's positions, up to `position`, that has the same class.
+/// Unless slots are classes, the slot that a position's posterior is added to: the first that has its class.
 template <class LabelOf>
-__device__ int first_with_class(int position, const LabelOf& label_of) {
+__device__ int first_slot_of_class(int position, int blank, const LabelOf& label_of) {
   const int label = label_of(position);
   int first = position;
 #pragma unroll 8
   for (int i = position - 1; i >= 0; --i) first = label_of(i) == label ? i : first;
-  return first;
+  return label == blank ? 0 : first + 1;
 }
 
 /// It is not inlined, since each jump over rare code costs the usual path a miss in the instruction cache.

@@ -46,6 +46,7 @@ def __getattr__(name: str) -> ModuleType:
         "image",
         "img",
         "io",
+        "jax",
         "mod",
         "model",
         "module",

@@ -18,6 +18,7 @@ void bind_blocks(nb::module_ module);
 void bind_data(nb::module_ module);
 void bind_training(nb::module_& module);
 void bind_torch_ctc(nb::module_& module);
+void bind_jax_ctc(nb::module_& module);
 void bind_language_model(nb::module_& module);
 void bind_beam_search(nb::module_& module);
 
@@ -79,4 +80,5 @@ NB_MODULE(_core, module) {
   bind_language_model(module);
   bind_beam_search(module);
   bind_torch_ctc(module);
+  bind_jax_ctc(module);
 }

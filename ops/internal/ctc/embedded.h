@@ -1,6 +1,6 @@
 #pragma once
 
-// The loss for an embedder that owns all the memory, as PyTorch and warp-ctc's callers do.
+// The loss for an embedder that owns all the memory, as PyTorch, XLA and warp-ctc's callers do.
 
 #include "ops/internal/ctc/schema.h"
 
@@ -23,5 +23,13 @@ NDRT_API void forward_into(Arrays inputs, const Attributes& options, Arrays outp
 
 /// `inputs` are the data, the loss's gradient, and the array of Saved.
 NDRT_API void backward_into(Arrays inputs, const Attributes& options, const NDArray& grad);
+
+/// As scratch_bytes, for forward_padded_into.
+NDRT_API std::int64_t padded_scratch_bytes(const Shape& data, DType dtype, std::int64_t max_label_length,
+                                           bool on_gpu, bool has_gradient, int threads);
+
+/// As forward_into, with Optax's paddings in place of the lengths: (samples, frames) and (samples, length), 1 at
+/// each entry that is left out. Any frames may be. `outputs` are the loss, or that and the gradient.
+NDRT_API void forward_padded_into(Arrays inputs, Attributes options, Arrays outputs);
 
 }  // namespace ndrt::detail::ctc

@@ -26,7 +26,13 @@ struct Attributes {
   CtcReduction reduction = CtcReduction::none;
   /// warp-ctc's rule: only a label with too few frames costs 0.
   bool zero_if_too_short = false;
+  /// Optax's rule: a label may hold the blank, which then has states of its own as any class does.
+  bool blank_is_label = false;
+  /// For a call that nothing records: see Frames::reorder.
+  const int* frame_order = nullptr;
   int most_threads = INT_MAX;
+  std::optional<std::int64_t> wildcard;  ///< Of alignment.
+  bool times = false;                    ///< Of greedy decoding.
 
   static Attributes of(const CtcOptions& options) {
     return {options.blank_label, options.use_data_lengths, options.use_label_lengths, options.blank,

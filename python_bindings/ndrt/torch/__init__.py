@@ -2,5 +2,6 @@
 
 from ._align import forced_align
 from ._loss import CTCLoss, WarpCTCLoss, ctc_loss
+from ._patch import patch
 
-__all__ = ["CTCLoss", "WarpCTCLoss", "ctc_loss", "forced_align"]
+__all__ = ["CTCLoss", "WarpCTCLoss", "ctc_loss", "forced_align", "patch"]

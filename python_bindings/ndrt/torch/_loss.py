@@ -48,7 +48,12 @@ def _whole(number: int, name: str) -> int:
 
 
 def _loss(
-    data: Tensor, targets: Tensor, input_lengths: Lengths, target_lengths: Lengths, settings: _native.Settings
+    data: Tensor,
+    targets: Tensor,
+    input_lengths: Lengths,
+    target_lengths: Lengths,
+    settings: _native.Settings,
+    adds_exp: bool = False,
 ) -> Tensor:
     if not isinstance(data, Tensor) or not isinstance(targets, Tensor):
         raise error.TypeError(f"ctc_loss: expected tensors, got {type(data).__name__} and {type(targets).__name__}")
@@ -61,7 +66,7 @@ def _loss(
     frames, lengths = _flat(frames), _flat(lengths)
     *first, promised, strict = settings
     settings = _native.Settings(*first, _longest_label(data, labels, lengths, promised), strict)  # type: ignore[call-arg, arg-type]
-    loss = _native.loss(data.resolve_neg(), [labels, frames, lengths], settings)
+    loss = _native.loss(data.resolve_neg(), [labels, frames, lengths], settings, adds_exp)
     return loss if is_batched or settings.reduction else loss.squeeze(0)
 
 

@@ -65,6 +65,14 @@ class _Loss(torch.autograd.Function):
         return grad, None
 
 
+def _call_node(node: Any, loss_grad: Tensor) -> Tensor:
+    with torch.no_grad():
+        return _Loss.backward(node, loss_grad)[0]
+
+
+# PyTorch's own nodes can be called, and ESPnet looks at the gradient with `loss.grad_fn(ones)`.
+_Loss._backward_cls.__call__ = _call_node
+
 # Function.apply first looks for transforms, which `_core.ctc_try_forward` has ruled out.
 attach = super(torch.autograd.Function, _Loss).apply
 
@@ -205,8 +213,12 @@ def may_wait(tensor: Tensor) -> bool:
     return not is_traced(tensor) and not torch.cuda.is_current_stream_capturing()
 
 
-def loss(data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
-    """`targets` are the labels, the data lengths and the label lengths."""
+def loss(data: Tensor, targets: list[Tensor], settings: Settings, adds_exp: bool = False) -> Tensor:
+    """`targets` are the labels, the data lengths and the label lengths.
+
+    `adds_exp`, for a call that is not traced, gives log-probabilities PyTorch's gradient: it is the one for logits,
+    with the normaliser of 1 that forward saves for them.
+    """
     # A tangent must reach a Function, which refuses it, and not be dropped without a word.
     keeps = (data.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(data).tangent is not None
     if is_traced(data):
@@ -215,4 +227,5 @@ def loss(data: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
         return _forward_op(data, *targets, keeps or _may_differentiate_later(), *settings)[0]
     labels, data_lengths, label_lengths = targets
     result, saved = _core.ctc_forward(data, labels, data_lengths, label_lengths, keeps, False, *settings)
-    return _Loss.apply(data, (result, saved, settings.log_probs, settings.reduction)) if keeps else result
+    computed = result, saved, settings.log_probs and not adds_exp, settings.reduction
+    return _Loss.apply(data, computed) if keeps else result
