@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from convolution_entries import convolutions, deconvolutions
 from lookup_entries import LOOKUPS, UNTIMED_DETECTION
 from ndrt import nd
-from op_case import Form
+from op_case import Case, Form
 from op_entries import (
     Entry,
     along,
@@ -60,6 +60,10 @@ UNTIMED = {
     "ctc_loss_and_grad": "PyTorch has no such call. The ctc suite times it beside the loss with its backward.",
     "ctc_posteriors": "PyTorch has none.",
     **UNTIMED_DETECTION,
+    **{
+        f"{rule}_update": "PyTorch has it only inside an optimizer. It is launched as sgd_update is."
+        for rule in ("sgd_mom", "nag_mom", "signsgd", "signum", "adam", "rmsprop", "rmspropalex", "ftrl", "ftml")
+    },
     "weigh": "PyTorch has no product in which 0 cancels NaN. It runs on the kernels of multiply.",
 }
 
@@ -67,6 +71,13 @@ UNTIMED = {
 def same(name: str, kind: Callable[..., Entry], *arguments: Any, **options: Any) -> dict[str, Entry]:
     """For ops that have one name on both sides."""
     return {op: kind(getattr(nd, op), getattr(torch, op), *arguments, **options) for op in name.split()}
+
+
+def sgd_steps(draw: Draw) -> Iterator[Case]:
+    """Weights and their gradients are dense."""
+    forms: list[Form] = [partial(nd.sgd_update, lr=0.5), partial(torch.add, alpha=-0.5)]
+    for at in (draw.tiny(), draw.square("medium", 1 / 32), draw.square()):
+        yield Case(str(at), [draw.array(at), draw.array(at)], forms[0], forms[1], has_gradient=False)
 
 
 def power_of(exponent: float) -> Entry:
@@ -95,6 +106,7 @@ ELEMENTWISE: dict[str, Entry] = {
     "activation": unary(partial(nd.activation, act_type="relu"), torch.relu),
     "add": joined(binary(operator.add, operator.add), with_number(operator.add)),
     "add_n": sums_of_several,
+    "sgd_update": sgd_steps,
     "broadcast_div": binary(nd.broadcast_div, torch.div, Draw.positive),
     "cast": casts,
     "clip": unary(lambda x: x.clip(-0.7, 0.7), lambda x: x.clamp(-0.7, 0.7)),

@@ -1,36 +1,14 @@
-// The list of optimizers, their settings, and the handle to those.
+// An optimizer's settings, and the handle to those.
 
 #include <algorithm>
 
 #include "gluon/optimizer/optimizer_impl.h"
-#include "gluon/optimizer/rules.h"
 #include "params/internal/text.h"
 #include "runtime/internal/fail.h"
-#include "runtime/internal/reentry.h"
 
 namespace ndrt {
 namespace detail {
 namespace {
-
-template <class Described>
-OptimizerDef complete_record() {
-  using Options = typename Described::Options;
-  OptimizerDef record = Described::record();
-  for (const Field& own : record.options.fields) {
-    if (own.set != nullptr) record.settings.push_back(own);
-  }
-  record.settings.insert(
-      record.settings.end(),
-      {field<&Options::wd>("wd", ""), field<&Options::rescale_grad>("rescale_grad", ""),
-       field<&Options::clip_gradient>("clip_gradient", ""), field<&Options::multi_precision>("multi_precision", ""),
-       field<&Options::begin_num_update>("begin_num_update", "")});
-  record.common = [](const void* erased) {
-    const auto& options = *static_cast<const Options*>(erased);
-    return CommonOptions{options.learning_rate.value_or(0), options.wd, options.multi_precision,
-                         options.begin_num_update, Described::of(options).states_in_use()};
-  };
-  return record;
-}
 
 void check_count(std::int64_t count) {
   if (count < 0 || count > kMostUpdates)
@@ -55,24 +33,12 @@ Attr checked(const OptimizerDef& record, std::string_view name, const Attr& valu
 
 }  // namespace
 
-const std::vector<OptimizerDef>& list_optimizers() {
-  return *made_once([] {
-    const auto all = []<class... Described>(Described...) {
-      return new std::vector{complete_record<Described>()...};
-    };
-    return std::apply(all, UpdateRules());
-  });
-}
-
 const OptimizerDef& find_optimizer(std::string_view name) {
   std::vector<std::string_view> names;
   for (const OptimizerDef& record : list_optimizers()) {
     if (lower_case(names.emplace_back(record.name)) == lower_case(name)) return record;
   }
-  fail(ErrorKind::value,
-       "ndrt lacks the optimizer '{}': it has {}; write the rule as a loop over each parameter's data() and "
-       "grad()",
-       printable(name), fmt::join(names, ", "));
+  fail(ErrorKind::value, "ndrt lacks the optimizer '{}': it has {}", printable(name), fmt::join(names, ", "));
 }
 
 OptimizerSettings::OptimizerSettings(const OptimizerDef& record, const void* options)
@@ -106,6 +72,10 @@ void OptimizerSettings::copy_from(const OptimizerSettings& other) {
 void OptimizerSettings::set_num_update(std::int64_t count) {
   check_count(count);
   num_update = count;
+}
+
+CommonOptions common_options_of(const optimizer::Optimizer& optimizer) {
+  return OptimizerImpl::of(optimizer).settings.common();
 }
 
 double choose_base_rate(std::optional<double> learning_rate, double base_lr) {

@@ -18,7 +18,21 @@ TrainerFile states_of(TrainerImpl& trainer) {
   trainer.pending_steps.wait_and_settle(trainer);
   TrainerFile file{OptimizerSettings(trainer.settings().record())};
   file.settings.copy_from(trainer.settings());
-  for (const KeptParameter& kept : trainer.parameters) file.entries.push_back({kept.parameter.name(), kept.state});
+  CustomStates custom;
+  if (trainer.custom_rule) {
+    custom = trainer.custom_rule->save();
+    file.custom_name = trainer.custom_rule->name;
+    file.custom = custom.at(trainer.parameters.size());
+  }
+  const bool is_ordered = depends_on_order(file.settings.common().settings.rule);
+  for (const KeptParameter& kept : trainer.parameters) {
+    TrainerFile::Entry& entry = file.entries.emplace_back(TrainerFile::Entry{kept.parameter.name(), kept.state});
+    if (trainer.custom_rule) {
+      entry.custom = custom[kept.index];
+    } else if (is_ordered) {
+      entry.index = static_cast<std::int64_t>(kept.index);
+    }
+  }
   return file;
 }
 
@@ -49,22 +63,29 @@ class Restoration {
         with_weights_(with_weights) {
     if (with_weights && !file.is_checkpoint())
       refuse("save_states wrote it, so it has no weights; use load_states");
-    if (&file.settings.record() != &trainer.settings().record())
-      refuse(fmt::format("its optimizer is {}, but the trainer's is {}", file.settings.record().name,
-                         trainer.settings().record().name));
+    const bool is_custom = !file.custom_name.empty();
+    const std::string name = is_custom ? file.custom_name : file.settings.record().name;
+    if (name != trainer.optimizer_name() || is_custom != trainer.custom_rule.has_value() ||
+        &file.settings.record() != &trainer.settings().record())
+      refuse(
+          fmt::format("its optimizer is {}, but the trainer's is {}", printable(name), trainer.optimizer_name()));
     trainer.pending_steps.wait_and_settle(trainer);
     put_entries_in_order();
     for (std::size_t i = 0; i < file.entries.size(); ++i) {
       changed_.push_back(changed_copy(snapshot_of(trainer.parameters[i].parameter),
                                       [&](ParameterImpl& parameter) { prepare(parameter, file.entries[i]); }));
     }
+    if (trainer.custom_rule) prepare_custom(*trainer.custom_rule);
   }
 
   void commit() {
+    if (commit_custom_) commit_custom_();
     for (std::size_t i = 0; i < file.entries.size(); ++i) {
       KeptParameter& kept = trainer_.parameters[i];
       const TrainerFile::Entry& entry = file.entries[i];
       kept.state = entry.state;
+      // A model that was built again may have names that sort otherwise.
+      if (entry.index) kept.index = static_cast<std::size_t>(*entry.index);
       if (!with_weights_ || !entry.weight.defined()) continue;
       if (kept.parameter.is_initialized()) {
         kept.parameter.set_data(entry.weight);
@@ -98,6 +119,14 @@ class Restoration {
     file.entries.clear();
     for (const std::string& name : ours) file.entries.push_back(by_name.extract(name).mapped());
     if (!by_name.empty()) refuse(fmt::format("the trainer lacks its parameter {:?}", by_name.begin()->first));
+  }
+
+  void prepare_custom(const CustomRule& rule) {
+    CustomStates states(file.entries.size() + 1);
+    for (std::size_t i = 0; i < file.entries.size(); ++i)
+      states[trainer_.parameters[i].index] = file.entries[i].custom;
+    states.back() = file.custom;
+    commit_custom_ = rule.prepare_load(states);
   }
 
   /// `parameter` is a copy, which gets the weight if it has no values yet.
@@ -137,6 +166,7 @@ class Restoration {
   std::filesystem::path path_;
   bool with_weights_;
   std::vector<Snapshot> changed_;
+  std::function<void()> commit_custom_;
 };
 
 /// The file is opened in the handshake, so that all ranks hear if one cannot.

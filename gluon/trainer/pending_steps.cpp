@@ -50,6 +50,15 @@ void PendingSteps::add(TrainerImpl& trainer, Arrays gradients, Context context) 
   for (KeptParameter& kept : trainer.parameters) kept.pending_steps <<= 1;
 }
 
+bool PendingSteps::must_skip(TrainerImpl& trainer, Arrays gradients) {
+  const auto spoiled = std::ranges::find_if(gradients, may_be_spoiled);
+  if (spoiled == gradients.end()) return false;
+  add(trainer, gradients, spoiled->context());
+  const CombinedCheck check = steps_.back().check;
+  wait_and_settle(trainer);
+  return check.outcome() == CombinedCheck::Outcome::failed;
+}
+
 StepRates PendingSteps::begin_step(TrainerImpl& trainer, Arrays gradients, std::int64_t num_update, double rate) {
   const auto spoiled = std::ranges::find_if(gradients, may_be_spoiled);
   StepRates rates{.own_bit = spoiled != gradients.end() ? 1U : 0U, .learning_rates = {rate}};

@@ -7,7 +7,7 @@
 #include <map>
 #include <vector>
 
-#include "gluon/optimizer/update.h"
+#include "ops/internal/updates/update.h"
 #include "runtime/internal/checks.h"
 
 namespace ndrt::detail {
@@ -32,6 +32,8 @@ class PendingSteps {
   /// For the step that would be number `num_update`, at `rate`. If `gradients` may be spoiled, it queues a check
   /// of them, and the step becomes pending.
   StepRates begin_step(TrainerImpl& trainer, Arrays gradients, std::int64_t num_update, double rate);
+  /// For a step that the host takes itself, in place of begin_step. If `gradients` may be spoiled, it waits to see.
+  bool must_skip(TrainerImpl& trainer, Arrays gradients);
   /// The step that has just become pending has added `advance` to num_update.
   void count(std::int64_t advance) { steps_.back().advance = advance; }
 

@@ -15,31 +15,47 @@ std::int64_t next_num_update(const TrainerImpl& trainer, std::span<const StepPar
   return most;
 }
 
+std::vector<NDArray> gradients_of(std::span<const StepParameter* const> parameters) {
+  std::vector<NDArray> gradients;
+  gradients.reserve(parameters.size());
+  for (const StepParameter* parameter : parameters)
+    gradients.push_back(leaf_of(parameter->snapshot->copies[0])->grad());
+  return gradients;
+}
+
 PreparedUpdate::PreparedUpdate(TrainerImpl& trainer, std::span<const StepParameter* const> parameters, double rate)
     : trainer_(trainer),
       settings_(trainer.settings()),
+      options_(settings_.common()),
       parameters_(parameters),
       rate_(rate),
       num_update_(next_num_update(trainer, parameters)) {
   const OptimizerDef& record = settings_.record();
-  const CommonOptions options = settings_.common();
+  std::vector<std::size_t> indices;
+  if (depends_on_order(options_.settings.rule)) {
+    for (const StepParameter* parameter : parameters) indices.push_back(parameter->kept->index);
+    std::ranges::sort(indices);
+  }
   next_states_.reserve(parameters.size());
   for (const StepParameter* parameter : parameters) {
     const ParameterImpl& snapshot = *parameter->snapshot;
-    const ParameterState& state = next_states_.emplace_back(next_state(*parameter, options));
+    const ParameterState& state = next_states_.emplace_back(next_state(*parameter));
     const NDArray& weight = snapshot.copies[0];
     Launch& launch = launch_on(weight.context());
     launch.arrays.push_back(lend(weight));
     launch.arrays.push_back(leaf_of(weight)->grad());
     for (std::size_t i = 0; i <= record.states.size(); ++i) launch.arrays.push_back(lend(state.arrays[i]));
-    launch.terms.push_back({snapshot.lr_mult, options.wd * snapshot.wd_mult,
-                            options.begin_num_update + state.updates, parameter->kept->pending_steps});
+    launch.terms.push_back({snapshot.lr_mult, options_.wd * snapshot.wd_mult,
+                            options_.begin_num_update + state.updates, parameter->kept->pending_steps});
+    if (indices.empty()) continue;
+    const auto position = std::ranges::lower_bound(indices, parameter->kept->index) - indices.begin();
+    launch.positions.push_back(static_cast<int>(position));
   }
 }
 
 /// The state that the update will write: with the arrays that the rule needs, which follow a `cast` or a
 /// `reset_ctx`.
-ParameterState PreparedUpdate::next_state(const StepParameter& parameter, const CommonOptions& options) const {
+ParameterState PreparedUpdate::next_state(const StepParameter& parameter) const {
   ParameterState state = parameter.kept->state;
   ++state.updates;
   const NDArray& weight = parameter.snapshot->copies[0];
@@ -47,7 +63,8 @@ ParameterState PreparedUpdate::next_state(const StepParameter& parameter, const 
   const bool is_half = dtype != weight.dtype();
   for (int i = 0; i <= std::ssize(settings_.record().states); ++i) {
     NDArray& array = state.arrays[i];
-    const bool is_needed = i == 0 ? is_half && options.multi_precision : i <= options.states_in_use;
+    const bool is_needed =
+        i == 0 ? is_half && options_.multi_precision : i <= states_in_use(options_.settings.rule);
     if (!is_needed) {
       array = NDArray();
     } else if (!array.defined() || array.shape() != weight.shape()) {
@@ -58,7 +75,7 @@ ParameterState PreparedUpdate::next_state(const StepParameter& parameter, const 
       array = with_dtype(array, dtype).as_in_context(weight.context());
     }
   }
-  if (is_half && !options.multi_precision && !std::exchange(trainer_.has_warned_of_precision, true)) {
+  if (is_half && !options_.multi_precision && !std::exchange(trainer_.has_warned_of_precision, true)) {
     warn(fmt::format("parameter '{}' is {}, which loses small updates; set the optimizer's multi_precision",
                      parameter.snapshot->name, weight.dtype()));
   }
@@ -76,12 +93,8 @@ PreparedUpdate::Launch& PreparedUpdate::launch_on(Context context) {
 
 /// Gives the launches the skip history, if this step or an earlier one is pending.
 StepRates PreparedUpdate::begin_step() {
-  std::vector<NDArray> gradients;
-  gradients.reserve(parameters_.size());
-  for (const StepParameter* parameter : parameters_)
-    gradients.push_back(leaf_of(parameter->snapshot->copies[0])->grad());
   PendingSteps& pending = trainer_.pending_steps;
-  const StepRates rates = pending.begin_step(trainer_, gradients, num_update_, rate_);
+  const StepRates rates = pending.begin_step(trainer_, gradients_of(parameters_), num_update_, rate_);
   if (pending.empty()) return rates;
   for (Launch& launch : launches_) {
     for (RateTerms& terms : launch.terms) terms.pending_steps <<= rates.own_bit;
@@ -94,8 +107,11 @@ void PreparedUpdate::apply(double batch_size) {
   const StepRates rates = begin_step();
   const Inside updating(trainer_.is_updating);
   trainer_.leaves_out_batch = false;
+  RuleSettings rule = options_.settings;
+  rule.rescale /= batch_size;
+  const auto count = static_cast<int>(parameters_.size());
   for (const Launch& launch : launches_)
-    update_weights(launch.arrays, {&settings_.record(), settings_.options(), batch_size, &rates, launch.terms});
+    update_weights(launch.arrays, {rule, &rates, launch.terms, launch.positions, count});
   if (rates.own_bit != 0) trainer_.pending_steps.count(num_update_ - settings_.num_update);
   settings_.num_update = num_update_;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {

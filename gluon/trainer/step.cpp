@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "ops/internal/promotion.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt::detail {
 namespace {
@@ -43,6 +44,7 @@ void Step::run(const std::function<void()>& first) {
   check_batch_size(batch_size_ > 0, batch_size_);
   if (request_.sums_gradients) sum_gradients();
   if (update_) update_->apply(batch_size_);
+  if (request_.updates && trainer_.custom_rule) apply_custom_rule(*trainer_.custom_rule);
 }
 
 void Step::take_snapshots() {
@@ -108,7 +110,7 @@ double Step::ask_schedule() {
 }
 
 void Step::prepare() {
-  if (request_.updates) {
+  if (request_.updates && !trainer_.custom_rule) {
     const double rate = selected_.empty() ? 0 : ask_schedule();
     update_.emplace(trainer_, selected_, rate);
   }
@@ -126,6 +128,26 @@ void Step::sum_gradients() {
       if (&ArrayImpl::of(grad) != &ArrayImpl::of(sums_[i])) sums_[i].copyto(grad);
     }
   }
+}
+
+/// If the rule throws, the parameters that it has not updated keep their fresh gradients.
+void Step::apply_custom_rule(const CustomRule& rule) {
+  std::ranges::sort(selected_, {}, [](const StepParameter* parameter) { return parameter->kept->index; });
+  const std::vector<NDArray> gradients = gradients_of(selected_);
+  const bool is_skipped = trainer_.pending_steps.must_skip(trainer_, gradients);
+  const Inside updating(trainer_.is_updating);
+  trainer_.leaves_out_batch = false;
+  for (std::size_t i = 0; i < selected_.size(); ++i) {
+    const StepParameter& parameter = *selected_[i];
+    const std::vector<NDArray>& copies = parameter.snapshot->copies;
+    if (!is_skipped) rule.update(parameter.kept->index, copies[0], gradients[i], batch_size_);
+    for (const NDArray& copy : copies) {
+      if (leaf_of(copy) != nullptr) leaf_of(copy)->grad_is_fresh = false;
+    }
+    parameter.fill_copies_from_first();
+  }
+  // The rule may draw random numbers, which differ between the ranks.
+  if (trainer_.group != nullptr) broadcast_weights(selected_);
 }
 
 }  // namespace ndrt::detail

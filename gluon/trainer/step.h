@@ -10,6 +10,9 @@ namespace ndrt::detail {
 /// The number of the update that these parameters would have next: their most, and never below the optimizer's.
 std::int64_t next_num_update(const TrainerImpl& trainer, std::span<const StepParameter* const> parameters);
 
+/// Those of the parameters' first copies.
+std::vector<NDArray> gradients_of(std::span<const StepParameter* const> parameters);
+
 /// An update that has its rates and all of its memory, but has changed nothing yet.
 class PreparedUpdate {
  public:
@@ -24,14 +27,16 @@ class PreparedUpdate {
     Context context;
     std::vector<NDArray> arrays;
     std::vector<RateTerms> terms;
+    std::vector<int> positions;
   };
 
-  ParameterState next_state(const StepParameter& parameter, const CommonOptions& options) const;
+  ParameterState next_state(const StepParameter& parameter) const;
   Launch& launch_on(Context context);
   StepRates begin_step();
 
   TrainerImpl& trainer_;
   OptimizerSettings& settings_;
+  CommonOptions options_;  ///< A copy, since another thread may change a setting.
   std::span<const StepParameter* const> parameters_;
   double rate_;
   std::int64_t num_update_;
@@ -65,12 +70,14 @@ class Step {
   /// Makes all that the request needs for the selected parameters.
   void prepare();
   void sum_gradients();
+  void apply_custom_rule(const CustomRule& rule);
 
   // With other ranks: see step_with_ranks.cpp.
 
   void prepare_with_ranks(const std::function<void()>& first);
   std::string describe_settings(std::int64_t num_update, double next_rate) const;
   std::string describe_selection() const;
+  static void broadcast_weights(const std::vector<const StepParameter*>& parameters);
   void broadcast_late_weights(const std::vector<const StepParameter*>& changed);
 
   TrainerImpl& trainer_;

@@ -8,9 +8,8 @@
 #include "gluon/trainer/step.h"
 
 namespace ndrt::detail {
-namespace {
 
-void broadcast_weights(const std::vector<const StepParameter*>& parameters) {
+void Step::broadcast_weights(const std::vector<const StepParameter*>& parameters) {
   if (parameters.empty()) return;
   std::vector<NDArray> weights;
   for (const StepParameter* parameter : parameters) weights.push_back(parameter->snapshot->copies[0]);
@@ -20,8 +19,6 @@ void broadcast_weights(const std::vector<const StepParameter*>& parameters) {
     parameter->mark_synchronized();
   }
 }
-
-}  // namespace
 
 void Step::prepare_with_ranks(const std::function<void()>& first) {
   Group& group = *trainer_.group;
@@ -75,7 +72,8 @@ void Step::prepare_with_ranks(const std::function<void()>& first) {
 /// All that must be the same for the ranks to keep the same weights.
 std::string Step::describe_settings(std::int64_t num_update, double next_rate) const {
   const OptimizerSettings& settings = trainer_.settings();
-  std::string text = fmt::format("the optimizer {}\nnum_update {}\n", settings.record().name, num_update);
+  std::string text = fmt::format("the optimizer {}\nnum_update {}\n", trainer_.optimizer_name(), num_update);
+  const bool is_ordered = depends_on_order(settings.common().settings.rule);
   for (const Field& field : settings.record().settings)
     text += fmt::format("{} {}\n", field.name, to_string(settings.get(field)));
   text += fmt::format("a next learning rate of {}\n", next_rate);
@@ -85,6 +83,7 @@ std::string Step::describe_settings(std::int64_t num_update, double next_rate) c
     text += fmt::format("parameter {:?} (shape {}, {}, {}, {}, lr_mult {}, wd_mult {})\n", parameter.name,
                         parameter.shape, parameter.dtype, place, entry.is_trained() ? "trained" : "frozen",
                         parameter.lr_mult, parameter.wd_mult);
+    if (is_ordered) text += fmt::format("{:?} as parameter {}\n", parameter.name, entry.kept->index);
   }
   return text;
 }

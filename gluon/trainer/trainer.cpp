@@ -1,5 +1,17 @@
-
 #include "gluon/trainer/step.h"
+
+namespace ndrt::detail {
+
+void set_indices(const gluon::Trainer& trainer, const std::vector<std::size_t>& indices) {
+  std::vector<KeptParameter>& parameters = TrainerImpl::of(trainer).parameters;
+  for (std::size_t i = 0; i < parameters.size(); ++i) parameters[i].index = indices.at(i);
+}
+
+void set_custom_rule(const gluon::Trainer& trainer, CustomRule rule) {
+  TrainerImpl::of(trainer).custom_rule = std::move(rule);
+}
+
+}  // namespace ndrt::detail
 
 namespace ndrt::gluon {
 
@@ -7,7 +19,13 @@ using detail::Step;
 
 Trainer::Trainer(const ParameterDict& parameters, const optimizer::Optimizer& optimizer,
                  const TrainerOptions& options)
-    : Trainer(std::vector<Parameter>(parameters.begin(), parameters.end()), optimizer, options) {}
+    : Trainer(std::vector<Parameter>(parameters.begin(), parameters.end()), optimizer, options) {
+  // As in MXNet, a dict's parameters are updated in the order of their names.
+  std::map<std::string_view, detail::KeptParameter*> by_name;
+  for (detail::KeptParameter& kept : impl_->parameters) by_name.emplace(kept.parameter.name(), &kept);
+  std::size_t index = 0;
+  for (const auto& [name, kept] : by_name) kept->index = index++;
+}
 
 Trainer::Trainer(const std::vector<Parameter>& parameters, const optimizer::Optimizer& optimizer,
                  const TrainerOptions& options)
@@ -23,7 +41,7 @@ Trainer::Trainer(const std::vector<Parameter>& parameters, const optimizer::Opti
         detail::fail(ErrorKind::value, "Trainer: two different parameters are named '{}'; give them prefixes",
                      parameter.name());
       }
-      if (is_new) impl_->parameters.push_back({parameter});
+      if (is_new) impl_->parameters.push_back({parameter, impl_->parameters.size()});
     }
   });
 }

@@ -52,6 +52,21 @@ class Contents {
     return values[0];
   }
 
+  std::string take_text(const std::string& name) {
+    const std::vector<std::uint8_t> letters = take_values<std::uint8_t>(name);
+    return {letters.begin(), letters.end()};
+  }
+
+  /// Those named by `before`, a number from 0, and `after`.
+  std::vector<NDArray> take_numbered(std::string_view before, std::string_view after) {
+    std::vector<NDArray> found;
+    do {
+      found.push_back(take(fmt::format("{}{}{}", before, found.size(), after)));
+    } while (found.back().defined());
+    found.pop_back();
+    return found;
+  }
+
   void check_all_taken() const {
     if (!arrays_.empty()) fail(ErrorKind::format, "{:?} does not belong in it", arrays_.begin()->first);
   }
@@ -62,8 +77,7 @@ class Contents {
 
 /// A setting that the file lacks keeps its default: it may be None, or newer than the file.
 OptimizerSettings read_settings(Contents& contents) {
-  const std::vector<std::uint8_t> letters = contents.take_values<std::uint8_t>("trainer:optimizer");
-  OptimizerSettings settings(find_optimizer(std::string(letters.begin(), letters.end())));
+  OptimizerSettings settings(find_optimizer(contents.take_text("trainer:optimizer")));
   for (const Field& field : settings.record().settings) {
     const std::string name = fmt::format("trainer:{}", field.name);
     if (!contents.has(name)) continue;
@@ -91,6 +105,12 @@ TrainerFile::Entry read_entry(Contents& contents, const std::string& name, const
   }
   if (file.is_checkpoint() && state.updates > 0 && !entry.weight.defined())
     fail(ErrorKind::format, "parameter {:?} lacks its weight", name);
+  if (!file.custom_name.empty()) {
+    entry.custom = contents.take_numbered("custom", ":" + name);
+  } else if (depends_on_order(file.settings.common().settings.rule)) {
+    entry.index = contents.take_number<std::int64_t>("index:" + name);
+    if (*entry.index < 0) fail(ErrorKind::format, "parameter {:?} cannot have the index {}", name, *entry.index);
+  }
   return entry;
 }
 
@@ -109,6 +129,10 @@ TrainerFile parse(const NamedArrays& arrays) {
     if (version == 1) contents.take(setting);
   }
 
+  if (arrays.contains("trainer:custom")) {
+    file.custom_name = contents.take_text("trainer:custom");
+    file.custom = contents.take_numbered("trainer:custom", "");
+  }
   if (arrays.contains("trainer:random")) {
     const std::vector<std::int64_t> words = contents.take_values<std::int64_t>("trainer:random");
     if (words.empty() || words.size() % 2 != 0) fail(ErrorKind::format, "the random state is not in pairs");
@@ -169,8 +193,12 @@ void TrainerFile::write(const std::filesystem::path& path) const {
   };
   add_number(kVersionName, kVersion);
   const OptimizerDef& optimizer = settings.record();
-  const std::string letters = lower_case(optimizer.name);
-  arrays.push_back({"trainer:optimizer", array(std::vector<std::uint8_t>(letters.begin(), letters.end()), cpu())});
+  const auto add_text = [&](const std::string& name, const std::string& text) {
+    arrays.push_back({name, array(std::vector<std::uint8_t>(text.begin(), text.end()), cpu())});
+  };
+  add_text("trainer:optimizer", lower_case(optimizer.name));
+  if (!custom_name.empty()) add_text("trainer:custom", custom_name);
+  for (std::size_t i = 0; i < custom.size(); ++i) arrays.push_back({fmt::format("trainer:custom{}", i), custom[i]});
   for (const Field& field : optimizer.settings) {
     const std::string name = fmt::format("trainer:{}", field.name);
     const Attr::Value value = settings.get(field).value();
@@ -196,8 +224,10 @@ void TrainerFile::write(const std::filesystem::path& path) const {
     checked[arrays.size()] = may_be_infinite;
     arrays.push_back({name, values});
   };
-  for (const auto& [name, state, weight, is_frozen] : entries) {
+  for (const auto& [name, state, weight, is_frozen, index, own] : entries) {
     add_number("updates:" + name, state.updates);
+    if (index) add_number("index:" + name, *index);
+    for (std::size_t i = 0; i < own.size(); ++i) add_checked(fmt::format("custom{}:{}", i, name), own[i], true);
     // What was never trained may be a mask, of -inf.
     add_checked("arg:" + name, weight, is_frozen && state.updates == 0);
     for (std::size_t i = 0; i <= optimizer.states.size(); ++i) {

@@ -12,8 +12,10 @@ struct TrainerFile {
   struct Entry {
     std::string name;
     ParameterState state;
-    NDArray weight;          ///< Undefined in a file of states, and for a parameter that had no values.
-    bool is_frozen = false;  ///< It has no gradient. This is not saved.
+    NDArray weight;                     ///< Undefined in a file of states, and for a parameter that had no values.
+    bool is_frozen = false;             ///< It has no gradient. This is not saved.
+    std::optional<std::int64_t> index;  ///< If the rule depends on the order of the parameters.
+    std::vector<NDArray> custom;        ///< See CustomStates.
   };
 
   /// Throws a format error unless the file is whole and consistent. The arrays are on the CPU.
@@ -27,6 +29,8 @@ struct TrainerFile {
   std::vector<Entry> entries;
   std::vector<random::State> random_states;  ///< One for each rank.
   NamedArrays extra;
+  std::string custom_name;      ///< That of the custom rule, if there is one.
+  std::vector<NDArray> custom;  ///< What it keeps for itself.
 };
 
 /// Whether two lists of parameters' names are, position by position, those of one model that was built twice: with

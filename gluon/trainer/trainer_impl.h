@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gluon/distributed/group.h"
+#include "gluon/internal/custom_rule.h"
 #include "gluon/optimizer/optimizer_impl.h"
 #include "gluon/trainer/pending_steps.h"
 #include "ops/internal/tape.h"
@@ -24,6 +25,7 @@ struct ParameterState {
 /// What a trainer keeps for a parameter from step to step.
 struct KeptParameter {
   Parameter parameter;
+  std::size_t index = 0;  ///< Its place in the order of the updates.
   ParameterState state;
   std::uint64_t pending_steps = 0;  ///< The bits of the skip history whose steps `state.updates` counts.
   // The weight as it was when all ranks last had the same values.
@@ -70,11 +72,15 @@ struct StepParameter {
 struct TrainerImpl : std::enable_shared_from_this<TrainerImpl> {
   TrainerImpl(const optimizer::Optimizer& chosen, Group* ranks) : optimizer(chosen), group(ranks) {}
 
+  static TrainerImpl& of(const gluon::Trainer& trainer) { return *trainer.impl_; }
+
   OptimizerSettings& settings() const { return OptimizerImpl::of(optimizer).settings; }
+  std::string optimizer_name() const { return custom_rule ? custom_rule->name : settings().record().name; }
 
   optimizer::Optimizer optimizer;
   Group* group;  ///< Null when training alone.
   std::vector<KeptParameter> parameters;
+  std::optional<CustomRule> custom_rule;
   PendingSteps pending_steps;
   bool has_warned_of_precision = false;
   /// A schedule may save a checkpoint. So may a signal handler of Python's, which runs inside the schedule.

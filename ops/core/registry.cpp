@@ -53,6 +53,7 @@ OpList sort_ops();
 OpList spread_ops();
 OpList subscript_ops();
 OpList transpose_ops();
+OpList update_ops();
 
 }  // namespace detail
 
@@ -113,7 +114,8 @@ Registry& registry() {
                               sort_ops,
                               spread_ops,
                               subscript_ops,
-                              transpose_ops}) {
+                              transpose_ops,
+                              update_ops}) {
       for (const OpDef* op : family()) add(*created, *op);
     }
     hold_over_fork<ops_lock>(ForkStep::registry);

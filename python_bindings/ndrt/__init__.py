@@ -47,6 +47,7 @@ def __getattr__(name: str) -> ModuleType:
         "img",
         "io",
         "jax",
+        "metric",
         "mod",
         "model",
         "module",

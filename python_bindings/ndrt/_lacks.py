@@ -3,7 +3,6 @@
 import re
 from typing import NoReturn
 
-OPTIMIZER_REMEDY = "write the rule as a loop over each parameter's data() and grad()"
 COMPOSING = "composing symbols (run the model, and apply ndrt.nd's ops to its outputs)"
 TRAINING = "training through Module (use gluon.SymbolBlock and gluon.Trainer)"
 NUMPY = "MXNet's NumPy interface (use ndrt.nd)"
@@ -32,7 +31,6 @@ _MXNET_MODULES = {
 # MXNet's names, by module. Only a name that the module does not have is looked up, so one that ndrt has may stay.
 _MXNET_NAMES = {
     "ndrt": {
-        "metric": "metrics",
         r"(use_|set_)?np_(shape|array)": NUMPY,
         "AttrScope": COMPOSING,
     },
@@ -46,21 +44,15 @@ _MXNET_NAMES = {
     "ndrt.module": {r"(Base|Bucketing|Sequential|Python|PythonLoss)Module": "this module (a Module takes any shapes)"},
     "ndrt.module.Module": {
         "fit|backward|forward_backward|update|init_optimizer|get_input_grads|(save|load)_optimizer_states": TRAINING,
-        "score|update_metric": "metrics (compare what predict gives with the labels)",
     },
-    "ndrt.model.FeedForward": {"fit|create": TRAINING, "score": "metrics (compare what predict gives with the labels)"},
+    "ndrt.model.FeedForward": {"fit|create": TRAINING, "score": "this method (use Module's score)"},
     "ndrt.io": {r"\w+Iter\w*": "this iterator (use gluon.data.DataLoader)"},
     "ndrt.image": {r"\w*Det\w+": "augmenters for detection (write a Dataset's transform)"},
     "ndrt.gluon.contrib.nn": {
         "SparseEmbedding": "sparse arrays (use nn.Embedding)",
         "SyncBatchNorm": "statistics across devices (use nn.BatchNorm)",
     },
-    "ndrt.optimizer": {
-        "AdaDelta|AdaGrad|Adamax|DCASGD|FTML|Ftrl|LAMB|LARS|LBSGD|NAG|Nadam|RMSProp|SGLD|Signum": (
-            f"this optimizer ({OPTIMIZER_REMEDY})"
-        ),
-        "register": f"optimizers that are written in Python ({OPTIMIZER_REMEDY})",
-    },
+    "ndrt.optimizer": {"LARS": "this optimizer (derive your own from Optimizer)"},
 }
 
 

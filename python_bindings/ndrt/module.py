@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _lacks, autograd, error, init, model, nd
+from . import _lacks, autograd, error, init, metric, model, nd
 from ._core import Context, NDArray
 from ._dtypes import name_of
 from ._files import Path
@@ -277,6 +277,26 @@ class Module:
             return batches
         merged = [nd.concatenate(parts) for parts in zip(*batches, strict=True)]
         return merged[0] if len(merged) == 1 and not always_output_list else merged
+
+    def update_metric(self, eval_metric: metric.EvalMetric, labels: Sequence[NDArray]) -> None:
+        """Counts the outputs of the last `forward`."""
+        self._count(eval_metric, labels, self.get_outputs())
+
+    def _count(self, eval_metric: metric.EvalMetric, labels: Sequence[NDArray], outputs: list[NDArray]) -> None:
+        names = [entry.name for entry in self._label_shapes or ()]
+        by_name = dict(zip(names if len(names) == len(labels) else map(str, range(len(labels))), labels, strict=True))
+        eval_metric.update_dict(by_name, dict(zip(self.output_names, outputs, strict=True)))
+
+    def score(
+        self, eval_data: Any, eval_metric: Any, num_batch: int | None = None, *, reset: bool = True
+    ) -> list[tuple[str, Any]]:
+        """A metric's names and values over the batches of an iterator, less their padding."""
+        scorer = metric.create(eval_metric)
+        scorer.reset()
+        for outputs, _, batch in self.iter_predict(eval_data, num_batch, reset):
+            pad = getattr(batch, "pad", 0)
+            self._count(scorer, [label[:-pad] if pad else label for label in batch.label or ()], outputs)
+        return scorer.get_name_value()
 
     if not TYPE_CHECKING:
 

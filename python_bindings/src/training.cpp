@@ -4,6 +4,7 @@
 #include <ndrt/gluon/trainer.h>
 #include <ndrt/ops/registry.h>
 
+#include "gluon/internal/custom_rule.h"
 #include "gluon/internal/optimizer_records.h"
 #include "python_bindings/src/records.h"
 
@@ -91,12 +92,24 @@ LRScheduler schedule_of(nb::handle owner) {
   });
 }
 
+/// `arrays` are the weight, its gradient and its states. `lr` and `wd` include the multipliers.
+void update_weight(const Optimizer& self, const nb::list& arrays, double lr, double wd, std::int64_t t,
+                   int position, int parameters) {
+  const std::vector<NDArray> given = to_arrays(arrays, "update: the weight, the gradient and each state");
+  if (given.empty()) throw Error(ErrorKind::type, "update: the weight is missing");
+  const detail::SingleUpdate update{detail::common_options_of(self).settings, lr, wd, t, position, parameters};
+  without_gil([&] { detail::update_weight(given, update); });
+}
+
 void bind_optimizers(nb::module_& module) {
-  bind_record<OptimizerDef>(module, "OptimizerRecord").def_prop_ro("settings", [](const OptimizerDef& record) {
-    std::vector<std::string> names;
-    for (const Field& field : record.settings) names.emplace_back(field.name);
-    return names;
-  });
+  bind_record<OptimizerDef>(module, "OptimizerRecord")
+      .def_prop_ro("settings",
+                   [](const OptimizerDef& record) {
+                     std::vector<std::string> names;
+                     for (const Field& field : record.settings) names.emplace_back(field.name);
+                     return names;
+                   })
+      .def_prop_ro("num_states", [](const OptimizerDef& record) { return record.states.size(); });
   module.def("list_optimizers", detail::list_optimizers, nb::rv_policy::reference);
   module.def(
       "find_optimizer", [](nb::handle name) { return &detail::find_optimizer(to_text(name)); }, "name"_a,
@@ -110,6 +123,13 @@ void bind_optimizers(nb::module_& module) {
             self.set(setting, to_attr(value, AttrType::number));
           },
           "setting"_a, "value"_a.none())
+      .def("update", update_weight)
+      .def_prop_ro(
+          "states_in_use",
+          [](const Optimizer& self) { return states_in_use(detail::common_options_of(self).settings.rule); })
+      .def_prop_ro(
+          "depends_on_order",
+          [](const Optimizer& self) { return depends_on_order(detail::common_options_of(self).settings.rule); })
       .def_prop_rw("learning_rate", &Optimizer::learning_rate, &Optimizer::set_learning_rate)
       .def_prop_rw("num_update", &Optimizer::num_update, &Optimizer::set_num_update)
       .def(
@@ -131,6 +151,20 @@ nb::dict load_checkpoint(const Trainer& self, const Source& source) {
   return extra;
 }
 
+/// `rule` is the package's `_CustomRule`, which the package's trainer holds, as for schedule_of.
+void use_custom_rule(const Trainer& self, const std::string& name, nb::handle rule) {
+  using detail::CustomStates;
+  const auto update = [rule](std::size_t index, const NDArray& weight, const NDArray& gradient, double batch_size) {
+    with_gil([&] { rule.attr("update")(index, to_python(weight), to_python(gradient), batch_size); });
+  };
+  const auto save = [rule] { return with_gil([&] { return nb::cast<CustomStates>(rule.attr("save")()); }); };
+  const auto prepare_load = [rule](const CustomStates& states) -> std::function<void()> {
+    const auto commit = with_gil([&] { return share(rule.attr("prepare_load")(states)); });
+    return [commit] { with_gil([&] { nb::handle{commit.get()}(); }); };
+  };
+  detail::set_custom_rule(self, {name, update, save, prepare_load});
+}
+
 void bind_trainer(nb::module_& module) {
   nb::class_<Trainer>(module, "Trainer")
       .def("__init__",
@@ -143,6 +177,8 @@ void bind_trainer(nb::module_& module) {
       .def(
           "update", [](const Trainer& self, double batch_size, bool ignore) { self.update(batch_size, {ignore}); },
           ReleasesGil())
+      .def("set_indices", detail::set_indices)
+      .def("use_custom_rule", use_custom_rule)
       .def("allreduce_grads", &Trainer::allreduce_grads, ReleasesGil())
       .def("save_states", &Trainer::save_states, ReleasesGil())
       .def("load_states", nb::overload_cast<const ArrayFile&>(&Trainer::load_states, nb::const_), ReleasesGil())

@@ -82,6 +82,28 @@ def a_resumed_run_has_the_same_bits():
     assert model.train(trainer, 3).tobytes() == expected.tobytes()
 
 
+def other_rules_keep_the_ranks_alike():
+    batches = np.random.default_rng(0).normal(size=(3, 9, 5))
+
+    def train(rule, share, kvstore):
+        mx.random.seed(0)
+        model = Model(CTX)
+        trainer = gluon.Trainer(model.params, rule, {"learning_rate": 0.01}, kvstore)
+        mx.random.seed(RANK)
+        for batch in batches:
+            model.backward(mx.nd.array(share(batch), CTX))
+            trainer.step(len(share(batch)))
+        return model.weights()
+
+    for rule in ["lamb", "nadam", "dcasgd", "sgld"]:
+        together = train(rule, lambda batch: batch[RANK::SIZE], "device")
+        first = mx.nd.array(together, dtype="float64")
+        distributed.broadcast(first)
+        assert values(first).tobytes() == together.tobytes()
+        if rule != "sgld" or RANK == 0:
+            np.testing.assert_allclose(together, train(rule, lambda batch: batch, None), atol=1e-5)
+
+
 def steps():
     model = Model(CTX)
     trainer = gluon.Trainer(model.params, "adam", {"lr_scheduler": mx.lr_scheduler.CosineScheduler(99)})

@@ -26,6 +26,7 @@ TRAINING = [
     "arrays_are_summed_and_broadcast",
     "the_ranks_match_one_process_on_the_whole_batch",
     "a_resumed_run_has_the_same_bits",
+    "other_rules_keep_the_ranks_alike",
     "ranks_may_have_fresh_gradients_of_different_parameters",
     "a_rank_that_drew_other_deferred_weights_is_left_out_of_the_first_step",
 ]

@@ -294,7 +294,7 @@ def test_the_schedules():
         (lambda: mx.optimizer.SGD(clip_gradient="1"), "clip_gradient cannot be '1'"),
         (lambda: mx.optimizer.create("lion"), "lacks the optimizer 'lion': it has SGD, Adam, AdamW"),
         (lambda: mx.optimizer.SGD(begin_num_update=-1), "number of updates from 0"),
-        (lambda: type("Mine", (mx.optimizer.SGD,), {"update": print})(), "cannot run the rule of Mine"),
+        (lambda: mx.optimizer.AdaDelta(rho=1), "rho to be 0 or more and below 1"),
     ],
 )
 def test_bad_settings_are_refused(make, message):
@@ -320,7 +320,8 @@ def test_an_optimizer_can_be_copied(clone):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("sgd", {}), ("sgd", {"momentum": 0.9}), ("adam", {}), ("adamw", {}), ("rmsprop", {"epsilon": 0})],
+    [("sgd", {}), ("sgd", {"momentum": 0.9}), ("adam", {}), ("adamw", {}), ("rmsprop", {"epsilon": 0})]
+    + [(name, {}) for name in ["nag", "adagrad", "adadelta", "adamax", "nadam", "signum"]],
 )
 def test_a_weight_of_minus_infinity_stays_one(ctx, name, options):
     (scores,) = make_parameters([(2,)], ctx)

@@ -159,6 +159,12 @@ def make_trainer(model, rule="adam", **options):
         ("adam", {}),
         ("adamw", {"wd": 0.1}),
         ("rmsprop", {"centered": True, "clip_weights": 2}),
+        ("nag", {"momentum": 0.9}),
+        ("nadam", {"schedule_decay": 0.5}),
+        ("lamb", {"upper_bound": 2, "bias_correction": False}),
+        *((name, {"wd": 0.01}) for name in ["adagrad", "adadelta", "adamax", "signum", "ftrl", "ftml"]),
+        *((name, {"wd": 0.01}) for name in ["sgld", "dcasgd"]),
+        ("lbsgd", {"batch_scale": 2, "momentum": 0.5}),
     ],
 )
 def test_a_resumed_run_has_the_bits_of_one_that_never_stopped(ctx, rule, options, dtype, tmp_path):

@@ -6,6 +6,9 @@
 #include "tests/support/devices.h"
 
 namespace ndrt::test {
+
+OpCases update_cases();
+
 namespace {
 
 constexpr DType kDTypes[] = {DType::float16, DType::bfloat16, DType::float32, DType::float64, DType::int8,
@@ -17,7 +20,7 @@ constexpr const char* kLayoutNames[] = {"dense",     "transposed", "stepped", "r
 
 const OpCases& all_cases() {
   static const OpCases cases = [] {
-    OpCases joined;
+    OpCases joined = update_cases();
     for (const auto family : {creation_cases, elementwise_cases, reduction_cases, shape_cases, product_cases,
                               layer_cases, rnn_cases, convolution_cases, spatial_cases, detection_cases}) {
       std::ranges::copy(family(), std::back_inserter(joined));
@@ -122,7 +125,8 @@ class Trial {
       if (layout == Layout::empty) std::ranges::replace(shape, kVanishing, 0);
       arguments_.push_back(draw(input, shape, dtype, random_));
       // Broadcasting makes ties, and nothing can be written to it.
-      const bool must_be_whole = input.values == Values::distinct || (inputs_.empty() && op_.inputs[0].mutated);
+      const bool must_be_whole = input.values == Values::distinct || (inputs_.empty() && op_.inputs[0].mutated) ||
+                                 (inputs_.size() < op_.inputs.size() && op_.inputs[inputs_.size()].state);
       inputs_.push_back(lay_out(arguments_.back(), input.range ? DType::int32 : dtype, context,
                                 must_be_whole && layout == Layout::broadcast ? Layout::dense : layout));
     }

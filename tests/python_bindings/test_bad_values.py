@@ -156,7 +156,7 @@ class Classifier:
 
 
 @pytest.mark.parametrize("good_steps", [0, 2])
-@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw", "rmsprop"])
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw", "rmsprop", "nadam", "ftrl", "lamb", "dcasgd"])
 def test_a_step_on_a_bad_label_changes_nothing(ctx, optimizer, good_steps, tmp_path):
     with ctx:
         model = Classifier(optimizer)
@@ -171,7 +171,7 @@ def test_a_step_on_a_bad_label_changes_nothing(ctx, optimizer, good_steps, tmp_p
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
-@pytest.mark.parametrize("optimizer", ["adam", "adamw", "rmsprop"])
+@pytest.mark.parametrize("optimizer", ["adam", "adamw", "rmsprop", "adamax", "nadam", "ftml", "lamb"])
 def test_steps_that_are_queued_behind_a_skipped_one_are_as_if_it_had_never_been(
     torch, optimizer, dtype, tmp_path, capfd
 ):

@@ -428,8 +428,7 @@ def test_blocks_in_a_list_get_a_warning():
     "path",
     [
         "gluon.contrib.nn.SyncBatchNorm",
-        "metric",
-        "optimizer.DCASGD",
+        "optimizer.LARS",
         "image.ImageDetIter",
         "io.LibSVMIter",
         "symbol.Convolution",

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _core, _files, error
 from .._core import NDArray
+from .._updater import CustomRule
 from ..optimizer import Optimizer, create
 from .parameter import Parameter, ParameterDict
 
@@ -28,6 +29,8 @@ class Trainer:
     server, so `update_on_kvstore` changes nothing.
     """
 
+    _kv_initialized = True  # Scripts that were written for MXNet check it before they save.
+
     def __init__(
         self,
         params: ParameterDict | Mapping[str, Parameter] | Iterable[Parameter],
@@ -38,9 +41,8 @@ class Trainer:
         update_on_kvstore: bool | None = None,
     ) -> None:
         given = params.values() if isinstance(params, ParameterDict | Mapping) else params
-        parameters = list(given) if isinstance(given, Iterable) else [None]
-        natives = [parameter._native for parameter in parameters if isinstance(parameter, Parameter)]
-        if len(natives) != len(parameters):
+        parameters: list[Any] = list(given) if isinstance(given, Iterable) else [None]
+        if not all(isinstance(parameter, Parameter) for parameter in parameters):
             raise error.TypeError(
                 f"Trainer: expected a list or dict of Parameters, as from collect_params(): {params!r}"
             )
@@ -53,7 +55,19 @@ class Trainer:
         elif optimizer_params:
             raise error.ValueError("Trainer: optimizer_params must be None if the optimizer is an object")
         self._optimizer = optimizer
-        self._native = _core.training.Trainer(natives, optimizer._native, kvstore in _TOGETHER)
+        parameters = list(dict.fromkeys(parameters))
+        self._native = _core.training.Trainer([p._native for p in parameters], optimizer._native, kvstore in _TOGETHER)
+        # As in MXNet, a dict's parameters are numbered in the order of their keys.
+        by_key = parameters
+        if isinstance(params, ParameterDict | Mapping):
+            by_key = [params[key] for key in sorted(params.keys(), key=str)]
+        self._params: list[Parameter] = list(dict.fromkeys(by_key))
+        indices = {parameter: index for index, parameter in enumerate(self._params)}
+        self._native.set_indices([indices[parameter] for parameter in parameters])
+        optimizer.param_dict = dict(enumerate(self._params))
+        if not optimizer._is_fused():
+            self._rule = CustomRule(optimizer, self._params)
+            self._native.use_custom_rule(type(optimizer).__name__, self._rule)
 
     @property
     def optimizer(self) -> Optimizer:

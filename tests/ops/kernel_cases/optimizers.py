@@ -17,4 +17,6 @@ def cases():
 
     yield from variants(compute, ["sgd"], [{}, {"momentum": 0.9}])
     yield from variants(compute, ["rmsprop"], [{"epsilon": 0.1}, {"epsilon": 0.1, "centered": True}])
+    others = ["nag", "adagrad", "adadelta", "adamax", "nadam", "signum", "ftrl", "ftml", "lamb"]
+    yield from variants(compute, others, [{}])
     yield from variants(compute, ["adam"], [{}], [False, True])

@@ -1,7 +1,7 @@
 #pragma once
 
 // In the formulas, lr and wd include the parameter's multipliers, t counts its updates from 1, and states start at
-// 0.
+// 0. SGDOptions explains the options that all have.
 
 #include <ndrt/gluon/lr_scheduler.h>
 #include <ndrt/ops/attributes.h>
@@ -78,7 +78,11 @@ struct NDRT_API SGD : Optimizer {
   explicit SGD(const SGDOptions& options = {}) : Optimizer("SGD", options) {}
 };
 
-/// See SGDOptions for those that both have.
+/// Nesterov's momentum: g and m as in SGD; w += momentum m - lr g.
+struct NDRT_API NAG : Optimizer {
+  explicit NAG(const SGDOptions& options = {}) : Optimizer("NAG", options) {}
+};
+
 struct AdamOptions {
   std::optional<double> learning_rate = std::nullopt;  ///< 0.001.
   lr_scheduler::LRScheduler lr_scheduler = {};
@@ -104,7 +108,6 @@ struct NDRT_API AdamW : Optimizer {
   explicit AdamW(const AdamOptions& options = {}) : Optimizer("AdamW", options) {}
 };
 
-/// See SGDOptions for those that both have.
 struct RMSPropOptions {
   std::optional<double> learning_rate = std::nullopt;  ///< 0.001.
   lr_scheduler::LRScheduler lr_scheduler = {};
@@ -124,6 +127,150 @@ struct RMSPropOptions {
 /// epsilon). If centered, d = gamma2 d - lr g / sqrt(n - m^2 + epsilon); w += d.
 struct NDRT_API RMSProp : Optimizer {
   explicit RMSProp(const RMSPropOptions& options = {}) : Optimizer("RMSProp", options) {}
+};
+
+struct AdaGradOptions {
+  std::optional<double> learning_rate = std::nullopt;  ///< 0.01.
+  lr_scheduler::LRScheduler lr_scheduler = {};
+  double eps = 1e-7;
+  double wd = 0;
+  double rescale_grad = 1;
+  std::optional<double> clip_gradient = std::nullopt;
+  bool multi_precision = false;
+  std::int64_t begin_num_update = 0;
+};
+
+/// g = clip(rescale_grad grad); n += g^2; w -= lr (g / sqrt(n + eps) + wd w).
+struct NDRT_API AdaGrad : Optimizer {
+  explicit AdaGrad(const AdaGradOptions& options = {}) : Optimizer("AdaGrad", options) {}
+};
+
+struct AdaDeltaOptions {
+  std::optional<double> learning_rate = std::nullopt;  ///< It has no effect.
+  lr_scheduler::LRScheduler lr_scheduler = {};
+  double rho = 0.9;
+  double epsilon = 1e-5;
+  double wd = 0;
+  double rescale_grad = 1;
+  std::optional<double> clip_gradient = std::nullopt;
+  bool multi_precision = false;
+  std::int64_t begin_num_update = 0;
+};
+
+/// g = clip(rescale_grad grad), with running means n of its square and s of that of d;
+/// d = g sqrt(s + epsilon) / sqrt(n + epsilon); w -= d + wd w.
+struct NDRT_API AdaDelta : Optimizer {
+  explicit AdaDelta(const AdaDeltaOptions& options = {}) : Optimizer("AdaDelta", options) {}
+};
+
+struct AdamaxOptions {
+  std::optional<double> learning_rate = std::nullopt;  ///< 0.002.
+  lr_scheduler::LRScheduler lr_scheduler = {};
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double wd = 0;
+  double rescale_grad = 1;
+  std::optional<double> clip_gradient = std::nullopt;
+  bool multi_precision = false;
+  std::int64_t begin_num_update = 0;
+};
+
+/// g and m as in Adam; u = max(beta2 u, |g|); w -= lr / (1 - beta1^t) m / u.
+struct NDRT_API Adamax : Optimizer {
+  explicit Adamax(const AdamaxOptions& options = {}) : Optimizer("Adamax", options) {}
+};
+
+struct NadamOptions {
+  std::optional<double> learning_rate = std::nullopt;  ///< 0.001.
+  lr_scheduler::LRScheduler lr_scheduler = {};
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double schedule_decay = 0.004;
+  double wd = 0;
+  double rescale_grad = 1;
+  std::optional<double> clip_gradient = std::nullopt;
+  bool multi_precision = false;
+  std::int64_t begin_num_update = 0;
+};
+
+/// Adam with Nesterov's momentum, which rises from beta1 / 2 to beta1.
+struct NDRT_API Nadam : Optimizer {
+  explicit Nadam(const NadamOptions& options = {}) : Optimizer("Nadam", options) {}
+};
+
+struct SignumOptions {
+  std::optional<double> learning_rate = std::nullopt;  ///< 0.01.
+  lr_scheduler::LRScheduler lr_scheduler = {};
+  double momentum = 0.9;
+  double wd_lh = 0;
+  double wd = 0;
+  double rescale_grad = 1;
+  std::optional<double> clip_gradient = std::nullopt;
+  bool multi_precision = false;
+  std::int64_t begin_num_update = 0;
+};
+
+/// g = clip(rescale_grad grad) + wd w; m = momentum m - (1 - momentum) g; w = (1 - lr wd_lh) w + lr sign(m).
+/// Without momentum, wd is added to wd_lh instead.
+struct NDRT_API Signum : Optimizer {
+  explicit Signum(const SignumOptions& options = {}) : Optimizer("Signum", options) {}
+};
+
+struct FtrlOptions {
+  std::optional<double> learning_rate = std::nullopt;  ///< 0.1.
+  lr_scheduler::LRScheduler lr_scheduler = {};
+  double lamda1 = 0.01;
+  double beta = 1;
+  double wd = 0;
+  double rescale_grad = 1;
+  std::optional<double> clip_gradient = std::nullopt;
+  bool multi_precision = false;
+  std::int64_t begin_num_update = 0;
+};
+
+/// Follow the regularized leader. Its L1 penalty, lamda1, makes small weights exactly 0.
+struct NDRT_API Ftrl : Optimizer {
+  explicit Ftrl(const FtrlOptions& options = {}) : Optimizer("Ftrl", options) {}
+};
+
+struct FTMLOptions {
+  std::optional<double> learning_rate = std::nullopt;  ///< 0.01.
+  lr_scheduler::LRScheduler lr_scheduler = {};
+  double beta1 = 0.6;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double wd = 0;
+  double rescale_grad = 1;
+  std::optional<double> clip_gradient = std::nullopt;
+  bool multi_precision = false;
+  std::int64_t begin_num_update = 0;
+};
+
+/// Follow the moving leader: as Ftrl, with running means in place of sums, and no L1 penalty.
+struct NDRT_API FTML : Optimizer {
+  explicit FTML(const FTMLOptions& options = {}) : Optimizer("FTML", options) {}
+};
+
+struct LAMBOptions {
+  std::optional<double> learning_rate = std::nullopt;  ///< 0.001.
+  lr_scheduler::LRScheduler lr_scheduler = {};
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-6;
+  std::optional<double> lower_bound = std::nullopt;  ///< Of the norm of a weight.
+  std::optional<double> upper_bound = std::nullopt;
+  bool bias_correction = true;
+  double wd = 0;
+  double rescale_grad = 1;
+  std::optional<double> clip_gradient = std::nullopt;
+  bool multi_precision = false;
+  std::int64_t begin_num_update = 0;
+};
+
+/// With d as AdamW's direction, decay included: w -= lr d |w| / |d|, by each parameter's own norms.
+struct NDRT_API LAMB : Optimizer {
+  explicit LAMB(const LAMBOptions& options = {}) : Optimizer("LAMB", options) {}
 };
 
 }  // namespace optimizer

@@ -62,6 +62,8 @@ class NDRT_API Trainer {
   NamedArrays load_checkpoint(const ArrayFile& file) const;
 
  private:
+  friend struct detail::TrainerImpl;
+
   std::shared_ptr<detail::TrainerImpl> impl_;
 };
 

@@ -4,9 +4,7 @@
 
 #include <cmath>
 #include <limits>
-#include <optional>
 
-#include "gluon/internal/optimizer_records.h"
 #include "ops/internal/math.h"
 
 namespace ndrt::detail {
@@ -18,8 +16,20 @@ NDRT_INLINE Real limited(Real x, Real bound) {
   return bound < raised ? bound : raised;
 }
 
-inline double limit_of(std::optional<double> setting) {
-  return setting ? *setting : std::numeric_limits<double>::infinity();
+/// The largest gradient whose square a state can hold.
+template <class Real>
+inline constexpr Real kMostGradient = sizeof(Real) == 4 ? 0x1p63 : 0x1p511;
+
+/// A gradient whose square is finite. An infinite one becomes NaN, so that it is not hidden.
+template <class Real>
+NDRT_INLINE Real squarable(Real g) {
+  return limited(g, Real{kMostGradient<Real>}) + 0 * g;
+}
+
+/// A setting that keeps a divisor from 0, even if it is 0 itself.
+template <class Real>
+NDRT_INLINE Real above_zero(double epsilon) {
+  return larger(Real(epsilon), std::numeric_limits<Real>::min());
 }
 
 /// wd * weight. Without decay, a weight of -inf, as in a mask, must not make NaN.
@@ -37,8 +47,8 @@ NDRT_INLINE double integer_power(double base, std::int64_t exponent) {
   return result;
 }
 
-/// The base of a rule: a functor for both devices, which `of` makes from the options, and the `record` that
-/// describes it. A rule says how many states it has room for, `kStates`, and how many it uses, `states_in_use()`.
+/// The base of a rule: a functor for both devices, whose members are its settings. A rule says how many states it
+/// has room for, `kStates`, and, if that can be fewer, how many it uses, `states_in_use()`.
 ///
 /// Its `formula<Real, kVariant>(rates, limit)` converts the constants to Real, and returns a function
 /// `(weight, gradient, state)` that gives one element's new weight. There, the gradient is rescaled but not yet
@@ -53,23 +63,14 @@ struct UpdateRule {
   /// For update number `t`. The GPU calls it too, after a skipped step, and must get the bits that the host would.
   NDRT_INLINE Rates rates(double lr, double wd, std::int64_t /*t*/) const { return {lr, wd}; }
 
-  /// Chooses between the formula's two forms, so that its loop has no branch.
-  template <class Real, class AnyRates>
-  NDRT_INLINE bool is_variant(const AnyRates&) const {
-    return false;
-  }
-};
-
-template <class Options>
-inline constexpr Field kLearningRateField = field<&Options::learning_rate>(
-    "learning_rate", "If given, it replaces the default rate, or the base_lr of the schedule.");
-
-/// MXNet takes it, so Python's classes do. It is no setting.
-inline constexpr Field kLazyUpdateField = {
-    .name = "lazy_update",
-    .doc = "Ignored: it concerns only sparse arrays.",
-    .get = [](const Field&, const void*) { return Attr(true); },
-    .type = AttrType::boolean,
+  /// Whether the formula has two forms, so that its loop has no branch. `is_variant<Real>(rates)` then chooses.
+  static constexpr bool kHasVariant = false;
+  /// Whether a parameter's rates depend on how many a step updates, which the member `parameters` is set to, and on
+  /// its position among them, for which `rates_at(position, rates)` corrects them.
+  static constexpr bool kDependsOnOrder = false;
+  /// Whether `lr` is multiplied by `trust_ratio` of two norms: the weight's, and that of what `direction` gives,
+  /// which is like `formula`.
+  static constexpr bool kIsLayerwise = false;
 };
 
 }  // namespace ndrt::detail
