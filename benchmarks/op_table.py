@@ -57,6 +57,8 @@ from spatial_entries import SPATIAL
 UNTIMED = {
     "ctc_align": "PyTorch has none. The ctc suite times it beside torchaudio.",
     "ctc_greedy_decode": "PyTorch has none.",
+    "ctc_merge_tokens": "PyTorch has none, and torchaudio's is a loop in Python.",
+    "ctc_merge_words": "PyTorch has none.",
     "ctc_loss_and_grad": "PyTorch has no such call. The ctc suite times it beside the loss with its backward.",
     "ctc_posteriors": "PyTorch has none.",
     **UNTIMED_DETECTION,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+import alignment
 import ctc
 import ctc_sweep
 import data_loading
@@ -25,6 +26,7 @@ import training
 SUITES = {
     "ctc": ctc.run,
     "ctc_sweep": ctc_sweep.run,
+    "alignment": alignment.run,
     "decoding": decoding.run,
     "ops": ops.run,
     "fused": fused.run,

@@ -106,6 +106,7 @@ SearchOptions search_options_of(const ndrt_attr* given, size_t count) {
     reader.read("sentence_marks", options.sentence_marks);
     if (const char* hotword = reader.text("hotword")) options.hotwords.emplace_back(hotword);
     reader.read("hotword_weight", options.hotword_weight);
+    if (const char* word = reader.text("previous_word")) options.previous_words.emplace_back(word);
     reader.read("word_times", options.word_times);
     reader.read("detect_probabilities", options.detect_probabilities);
     reader.check_known();

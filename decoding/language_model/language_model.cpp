@@ -70,9 +70,20 @@ LanguageModel LanguageModel::load(const std::filesystem::path& path) {
   return LanguageModel(std::make_shared<detail::LanguageModelImpl>(detail::read_tables(detail::InputFile(path))));
 }
 
+LanguageModel LanguageModel::load(std::span<const std::byte> bytes) {
+  const PlaceholderScope has_values(false);
+  return LanguageModel(
+      std::make_shared<detail::LanguageModelImpl>(detail::read_tables(detail::InputFile(bytes, nullptr))));
+}
+
 void LanguageModel::save(const std::filesystem::path& path) const {
   const PlaceholderScope has_values(false);
   detail::save_tables(path, impl_->tables);
+}
+
+void LanguageModel::save(std::ostream& stream) const {
+  const PlaceholderScope has_values(false);
+  detail::save_tables(stream, impl_->tables);
 }
 
 int LanguageModel::order() const { return impl_->tables.order; }

@@ -33,6 +33,12 @@ std::string checksum_of(const NgramTables& tables) {
   return std::to_string(sum);
 }
 
+FileOptions options_for(const NgramTables& tables) {
+  return {.format = FileFormat::safetensors,
+          .metadata = {
+              {kVersionKey, kVersion}, {"order", std::to_string(tables.order)}, {"crc32", checksum_of(tables)}}};
+}
+
 void require(bool holds, std::string_view fault) {
   if (!holds)
     throw Refusal(fmt::format("the language model is damaged: {}; save it again from its ARPA file", fault));
@@ -118,9 +124,11 @@ NgramTables read_tables(InputFile input) {
 }
 
 void save_tables(const std::filesystem::path& path, const NgramTables& tables) {
-  const FileMetadata metadata = {
-      {kVersionKey, kVersion}, {"order", std::to_string(tables.order)}, {"crc32", checksum_of(tables)}};
-  save(path, arrays_of(tables), {.format = FileFormat::safetensors, .metadata = metadata});
+  save(path, arrays_of(tables), options_for(tables));
+}
+
+void save_tables(std::ostream& stream, const NgramTables& tables) {
+  save(stream, arrays_of(tables), options_for(tables));
 }
 
 }  // namespace ndrt::detail

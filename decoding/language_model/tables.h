@@ -40,5 +40,6 @@ struct NgramTables {
 NgramTables read_tables(InputFile input);
 NgramTables read_arpa(InputFile& input);
 void save_tables(const std::filesystem::path& path, const NgramTables& tables);
+void save_tables(std::ostream& stream, const NgramTables& tables);
 
 }  // namespace ndrt::detail

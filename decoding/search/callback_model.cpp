@@ -21,6 +21,7 @@ std::vector<std::string> CallbackModel::last_words(int last_label) const {
     const std::vector<std::int32_t> labels(backwards.rbegin(), backwards.rend());
     std::vector<std::string> words;
     if (node == 0 && job_.scorer.scores_end) words.emplace_back("<s>");
+    if (node == 0) words.insert(words.end(), job_.previous_words.begin(), job_.previous_words.end());
     for (WordSpan& word : job_.decoder->vocabulary.words_of(labels)) words.push_back(std::move(word.text));
     // The first word may have been cut.
     if (node == 0 || std::ssize(words) > job_.decoder->callback.order) return words;

@@ -17,7 +17,6 @@ struct Arguments {
 
   GpuJob job;
   Rows rows;
-  std::int64_t sample_stride;
   std::int64_t samples;
   const std::int64_t* frames;
   GpuResult* results;
@@ -100,7 +99,7 @@ static __global__ void __launch_bounds__(kMostThreads)
   for (std::int64_t sample = blockIdx.y; sample < arguments.samples; sample += gridDim.y) {
     if (frame >= arguments.frames[sample]) continue;
     Rows rows = arguments.rows;
-    rows.first = sample * arguments.sample_stride;
+    rows.first = arguments.frames[arguments.samples + sample];
     rows.with_row(frame, [&](const auto* row) {
       list_labels(row, rows.class_stride, arguments.job, arguments.frame_of(sample, frame));
     });

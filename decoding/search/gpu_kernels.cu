@@ -268,12 +268,9 @@ void launch_search(const KernelCall& call) {
   job.scorer.bytes = table_of<char>(call, kBytes);
   job.scorer.lexicon.entries = table_of<LexiconEntry>(call, kLexicon);
   job.scorer.hotwords.table = table_of<std::int32_t>(call, kHotwords);
-  const ArrayView& emissions = call.input(kEmissions);
-  const std::int64_t samples = emissions.shape()[1];
+  const std::int64_t samples = call.input(kFrames).shape()[1];
   const Arguments arguments{job,
-
-                            Rows::of(emissions),
-                            emissions.strides()[1],
+                            Rows::of(call.input(kEmissions)),
                             samples,
                             call.input(kFrames).data<std::int64_t>(),
                             output_of<GpuResult>(call, kResults),

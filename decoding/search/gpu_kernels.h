@@ -9,6 +9,7 @@
 
 namespace ndrt::detail::beam {
 
+/// `kFrames` has a row of the samples' lengths, and a row of the offsets of their first elements in `kEmissions`.
 enum GpuInput : std::size_t { kEmissions, kFrames, kTokens, kBytes, kLexicon, kHotwords };
 /// The last three are scratch. There are no `kBeams` if they fit in shared memory.
 enum GpuOutput : std::size_t { kResults, kLabels, kLists, kNodes, kBeams };

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "decoding/search/gpu_kernels.h"
 #include "decoding/search/word_times.h"
@@ -23,7 +24,7 @@ constexpr std::int64_t kMostCount = std::int64_t{1} << 30;
 
 void infer_search(Inference& call) {
   const auto& job = call.options<GpuJob>();
-  const std::int64_t samples = call.input(kEmissions).shape()[1];
+  const std::int64_t samples = call.input(kFrames).shape()[1];
   call.output({samples, job.n_best, sizeof(GpuResult)}, DType::uint8);
   call.output({samples, job.n_best, job.longest}, DType::int32);
   call.output({samples, job.longest, job.most_labels + 1, sizeof(Emission)}, DType::uint8);
@@ -103,8 +104,8 @@ NDArray logits_of(const Job& job, const NDArray& emissions) {
 }
 
 /// Aligns every sample's hypothesis of one rank.
-void add_word_times(const Job& job, const NDArray& logits, const std::vector<std::int64_t>& frames,
-                    std::size_t rank, std::vector<Hypotheses>& results) {
+void align_rank(const Job& job, const NDArray& logits, const std::vector<std::int64_t>& frames, std::size_t rank,
+                std::vector<Hypotheses>& results) {
   const std::int64_t samples = std::ssize(results);
   std::vector<std::int64_t> lengths;
   for (const Hypotheses& own : results) lengths.push_back(rank < own.size() ? std::ssize(own[rank].labels) : 0);
@@ -131,18 +132,18 @@ void add_word_times(const Job& job, const NDArray& logits, const std::vector<std
   }
 }
 
-}  // namespace
-
-std::vector<Hypotheses> search_on_gpu(const Job& job, const NDArray& emissions,
-                                      const std::vector<std::int64_t>& frames) {
-  if (frames.empty()) return {};
+/// Without word times. A sample begins at its offset among the elements of `emissions`.
+std::vector<Hypotheses> search(const Job& job, const NDArray& emissions, const std::vector<std::int64_t>& frames,
+                               const std::vector<std::int64_t>& offsets) {
   const Context context = emissions.context();
   const GpuJob gpu_job = gpu_job_of(job, context, std::ranges::max(frames));
   const std::vector<NDArray> tables = tables_on(*job.decoder, context);
-  const NDArray data = emissions.detach();
-  const std::vector<NDArray> outputs = call_op_all(
-      kSearch, {data, array(frames, cpu()), tables[0], tables[1], tables[2], upload(job.hotwords, context)},
-      gpu_job);
+  std::vector<std::int64_t> both = frames;
+  both.insert(both.end(), offsets.begin(), offsets.end());
+  const std::vector<NDArray> outputs = call_op_all(kSearch,
+                                                   {emissions, array(both, {2, std::ssize(frames)}, cpu()),
+                                                    tables[0], tables[1], tables[2], upload(job.hotwords, context)},
+                                                   gpu_job);
 
   const std::vector<std::uint8_t> bytes = outputs[kResults].to_vector<std::uint8_t>();
   std::vector<GpuResult> found(bytes.size() / sizeof(GpuResult));
@@ -161,28 +162,53 @@ std::vector<Hypotheses> search_on_gpu(const Job& job, const NDArray& emissions,
       own.push_back(job.hypothesis_of(found[i].prefix, {labels.rbegin(), labels.rend()}));
     }
   }
-  if (!job.word_times) return results;
-  const NDArray logits = logits_of(job, data);
-  for (std::int32_t rank = 0; rank < gpu_job.n_best; ++rank) add_word_times(job, logits, frames, rank, results);
+  return results;
+}
+
+void add_word_times(const Job& job, const NDArray& emissions, const std::vector<std::int64_t>& frames,
+                    std::vector<Hypotheses>& results) {
+  const NDArray logits = logits_of(job, emissions);
+  const std::size_t ranks = std::ranges::max_element(results, {}, &Hypotheses::size)->size();
+  for (std::size_t rank = 0; rank < ranks; ++rank) align_rank(job, logits, frames, rank, results);
+}
+
+}  // namespace
+
+std::vector<Hypotheses> search_on_gpu(const Job& job, const NDArray& emissions,
+                                      const std::vector<std::int64_t>& frames) {
+  if (frames.empty()) return {};
+  std::vector<std::int64_t> offsets;
+  for (std::int64_t sample = 0; sample < std::ssize(frames); ++sample)
+    offsets.push_back(sample * emissions.strides()[1]);
+  const NDArray data = emissions.detach();
+  std::vector<Hypotheses> results = search(job, data, frames, offsets);
+  if (job.word_times) add_word_times(job, data, frames, results);
   return results;
 }
 
 std::vector<Hypotheses> search_on_gpu(const Job& job, std::span<const NDArray> utterances) {
   std::vector<NDArray> parts;
   std::vector<std::int64_t> frames;
+  std::vector<std::int64_t> offsets;
+  std::int64_t elements = 0;
   for (const NDArray& emissions : utterances) {
     parts.push_back(emissions.detach());
     frames.push_back(emissions.shape()[0]);
+    offsets.push_back(std::exchange(elements, elements + emissions.size()));
   }
   if (parts.size() == 1) return search_on_gpu(job, expand_dims(parts[0], 1), frames);
-  // Any row serves as padding, which is never read.
+  const NDArray joined = concat(parts, 0);
+  std::vector<Hypotheses> results = search(job, joined, frames, offsets);
+  if (!job.word_times) return results;
+  // Alignment takes a padded batch. Any row serves as padding, which is never read.
   const std::int64_t samples = std::ssize(frames);
   const std::int64_t longest = std::ranges::max(frames);
   std::vector<std::int64_t> rows(longest * samples);
   for (std::int64_t sample = 0, row = 0; sample < samples; ++sample) {
     for (std::int64_t frame = 0; frame < frames[sample]; ++frame) rows[frame * samples + sample] = row++;
   }
-  return search_on_gpu(job, take(concat(parts, 0), array(rows, {longest, samples}, cpu())), frames);
+  add_word_times(job, take(joined, array(rows, {longest, samples}, cpu())), frames, results);
+  return results;
 }
 
 }  // namespace ndrt::detail::beam

@@ -29,6 +29,13 @@ double checked_weight(const char* name, double weight) {
   return weight;
 }
 
+NgramState first_state(const LanguageModel& model, const NgramView& view, const SearchOptions& options) {
+  NgramState state = options.sentence_marks ? view.sentence_start : view.no_history;
+  for (const std::string& word : options.previous_words)
+    state = view.score(state, model.find(word).value_or(view.unknown_word)).next;
+  return state;
+}
+
 }  // namespace
 
 Decoder::Decoder(const std::vector<std::string>& tokens, const DecoderOptions& options)
@@ -52,6 +59,7 @@ Decoder::Decoder(const std::vector<std::string>& tokens, const DecoderOptions& o
 
 Job::Job(std::shared_ptr<const Decoder> shared, const SearchOptions& options)
     : decoder(std::move(shared)),
+      previous_words(options.previous_words),
       hotwords(build_hotwords(options.hotwords, decoder->vocabulary)),
       scorer(),
       ngrams{decoder->model ? ngram_view(*decoder->model, cpu()) : NgramView{}},
@@ -73,7 +81,7 @@ Job::Job(std::shared_ptr<const Decoder> shared, const SearchOptions& options)
   scorer.has_model = decoder->model || decoder->callback.score;
   scorer.counts_tokens = decoder->counts_tokens;
   scorer.scores_end = options.sentence_marks;
-  scorer.first_history = options.sentence_marks ? ngrams.view.sentence_start : ngrams.view.no_history;
+  scorer.first_history = decoder->model ? first_state(*decoder->model, ngrams.view, options) : 0;
   scorer.model_weight = checked_weight("alpha", options.alpha) * kLn10;
   scorer.unknown_penalty = checked_weight("unknown_penalty", options.unknown_penalty);
   scorer.beta = checked_weight("beta", options.beta.value_or(scorer.has_model ? 1.5 : 0));

@@ -34,6 +34,7 @@ struct Job {
   Hypothesis hypothesis_of(const Prefix& finished, std::vector<std::int32_t> labels) const;
 
   std::shared_ptr<const Decoder> decoder;
+  std::vector<std::string> previous_words;
   std::vector<std::int32_t> hotwords;
   Scorer scorer;
   NgramModel ngrams;

@@ -3,6 +3,10 @@
 
 namespace ndrt::detail::ctc {
 
-void run_collapse_on_gpu(const KernelCall& call) { run_collapse<OnGpu>(call); }
+void collapse_on_gpu(const KernelCall& call, bool is_greedy) {
+  OnGpu::for_each(call, call.output(1).size(), Collapse(call, is_greedy));
+}
+
+void join_words_on_gpu(const KernelCall& call) { OnGpu::for_each(call, call.output(1).size(), JoinWords(call)); }
 
 }  // namespace ndrt::detail::ctc

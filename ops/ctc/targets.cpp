@@ -99,7 +99,9 @@ Targets::Targets(const ViewCall& call)
                         "label_lengths, or check which class is the blank")),
       wrong_total_(
           call.reporter(ErrorKind::value, "the label lengths add up to {}, but there are {} concatenated labels")),
-      too_long_(call.reporter(ErrorKind::value, "label length {} of sample {} is above max_label_length, {}")) {}
+      too_long_(call.reporter(ErrorKind::value, "label length {} of sample {} is above max_label_length, {}")) {
+  if (call.options<Attributes>().wildcard == classes_) ++classes_;
+}
 
 void Targets::find_spans_on_cpu(LabelSpan* spans) {
   if (!needs_spans()) return;

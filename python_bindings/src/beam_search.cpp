@@ -1,6 +1,7 @@
 // Beam search, on ndrt's arrays. ndrt/decoding/ adds other arrays, keyword options and pyctcdecode's interface.
 
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <ndrt/decoding/beam_search.h>
 
 #include "python_bindings/src/convert.h"
@@ -44,9 +45,21 @@ std::vector<Hypotheses> decode_each(const BeamSearch& search, const nb::list& gi
   return without_gil([&] { return search.decode_each(utterances, options); });
 }
 
+/// Pickles a struct as the tuple of `members`. Stored pickles hold them in this order.
+template <class Struct, class... Members>
+void bind_pickling(nb::class_<Struct> bound, Members Struct::*... members) {
+  bound.def("__getstate__",
+            [=](const Struct& own) { return nb::make_tuple<nb::rv_policy::copy>(own.*members...); });
+  bound.def("__setstate__", [=](Struct& own, std::tuple<Members...> state) {
+    std::construct_at(&own);
+    std::tie(own.*members...) = std::move(state);
+  });
+}
+
 void bind_results(nb::module_& module) {
-  nb::class_<TimedWord>(module, "TimedWord", nb::is_final())
-      .def_ro("text", &TimedWord::text)
+  nb::class_<TimedWord> word_class(module, "TimedWord", nb::is_final());
+  bind_pickling(word_class, &TimedWord::text, &TimedWord::start, &TimedWord::end, &TimedWord::confidence);
+  word_class.def_ro("text", &TimedWord::text)
       .def_ro("start", &TimedWord::start, "Its first frame.")
       .def_ro("end", &TimedWord::end, "The frame after its last.")
       .def_ro("confidence", &TimedWord::confidence, "The mean probability of its tokens.")
@@ -54,9 +67,13 @@ void bind_results(nb::module_& module) {
         return nb::str("<TimedWord {!r}, frames {} to {}, confidence {:.3f}>")
             .format(word.text, word.start, word.end, word.confidence);
       });
-  nb::class_<Hypothesis>(module, "Hypothesis", nb::is_final(),
-                         "score = ctc_score + alpha (lm_score + unknown_score) + beta word_count + hotword_score.")
-      .def_ro("text", &Hypothesis::text)
+  nb::class_<Hypothesis> hypothesis_class(
+      module, "Hypothesis", nb::is_final(),
+      "score = ctc_score + alpha (lm_score + unknown_score) + beta word_count + hotword_score.");
+  bind_pickling(hypothesis_class, &Hypothesis::text, &Hypothesis::labels, &Hypothesis::words, &Hypothesis::score,
+                &Hypothesis::ctc_score, &Hypothesis::lm_score, &Hypothesis::unknown_score,
+                &Hypothesis::hotword_score, &Hypothesis::word_count);
+  hypothesis_class.def_ro("text", &Hypothesis::text)
       .def_ro("labels", &Hypothesis::labels)
       .def_ro("words", &Hypothesis::words, nb::rv_policy::copy)
       .def_ro("score", &Hypothesis::score)
@@ -85,6 +102,7 @@ void bind_beam_search(nb::module_& module) {
       .def_rw("beta", &SearchOptions::beta, nb::arg().none())
       .def_rw("unknown_penalty", &SearchOptions::unknown_penalty)
       .def_rw("sentence_marks", &SearchOptions::sentence_marks)
+      .def_rw("previous_words", &SearchOptions::previous_words)
       .def_rw("hotwords", &SearchOptions::hotwords)
       .def_rw("hotword_weight", &SearchOptions::hotword_weight)
       .def_rw("word_times", &SearchOptions::word_times)

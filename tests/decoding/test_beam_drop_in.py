@@ -48,7 +48,9 @@ def test_beams_are_distinct_texts_with_frames_and_scores(tmp_path):
     logits = spell(labels, {"": 0.5, " ": 0.5}, "a", "a", " ", "", {"a": 0.25, "b": 0.75}, strength=40)
     decoder = build_ctcdecoder(labels, str(model.path), alpha=0.1, beta=2.0)
     beams = decoder.decode_beams(logits)
-    assert [beam[:3] for beam in beams] == [(f"a {last}", None, [("a", (1, 3)), (last, (5, 6))]) for last in ("b", "a")]
+    assert [beam[:3] for beam in beams] == [
+        (f"a {last}", ("a", last), [("a", (1, 3)), (last, (5, 6))]) for last in "ba"
+    ]
     assert beams[0][3:] == pytest.approx((math.log(0.75), math.log(0.75) + 0.1 * model.score(["a", "b"]) + 4))
     assert decoder.decode_beams_batch(None, [logits]) == [[(beam[0], *beam[2:]) for beam in beams]]
     decoder = build_ctcdecoder(labels, model.path, unigrams={"b"})

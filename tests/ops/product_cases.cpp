@@ -59,6 +59,33 @@ Tensor decoded_lengths_of(const Arguments& in) {
   });
 }
 
+Tensor token_scores_of(const Arguments& in) {
+  const Tensor& path = in[0];
+  return Tensor::generate(path.shape, [&](const Shape& at) {
+    std::int64_t token = -1;
+    double sum = 0;
+    double frames = 0;
+    for (std::int64_t t = 0; t < path.shape[1]; ++t) {
+      if (path[{at[0], t}] == 0) continue;
+      if (t == 0 || path[{at[0], t}] != path[{at[0], t - 1}]) ++token;
+      if (token != at[1]) continue;
+      sum += in[1][{at[0], t}];
+      ++frames;
+    }
+    return sum / std::max(frames, 1.0);
+  });
+}
+
+/// With 0 as the separator.
+Tensor word_counts_of(const Arguments& in) {
+  return Tensor::generate({in[0].shape[0]}, [&](const Shape& at) {
+    double words = 0;
+    for (std::int64_t i = 0; i < in[0].shape[1]; ++i)
+      words += in[0][{at[0], i}] != 0 && (i == 0 || in[0][{at[0], i - 1}] == 0) ? 1 : 0;
+    return words;
+  });
+}
+
 std::optional<DType> ctc_loss_type(DType dtype) {
   return floats_only(dtype) && dtype != DType::float64 ? DType::float32 : floats_only(dtype);
 }
@@ -116,6 +143,16 @@ OpCases product_cases() {
     return is_floating(dtype) ? std::optional(DType::int64) : std::nullopt;
   };
   cases.push_back({"ctc_greedy_decode", {batch[0]}, {}, decoded_lengths_of, lengths_type, 1, true, false});
+  const Input path = Input::indices({3, 6}, 0, 2);
+  cases.push_back({"ctc_merge_tokens", {path, {3, 6}}, {}, token_scores_of, ctc_loss_type, 3, true, false});
+  cases.push_back({"ctc_merge_words",
+                   {path, Input::indices({3, 6, 2}, 0, 9), {3, 6}},
+                   {{"separator", 0}},
+                   word_counts_of,
+                   lengths_type,
+                   1,
+                   true,
+                   false});
   return cases;
 }
 

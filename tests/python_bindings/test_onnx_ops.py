@@ -12,6 +12,7 @@ from ndrt import nd
 
 NOT_IN_ONNX = {"boolean_mask", "ctc_align", "ctc_loss", "ctc_loss_and_grad", "ctc_posteriors", "multibox_target"}
 NOT_IN_ONNX |= {name for name in nd.__all__ if name.endswith("_update")}
+NOT_IN_ONNX |= {"ctc_merge_tokens", "ctc_merge_words"}
 RANDOM = {
     "random_uniform": lambda x: nd.random_uniform(1, 3, x.shape),
     "random_normal": lambda x: nd.random_normal(1, 3, x.shape),

@@ -439,4 +439,4 @@ def test_forced_align_explains_what_it_cannot_align(where):
     log_probs = torch.zeros(2, 2, 3, device=where)
     for targets, cause in [([[1, 2], [1, 1]], "sample 1 has too few frames"), ([[1, 2], [1, 0]], "is the blank")]:
         with pytest.raises(ValueError, match=cause):
-            forced_align(log_probs, torch.tensor(targets, device=where))
+            forced_align(log_probs, torch.tensor(targets, device=where), strict=True)

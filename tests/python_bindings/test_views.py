@@ -23,6 +23,7 @@ BY_HAND = {
     "ctc_align": lambda x: nd.ctc_align(x, [[]]),
     "ctc_loss": lambda x: nd.ctc_loss(x, [[]]),
     "ctc_loss_and_grad": lambda x: nd.ctc_loss_and_grad(x, [[]]),
+    "ctc_merge_words": lambda x: nd.ctc_merge_words(x, [[[0, 1]]], x, separator=1),
     "ctc_posteriors": lambda x: nd.ctc_posteriors(x, [[]]),
     "group_norm": lambda x: nd.group_norm(x, x[0, 0], x[0, 0]),
     "instance_norm": lambda x: nd.instance_norm(x, x[0, 0], x[0, 0]),

@@ -353,7 +353,7 @@ NDRT_C_API ndrt_status ndrt_decoder_create(const char* const* tokens, size_t num
                                            const ndrt_language_model* model, const ndrt_word_scorer* scorer,
                                            const ndrt_attr* options, size_t num_options, ndrt_decoder** decoder);
 /* `emissions` is (T, C), or (T, N, C) with `lengths` null or (N,). The options are those of a search, with
- * "hotword" once for each. */
+ * "hotword" and "previous_word" once for each. */
 NDRT_C_API ndrt_status ndrt_decoder_decode(const ndrt_decoder* decoder, const ndrt_array* emissions,
                                            const ndrt_array* lengths, const ndrt_attr* options, size_t num_options,
                                            ndrt_decoding** decoding);

@@ -4,8 +4,40 @@ from __future__ import annotations
 
 import importlib
 import os
+import weakref
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
+
+
+class KenlmScore:
+    """Scores words with a `kenlm.Model`. A pickle holds only the path of its file."""
+
+    def __init__(self, model: Any) -> None:
+        self._kenlm = importlib.import_module("kenlm")
+        self.model = self._kenlm.Model(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
+        self.path = Path(os.fsdecode(model.path if model is self.model else model)).absolute()
+        _open_scores[self.path] = self
+
+    def __call__(self, history: list[str], word: str) -> tuple[float, bool]:
+        state, following = self._kenlm.State(), self._kenlm.State()
+        starts = history[:1] == ["<s>"]
+        (self.model.BeginSentenceWrite if starts else self.model.NullContextWrite)(state)
+        for earlier in history[starts:]:
+            self.model.BaseScore(state, earlier, following)
+            state, following = following, state
+        return self.model.BaseScore(state, word, following), word not in self.model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reopen_kenlm, (self.path,)
+
+
+_open_scores: weakref.WeakValueDictionary[Path, KenlmScore] = weakref.WeakValueDictionary()
+
+
+def reopen_kenlm(path: Path) -> KenlmScore:
+    """Pickles name this function. A forked worker has its parent's model already."""
+    return _open_scores.get(path) or KenlmScore(path)
 
 
 class WordScorer(NamedTuple):
@@ -21,20 +53,8 @@ class WordScorer(NamedTuple):
     @classmethod
     def from_kenlm(cls, model: Any) -> WordScorer:
         """From a `kenlm.Model`, or the path of a file that the kenlm package reads."""
-        kenlm = importlib.import_module("kenlm")
-        if isinstance(model, str | os.PathLike):
-            model = kenlm.Model(os.fspath(model))
-
-        def score(history: list[str], word: str) -> tuple[float, bool]:
-            state, following = kenlm.State(), kenlm.State()
-            starts = history[:1] == ["<s>"]
-            (model.BeginSentenceWrite if starts else model.NullContextWrite)(state)
-            for earlier in history[starts:]:
-                model.BaseScore(state, earlier, following)
-                state, following = following, state
-            return model.BaseScore(state, word, following), word not in model
-
-        return cls(score, model.order)
+        score = KenlmScore(model)
+        return cls(score, score.model.order)
 
     def _answer(self, history: list[str], word: str) -> tuple[float, bool]:
         answer = self.score(history, word)

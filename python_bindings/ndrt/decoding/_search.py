@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
+import sys
 import threading
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from .. import _core, _numpy, error, nd
 from .._core import Context, Hypothesis, LanguageModel, NDArray
@@ -32,6 +35,10 @@ class SearchOptions(TypedDict, total=False):
     hotword_weight: float
     word_times: bool
     detect_probabilities: bool
+    previous_words: Iterable[str] | None
+
+
+_LISTS = ("hotwords", "previous_words")
 
 
 def as_array(values: Any, role: str = "emissions") -> NDArray:
@@ -45,6 +52,18 @@ def as_array(values: Any, role: str = "emissions") -> NDArray:
     if isinstance(values, list | tuple):
         return nd.array(values, Context("cpu"), "float64")
     raise error.TypeError(f"BeamSearch: expected {role} as an array, got {type(values).__name__}")
+
+
+def _as_arrays(utterances: Sequence[Any]) -> list[NDArray]:
+    """PyTorch's GPU tensors come over as one, since each would cost a wait for its stream."""
+    torch = sys.modules.get("torch")
+    if torch and len(utterances) > 1 and all(isinstance(own, torch.Tensor) and own.is_cuda for own in utterances):
+        # If they do not fit together, the search has the better message.
+        with contextlib.suppress(RuntimeError), torch.no_grad():
+            whole = as_array(torch.cat(utterances))
+            ends = itertools.accumulate((own.shape[0] for own in utterances), initial=0)
+            return [whole[begin:end] for begin, end in itertools.pairwise(ends)]
+    return [as_array(utterance) for utterance in utterances]
 
 
 def as_texts(given: Iterable[str] | None, role: str) -> list[str]:
@@ -72,12 +91,36 @@ def _options_of(keywords: Mapping[str, Any]) -> _core.SearchOptions:
         if name not in SearchOptions.__annotations__:
             known = ", ".join(SearchOptions.__annotations__)
             raise error.TypeError(f"BeamSearch: there is no option {name!r}. The options are {known}")
-        value = as_texts(given, name) if name == "hotwords" else given
+        value = as_texts(given, name) if name in _LISTS else given
         try:
             setattr(options, name, value)
         except TypeError:
             raise error.TypeError(f"BeamSearch: {name} cannot be {given!r}") from None
     return options
+
+
+class _Parts(NamedTuple):
+    """What a search is made of. Pickles hold these, in this order."""
+
+    tokens: list[str]
+    model: LanguageModel | WordScorer | None
+    blank: int
+    separator: str | None
+    unit: str
+    known_words: list[str]
+
+    def build(self) -> _core.BeamSearch:
+        scorer = self.model if isinstance(self.model, WordScorer) else None
+        return _core.BeamSearch(
+            self.tokens,
+            self.blank,
+            self.separator,
+            self.model if isinstance(self.model, LanguageModel) else None,
+            self.unit == "token",
+            scorer._answer if scorer else None,
+            scorer.order if scorer else 0,
+            self.known_words,
+        )
 
 
 class Stream:
@@ -99,7 +142,7 @@ class Stream:
 
 
 class BeamSearch:
-    """CTC prefix beam search. Threads may share one.
+    """CTC prefix beam search. Threads may share one, and a pickle holds its model.
 
     `tokens` has the text of each class, or maps each text to its class. `language_model` may be a path. With
     `unit="token"` its entries are tokens. If there are `known_words`, all others count as unknown. `options` are the
@@ -119,26 +162,25 @@ class BeamSearch:
     ) -> None:
         if unit not in ("word", "token"):
             raise error.ValueError(f"BeamSearch: expected the unit 'word' or 'token', got {unit!r}")
-        if "hotwords" in options:
-            options["hotwords"] = as_texts(options["hotwords"], "hotwords")
-        _options_of(options)
-        self._defaults = options
+        self._defaults: dict[str, Any] = {**options}
+        self._defaults |= {name: as_texts(self._defaults[name], name) for name in _LISTS if name in options}
+        _options_of(self._defaults)
         if isinstance(language_model, str | os.PathLike):
             language_model = LanguageModel.load(language_model)
         if not isinstance(language_model, LanguageModel | WordScorer | None):
             kind = type(language_model).__name__
             raise error.TypeError(f"BeamSearch: expected a LanguageModel, a WordScorer or a path, got {kind}")
-        scorer = language_model if isinstance(language_model, WordScorer) else None
-        self._search = _core.BeamSearch(
-            _tokens_of(tokens),
-            blank,
-            separator,
-            language_model if isinstance(language_model, LanguageModel) else None,
-            unit == "token",
-            scorer._answer if scorer else None,
-            scorer.order if scorer else 0,
-            as_texts(known_words, "known_words"),
+        self._parts = _Parts(
+            _tokens_of(tokens), language_model, blank, separator, unit, sorted(as_texts(known_words, "known_words"))
         )
+        self._search = self._parts.build()
+
+    def __getstate__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return tuple(self._parts), self._defaults
+
+    def __setstate__(self, state: tuple[tuple[Any, ...], dict[str, Any]]) -> None:
+        self._parts, self._defaults = _Parts(*state[0]), state[1]
+        self._search = self._parts.build()
 
     def decode(self, emissions: Any, **options: Unpack[SearchOptions]) -> list[Hypothesis]:
         """The best hypotheses for (T, C) logits or log-probabilities, best first."""
@@ -154,7 +196,7 @@ class BeamSearch:
             return self._search.decode_batch(as_array(emissions), frames, chosen)
         if lengths is not None:
             raise error.ValueError("BeamSearch: the arrays of a list have their own lengths")
-        return self._search.decode_each([as_array(utterance) for utterance in emissions], chosen)
+        return self._search.decode_each(_as_arrays(emissions), chosen)
 
     def stream(self, **options: Unpack[SearchOptions]) -> Stream:
         return Stream(self._search.stream(_options_of(self._defaults | options)))

@@ -62,6 +62,8 @@ struct SearchOptions {
   bool word_times = true;  ///< Whether to fill in Hypothesis::words.
   /// A frame of values from 0 to 1 that sum to 1 is taken as probabilities.
   bool detect_probabilities = false;
+  /// What was said before, which the model sees and does not score. For a model of tokens, these are tokens.
+  std::vector<std::string> previous_words = {};
 };
 
 struct TimedWord {

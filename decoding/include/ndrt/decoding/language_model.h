@@ -5,8 +5,10 @@
 #include <ndrt/runtime/ndarray.h>
 
 #include <filesystem>
+#include <iosfwd>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace ndrt {
@@ -20,8 +22,10 @@ class NDRT_API LanguageModel {
  public:
   /// From an ARPA file, plain or gzipped, or from what `save` wrote.
   static LanguageModel load(const std::filesystem::path& path);
+  static LanguageModel load(std::span<const std::byte> bytes);
   /// As safetensors.
   void save(const std::filesystem::path& path) const;
+  void save(std::ostream& stream) const;
 
   int order() const;
   /// Words are numbered from 0, with `<unk>`, `<s>` and `</s>` among them.

@@ -59,8 +59,10 @@ struct CtcAlignment {
   NDArray score;         ///< (N,): the path's log-probability, or -inf if there is none.
 };
 
-/// The likeliest path that spells each label.
-NDRT_API CtcAlignment ctc_align(const NDArray& data, const NDArray& labels, const CtcOptions& options = {});
+/// The likeliest path that spells each label. A label that is `wildcard` matches any frames, one or more, with
+/// probability 1. That is a class other than the blank, or C, which then needs no place in `data`.
+NDRT_API CtcAlignment ctc_align(const NDArray& data, const NDArray& labels, const CtcOptions& options = {},
+                                std::optional<std::int64_t> wildcard = std::nullopt);
 
 struct CtcDecoding {
   NDArray labels;   ///< (N, T), padded as the blank asks, so that the functions above take it.
@@ -70,5 +72,39 @@ struct CtcDecoding {
 /// The likeliest class of each frame, with repeats and then blanks dropped. It takes logits and log-probabilities
 /// alike.
 NDRT_API CtcDecoding ctc_greedy_decode(const NDArray& data, const CtcOptions& options = {});
+
+/// Past a length, `spans` are -1 and `label_scores` 0.
+struct CtcTokens {
+  NDArray labels;        ///< (N, T), padded as the blank asks.
+  NDArray lengths;       ///< (N,).
+  NDArray spans;         ///< (N, T, 2): each label's first frame, and the one after its last.
+  NDArray label_scores;  ///< (N, T): its mean score over those frames.
+};
+
+/// ctc_greedy_decode, with each label's frames and mean probability.
+NDRT_API CtcTokens ctc_greedy_decode_with_times(const NDArray& data, const CtcOptions& options = {});
+
+/// The labels of any path (N, T), as torchaudio's merge_tokens gives them. A negative class is a blank too. Without
+/// `blank`, that is class 0 and labels are padded with 0. With it, they are padded with -1.
+NDRT_API CtcTokens ctc_merge_tokens(const NDArray& path, const NDArray& frame_scores,
+                                    std::optional<std::int64_t> blank = std::nullopt);
+
+/// One or both must be given.
+struct CtcWordOptions {
+  std::optional<std::int64_t> separator = std::nullopt;  ///< The class between words, which belongs to none.
+  NDArray word_starts = {};                              ///< (N, L): not 0 where a label begins a word.
+};
+
+/// Past a length, `positions` and `spans` are -1 and `scores` 0.
+struct CtcWords {
+  NDArray positions;  ///< (N, L, 2): the position of each word's first label, and the one after its last.
+  NDArray lengths;    ///< (N,): the number of words.
+  NDArray spans;      ///< (N, L, 2): each word's first frame, and the one after its last.
+  NDArray scores;     ///< (N, L): the mean of its labels' scores, each weighted by its frames.
+};
+
+/// Joins labels (N, L) into words, from the spans and scores that the functions above give them.
+NDRT_API CtcWords ctc_merge_words(const NDArray& labels, const NDArray& spans, const NDArray& label_scores,
+                                  const CtcWordOptions& options);
 
 }  // namespace ndrt

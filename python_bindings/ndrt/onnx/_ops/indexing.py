@@ -3,6 +3,7 @@
 from .._call import Call, converts
 from .._values import (
     Extent,
+    Unsupported,
     Value,
     expand,
     maximum,
@@ -111,6 +112,8 @@ def sequence_reverse(call: Call, x: Value, lengths: Value | None = None) -> Valu
 
 @converts("ctc_greedy_decode")
 def ctc_greedy_decode(call: Call, x: Value, lengths: Value | None = None) -> list[Value]:
+    if call["times"]:
+        raise Unsupported("it gives times")
     frames, _, classes = x.shape
     is_first = call["blank"] is None and call["blank_label"] == "first"
     blank = 0 if is_first else classes - 1 if call["blank"] is None else call["blank"] % classes
