@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from algebra_entries import ALGEBRA
 from convolution_entries import convolutions, deconvolutions
 from lookup_entries import LOOKUPS, UNTIMED_DETECTION
 from ndrt import nd
@@ -51,7 +52,7 @@ from op_entries import (
     view,
     writes,
 )
-from op_inputs import Draw
+from op_inputs import Draw, Layout
 from spatial_entries import SPATIAL
 
 UNTIMED = {
@@ -90,6 +91,14 @@ def with_number(function: Form, values: Form = Draw.array) -> Entry:
     return named("a number", unary(lambda x: function(x, 1.5), lambda x: function(x, 1.5), values))
 
 
+def within_one(draw: Draw, at: Layout) -> torch.Tensor:
+    return draw.array(at).tanh() * 0.9
+
+
+def with_nan(draw: Draw, at: Layout, values: Form = Draw.array) -> torch.Tensor:
+    return torch.where(mostly_false(draw, at), math.nan, values(draw, at))
+
+
 def halves(x: Any) -> int:
     return int(x.shape[1] // 2)
 
@@ -97,7 +106,13 @@ def halves(x: Any) -> int:
 ELEMENTWISE: dict[str, Entry] = {
     **same("abs ceil cos erf exp expm1 floor negative relu sigmoid sign sin square tanh trunc", unary),
     **same("log log1p rsqrt sqrt", unary, Draw.positive),
-    **same("isfinite isnan", unary, has_gradient=False),
+    **same("arcsinh arctan cosh sinh", unary),
+    **same("arccos arcsin arctanh tan", unary, within_one),
+    **same("log10 log2 reciprocal", unary, Draw.positive),
+    **same("arccosh", unary, lambda draw, at: draw.positive(at) + 1),
+    **same("isclose", binary, has_gradient=False),
+    **same("tril triu", unary),
+    **same("isfinite isinf isnan", unary, has_gradient=False),
     **same("logical_not", unary, Draw.mask, has_gradient=False),
     **same("maximum minimum subtract", binary),
     **same("divide", binary, Draw.positive),
@@ -111,9 +126,11 @@ ELEMENTWISE: dict[str, Entry] = {
     "sgd_update": sgd_steps,
     "broadcast_div": binary(nd.broadcast_div, torch.div, Draw.positive),
     "cast": casts,
+    "cbrt": unary(nd.cbrt, lambda x: x ** (1 / 3), Draw.positive),
     "clip": unary(lambda x: x.clip(-0.7, 0.7), lambda x: x.clamp(-0.7, 0.7)),
     "copy": unary(lambda x: x.copy(), lambda x: x.clone(memory_format=torch.contiguous_format)),
     "copyto": moves,
+    "degrees": unary(nd.degrees, torch.rad2deg),
     "div_scalar": unary(lambda x: nd.div_scalar(x, 1.5), lambda x: torch.div(x, 1.5)),
     "equal": binary(operator.eq, operator.eq, has_gradient=False),
     "gelu": unary(nd.gelu, F.gelu),
@@ -121,8 +138,11 @@ ELEMENTWISE: dict[str, Entry] = {
     "mod": binary(nd.mod, torch.remainder, Draw.positive),
     "multiply": joined(binary(operator.mul, operator.mul), with_number(operator.mul)),
     "power": joined(binary(nd.power, torch.pow, Draw.positive), *map(power_of, (2, 3, 0.5, -1, 1.7))),
+    "radians": unary(nd.radians, torch.deg2rad),
+    "rcbrt": unary(nd.rcbrt, lambda x: x ** (-1 / 3), Draw.positive),
     "rint": unary(nd.rint, torch.round, reference=lambda x: (x - 0.5).ceil()),
     "round": unary(nd.round, torch.round, reference=lambda x: (x + 0.5 * x.sign()).trunc()),
+    "silu": unary(nd.silu, F.silu),
     "softplus": unary(nd.softplus, F.softplus),
     "softsign": unary(nd.softsign, F.softsign),
     "stop_gradient": unary(nd.stop_gradient, lambda x: x.detach().clone(), has_gradient=False),
@@ -145,8 +165,16 @@ ALONG_AXES: dict[str, Entry] = {
     "layer_norm": layer_norms,
     "max": reduction(nd.max, torch.amax),
     "min": reduction(nd.min, torch.amin),
+    "nanprod": reduction(
+        nd.nanprod,
+        lambda x, axis: torch.where(x.isnan(), 1, x).prod(axis),
+        partial(with_nan, values=near_one),
+        several_axes=False,
+    ),
+    "nansum": reduction(nd.nansum, torch.nansum, with_nan),
     "norm": reduction(lambda x, axis: nd.norm(x, 2, axis), lambda x, axis: torch.linalg.vector_norm(x, 2, axis)),
     "sort": along(nd.sort, lambda x, axis: x.sort(stable=True, dim=axis)[0]),
+    "std": reduction(nd.std, lambda x, axis: x.std(axis, correction=0)),
     "topk": joined(named("k 5", largest(5)), named("k 100", largest(100))),
     "var": reduction(nd.var, lambda x, axis: x.var(axis, correction=0)),
 }
@@ -180,6 +208,7 @@ MOVING: dict[str, Entry] = {
 }
 
 VIEWS: dict[str, Entry] = {
+    "broadcast_axis": view(lambda x: x[None].broadcast_axis(0, 2), lambda x: x[None].expand(2, -1, -1)),
     "broadcast_like": view(lambda x: nd.broadcast_like(x[:1], x), lambda x: x[:1].expand_as(x)),
     "broadcast_to": view(lambda x: x.broadcast_to((2, *x.shape)), lambda x: x.expand((2, *x.shape))),
     "expand_dims": view(lambda x: x.expand_dims(1), lambda x: x.unsqueeze(1)),
@@ -238,4 +267,4 @@ CREATION: dict[str, Entry] = {
     "random_uniform": creation(lambda shape, **at: nd.random_uniform(shape=shape, **at), torch.rand, is_random=True),
 }
 
-ENTRIES = ELEMENTWISE | ALONG_AXES | MOVING | VIEWS | PRODUCTS | CREATION | SPATIAL
+ENTRIES = ELEMENTWISE | ALONG_AXES | MOVING | VIEWS | PRODUCTS | ALGEBRA | CREATION | SPATIAL

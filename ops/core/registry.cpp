@@ -19,6 +19,7 @@ namespace detail {
 // The registry calls each of these, so that no linker can drop a family.
 OpList arithmetic_ops();
 OpList batch_norm_ops();
+OpList closeness_ops();
 OpList convolution_ops();
 OpList copy_ops();
 OpList creation_ops();
@@ -28,14 +29,19 @@ OpList ctc_ops();
 OpList cumsum_ops();
 OpList curve_ops();
 OpList detection_ops();
+OpList deviation_ops();
+OpList diagonal_ops();
 OpList dropout_ops();
+OpList einsum_ops();
 OpList indexing_ops();
 OpList joining_ops();
 OpList layer_ops();
+OpList line_gather_ops();
 OpList logic_ops();
 OpList lookup_ops();
 OpList matmul_ops();
 OpList named_activation_ops();
+OpList nan_total_ops();
 OpList normalization_ops();
 OpList piecewise_ops();
 OpList pooling_ops();
@@ -47,12 +53,14 @@ OpList resize_ops();
 OpList rnn_ops();
 OpList scatter_ops();
 OpList sequence_ops();
+OpList shared_curve_ops();
 OpList slice_ops();
 OpList softmax_ops();
 OpList sort_ops();
 OpList spread_ops();
 OpList subscript_ops();
 OpList transpose_ops();
+OpList triangle_ops();
 OpList update_ops();
 
 }  // namespace detail
@@ -79,43 +87,15 @@ Registry& registry() {
   using namespace detail;
   return *made_once([] {
     auto created = std::make_unique<Registry>();
-    for (const auto family : {arithmetic_ops,
-                              batch_norm_ops,
-                              convolution_ops,
-                              copy_ops,
-                              creation_ops,
-                              ctc_align_ops,
-                              ctc_decode_ops,
-                              ctc_ops,
-                              cumsum_ops,
-                              curve_ops,
-                              detection_ops,
-                              dropout_ops,
-                              indexing_ops,
-                              joining_ops,
-                              layer_ops,
-                              logic_ops,
-                              lookup_ops,
-                              matmul_ops,
-                              named_activation_ops,
-                              normalization_ops,
-                              piecewise_ops,
-                              pooling_ops,
-                              random_ops,
-                              ranges_ops,
-                              reduce_ops,
-                              reshape_ops,
-                              resize_ops,
-                              rnn_ops,
-                              scatter_ops,
-                              sequence_ops,
-                              slice_ops,
-                              softmax_ops,
-                              sort_ops,
-                              spread_ops,
-                              subscript_ops,
-                              transpose_ops,
-                              update_ops}) {
+    for (const auto family :
+         {arithmetic_ops,   batch_norm_ops,    closeness_ops, convolution_ops, copy_ops,     creation_ops,
+          ctc_align_ops,    ctc_decode_ops,    ctc_ops,       cumsum_ops,      curve_ops,    detection_ops,
+          deviation_ops,    diagonal_ops,      dropout_ops,   einsum_ops,      indexing_ops, joining_ops,
+          layer_ops,        line_gather_ops,   logic_ops,     lookup_ops,      matmul_ops,   named_activation_ops,
+          nan_total_ops,    normalization_ops, piecewise_ops, pooling_ops,     random_ops,   ranges_ops,
+          reduce_ops,       reshape_ops,       resize_ops,    rnn_ops,         scatter_ops,  sequence_ops,
+          shared_curve_ops, slice_ops,         softmax_ops,   sort_ops,        spread_ops,   subscript_ops,
+          transpose_ops,    triangle_ops,      update_ops}) {
       for (const OpDef* op : family()) add(*created, *op);
     }
     hold_over_fork<ops_lock>(ForkStep::registry);

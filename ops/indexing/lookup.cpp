@@ -2,6 +2,7 @@
 
 #include "ops/indexing/lookup.h"
 
+#include <ndrt/ops/creation.h>
 #include <ndrt/ops/indexing.h>
 #include <ndrt/ops/views.h>
 
@@ -41,24 +42,55 @@ constexpr OpDef kGatherElements = {
     .error_name = "gather_nd",
 };
 
-NDArray gather_by_coordinates(const NDArray& x, const NDArray& indices) {
+void check_coordinates(const NDArray& indices, const Shape& shape) {
   if (indices.dtype() == DType::bool_) fail(ErrorKind::type, "expected integer indices, got bool");
-  if (indices.ndim() == 0 || indices.shape()[0] < 1 || indices.shape()[0] > x.ndim()) {
+  if (indices.ndim() == 0 || indices.shape()[0] < 1 || indices.shape()[0] > std::ssize(shape)) {
     fail(ErrorKind::value,
-         "expected indices whose first extent is from 1 to {}, for data of shape {}; got shape {}", x.ndim(),
-         x.shape(), indices.shape());
+         "expected indices whose first extent is from 1 to {}, for data of shape {}; got shape {}", shape.size(),
+         shape, indices.shape());
   }
-  const bool takes_elements = indices.shape()[0] == x.ndim() && x.ndim() > 1 && x.ndim() <= kMostCoordinates;
-  if (takes_elements && indices.context().is_gpu()) return call_op(kGatherElements, {x, indices});
+}
+
+std::vector<SubscriptEntry> subscript_of(const NDArray& indices) {
   std::vector<SubscriptEntry> entries;
   for (std::int64_t axis = 0; axis < indices.shape()[0]; ++axis) entries.emplace_back(indices[axis]);
-  return read_subscript(x, entries);
+  return entries;
+}
+
+NDArray gather_by_coordinates(const NDArray& x, const NDArray& indices) {
+  check_coordinates(indices, x.shape());
+  const bool takes_elements = indices.shape()[0] == x.ndim() && x.ndim() > 1 && x.ndim() <= kMostCoordinates;
+  if (takes_elements && indices.context().is_gpu()) return call_op(kGatherElements, {x, indices});
+  return read_subscript(x, subscript_of(indices));
 }
 
 constexpr OpDef kGatherNd = composite<gather_by_coordinates>({
     .name = "gather_nd",
     .doc = "data[indices[0], indices[1], ...]. A negative index counts from the end.",
     .inputs = {{.name = "data"}, {.name = "indices", .index = true}},
+});
+
+NDArray scatter_by_coordinates(const NDArray& values, const NDArray& indices, const Shape& shape) {
+  check_coordinates(indices, shape);
+  Shape expected(indices.shape().begin() + 1, indices.shape().end());
+  for (std::int64_t axis = indices.shape()[0]; axis < std::ssize(shape); ++axis) expected.push_back(shape[axis]);
+  if (values.shape() != expected) {
+    fail(ErrorKind::value, "expected data of shape {}, for indices of shape {} into shape {}; got {}", expected,
+         indices.shape(), shape, values.shape());
+  }
+  NDArray result = zeros(shape, values.context(), values.dtype());
+  write_subscript(result, subscript_of(indices), values);
+  return result;
+}
+
+constexpr OpDef kScatterNd = composite<scatter_by_coordinates>({
+    .name = "scatter_nd",
+    .doc = "Zeros, with `data` at [indices[0], indices[1], ...]. Where an index repeats, the last value stays, and "
+           "each "
+           "gets the gradient of that place.",
+    .inputs = {{.name = "data"}, {.name = "indices", .index = true, .saved = true}},
+    .options = one_required_option<Shape>("shape", "The result's shape."),
+    .gradient = [](Backward& call) { call.set_grad(0, gather_nd(call.output_grad(), call.input(1))); },
 });
 
 NDArray slice_to_shape(const NDArray& x, const NDArray& like, const Axes& given) {
@@ -84,11 +116,15 @@ constexpr OpDef kSliceLike = composite<slice_to_shape>({
 
 }  // namespace
 
-OpList lookup_ops() { return {&kGatherNd, &kSliceLike}; }
+OpList lookup_ops() { return {&kGatherNd, &kScatterNd, &kSliceLike}; }
 
 }  // namespace detail
 
 NDArray gather_nd(const NDArray& x, const NDArray& indices) { return call_op(detail::kGatherNd, {x, indices}); }
+
+NDArray scatter_nd(const NDArray& values, const NDArray& indices, const Shape& shape) {
+  return call_op(detail::kScatterNd, {values, indices}, shape);
+}
 
 NDArray slice_like(const NDArray& x, const NDArray& like, const Axes& axes) {
   return call_op(detail::kSliceLike, {x, like}, axes);

@@ -114,13 +114,14 @@ class Joiner {
     for (std::size_t i = 0; i < call_.num_inputs(); ++i) {
       const ArrayView& part = call_.input(i);
       if (part.size() == 0) continue;
+      const bool lacks_axis = is_new_ || part.ndim() == 0;
       if (!try_adding(part, next)) {
         flush();
         Shape strides = out_.strides();
-        if (is_new_) strides.erase(strides.begin() + axis_);
+        if (lacks_axis) strides.erase(strides.begin() + axis_);
         copy_checked(call_, ArrayView(next, out_.dtype(), part.shape(), strides), part);
       }
-      next += (is_new_ ? 1 : part.shape()[axis_]) * out_.strides()[axis_] * itemsize(out_.dtype());
+      next += (lacks_axis ? 1 : part.shape()[axis_]) * out_.strides()[axis_] * itemsize(out_.dtype());
     }
     flush();
   }
@@ -180,16 +181,22 @@ struct ConcatOptions {
   std::int64_t dim = 1;
 };
 
+/// A 0-d array counts as a vector of one element, which is what MXNet would have in its place.
+const Shape& joined_shape(const Shape& shape) {
+  static constexpr Shape kOneElement{1};
+  return shape.empty() ? kOneElement : shape;
+}
+
 void infer_concat(Inference& call) {
-  Shape shape = call.input(0).shape();
-  const int axis = normalize_axis(call.options<ConcatOptions>().dim, call.input(0).ndim());
+  Shape shape = joined_shape(call.input(0).shape());
+  const int axis = normalize_axis(call.options<ConcatOptions>().dim, static_cast<int>(shape.size()));
   for (std::size_t i = 1; i < call.num_inputs(); ++i) {
-    const Shape& other = call.input(i).shape();
+    const Shape& other = joined_shape(call.input(i).shape());
     const std::int64_t before = shape[axis];
     if (other.size() == shape.size()) shape[axis] = other[axis];
     if (other != shape) {
-      fail(ErrorKind::value, "array {} has shape {}, which does not go with {} along axis {}", i, other,
-           call.input(0).shape(), axis);
+      fail(ErrorKind::value, "array {} has shape {}, which does not go with {} along axis {}", i,
+           call.input(i).shape(), call.input(0).shape(), axis);
     }
     shape[axis] += before;
     checked_size(shape);  // At each step, since the extents of many broadcasts could add up past 64 bits.
@@ -203,15 +210,16 @@ void concat_gradient(Backward& call) {
   const int axis = normalize_axis(call.options<ConcatOptions>().dim, call.output_grad().ndim());
   std::int64_t end = 0;
   for (std::size_t i = 0; i < call.num_inputs(); ++i) {
-    const std::int64_t begin = std::exchange(end, end + call.input_shape(i)[axis]);
-    if (call.needs_grad(i)) call.set_grad(i, narrow(call.output_grad(), axis, begin, end));
+    const std::int64_t begin = std::exchange(end, end + joined_shape(call.input_shape(i))[axis]);
+    if (call.needs_grad(i))
+      call.set_grad(i, reshape_exactly(narrow(call.output_grad(), axis, begin, end), call.input_shape(i)));
   }
 }
 
 constexpr OpDef kConcat = {
     .name = "concat",
     .aliases = {"Concat"},
-    .doc = "Joins arrays along an existing axis.",
+    .doc = "Joins arrays along an existing axis. A 0-d array counts as a vector.",
     .inputs = {{.name = "data", .variadic = true}},
     .options = describe_options<ConcatOptions>(field<&ConcatOptions::dim>("dim", "The axis.")),
     .infer = infer_concat,

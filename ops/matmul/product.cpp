@@ -111,6 +111,21 @@ std::int64_t workspace_on_gpu(const Inference& call, const Shape& result, DType 
 }
 #endif
 
+/// Batch axes that do not merge take a launch for each entry of the outer ones. A GPU copies megabytes in that
+/// time.
+bool copy_saves_launches(const ArrayView& operand) {
+  constexpr std::int64_t kBytesPerLaunch = 4 << 20;
+  std::int64_t merged = 1;
+  std::int64_t stride = 0;
+  std::int64_t launches = 1;
+  for (int axis = operand.ndim() - 3; axis >= 0; --axis) {
+    const std::int64_t extent = operand.shape()[axis];
+    if (merged == 1) stride = operand.strides()[axis];
+    (launches == 1 && operand.strides()[axis] == stride * merged ? merged : launches) *= extent;
+  }
+  return launches > 2 && operand.size() / launches * itemsize(operand.dtype()) < kBytesPerLaunch;
+}
+
 void infer_product(Inference& call) {
   const bool on_gpu = call.context().is_gpu();
   const DType dtype = common_dtype(call, Domain::numeric);
@@ -123,7 +138,8 @@ void infer_product(Inference& call) {
     // The CPU's kernels read a vector many times, and want it dense.
     const bool has_gaps = !on_gpu && ((matrices.rows == 1 && matrices.column_stride != 1) ||
                                       (matrices.columns == 1 && matrices.row_stride != 1));
-    if (descends || has_gaps || !blas_layout(matrices)) call.require_dense(i);
+    if (descends || has_gaps || !blas_layout(matrices) || (on_gpu && copy_saves_launches(input)))
+      call.require_dense(i);
   }
   if (call.has_input(kBias)) call.convert(kBias, computed);
   Shape shape = broadcast_shapes(batch_part(call.input(0).shape()), batch_part(call.input(1).shape()));

@@ -81,26 +81,38 @@ NDArray sorted_values(const NDArray& x, const SortOptions& options) {
   return ordered(kOrderValues, x, options.axis, 0, options.is_ascend)[0];
 }
 
-NDArray sorted_positions(const NDArray& x, const SortOptions& options) {
-  return ordered(kOrderIndices, x, options.axis, 0, options.is_ascend)[0];
+NDArray positions_as(const NDArray& positions, DType dtype) {
+  return dtype == DType::int64 ? positions : checked_cast(positions, dtype);
 }
 
-constexpr OptionsDef kSortOptions =
-    describe_options<SortOptions>(field<&SortOptions::axis>("axis", "The axis; if None the data is flattened."),
-                                  field<&SortOptions::is_ascend>("is_ascend", "Puts the smallest first."));
+struct ArgsortAttrs : SortOptions {
+  DType dtype = DType::int64;
+};
+
+NDArray sorted_positions(const NDArray& x, const ArgsortAttrs& options) {
+  return positions_as(ordered(kOrderIndices, x, options.axis, 0, options.is_ascend)[0], options.dtype);
+}
+
+template <class Options, class... Fields>
+constexpr OptionsDef describe_sort(const Fields&... own_fields) {
+  return describe_options<Options>(
+      field<&SortOptions::axis, Options>("axis", "The axis; if None the data is flattened."),
+      field<&SortOptions::is_ascend, Options>("is_ascend", "Puts the smallest first."), own_fields...);
+}
 
 constexpr OpDef kSort = composite<sorted_values>(
-    {.name = "sort", .doc = "The elements in order along an axis.", .options = kSortOptions});
+    {.name = "sort", .doc = "The elements in order along an axis.", .options = describe_sort<SortOptions>()});
 
 constexpr OpDef kArgsort = composite<sorted_positions>({
     .name = "argsort",
     .doc = "The positions that would put the elements in order along an axis.",
-    .options = kSortOptions,
+    .options = describe_sort<ArgsortAttrs>(field<&ArgsortAttrs::dtype>("dtype", "That of the positions.")),
 });
 
 struct TopKAttrs : TopKOptions {
   std::int64_t k = 1;
   Wanted result = Wanted::indices;
+  DType dtype = DType::int64;
 };
 
 std::vector<NDArray> topk_forward(const NDArray& x, const TopKAttrs& options) {
@@ -108,6 +120,8 @@ std::vector<NDArray> topk_forward(const NDArray& x, const TopKAttrs& options) {
                     : options.result == Wanted::value ? kOrderValues
                                                       : kOrderIndices;
   std::vector<NDArray> results = ordered(op, x, options.axis, options.k, options.is_ascend);
+  if (options.result == Wanted::indices || options.result == Wanted::both)
+    results.back() = positions_as(results.back(), options.dtype);
   if (options.result != Wanted::mask) return results;
   const int axis = options.axis ? normalize_axis(*options.axis, x.ndim()) : 0;
   const Shape shape = options.axis ? x.shape() : Shape{x.size()};
@@ -122,7 +136,8 @@ constexpr OpDef kTopK = composite<topk_forward>({
         field<&TopKOptions::axis, TopKAttrs>("axis", "The axis; if None the data is flattened."),
         field<&TopKAttrs::k>("k", "How many; all if below 1."),
         field<&TopKAttrs::result>("ret_typ", "What is returned.", {"indices", "value", "mask", "both"}),
-        field<&TopKOptions::is_ascend, TopKAttrs>("is_ascend", "Takes the smallest.")),
+        field<&TopKOptions::is_ascend, TopKAttrs>("is_ascend", "Takes the smallest."),
+        field<&TopKAttrs::dtype>("dtype", "That of the positions.")),
     .several_outputs = true,
 });
 
@@ -134,7 +149,9 @@ OpList sort_ops() { return {&kSort, &kArgsort, &kTopK}; }
 
 NDArray sort(const NDArray& x, const SortOptions& options) { return call_op(detail::kSort, {x}, options); }
 
-NDArray argsort(const NDArray& x, const SortOptions& options) { return call_op(detail::kArgsort, {x}, options); }
+NDArray argsort(const NDArray& x, const SortOptions& options) {
+  return call_op(detail::kArgsort, {x}, detail::ArgsortAttrs{options});
+}
 
 TopK topk(const NDArray& x, std::int64_t k, const TopKOptions& options) {
   const std::vector<NDArray> results =

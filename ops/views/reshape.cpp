@@ -227,6 +227,33 @@ constexpr OpDef kBroadcastExactly = composite<broadcast_view>({.name = "broadcas
                                                                .gradient = pass_gradient,
                                                                .error_name = "broadcast_to"});
 
+struct AxisSizes {
+  Axes axis;
+  Shape size;
+};
+
+NDArray broadcast_some_axes(const NDArray& x, const AxisSizes& options) {
+  const auto& [axes, sizes] = options;
+  if (axes.size() != sizes.size() || std::ranges::any_of(sizes, [](std::int64_t size) { return size < 1; }))
+    fail(ErrorKind::value, "expected a size above 0 for each of the axes {}, got {}", axes, sizes);
+  Shape shape = x.shape();
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    std::int64_t& extent = shape[normalize_axis(axes[i], x.ndim())];
+    if (extent != 1) fail(ErrorKind::value, "axis {} of shape {} does not have extent 1", axes[i], shape);
+    extent = sizes[i];
+  }
+  return broadcast_by_codes(x, shape);
+}
+
+constexpr OpDef kBroadcastAxis = composite<broadcast_some_axes>({
+    .name = "broadcast_axis",
+    .aliases = {"broadcast_axes"},
+    .doc = "A view that repeats some axes of extent 1. It cannot be written to.",
+    .options = describe_options<AxisSizes>(field<&AxisSizes::axis>("axis", "Those axes."),
+                                           field<&AxisSizes::size>("size", "Their new extents.")),
+    .gradient = pass_gradient,
+});
+
 NDArray reshape_like(const NDArray& x, const NDArray& like) {
   if (x.size() != like.size()) {
     fail(ErrorKind::value, "expected shapes of one size, got {} and {}", x.shape(), like.shape());
@@ -245,7 +272,8 @@ constexpr OpDef kBroadcastLike = composite<broadcast_like>(
 }  // namespace
 
 OpList reshape_ops() {
-  return {&kReshape, &kExpandDims, &kSqueeze, &kFlatten, &kBroadcastTo, &kReshapeLike, &kBroadcastLike};
+  return {&kReshape,     &kExpandDims,    &kSqueeze,     &kFlatten,
+          &kBroadcastTo, &kBroadcastAxis, &kReshapeLike, &kBroadcastLike};
 }
 
 NDArray reshape_exactly(const NDArray& x, const Shape& shape) {
@@ -274,5 +302,9 @@ NDArray squeeze(const NDArray& x, const Axes& axes) { return call_op(detail::kSq
 NDArray flatten(const NDArray& x) { return call_op(detail::kFlatten, {x}); }
 
 NDArray broadcast_to(const NDArray& x, const Shape& shape) { return call_op(detail::kBroadcastTo, {x}, shape); }
+
+NDArray broadcast_axis(const NDArray& x, const Axes& axes, const Shape& sizes) {
+  return call_op(detail::kBroadcastAxis, {x}, detail::AxisSizes{axes, sizes});
+}
 
 }  // namespace ndrt

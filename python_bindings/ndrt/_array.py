@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _core, _dlpack, _lacks, _ops, error
+from . import _composites, _core, _dlpack, _lacks, _ops, error
 from ._core import Context, NDArray
 from ._dtypes import DTypeLike, name_of, type_named
 from ._signatures import ShapeLike
@@ -165,6 +165,34 @@ class Members:
     ) -> NDArray:
         """As `nd.var`, computed in `dtype` if one is given. `numpy.var` passes that."""
         return _ops.var(self if dtype is None else self.astype(dtype, copy=False), axis, keepdims, exclude, ddof, out)
+
+    def std(
+        self: NDArray,
+        axis: ShapeLike | None = (),
+        keepdims: int = False,
+        exclude: int = False,
+        ddof: float = 0,
+        out: NDArray | None = None,
+        name: str | None = None,
+        dtype: DTypeLike = None,
+    ) -> NDArray:
+        """As `nd.std`, computed in `dtype` if one is given. `numpy.std` passes that."""
+        return _ops.std(self if dtype is None else self.astype(dtype, copy=False), axis, keepdims, exclude, ddof, out)
+
+    def slice_assign(self: NDArray, rhs: NDArray | float, begin: Any, end: Any, step: Any = None) -> NDArray:
+        """Writes to the part that `slice` would give, and returns this array."""
+        self[_composites.slices(begin, end, step)] = rhs
+        return self
+
+    slice_assign_scalar = slice_assign
+    broadcast_axes, fix, gather = _ops.broadcast_axis, _ops.trunc, _ops.gather
+    argmax_channel, softmin, split_v2 = _composites.argmax_channel, _composites.softmin, _composites.split_v2
+    broadcast_like, shape_array, size_array = (
+        _composites.broadcast_like,
+        _composites.shape_array,
+        _composites.size_array,
+    )
+    depth_to_space, space_to_depth = _composites.depth_to_space, _composites.space_to_depth
 
     def attach_grad(self: NDArray, grad_req: str = "write", stype: str | None = None) -> None:
         """Makes this array a leaf with a gradient of zeros. `grad_req` is "write", "add" or "null"."""

@@ -5,8 +5,8 @@ from typing import Any
 
 from . import _core, _signatures
 
-# Those that nd.py writes itself.
-WRAPPED = frozenset({"arange", "full"})
+# Those that nd has other functions for.
+WRAPPED = frozenset({"arange", "broadcast_like", "einsum", "full"})
 
 methods: dict[str, Callable[..., Any]] = {}
 __all__: list[str] = []

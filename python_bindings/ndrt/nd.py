@@ -1,11 +1,13 @@
 """Arrays, and a function for every registered op."""
 
+import builtins
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, SupportsIndex
 
-from . import _core, _ops, _signatures, error
+from . import _composites, _core, _ops, _samplers, _signatures, _special, error
 from . import random as random
+from ._composites import *  # noqa: F403
 from ._core import Context
 from ._core import NDArray as NDArray
 from ._core import waitall as waitall
@@ -16,7 +18,12 @@ from ._files import FileEntry as FileEntry
 from ._files import load as load
 from ._files import save as save
 from ._ops import *  # noqa: F403
+from ._samplers import *  # noqa: F403
 from ._signatures import ShapeLike
+from ._special import *  # noqa: F403
+
+py_slice = builtins.slice
+_NAMESPACES = {"contrib": "_contrib", "image": "image.ops", "linalg": "_linalg", "_internal": "_internal"}
 
 
 def _context(ctx: object) -> Context:
@@ -109,15 +116,17 @@ def to_dlpack_for_read(data: NDArray) -> object:
 to_dlpack_for_write = to_dlpack_for_read
 
 
-def concatenate(arrays: Sequence[NDArray], axis: int = 0) -> NDArray:
-    """`concat`, by default along axis 0."""
+def concatenate(arrays: Sequence[NDArray], axis: int = 0, always_copy: bool = True) -> NDArray:
+    """`concat`, by default along axis 0. It copies whatever `always_copy` is."""
     return _ops.concat(*arrays, dim=axis)
 
 
-def __getattr__(name: str) -> Callable[..., Any]:
-    """Finds the ops of plug-ins, and imports `image`."""
-    if name == "image":
-        return globals().setdefault(name, importlib.import_module("ndrt.image.ops"))  # type: ignore[no-any-return]
+def __getattr__(name: str) -> Any:
+    """Finds the namespaces that are imported on first use, and the ops of plug-ins."""
+    if name in _NAMESPACES:
+        return globals().setdefault(name, importlib.import_module(f"ndrt.{_NAMESPACES[name]}"))
+    if name.startswith("linalg_"):
+        return getattr(__getattr__("linalg"), name.removeprefix("linalg_"))
     try:
         function = _signatures.Signature(_core.find_op(name)).make_function()
     except error.KeyError as cause:
@@ -126,7 +135,9 @@ def __getattr__(name: str) -> Callable[..., Any]:
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *(name for op in _core.list_ops() for name in _signatures.public_names(op))})
+    return sorted(
+        {*__all__, *_NAMESPACES, *(name for op in _core.list_ops() for name in _signatures.public_names(op))}
+    )
 
 
 __all__ = [
@@ -151,3 +162,6 @@ __all__ = [
     "waitall",
 ]
 __all__ += _ops.__all__
+__all__ += _composites.__all__
+__all__ += _samplers.__all__
+__all__ += _special.__all__

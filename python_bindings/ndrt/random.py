@@ -3,23 +3,31 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import _core, _ops, error
+from . import _core, _distributions, _ops, error
 from ._core import Context, NDArray
+from ._distributions import multinomial as multinomial
 from ._dtypes import DTypeLike
 from ._signatures import ShapeLike
 
 __all__ = [
     "bernoulli",
+    "exponential",
     "gamma",
+    "generalized_negative_binomial",
     "get_state",
+    "multinomial",
+    "negative_binomial",
     "normal",
+    "normal_like",
     "permutation",
+    "poisson",
     "randint",
     "randn",
     "seed",
     "set_state",
     "shuffle",
     "uniform",
+    "uniform_like",
 ]
 
 
@@ -55,7 +63,7 @@ def _draw(
     default_dtype: str = "float32",
 ) -> NDArray:
     if any(isinstance(parameter, NDArray) for parameter in parameters):
-        raise error.TypeError(f"{op.__name__}: expected numbers, got an array; scale and shift a standard draw instead")
+        raise error.TypeError(f"{op.__name__}: expected numbers, got an array")
     defaults: tuple[Any, ...] = ((1,), None, default_dtype)
     if isinstance(out, NDArray):
         defaults = (out.shape, out.context, out._dtype_name)
@@ -66,26 +74,33 @@ def _draw(
 
 
 def uniform(
-    low: float = 0,
-    high: float = 1,
+    low: float | NDArray = 0,
+    high: float | NDArray = 1,
     shape: ShapeLike | None = None,
     dtype: DTypeLike = None,
     ctx: Context | None = None,
     out: NDArray | None = None,
 ) -> NDArray:
-    """Draws evenly from [low, high). The shape is that of `out`, else (1,)."""
+    """Draws evenly from [low, high). The shape is that of `out`, else (1,).
+
+    Here and below, each element of parameters that are arrays gets draws of `shape`.
+    """
+    if isinstance(low, NDArray) or isinstance(high, NDArray):
+        return _distributions.draw(_distributions.uniform, (low, high), shape, dtype, ctx, out)
     return _draw(_ops.random_uniform, (low, high), shape, dtype, ctx, out)
 
 
 def normal(
-    loc: float = 0,
-    scale: float = 1,
+    loc: float | NDArray = 0,
+    scale: float | NDArray = 1,
     shape: ShapeLike | None = None,
     dtype: DTypeLike = None,
     ctx: Context | None = None,
     out: NDArray | None = None,
 ) -> NDArray:
     """Draws with mean `loc` and standard deviation `scale`."""
+    if isinstance(loc, NDArray) or isinstance(scale, NDArray):
+        return _distributions.draw(_distributions.normal, (loc, scale), shape, dtype, ctx, out)
     return _draw(_ops.random_normal, (loc, scale), shape, dtype, ctx, out)
 
 
@@ -146,6 +161,64 @@ def gamma(
         like, dtype = _ops.zeros((), ctx, "float64"), "float32" if dtype is None else dtype
     shapes, scales = (x if isinstance(x, NDArray) else _ops.full_like(like * 1.0, x) for x in (alpha, beta))
     return _ops.random_gamma(shapes, scales, shape, dtype, out)
+
+
+def exponential(
+    scale: float | NDArray = 1,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """Draws waiting times with the mean `scale`."""
+    if not isinstance(scale, NDArray) and not scale >= 0:
+        raise error.ValueError(f"exponential: expected a scale from 0 up, got {scale}")
+    return _distributions.draw(_distributions.exponential, (scale,), shape, dtype, ctx, out)
+
+
+def poisson(
+    lam: float | NDArray = 1,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """Draws counts with the mean `lam`, by default as float32."""
+    return _distributions.draw(_distributions.poisson, (lam,), shape, dtype, ctx, out)
+
+
+def negative_binomial(
+    k: float | NDArray = 1,
+    p: float | NDArray = 1,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """Draws the number of failures before success `k`, where each trial succeeds with probability `p`."""
+    return _distributions.draw(_distributions.negative_binomial, (k, p), shape, dtype, ctx, out)
+
+
+def generalized_negative_binomial(
+    mu: float | NDArray = 1,
+    alpha: float | NDArray = 1,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """Draws counts with the mean `mu` and the variance mu + alpha * mu^2."""
+    return _distributions.draw(_distributions.generalized_negative_binomial, (mu, alpha), shape, dtype, ctx, out)
+
+
+def uniform_like(data: NDArray, low: float = 0, high: float = 1, out: NDArray | None = None) -> NDArray:
+    """`uniform`, with the shape, dtype and context of `data`."""
+    return uniform(low, high, data.shape, data._dtype_name, data.context, out)
+
+
+def normal_like(data: NDArray, loc: float = 0, scale: float = 1, out: NDArray | None = None) -> NDArray:
+    """`normal`, with the shape, dtype and context of `data`."""
+    return normal(loc, scale, data.shape, data._dtype_name, data.context, out)
 
 
 def permutation(n: int, ctx: Context | None = None) -> NDArray:

@@ -21,6 +21,14 @@ REDUCTIONS = "sum mean prod max min any all norm logsumexp var argmax argmin"
 FUNCTIONS = [
     *(f"nd.{name}(x)" for name in UNARY.split()),
     *(f"nd.{name}(x.abs())" for name in ["log", "log1p", "sqrt", "rsqrt"]),
+    *(f"nd.{name}(x)" for name in ["arctan", "cbrt", "cosh", "degrees", "isinf", "silu", "tril", "triu", "diag"]),
+    *(f"nd.{name}(t, axis=1)" for name in ["std", "nansum", "nanprod"]),
+    *lines("""
+    nd.isclose(t, x, 0.5, 0.25); nd.isclose(t, 0.5, equal_nan=True); nd.isclose(i, 1); nd.isinf(1 / t); nd.triu(x, 1)
+    nd.gather(x, i[:, :2, None], 2); nd.gather(x[:, 0], i, -1); nd.scatter_nd(x[0, :1], i[:, :1], (3, 3, 4))
+    nd.broadcast_axis(x[:, :1], -2, 3); nd.einsum('bij,bkj->bik', x, t); nd.diag(x[0, 0], -1); nd.tril(x, -1)
+    nd.concat(x.sum(), x[0, 0], dim=0); nd.argsort(x, dtype='float32'); nd.hard_sigmoid(x); nd.smooth_l1(x)
+    """),
     *(f"nd.{name}({pair})" for name in BINARY.split() for pair in ["t, p(4)", "t, 0.5", "1.5, t + 4", "i - 1, i + 2"]),
     *(f"nd.{name}(t{axes})" for name in REDUCTIONS.split() for axes in ["", ", axis=-1, keepdims=True"]),
     *(f"nd.{name}(i, axis=0, exclude=True)" for name in ["sum", "mean", "max", "argmax"]),

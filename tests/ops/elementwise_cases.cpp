@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numbers>
 
 #include "tests/ops/op_cases.h"
 
@@ -25,6 +26,34 @@ void add_binary(OpCases& cases, const char* op, const std::function<double(doubl
   for (const auto& [a, b] : {std::pair<Shape, Shape>{{3, 4}, {3, 4}}, {{2, 1, 4}, {3, 1}}, {{}, {3}}}) {
     cases.push_back({op, {{a, lhs}, {b, rhs}}, {}, reference, type});
   }
+}
+
+void add_rarer_curves(OpCases& cases) {
+  const auto add = [&](const char* op, double (*formula)(double), Values values = Values::any) {
+    cases.push_back(unary(op, formula, real_type, values));
+  };
+  // So few distinct floats lie between -1 and 1.
+  const auto add_small = [&](const char* op, double (*formula)(double)) {
+    add(op, formula, Values::distinct);
+    cases.back().inputs[0].shape = {3, 4};
+  };
+  add("reciprocal", [](double x) { return 1 / x; }, Values::nonzero);
+  add("cbrt", std::cbrt, Values::nonzero);
+  add("rcbrt", [](double x) { return 1 / std::cbrt(x); }, Values::nonzero);
+  add("log2", std::log2, Values::positive);
+  add("log10", std::log10, Values::positive);
+  add("arctan", std::atan);
+  add("degrees", [](double x) { return x * 180 / std::numbers::pi; });
+  add("radians", [](double x) { return x * std::numbers::pi / 180; });
+  add("sinh", std::sinh);
+  add("cosh", std::cosh);
+  add("arcsinh", std::asinh);
+  add("arccosh", std::acosh, Values::distinct);
+  add("silu", [](double x) { return x / (1 + std::exp(-x)); });
+  add_small("tan", std::tan);
+  add_small("arcsin", std::asin);
+  add_small("arccos", std::acos);
+  add_small("arctanh", std::atanh);
 }
 
 }  // namespace
@@ -146,6 +175,11 @@ OpCases elementwise_cases() {
   add_binary(cases, "logical_and", std::logical_and<>(), truth);
   add_binary(cases, "logical_or", std::logical_or<>(), truth);
   add_binary(cases, "logical_xor", [](double a, double b) { return (a != 0) != (b != 0); }, truth);
+  add_binary(
+      cases, "isclose", [](double a, double b) { return std::abs(a - b) <= 0.25 + 0.5 * std::abs(b); }, truth);
+  for (auto entry = cases.end() - 3; entry != cases.end(); ++entry) entry->attrs = {{"rtol", 0.5}, {"atol", 0.25}};
+  cases.push_back(unary("isinf", [](double x) { return std::isinf(x); }, truth));
+  add_rarer_curves(cases);
   return cases;
 }
 

@@ -114,6 +114,11 @@ OpCases product_cases() {
   const Attrs transposes = {{"transpose_a", true}, {"transpose_b", true}};
   cases.push_back({"batch_dot", {{3, 2, 4}, {3, 4, 5}}, {}, plain, arithmetic_type});
   cases.push_back({"batch_dot", {{2, 3, 4}, {2, 5, 3}}, transposes, both_turned, arithmetic_type});
+  const auto chained = [](const Arguments& in) { return matrix_product(matrix_product(in[0], in[1]), in[2]); };
+  cases.push_back({"einsum", {{2, 3, 4}, {4, 2}}, {{"subscripts", "...ij,jk"}}, plain, arithmetic_type});
+  cases.push_back(
+      {"einsum", {{2, 3, 4}, {2, 5, 3}}, {{"subscripts", "bji,bkj->bik"}}, both_turned, arithmetic_type});
+  cases.push_back({"einsum", {{3, 2}, {2, 2}, {2}}, {{"subscripts", "ij,jk,k"}}, chained, arithmetic_type});
   cases.push_back({"dot", {{3}, {3}}, {}, plain, arithmetic_type});
   cases.push_back({"dot", {{3, 4}, {5, 3}}, transposes, both_turned, arithmetic_type});
   cases.push_back({"dot",

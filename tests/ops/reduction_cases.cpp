@@ -137,10 +137,13 @@ OpCases reduction_cases() {
       },
       total_type);
   add_reduction(cases, "mean", average, real_type, Values::any, false);
-  add_reduction(
-      cases, "prod",
-      [](const Line& line) { return std::accumulate(line.begin(), line.end(), 1.0, std::multiplies<>()); },
-      total_type);
+  add_reduction(cases, "nansum", total, total_type);
+  for (const char* op : {"prod", "nanprod"}) {
+    add_reduction(
+        cases, op,
+        [](const Line& line) { return std::accumulate(line.begin(), line.end(), 1.0, std::multiplies<>()); },
+        total_type);
+  }
   add_reduction(
       cases, "max", [](const Line& line) { return std::ranges::max(line); }, same_type, Values::distinct, false);
   add_reduction(
@@ -168,6 +171,8 @@ OpCases reduction_cases() {
            static_cast<double>(line.size() - 1);
   };
   add_reduction(cases, "var", variance, real_type, Values::any, false, {{"ddof", 1}});
+  add_reduction(cases, "std", [=](const Line& line) { return std::sqrt(variance(line)); }, real_type,
+                Values::distinct, false, {{"ddof", 1}});
   add_sorts(cases);
   return cases;
 }

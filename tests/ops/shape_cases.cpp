@@ -85,6 +85,32 @@ Tensor scattered(const Arguments& in) {
   return result;
 }
 
+OpCase gathered(int axis, const Shape& index) {
+  return {"gather", {{4, 4, 4}, Input::indices(index, 0, 3)}, {{"axis", axis}}, [=](const Arguments& in) {
+            return Tensor::generate(in[1].shape,
+                                    [&](const Shape& at) { return in[0][with(at, axis, whole(in[1][at]))]; });
+          }};
+}
+
+/// One row, so that no index repeats.
+Tensor row_on_zeros(const Arguments& in) {
+  return Tensor::generate({4, 2, 5}, [&](const Shape& at) {
+    return at[0] == whole(in[1][{0, 0}]) && at[1] == whole(in[1][{1, 0}]) ? in[0][{0, at[2]}] : 0;
+  });
+}
+
+OpCase triangle(const char* op, int k, const std::function<bool(std::int64_t, std::int64_t)>& keeps) {
+  return {op, {{2, 3, 5}}, {{"k", k}}, [=](const Arguments& in) {
+            return Tensor::generate(in[0].shape,
+                                    [&](const Shape& at) { return keeps(at[2] - at[1], k) ? in[0][at] : 0; });
+          }};
+}
+
+Tensor below_diagonal(const Arguments& in) {
+  const std::int64_t side = in[0].shape[0] + 2;
+  return Tensor::generate({side, side}, [&](const Shape& at) { return at[0] == at[1] + 2 ? in[0][{at[1]}] : 0; });
+}
+
 OpCase sequence_masked(int axis) {
   return {"sequence_mask",
           {axis == 0 ? Shape{4, 3, 2} : Shape{3, 4, 2}, Input::indices({3}, 0, 4)},
@@ -172,6 +198,28 @@ OpCases shape_cases() {
        {{"axis", 1}, {"mode", "raise"}},
        scattered,
        arithmetic_type},
+      gathered(0, {6, 4, 4}),
+      gathered(1, {3, 5, 2}),
+      gathered(2, {4, 4, 3}),
+      {"scatter_nd", {{1, 5}, Input::indices({2, 1}, 0, 1)}, {{"shape", {4, 2, 5}}}, row_on_zeros},
+      triangle("tril", 0, std::less_equal<>()),
+      triangle("tril", -2, std::less_equal<>()),
+      triangle("triu", 0, std::greater_equal<>()),
+      triangle("triu", 3, std::greater_equal<>()),
+      {"diag", {{3}}, {{"k", -2}}, below_diagonal},
+      moved(
+          "diag", {{"k", -1}, {"axis1", -1}, {"axis2", 0}}, [](const Shape& s) { return Shape{s[1], 2}; },
+          [](const Shape& at) { return Shape{at[1], at[0], at[1] + 1}; }),
+      {"broadcast_axis",
+       {{1, 3, 1}},
+       {{"axis", {-1, 0}}, {"size", {4, 2}}},
+       [](const Arguments& in) {
+         return Tensor::generate({2, in[0].shape[1], 4}, [&](const Shape& at) { return in[0][at]; });
+       }},
+      {"concat",
+       {{Shape{}}, {2}},
+       {{"dim", 0}},
+       [](const Arguments& in) { return Tensor{{3}, {in[0].values[0], in[1].values[0], in[1].values[1]}}; }},
       sequence_masked(0),
       sequence_masked(1),
       {"sequence_reverse", {{4, 3, 2}, Input::indices({3}, 0, 4)}, {}, sequence_reversed},

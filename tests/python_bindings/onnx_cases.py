@@ -54,6 +54,15 @@ def in_place(x):
 ELEMENTWISE = {
     "curves": (each(f"{ROUNDINGS} {CURVES} copy stop_gradient"), [X]),
     "extremes": (each("ceil expm1 floor isfinite isnan log1p logical_not rint round softplus tanh trunc"), [ODD]),
+    "rarer curves": (each("arcsinh arctan cbrt cosh degrees radians rcbrt reciprocal silu sinh"), [X]),
+    "bounded curves": (
+        lambda x: [*each("arccos arcsin arctanh tan")(x.tanh() / 2), *each("arccosh log10 log2")(abs(x) + 1.5)],
+        [X],
+    ),
+    "closeness": (
+        lambda x: [x.isinf(), nd.isclose(x, x * 1.01, 0.1), nd.isclose(x, x, equal_nan=True), nd.isclose(x, 0)],
+        [ODD],
+    ),
     "small": (lambda x: [nd.expm1(x * 1e-7) * 1e7, nd.log1p(x * 1e-7) * 1e7], [X]),
     "halves": (each(ROUNDINGS), [HALVES]),
     "integers": (each(f"{ROUNDINGS} exp isnan logical_not"), [INTEGERS]),
@@ -94,6 +103,16 @@ REDUCTIONS = {
     ),
     "of integers": (each("sum mean max min prod argmax cumsum", axis=1), [INTEGERS]),
     "of truths": (each("sum max any all argmax cumsum sort", axis=1), [TRUTHS]),
+    "std": (over(nd.std, AXES), [X]),
+    "without nan": (lambda x: each("nansum nanprod", axis=1)(nd.where(x > 1, math.nan, x)), [X]),
+    "einsum": (
+        lambda x: [
+            nd.einsum("bij, bkj -> bik", x, x),
+            nd.einsum("...j,...j", x, x),
+            nd.einsum("ni,ij,nj->n", x[..., 0], weight(4, 4), x[..., 1]),
+        ],
+        [X],
+    ),
     "cumsum": (over(nd.cumsum, grid(axis=[None, 0, -1])), [X]),
     "softmax": (over(nd.softmax, grid(axis=[0, 1, -1], temperature=[None, 2])), [X]),
     "log_softmax": (over(nd.log_softmax, grid(axis=[1], temperature=[None, 2])), [X]),
@@ -131,6 +150,10 @@ SHAPES = {
     ),
     "squeeze": (lambda x: x[:1, :, :1].squeeze(), [X]),
     "broadcast_to": (lambda x: x[:, :1].broadcast_to((2, 0, 3, 0)), [X]),
+    "broadcast_axis": (lambda x: x[:, :1, None].broadcast_axis((1, -2), (2, 3)), [X]),
+    "triangles": (lambda x: [x.tril(), x.tril(-1), x.triu(2), (x > 0).triu()], [X]),
+    "diag": (lambda x: [x.diag(), x.diag(-1, 2, 0), x[0].diag(2), x[0, 0].diag(1), x[:, 0, 0].diag(-2)], [X]),
+    "0-d parts": (lambda x: nd.concat(x.sum(), x[0, 0], dim=0), [X]),
     "transpose": (lambda x: [x.transpose((0, -1, 1)), x.flip(), x.flip((0, 2))], [X]),
     "slice": (
         lambda x: [
@@ -197,6 +220,8 @@ INDEXING = {
     ),
     "pick": (over(nd.pick, grid(axis=[1], keepdims=[0, 1], mode=["clip", "wrap"])), [X, whole(-9, 9, "N", "H")]),
     "gather_nd": (nd.gather_nd, [Input(4, "H", "N"), whole(-4, 4, 2, "W", 3)]),
+    "gather": (partial(nd.gather, axis=1), [X, whole(0, 4, "N", "W", "H")]),
+    "scatter_nd": (lambda x, i: nd.scatter_nd(x[:1, 0], i, (4, 4, x.shape[2])), [X, whole(-4, 4, 2, 1)]),
     "scatter_add": (partial(nd.scatter_add, axis=1), [X, whole(0, 4, 2, "W"), Input("N", 2, "W", "H")]),
     "one_hot": (over(nd.one_hot, grid(depth=[4], on_value=[1, 3], dtype=["float32", "int32"])), [whole(0, 4, "N", 2)]),
     "sequences": (each("sequence_mask sequence_reverse"), [STEPS, LENGTHS]),

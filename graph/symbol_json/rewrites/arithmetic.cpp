@@ -1,13 +1,9 @@
 // Elementwise ops. In MXNet each result has the dtype of the operands, a comparison's too.
 
-#include <numbers>
-
 #include "graph/symbol_json/rewrites/steps.h"
 
 namespace ndrt::detail::symbol_json {
 namespace {
-
-using std::numbers::pi;
 
 constexpr Binary kBinary[] = {
     {"add", "broadcast_add broadcast_plus", "elemwise_add _Plus _plus _add _grad_add", "_plus_scalar _PlusScalar"},
@@ -71,34 +67,6 @@ NDArray clipped(const Call& call) {
   return same_dtype(call);
 }
 
-/// For a formula of several steps, which could overflow a half type.
-template <NDArray (*Formula)(const NDArray&)>
-NDArray formula(const Call& call) {
-  return with_dtype(Formula(widened(call[0])), call[0].dtype());
-}
-
-/// The angle of the point (x, y), for x >= 0. Each step cubes the error, which starts below 0.08.
-NDArray angle(const NDArray& y, const NDArray& x) {
-  NDArray result = y / (abs(y) + x) * (pi / 2);
-  for (int step = 0; step < 3; ++step) {
-    const NDArray sine = sin(result);
-    const NDArray cosine = cos(result);
-    result = result - (x * sine - y * cosine) / (x * cosine + y * sine);
-  }
-  return result;
-}
-
-NDArray tangent(const NDArray& x) { return sin(x) / cos(x); }
-NDArray arctan(const NDArray& x) { return angle(clip(x, -1e30, 1e30), Operand(1)); }
-NDArray arcsin(const NDArray& x) { return angle(x, sqrt((1 - x) * (1 + x))); }
-NDArray arccos(const NDArray& x) { return angle(sqrt(1 - x), sqrt(1 + x)) * 2; }
-NDArray hyperbolic_sine(const NDArray& x) { return (expm1(x) - expm1(-x)) / 2; }
-NDArray hyperbolic_cosine(const NDArray& x) { return (exp(x) + exp(-x)) / 2; }
-NDArray arcsinh(const NDArray& x) { return sign(x) * log1p(abs(x) + square(x) / (1 + sqrt(1 + square(x)))); }
-NDArray arccosh(const NDArray& x) { return log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)); }
-NDArray arctanh(const NDArray& x) { return (log1p(x) - log1p(-x)) / 2; }
-NDArray cube_root(const NDArray& x) { return sign(x) * power(abs(x), 1.0 / 3); }
-
 NDArray hypotenuse(const Call& call) {
   const NDArray a = widened(call[0]);
   const double scalar = call.real("scalar", 1);
@@ -153,16 +121,30 @@ constexpr Arity kTwoAlike = {2, 2, true};
 
 constexpr Rewrite kOthers[] = {
     {"abs", {1}, "abs"},
+    {"arccos", {1}, "arccos", "", "", same_dtype},
+    {"arccosh", {1}, "arccosh", "", "", same_dtype},
+    {"arcsin", {1}, "arcsin", "", "", same_dtype},
+    {"arcsinh", {1}, "arcsinh", "", "", same_dtype},
+    {"arctan", {1}, "arctan", "", "", same_dtype},
+    {"arctanh", {1}, "arctanh", "", "", same_dtype},
+    {"cbrt", {1}, "cbrt", "", "", same_dtype},
     {"ceil", {1}, "ceil"},
     {"cos", {1}, "cos", "", "", same_dtype},
+    {"cosh", {1}, "cosh", "", "", same_dtype},
+    {"degrees", {1}, "degrees", "", "", same_dtype},
     {"erf", {1}, "erf", "", "", same_dtype},
     {"exp", {1}, "exp", "", "", same_dtype},
     {"expm1", {1}, "expm1", "", "", same_dtype},
     {"floor", {1}, "floor"},
     {"log", {1}, "log", "", "", same_dtype},
+    {"log10", {1}, "log10", "", "", same_dtype},
     {"log1p", {1}, "log1p", "", "", same_dtype},
+    {"log2", {1}, "log2", "", "", same_dtype},
     {"logical_not", {1}, "logical_not", "", "", same_dtype},
     {"negative", {1}, "negative"},
+    {"radians", {1}, "radians", "", "", same_dtype},
+    {"rcbrt", {1}, "rcbrt", "", "", same_dtype},
+    {"reciprocal", {1}, "reciprocal", "", "", same_dtype},
     {"relu", {1}, "relu"},
     {"rint", {1}, "rint"},
     {"round _contrib_round_ste", {1}, "round"},
@@ -170,29 +152,15 @@ constexpr Rewrite kOthers[] = {
     {"sigmoid", {1}, "sigmoid", "", "", same_dtype},
     {"sign _contrib_sign_ste", {1}, "sign"},
     {"sin", {1}, "sin", "", "", same_dtype},
+    {"sinh", {1}, "sinh", "", "", same_dtype},
     {"softsign", {1}, "softsign"},
     {"sqrt", {1}, "sqrt", "", "", same_dtype},
     {"square", {1}, "square"},
+    {"tan", {1}, "tan", "", "", same_dtype},
     {"tanh", {1}, "tanh", "", "", same_dtype},
     {"trunc fix", {1}, "trunc"},
     {"clip", {1}, "clip", "a_min a_max", "", clipped},
 
-    {.names = "tan", .run = formula<tangent>},
-    {.names = "arctan", .run = formula<arctan>},
-    {.names = "arcsin", .run = formula<arcsin>},
-    {.names = "arccos", .run = formula<arccos>},
-    {.names = "sinh", .run = formula<hyperbolic_sine>},
-    {.names = "cosh", .run = formula<hyperbolic_cosine>},
-    {.names = "arcsinh", .run = formula<arcsinh>},
-    {.names = "arccosh", .run = formula<arccosh>},
-    {.names = "arctanh", .run = formula<arctanh>},
-    {.names = "cbrt", .run = formula<cube_root>},
-    {.names = "rcbrt", .run = [](const Call& call) { return 1 / formula<cube_root>(call); }},
-    {.names = "reciprocal", .run = [](const Call& call) { return with_dtype(1 / call[0], call[0].dtype()); }},
-    {.names = "log2", .run = [](const Call& call) { return log(call[0]) / std::numbers::ln2; }},
-    {.names = "log10", .run = [](const Call& call) { return log(call[0]) / std::numbers::ln10; }},
-    {.names = "degrees", .run = [](const Call& call) { return call[0] * (180 / pi); }},
-    {.names = "radians", .run = [](const Call& call) { return call[0] * (pi / 180); }},
     {.names = "hard_sigmoid", .own = "alpha beta", .run = hard_sigmoid},
     {.names = "smooth_l1", .own = kScalar, .run = smooth_l1},
     {.names = "_contrib_quadratic", .own = "a b c", .run = quadratic},

@@ -47,17 +47,6 @@ NDArray reshape_part_like(const Call& call) {
   return reshape_exactly(call[0], shape);
 }
 
-NDArray broadcast_axes(const Call& call) {
-  const Shape axes = call.shape("axis");
-  const Shape sizes = call.shape("size");
-  if (axes.size() != sizes.size())
-    fail(ErrorKind::value, "expected a size for each of the axes {}, got {}", axes, sizes);
-  Shape shape;
-  shape.resize(call[0].ndim(), 0);
-  for (std::size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = sizes[i];
-  return broadcast_to(call[0], shape);
-}
-
 NDArray broadcast_axes_like(const Call& call) {
   if (!call.has("lhs_axes") && !call.has("rhs_axes")) return call.pass();
   const Shape own = call.shape("lhs_axes");
@@ -126,6 +115,8 @@ NDArray look_up(const Call& call) {
   return call.pass_all({call[0], whole(call[1])}, call.has("mode") ? Attrs() : Attrs{{"mode", "clip"}})[0];
 }
 
+NDArray by_coordinates(const Call& call) { return call.pass_all({call[0], whole(call[1])})[0]; }
+
 NDArray batch_take(const Call& call) { return pick(call[0], whole(call[1]), {.axis = 1, .mode = IndexMode::clip}); }
 
 /// An index outside the depth gives a line without `on_value`.
@@ -154,7 +145,7 @@ constexpr Rewrite kRewrites[] = {
     {"SwapAxis swapaxes", {1}, "swapaxes", "dim1 dim2"},
     {"reshape_like", {2}, "reshape_like", "", "lhs_begin lhs_end rhs_begin rhs_end", reshape_part_like},
     {"broadcast_to", {1}, "broadcast_to", "shape"},
-    {.names = "broadcast_axis broadcast_axes", .own = "axis size", .run = broadcast_axes},
+    {"broadcast_axis broadcast_axes", {1}, "broadcast_axis", "axis size"},
     {"broadcast_like", {2}, "broadcast_like", "", "lhs_axes rhs_axes", broadcast_axes_like},
     {.names = "depth_to_space", .own = "block_size!", .run = depth_to_space},
     {.names = "space_to_depth", .own = "block_size!", .run = space_to_depth},
@@ -186,12 +177,10 @@ constexpr Rewrite kRewrites[] = {
     {"take", {2}, "take", "axis mode", "", look_up},
     {"pick choose_element_0index", {2}, "pick", "axis keepdims mode", "", look_up},
     {.names = "batch_take", .inputs = {2}, .run = batch_take},
-    {"gather_nd",
-     {2},
-     "gather_nd",
-     "",
-     "",
-     [](const Call& call) { return call.pass_all({call[0], whole(call[1])})[0]; }},
+    {"gather_nd", {2}, "gather_nd", "", "", by_coordinates},
+    {"scatter_nd", {2}, "scatter_nd", "shape", "", by_coordinates},
+    {"diag", {1}, "diag", "k axis1 axis2"},
+    {"_npi_tril", {1}, "tril", "k"},
     {"one_hot", {1}, "one_hot", "depth on_value off_value dtype", "", one_hot_lines},
     {"SequenceMask", {1, 2}, "sequence_mask", "value axis", "use_sequence_length", of_sequences},
     {"SequenceLast", {1, 2}, "sequence_last", "axis", "use_sequence_length", of_sequences},

@@ -77,6 +77,38 @@ Term is_finite(const Traced& node) {
   return spell_binary(node, "equal", spell_binary(node, "subtract", x, x), number(0));
 }
 
+Term size_of(const Traced& node, const Term& x) {
+  return is_number(x) ? number(std::abs(x.like.item<double>())) : node.add("abs", {x});
+}
+
+Term is_infinite(const Traced& node) {
+  const Term x = node.operand(0, is_floating(node.input(0).dtype()) ? node.input(0).dtype() : DType::float32);
+  return spell_binary(node, "equal", size_of(node, x), number(INFINITY));
+}
+
+Term is_close(const Traced& node) {
+  const DType dtype = is_floating(common_of(node)) ? widened(common_of(node)) : DType::float64;
+  const auto of = [&](const char* op, const Term& a, const Term& b) {
+    if (!is_number(a) || !is_number(b)) return spell_binary(node, op, a, b);
+    const PlaceholderScope runs(false);
+    return number(invoke(op, {full({}, a.like, cpu(), DType::float64), b.like}).item<double>());
+  };
+  const Term a = node.operand(0, dtype);
+  const Term b = node.operand(1, dtype);
+  const Term gap = size_of(node, of("subtract", a, b));
+  const Term relative = of("multiply", size_of(node, b), number(std::get<double>(node.attr("rtol").value())));
+  const Term allowed = of("add", relative, number(std::get<double>(node.attr("atol").value())));
+  const Term is_near = of("logical_and", of("less_equal", gap, allowed), of("less", gap, number(INFINITY)));
+  const Term is_same = of("logical_or", is_near, of("equal", a, b));
+  if (!node.flag("equal_nan")) return is_same;
+  return of("logical_or", is_same, of("logical_and", of("not_equal", a, a), of("not_equal", b, b)));
+}
+
+Term sigmoid_weighted(const Traced& node) {
+  const Term x = node.operand(0);
+  return spell_binary(node, "multiply", x, node.add("sigmoid", {x}));
+}
+
 Term convert_to(const Traced& node) {
   if (node.output().dtype() == DType::bool_) return nonzero(node);
   return node.operand(0);
@@ -190,6 +222,9 @@ constexpr Spelling kSpellings[] = {
     {"logical_not", [](const Traced& node) { return node.add("logical_not", {held(node)}); }},
     {"isnan", [](const Traced& node) { return spell_binary(node, "not_equal", held(node), held(node)); }},
     {"isfinite", is_finite},
+    {"isinf", is_infinite},
+    {"isclose", is_close},
+    {"silu", sigmoid_weighted},
     {"softplus",
      [](const Traced& node) { return node.add("Activation", {node.operand(0)}, {{"act_type", "softrelu"}}); }},
     {"gelu", [](const Traced& node) { return node.add("LeakyReLU", {node.operand(0)}, {{"act_type", "gelu"}}); }},
@@ -199,13 +234,14 @@ constexpr Spelling kSpellings[] = {
     {"detach stop_gradient", [](const Traced& node) { return node.add("BlockGrad", {node.operand(0)}); }},
     {"assign", assigned},
 
-    {"sum mean prod max min", reduction},
+    {"sum mean prod max min nansum nanprod", reduction},
     {"any", [](const Traced& node) { return reduced(node, "max", nonzero(node)); }},
     {"all", [](const Traced& node) { return reduced(node, "min", nonzero(node)); }},
     {"norm", norm_of},
     {"sum_of_squares", scaled_squares},
     {"logsumexp", log_sum_exp},
     {"var", variance},
+    {"std", [](const Traced& node) { return node.add("sqrt", {variance(node)}); }},
     {"argmax argmin", extreme_position},
     {"sort argsort topk", nullptr, order},
 

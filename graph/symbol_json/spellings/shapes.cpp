@@ -29,6 +29,20 @@ Shape axes_of(const Traced& node, const char* name) {
   return axes;
 }
 
+/// MXNet takes no negative axis here.
+Term broadcast_axes(const Traced& node) {
+  if (node.shape("axis").empty()) return node.operand(0);
+  return node.pass({{"axis", axes_of(node, "axis")}})[0];
+}
+
+Term upper_triangle(const Traced& node) {
+  const auto turned = [&](const Term& term) {
+    return node.add("SwapAxis", {term}, {{"dim1", term.like.ndim() - 2}, {"dim2", term.like.ndim() - 1}});
+  };
+  const std::int64_t k = std::clamp<std::int64_t>(node.integer("k"), -INT32_MAX, INT32_MAX);
+  return turned(node.add("_npi_tril", {turned(node.operand(0))}, {{"k", -k}}));
+}
+
 Terms swapped(const Traced& node) {
   return node.pass({{"dim1", axes_of(node, "dim1")[0]}, {"dim2", axes_of(node, "dim2")[0]}});
 }
@@ -110,6 +124,21 @@ Terms looked_up(const Traced& node) {
   return node.pass({{"mode", has_word("raise wrap", node.text("mode")) ? "wrap" : "clip"}});
 }
 
+/// As gather_nd, with each element's own position as its coordinate on the other axes.
+Term gathered(const Traced& node) {
+  const Term index = node.operand(1, DType::float64);
+  Terms coordinates(index.like.ndim(), index);
+  for (int axis = 0; axis < index.like.ndim(); ++axis) {
+    if (axis == axes_of(node, "axis")[0]) continue;
+    Shape shape;
+    shape.resize(coordinates.size(), 1);
+    shape[axis] = -1;
+    const Term steps = node.add("_contrib_arange_like", {index}, {{"axis", axis}});
+    coordinates[axis] = node.add("broadcast_like", {node.add("Reshape", {steps}, {{"shape", shape}}), index});
+  }
+  return node.add("gather_nd", {node.operand(0), node.add("stack", coordinates)});
+}
+
 Terms of_sequences(const Traced& node) {
   const Term lengths = node.operand(
       1, node.has_input(1) && node.output().dtype() == DType::float64 ? DType::float64 : DType::float32);
@@ -143,6 +172,9 @@ constexpr Spelling kSpellings[] = {
     {"broadcast_to broadcast_exactly broadcast_like", broadcast},
     {"transpose", nullptr, [](const Traced& node) { return node.pass({{"axes", axes_of(node, "axes")}}); }},
     {"flip", nullptr, [](const Traced& node) { return node.pass({{"axis", axes_of(node, "axis")}}); }},
+    {"broadcast_axis", broadcast_axes},
+    {"triu", upper_triangle},
+    {"gather", gathered},
     {"swapaxes", nullptr, swapped},
     {"slice_axis", slice_of_axis},
     {"subscript", subscript},

@@ -38,6 +38,10 @@ def _expm1(x: Value) -> Value:
     return where(abs(x) < 1, op("Tanh", x / 2) * (op("Exp", x) + 1), op("Exp", x) - 1)
 
 
+def _cbrt(x: Value) -> Value:
+    return op("Sign", x) * op("Pow", abs(x), typed(1 / 3, x.dtype))
+
+
 def _gelu(x: Value) -> Value:
     return x * (op("Erf", x / math.sqrt(2)) + 1) * 0.5
 
@@ -78,6 +82,15 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     **_plain(
         "Abs", "Add", "Cos", "Erf", "Exp", "Log", "Sigmoid", "Sign", "Sin", "Softplus", "Softsign", "Sqrt", "Tanh"
     ),
+    **_plain("Cosh", "Reciprocal", "Sinh", "Tan"),
+    **{f"arc{name}": functools.partial(op, f"A{name}") for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")},
+    "cbrt": _cbrt,
+    "degrees": lambda x: x * (180 / math.pi),
+    "log10": lambda x: op("Log", x) / math.log(10),
+    "log2": lambda x: op("Log", x) / math.log(2),
+    "radians": lambda x: x * (math.pi / 180),
+    "rcbrt": lambda x: op("Reciprocal", _cbrt(x)),
+    "silu": lambda x: x * op("Sigmoid", x),
     "add_n": lambda *terms: functools.reduce(operator.add, terms),
     "broadcast_div": _divide,
     "divide": operator.truediv,
@@ -147,10 +160,21 @@ def comparison(call: Call, a: Value, b: Value) -> Value:
     return _COMPARISONS[call.op](typed(a, dtype), typed(b, dtype))
 
 
-@converts("isnan isfinite")
+@converts("isnan isinf isfinite")
 def classify(call: Call, x: Value) -> Value:
     x = widened(x) if x.is_floating else typed(x, "float32")
-    return op("IsNaN", x, dtype=bool) if call.op == "isnan" else abs(x) < math.inf
+    if call.op == "isnan":
+        return op("IsNaN", x, dtype=bool)
+    return abs(x).equals(math.inf) if call.op == "isinf" else abs(x) < math.inf
+
+
+@converts("isclose")
+def isclose(call: Call, a: Value, b: Value) -> Value:
+    dtype = _common_dtype(a, b)
+    a, b = (widened(typed(x, dtype if dtype.kind == "f" else "float64")) for x in (a, b))
+    gap = abs(a - b)
+    is_close = a.equals(b) | ((gap <= abs(b) * call["rtol"] + call["atol"]) & (gap < math.inf))
+    return is_close | ~(a.equals(a) | b.equals(b)) if call["equal_nan"] else is_close
 
 
 @converts("div_scalar", variable="scalar")

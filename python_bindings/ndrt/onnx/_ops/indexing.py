@@ -13,6 +13,7 @@ from .._values import (
     op,
     positions,
     reduce,
+    reshape,
     squeeze,
     top,
     transpose,
@@ -56,6 +57,42 @@ def pick(call: Call, x: Value, index: Value) -> Value:
 @converts("gather_nd")
 def gather_nd(_: Call, x: Value, indices: Value) -> Value:
     return op("GatherND", x, move_axis(typed(indices, "int64"), 0, -1, indices.ndim))
+
+
+@converts("gather")
+def gather(call: Call, x: Value, index: Value) -> Value:
+    return op("GatherElements", x, _places(index, x.shape[call["axis"]], "strict"), axis=call["axis"])
+
+
+@converts("scatter_nd", variable="shape")
+def scatter_nd(call: Call, values: Value, indices: Value) -> Value:
+    zeros = expand(typed(0, call.dtype), call["shape"])
+    return op("ScatterND", zeros, move_axis(typed(indices, "int64"), 0, -1, indices.ndim), values)
+
+
+def _diagonals(rows: Extent, columns: Extent) -> Value:
+    """The number of the diagonal that each element of a matrix lies on."""
+    return positions(columns) - unsqueeze(positions(rows), 1)
+
+
+@converts("tril triu", variable="k")
+def triangle(call: Call, x: Value) -> Value:
+    diagonals = _diagonals(*x.shape[-2:])
+    return where(diagonals <= call["k"] if call.op == "tril" else diagonals >= call["k"], x, 0)
+
+
+@converts("diag")
+def diag(call: Call, x: Value) -> Value:
+    k = call["k"]
+    if x.ndim == 1:
+        side = x.shape[0] + abs(k)
+        return where(_diagonals(side, side).equals(k), unsqueeze(padded(x, [0], [abs(k)]), int(k >= 0)), 0)
+    down, across = call["axis1"] % x.ndim, call["axis2"] % x.ndim
+    others = [axis for axis in range(x.ndim) if axis not in (down, across)]
+    rows, columns, row, column = x.shape[down], x.shape[across], max(-k, 0), max(k, 0)
+    lines = reshape(transpose(x, [*others, down, across]), [*(x.shape[axis] for axis in others), rows * columns])
+    steps = positions(minimum(typed(rows - row, "int64"), columns - column))
+    return op("Gather", lines, (steps + row) * columns + steps + column, axis=-1)
 
 
 @converts("scatter_add")

@@ -38,6 +38,14 @@ def arithmetic(call: Call, x: Value) -> Value:
     return reduce(_KINDS[call.op], typed(x, call.dtype), _axes(call, x), call["keepdims"])
 
 
+@converts("nansum nanprod")
+def without_nan(call: Call, x: Value) -> Value:
+    values = typed(x, call.dtype)
+    if x.is_floating:
+        values = where(op("IsNaN", x, dtype=bool), int(call.op == "nanprod"), x)
+    return reduce(_KINDS[call.op.removeprefix("nan")], values, _axes(call, x), call["keepdims"])
+
+
 @converts("max min any all")
 def extreme(call: Call, x: Value) -> Value:
     kind = "Max" if call.op in ("max", "any") else "Min"
@@ -51,11 +59,12 @@ def norm(call: Call, x: Value) -> Value:
     return reduce(f"L{call['ord']}", widened(typed(x, call.dtype)), _axes(call, x), call["keepdims"])
 
 
-@converts("var")
+@converts("var std")
 def variance(call: Call, x: Value) -> Value:
     axes, x = _axes(call, x), widened(typed(x, call.dtype))
     squares = reduce("SumSquare", x - reduce("Mean", x, axes, True), axes, call["keepdims"])
-    return squares / maximum(typed(product(x.shape[axis] for axis in axes), x.dtype) - call["ddof"], 0)
+    spread = squares / maximum(typed(product(x.shape[axis] for axis in axes), x.dtype) - call["ddof"], 0)
+    return op("Sqrt", spread) if call.op == "std" else spread
 
 
 @converts("argmax argmin")
@@ -132,3 +141,8 @@ def dot(call: Call, a: Value, b: Value) -> Value:
     if b.ndim <= 2:
         return op("MatMul", a, b)
     return reshape(op("MatMul", a, op("Flatten", b, axis=1)), [*a.shape[:-1], *b.shape[1:]])
+
+
+@converts("einsum")
+def einsum(call: Call, *operands: Value) -> Value:
+    return op("Einsum", *(typed(x, call.dtype) for x in operands), equation=call["subscripts"].replace(" ", ""))

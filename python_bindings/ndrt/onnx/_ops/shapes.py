@@ -71,6 +71,12 @@ def broadcast_to(call: Call, x: Value) -> Value:
     return expand(x, [1 if extent == 0 and axis >= added else extent for axis, extent in enumerate(call["shape"])])
 
 
+@converts("broadcast_axis", variable="size")
+def broadcast_axis(call: Call, x: Value) -> Value:
+    sizes = {axis % x.ndim: size for axis, size in zip(call["axis"], call["size"], strict=True)}
+    return expand(x, [sizes.get(axis, 1) for axis in range(x.ndim)])
+
+
 @converts("flatten")
 def flatten(_: Call, x: Value) -> Value:
     return op("Flatten", x, axis=min(x.ndim, 1))
@@ -172,7 +178,7 @@ def split(call: Call, x: Value) -> list[Value]:
 
 @converts("concat")
 def join(call: Call, *parts: Value) -> Value:
-    return concat([typed(part, call.dtype) for part in parts], call["dim"])
+    return concat([typed(part if part.ndim else unsqueeze(part, 0), call.dtype) for part in parts], call["dim"])
 
 
 @converts("stack")
