@@ -73,6 +73,8 @@ NETS = {
         (1, 5, 4),
     ),
 }
+# SELU is in a net. By itself it has an entry in OTHER_GRADIENTS, which holds for every family.
+DESCRIBED = [source for source in [*LAYERS, *NETS] if source != "nn.SELU()"]
 
 
 def stack(parent, *children):
@@ -154,6 +156,6 @@ def run_export(mx, source):
 
 FAMILIES = {
     "spatial layers": (run_layer, list(LAYERS)),
-    "texts of layers": (lambda mx, source: list(map(checksum, texts_of(mx, source))), [*LAYERS, *NETS]),
+    "texts of layers": (lambda mx, source: list(map(checksum, texts_of(mx, source))), DESCRIBED),
     "exported blocks": (run_export, list(NETS)),
 }
