@@ -171,6 +171,8 @@ class Optimizer:
         if not (self.multi_precision and _is_half(weight)):
             self.update(index, weight, grad, state)
             return
+        if not (isinstance(state, tuple | list) and len(state) == 2):
+            raise error.ValueError("update_multi_precision: the state has no master; make it again for this dtype")
         master, state = state if self._master_comes_first else state[::-1]
         # A weight that its master does not round to was written since the last update, and that write must count.
         master[...] = nd.where(master.astype(weight.dtype) == weight, master, weight.astype("float32"))
@@ -260,6 +262,8 @@ class Optimizer:
 
 class _BuiltIn(Optimizer):
     """The base of the classes that are made from the library's records."""
+
+    lazy_update = True  # It concerns only sparse arrays, but subclasses pass it on to the ops.
 
     def create_state(self, index: Index, weight: NDArray) -> Any:
         dtype = "float32" if _is_half(weight) else weight.dtype
