@@ -141,7 +141,8 @@ def create(metric: Any, *args: Any, **kwargs: Any) -> EvalMetric:
     if isinstance(metric, list | tuple):
         return CompositeEvalMetric([create(child, *args, **kwargs) for child in metric])
     if isinstance(metric, Mapping):
-        return create(*args, **metric, **kwargs)
+        config = dict(metric)
+        return create(config.pop("metric", None), *args, **config, **kwargs)
     if not isinstance(metric, str):
         raise error.TypeError(f"create: expected a metric's name, a function or a list, got {metric!r}")
     if metric.startswith("{"):

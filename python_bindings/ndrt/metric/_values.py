@@ -66,7 +66,7 @@ class Loss(QueuedMetric):
     def __init__(self, name: str = "loss", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names)
 
-    def update(self, _: Any, preds: Any) -> None:  # type: ignore[override]
+    def update(self, _: Any, preds: Any) -> None:
         self._enqueue([(real(pred).sum(), pred.size) for pred in map(to_array, as_list(preds))])
 
 
@@ -90,6 +90,9 @@ class _Moments:
 @alias("pearsonr")
 class PearsonCorrelation(QueuedMetric):
     """Of all the elements: each batch's, averaged ("macro"), or that of all batches together ("micro")."""
+
+    _local: _Moments
+    _global: _Moments
 
     def __init__(
         self, name: str = "pearsonr", output_names: Names = None, label_names: Names = None, average: str = "macro"
@@ -116,8 +119,7 @@ class PearsonCorrelation(QueuedMetric):
 
     def reset(self) -> None:
         super().reset()
-        self._local: _Moments = _Moments()
-        self._global: _Moments = _Moments()
+        self._local, self._global = _Moments(), _Moments()
 
     def reset_local(self) -> None:
         super().reset_local()
