@@ -15,7 +15,7 @@ _MXNET_MODULES = {
     r"(nd|ndarray)\.sparse": SPARSE,
     r"gluon\.model_zoo": "the model zoo (load a model that MXNet exported with gluon.SymbolBlock.imports)",
     r"contrib\.onnx|onnx\.(mx2onnx|onnx2mx)": "this module (ndrt.onnx exports models)",
-    r"contrib\.\w+|gluon\.contrib\.(cnn|data|estimator|rnn)": "this one of MXNet's contributed modules",
+    r"contrib\.\w+|gluon\.contrib\.(cnn|data|estimator)": "this one of MXNet's contributed modules",
     "kv|kvstore": "key-value stores (a Trainer sums gradients by itself)",
     "executor|executor_manager": _EXECUTORS,
     "callback|mon|monitor": TRAINING,
@@ -52,6 +52,7 @@ _MXNET_NAMES = {
         "SparseEmbedding": "sparse arrays (use nn.Embedding)",
         "SyncBatchNorm": "statistics across devices (use nn.BatchNorm)",
     },
+    "ndrt.gluon.contrib.rnn": {r"Conv\w+Cell": "convolutional cells (derive your own from HybridRecurrentCell)"},
     "ndrt.optimizer": {"LARS": "this optimizer (derive your own from Optimizer)"},
 }
 

@@ -26,14 +26,14 @@ class Decay : public rnn::RecurrentCell {
 };
 
 void expect_close(const rnn::LayerResult& found, const rnn::LayerResult& expected) {
-  EXPECT_TRUE(allclose(found.output, expected.output, {.atol = 1e-5}));
+  const auto gap = [](const NDArray& a, const NDArray& b) { return max(abs(a - b)).item<double>(); };
+  EXPECT_LT(gap(found.output, expected.output), 1e-5);
   ASSERT_EQ(found.states.size(), expected.states.size());
-  for (std::size_t i = 0; i < found.states.size(); ++i)
-    EXPECT_TRUE(allclose(found.states[i], expected.states[i], {.atol = 1e-5}));
+  for (std::size_t i = 0; i < found.states.size(); ++i) EXPECT_LT(gap(found.states[i], expected.states[i]), 1e-5);
 }
 
 TEST_P(Cells, OfYourOwnUnrollBothWaysWithLengths) {
-  const NDArray x = array({{4.F, 8.F, 1.F}, {2.F, 4.F, 99.F}}, context).expand_dims(2);
+  const NDArray x = expand_dims(array({{4.F, 8.F, 1.F}, {2.F, 4.F, 99.F}}, context), 2);
   const auto result =
       rnn::BidirectionalCell(Decay(), rnn::ResidualCell(Decay())).unroll(x, {.valid_length = array({3, 2})});
   EXPECT_THAT(values_of(result.output), ElementsAre(4, 12.25, 10, 16.5, 6, 2, 2, 6, 5, 8, 0, 0));
@@ -48,7 +48,7 @@ TEST_P(Cells, UnrollGivesWhatTheStepsGive) {
   const auto [output, states] = cell.unroll(x, {.layout = "TNC"});
 
   rnn::LayerResult last{{}, cell.begin_state(2, context)};
-  for (const NDArray& step : x) last = cell(step, last.states);
+  for (int step = 0; step < 5; ++step) last = cell(x[step], last.states);
   expect_close({output[-1], states}, last);
   EXPECT_EQ(to_string(cell),
             "SequentialRNNCell(\n(0): LSTMCell(3 -> 16)\n(1): DropoutCell(rate=0.5, axes=())\n"

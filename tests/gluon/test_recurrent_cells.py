@@ -133,6 +133,19 @@ def test_dropout_and_zoneout_act_only_while_training(ctx):
     assert kept.mean((0, 2)) == pytest.approx([0.25, 0.0625], abs=0.04)
 
 
+@pytest.mark.parametrize("drop_states", [0, 0.5])
+def test_variational_dropout_keeps_its_masks_for_a_sequence(ctx, drop_states):
+    cell = mx.gluon.contrib.rnn.VariationalDropoutCell(rnn.RNNCell(50), 0.5, drop_states, 0.5)
+    x, seen = nd.ones((6, 3, 50), ctx), []
+    ready(cell, ctx).base_cell.register_forward_pre_hook(lambda _, given: seen.append([given[0], given[1][0]]))
+    with autograd.train_mode():
+        outputs = [cell.unroll(3, x, [x[:, 0]], merge_outputs=False)[0] for _ in range(2)]
+    for role, arrays in enumerate([*zip(*seen, strict=True), outputs[0] + outputs[1]]):
+        dropped = np.array([array.asnumpy() == 0 for array in arrays]).reshape(2, 3, -1)
+        assert (dropped == dropped[:, :1]).all()
+        assert (dropped[0] != dropped[1]).any() == (role != 1 or drop_states > 0)
+
+
 @pytest.mark.parametrize("activation", ["tanh", "softsign"])
 @pytest.mark.parametrize("dtype", ["float16", "float64"])
 def test_a_cast_cell_starts_and_ends_in_its_dtype(ctx, dtype, activation):
@@ -155,6 +168,24 @@ def test_cells_are_pickled_copied_and_traced(ctx):
         assert_close([twin.unroll(3, x, merge_outputs=True)[0].asnumpy()], [expected])
     model = mx.Model.trace(lambda data: stack.unroll(3, data, merge_outputs=True)[0], data=x)
     assert_close([model(data=x)[0].asnumpy(), model(data=x[:1])[0].asnumpy()], [expected, expected[:1]])
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_exported_unroll_takes_any_batch(ctx, tmp_path):
+    class Net(nn.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.cell = rnn.BidirectionalCell(rnn.LSTMCell(2), rnn.ZoneoutCell(rnn.GRUCell(3), 0.5, 0.5))
+
+        def hybrid_forward(self, F, x, lengths):
+            output, states = self.cell.unroll(3, x, valid_length=lengths)
+            return output, states[0], states[2]
+
+    net, x, lengths = ready(Net(), ctx), draw((4, 3, 2), ctx), nd.array([1, 3, 2, 3], ctx)
+    net(x[:2], lengths[:2])
+    net.export(tmp_path / "net")
+    model = mx.Model.load(tmp_path / "net-symbol.json", tmp_path / "net-0000.params", ctx=ctx)
+    assert_close(*([each.asnumpy() for each in arrays] for arrays in (model(data0=x, data1=lengths), net(x, lengths))))
 
 
 def test_lstm_cell_has_its_activations_last_as_in_mxnet():

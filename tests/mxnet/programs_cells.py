@@ -33,6 +33,8 @@ STEPPED = [
     "ResidualCell(GRUCell(2))",
     "ZoneoutCell(RNNCell(2))",
     "stack(SequentialRNNCell(), RNNCell(1), DropoutCell(0), GRUCell(1))",
+    "LSTMPCell(2, 1)",
+    "VariationalDropoutCell(RNNCell(2))",
 ]
 NESTED = [
     "BidirectionalCell(GRUCell(1), RNNCell(2, 'sigmoid'))",
@@ -76,7 +78,8 @@ def stack(container, *cells):
 
 
 def evaluate(mx, source, /, **names):
-    return eval(source, {**names_of(mx), **vars(mx.gluon.loss), **vars(mx.gluon.rnn), "stack": stack, **names})
+    blocks = vars(mx.gluon.loss) | vars(mx.gluon.rnn) | vars(mx.gluon.contrib.rnn)
+    return eval(source, {**names_of(mx), **blocks, "stack": stack, **names})
 
 
 def run_loss(mx, source):

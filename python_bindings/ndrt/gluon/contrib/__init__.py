@@ -1,10 +1,10 @@
-"""The blocks that MXNet keeps apart from `gluon.nn`."""
+"""The blocks that MXNet keeps apart from `gluon.nn` and `gluon.rnn`."""
 
 import functools
 
 from ... import _lacks
-from . import nn
+from . import nn, rnn
 
-__all__ = ["nn"]
+__all__ = ["nn", "rnn"]
 
 __getattr__ = functools.partial(_lacks.refuse, __name__)
