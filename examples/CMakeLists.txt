@@ -6,6 +6,7 @@ endforeach()
 add_subdirectory(custom_op)
 add_subdirectory(speech)
 ndrt_add_program(read_text read_text/read_text.cpp)
+ndrt_add_program(read_lines text_reader/read_lines.cpp)
 ndrt_add_program(hello cmake_project/hello.cpp)
 
 ndrt_add_program(embed_c embed_c/main.c)
