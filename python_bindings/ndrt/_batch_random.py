@@ -32,13 +32,19 @@ def own_stream(seed: int) -> Iterator[None]:
         _core.data.leave_random_stream()
 
 
+def seed_globals(seed: int) -> None:
+    """Seeds `random` and `numpy.random`, which all threads share, with other numbers than `python_random` has."""
+    random.seed(seed | 1 << 64)
+    np.random.seed([seed & 0xFFFFFFFF, seed >> 32, 2])
+
+
 @contextlib.contextmanager
-def seeded_globals(seed: int) -> Iterator[None]:
-    """Seeds `random` and `numpy.random`, and puts them back as they were. All threads share those."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+def globals_restored() -> Iterator[None]:
+    python_state = random.getstate()
+    numpy_state: Any = np.random.get_state(legacy=False)
+    if numpy_state["bit_generator"] == "MT19937":
+        numpy_state["state"]["key"] = numpy_state["state"]["key"].tolist()  # NumPy reads a list five times as fast.
     try:
-        random.seed(seed | 1 << 64)  # Not the numbers of `python_random`.
-        np.random.seed([seed & 0xFFFFFFFF, seed >> 32, 2])
         yield
     finally:
         random.setstate(python_state)

@@ -46,13 +46,20 @@ def _read_csv(path: PathLike, shape: Sequence[int], dtype: DTypeLike) -> NDArray
     for file in sorted(Path(path).glob("[!.]*")) if Path(path).is_dir() else [path]:
         for number, line in numbered_lines(file):
             try:
-                fields = next(csv.reader([line.rstrip(", \t")], skipinitialspace=True))
+                line = line.strip(" ").rstrip(",; \t")
+                delimiter = ";" if ";" in line else "," if "," in line else "\t"
+                fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 if "_" in line:  # Python's numbers may have them.
                     raise ValueError(line)
                 if fields:
                     rows.append(np.array(list(map(parse, fields)), kind).reshape(width))
             except (ValueError, ArithmeticError, csv.Error):
-                refuse_line(file, number, line, f"{width} {kind} numbers with commas between them, and no header")
+                refuse_line(
+                    file,
+                    number,
+                    line,
+                    f"{width} {kind} numbers with commas, semicolons or tabs between them, and no header",
+                )
     if not rows:
         raise error.FormatError(f"cannot read '{path}': it has no rows")
     return nd.from_numpy(np.stack(rows).reshape(-1, *shape))

@@ -118,6 +118,8 @@ class MXIndexedRecordIO(MXRecordIO):
             except ValueError:
                 refuse_line(self.idx_path, number, line, "a key of the key_type, a tab and an offset")
             self.keys.append(key)
+        if not self.keys and self._path.stat().st_size > 0:
+            warnings.warn(f"'{self.idx_path}' is empty, though '{self.uri}' is not", stacklevel=5)
         if hidden := len(self.keys) - len(self.idx):
             warnings.warn(f"'{self.idx_path}' repeats keys, which hides {hidden} of its records", stacklevel=5)
 

@@ -225,6 +225,7 @@ def test_a_table_of_numbers_as_spreadsheets_save_it(tmp_path):
 
     assert read('\ufeff"1", 2.5,\r\n,,\r\n\r\n-3,4e1') == [[1, 2.5], [-3, 40]]
     assert read(f"{2**60 + 1},2\n1.0e+00,4", dtype="int64") == [[2**60 + 1, 2], [1, 4]]
-    for text in ["x,y\n1,2", "1;2", "1,2,3", "1,\n3,4", '"1,5"', "1_0,2"]:
+    assert read("1;2.5\n3;4") == read("1\t2.5\n3\t4") == [[1, 2.5], [3, 4]]
+    for text in ["x,y\n1,2", "1,5;2", "1,5\t2", "1,2,3", "1,\n3,4", '"1,5"', "1_0,2"]:
         with pytest.raises(mx.error.FormatError, match="at line 1"):
             read(text)

@@ -110,6 +110,13 @@ def test_a_bad_line_of_an_index_is_named(tmp_path, line):
         reader.reset()
 
 
+def test_an_empty_index_of_a_file_with_records_is_pointed_out(tmp_path):
+    reader = write(tmp_path, [b"a"])
+    (tmp_path / "a.idx").write_text("")
+    with pytest.warns(UserWarning, match="is empty, though"):
+        reader.reset()
+
+
 def test_keys_may_be_text(tmp_path):
     paths, keys = (tmp_path / "a.idx", tmp_path / "a.rec"), ["two words", "007", "é"]
     with recordio.MXIndexedRecordIO(*paths, "w", str) as writer:

@@ -25,6 +25,8 @@ def read_list(path: PathLike) -> ImageList:
             images[int(key)] = np.array(rest[:-1], np.float64), rest[-1].strip()
         except ValueError:
             refuse_line(path, number, line, "a new index, labels and a path, with tabs between them")
+    if not images:
+        raise error.FormatError(f"cannot read '{path}': it lists no images")
     return images
 
 

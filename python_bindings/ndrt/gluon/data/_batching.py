@@ -1,5 +1,7 @@
 """From samples to a batch."""
 
+import contextlib
+import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -54,7 +56,7 @@ class BatchMaker:
     """Makes the batches of one pass. A batch depends on its number and its indices alone."""
 
     def __init__(self, dataset: Any, batchify: Batchify, seed: int) -> None:
-        self._dataset, self._batchify, self._seed = dataset, batchify, seed
+        self._dataset, self._batchify, self._seed, self._caller = dataset, batchify, seed, os.getpid()
         self._subsets: list[Sequence[int]] = []
         while isinstance(dataset, _Subset):
             self._subsets.append(dataset._indices)
@@ -70,7 +72,9 @@ class BatchMaker:
             # From another thread, putting the global generators back would repeat the main thread's draws.
             if threading.current_thread() is not threading.main_thread():
                 return self._load(indices)
-            with _batch_random.seeded_globals(seed):
+            # A worker has no draws of its own to go back to.
+            with _batch_random.globals_restored() if os.getpid() == self._caller else contextlib.nullcontext():
+                _batch_random.seed_globals(seed)
                 return self._load(indices)
 
     def _rows(self, indices: Sequence[Any]) -> Any:
