@@ -145,8 +145,8 @@ class _AugmentedRecords:
         size, interp = (option["data_shape"][2], option["data_shape"][1]), option["inter_method"]
         if option["resize"] > 0:
             picture = image.resize_short(picture, option["resize"], interp)
-        if option["pad"] > 0:
-            picture = image.copyMakeBorder(picture, *[option["pad"]] * 4, value=option["fill_value"])
+        if (pad := option["pad"]) > 0:
+            picture = image.copyMakeBorder(picture, pad, pad, pad, pad, value=option["fill_value"])
         if option["random_resized_crop"]:
             most, least = option["max_aspect_ratio"], option["min_aspect_ratio"]
             ratio = (1 - most, 1 + most) if least is None else (least, most)

@@ -77,7 +77,7 @@ class DataIter:
     def reset(self) -> None:
         """Goes back to the first batch."""
 
-    _current = DataBatch(None)
+    _current: DataBatch = DataBatch(None)
 
     def iter_next(self) -> bool:
         """Moves to the next batch, if there is one. The `get` methods give its parts."""
@@ -214,11 +214,12 @@ class ResizeIter(DataIter):
             raise StopIteration
         self.cur += 1
         try:
-            self._current = self.data_iter.next()
+            batch: DataBatch = self.data_iter.next()
         except StopIteration:
             self.data_iter.reset()
-            self._current = self.data_iter.next()
-        return self._current
+            batch = self.data_iter.next()
+        self._current = batch
+        return batch
 
 
 if TYPE_CHECKING:

@@ -1,7 +1,6 @@
 """Resizing, cropping and rotating. An image is (height, width, channels), and a size is (width, height)."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,7 +64,7 @@ def needs_op(image: NDArray) -> bool:
 def imresize(src: NDArray, w: int, h: int, interp: int = 1, out: NDArray | None = None) -> NDArray:
     """`interp` is 0 nearest, 1 bilinear, 2 bicubic, 3 area, 4 Lanczos, 9 chosen by the sizes, or 10 at random."""
     old = size_of(src, "imresize")
-    if not all(isinstance(extent, numbers.Integral) and 0 < int(extent) < 2**31 for extent in (w, h)):
+    if not all(hasattr(extent, "__index__") and 0 < int(extent) < 2**31 for extent in (w, h)):
         raise error.ValueError(f"imresize: expected a positive whole width and height, got {w!r} and {h!r}")
     w, h, method = int(w), int(h), _method(interp, old, (w, h))
     if needs_op(src):

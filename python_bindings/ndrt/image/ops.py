@@ -68,7 +68,7 @@ def normalize(data: NDArray, mean: float | Sequence[float] = 0.0, std: float | S
             )
         is_one = channels == 1 or values.size == 1
         operands.append(float(values.flat[0]) if is_one else constant(values.reshape(-1, 1, 1), data))
-    result = (data - operands[0]) / operands[1]
+    result: NDArray = (data - operands[0]) / operands[1]
     return result if "int" in data._dtype_name else result.astype(data._dtype_name, copy=False)
 
 

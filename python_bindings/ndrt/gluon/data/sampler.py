@@ -1,7 +1,6 @@
 """The orders in which a dataset's indices are visited."""
 
 import itertools
-import numbers
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -67,7 +66,7 @@ class BatchSampler(Sampler):
     """Lists of a sampler's indices. A short last one is kept, discarded, or rolls over to the next pass."""
 
     def __init__(self, sampler: Any, batch_size: int, last_batch: str = "keep") -> None:
-        if not isinstance(batch_size, numbers.Integral) or int(batch_size) < 1:
+        if not hasattr(batch_size, "__index__") or batch_size < 1:
             raise error.ValueError(f"expected a whole batch_size of 1 or more, got {batch_size!r}")
         if last_batch not in ("keep", "discard", "rollover"):
             raise error.ValueError(f"expected a last_batch of 'keep', 'discard' or 'rollover', got {last_batch!r}")
