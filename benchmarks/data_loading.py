@@ -6,6 +6,7 @@ to the GPU. PyTorch's time is the better of those with and without persistent wo
 
 import functools
 import io
+import itertools
 import math
 import os
 import random
@@ -160,13 +161,14 @@ def compare(case: Case, workers: int, device: str) -> tuple[float, float]:
 
 def time_loaders(folder: Path, device: str) -> None:
     timing.print_header("Dataset", "Batch", "Workers", "ndrt, samples/s", "PyTorch", "ndrt's speed")
-    for cases in (array_cases(), image_cases(folder)):
-        for case in cases:
-            check(case)
-            for workers in (0, min(torch.get_num_threads(), 8)):
-                ours, theirs = compare(case, workers, device)
-                rates = [f"{len(case.ours) / seconds:,.0f}" for seconds in (ours, theirs)]
-                timing.print_row([case.title, str(case.batch_size), str(workers), *rates, f"{theirs / ours:.2f}x"])
+    most = min(torch.get_num_threads(), 8)
+    # A GPU adds only pinning and a copy, which the images show.
+    for case in itertools.chain(array_cases() if device == "cpu" else [], image_cases(folder)):
+        check(case)
+        for workers in (0, most) if device == "cpu" else [most]:
+            ours, theirs = compare(case, workers, device)
+            rates = [f"{len(case.ours) / seconds:,.0f}" for seconds in (ours, theirs)]
+            timing.print_row([case.title, str(case.batch_size), str(workers), *rates, f"{theirs / ours:.2f}x"])
 
 
 def time_reads(folder: Path) -> None:

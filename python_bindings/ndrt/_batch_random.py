@@ -1,9 +1,9 @@
 """Each batch of a DataLoader has random numbers of its own, which are the same whoever makes it and whenever."""
 
-import contextlib
+import ctypes
 import random
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,38 +17,56 @@ class _Batch(threading.local):
 
 
 _batch = _Batch()
+# The 624 words of a Mersenne Twister, and its position among them.
+_MersenneState = ctypes.c_char * (4 * 625)
 
 
-@contextlib.contextmanager
-def own_stream(seed: int) -> Iterator[None]:
+class own_stream:
     """Inside it, this thread draws from `seed` in `nd.random` and in ndrt's image functions."""
-    outer = _batch.seed, _batch.generator
-    _core.data.enter_random_stream(seed)
-    try:
-        _batch.seed, _batch.generator = seed, None
-        yield
-    finally:
-        _batch.seed, _batch.generator = outer
+
+    def __init__(self, seed: int) -> None:
+        self._seed, self._outer = seed, (_batch.seed, _batch.generator)
+
+    def __enter__(self) -> None:
+        _core.data.enter_random_stream(self._seed)
+        _batch.seed, _batch.generator = self._seed, None
+
+    def __exit__(self, *exception: object) -> None:
+        _batch.seed, _batch.generator = self._outer
         _core.data.leave_random_stream()
 
 
 def seed_globals(seed: int) -> None:
     """Seeds `random` and `numpy.random`, which all threads share, with other numbers than `python_random` has."""
     random.seed(seed | 1 << 64)
-    np.random.seed([seed & 0xFFFFFFFF, seed >> 32, 2])
+    np.random.seed(~seed & 0xFFFFFFFF)
 
 
-@contextlib.contextmanager
-def globals_restored() -> Iterator[None]:
-    python_state = random.getstate()
-    numpy_state: Any = np.random.get_state(legacy=False)
-    if numpy_state["bit_generator"] == "MT19937":
-        numpy_state["state"]["key"] = numpy_state["state"]["key"].tolist()  # NumPy reads a list five times as fast.
-    try:
-        yield
-    finally:
+def save_globals() -> Callable[[], None]:
+    """Returns a function that puts those two back as they are now."""
+    python_state, bits = random.getstate(), np.random.get_bit_generator()
+    spare = {}
+    # NumPy's get_state and set_state take longer than a small batch does, so the usual state is copied as bytes.
+    if type(bits) is np.random.MT19937:
+        memory = _MersenneState.from_address(bits.ctypes.state_address)
+        saved, normal = memory.raw, np.random.standard_normal()
+
+        def restore() -> None:
+            random.setstate(python_state)
+            np.random.set_bit_generator(bits)  # It drops any spare normal.
+            memory.raw = saved
+
+        if memory.raw != saved:
+            return restore
+        # Normals are drawn in pairs, and this was the second of one, which is kept outside the bytes.
+        spare = {"has_gauss": 1, "gauss": normal}
+    numpy_state: Any = {**np.random.get_state(legacy=False), **spare}
+
+    def restore_slowly() -> None:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
+
+    return restore_slowly
 
 
 def python_random() -> Any:

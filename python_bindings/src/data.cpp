@@ -8,6 +8,7 @@
 #include "ops/internal/random_stream.h"
 #include "python_bindings/src/convert.h"
 #include "runtime/internal/pinned.h"
+#include "runtime/internal/serial_scope.h"
 
 namespace ndrt::python {
 namespace {
@@ -68,6 +69,7 @@ void bind_data(nb::module_ module) {
     });
   });
 
+  module.def("make_thread_serial", [] { static thread_local const detail::SerialScope for_good; });
   module.def("take_child_seed", detail::take_child_seed);
   module.def("enter_random_stream", [](std::uint64_t seed) { random_streams.emplace_front(seed); });
   module.def("leave_random_stream", [] {

@@ -11,11 +11,13 @@
 
 #include "runtime/internal/fail.h"
 #include "runtime/internal/lifecycle.h"
+#include "runtime/internal/serial_scope.h"
 
 namespace ndrt {
 namespace {
 
 constinit std::atomic<int> chosen_threads = 0;
+constinit thread_local int serial_scopes = 0;
 
 /// The size of this thread's last team, whose threads OpenMP keeps.
 constinit thread_local int team_size = 1;
@@ -123,11 +125,15 @@ void set_num_threads(int count) {
 }
 
 int num_threads() {
+  if (serial_scopes > 0) return 1;
   const int chosen = chosen_threads.load(std::memory_order_relaxed);
   return chosen > 0 ? chosen : omp_get_max_threads();
 }
 
 namespace detail {
+
+SerialScope::SerialScope() { ++serial_scopes; }
+SerialScope::~SerialScope() { --serial_scopes; }
 
 int count_spare_threads(int wanted) {
   std::mutex gate;

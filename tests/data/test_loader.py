@@ -118,6 +118,17 @@ def test_rows_of_arrays_are_gathered_as_their_samples_would_be_stacked(workers):
     assert as_lists(gdata.DataLoader(Doubled(np.arange(3)), 3, **workers)) == [[0, 2, 4]]
 
 
+@pytest.mark.parametrize("convert", [np.asarray, mx.nd.from_numpy])
+def test_large_samples_arrive_stacked(convert):
+    values = np.arange(5 * 2**14, dtype=np.int32).reshape(5, 2**7, 2**7).swapaxes(1, 2)
+    plain = gdata.ArrayDataset(convert(values))
+    for dataset in (plain, plain.transform(lambda x: x)):
+        (batch,) = gdata.DataLoader(dataset, 3, sampler=[4, 0, -2], **PROCESSES)
+        np.testing.assert_array_equal(batch.asnumpy(), values[[4, 0, -2]], strict=True)
+    with pytest.raises(ValueError, match="one shape"):
+        list(gdata.DataLoader([convert(values), convert(values[1:])], 2, **PROCESSES))
+
+
 @every_way
 def test_a_batch_may_be_anything_and_is_the_callers_to_keep(workers):
     def batchify(samples):
@@ -159,6 +170,11 @@ def test_a_seed_fixes_a_run_whatever_the_workers():
         values = [str(batch[column]) for batches in expected + other for batch in batches if len(batch[0]) == 3]
         assert len(set(values)) >= len(values) - (column == 0)
     assert sorted(index for batch in expected[0] for index in batch[0]) == list(range(14))
+
+
+def test_workers_compute_on_one_thread_each():
+    for workers in (PROCESSES, THREADS):
+        assert as_lists(gdata.DataLoader(numbers(2, lambda _: mx.num_threads()), 1, **workers)) == [[1], [1]]
 
 
 @every_way

@@ -51,7 +51,8 @@ def constant(values: Any, like: NDArray) -> NDArray:
 def to_tensor(data: NDArray) -> NDArray:
     """From (height, width, channels) in [0, 255] to float32 (channels, height, width) in [0, 1]. Also for a batch."""
     _check(data, "to_tensor")
-    return nd.divide(nd.cast(nd.transpose(data, (2, 0, 1) if data.ndim == 3 else (0, 3, 1, 2)), "float32"), 255)
+    planes = nd.transpose(data, (2, 0, 1) if data.ndim == 3 else (0, 3, 1, 2))
+    return (planes if data._dtype_name in ("uint8", "float32") else planes.astype("float32")) / 255
 
 
 def normalize(data: NDArray, mean: float | Sequence[float] = 0.0, std: float | Sequence[float] = 1.0) -> NDArray:

@@ -1,42 +1,64 @@
 """From samples to a batch."""
 
-import contextlib
-import os
+import functools
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ... import _batch_random, _core, error, nd
+from ... import _batch_random, _core, _numpy, error, nd
 from ..._core import NDArray
+from ._transport import Rows
 from .dataset import ArrayDataset, SimpleDataset, _Subset
 from .vision.datasets import _StoredImages
 
 Batchify = Callable[[list[Any]], Any]
 
 
+# From this size on, it pays to hand a worker's samples over one by one, and not to stack them first.
+_LARGE_SAMPLE_BYTES = 1 << 16
+
+
 def _to_ndarray(values: Any) -> NDArray:
     if values.dtype.kind not in "biuf":
         raise error.TypeError(f"cannot make an array of {values.flat[0]!r:.60}; give the DataLoader a batchify_fn")
-    dense = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
-    return nd.from_numpy(dense).as_in_context(_core.current_context())
+    dense = np.ascontiguousarray(values, None if values.dtype.isnative else values.dtype.newbyteorder("="))
+    return _numpy.share(dense).as_in_context(_core.current_context())
 
 
-def default_batchify_fn(data: Sequence[Any]) -> Any:
-    """Stacks arrays or numbers, and keeps their dtype. Tuples give a list of batches, and dicts a dict of them."""
-    first = data[0]
-    if isinstance(first, tuple):
-        return [default_batchify_fn(column) for column in zip(*data, strict=True)]
-    if isinstance(first, dict):
-        return {key: default_batchify_fn([sample[key] for sample in data]) for key in first}
+def _stack(samples: Sequence[Any]) -> NDArray:
     try:
-        stacked = nd.stack(*data) if isinstance(first, NDArray) else np.array(data)
+        stacked = nd.stack(*samples) if isinstance(samples[0], NDArray) else np.array(samples)
     except ValueError as cause:
         raise error.ValueError(
             f"cannot stack the samples of a batch; give them one shape, or the DataLoader a batchify_fn: {cause}"
         ) from None
     return stacked if isinstance(stacked, NDArray) else _to_ndarray(stacked)
+
+
+def _is_large(sample: Any) -> bool:
+    return type(sample) in (NDArray, np.ndarray) and sample.nbytes >= _LARGE_SAMPLE_BYTES
+
+
+def _stack_on_arrival(samples: Sequence[Any]) -> NDArray | Rows:
+    if all(map(_is_large, samples)) and len({(sample.shape, sample.dtype) for sample in samples}) == 1:
+        return Rows([sample if type(sample) is NDArray else _to_ndarray(sample) for sample in samples])
+    return _stack(samples)
+
+
+def _batchify(stack: Callable[[Sequence[Any]], Any], samples: Sequence[Any]) -> Any:
+    first = samples[0]
+    if isinstance(first, tuple):
+        return [_batchify(stack, column) for column in zip(*samples, strict=True)]
+    if isinstance(first, dict):
+        return {key: _batchify(stack, [sample[key] for sample in samples]) for key in first}
+    return stack(samples)
+
+
+def default_batchify_fn(data: Sequence[Any]) -> Any:
+    """Stacks arrays or numbers, and keeps their dtype. Tuples give a list of batches, and dicts a dict of them."""
+    return _batchify(_stack, data)
 
 
 def _columns_of(dataset: Any) -> list[Any] | None:
@@ -56,26 +78,42 @@ class BatchMaker:
     """Makes the batches of one pass. A batch depends on its number and its indices alone."""
 
     def __init__(self, dataset: Any, batchify: Batchify, seed: int) -> None:
-        self._dataset, self._batchify, self._seed, self._caller = dataset, batchify, seed, os.getpid()
+        self._dataset, self._batchify, self._seed, self._is_worker = dataset, batchify, seed, False
         self._subsets: list[Sequence[int]] = []
         while isinstance(dataset, _Subset):
             self._subsets.append(dataset._indices)
             dataset = dataset._whole
         self._columns = _columns_of(dataset) if batchify is default_batchify_fn else None
 
+    def enter_worker(self) -> None:
+        """In a forked child, which has no draws of its own to keep, and whose batches go into a `Slot`."""
+        self._is_worker = True
+        if self._batchify is default_batchify_fn:
+            self._batchify = functools.partial(_batchify, _stack_on_arrival)
+        # A generator has a lock, which another of the parent's threads may have held.
+        np.random.set_bit_generator(type(np.random.get_bit_generator())(0))
+
     def __call__(self, number: int, indices: Sequence[Any]) -> Any:
         if self._columns is not None and (rows := self._rows(indices)) is not None:
-            batch = [x[nd.from_numpy(rows)] if type(x) is NDArray else _to_ndarray(x[rows]) for x in self._columns]
+            batch = [self._gather(column, rows) for column in self._columns]
             return batch if len(batch) > 1 else batch[0]
-        seed = (self._seed + number) % 2**64
-        with _batch_random.own_stream(seed):
+        seed, restore = (self._seed + number) % 2**64, None
+        try:
             # From another thread, putting the global generators back would repeat the main thread's draws.
-            if threading.current_thread() is not threading.main_thread():
-                return self._load(indices)
-            # A worker has no draws of its own to go back to.
-            with _batch_random.globals_restored() if os.getpid() == self._caller else contextlib.nullcontext():
+            if threading.current_thread() is threading.main_thread():
+                restore = None if self._is_worker else _batch_random.save_globals()
                 _batch_random.seed_globals(seed)
-                return self._load(indices)
+            with _batch_random.own_stream(seed):
+                return self._batchify([self._dataset[index] for index in indices])
+        finally:
+            if restore is not None:
+                restore()
+
+    def _gather(self, column: Any, rows: Any) -> NDArray | Rows:
+        if self._is_worker and _is_large(column[:1]):
+            return _stack_on_arrival([column[row] for row in rows.tolist()])
+        gathered: NDArray = column[_numpy.share(rows)] if type(column) is NDArray else _to_ndarray(column[rows])
+        return gathered
 
     def _rows(self, indices: Sequence[Any]) -> Any:
         if not set(map(type, indices)) <= {int, np.int64, np.int32} or len(indices) == 0:
@@ -84,6 +122,3 @@ class BatchMaker:
             indices = [subset[index] for index in indices]
         rows = np.array(indices)
         return rows if rows.dtype.kind == "i" and rows.ndim == 1 else None
-
-    def _load(self, indices: Sequence[Any]) -> Any:
-        return self._batchify([self._dataset[index] for index in indices])

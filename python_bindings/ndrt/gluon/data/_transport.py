@@ -6,7 +6,7 @@ import os
 import pickle
 import struct
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ... import _core, error
 from ..._core import Context, NDArray
@@ -20,16 +20,25 @@ def _memory_of(array: NDArray) -> memoryview:
     return memoryview((ctypes.c_char * array.nbytes).from_address(_core.address_of(array)) if array.size else b"")
 
 
+class Rows(NamedTuple):
+    """Arrays of one shape and dtype, which arrive stacked."""
+
+    arrays: list[NDArray]
+
+
 class _Pickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self.arrays: list[NDArray] = []
 
     def persistent_id(self, part: Any) -> Any:
-        if type(part) is not NDArray:
-            return None
-        self.arrays.append(part.detach().as_in_context(Context("cpu")).contiguous())
-        return part.shape, part._dtype_name
+        if type(part) is NDArray:
+            self.arrays.append(part)
+            return part.shape, part._dtype_name
+        if type(part) is Rows:
+            self.arrays += part.arrays
+            return (len(part.arrays), *part.arrays[0].shape), part.arrays[0]._dtype_name
+        return None
 
 
 class _Unpickler(pickle.Unpickler):
@@ -69,7 +78,8 @@ class Slot:
         pickler.dump(value)
         offset = self._move(os.pwritev, memoryview(_LENGTH.pack(pickled.tell()) + pickled.getvalue()), 0)
         for array in pickler.arrays:
-            offset = self._move(os.pwritev, _memory_of(array), offset)
+            dense = array.detach().as_in_context(Context("cpu")).contiguous()
+            offset = self._move(os.pwritev, _memory_of(dense), offset)
 
     def get(self, allocate: Allocate) -> Any:
         pickled = bytearray(*_LENGTH.unpack(os.pread(self._file, _LENGTH.size, 0)))

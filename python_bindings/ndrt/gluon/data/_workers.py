@@ -68,7 +68,7 @@ def _wait(timeout: float, attempt: Callable[[float], bool]) -> None:
 class Threads:
     def __init__(self, make: BatchMaker, count: int, finish: Callable[[Any], Any]) -> None:
         self._make = lambda number, indices: finish(make(number, indices))
-        self._pool = concurrent.futures.ThreadPoolExecutor(count, "DataLoader")
+        self._pool = concurrent.futures.ThreadPoolExecutor(count, "DataLoader", _core.data.make_thread_serial)
         self._pending: collections.deque[concurrent.futures.Future[Any]] = collections.deque()
 
     def submit(self, number: int, indices: Sequence[Any]) -> None:
@@ -165,6 +165,7 @@ class Processes:
         # The parent's objects are not the child's to finalise, and visiting them would copy their pages.
         gc.freeze()
         _core.set_num_threads(1)
+        self._make.enter_worker()
         with Context("cpu"), autograd.pause():
             while (message := os.read(self._tasks_out, _NUMBER.size)) and not self._stop[0]:
                 (number,) = _NUMBER.unpack(message)
