@@ -3,6 +3,7 @@
 
 #include <ndrt/runtime/from_host.h>
 
+#include <algorithm>
 #include <cfenv>
 #include <numeric>
 
@@ -122,7 +123,10 @@ xla::Failure* handle(xla::CallFrame* frame) noexcept try {
   if (xla::Extension* extension = frame->head.extension;
       extension != nullptr && extension->type == xla::Extension::kMetadata) {
     xla::Metadata& metadata = *reinterpret_cast<xla::MetadataQuery*>(extension)->metadata;
+    // XLA refuses a version above its own, and in time the oldest. Early ones do not say theirs.
     metadata.version = {};
+    if (frame->api != nullptr)
+      metadata.version.minor = std::min(frame->api->version.minor, xla::Version::kLastKnownMinor);
     metadata.traits = 0;
     return nullptr;
   }

@@ -43,7 +43,10 @@ struct Head {
   Extension* extension = nullptr;
 };
 
+/// The default is the first version that we know.
 struct Version {
+  static constexpr int kLastKnownMinor = 6;
+
   Head head{sizeof(Version)};
   int major = 0;
   int minor = 1;

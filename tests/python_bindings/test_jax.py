@@ -261,7 +261,7 @@ LAYOUTS = [
     ("Attributes", "XLA_FFI_Attrs", "count=size kinds=types items=attrs"),
     ("FailureRequest", "XLA_FFI_Error_Create_Args", "message=message code=errc"),
     ("StreamRequest", "XLA_FFI_Stream_Get_Args", "context=ctx stream=stream"),
-    ("Api", "XLA_FFI_Api", "make_failure=XLA_FFI_Error_Create get_stream=XLA_FFI_Stream_Get"),
+    ("Api", "XLA_FFI_Api", "version=api_version make_failure=XLA_FFI_Error_Create get_stream=XLA_FFI_Stream_Get"),
     ("CallFrame", "XLA_FFI_CallFrame", "head.extension=extension_start context=ctx arguments=args results=rets"),
     ("CallFrame", "XLA_FFI_CallFrame", "api=api attributes=attrs"),
 ]
