@@ -189,7 +189,8 @@ class ChunkPosteriors {
     if (!__any_sync(kWholeWarp, counts)) return;
     Number emitted[kChunk];
 #pragma unroll
-    for (int step = 0; step < kChunk; ++step) emitted[step] = emission_at(step, slot);
+    for (int step = 0; step < kChunk; ++step)
+      emitted[step] = step < steps_ ? emission_at(step, slot) : Number::zero();
 
     // For each step: the alpha that enters the tile, the beta that enters it, and the blank's emission.
     __shared__ alignas(16) Number shared_by_warps[kMostWarps][3][kChunk];

@@ -20,9 +20,16 @@ constexpr int kMostTiles = 4;
 /// The frames that a warp takes at a time.
 constexpr int kInWarp = kWarpSize / kFrameLanes;
 
+/// A chunk of a column, which is read and written two frames at a time.
+struct alignas(16) Stretch {
+  Number frames[kChunk];
+};
+
 /// The start of a block's shared memory.
 struct alignas(16) Header {
   Inbox<float> inboxes[2][kMostTiles + 1][2];
+  /// For each tile, the last emissions of a label that is the blank: unlike the blank's, they are 0 in idle frames.
+  Stretch last_of_blank_label[kMostTiles];
   int labels[kMostTiles * kTile];
   int sum_slots[kMostTiles * kTile];  ///< The slot that each position's posterior is added to.
   Number total;
@@ -47,11 +54,6 @@ struct Layout {
   Divisor slots;
 };
 
-/// A chunk of a column, which is read and written two frames at a time.
-struct alignas(16) Stretch {
-  Number frames[kChunk];
-};
-
 /// A position's columns, at the chunk that its walk has reached.
 template <bool Backward>
 struct Columns {
@@ -70,12 +72,13 @@ struct Columns {
     if (keeps) *lattice = kept;
     constexpr int kDirection = Backward ? -1 : 1;
     blank += kDirection;
-    label += kDirection;
+    label = label_column += kDirection;
     lattice += kDirection;
   }
 
   const Stretch* blank;
-  const Stretch* label;
+  const Stretch* label;  ///< The same as `label_column`, unless it starts at a copy.
+  const Stretch* label_column;
   Stretch* lattice;
   bool keeps;
 };
@@ -209,9 +212,19 @@ class ResidentSample {
     const auto start_of = [&](Number* columns, int index) {
       return reinterpret_cast<Stretch*>(columns + index * layout_.pitch) + (Backward ? chunks - 1 : 0);
     };
+    const Stretch* blanks = start_of(emissions_, sizes_.blank_slot(blank));
+    const Stretch* labels = start_of(emissions_, place.slot);
+    // Only the backward walk's idle frames count.
+    Stretch* copy = header_.last_of_blank_label + order;
+    if (Backward && chunks > 0 && place.lane < kChunk) {
+      const bool is_idle = (chunks - 1) * kChunk + place.lane >= frames_;
+      copy->frames[place.lane] = is_idle ? Number::zero() : blanks->frames[place.lane];
+    }
+    __syncwarp();
     const Columns<Backward> columns{
-        .blank = start_of(emissions_, sizes_.blank_slot(blank)),
-        .label = start_of(emissions_, place.slot),
+        .blank = blanks,
+        .label = Backward && labels == blanks ? copy : labels,
+        .label_column = labels,
         .lattice = start_of(Backward ? betas_ : alphas_, place.position),
         .keeps = problem_.mode != Mode::loss_only && place.position >= 0 && place.position < length_};
     const Number total = pipeline.warps == 1 ? walk_only_tile<float>(place, chunks, columns)

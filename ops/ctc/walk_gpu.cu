@@ -21,6 +21,7 @@ struct Walk {
 
   int sample;
   bool backward;
+  int frames;
   int chunks;
   int tiles;
 };
@@ -45,6 +46,11 @@ class Borders {
         state_stride_(walk.direction() * buffers.width),
         keeps_(buffers.width > 0 && place.position <= length) {
     load(own_, row_stride_);
+    // A label that is the blank must not be emitted in the idle frames either. Only the backward walk's count.
+#pragma unroll
+    for (int step = 0; step < kChunk; ++step) {
+      if (walk.backward && walk.first_frame() - step >= walk.frames) own_[step] = Scaled<Real>::zero();
+    }
   }
 
   /// Past the end it stays where it is, which is cheaper than a branch.
@@ -140,7 +146,7 @@ __device__ void walk_tiles(const Problem<Real>& problem, const GpuBuffers<Real>&
   const LabelSpan span = problem.targets.span(sample);
   const int frames = problem.targets.frames(sample);
   const int length = uniform(larger(span.length, 0));
-  const Walk walk{sample, backward, uniform(ceil_div(larger(frames, 0), kChunk)), count_tiles(length)};
+  const Walk walk{sample, backward, frames, uniform(ceil_div(larger(frames, 0), kChunk)), count_tiles(length)};
   const int warps = uniform(smaller(walk.tiles - first, most_warps));
   if (warps <= 0) return;
   const int busy_warps = warps + ceil_div(warps, kSegment);

@@ -83,7 +83,7 @@ def test_it_matches_optax_with_any_padded_frames_and_blanks_in_labels(where, fra
     logits, logit_paddings, labels, _ = arguments
     np.random.default_rng(0).shuffle(logit_paddings[1])
     logit_paddings[2] = logit_paddings[2, ::-1]
-    labels[0, [0, 2, 3, -1]] = labels[1, 1] = blank
+    labels[0, [0, 2, -2, -1]] = labels[1] = blank
     expected = reference(*arguments, blank=blank)
     logits[logit_paddings == 1] = np.nan
     found = step(*arguments)

@@ -141,14 +141,13 @@ def test_the_node_of_our_own_loss_can_be_called_too(where):
     assert torch.equal(loss.grad_fn(torch.ones_like(loss)), torch.autograd.grad(loss.sum(), logits)[0])
 
 
-def test_under_autocast_half_types_are_served(where):
+def test_it_serves_under_autocast(where):
     logits, *rest = make_batch(where)
-    log_probs = logits.detach().log_softmax(2).bfloat16().requires_grad_()
     with torch.autocast(where, torch.bfloat16):
-        patched, plain = both_ways(lambda: functional.ctc_loss(log_probs, *rest))
+        patched, plain = both_ways(lambda: functional.ctc_loss(logits.bfloat16().log_softmax(2), *rest))
     assert is_ours(patched)
     assert_close(patched, plain)
-    assert_close(with_grad(patched, log_probs), with_grad(plain, log_probs), 1e-2)
+    assert_close(with_grad(patched, logits), with_grad(plain, logits), 1e-2)
 
 
 @pytest.mark.parametrize("starts_patched", [True, False])
@@ -167,20 +166,24 @@ def test_a_compiled_function_follows_the_patch(where, starts_patched):
 
 @pytest.mark.filterwarnings("ignore")
 def test_graphs_transforms_and_other_devices_stay_pytorchs(where):
-    class Loss(torch.nn.Module):
-        def forward(self, x, labels):
-            return functional.ctc_loss(x.log_softmax(2), labels, [12, 11, 10, 9], [4, 2, 1, 0], reduction="sum")
+    logits, labels, frames, lengths = make_batch(where)
 
-    logits, labels, *_ = make_batch(where)
-    expected = with_grad(Loss()(logits, labels), logits)
+    def loss(x, y):
+        return functional.ctc_loss(x, y, [12, 11, 10, 9], [4, 2, 1, 0], reduction="sum")
+
+    log_probs = logits.detach().log_softmax(2).requires_grad_()
+    expected = with_grad(loss(log_probs, labels), log_probs)
     with patch():
-        graphs = [make_fx(Loss())(logits, labels)]
-        graphs += [torch.jit.script(Loss())] if hasattr(getattr(torch, "jit", None), "script") else []
-        for graph in graphs:
-            assert_close(with_grad(graph(logits, labels), logits), expected)
-        assert "ndrt" not in graphs[0].code
-        assert_close(torch.func.grad(Loss())(logits, labels).double().cpu(), expected[1])
-        assert Loss()(logits.to("meta"), labels.to("meta")).is_meta
+        graph = make_fx(loss)(log_probs.flip(0), labels)
+        assert "ndrt" not in graph.code
+        assert_close(with_grad(graph(log_probs, labels), log_probs), expected)
+        assert_close(torch.func.grad(loss)(log_probs, labels).double().cpu(), expected[1])
+        assert loss(log_probs.to("meta"), labels.to("meta")).is_meta
+        if hasattr(getattr(torch, "jit", None), "script"):
+            scripted = torch.jit.script(torch.nn.CTCLoss(reduction="sum"))
+            assert_close(
+                scripted(log_probs, labels, frames, lengths), torch.ctc_loss(log_probs, labels, frames, lengths, 0, 2)
+            )
 
 
 def test_a_tiny_wav2vec2_learns_as_it_does_unpatched(where):

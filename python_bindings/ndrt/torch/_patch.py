@@ -35,7 +35,9 @@ def _can_serve(log_probs: Any, targets: Any, input_lengths: Any, target_lengths:
         return False
     if not (_native.may_wait(log_probs) if log_probs.is_cuda else log_probs.is_cpu):
         return False
-    if log_probs.dtype not in (torch.float32, torch.float64) and not torch.is_autocast_enabled(log_probs.device.type):
+    # Only the CPU's autocast widens the loss's input. On a GPU, log_softmax has done so.
+    is_widened = log_probs.is_cpu and torch.is_autocast_enabled("cpu")
+    if log_probs.dtype not in (torch.float32, torch.float64) and not is_widened:
         return False
     return (
         log_probs.layout == torch.strided
