@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import ctc_chart
-import ctc_jax
 import optax_peer
 import timing
 from ctc_batch import CUDNN_FORMS, SHAPES, Batch
@@ -82,9 +81,7 @@ def run_on_gpu(options: timing.Options) -> None:
     # First, since the profiler slows every later launch of the process.
     run_wall_time()
     run_overhead()
-    optax = optax_peer.compile_for(SHAPES.values()) if options.compiled else {}
-    if optax:
-        ctc_jax.run(optax)
+    optax = optax_peer.compile_for(tuple(SHAPES.values())) if options.compiled else {}
     print("Microseconds of GPU time, with the speed-up over the fastest peer.\n")
     peer_names = ("PyTorch", *CUDNN_FORMS, "Optax")
     timing.print_header("Shape", *OUR_PATHS, *peer_names, "Fused kernels", "Gradient error")

@@ -5,7 +5,7 @@ from typing import Any
 
 import optax_peer
 import timing
-from ctc_batch import SHAPES, Batch, Shape
+from ctc_batch import SHAPES, Batch
 
 
 def time_in_turns(programs: list[Any], batch: Batch) -> list[float]:
@@ -21,12 +21,16 @@ def time_in_turns(programs: list[Any], batch: Batch) -> list[float]:
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
-def run(optax: dict[Shape, Any]) -> None:
-    """`optax` has that peer's program for each shape."""
+def run(device: str, options: timing.Options) -> None:
+    shapes = tuple(SHAPES.values())
+    optax = optax_peer.compile_for(shapes) if device == "cuda" and options.compiled else {}
+    if not optax:
+        print("This suite needs Optax on a GPU, and compiles it.")
+        return
     import ndrt.jax
 
-    ours = optax_peer.compile_for(SHAPES.values(), ndrt.jax.ctc_loss)
-    print("JAX, in microseconds of wall time. Errors are ndrt's / Optax's.\n")
+    ours = optax_peer.compile_for(shapes, ndrt.jax.ctc_loss)
+    print("Microseconds of wall time. Errors are ndrt's / Optax's.\n")
     timing.print_header("Shape", "ndrt.jax", "Optax", "Gradient error")
     speedups = []
     for name, shape in SHAPES.items():

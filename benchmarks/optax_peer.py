@@ -1,8 +1,9 @@
 """Optax's CTC, jitted, if it is installed for a GPU."""
 
+import functools
 import importlib.util
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -11,7 +12,8 @@ import torch
 from ctc_batch import Batch, Shape
 
 
-def compile_for(shapes: Iterable[Shape], ctc_loss: Callable[..., Any] | None = None) -> dict[Shape, Any]:
+@functools.cache
+def compile_for(shapes: tuple[Shape, ...], ctc_loss: Callable[..., Any] | None = None) -> dict[Shape, Any]:
     """From Optax's loss, or from another with its arguments, to the gradient of the sum."""
     if importlib.util.find_spec("optax") is None:
         return {}

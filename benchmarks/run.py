@@ -8,6 +8,7 @@ import torch
 
 import alignment
 import ctc
+import ctc_jax
 import ctc_sweep
 import data_loading
 import decoding
@@ -24,6 +25,7 @@ import timing
 import training
 
 SUITES = {
+    "ctc_jax": ctc_jax.run,  # Before any suite uses the profiler, which slows every later launch.
     "ctc": ctc.run,
     "ctc_sweep": ctc_sweep.run,
     "alignment": alignment.run,
