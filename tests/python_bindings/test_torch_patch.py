@@ -69,7 +69,7 @@ def test_log_probabilities_get_pytorchs_loss_and_gradient(where, form, classes, 
     log_probs = (logits if form == "not normalised" else logits.log_softmax(2)).detach().requires_grad_()
     arguments = {
         "concatenated": (log_probs, concatenate(labels, lengths), frames.to(where), lengths.to(where)),
-        "tuples": (log_probs, labels, tuple(frames.tolist()), lengths.tolist()),
+        "tuples": (log_probs, labels, tuple(frames.numpy()), lengths.tolist()),
         "unbatched": (log_probs[:, 0], labels[0], frames[0], lengths[0]),
         "too short": (log_probs, labels, torch.tensor([2, 12, 0, 0]), lengths),
     }.get(form, (log_probs, labels, frames, lengths))
@@ -139,6 +139,16 @@ def test_the_node_of_our_own_loss_can_be_called_too(where):
     logits, *rest = make_batch(where)
     loss = ndrt.torch.ctc_loss(logits, *rest, reduction="none", from_logits=True)
     assert torch.equal(loss.grad_fn(torch.ones_like(loss)), torch.autograd.grad(loss.sum(), logits)[0])
+
+
+def test_a_batch_of_incoming_gradients(where):
+    logits, *rest = make_batch(where)
+
+    def jacobian():
+        loss = functional.ctc_loss(logits.log_softmax(2), *rest, reduction="none")
+        return torch.autograd.grad(loss, logits, torch.eye(4, device=where), is_grads_batched=True)
+
+    assert_close(*both_ways(jacobian))
 
 
 def test_it_serves_under_autocast(where):

@@ -26,7 +26,7 @@ def _call_on(on_gpu: bool, blank: int, has_gradient: bool, *arguments: Array) ->
     )
     # Only the types of these count. Those of arrays also say how the results lie across devices.
     results = [
-        logits.sum((1, 2), jnp.promote_types(logits.dtype, jnp.float32)),
+        logits.sum((1, 2), jnp.float64 if logits.dtype == jnp.float64 else jnp.float32),
         *([logits] if has_gradient else []),
         jax.ShapeDtypeStruct((samples, -(-total // max(samples, 1))), jnp.uint8),
     ]

@@ -61,7 +61,8 @@ class _Loss(torch.autograd.Function):
         grad = None if is_dynamo_compiling() else _core.ctc_try_backward(*arguments)
         if grad is None:
             # With create_graph, the op makes a second derivative an error, and not a silent 0.
-            grad = (_backward_op if torch.is_grad_enabled() or is_traced(loss_grad) else _backward)(*arguments)
+            needs_op = torch.is_grad_enabled() or is_traced(loss_grad) or _is_batched(loss_grad)
+            grad = (_backward_op if needs_op else _backward)(*arguments)
         return grad, None
 
 
@@ -185,6 +186,8 @@ class _TransformedLoss(torch.autograd.Function):
 
 _PRE_DISPATCH = torch._C.DispatchKey.PreDispatch
 _is_transformed = getattr(torch._C, "_are_functorch_transforms_active", lambda: False)
+# As `is_grads_batched` makes a gradient. PyTorch then runs an op once for each of the batch.
+_is_batched = getattr(torch._C._functorch, "is_legacy_batchedtensor", lambda _: False)
 _is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)
 # PyTorch is removing TorchScript, a part at a time.
 _is_jit_tracing = getattr(getattr(torch, "jit", None), "is_tracing", lambda: False)

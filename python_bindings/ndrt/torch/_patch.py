@@ -5,6 +5,7 @@ references that were made before.
 """
 
 import math
+import numbers
 import threading
 from typing import Any
 
@@ -25,7 +26,7 @@ _in_force: set["patch"] = set()
 
 def _are_integers(values: object) -> bool:
     if isinstance(values, (list, tuple)):
-        return all(type(value) is int for value in values)
+        return all(isinstance(value, numbers.Integral) for value in values)
     return type(values) is Tensor and values.dtype in _INTEGERS
 
 
