@@ -62,7 +62,8 @@ void Step::check_gradients() const {
     parameter.require_values();
     for (const NDArray& copy : parameter.copies) {
       if (leaf_of(copy) == nullptr) {
-        fail(ErrorKind::state, "{}: the data of parameter '{}' was given a null grad_req; set the parameter's own",
+        fail(ErrorKind::state,
+             "{}: the data of parameter '{}' was replaced, or was given a null grad_req; set the parameter's own",
              request_.call, parameter.name);
       }
       if (!request_.allow_stale && !is_fresh(copy)) {

@@ -37,7 +37,7 @@ struct KeptParameter {
 /// Null if the copy has no gradient.
 inline Node* leaf_of(const NDArray& copy) {
   const History* history = history_of(copy);
-  return history == nullptr ? nullptr : history->node.get();
+  return history == nullptr || history->node->op != nullptr ? nullptr : history->node.get();
 }
 
 /// Whether a backward has written the copy's gradient since the last update.

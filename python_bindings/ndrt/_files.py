@@ -181,3 +181,8 @@ def _entries_of(data: object) -> list[tuple[str, NDArray]]:
 def load(fname: Source, ctx: Context | None = None, *, limits: Limits = None) -> Any:
     """A dict of arrays, or a list if they have no names. They go to `ctx`, by default the CPU, wherever they were."""
     return ArrayFile(fname, limits).load_all(ctx)
+
+
+def load_frombuffer(buf: bytes | bytearray | memoryview) -> Any:
+    """`load` from a file's bytes."""
+    return load(memoryview(buf))

@@ -117,7 +117,7 @@ class _FromRecord(Initializer):
         return {name: current.get(name, given) for name, given in self._kwargs.items()}
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
-        self._record.create(self._arguments())(name, arr)
+        self._record.create(self._arguments())(name or "", arr)
 
 
 @register
@@ -135,7 +135,7 @@ class Constant(Initializer):
         return _core.constant_initializer(self.value if is_number else _unconverted(self.value, dtype))
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
-        self._fill(arr._dtype_name)(name, arr)
+        self._fill(arr._dtype_name)(name or "", arr)
 
 
 class _Choosing(Initializer):

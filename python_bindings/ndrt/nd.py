@@ -16,6 +16,7 @@ from ._dtypes import DTypeLike
 from ._files import ArrayFile as ArrayFile
 from ._files import FileEntry as FileEntry
 from ._files import load as load
+from ._files import load_frombuffer as load_frombuffer
 from ._files import save as save
 from ._ops import *  # noqa: F403
 from ._samplers import *  # noqa: F403
@@ -153,6 +154,7 @@ __all__ = [
     "from_numpy",
     "full",
     "load",
+    "load_frombuffer",
     "placeholder",
     "query",
     "random",

@@ -5,6 +5,7 @@
 #include "params/internal/initializer_records.h"
 #include "params/internal/parameter_impl.h"
 #include "python_bindings/src/records.h"
+#include "runtime/internal/array_impl.h"
 
 namespace ndrt::python {
 namespace {
@@ -13,6 +14,20 @@ using Path = std::filesystem::path;
 using ContextList = std::vector<Context>;
 using detail::InitializerDef;
 using detail::snapshot_of;
+
+/// The parameter then gives `array` itself, with its history.
+void replace_copy(const Parameter& parameter, std::size_t position, const NDArray& array) {
+  const NDArray old = parameter.list_data().at(position);
+  detail::check_has_values(array);
+  if (array.shape() != old.shape() || array.dtype() != old.dtype() || array.context() != old.context()) {
+    throw Error(ErrorKind::value,
+                "parameter '" + parameter.name() + "': expected an array of its shape, dtype and context");
+  }
+  auto state = std::make_shared<detail::ParameterImpl>(*snapshot_of(parameter));
+  state->copies.at(position) = array;
+  detail::storage_of(array).holds_parameter = true;
+  detail::commit(parameter, std::move(state));
+}
 
 /// `given` holds only the arguments that the caller passed.
 ParameterOptions to_options(const nb::dict& given) {
@@ -156,7 +171,8 @@ void bind_parameter(nb::module_& module) {
       .def("list_data", &Parameter::list_data)
       .def("list_grad", &Parameter::list_grad)
       .def("list_ctx", &Parameter::list_ctx)
-      .def("set_data", &Parameter::set_data, ReleasesGil());
+      .def("set_data", &Parameter::set_data, ReleasesGil())
+      .def("replace_copy", replace_copy);
 }
 
 /// `rename` is None, or takes a name and gives another, or None.

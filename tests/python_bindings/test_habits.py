@@ -146,6 +146,37 @@ def test_a_parameter_shows_its_arrays_as_mxnets_does():
     assert weight._grad is None
 
 
+def test_a_computed_array_can_stand_in_for_a_parameters(ctx):
+    net, mean = gluon.nn.Dense(1, use_bias=False, in_units=2), nd.array([[1, 2]], ctx)
+    net.initialize(ctx=ctx)
+    mean.attach_grad()
+    with mx.autograd.record():
+        net.weight._data[0] = mean * 3
+        output = net(nd.array([[1, 10]], ctx))
+    output.backward(retain_graph=True)
+    assert (output.item(), mean.grad.tolist()) == (63, [[3, 30]])
+    with pytest.raises(mx.Error, match="was replaced"):
+        gluon.Trainer(net.collect_params(), "sgd").step(1)
+    with pytest.raises(ValueError, match="its shape, dtype and context"):
+        net.weight._data[0] = mean.T
+
+
+def test_an_initializer_needs_no_name():
+    x = nd.zeros(2)
+    for initializer, expected in [(init.One(), 1), (init.Constant(2), 2)]:
+        initializer._init_weight(None, x)
+        assert x.tolist() == [expected] * 2
+
+
+def test_load_frombuffer_never_takes_its_bytes_for_a_path(tmp_path):
+    path = tmp_path / "x.params"
+    nd.save(path, {"x": nd.ones(2)})
+    assert nd.load_frombuffer(path.read_bytes())["x"].tolist() == [1, 1]
+    for damaged in (path.read_bytes()[:-10], bytes(path)):
+        with pytest.raises(mx.error.FormatError):
+            nd.load_frombuffer(damaged)
+
+
 def test_the_checks_tolerances_suit_the_dtype(ctx):
     x = nd.array([1, 2], ctx)
     test_utils.assert_almost_equal(x, np.array([1.0005, 2]))

@@ -88,6 +88,22 @@ def _native_setting(name: str) -> Any:
     return property(lambda self: getattr(self._native, name), lambda self, value: setattr(self._native, name, value))
 
 
+class _Copies(Sequence[NDArray]):
+    """A parameter's arrays. Scripts assign a computed one, so that a network's gradient goes to what it came from."""
+
+    def __init__(self, native: _core.Parameter) -> None:
+        self._native = native
+
+    def __len__(self) -> int:
+        return len(self._native.list_ctx())
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._native.list_data()[position]
+
+    def __setitem__(self, position: int, array: NDArray) -> None:
+        self._native.replace_copy(range(len(self))[position], array)
+
+
 class Parameter:
     """A named array, with a copy and a gradient on each of its contexts. An extent of 0 in `shape` is unknown."""
 
@@ -180,12 +196,12 @@ class Parameter:
 
     # MXNet's scripts use these four too.
     @property
-    def _data(self) -> list[NDArray] | None:
-        return self.list_data() if self._native.is_initialized else None
+    def _data(self) -> _Copies | None:
+        return _Copies(self._native) if self._native.is_initialized else None
 
     @property
-    def _grad(self) -> list[NDArray] | None:
-        return self.list_grad() if self._native.is_initialized and self.grad_req != "null" else None
+    def _grad(self) -> tuple[NDArray, ...] | None:
+        return tuple(self.list_grad()) if self._native.is_initialized and self.grad_req != "null" else None
 
     def _reduce(self) -> NDArray:
         """The mean of the copies, on the CPU."""
