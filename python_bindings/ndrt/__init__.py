@@ -39,26 +39,15 @@ _array.complete_class(_ops.methods)
 _imports.install(nd, gluon.nn, gluon.rnn)
 
 
+# These modules are imported on first use, which keeps `import ndrt` quick.
+_LATE_MODULES = (
+    "base contrib decoding engine image img io jax metric mod model "
+    "module name onnx operator recordio rnd sym symbol test_utils torch util"
+)
+
+
 def __getattr__(name: str) -> ModuleType:
-    """These modules are imported on first use, which keeps `import ndrt` quick."""
-    if name in (
-        "decoding",
-        "image",
-        "img",
-        "io",
-        "jax",
-        "metric",
-        "mod",
-        "model",
-        "module",
-        "onnx",
-        "recordio",
-        "sym",
-        "symbol",
-        "torch",
-    ):
-        return importlib.import_module(f"{__name__}.{name}")
-    if name in ("base", "contrib", "engine", "name", "rnd", "test_utils", "util"):
+    if name in _LATE_MODULES.split():
         return importlib.import_module(f"{__name__}.{name}")
     return _lacks.refuse(__name__, name)
 

@@ -61,8 +61,7 @@ class Members:
 
     def tostype(self: NDArray, stype: str) -> NDArray:
         """A copy, if `stype` is "default"."""
-        if stype != "default":
-            raise error.ValueError(f"tostype: ndrt lacks {_lacks.SPARSE}, so it has no stype {stype!r}")
+        _lacks.require_dense("tostype", stype)
         return _ops.copy(self)
 
     def as_nd_ndarray(self: NDArray) -> NDArray:

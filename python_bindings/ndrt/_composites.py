@@ -166,6 +166,8 @@ def broadcast_like(
     """`lhs` broadcast to the shape of `rhs`, or only on `lhs_axes`, to the extents that `rhs` has on `rhs_axes`."""
     if lhs_axes is None and rhs_axes is None:
         return _ops.broadcast_like(lhs, rhs, out)
+    if lhs_axes == () or rhs_axes == ():
+        raise error.ValueError("broadcast_like: expected at least one axis in lhs_axes and rhs_axes, or None")
     return run("broadcast_like", {"lhs": lhs, "rhs": rhs}, out, lhs_axes=lhs_axes, rhs_axes=rhs_axes)
 
 

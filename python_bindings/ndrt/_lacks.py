@@ -3,6 +3,8 @@
 import re
 from typing import NoReturn
 
+from . import error
+
 COMPOSING = "composing symbols (run the model, and apply ndrt.nd's ops to its outputs)"
 TRAINING = "training through Module (use gluon.SymbolBlock and gluon.Trainer)"
 NUMPY = "MXNet's NumPy interface (use ndrt.nd)"
@@ -22,7 +24,7 @@ _MXNET_MODULES = {
     "attribute|rnn": COMPOSING,
     "viz|visualization": "this module (run `ndrt inspect NAME-symbol.json`, with --dot for a drawing)",
     "profiler": "a profiler (Nsight Systems shows each op by its name)",
-    "operator|library|rtc": "this way to add ops (derive from autograd.Function, or call ndrt.load_plugin)",
+    "library|rtc": "this way to add ops (derive from autograd.Function, or call ndrt.load_plugin)",
     "runtime|libinfo": "this module (run `python -m ndrt`)",
     r"log|notebook|registry": "this module",
     r"test_utils\.(check_\w+|get_\w+|download_model|\w*sparse\w*|compare_\w+|simple_forward)": "this helper",
@@ -34,6 +36,7 @@ _MXNET_NAMES = {
         r"(use_|set_)?np_(shape|array)": NUMPY,
         "AttrScope": COMPOSING,
     },
+    "ndrt.autograd": {"get_symbol": "symbols of recorded ops (trace a function with ndrt.Model.trace)"},
     "ndrt.symbol": {r"[A-Za-z]\w*": COMPOSING},
     "ndrt.symbol.Symbol": {
         "bind|simple_bind|eval": _EXECUTORS,
@@ -61,6 +64,11 @@ def feature_of_module(path: str) -> str | None:
     """What ndrt lacks, if `path` is one of the modules above or lies in one."""
     found = (feature for pattern, feature in _MXNET_MODULES.items() if re.match(rf"ndrt\.({pattern})(\.|$)", path))
     return next(found, None)
+
+
+def require_dense(call: str, stype: str | None) -> None:
+    if stype not in (None, "default"):
+        raise error.ValueError(f"{call}: ndrt lacks {SPARSE}, so it has no stype {stype!r}")
 
 
 def refuse(module: str, name: str) -> NoReturn:

@@ -1,9 +1,9 @@
 """Recording ops and differentiating them, as in Gluon."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from . import _core, error
+from . import _core, _lacks, error
 from ._core import NDArray, is_recording, is_training, set_recording, set_training
 
 __all__ = [
@@ -151,3 +151,9 @@ class Function:
 
         outputs = _core.call_function(forward, backward, _listed(inputs, f"each input of {name}"))
         return outputs[0] if is_single else tuple(outputs)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        _lacks.refuse(__name__, name)

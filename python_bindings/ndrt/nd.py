@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, SupportsIndex
 
-from . import _composites, _core, _ops, _samplers, _signatures, _special, error
+from . import _composites, _core, _lacks, _ops, _samplers, _signatures, _special, error
 from . import random as random
 from ._composites import *  # noqa: F403
 from ._core import Context
@@ -57,8 +57,9 @@ def from_numpy(ndarray: Any, zero_copy: bool = True) -> NDArray:
     return _numpy.share(ndarray) if zero_copy else _numpy.source_of_copy(ndarray).copy()
 
 
-def empty(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
+def empty(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike = None, stype: str | None = None) -> NDArray:
     """An array whose elements are not set."""
+    _lacks.require_dense("empty", stype)
     return _core.empty(shape, _context(ctx), "float32" if dtype is None else dtype)
 
 
@@ -85,6 +86,28 @@ class CallInfo(NamedTuple):
 def query(op: str, /, *inputs: Any, recorded: bool = False, **attrs: Any) -> CallInfo:
     """Answers for a call of the op of that name, on arrays or placeholders, without running it."""
     return CallInfo(*_core.find_op(op).query(inputs, attrs, bool(recorded)))
+
+
+def zeros(
+    shape: ShapeLike | None = (),
+    ctx: Context | None = None,
+    dtype: DTypeLike = "float32",
+    out: NDArray | None = None,
+    name: str | None = None,
+    *,
+    stype: str | None = None,
+) -> NDArray:
+    """An array of zeros."""
+    if stype is not None:
+        _lacks.require_dense("zeros", stype)
+    return _ops.zeros(shape, ctx, dtype, out)
+
+
+def Custom(*data: NDArray, op_type: str, name: str | None = None, **kwargs: Any) -> Any:
+    """Calls an op that was registered with `operator.register`. Keywords are its further inputs and its options."""
+    from . import operator
+
+    return operator._call(data, op_type, kwargs)
 
 
 def full(
@@ -128,6 +151,8 @@ def __getattr__(name: str) -> Any:
         return globals().setdefault(name, importlib.import_module(f"ndrt.{_NAMESPACES[name]}"))
     if name.startswith("linalg_"):
         return getattr(__getattr__("linalg"), name.removeprefix("linalg_"))
+    if name == "sparse":
+        _lacks.refuse(__name__, name)
     try:
         function = _signatures.Signature(_core.find_op(name)).make_function()
     except error.KeyError as cause:
@@ -136,14 +161,13 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(
-        {*__all__, *_NAMESPACES, *(name for op in _core.list_ops() for name in _signatures.public_names(op))}
-    )
+    return sorted({*__all__, *_NAMESPACES, *(name for op in _core.list_ops() for name in _signatures.public_names(op))})
 
 
 __all__ = [
     "ArrayFile",
     "CallInfo",
+    "Custom",
     "FileEntry",
     "NDArray",
     "arange",
@@ -162,6 +186,7 @@ __all__ = [
     "to_dlpack_for_read",
     "to_dlpack_for_write",
     "waitall",
+    "zeros",
 ]
 __all__ += _ops.__all__
 __all__ += _composites.__all__

@@ -4,7 +4,6 @@ It has no `__all__`, since scripts rely on `import *` for `mx`, `np` and `NDArra
 """
 
 import contextlib
-import gzip
 import io
 import os
 import random
@@ -17,7 +16,7 @@ from numpy.typing import NDArray as NumpyArray
 
 import ndrt as mx
 
-from . import _core, _lacks, error
+from . import _core, _lacks
 from ._core import Context, NDArray
 from ._dtypes import DTypeLike
 from .util import use_np as use_np
@@ -26,7 +25,6 @@ __path__: list[str] = []  # So that the helpers that ndrt lacks can be imported.
 
 # The default rtol and atol. Other dtypes are compared exactly.
 _TOLERANCES = {"bfloat16": (1e-2, 1e-1), "float16": (1e-2, 1e-1), "float32": (1e-4, 1e-3), "float64": (1e-5, 1e-20)}
-_MNIST = "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/gluon/dataset/mnist/"
 
 
 def list_gpus() -> range:
@@ -182,17 +180,10 @@ def get_mnist() -> dict[str, NumpyArray[Any]]:
 
     It downloads those that are missing. Images are float32 from 0 to 1, of shape (N, 1, 28, 28).
     """
-
-    def read(name: str, header_bytes: int) -> NumpyArray[Any]:
-        with gzip.open(download(f"{_MNIST}{name}-ubyte.gz")) as file:
-            return np.frombuffer(file.read(), np.uint8)[header_bytes:]
-
     arrays = {}
-    for part, stem in (("train", "train"), ("test", "t10k")):
-        labels, pixels = read(f"{stem}-labels-idx1", 8), read(f"{stem}-images-idx3", 16)
-        if pixels.size != labels.size * 28 * 28:
-            raise error.FormatError(f"get_mnist: the {stem} files have {labels.size} labels, but {pixels.size} pixels")
-        arrays[f"{part}_data"] = pixels.reshape(-1, 1, 28, 28).astype(np.float32) / 255
+    for part in ("train", "test"):
+        images, labels = mx.gluon.data.vision.MNIST(".", train=part == "train")[:]
+        arrays[f"{part}_data"] = images.asnumpy().transpose(0, 3, 1, 2).astype(np.float32) / 255
         arrays[f"{part}_label"] = labels.astype(np.int8)
     return arrays
 

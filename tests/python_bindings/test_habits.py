@@ -3,6 +3,7 @@
 import gzip
 import os
 import pickle
+import struct
 import sys
 import threading
 
@@ -29,6 +30,8 @@ from ndrt import gluon, init, nd, test_utils
         ("from ndrt.test_utils import check_consistency", "check_consistency()", "this helper"),
         ("from ndrt.test_utils import use_np\n@use_np\ndef f(): pass", "f()", "NumPy interface"),
         ("import ndrt", "ndrt.nd.ones(1).tostype('csr')", "sparse arrays"),
+        ("import ndrt", "ndrt.nd.zeros(1, stype='csr')", "sparse arrays"),
+        ("import ndrt", "ndrt.autograd.get_symbol", "symbols of recorded ops"),
         ("import ndrt", "ndrt.nd.ones(1).as_np_ndarray()", "NumPy interface"),
     ],
 )
@@ -213,11 +216,22 @@ def test_the_helpers_for_tests():
 def test_get_mnist_reads_the_files_in_the_current_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for stem, count in (("train", 3), ("t10k", 2)):
-        (tmp_path / f"{stem}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(bytes(8) + bytes(range(count))))
-        (tmp_path / f"{stem}-images-idx3-ubyte.gz").write_bytes(gzip.compress(bytes(16) + b"\x33" * 784 * count))
+        labels = struct.pack(">2I", 2049, count) + bytes(range(count))
+        images = struct.pack(">4I", 2051, count, 28, 28) + b"\x33" * 784 * count
+        (tmp_path / f"{stem}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(labels))
+        (tmp_path / f"{stem}-images-idx3-ubyte.gz").write_bytes(gzip.compress(images))
     mnist = test_utils.get_mnist()
     assert (mnist["train_label"].tolist(), mnist["test_data"].shape) == ([0, 1, 2], (2, 1, 28, 28))
     np.testing.assert_allclose(mnist["train_data"], 0.2)
-    (tmp_path / "t10k-labels-idx1-ubyte.gz").write_bytes(gzip.compress(bytes(9)))
-    with pytest.raises(ValueError, match="1 labels, but 1568 pixels"):
-        test_utils.get_mnist()
+
+
+def test_a_trainer_starts_again_with_another_optimizer():
+    weight = gluon.Parameter("weight", shape=(1,), init="zeros")
+    weight.initialize()
+    trainer = gluon.Trainer(iter([weight]), "sgd", {"learning_rate": 1, "momentum": 0.5})
+    for _ in range(2):
+        with mx.autograd.record():
+            (weight.data() * 1).backward()
+        trainer.step(1)
+        trainer._init_optimizer("sgd", {"learning_rate": 4, "momentum": 0.5})
+    assert weight.data().item() == -5

@@ -54,7 +54,10 @@ class Trainer:
             optimizer = create(optimizer, **(optimizer_params or {}))
         elif optimizer_params:
             raise error.ValueError("Trainer: optimizer_params must be None if the optimizer is an object")
-        self._optimizer = optimizer
+        self._optimizer, self._given = (
+            optimizer,
+            (params if isinstance(params, ParameterDict | Mapping) else parameters, kvstore),
+        )
         parameters = list(dict.fromkeys(parameters))
         self._native = _core.training.Trainer([p._native for p in parameters], optimizer._native, kvstore in _TOGETHER)
         # As in MXNet, a dict's parameters are numbered in the order of their keys.
@@ -68,6 +71,11 @@ class Trainer:
         if not optimizer._is_fused():
             self._rule = CustomRule(optimizer, self._params)
             self._native.use_custom_rule(type(optimizer).__name__, self._rule)
+
+    def _init_optimizer(self, optimizer: str | Optimizer, optimizer_params: Mapping[str, Any] | None) -> None:
+        """MXNet's language models call this to start again with another optimizer."""
+        params, kvstore = self._given
+        Trainer.__init__(self, params, optimizer, optimizer_params, kvstore)
 
     @property
     def optimizer(self) -> Optimizer:
