@@ -4,6 +4,8 @@
 
 #include <iostream>
 
+#include "examples/sentence_encoder/encoder.h"
+
 namespace {
 
 using ndrt::NDArray;
@@ -56,6 +58,21 @@ void bench_small_adds(const NDArray* a, const NDArray* b, int calls) {
     const NDArray own_a = a->copy();
     const NDArray own_b = b->copy();
     for (int i = 0; i < calls; ++i) own_a + own_b;
+  });
+}
+
+Encoder* bench_load_encoder(const char* path, bool on_gpu) {
+  return or_exit([&] { return new Encoder(path, context_of(on_gpu)); });
+}
+
+void bench_free_encoder(const Encoder* encoder) { delete encoder; }
+
+/// `tokens` holds one sentence after the other.
+void bench_encode(const Encoder* encoder, const int* tokens, const int* lengths, int count, const NDArray* out) {
+  or_exit([&] {
+    Encoder::Sentences sentences;
+    for (int i = 0; i < count; tokens += lengths[i++]) sentences.emplace_back(tokens, tokens + lengths[i]);
+    (*encoder)(sentences).copyto(*out);
   });
 }
 

@@ -10,6 +10,7 @@ BUILD = Path(os.environ.get("NDRT_BUILD_DIR", Path(__file__).resolve().parent.pa
 
 library = ctypes.CDLL(str(BUILD.resolve() / "lib" / "libndrt_bench.so"))
 library.bench_borrow.restype = ctypes.c_void_p
+library.bench_load_encoder.restype = ctypes.c_void_p
 
 
 class Array:

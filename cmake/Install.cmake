@@ -14,6 +14,8 @@ install(TARGETS ndrt EXPORT ndrt LIBRARY ${namelink} INCLUDES DESTINATION ${CMAK
 foreach(folder IN LISTS ndrt_include_folders)
   install(DIRECTORY ${folder}/ndrt TYPE INCLUDE)
 endforeach()
+# gdb loads the script that has a library's name.
+install(FILES tools/gdb_printers.py DESTINATION ${CMAKE_INSTALL_LIBDIR} RENAME libndrt.so.${PROJECT_VERSION_MAJOR}-gdb.py)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ndrt)
 install(EXPORT ndrt NAMESPACE ndrt:: FILE ndrt-config.cmake DESTINATION ${config_folder})

@@ -63,6 +63,8 @@ ndrt_add_ops_variant(avx2_poisoned NDRT_CPU_TARGET=avx2 NDRT_DEBUG=1)
 
 # Programs that the Python tests run.
 ndrt_add_program(file_tool support/file_tool.cpp)
+ndrt_add_program(debugged install/debugged.cpp)
+target_compile_options(debugged PRIVATE -g -O0)
 add_executable(predict_program)
 ndrt_sources(predict_program predict/program.c)
 target_link_libraries(predict_program PRIVATE ndrt::predict)

@@ -51,15 +51,6 @@ ndrt_status ndrt_invoke_into(const char* op, ndrt_array* const* inputs, size_t n
   });
 }
 
-ndrt_status ndrt_list_ops(const char** names, size_t capacity, size_t* count) {
-  return guarded(__func__, [&] {
-    const std::span places = list_of(names, capacity, "names");
-    const std::vector<const OpDef*> ops = list_ops();
-    present(count, "count") = ops.size();
-    for (size_t i = 0; i < std::min(capacity, ops.size()); ++i) places[i] = ops[i]->name;
-  });
-}
-
 ndrt_status ndrt_load_plugin(const char* path) {
   return guarded(__func__, [&] { load_plugin(text_of(path, "path")); });
 }

@@ -1,4 +1,5 @@
 #include <ndrt/runtime/memory.h>
+#include <ndrt/runtime/warnings.h>
 
 #include "c_api/src/boundary.h"
 
@@ -10,6 +11,13 @@ static_assert(NDRT_ERROR_VALUE == static_cast<int>(ErrorKind::value) &&
 
 int32_t ndrt_c_api_version() { return NDRT_C_API_VERSION; }
 const char* ndrt_version() { return NDRT_VERSION; }
+
+ndrt_status ndrt_set_warning_handler(ndrt_warning_handler handler, void* user_data) {
+  return guarded(__func__, [&] {
+    const auto call = [=](std::string_view message) { handler(user_data, std::string(message).c_str()); };
+    set_warning_handler(handler == nullptr ? WarningHandler() : call);
+  });
+}
 
 ndrt_status ndrt_num_gpus(int32_t* count) {
   return guarded(__func__, [&] { present(count, "count") = num_gpus(); });

@@ -4,6 +4,7 @@
 #error "ndrt needs C++20: compile with -std=c++20"
 #endif
 
+#include <ndrt/data/recordio.h>
 #include <ndrt/decoding/beam_search.h>
 #include <ndrt/decoding/language_model.h>
 #include <ndrt/gluon/block.h>
@@ -22,7 +23,9 @@
 #include <ndrt/ops/ctc.h>
 #include <ndrt/ops/custom.h>
 #include <ndrt/ops/detection.h>
+#include <ndrt/ops/diagonal.h>
 #include <ndrt/ops/elementwise.h>
+#include <ndrt/ops/group_norm.h>
 #include <ndrt/ops/indexing.h>
 #include <ndrt/ops/joining.h>
 #include <ndrt/ops/layers.h>
@@ -36,6 +39,7 @@
 #include <ndrt/ops/rnn.h>
 #include <ndrt/ops/softmax.h>
 #include <ndrt/ops/sort.h>
+#include <ndrt/ops/updates.h>
 #include <ndrt/ops/views.h>
 #include <ndrt/params/files.h>
 #include <ndrt/params/parameter_dict.h>

@@ -69,6 +69,31 @@ namespace {
 
 using detail::fail;
 
+/// What NumPy or PyTorch call an op, and what we do. They are no aliases, since the arguments differ.
+using OtherName = std::pair<std::string_view, std::string_view>;
+constexpr OtherName kOtherNames[] = {
+    {"acos", "arccos"},
+    {"asin", "arcsin"},
+    {"atan", "arctan"},
+    {"bmm", "matmul"},
+    {"cat", "concat"},
+    {"chunk", "split"},
+    {"clamp", "clip"},
+    {"conv2d", "convolution"},
+    {"div", "divide"},
+    {"index_select", "take"},
+    {"linear", "fully_connected"},
+    {"masked_fill", "where"},
+    {"mm", "matmul"},
+    {"mul", "multiply"},
+    {"neg", "negative"},
+    {"permute", "transpose"},
+    {"pow", "power"},
+    {"sub", "subtract"},
+    {"unsqueeze", "expand_dims"},
+    {"view", "reshape"},
+};
+
 constinit detail::OwnedLock ops_lock;
 
 using Registry = std::map<std::string_view, const OpDef*>;
@@ -185,7 +210,9 @@ const OpDef& find_op(std::string_view name) {
   if (found != ops.end()) return *found->second;
   std::vector<std::string_view> names;
   for (const auto& [known, op] : ops) names.push_back(known);
-  fail(ErrorKind::not_found, "unknown op '{}'{}", name, detail::suggest(name, names));
+  const auto* foreign = std::ranges::find(kOtherNames, name, &OtherName::first);
+  fail(ErrorKind::not_found, "unknown op '{}'{}", name,
+       detail::suggest(foreign == std::end(kOtherNames) ? name : foreign->second, names));
 }
 
 std::vector<const OpDef*> list_ops() {

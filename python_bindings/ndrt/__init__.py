@@ -27,6 +27,7 @@ from ._core import Context, NDArray, check_errors, current_context, num_gpus, nu
 from ._dlpack import from_dlpack
 from ._dtypes import bfloat16
 from ._model import Model
+from ._text import printoptions, set_printoptions, set_warning_handler
 from .context import cpu, cpu_pinned, gpu, stream
 from .error import Error
 from .graph import Graph
@@ -85,8 +86,11 @@ __all__ = [
     "num_gpus",
     "num_threads",
     "optimizer",
+    "printoptions",
     "random",
     "set_num_threads",
+    "set_printoptions",
+    "set_warning_handler",
     "stream",
     "waitall",
 ]

@@ -279,7 +279,12 @@ class Members:
         return int(self.item())
 
     def __format__(self: NDArray, spec: str) -> str:
-        return format(self.item(), spec) if spec else repr(self)
+        if not spec:
+            return repr(self)
+        if self.size == 1:
+            return format(self.item(), spec)
+        format(0.0, spec)  # Raises for a bad one, which printing would only describe.
+        return self._format_each(spec)
 
     __neg__, __abs__, __matmul__ = _ops.negative, _ops.abs, _ops.matmul
 

@@ -183,8 +183,6 @@ void bind_array(nb::module_& module) {
       .def("contiguous", &NDArray::contiguous, ReleasesGil(), "This array if it is dense, else a dense copy.")
       .def("wait_to_read", &NDArray::wait_to_read, ReleasesGil(), "Waits for the work that writes this array.")
       .def("_copy_into", nb::overload_cast<const NDArray&>(&NDArray::copyto, nb::const_), ReleasesGil())
-      .def(
-          "__repr__", [](const NDArray& self) { return to_string(self); }, ReleasesGil())
       .def("__getitem__", get_item, "key"_a.none())
       .def("__setitem__", set_item, "key"_a.none(), "value"_a.none());
   bind_operators(array);

@@ -5,6 +5,7 @@
 namespace ndrt::python {
 
 void bind_runtime(nb::module_& module);
+void bind_text(nb::module_& module);
 void bind_array(nb::module_& module);
 void bind_exchange(nb::module_& module);
 void bind_ops(nb::module_& module);
@@ -66,6 +67,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = NDRT_VERSION;
   bind_runtime(module);
   bind_array(module);
+  bind_text(module);
   bind_exchange(module);
   bind_ops(module);
   bind_autograd(module);

@@ -84,6 +84,20 @@ const ArrayView& layout_of(const NDArray& array) {
   return view_of(array);
 }
 
+void note_lent_address(const NDArray& array, bool for_writing) {
+  Storage& storage = storage_of(array);
+  const DeviceCall call(storage.context);
+  check_before_export(array);
+  storage.address_was_lent = true;
+  if (for_writing) {
+    check_writable(array);
+    call.writes(storage);
+    ++storage.version;
+  } else {
+    call.reads(storage);
+  }
+}
+
 }  // namespace
 }  // namespace detail
 
@@ -111,18 +125,21 @@ void* NDArray::dense_address(DType dtype, bool for_writing) const {
   detail::check_has_values(*this);
   void* address =
       visit_dtype(dtype, [&](auto element) -> void* { return detail::view_of(*this).data<decltype(element)>(); });
-  detail::Storage& storage = detail::storage_of(*this);
-  const detail::DeviceCall call(storage.context);
-  detail::check_before_export(*this);
-  storage.address_was_lent = true;
-  if (for_writing) {
-    detail::check_writable(*this);
-    call.writes(storage);
-    ++storage.version;
-  } else {
-    call.reads(storage);
-  }
+  detail::note_lent_address(*this, for_writing);
   return address;
+}
+
+void* NDArray::host_address(DType dtype, int rank, bool for_writing) const {
+  detail::check_has_values(*this);
+  if (dtype != this->dtype())
+    detail::fail(ErrorKind::type, "accessor: asked for {}, but the array is {}", dtype, this->dtype());
+  if (rank != ndim())
+    detail::fail(ErrorKind::value, "accessor: asked for {} axes, but the shape is {}", rank, shape());
+  if (context().is_gpu()) {
+    detail::fail(ErrorKind::value, "accessor: the array is on {}; use as_in_context(cpu()) first", context());
+  }
+  detail::note_lent_address(*this, for_writing);
+  return detail::address(detail::view_of(*this));
 }
 
 void NDArray::read(void* destination, DType dtype, std::int64_t count) const {

@@ -1,9 +1,5 @@
 #include <fmt/args.h>
 
-#include <algorithm>
-#include <cctype>
-#include <cstdio>
-#include <numeric>
 #include <system_error>
 
 #include "runtime/internal/fail.h"
@@ -18,21 +14,6 @@ namespace {
 
 /// Made when the library loads, and never destroyed: once memory has run out, it is too late to make.
 const Error* const kOutOfMemory = new Error(ErrorKind::out_of_memory, "the host is out of memory");
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  const auto fold = [](char letter) { return std::tolower(static_cast<unsigned char>(letter)); };
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t replaced = diagonal + (fold(letter) == fold(b[j - 1]) ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
-    }
-  }
-  return row.back();
-}
 
 std::string describe_report(const KernelStatus& status) {
   fmt::dynamic_format_arg_store<fmt::format_context> values;
@@ -78,25 +59,8 @@ Status status_of_exception() noexcept try {
   return Status(*kOutOfMemory);
 }
 
-void warn(std::string_view message) noexcept {
-  std::fprintf(stderr, "ndrt: warning: %.*s\n", static_cast<int>(message.size()), message.data());
-}
-
 Error error_of(const KernelStatus& status) {
   return {status.kind, fmt::format("{}: {}", status.op, describe_report(status))};
-}
-
-std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates) {
-  std::string_view closest;
-  std::size_t least = std::max<std::size_t>(2, name.size() / 3) + 1;
-  for (const std::string_view candidate : candidates) {
-    const std::size_t distance = edit_distance(name, candidate);
-    if (distance < least) {
-      least = distance;
-      closest = candidate;
-    }
-  }
-  return closest.empty() ? "" : fmt::format("; did you mean '{}'?", closest);
 }
 
 std::string describe_bytes(std::int64_t bytes) {

@@ -99,7 +99,6 @@ TEST(Formatters, RefuseAPrecisionThatWouldCutTheirText) {
       EXPECT_THROW(static_cast<void>(fmt::format(fmt::runtime(format), value, 3)), fmt::format_error) << format;
     EXPECT_EQ(fmt::format("{:.<1}", value), to_string(value));
   };
-  check(array({198.33F}));
   check(Shape{1000, 2});
   check(Axes{1000, 2});
   check(DType::float16);

@@ -4,6 +4,9 @@ import list_format
 import numpy as np
 import pytest
 
+import ndrt
+from ndrt import nd
+
 pytestmark = pytest.mark.skipif(
     np.lib.NumpyVersion(np.__version__) < "2.3.0", reason="NumPy changed when it prints exponents in 2.3"
 )
@@ -29,11 +32,17 @@ def random_array(random, dtype, shape):
         return np.asarray(values).astype(dtype)
 
 
+def expected_text(array, ctx):
+    if array.ndim == 0:
+        return f"{array!s} <NDArray @{ctx}>"
+    return f"\n{array!s}\n<NDArray {'x'.join(map(str, array.shape))} @{ctx}>"
+
+
 def check_against_numpy(run, device, path, arrays):
     list_format.write(path, arrays)
     texts = run("file_tool", "print", device, path).stdout.split("\0")[:-1]
     for array, text in zip(arrays, texts, strict=True):
-        assert text == f"\n{array!s}\n<NDArray {'x'.join(map(str, array.shape))} @{device}(0)>"
+        assert text == expected_text(array, f"{device}(0)")
 
 
 def test_random_arrays(run, device, tmp_path):
@@ -56,3 +65,35 @@ def test_many_axes(run, device, tmp_path, shape):
 def test_every_float16(run, tmp_path):
     values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     check_against_numpy(run, "cpu", tmp_path / "halves", [*values.reshape(-1, 16), *map(np.asarray, values[::7])])
+
+
+def test_options_act_as_numpys_do(ctx):
+    random = np.random.default_rng(1)
+    for _ in range(400):
+        options = {
+            "precision": int(random.integers(12)),
+            "threshold": int(random.choice([0, 10, 2000])),
+            "edgeitems": int(random.integers(1, 6)),
+            "linewidth": int(random.choice([1, 30, 200])),
+            "suppress": bool(random.integers(2)),
+        }
+        shape = SHAPES[random.integers(1, len(SHAPES))]
+        array = random_array(random, np.dtype(random.choice(["f4", "f8", "i4"])), shape)
+        x = nd.array(array, ctx=ctx, dtype=array.dtype)
+        with np.printoptions(**options):
+            expected = expected_text(array, ctx)
+            assert repr(x) == expected, options
+        with np.printoptions(precision=1, threshold=np.inf), ndrt.printoptions(**options):
+            assert repr(x) == expected, options
+        assert repr(x) == expected_text(array, ctx)
+
+
+def test_a_scalar_follows_the_precision_and_a_format_reaches_each_element():
+    with ndrt.printoptions(precision=2):
+        assert repr(nd.array([198.333, 1e-7]).sum()) == "198.33 <NDArray @cpu(0)>"
+    assert f"{nd.array([[1, 22.126]]):.2f}" == "\n[[ 1.00 22.13]]\n<NDArray 1x2 @cpu(0)>"
+    assert f"{nd.array([0.5]):.0%}" == "50%"
+    with pytest.raises(ValueError, match="format code"):
+        f"{nd.ones(2):q}"
+    with pytest.raises(ValueError, match="edgeitems must be at least 1"):
+        ndrt.set_printoptions(edgeitems=0)

@@ -24,7 +24,7 @@ extern "C" {
 
 /* That of the library that is loaded. It must be no lower than NDRT_C_API_VERSION. */
 NDRT_C_API int32_t ndrt_c_api_version(void);
-/* The release, such as "0.1.0". */
+/* The release, such as "0.2.0". */
 NDRT_C_API const char* ndrt_version(void);
 
 typedef int32_t ndrt_status;
@@ -46,6 +46,11 @@ enum {
 
 /* The message of this thread's last failure, valid until its next one. Never null. */
 NDRT_C_API const char* ndrt_last_error(void);
+
+/* Sends warnings to `handler` in place of stderr, or to stderr again if it is null. It is called on the thread that
+ * warns, and must not call ndrt. The message is valid during the call. */
+typedef void (*ndrt_warning_handler)(void* user_data, const char* message);
+NDRT_C_API ndrt_status ndrt_set_warning_handler(ndrt_warning_handler handler, void* user_data);
 
 /* ---- Devices, streams and memory ---- */
 
@@ -182,6 +187,49 @@ NDRT_C_API ndrt_status ndrt_invoke_into(const char* op, ndrt_array* const* input
 
 /* Sets `count` to the number of ops, and writes the names of the first `capacity`, which are valid for good. */
 NDRT_C_API ndrt_status ndrt_list_ops(const char** names, size_t capacity, size_t* count);
+
+/* An op's description, from which a binding can make its signature. The texts are valid for good, but see
+ * `default_value`. */
+typedef struct ndrt_op_info {
+  const char* name; /* Its own, if an alias was asked for. */
+  const char* doc;
+  const char* const* aliases;
+  size_t num_aliases;
+  size_t num_inputs;
+  size_t num_attrs;
+  int32_t several_outputs; /* Whether some attributes or inputs give more than one. */
+} ndrt_op_info;
+
+enum {
+  NDRT_INPUT_OPTIONAL = 1, /* It may be null, or left out at the end. */
+  NDRT_INPUT_VARIADIC = 2, /* The last input only: it stands for one array or more. */
+  NDRT_INPUT_WRITTEN = 4,  /* The op writes to it. */
+  NDRT_INPUT_INDEX = 8     /* Labels, lengths or indices: it may be on the CPU for an op on a GPU. */
+};
+
+typedef struct ndrt_input_info {
+  const char* name;
+  uint32_t flags;
+} ndrt_input_info;
+
+typedef struct ndrt_attr_info {
+  const char* name;
+  const char* doc;
+  /* "boolean", "integer", "real", "number", "text", "shape", "dtype", "context", "choice", "integers" or "reals".
+   */
+  const char* type;
+  /* As ndrt_invoke takes it, or null if it must be given. It is valid until this thread's next ndrt_describe_attr.
+   */
+  const char* default_value;
+  const char* const* choices;
+  size_t num_choices;
+  int32_t takes_none;
+} ndrt_attr_info;
+
+NDRT_C_API ndrt_status ndrt_describe_op(const char* op, ndrt_op_info* info);
+NDRT_C_API ndrt_status ndrt_describe_input(const char* op, size_t index, ndrt_input_info* info);
+NDRT_C_API ndrt_status ndrt_describe_attr(const char* op, size_t index, ndrt_attr_info* info);
+
 NDRT_C_API ndrt_status ndrt_load_plugin(const char* path);
 NDRT_C_API ndrt_status ndrt_seed(uint64_t seed);
 

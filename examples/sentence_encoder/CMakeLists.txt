@@ -1,0 +1,10 @@
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h)
+find_library(UTF8PROC_LIBRARY utf8proc)
+if(NOT UTF8PROC_INCLUDE_DIR OR NOT UTF8PROC_LIBRARY)
+  message(STATUS "ndrt: the sentence encoder is left out; it needs: sudo apt-get install libutf8proc-dev")
+  return()
+endif()
+
+ndrt_add_program(sentence_encoder sentence_encoder.cpp)
+target_include_directories(sentence_encoder SYSTEM PRIVATE ${UTF8PROC_INCLUDE_DIR})
+target_link_libraries(sentence_encoder PRIVATE ${UTF8PROC_LIBRARY})
