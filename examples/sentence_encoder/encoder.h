@@ -13,7 +13,7 @@ class Encoder {
   using Sentences = std::vector<std::vector<int>>;
 
   Encoder(const std::filesystem::path& safetensors, ndrt::Context context)
-      : weights_(ndrt::load(safetensors, {.context = context})), context_(context) {}
+      : weights_(ndrt::load(safetensors, context)), context_(context) {}
 
   /// A vector of length 1 for each list of tokens.
   NDArray operator()(const Sentences& sentences) const {

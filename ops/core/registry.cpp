@@ -162,7 +162,8 @@ std::shared_ptr<void> detail::make_options(const char* owner, const OptionsDef& 
 
 void detail::set_field(const char* owner, const Field& field, void* options, const Attr& value) try {
   const auto* text = std::get_if<std::string>(&value.value());
-  const bool is_spelled = text != nullptr && field.type != AttrType::text && field.type != AttrType::choice;
+  const bool is_word = field.type == AttrType::text || field.type == AttrType::choice;
+  const bool is_spelled = text != nullptr && (!is_word || (field.optional && *text == "None"));
   field.set(field, options, is_spelled ? parse_attr(*text, field.type).value_or(value) : value);
 } catch (const Error& error) {
   fail(error.kind(), "{}: attribute '{}': {}", owner, field.name, error.what());
