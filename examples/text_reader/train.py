@@ -16,7 +16,7 @@ import ndrt as mx
 gluon, nn = mx.gluon, mx.gluon.nn
 
 SEED = int(sys.argv[1]) if sys.argv[1:] else 0
-STEPS, BATCH = 1000, 16
+STEPS, BATCH, RATE = 1000, 16, 0.008
 BLANK = len(ALPHABET)
 
 
@@ -50,8 +50,8 @@ net.initialize(mx.init.Xavier(), ctx=ctx)
 net.hybridize()
 
 ctc = gluon.loss.CTCLoss()
-schedule = mx.lr_scheduler.CosineScheduler(STEPS, base_lr=0.008)
-trainer = gluon.Trainer(net.collect_params(), "adam", {"lr_scheduler": schedule})
+schedule = mx.lr_scheduler.CosineScheduler(STEPS, base_lr=RATE)
+trainer = gluon.Trainer(net.collect_params(), "adam", {"learning_rate": RATE, "lr_scheduler": schedule})
 for step, (images, labels) in enumerate(gluon.data.DataLoader(Lines(STEPS * BATCH, 2 * SEED), BATCH), 1):
     with mx.autograd.record():
         loss = ctc(net(images.as_in_context(ctx)), labels.as_in_context(ctx))
