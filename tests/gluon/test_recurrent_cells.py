@@ -184,6 +184,7 @@ def test_an_exported_unroll_takes_any_batch(ctx, tmp_path):
     net, x, lengths = ready(Net(), ctx), draw((4, 3, 2), ctx), nd.array([1, 3, 2, 3], ctx)
     net(x[:2], lengths[:2])
     net.export(tmp_path / "net")
+    net = copy.deepcopy(net)
     model = mx.Model.load(tmp_path / "net-symbol.json", tmp_path / "net-0000.params", ctx=ctx)
     assert_close(*([each.asnumpy() for each in arrays] for arrays in (model(data0=x, data1=lengths), net(x, lengths))))
 

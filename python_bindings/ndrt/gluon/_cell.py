@@ -9,7 +9,7 @@ from .. import _core, error, nd
 from .._core import NDArray
 from .._signatures import IndicesLike
 from ..context import cpu
-from .block import Block, HybridBlock
+from .block import Block, HybridBlock, _leaves
 from .parameter import ParameterDict
 
 Steps = NDArray | Sequence[NDArray]
@@ -112,7 +112,10 @@ class RecurrentCell(Block):
         _check_sequence(length, inputs, layout)
         self.reset()
         states = [begin_state] if isinstance(begin_state, NDArray) else begin_state
-        return self._unroll(inputs, states, layout, merge_outputs, valid_length)
+        result = self._unroll(inputs, states, layout, merge_outputs, valid_length)
+        if any(isinstance(leaf, NDArray) and leaf.is_placeholder for leaf in _leaves(result)):
+            self.reset()  # No cell may keep a value of a trace.
+        return result
 
     def _unroll(self, inputs: Steps, states: States | None, layout: str, merge: bool | None, lengths: Any) -> Result:
         axis = layout.index("T")
