@@ -37,7 +37,7 @@ __version__ = _core.version
 MXNetError = Error
 
 _array.complete_class(_ops.methods)
-_imports.install(nd, gluon.nn, gluon.rnn)
+_imports.install(nd, optimizer, gluon.nn, gluon.rnn)
 
 
 # These modules are imported on first use, which keeps `import ndrt` quick.

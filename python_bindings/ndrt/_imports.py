@@ -10,16 +10,17 @@ from typing import Any, NoReturn
 
 from . import _lacks, error
 
-# MXNet's other paths to what one module of ours holds.
+# Below the package, MXNet's other paths to what one module of ours holds.
 _SAME_AS = {
-    r"ndrt\.(nd|ndarray)\.(ndarray|op|utils)": "ndrt.nd",
-    r"ndrt\.((nd|ndarray)\.random|rnd)": "ndrt.random",
-    r"ndrt\.((nd|ndarray)\.contrib|contrib\.(nd|ndarray))": "ndrt._contrib",
-    r"ndrt\.(nd|ndarray)\.linalg": "ndrt._linalg",
-    r"ndrt\.(nd|ndarray)\._internal": "ndrt._internal",
-    r"ndrt\.(nd|ndarray)\.image": "ndrt.image.ops",
-    r"ndrt\.gluon\.nn\.(activations|basic_layers|conv_layers)": "ndrt.gluon.nn",
-    r"ndrt\.gluon\.rnn\.rnn_(cell|layer)": "ndrt.gluon.rnn",
+    r"(nd|ndarray)\.(ndarray|op|utils)": "nd",
+    r"(nd|ndarray)\.random|rnd": "random",
+    r"(nd|ndarray)\.contrib|contrib\.(nd|ndarray)": "_contrib",
+    r"(nd|ndarray)\.linalg": "_linalg",
+    r"(nd|ndarray)\._internal": "_internal",
+    r"(nd|ndarray)\.image": "image.ops",
+    r"(image|io|module|optimizer|symbol)\.\1": r"\1",
+    r"(gluon(\.contrib)?\.nn)\.(activations|basic_layers|conv_layers)": r"\1",
+    r"(gluon(\.contrib)?\.rnn)\.rnn_(cell|layer)": r"\1",
 }
 
 
@@ -44,7 +45,8 @@ class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if not name.startswith("ndrt.") or name.endswith("__"):
             return None
-        same = next((ours for pattern, ours in _SAME_AS.items() if re.fullmatch(pattern, name)), None)
+        matches = ((re.fullmatch(pattern, name.removeprefix("ndrt.")), ours) for pattern, ours in _SAME_AS.items())
+        same = next((f"ndrt.{match.expand(ours)}" for match, ours in matches if match), None)
         if same is None and _lacks.feature_of_module(name) is None:
             return None
         return ModuleSpec(name, self, loader_state=same, is_package=True)  # type: ignore[arg-type]

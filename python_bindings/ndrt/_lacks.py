@@ -13,20 +13,20 @@ _EXECUTORS = "executors (use ndrt.Model or mod.Module)"
 
 # MXNet's modules, by their paths below the package. These can be imported, and so can any name in them.
 _MXNET_MODULES = {
-    "np|npx|numpy|numpy_extension": NUMPY,
+    r"np|npx|(ndarray\.)?numpy\w*": NUMPY,
     r"(nd|ndarray)\.sparse": SPARSE,
     r"gluon\.model_zoo": "the model zoo (load a model that MXNet exported with gluon.SymbolBlock.imports)",
     r"contrib\.onnx|onnx\.(mx2onnx|onnx2mx)": "this module (ndrt.onnx exports models)",
-    r"contrib\.\w+|gluon\.contrib\.(cnn|data|estimator)": "this one of MXNet's contributed modules",
+    r"contrib\.\w+|gluon\.contrib\.(cnn|data|estimator|rnn\.conv_rnn_cell)": "this one of MXNet's contributed modules",
     "kv|kvstore": "key-value stores (a Trainer sums gradients by itself)",
     "executor|executor_manager": _EXECUTORS,
-    "callback|mon|monitor": TRAINING,
-    "attribute|rnn": COMPOSING,
+    r"callback|mon|monitor|module\.(\w+_module|executor_group)": TRAINING,
+    r"attribute|rnn|sym(bol)?\.(contrib|image|linalg|numpy\w*|op|random|sparse)": COMPOSING,
     "viz|visualization": "this module (run `ndrt inspect NAME-symbol.json`, with --dot for a drawing)",
     "profiler": "a profiler (Nsight Systems shows each op by its name)",
     "library|rtc": "this way to add ops (derive from autograd.Function, or call ndrt.load_plugin)",
     "runtime|libinfo": "this module (run `python -m ndrt`)",
-    r"log|notebook|registry": "this module",
+    r"image\.detection|io\.utils|log|misc|notebook|optimizer\.contrib|registry": "this module",
     r"test_utils\.(check_\w+|get_\w+|download_model|\w*sparse\w*|compare_\w+|simple_forward)": "this helper",
 }
 

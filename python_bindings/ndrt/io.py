@@ -11,6 +11,7 @@ from ._core import Context, NDArray
 from ._dtypes import DTypeLike, name_of, type_named
 
 __all__ = ["CSVIter", "DataBatch", "DataDesc", "DataIter", "ImageRecordIter", "MNISTIter", "NDArrayIter", "ResizeIter"]
+__path__: list[str] = []  # MXNet has a package here.
 
 
 class _NameAndShape(NamedTuple):

@@ -17,6 +17,7 @@ from .io import DataBatch, DataDesc
 from .symbol import Shape, Symbol
 
 __all__ = ["Module"]
+__path__: list[str] = []  # MXNet has a package here.
 
 Params = Mapping[str, NDArray] | None
 Shapes = Iterable[DataDesc | tuple[str, Shape]]

@@ -13,6 +13,7 @@ from ._dtypes import DTypeLike, name_of
 from ._files import Path
 
 __all__ = ["Group", "Symbol", "Variable", "fromjson", "load", "load_json", "var"]
+__path__: list[str] = []  # MXNet has a package here.
 
 Shape = tuple[int, ...]
 _Entry = tuple[int, int]  # A node, and one of its outputs.

@@ -56,7 +56,11 @@ from ndrt.ndarray.ndarray import NDArray
 from ndrt.ndarray.random import uniform
 from ndrt.gluon.nn.basic_layers import Dense
 from ndrt.gluon.rnn.rnn_layer import LSTM
+from ndrt.symbol.symbol import load_json
+from ndrt.contrib import nd as contrib
+import ndrt.symbol.contrib
 import ndrt as mx
+assert (load_json, contrib) == (mx.sym.load_json, mx.nd.contrib)
 assert (NDArray, uniform, Dense, LSTM) == (mx.NDArray, mx.rnd.uniform, mx.gluon.nn.Dense, mx.gluon.rnn.LSTM)
 assert mx.base.MXNetError is mx.Error and list(mx.test_utils.list_gpus()) == list(range(mx.num_gpus()))
 assert mx.nd.__name__ == "ndrt.nd" and not mx.util.is_np_array()

@@ -12,6 +12,7 @@ from ..nn import HybridBlock, HybridSequential, Sequential
 from ..parameter import ParameterDict
 
 __all__ = ["Concurrent", "HybridConcurrent", "Identity", "PixelShuffle1D", "PixelShuffle2D", "PixelShuffle3D"]
+__path__: list[str] = []  # MXNet has a package here.
 
 
 class Concurrent(Sequential):

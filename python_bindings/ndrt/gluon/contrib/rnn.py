@@ -12,6 +12,7 @@ from .._composite_cells import BidirectionalCell, ModifierCell, _checked_rate
 from ..parameter import InitLike, Parameter, ParameterDict
 
 __all__ = ["LSTMPCell", "VariationalDropoutCell"]
+__path__: list[str] = []  # MXNet has a package here.
 
 
 class VariationalDropoutCell(ModifierCell):
