@@ -14,7 +14,7 @@ MANUAL = Path(__file__).resolve().parents[2] / "docs" / "mxnet.md"
 ARGUMENTS = {
     "a_min": 0, "a_max": 1, "act_type": "relu", "axis": 0, "begin": (0,), "depth": 1, "dtype": "float32", "end": (1,),
     "fill_value": 0, "kernel": (1,), "nsize": 1, "num_outputs": 1, "p": 0, "repeats": 1, "reps": (1,),
-    "sample_type": "nearest", "scalar": 1, "scale": 1,
+    "sample_type": "nearest", "scalar": 1, "scale": 1, "lr": 0, "t": 1,
 }  # fmt: skip
 BY_HAND = {
     "batch_norm": lambda x: nd.batch_norm(x, *[x[0, 0]] * 4, output_mean_var=True),
