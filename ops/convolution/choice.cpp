@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/convolution/gpu/weight_gradient.h"
+#include "ops/convolution/winograd_passes.h"
 #include "ops/internal/promotion.h"
 
 namespace ndrt::detail {
@@ -48,19 +49,19 @@ bool suits_channels_last_on_gpu(ConvolutionPass pass, ConvolutionShape shape, DT
 
 }  // namespace
 
-std::array<const ConvolutionBackend*, 3> backends_for(ConvolutionPass pass, const ConvolutionShape& shape,
+std::array<const ConvolutionBackend*, 4> backends_for(ConvolutionPass pass, const ConvolutionShape& shape,
                                                       [[maybe_unused]] Context context) {
+  const bool is_weight = pass == ConvolutionPass::weight;
 #if NDRT_WITH_CUDA
   if (context.is_gpu()) {
-    const bool is_weight = pass == ConvolutionPass::weight;
     const ConvolutionBackend* depthwise = is_weight ? &depthwise_weight_on_gpu() : &depthwise_gather_on_gpu();
     const ConvolutionBackend* float32 = is_weight ? &weight_gradient_backend() : &float32_gather_on_gpu();
-    if (float32_kernels_beat_cudnn(pass, shape)) return {depthwise, float32, cudnn_backend()};
-    return {depthwise, cudnn_backend(), float32};
+    if (float32_kernels_beat_cudnn(pass, shape)) return {depthwise, &winograd_on_gpu(), float32, cudnn_backend()};
+    return {depthwise, &winograd_on_gpu(), cudnn_backend(), float32};
   }
 #endif
   if (onednn_beats_depthwise(pass, shape)) return {onednn_backend(), &depthwise_on_cpu()};
-  return {&depthwise_on_cpu(), onednn_backend()};
+  return {&depthwise_on_cpu(), is_weight ? &winograd_weight_on_cpu() : &winograd_on_cpu(), onednn_backend()};
 }
 
 bool suits_channels_last(ConvolutionPass pass, ConvolutionShape shape, DType dtype, Context context,

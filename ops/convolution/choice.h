@@ -25,7 +25,7 @@ const ConvolutionBackend& depthwise_weight_on_gpu();
 const ConvolutionBackend& float32_gather_on_gpu();
 
 /// What to try before our GEMM, the fastest first. Any may be null.
-std::array<const ConvolutionBackend*, 3> backends_for(ConvolutionPass pass, const ConvolutionShape& shape,
+std::array<const ConvolutionBackend*, 4> backends_for(ConvolutionPass pass, const ConvolutionShape& shape,
                                                       Context context);
 
 /// Whether to set `shape.channels_last`, given whether the pass's image is laid out so already. No array is empty.

@@ -4,13 +4,15 @@
 
 #include "ops/convolution/cpu/shares.h"
 #include "ops/convolution/cpu/tiles.h"
-#include "ops/convolution/cpu/winograd_transforms.h"
+#include "ops/convolution/winograd_transforms.h"
 
 namespace ndrt::detail::direct {
 namespace {
 
-constexpr int kSide = 6;  ///< Of a patch's inputs, and of the square of products.
-constexpr int kPlanes = kSide * kSide;
+using namespace winograd;
+
+/// All but the last, which is infinity.
+constexpr float kPoints[5] = {0, kNear, -kNear, kFar, -kFar};
 constexpr std::int64_t kChunk = Layer::kChunk;  ///< The channels that are multiplied at a time.
 constexpr std::int64_t kLine = 16;
 /// More would share the making of the weights better, and leave the second-level cache.

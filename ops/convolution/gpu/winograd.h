@@ -1,6 +1,6 @@
 #pragma once
 
-// Winograd's method needs a quarter of the multiplications. Only cuDNN has it.
+// Where cuDNN's engines for Winograd's method pay. They get the layers that winograd_passes.h does not take.
 
 #include <algorithm>
 
