@@ -11,9 +11,10 @@ namespace ndrt::detail {
 namespace {
 
 /// Some neighbouring channels of a sample. Their positions are `from` apart in `given`, and `to` apart in `out`.
-template <class Real>
-void unpool_channels(const WindowJob& job, const Real* given, const std::uint32_t* positions, Real* out,
+template <class Real, class Position>
+void unpool_channels(const WindowJob& job, const Real* given, const Position* positions, Real* out,
                      std::int64_t channels) {
+  constexpr std::uint32_t kNone = sizeof(Position) == 2 ? kNoShortPosition : kNoPosition;
   const std::int64_t from = job.in.steps[2];
   const std::int64_t to = job.out.steps[2];
   const std::int64_t inputs = job.input_positions();
@@ -21,7 +22,7 @@ void unpool_channels(const WindowJob& job, const Real* given, const std::uint32_
   if (to == channels) std::fill_n(out, outputs * channels, Real{0});
   for (std::int64_t i = 0; to != channels && i < outputs; ++i) std::fill_n(out + i * to, channels, Real{0});
   const auto add = [=](std::int64_t source, std::int64_t lane) {
-    if (positions[source] < kNoPosition) out[positions[source] * to + lane] += given[source];
+    if (positions[source] < kNone) out[positions[source] * to + lane] += given[source];
   };
   for (std::int64_t i = 0; channels == 1 && i < inputs; ++i) add(i * from, 0);
   for (std::int64_t i = 0; channels > 1 && i < inputs; ++i) {
@@ -42,9 +43,12 @@ void unpool(const WindowJob& job) {
       const std::int64_t sample = item / blocks;
       const std::int64_t channel = item % blocks * block;
       const std::int64_t offset = sample * job.in.sample + channel * job.in.channel;
-      unpool_channels(job, reinterpret_cast<const Real*>(job.in.data) + offset, job.positions + offset,
-                      reinterpret_cast<Real*>(job.out.data) + sample * job.out.sample + channel * job.out.channel,
-                      std::min(block, job.channels - channel));
+      const auto run = [&](const auto* positions) {
+        unpool_channels(job, reinterpret_cast<const Real*>(job.in.data) + offset, positions + offset,
+                        reinterpret_cast<Real*>(job.out.data) + sample * job.out.sample + channel * job.out.channel,
+                        std::min(block, job.channels - channel));
+      };
+      job.positions != nullptr ? run(job.positions) : run(job.short_positions);
     }
   });
 }

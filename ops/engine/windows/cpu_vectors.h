@@ -34,9 +34,10 @@ template <class Real>
 struct Results {
   Real* values;
   std::uint32_t* positions;
+  std::uint16_t* short_positions;  ///< If it is not null, in their place.
   std::int64_t offset;
 
-  Results operator+(std::int64_t further) const { return {values, positions, offset + further}; }
+  Results operator+(std::int64_t further) const { return {values, positions, short_positions, offset + further}; }
 };
 
 /// The running results of `Width` outputs. Fewer than a register holds still take one, which needs no branches.
@@ -84,15 +85,28 @@ struct Folded {
     std::memcpy(out.values + out.offset, &values, sizeof(values));
     if constexpr (Kind == Fold::argmax) {
       const auto narrow = __builtin_convertvector(positions, Vector<std::uint32_t, kLanes>);
-      std::memcpy(out.positions + out.offset, &narrow, sizeof(narrow));
+      if (out.short_positions == nullptr) {
+        std::memcpy(out.positions + out.offset, &narrow, sizeof(narrow));
+      } else {
+        const auto shorter = __builtin_convertvector(narrow < kNoShortPosition ? narrow : kNoShortPosition,
+                                                     Vector<std::uint16_t, kLanes>);
+        std::memcpy(out.short_positions + out.offset, &shorter, sizeof(shorter));
+      }
     }
   }
 
   void store_apart(const Results<Real>& out, std::int64_t step) const {
     unrolled<Width>([&](int lane) {
       out.values[out.offset + lane * step] = values[lane];
-      if constexpr (Kind == Fold::argmax)
-        out.positions[out.offset + lane * step] = static_cast<std::uint32_t>(positions[lane]);
+      if constexpr (Kind == Fold::argmax) {
+        const auto position = static_cast<std::uint32_t>(positions[lane]);
+        if (out.short_positions == nullptr) {
+          out.positions[out.offset + lane * step] = position;
+        } else {
+          out.short_positions[out.offset + lane * step] =
+              static_cast<std::uint16_t>(smaller(position, kNoShortPosition));
+        }
+      }
     });
   }
 

@@ -29,6 +29,7 @@ struct Tables {
                                                      : 0;
     values.resize(size);
     positions.assign(job.fold == Fold::argmax ? size : 0, kNoPosition);
+    short_positions.resize(cuts.is_across && job.short_positions != nullptr ? size : 0);
     if (cuts.is_across) return;
     const bool finds_max = job.fold == Fold::max || job.fold == Fold::argmax;
     for (const int k : {0, 1}) values[size - 2 + k] = finds_max ? start_of_fold<Real, Fold::max>(job, k == 0) : 0;
@@ -46,6 +47,7 @@ struct Tables {
     };
     copy(out.values, values.data());
     if (out.positions != nullptr) copy(out.positions, positions.data());
+    if (out.short_positions != nullptr) copy(out.short_positions, short_positions.data());
   }
 
   Strip<Real> strip;
@@ -53,6 +55,7 @@ struct Tables {
   /// The folded row or, across the channels, a line whose place has other strides.
   std::vector<Real> values;
   std::vector<std::uint32_t> positions;
+  std::vector<std::uint16_t> short_positions;  ///< Only for a line.
 };
 
 template <class Real, Fold Kind, int Widest>
@@ -69,7 +72,7 @@ class Worker {
       if (piece == begin || band + image + sample == 0) tables_.prepare_strip(job_, cuts_, strip, Widest);
       if (piece == begin || cuts_.bands > 1) tables_.prepare_band(job_, cuts_, band);
       run_piece(reinterpret_cast<const Real*>(job_.in.data) + sample * job_.in.sample + image * job_.in.channel,
-                {reinterpret_cast<Real*>(job_.out.data), job_.positions,
+                {reinterpret_cast<Real*>(job_.out.data), job_.positions, job_.short_positions,
                  sample * job_.out.sample + image * job_.out.channel + tables_.strip.first * job_.out.steps[2]});
       const auto wraps = [](std::int64_t& index, std::int64_t count) {
         return (index = index + 1 < count ? index + 1 : 0) == 0;
@@ -92,7 +95,8 @@ class Worker {
 
   void run_piece(const Real* image, const Results<Real>& out) {
     const Strip<Real>& strip = tables_.strip;
-    const Results<Real> buffer{tables_.values.data(), tables_.positions.data(), 0};
+    const Results<Real> buffer{tables_.values.data(), tables_.positions.data(),
+                               tables_.short_positions.empty() ? nullptr : tables_.short_positions.data(), 0};
     const bool is_across = cuts_.is_across;
     const bool is_direct = is_across && job_.out.channel == 1;
     const std::int64_t step = is_direct ? job_.out.steps[2] : job_.channels;

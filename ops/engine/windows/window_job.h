@@ -19,6 +19,9 @@ enum class Fold {
 /// A position counts through the spatial axes in row-major order. This one, and all above it, stand for none.
 inline constexpr std::uint32_t kNoPosition = 1U << 31;
 
+/// The CPU keeps the positions in a smaller image in 16 bits, since they are held until backward.
+inline constexpr std::uint32_t kNoShortPosition = 0xffff;
+
 inline constexpr int kWindowAxes = 3;
 
 /// Strides count elements.
@@ -39,8 +42,9 @@ struct WindowJob {
   WindowAxis axes[kWindowAxes];
   WindowArray in;
   WindowArray out;
-  std::uint32_t* positions;  ///< With the strides of `out` for `argmax`, and of `in` for `unpool`.
-  double lowest;             ///< The lowest finite value of the op's result.
+  std::uint32_t* positions;        ///< With the strides of `out` for `argmax`, and of `in` for `unpool`.
+  std::uint16_t* short_positions;  ///< In their place.
+  double lowest;                   ///< The lowest finite value of the op's result.
 
   std::int64_t input_positions() const {
     return std::int64_t{axes[0].inputs()} * axes[1].inputs() * axes[2].inputs();

@@ -149,7 +149,10 @@ void infer_windows(Inference& call, const Windows& windows) {
   call.output(shape, x.dtype(), computed);
   // The dtype that the result is rounded to in the end.
   call.set_plan(static_cast<std::int64_t>(x.dtype()));
-  if (windows.fold == Fold::max && call.is_recorded()) call.saved_output(shape, DType::int32);
+  if (windows.fold != Fold::max || !call.is_recorded()) return;
+  const bool is_short = !call.context().is_gpu() &&
+                        checked_size(spatial_extents(x.shape(), windows.channels_last)) <= kNoShortPosition;
+  call.saved_output(shape, is_short ? DType::uint16 : DType::int32);
 }
 
 void run_windows(const KernelCall& call, const Windows& windows) {
@@ -165,9 +168,14 @@ void run_windows(const KernelCall& call, const Windows& windows) {
   WindowJob job = make_job(x, call.output(), windows);
   job.lowest = lowest_of(static_cast<DType>(call.plan()));
   if (call.num_outputs() > 1) job.fold = Fold::argmax;
-  if (job.fold == Fold::argmax || job.fold == Fold::unpool)
-    job.positions =
-        reinterpret_cast<std::uint32_t*>(address(job.fold == Fold::argmax ? call.output(1) : call.input(1)));
+  if (job.fold == Fold::argmax || job.fold == Fold::unpool) {
+    const ArrayView& positions = job.fold == Fold::argmax ? call.output(1) : call.input(1);
+    if (positions.dtype() == DType::uint16) {
+      job.short_positions = reinterpret_cast<std::uint16_t*>(address(positions));
+    } else {
+      job.positions = reinterpret_cast<std::uint32_t*>(address(positions));
+    }
+  }
 #if NDRT_WITH_CUDA
   if (call.context().is_gpu()) return run_windows_on_gpu(job, call.stream());
 #endif
