@@ -20,14 +20,21 @@ Record = (
 class Constructor(Arguments):
     """A class's `__init__`, which hands the fields and then the `tail` to `_configure`.
 
-    It is compiled at its first use, since compiling them all would slow the import down.
+    It is described and compiled at its first use, since doing that for all would slow the import down.
     """
 
     def __init__(self, record: Record, tail: Sequence[Argument], members: Callable[[Any], Iterable[str]]) -> None:
-        super().__init__(taken={"self"})
         self.record, self.tail, self.members = record, tail, members
-        self.fields = [self._field(*entry) for entry in record.fields]
-        self.arguments = [*self.fields, *tail]
+
+    @functools.cached_property
+    def fields(self) -> list[Argument]:  # type: ignore[override]
+        # With names of its own, since two threads may get here at once.
+        maker = Arguments(taken={"self"})
+        return [maker._field(*entry) for entry in self.record.fields]
+
+    @property
+    def arguments(self) -> list[Argument]:
+        return [*self.fields, *self.tail]
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.made = owner
@@ -46,6 +53,16 @@ class Constructor(Arguments):
         function.__name__, function.__qualname__ = "__init__", f"{self.made.__name__}.__init__"
         self.made.__init__ = function  # type: ignore[misc]
         return function.__get__(instance, owner)
+
+
+class _Doc:
+    """A class's `__doc__`, which is written when it is read."""
+
+    def __init__(self, constructor: Constructor) -> None:
+        self._constructor = constructor
+
+    def __get__(self, instance: object, owner: type | None = None) -> str:
+        return self._constructor.describe(self._constructor.record.doc)
 
 
 CONSTRUCTORS: list[Constructor] = []  # What the stubs and the reference are written from.
@@ -68,7 +85,7 @@ def define_classes(
         if record.name in namespace:
             continue
         constructor = Constructor(record, tail, members)
-        body = {"__init__": constructor, "__doc__": constructor.describe(record.doc), "_record": record}
+        body = {"__init__": constructor, "__doc__": _Doc(constructor), "_record": record}
         namespace[record.name] = made = type(record.name, (base,), {"__module__": namespace["__name__"], **body})
         namespace["__all__"].append(record.name)
         CONSTRUCTORS.append(constructor)
