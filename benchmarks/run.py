@@ -19,6 +19,7 @@ import models
 import op_table
 import ops
 import package
+import resnet
 import sentence_encoder
 import small_op
 import strided
@@ -39,6 +40,7 @@ SUITES = {
     "data": data_loading.run,
     "language_model": language_model.run,
     "training": training.run,
+    "resnet": resnet.run,
     "models": models.run,
     "sentence_encoder": sentence_encoder.run,
     "package": package.run,
