@@ -132,5 +132,23 @@ def test_symbols_are_not_composed():
     net(nd.ones((1, 1, 3, 3)))
     with pytest.raises(TypeError, match="lacks composing symbols"):
         net(net(data))
-    with pytest.raises(TypeError, match="no HybridBlock"):
-        nn.Sequential()(data)
+
+
+def test_an_imported_block_is_exported_with_a_new_head(ctx, tmp_path):
+    base, x = classifier(ctx), draw(ctx, 2, 2, 4, 4)
+    base(x)
+    base.export(tmp_path / "base")
+    net = nn.HybridSequential()
+    net.add(imported(tmp_path / "base", ctx), nn.Dense(5))
+    net[1].initialize(ctx=ctx)
+    net(x)
+    net.export(tmp_path / "net")
+    other = draw(ctx, 3, 2, 6, 5)
+    assert_close(imported(tmp_path / "net", ctx)(other), net(other))
+
+
+def test_hybridize_warns_of_a_sequential_that_could_be_hybrid():
+    net = nn.Sequential()
+    net.add(nn.Flatten())
+    with pytest.warns(UserWarning, match="HybridSequential"):
+        net.hybridize()

@@ -87,7 +87,7 @@ def test_a_slice_of_a_concurrent_block_keeps_its_axis():
 
 
 def test_summary_counts_a_shared_layer_once_and_leaves_no_hooks(ctx, capsys):
-    net, dense = nn.Sequential(), nn.Dense(3, "relu")
+    net, dense = nn.HybridSequential(), nn.Dense(3, "relu")
     net.add(dense, nn.BatchNorm(), dense)
     net.initialize(ctx=ctx)
     net.hybridize()

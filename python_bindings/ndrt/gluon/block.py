@@ -298,7 +298,7 @@ class Block:
         return output
 
     def _call_on_symbols(self, *args: Any, **kwargs: Any) -> Any:
-        raise error.TypeError(f"{type(self).__name__} is no HybridBlock, so it takes arrays and no symbols")
+        return self.forward(*args, **kwargs)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
@@ -336,8 +336,9 @@ class HybridBlock(Block):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         ctx = args[0].context if args and type(args[0]) is NDArray else _context_of((args, kwargs))
-        if ctx is not None and ctx != _core.current_context():
-            # So that F.zeros and the like make their arrays where the inputs are.
+        current = _core.current_context()
+        # F.zeros and the like make their arrays where the input is, unless that may be a GPU's indices on the host.
+        if ctx is not None and ctx != current and (ctx.device_type, current.device_type) != ("cpu", "gpu"):
             with ctx:
                 return HybridBlock.forward(self, *args, **kwargs)
         if not self._reg_params:

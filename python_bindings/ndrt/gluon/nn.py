@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +46,12 @@ class Sequential(_Stack):
 
     def forward(self, x: Any) -> Any:
         return self._run(x)
+
+    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
+        if self._children and all(isinstance(child, HybridBlock) for child in self):
+            message = f"all children of '{self.name}' are HybridBlocks; as a HybridSequential it could be exported"
+            warnings.warn(message, stacklevel=2)
+        super().hybridize(active, **kwargs)
 
 
 class HybridSequential(_Stack, HybridBlock):

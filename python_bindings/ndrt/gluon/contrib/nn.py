@@ -8,16 +8,14 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from ... import _lacks, error, nd
-from ..nn import HybridBlock, HybridSequential, Sequential
+from ..nn import HybridBlock, HybridSequential, Sequential, _Stack
 from ..parameter import ParameterDict
 
 __all__ = ["Concurrent", "HybridConcurrent", "Identity", "PixelShuffle1D", "PixelShuffle2D", "PixelShuffle3D"]
 __path__: list[str] = []  # MXNet has a package here.
 
 
-class Concurrent(Sequential):
-    """Gives its input to each of its children, and joins their results along `axis`."""
-
+class _Branches(_Stack):
     def __init__(self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         super().__init__(prefix, params)
         self.axis = axis
@@ -25,14 +23,16 @@ class Concurrent(Sequential):
     def _run(self, x: Any) -> Any:
         return nd.concat(*(block(x) for block in self), dim=self.axis)
 
-    def _empty_like(self) -> Concurrent:
+    def _empty_like(self) -> _Branches:
         return type(self)(self.axis, prefix=self.prefix)
 
 
-class HybridConcurrent(Concurrent, HybridSequential):
-    """A `Concurrent` that can be exported."""
+class Concurrent(_Branches, Sequential):
+    """Gives its input to each of its children, and joins their results along `axis`."""
 
-    forward = HybridBlock.forward
+
+class HybridConcurrent(_Branches, HybridSequential):
+    """A `Concurrent` that can be exported."""
 
 
 class Identity(HybridBlock):
