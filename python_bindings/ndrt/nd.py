@@ -157,7 +157,7 @@ def __getattr__(name: str) -> Any:
         function = _signatures.Signature(_core.find_op(name)).make_function()
     except error.KeyError as cause:
         raise AttributeError(f"ndrt.nd: {cause}") from None
-    return globals().setdefault(name, function)  # type: ignore[no-any-return]
+    return globals().setdefault(name, function)
 
 
 def __dir__() -> list[str]:

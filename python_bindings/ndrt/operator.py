@@ -106,7 +106,8 @@ def _call(given: Arrays, op_type: str, keywords: dict[str, Any]) -> Any:
     if op_type not in _BY_NAME:
         raise error.KeyError(f"Custom: no op is registered as '{op_type}'; decorate its class with operator.register")
     named = {key: value for key, value in keywords.items() if isinstance(value, NDArray)}
-    prop = _BY_NAME[op_type](**{key: str(value) for key, value in keywords.items() if key not in named})
+    options: dict[str, Any] = {key: str(value) for key, value in keywords.items() if key not in named}
+    prop = _BY_NAME[op_type](**options)
     count = len(prop.list_arguments())
     names = [*prop.list_arguments(), *prop.list_auxiliary_states()]
     if count == 0 or len(given) > len(names) or named.keys() != set(names[len(given) :]):

@@ -51,6 +51,8 @@ def call(name, x):
         return BY_HAND[name](x)
     function = getattr(nd, name)
     inputs = [x for _, optional, *_ in _core.find_op(name).inputs if not optional]
+    if name.endswith("_update"):
+        inputs[2:] = [x.copy() for _ in inputs[2:]]  # Each state needs memory of its own.
     known = {**ARGUMENTS, "shape": x.shape}
     return function(*inputs, **{key: known[key] for key in inspect.signature(function).parameters if key in known})
 
