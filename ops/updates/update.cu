@@ -12,11 +12,33 @@ NDRT_INLINE void with_weights(const WeightEntry& entry, const Chunk& chunk, cons
   with_half_weights(entry, chunk, source, work);
 }
 
+/// A thread's loads wait for its stores, so the block first asks for all of the chunk at once.
+template <int kStates>
+NDRT_INLINE void prefetch_chunk(const UpdateEntry<kStates>& entry, const Chunk& chunk, const void* source) {
+#ifdef __CUDA_ARCH__
+  constexpr int kLineBytes = 128;
+  const int offset = threadIdx.x * kLineBytes;
+  const auto ask = [&](const void* array, int element_bytes) {
+    if (array == nullptr || offset >= chunk.count * element_bytes) return;
+    asm volatile(
+        "prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(array) + chunk.begin * element_bytes + offset));
+  };
+  const int wide = entry.dtype == DType::float64 ? 8 : 4;
+  if (offset >= kChunkSize * wide) return;
+  const int own = wide == 8 || entry.dtype == DType::float32 ? wide : 2;
+  ask(source != nullptr ? source : entry.weights, own);
+  ask(entry.gradients, own);
+  ask(entry.masters, wide);
+  for (const void* state : entry.states) ask(state, wide);
+#endif
+}
+
 template <class Rule>
 struct UpdateChunk {
   UpdateLaunch<Rule> launch;
 
   NDRT_INLINE void operator()(const UpdateEntry<Rule::kStates>& entry, const Chunk& chunk, std::int64_t) const {
+    prefetch_chunk(entry, chunk, launch.source);
     typename Rule::Rates rates;
     if (!launch.find_rates(entry, rates)) return;
     with_weights(entry, chunk, launch.source,
@@ -40,6 +62,7 @@ struct SquareChunk {
   Squares* squares;
 
   NDRT_INLINE Squares sum_share(const UpdateEntry<Rule::kStates>& entry, const Chunk& chunk, int thread) const {
+    prefetch_chunk(entry, chunk, launch.source);
     Squares sum{};
     typename Rule::Rates rates;
     if (!launch.find_rates(entry, rates)) return sum;

@@ -118,6 +118,24 @@ struct ChunkElements {
         i, formula(weights.weight(i), rescale * weights.gradient(i), [&](int k) -> Real& { return state(k, i); }));
   }
 
+#ifdef __CUDA_ARCH__
+  /// This thread's share of a full chunk. All its loads come first, since a store would hold up the next.
+  __device__ void run_unrolled() const {
+    constexpr int kShare = kChunkSize / kChunkThreads;
+    Real old[kShare], gradients[kShare];
+#pragma unroll
+    for (int k = 0; k < kShare; ++k) {
+      old[k] = weights.weight(threadIdx.x + std::int64_t{k} * kChunkThreads);
+      gradients[k] = weights.gradient(threadIdx.x + std::int64_t{k} * kChunkThreads);
+    }
+#pragma unroll
+    for (int k = 0; k < kShare; ++k) {
+      const std::int64_t i = threadIdx.x + std::int64_t{k} * kChunkThreads;
+      weights.set(i, formula(old[k], rescale * gradients[k], [&](int s) -> Real& { return state(s, i); }));
+    }
+  }
+#endif
+
   /// The function's result, with the states left as they are.
   NDRT_INLINE Real preview(std::int64_t i) const {
     Real copies[kStates];
@@ -201,9 +219,15 @@ struct UpdateLaunch {
       if (rule.template is_variant<Real>(rates)) return update<true>(weights, entry, chunk, rates);
     }
     if constexpr (Rule::kIsLayerwise) rates.lr *= trust_ratios[chunk.entry];
-    for_each_element(
-        Chunk{chunk.entry, 0, chunk.count},
-        elements(weights, entry, chunk, rule.template formula<Real, kVariant>(rates, static_cast<Real>(limit))));
+    const auto all =
+        elements(weights, entry, chunk, rule.template formula<Real, kVariant>(rates, static_cast<Real>(limit)));
+#ifdef __CUDA_ARCH__
+    // Plain SGD has too few loads for each element to keep the memory busy.
+    if constexpr (std::is_same_v<Rule, SgdRule> && !kVariant && sizeof(Real) == 4) {
+      if (chunk.count == kChunkSize) return all.run_unrolled();
+    }
+#endif
+    for_each_element(Chunk{chunk.entry, 0, chunk.count}, all);
   }
 
   Rule rule;
