@@ -37,7 +37,14 @@ __version__ = _core.version
 MXNetError = Error
 
 _array.complete_class(_ops.methods)
-_imports.install(nd, optimizer, gluon.nn, gluon.rnn)
+_imports.install(
+    {
+        nd: "ndarray op",
+        optimizer: "optimizer",
+        gluon.nn: "activations basic_layers conv_layers",
+        gluon.rnn: "rnn_cell rnn_layer",
+    }
+)
 
 
 # These modules are imported on first use, which keeps `import ndrt` quick.

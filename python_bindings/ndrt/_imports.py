@@ -59,8 +59,9 @@ class _Finder:
             sys.modules[module.__name__] = importlib.import_module(module.__spec__.loader_state)
 
 
-def install(*packages: ModuleType) -> None:
-    """`packages` are MXNet's, and single files here. Python looks inside a module only if it has a path."""
-    for module in packages:
-        vars(module).setdefault("__path__", [])
+def install(packages: dict[ModuleType, str]) -> None:
+    """For each of MXNet's packages that is one file here, the names of the modules that scripts reach it through."""
+    for module, names in packages.items():
+        # Python looks inside a module only if it has a path.
+        vars(module).update(dict.fromkeys(names.split(), module), __path__=[])
     sys.meta_path.append(_Finder())

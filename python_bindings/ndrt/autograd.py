@@ -130,6 +130,10 @@ class Function:
                 raise error.Error(f"{type(self).__name__}: saved array {position} was written after it was saved")
         return tuple(value for value, _ in self._saved)
 
+    @saved_tensors.setter
+    def saved_tensors(self, values: Sequence[Any]) -> None:
+        self.save_for_backward(*values)
+
     def __call__(self, *inputs: NDArray) -> Any:
         name = type(self).__name__
         if self._is_used:

@@ -12,6 +12,9 @@ class Error(RuntimeError):
         return str(self.args[0]) if len(self.args) == 1 else super().__str__()
 
 
+MXNetError = Error
+
+
 class ValueError(Error, builtins.ValueError):
     """A bad shape, axis, option or element."""
 

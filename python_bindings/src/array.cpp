@@ -45,6 +45,9 @@ nb::object apply(nb::handle_t<NDArray> self, nb::handle other) {
   const NDArray* operand = array_in(other);
   if (operand == nullptr) operand = &(number = number_in(other));
   if (!operand->defined()) return decline(other);
+  // In MXNet, a total that began as a reduction has shape (1,) too.
+  if (Kind == Form::in_place && detail::view_of(own).ndim() == 0 && detail::view_of(*operand).shape() == Shape{1})
+    operand = &(number = (*operand)[0]);
   NDArray result = without_gil(
       [&] {
         if (Kind == Form::in_place) return Function(detail::lend(own), detail::lend(*operand), own);

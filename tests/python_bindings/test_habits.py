@@ -84,6 +84,23 @@ def test_a_result_without_axes_is_read_by_index_0(ctx):
             array[1]
 
 
+def test_a_total_without_axes_takes_in_an_array_of_one_element(ctx):
+    total = alias = nd.ones(2, ctx).sum()
+    total += nd.array([3], ctx)
+    assert (alias.shape, alias.item()) == ((), 5)
+    with pytest.raises(ValueError, match="shape"):
+        total += nd.ones(2, ctx)
+
+
+def test_mxnets_other_names_for_things():
+    assert (nd.ndarray.NDArray, gluon.nn.basic_layers.Dense) == (mx.NDArray, gluon.nn.Dense)
+    assert mx.error.MXNetError is mx.Error
+    layer, function = gluon.nn.Dense(1, prefix="a_"), mx.autograd.Function()
+    assert layer.params._params["a_bias"] is layer.bias
+    function.saved_tensors = [1, 2]
+    assert function.saved_tensors == (1, 2)
+
+
 def test_methods_take_inplace():
     x = nd.zeros((2, 1, 3))
     for view in (x.flatten(inplace=True), x.squeeze(1, inplace=True), x.expand_dims(0, inplace=True)):

@@ -6,6 +6,7 @@ import builtins
 import copy
 import weakref
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from .. import _array, _core, _files, autograd, error, nd
@@ -305,6 +306,11 @@ class ParameterDict:
     @property
     def prefix(self) -> str:
         return self._native.prefix
+
+    @property
+    def _params(self) -> Mapping[str, Parameter]:
+        """MXNet's scripts read it."""
+        return MappingProxyType(self._parameters)
 
     def __getitem__(self, name: str) -> Parameter:
         return self._parameters[self._native.at(name).name]
