@@ -99,12 +99,13 @@ def test_a_layers_last_state_goes_with_its_output_and_holds_no_memory(ctx, layer
 
     def run(carry):
         states, in_use = net.begin_state(4, ctx=ctx), []
-        for _ in range(4):
+        for _ in range(40):
             with autograd.record():
                 output, states = net(x, [carry(state) for state in states])
             output.backward()
             in_use.append(mx.context.memory_stats(ctx).in_use)
-        assert in_use[-1] <= in_use[-2]
+        # The pool may serve a request with a larger block, so the figure wavers.
+        assert max(in_use) < 1.5 * min(in_use[1:])
         return [parameter.grad().tolist() for parameter in net.collect_params().values()]
 
     assert run(lambda state: state) == run(nd.NDArray.detach)
