@@ -13,15 +13,24 @@ namespace ndrt {
 namespace detail::ctc {
 namespace {
 
-template <class Body>
-void for_each_sample(const KernelCall& call, const Body& body) {
-  parallel_for(call.output(1).size(), grain_for(call.output(0).shape()[1]),
-               [&](std::int64_t begin, std::int64_t end) {
-                 for (std::int64_t sample = begin; sample < end; ++sample) body(sample);
-               });
+template <class Runs>
+void list_runs(const Runs& runs) {
+  parallel_for(runs.lengths.extent(0), grain_for(runs.places()), [&](std::int64_t begin, std::int64_t end) {
+    // A copy, whose members the compiler then knows that no result overwrites.
+    const Runs own = runs;
+    for (auto sample = static_cast<int>(begin); sample < end; ++sample) {
+      const int used = own.items(sample);
+      int place = 0;
+      for (int item = 0; item < used; ++item) {
+        if (own.starts(sample, item)) own.write(sample, place++, item, used);
+      }
+      own.lengths(sample) = place;
+      for (; place < own.places(); ++place) own.pad(sample, place, used);
+    }
+  });
 }
 
-void collapse_on_cpu(const KernelCall& call, bool is_greedy) { for_each_sample(call, Collapse(call, is_greedy)); }
+void collapse_on_cpu(const KernelCall& call, bool is_greedy) { list_runs(Collapse(call, is_greedy)); }
 
 template <void (*Run)(const KernelCall&, bool), bool IsGreedy>
 void collapse(const KernelCall& call) {
@@ -32,6 +41,8 @@ void collapse(const KernelCall& call) {
 void infer_times(Inference& call, const Shape& shape, std::size_t scores) {
   const DType dtype = call.input(scores).dtype();
   if (!is_floating(dtype)) fail(ErrorKind::type, "expected floating scores, got {}", dtype);
+  if (larger(shape[0], shape[1]) > kMostExtent)
+    fail(ErrorKind::value, "expected extents of at most 2^30, got shape {}", shape);
   call.convert(scores, DType::float64);
   call.output({shape[0], shape[1], 2}, DType::int64);
   call.output(shape, widened(dtype), DType::float64);
@@ -100,8 +111,6 @@ void infer_tokens(Inference& call) {
     fail(ErrorKind::value, "expected a path and its scores of one shape, (samples, frames); got {} and {}", shape,
          call.input(kFrameScores).shape());
   }
-  if (larger(shape[0], shape[1]) > kMostExtent)
-    fail(ErrorKind::value, "expected extents of at most 2^30, got shape {}", shape);
   call.output(shape, DType::int64);
   call.output({shape[0]}, DType::int64);
   infer_times(call, shape, kFrameScores);
@@ -157,7 +166,7 @@ constexpr OpDef kMergeWords = {
     .options = describe_options<WordAttributes>(
         field<&WordAttributes::separator>("separator", "The class that stands between words.")),
     .infer = infer_words,
-    .cpu = [](const KernelCall& call) { for_each_sample(call, JoinWords(call)); },
+    .cpu = [](const KernelCall& call) { list_runs(JoinWords(call)); },
     .gpu = NDRT_IF_CUDA(join_words_on_gpu),
     .constant = true,
     .several_outputs = true,

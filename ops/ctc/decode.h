@@ -1,6 +1,8 @@
 #pragma once
 
-// From a path to its labels and their times, and from those to words. A thread takes a sample.
+// From a path to its labels and their times, and from those to words. Both list the runs among a sample's items.
+// `items(sample)` counts those, and `starts(sample, item)` tells whether a run begins. `write` puts that run in its
+// place in the results, `pad` fills one of the other `places()`, and `lengths` takes the number of runs.
 
 #include "ops/ctc/targets.h"
 
@@ -34,7 +36,13 @@ class WholeNumbers {
   Reporter not_whole_;
 };
 
-/// Drops repeats and blanks from one sample's path.
+NDRT_INLINE void write_span(const StridedView<std::int64_t, 3>& spans, int sample, int place, std::int64_t begin,
+                            std::int64_t end) {
+  spans(sample, place, 0) = begin;
+  spans(sample, place, 1) = end;
+}
+
+/// Drops repeats and blanks from a path.
 struct Collapse {
   Collapse(const KernelCall& call, bool is_greedy)
       : sample_axis(is_greedy ? 1 : 0),
@@ -52,34 +60,30 @@ struct Collapse {
     scores = call.output<double, 2>(3);
   }
 
-  NDRT_INLINE void operator()(std::int64_t sample) const {
-    const int used = frames.check(static_cast<int>(sample));
-    std::int64_t length = 0;
-    std::int64_t previous = blank;
-    double sum = 0;
-    for (int frame = 0, start = 0; frame <= used; ++frame) {
-      const std::int64_t label = frame < used ? path(sample, frame) : blank;
-      if (label != previous) {
-        if (previous != blank && previous >= 0)
-          write(sample, length++, previous, start, frame, sum / (frame - start));
-        previous = label;
-        start = frame;
-        sum = 0;
-      }
-      if (has_times && frame < used)
-        sum += sample_axis == 0 ? frame_scores(sample, frame) : frame_scores(frame, sample);
-    }
-    lengths(sample) = length;
-    for (; length < labels.extent(1); ++length) write(sample, length, used < 0 ? 0 : padding, -1, -1, 0);
+  NDRT_INLINE int items(int sample) const { return frames.check(sample); }
+  NDRT_INLINE std::int64_t places() const { return labels.extent(1); }
+
+  NDRT_INLINE bool starts(int sample, int frame) const {
+    const std::int64_t label = path(sample, frame);
+    return label != blank && label >= 0 && (frame == 0 || label != path(sample, frame - 1));
   }
 
-  NDRT_INLINE void write(std::int64_t sample, std::int64_t position, std::int64_t label, int start, int end,
-                         double score) const {
-    labels(sample, position) = label;
+  NDRT_INLINE void write(int sample, int place, int first, int used) const {
+    const std::int64_t label = labels(sample, place) = path(sample, first);
     if (!has_times) return;
-    spans(sample, position, 0) = start;
-    spans(sample, position, 1) = end;
-    scores(sample, position) = score;
+    int frame = first;
+    double sum = 0;
+    for (; frame < used && path(sample, frame) == label; ++frame)
+      sum += sample_axis == 0 ? frame_scores(sample, frame) : frame_scores(frame, sample);
+    write_span(spans, sample, place, first, frame);
+    scores(sample, place) = sum / (frame - first);
+  }
+
+  NDRT_INLINE void pad(int sample, int place, int used) const {
+    labels(sample, place) = used < 0 ? 0 : padding;
+    if (!has_times) return;
+    write_span(spans, sample, place, -1, -1);
+    scores(sample, place) = 0;
   }
 
   int sample_axis;  ///< Also the number of inputs before the path.
@@ -101,63 +105,60 @@ struct WordAttributes {
   std::optional<std::int64_t> separator;
 };
 
-/// Joins one sample's labels into words.
+/// Joins labels into words.
 struct JoinWords {
   explicit JoinWords(const KernelCall& call)
       : labels(call, kWordLabels, 0, "label {} of sample {}, at position {}, is not a whole number"),
         has_separator(call.options<WordAttributes>().separator.has_value()),
         separator(call.options<WordAttributes>().separator.value_or(0)),
-        has_starts(call.has_input(kWordStarts)),
+        has_marks(call.has_input(kWordStarts)),
         label_spans(call.input<std::int64_t, 3>(kLabelSpans)),
         label_scores(call.input<double, 2>(kLabelScores)),
         positions(call.output<std::int64_t, 3>(0)),
         lengths(call.output<std::int64_t, 1>(1)),
         spans(call.output<std::int64_t, 3>(2)),
         scores(call.output<double, 2>(3)) {
-    if (has_starts) starts = {call, kWordStarts, 0, "word start {} of sample {}, at position {}, is not 0 or 1"};
+    if (has_marks) marks = {call, kWordStarts, 0, "word start {} of sample {}, at position {}, is not 0 or 1"};
   }
 
-  NDRT_INLINE void operator()(std::int64_t sample) const {
-    const std::int64_t most = scores.extent(1);
-    std::int64_t words = 0;
-    for (std::int64_t position = 0; position < most; ++position) {
-      const std::int64_t first = position;
-      std::int64_t frames = 0;
-      double sum = 0;
-      for (; position < most && is_letter(sample, position); ++position) {
-        if (position > first && has_starts && starts(sample, position) != 0) break;
-        const std::int64_t own = label_spans(sample, position, 1) - label_spans(sample, position, 0);
-        frames += own;
-        sum += label_scores(sample, position) * static_cast<double>(own);
-      }
-      if (position == first) continue;
-      write(positions, sample, words, first, position);
-      write(spans, sample, words, label_spans(sample, first, 0), label_spans(sample, --position, 1));
-      scores(sample, words++) = sum / static_cast<double>(frames);
-    }
-    lengths(sample) = words;
-    for (; words < most; ++words) {
-      write(positions, sample, words, -1, -1);
-      write(spans, sample, words, -1, -1);
-      scores(sample, words) = 0;
-    }
+  NDRT_INLINE int items(int /*sample*/) const { return static_cast<int>(places()); }
+  NDRT_INLINE std::int64_t places() const { return scores.extent(1); }
+
+  NDRT_INLINE bool starts(int sample, int position) const {
+    return is_letter(sample, position) &&
+           (position == 0 || is_marked(sample, position) || !is_letter(sample, position - 1));
   }
 
-  NDRT_INLINE bool is_letter(std::int64_t sample, std::int64_t position) const {
+  NDRT_INLINE void write(int sample, int place, int first, int used) const {
+    int position = first;
+    std::int64_t frames = 0;
+    double sum = 0;
+    do {
+      const std::int64_t own = label_spans(sample, position, 1) - label_spans(sample, position, 0);
+      frames += own;
+      sum += label_scores(sample, position) * static_cast<double>(own);
+    } while (++position < used && is_letter(sample, position) && !is_marked(sample, position));
+    write_span(positions, sample, place, first, position);
+    write_span(spans, sample, place, label_spans(sample, first, 0), label_spans(sample, position - 1, 1));
+    scores(sample, place) = sum / static_cast<double>(frames);
+  }
+
+  NDRT_INLINE void pad(int sample, int place, int /*used*/) const {
+    write_span(positions, sample, place, -1, -1);
+    write_span(spans, sample, place, -1, -1);
+    scores(sample, place) = 0;
+  }
+
+  NDRT_INLINE bool is_letter(int sample, int position) const {
     return label_spans(sample, position, 0) >= 0 && !(has_separator && labels(sample, position) == separator);
   }
-
-  NDRT_INLINE static void write(const StridedView<std::int64_t, 3>& pairs, std::int64_t sample, std::int64_t word,
-                                std::int64_t begin, std::int64_t end) {
-    pairs(sample, word, 0) = begin;
-    pairs(sample, word, 1) = end;
-  }
+  NDRT_INLINE bool is_marked(int sample, int position) const { return has_marks && marks(sample, position) != 0; }
 
   WholeNumbers labels;
-  WholeNumbers starts;
+  WholeNumbers marks;
   bool has_separator;
   std::int64_t separator;
-  bool has_starts;
+  bool has_marks;
   StridedView<const std::int64_t, 3> label_spans;
   StridedView<const double, 2> label_scores;
   StridedView<std::int64_t, 3> positions;

@@ -156,8 +156,8 @@ def assert_tokens(results, expected, padding):
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize(("options", "blank", "padding"), [({}, 0, 0), ({"blank": 2}, 2, -1)])
 def test_greedy_decoding_gives_times_and_mean_probabilities(ctx, dtype, options, blank, padding):
-    logits = (random_batch(40, 3, 3, 0)[0] + 100).astype(dtype)
-    best, used = logits.argmax(2).T, [40, 17, 0]
+    logits = (random_batch(600, 3, 3, 0)[0] + 100).astype(dtype)
+    best, used = logits.argmax(2).T, [600, 256, 0]
     highest = (1 / np.exp(logits - logits.max(2, keepdims=True).astype(np.float64)).sum(2)).T
     expected = [runs_of(best[n, : used[n]], highest[n], blank) for n in range(3)]
     data = nd.array(logits, ctx, dtype)

@@ -10,7 +10,7 @@ def cases():
         return nd.ctc_align(logits, labels, label_lengths=[150], log_probs=True, wildcard=5)
 
     def words(make):
-        labels, lengths, spans, scores = nd.ctc_greedy_decode(make.draw((40, 2, 4), "float32"), times=True)
+        labels, lengths, spans, scores = nd.ctc_greedy_decode(make.draw((300, 2, 4), "float32"), times=True)
         return [labels, lengths, spans, scores, *nd.ctc_merge_words(labels, spans, scores, separator=1)]
 
     yield from variants(with_sweeps, ["float32", "float64"])
