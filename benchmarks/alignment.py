@@ -35,7 +35,7 @@ def measure(hours: float, device: str) -> np.ndarray:
     arrays = nd.array(logits, context), nd.array(labels, context, "int64")
     nd.waitall()
     start = time.perf_counter()
-    path = nd.ctc_align(*arrays)[0].asnumpy()[0]
+    path: np.ndarray = nd.ctc_align(*arrays)[0].asnumpy()[0]
     seconds = time.perf_counter() - start
     peak = ndrt.context.memory_stats(context).peak_in_use - before
     assert np.array_equal(path[(path != 0) & (path != np.append(0, path[:-1]))], labels[0]), "a wrong path"

@@ -48,8 +48,7 @@ std::vector<Hypotheses> decode_each(const BeamSearch& search, const nb::list& gi
 /// Pickles a struct as the tuple of `members`. Stored pickles hold them in this order.
 template <class Struct, class... Members>
 void bind_pickling(nb::class_<Struct> bound, Members Struct::*... members) {
-  bound.def("__getstate__",
-            [=](const Struct& own) { return nb::make_tuple<nb::rv_policy::copy>(own.*members...); });
+  bound.def("__getstate__", [=](const Struct& own) { return std::tuple(own.*members...); });
   bound.def("__setstate__", [=](Struct& own, std::tuple<Members...> state) {
     std::construct_at(&own);
     std::tie(own.*members...) = std::move(state);

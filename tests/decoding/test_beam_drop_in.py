@@ -3,6 +3,7 @@
 import importlib.machinery
 import json
 import math
+import pickle
 import sys
 import types
 
@@ -85,6 +86,10 @@ def test_a_kenlm_binary_is_scored_through_its_package(tmp_path, monkeypatch):
         build_ctcdecoder(labels, path).decode_beams(logits) for path in (tmp_path / "model.bin", small.path)
     )
     assert found[0].lm_score == pytest.approx(expected[0].lm_score)
+    decoder = build_ctcdecoder(labels, tmp_path / "model.bin")
+    decoder.save_to_dir(tmp_path / "saved")
+    for other in (pickle.loads(pickle.dumps(decoder)), decoder.load_from_dir(tmp_path / "saved")):
+        assert other.decode_beams(logits) == found
 
 
 def test_mistakes_are_named():

@@ -24,9 +24,10 @@ _WEIGHT_NAMES = {
 
 class Contents(NamedTuple):
     labels: list[str]
-    model: Path | None = None
-    unigrams: list[str] | None = None
-    weights: Any = None
+    model: Path | None
+    unigrams: list[str] | None
+    weights: Any
+    """The options of a search."""
 
 
 def _read_json(path: Path, keys: list[str]) -> list[Any]:
@@ -43,7 +44,7 @@ def read(folder: Path, unigram_encoding: str | None) -> Contents:
     (labels,) = _read_json(folder / _ALPHABET, ["labels"])
     inner = folder / _MODEL_FOLDER
     if not inner.exists():
-        return Contents(labels)
+        return Contents(labels, None, None, {})
     names = {path.name for path in inner.iterdir() if not path.name.startswith((".", "__"))} - {_WEIGHTS, _UNIGRAMS}
     if len(names) != 1:
         raise error.ValueError(f"load_from_dir: expected one language model in {inner}, found {sorted(names)}")

@@ -142,8 +142,8 @@ class BeamSearchDecoderCTC:
         tokens = as_texts(found.labels, "the labels")
         if "" not in tokens:
             raise error.ValueError(f'load_from_dir: the labels in {filepath} lack the blank, which is ""')
-        decoder = cls(tokens, found.model and _read_model(found.model), found.unigrams)
-        decoder._weights = found.weights or {}
+        decoder = cls(tokens, None if found.model is None else _read_model(found.model), found.unigrams)
+        decoder._weights = found.weights
         return decoder
 
     @classmethod

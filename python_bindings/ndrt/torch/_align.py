@@ -84,8 +84,10 @@ def _run(
     wildcard: int | None = None,
     strict: bool | None = None,
 ) -> tuple[Tensor, Tensor]:
-    with borrowed(log_probs.transpose(0, 1), targets, input_lengths, target_lengths) as arrays:
-        path, frame_scores, _, _, score = nd.ctc_align(*arrays, blank=blank, log_probs=True, wildcard=wildcard)
+    with borrowed(log_probs.transpose(0, 1), targets, input_lengths, target_lengths) as (data, labels, frames, lengths):
+        path, frame_scores, _, _, score = nd.ctc_align(
+            data, labels, frames, lengths, blank=blank, log_probs=True, wildcard=wildcard
+        )
         totals = score.tolist()
         classes, scores = torch.from_dlpack(path), torch.from_dlpack(frame_scores)
         if failed := [sample for sample, total in enumerate(totals) if not total > -torch.inf]:
