@@ -79,9 +79,9 @@ def export(block: HybridBlock, path: Path, epoch: int) -> None:
             f"export: call '{block.name}' on some data first, and again after a cast, so that its inputs are known"
         )
     symbol, tagged = _trace(block, None)
-    groups = ({name[4:]: array for name, array in tagged.items() if name[:4] == tag} for tag in ("arg:", "aux:"))
+    args, states = ({name[4:]: array for name, array in tagged.items() if name[:4] == tag} for tag in ("arg:", "aux:"))
     with autograd.pause():
-        model.save_checkpoint(path, epoch, symbol, *groups)
+        model.save_checkpoint(path, epoch, symbol, args, states)
 
 
 def symbols_of(block: HybridBlock, call: Any) -> Any:
