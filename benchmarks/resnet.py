@@ -44,7 +44,7 @@ class Residual(nn.HybridBlock):
         return F.relu(self.body(x) + self.shortcut(x))
 
 
-class TorchResidual(torch.nn.Module):
+class TorchResidual(torch.nn.Module):  # type: ignore[misc]
     """In place where it can be, as torchvision's is."""
 
     def __init__(self, inputs: int, channels: int) -> None:
