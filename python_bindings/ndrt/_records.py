@@ -32,7 +32,7 @@ class Constructor(Arguments):
         maker = Arguments(taken={"self"})
         return [maker._field(*entry) for entry in self.record.fields]
 
-    @property
+    @functools.cached_property
     def arguments(self) -> list[Argument]:
         return [*self.fields, *self.tail]
 
