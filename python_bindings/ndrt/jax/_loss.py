@@ -34,7 +34,7 @@ def _call_on(on_gpu: bool, blank: int, has_gradient: bool, *arguments: Array) ->
     *wanted, _scratch = jax.ffi.ffi_call(_TARGET, results, vmap_method="broadcast_all")(
         *arguments, blank=np.int32(blank)
     )
-    return wanted
+    return list(wanted)
 
 
 def _call(blank: int, has_gradient: bool, worst: Array, *arguments: Array) -> tuple[Array, ...]:

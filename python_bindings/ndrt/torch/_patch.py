@@ -24,7 +24,7 @@ _lock = threading.Lock()
 _in_force: set["patch"] = set()
 
 
-def _are_integers(values: object) -> bool:
+def _are_integers(values: Any) -> bool:
     if isinstance(values, (list, tuple)):
         return all(isinstance(value, numbers.Integral) for value in values)
     return type(values) is Tensor and values.dtype in _INTEGERS
