@@ -41,11 +41,12 @@ __device__ void emit_frame(const Problem<Real>& problem, const Table<Real>& tabl
     if (first < sizes.classes) prefetch_to_l2(later + first);
   }
   // The row's loads start first, so that they overlap the labels' loads, which depend on each other.
-  SoftmaxRow<T, Part> row(problem.data.template row<T>(frame, sample), problem.data.stride(), sizes.classes);
+  const T* logits = problem.data.template row<T>(frame, sample);
+  SoftmaxRow<T, Part> row(logits, problem.data.stride(), sizes.classes);
   const auto logit_of_slot = [&](int slot) {
     int label = sizes.slots_are_classes() ? slot : targets.blank();
     if (!sizes.slots_are_classes() && slot > 0) label = larger(label_or_padding(targets, sample, slot - 1), 0);
-    return problem.data.template row<T>(frame, sample)[label * problem.data.stride()];
+    return logits[label * problem.data.stride()];
   };
   const T first_logit = static_cast<int>(threadIdx.x) < sizes.slots ? logit_of_slot(threadIdx.x) : T{};
   const Real weight =

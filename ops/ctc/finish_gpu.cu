@@ -58,7 +58,12 @@ class ChunkPosteriors {
     // A path moves by at most one position a step.
     const int last_tile = length_ > 0 ? tile_of(smaller(band.highest + kChunk, length_ - 1)) : -1;
     __shared__ Fixed of_labels[kChunk];
-    if (threadIdx.x < kChunk) of_labels[threadIdx.x] = 0;
+    // The gradient's rows need not be evenly spaced, and registers are too few to hold them.
+    __shared__ void* rows[kChunk];
+    if (threadIdx.x < kChunk) {
+      of_labels[threadIdx.x] = 0;
+      problem_.grad.with_row(chunk_ * kChunk + lane_, sample_, [&](void* row) { rows[lane_] = row; });
+    }
     for (int first = 0; first < problem_.sizes.slots; first += kSlotWindow) {
       const Window window{sums, first, smaller(problem_.sizes.slots - first, kSlotWindow)};
       const int packets = kChunk * window.count * static_cast<int>(sizeof(Fixed)) / static_cast<int>(sizeof(int4));
@@ -68,7 +73,7 @@ class ChunkPosteriors {
       for (int tile = tile_of(band.lowest) + warp_; tile <= last_tile; tile += warps_)
         add_tile(tile, posterior, blank, window);
       __syncthreads();
-      write_window(window, of_labels);
+      write_window(window, of_labels, rows);
       __syncthreads();
     }
     if (static_cast<int>(threadIdx.x) >= steps_) return;
@@ -218,7 +223,7 @@ class ChunkPosteriors {
   }
 
   /// Writes the window's labels, a thread to a slot, and adds them up for each step.
-  __device__ void write_window(const Window& window, Fixed* of_labels) const {
+  __device__ void write_window(const Window& window, Fixed* of_labels, void* const* rows) const {
     Fixed totals[kChunk] = {};
 #pragma unroll 1
     for (int k = threadIdx.x; k < window.count; k += blockDim.x) {
@@ -233,7 +238,7 @@ class ChunkPosteriors {
       if (problem_.mode == Mode::recorded) {
         save(window.first + k, found);
       } else if (any != 0) {
-        problem_.grad.with_row(0, 0, [&]<class T>(T*) { correct<T>(window.first + k, found); });
+        problem_.grad.with_row(0, 0, [&]<class T>(T*) { correct<T>(window.first + k, found, rows); });
       }
     }
     Fixed own = 0;
@@ -255,7 +260,7 @@ class ChunkPosteriors {
 
   /// The gradient holds the softmax already, so a class with no posterior is left alone.
   template <class T>
-  __device__ void correct(int slot, const Fixed (&found)[kChunk]) const {
+  __device__ void correct(int slot, const Fixed (&found)[kChunk], void* const* rows) const {
     const int label = buffers_.slot_classes[std::int64_t{sample_} * problem_.sizes.slots + slot];
     Number emitted[kChunk];
 #pragma unroll
@@ -263,7 +268,7 @@ class ChunkPosteriors {
     const Gradient<Real> gradient = problem_.gradient(length_);
 #pragma unroll
     for (int step = 0; step < kChunk; ++step) {
-      T* out = problem_.grad.template row<T>(chunk_ * kChunk + step, sample_) + label * problem_.grad.stride();
+      T* out = static_cast<T*>(rows[step]) + label * problem_.grad.stride();
       const Real value = gradient(probability_of(emitted[step]), Posterior<Real>::to_real(found[step]));
       if (found[step] != 0 && step < steps_) *out = static_cast<T>(value);
     }
