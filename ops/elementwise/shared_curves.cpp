@@ -15,12 +15,19 @@ struct Loops {
   Saves slope_needs;
 };
 
+/// float64 mostly calls the standard library, and gains little from wide vectors.
+template <class Functor, std::size_t... I>
+void plain_loop(const void*, void* const* operands, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i)
+    static_cast<double*>(operands[0])[i] = Functor{}(static_cast<const double*>(operands[I + 1])[i]...);
+}
+
 template <class F>
 constexpr Loops loops_of() {
   using Value = WithFunctions<F, Exact>;
   using Gradient = WithFunctions<Chained<F>, Exact>;
-  Loops loops{{nullptr, dense_loop<Value, double, double>},
-              {dense_loop<Gradient, float, float, float>, dense_loop<Gradient, double, double, double>},
+  Loops loops{{nullptr, plain_loop<Value, 0>},
+              {dense_loop<Gradient, float, float, float>, plain_loop<Gradient, 0, 1>},
               F::kSlopeNeeds};
   if constexpr (std::is_same_v<F, Tan>) {
     loops.values[0] = quick_loop<F, 0>;

@@ -16,25 +16,30 @@ struct Batch {
   Real items[N];
 };
 
-template <class F, class Functions, class Real>
-__device__ Real value_of(Real x) {
-  const Real y = F{}(Functions{}, x);
+template <class F, class Functions, class Real, int N>
+__device__ Batch<Real, N> values_of(Batch<Real, N> x) {
+  Batch<Real, N> y;
+#pragma unroll
+  for (int i = 0; i < N; ++i) y.items[i] = F{}(Functions{}, x.items[i]);
   if constexpr (std::is_same_v<F, Tan> && sizeof(Real) == 4) {
-    if (y != y) return work_out_exactly(F{}, x);
+    float total = y.items[0];
+#pragma unroll
+    for (int i = 1; i < N; ++i) total += y.items[i];
+    if (total == total) return y;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      if (y.items[i] != y.items[i]) y.items[i] = work_out_exactly(F{}, x.items[i]);
+    }
   }
   return y;
 }
 
-template <class F, class Functions, class Real>
-__device__ Real value_of(Real grad, Real saved) {
-  return WithFunctions<Chained<F>, Functions>{}(grad, saved);
-}
-
-template <class F, class Functions, class Real, int N, class... Rest>
-__device__ Batch<Real, N> values_of(Batch<Real, N> first, Rest... rest) {
+template <class F, class Functions, class Real, int N>
+__device__ Batch<Real, N> values_of(Batch<Real, N> grads, Batch<Real, N> saved) {
 #pragma unroll
-  for (int i = 0; i < N; ++i) first.items[i] = value_of<F, Functions>(first.items[i], rest.items[i]...);
-  return first;
+  for (int i = 0; i < N; ++i)
+    grads.items[i] = WithFunctions<Chained<F>, Functions>{}(grads.items[i], saved.items[i]);
+  return grads;
 }
 
 /// It is not inlined, so that a kernel has one copy of each curve.
@@ -62,7 +67,7 @@ __device__ PacketWords<T, N> apply_in_batches(
     SharedCurve curve, const Inputs&... inputs,
     const std::conditional_t<true, PacketWords<T, N>, Inputs>&... packets) {
   using Functions = std::conditional_t<kIsHalf<T>, Rough, std::conditional_t<sizeof(T) == 4, GpuExact, Exact>>;
-  constexpr int kCount = N % 4 == 0 ? 4 : 1;
+  constexpr int kCount = sizeof(T) < 8 ? N : 1;
   Compute<T> results[N];
 #pragma unroll
   for (int first = 0; first < N; first += kCount) {

@@ -25,24 +25,30 @@ struct Tiling {
   int place_bits;
 };
 
+extern __shared__ double line_totals[];
+
 /// Adds each lane's value to its place, or to none if that is negative. Of lanes with one place, the first adds
 /// all.
 template <class Real>
-__device__ void add_in_order(Real* totals, int place, int place_bits, Real value) {
+__device__ __noinline__ void add_in_order(int place, int place_bits, Real value) {
   const unsigned own = 1U << threadIdx.x;
   unsigned peers = __ballot_sync(kWarp, place >= 0);
+  if (place_bits < 0) peers &= __match_any_sync(kWarp, place);
   for (int bit = 0; bit < place_bits; ++bit) {
     const bool is_set = (place >> bit & 1) != 0;
     const unsigned set = __ballot_sync(kWarp, is_set);
     peers &= is_set ? set : ~set;
   }
-  const bool is_first = place >= 0 && (peers & (own - 1)) == 0;
-  Real sum = value;
-  for (unsigned later = is_first ? peers & ~own : 0; __any_sync(kWarp, later != 0); later &= later - 1) {
-    const Real other = __shfl_sync(kWarp, value, __ffs(later) - 1);
-    if (later != 0) sum += other;
+  // Each round doubles the number of peers, from its own on, that a lane has added up.
+  int next = place < 0 ? -1 : __ffs(peers & ~(2 * own - 1)) - 1;
+  while (__any_sync(kWarp, next >= 0)) {
+    const Real other = __shfl_sync(kWarp, value, next);
+    const int after = __shfl_sync(kWarp, next, next);
+    if (next < 0) continue;
+    value += other;
+    next = after;
   }
-  if (is_first) totals[place] += sum;
+  if (place >= 0 && (peers & (own - 1)) == 0) reinterpret_cast<Real*>(line_totals)[place] += value;
   __syncwarp();
 }
 
@@ -50,7 +56,6 @@ template <class T>
 __global__ void __launch_bounds__(32)
     sum_lines_kernel(const __grid_constant__ LineSums sums, const __grid_constant__ Tiling tiling, const T* values,
                      T* out) {
-  extern __shared__ double line_totals[];
   auto* const totals = reinterpret_cast<Compute<T>*>(line_totals);
   const auto& [outer, extent, inner] = sums.result;
   const int width = tiling.width.value();
@@ -88,7 +93,7 @@ __global__ void __launch_bounds__(32)
     for (int i = 0; i < kBatch; ++i) {
       const std::int64_t position = (are_plain ? plain[i] : sums.indices[entries[i]]) - first_position;
       const bool is_ours = starts[i] >= 0 && position >= 0 && position < span;
-      add_in_order(totals, is_ours ? starts[i] + static_cast<int>(position) * width : -1, tiling.place_bits,
+      add_in_order(is_ours ? starts[i] + static_cast<int>(position) * width : -1, tiling.place_bits,
                    static_cast<Compute<T>>(loaded[i]));
     }
   }
@@ -114,13 +119,14 @@ void sum_lines_on_gpu(const KernelCall& call, const LineSums& sums) {
         smaller<std::int64_t>(inner, std::bit_floor<std::uint64_t>(smaller<std::int64_t>(kMostPlaces / span, 8)));
     const std::int64_t slabs = larger<std::int64_t>(kUsualTile / (larger(extent, sums.count) * width), 1);
     const std::int64_t places = smaller(slabs, outer) * span * width;
-    const Tiling tiling{static_cast<int>(slabs),
-                        Divisor(span),
-                        Divisor(width),
-                        Divisor(larger<std::int64_t>(sums.count, 1)),
-                        spans,
-                        ceil_div(inner, width),
-                        static_cast<int>(std::bit_width<std::uint64_t>(places - 1))};
+    const Tiling tiling{
+        static_cast<int>(slabs),
+        Divisor(span),
+        Divisor(width),
+        Divisor(larger<std::int64_t>(sums.count, 1)),
+        spans,
+        ceil_div(inner, width),
+        std::getenv("NDRT_MATCH") ? -1 : static_cast<int>(std::bit_width<std::uint64_t>(places - 1))};
     const auto blocks = static_cast<unsigned>(ceil_div(outer, slabs) * spans * tiling.strips);
     launch_early<sum_lines_kernel<T>>(
         {blocks, 32, static_cast<unsigned>(places * sizeof(Compute<T>))}, call.stream(), sums, tiling,

@@ -154,7 +154,9 @@ class Contraction {
   Term product(const Term& a, const Term& b, const std::string& needed) const {
     const std::string kept = filtered(needed, a.labels + b.labels);
     const std::string shared = filtered(a.labels, b.labels);
-    if (filtered(shared, needed, false).empty()) return {spread(a, kept) * spread(b, kept), kept};
+    const bool is_elementwise =
+        shared.size() == std::min(a.labels.size(), b.labels.size()) && filtered(shared, needed, false).empty();
+    if (is_elementwise) return {spread(a, kept) * spread(b, kept), kept};
     // The columns of the result come from `b`.
     const std::string free = filtered(kept, shared, false);
     if (!free.empty() && has_label(a.labels, free.back())) return product(b, a, needed);
