@@ -48,7 +48,8 @@ void add_rarer_curves(OpCases& cases) {
   add("sinh", std::sinh);
   add("cosh", std::cosh);
   add("arcsinh", std::asinh);
-  add("arccosh", std::acosh, Values::distinct);
+  add("arccosh", std::acosh, Values::positive);
+  cases.back().has_gradient = false;  // The NaN below 1 spoils every finite difference. See test_shared_curves.py.
   add("silu", [](double x) { return x / (1 + std::exp(-x)); });
   add_small("tan", std::tan);
   add_small("arcsin", std::asin);
