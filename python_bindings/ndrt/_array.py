@@ -183,7 +183,10 @@ class Members:
         self[_composites.slices(begin, end, step)] = rhs
         return self
 
-    slice_assign_scalar = slice_assign
+    def slice_assign_scalar(self: NDArray, value: float, begin: Any, end: Any, step: Any = None) -> NDArray:
+        """As `slice_assign`."""
+        return self.slice_assign(value, begin, end, step)
+
     broadcast_axes, fix, gather = _ops.broadcast_axis, _ops.trunc, _ops.gather
     argmax_channel, softmin, split_v2 = _composites.argmax_channel, _composites.softmin, _composites.split_v2
     broadcast_like, shape_array, size_array = (

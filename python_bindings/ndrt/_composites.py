@@ -37,9 +37,11 @@ __all__ = [
     "onehot_encode",
     "ravel_multi_index",
     "reset_arrays",
+    "reshape_like",
     "shape_array",
     "size_array",
     "smooth_l1",
+    "softmax",
     "softmax_cross_entropy",
     "softmin",
     "space_to_depth",
@@ -171,6 +173,31 @@ def broadcast_like(
     return run("broadcast_like", {"lhs": lhs, "rhs": rhs}, out, lhs_axes=lhs_axes, rhs_axes=rhs_axes)
 
 
+def reshape_like(lhs: NDArray, rhs: NDArray, out: Out = None, name: Name = None, **axes: int | None) -> NDArray:
+    """`lhs` with the shape of `rhs`. `lhs_begin`, `lhs_end`, `rhs_begin` and `rhs_end` limit that to ranges of axes."""
+    return run("reshape_like", {"lhs": lhs, "rhs": rhs}, out, **axes) if axes else _ops.reshape_like(lhs, rhs, out)
+
+
+def softmax(
+    data: NDArray,
+    axis: int = -1,
+    temperature: float | None = None,
+    out: Out = None,
+    name: Name = None,
+    *,
+    length: NDArray | None = None,
+    use_length: bool | None = None,
+) -> NDArray:
+    """exp(data / temperature), scaled to sum to 1 along an axis.
+
+    `length` has the other axes. The positions past it take no part, and get 0.
+    """
+    if length is None and not use_length:
+        return _ops.softmax(data, axis, temperature, out)
+    inputs = {"data": data} if length is None else {"data": data, "length": length}
+    return run("softmax", inputs, out, axis=axis, temperature=temperature, use_length=True)
+
+
 def hypot(lhs: NDArray, rhs: NDArray, out: Out = None, name: Name = None) -> NDArray:
     """sqrt(lhs^2 + rhs^2), without overflow."""
     return _ops.norm(_ops.stack(lhs + _ops.zeros_like(rhs), rhs + _ops.zeros_like(lhs)), axis=0, out=out)
@@ -246,9 +273,7 @@ def unravel_index(data: NDArray, shape: Sequence[int], out: Out = None, name: Na
     return _ops.cast(_ops.stack(*coordinates), data._dtype_name, out)
 
 
-def choose_element_0index(data: NDArray, index: NDArray, out: Out = None, name: Name = None) -> NDArray:
-    """An old name of `pick`."""
-    return _ops.pick(data, index, out=out)
+choose_element_0index = _ops.pick
 
 
 def fill_element_0index(lhs: NDArray, mhs: NDArray, rhs: NDArray, out: Out = None, name: Name = None) -> NDArray:

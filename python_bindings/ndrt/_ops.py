@@ -6,7 +6,7 @@ from typing import Any
 from . import _core, _signatures
 
 # Those that nd has other functions for.
-WRAPPED = frozenset({"arange", "broadcast_like", "einsum", "full", "zeros"})
+WRAPPED = frozenset({"arange", "broadcast_like", "einsum", "full", "reshape_like", "softmax", "zeros"})
 
 methods: dict[str, Callable[..., Any]] = {}
 __all__: list[str] = []

@@ -1,10 +1,11 @@
 """Writes a Python function for each record of the registry. The stubs and the manual use the same text."""
 
+import functools
 import keyword
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
 from . import _core
@@ -81,19 +82,25 @@ class Arguments:
         return f"{doc}\n{described}".strip()
 
 
+@functools.cache
+def _compiled(source: str) -> CodeType:
+    """Most ops have the same arguments as some other."""
+    return compile(source, "<made>", "exec")
+
+
 def compile_function(
     title: str, arguments: Sequence[Argument], returns: str, result: str, names: Mapping[str, Any]
 ) -> FunctionType:
     """A function that returns the expression `result`. Tracebacks show `title`."""
     scope = {**_NAMES_IN_SIGNATURES, **names}
-    exec(compile(f"def made({without_annotations(arguments)}):\n return {result}", f"<{title}>", "exec"), scope)
+    exec(_compiled(f"def made({without_annotations(arguments)}):\n return {result}"), scope)
     function: FunctionType = scope["made"]
     # Set afterwards, since compiling them would slow the import down.
     annotations = {entry.name: entry.annotation for entry in arguments if entry.annotation}
     function.__annotations__ = annotations | {"return": returns}
     function.__module__, _, function.__name__ = title.rpartition(".")
     function.__qualname__ = function.__name__
-    function.__code__ = function.__code__.replace(co_name=function.__name__)
+    function.__code__ = function.__code__.replace(co_name=function.__name__, co_filename=f"<{title}>")
     return function
 
 

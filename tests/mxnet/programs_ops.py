@@ -47,6 +47,8 @@ PROGRAMS = [
     nd._internal._plus(x, y); nd._internal._crop_assign(x.detach(), y[:1, :2].detach(), begin=(1, 0), end=(2, 2))
     nd.sample_multinomial(p * nd.array([[0, 0, 1], [0, 1, 0]]) / p.detach(), shape=2, get_prob=True)[::-1]
     nd.random.multinomial(nd.array([0, 1, 0])); nd.random.normal(i, i * 0, shape=2); nd.sample_uniform(i, i)
+    nd.softmax(x, length=nd.array([2, 3], dtype='int32'), use_length=True, temperature=2)
+    nd.reshape_like(nd.stack(x, y), y.T, lhs_begin=1, rhs_end=2)
     nd.random.poisson(0, shape=(2, 2)); nd.sample_poisson(i * 0, shape=3)
     """),
 ]
