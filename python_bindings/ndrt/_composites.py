@@ -190,7 +190,8 @@ def softmax(
 ) -> NDArray:
     """exp(data / temperature), scaled to sum to 1 along an axis.
 
-    `length` has the other axes. The positions past it take no part, and get 0.
+    axis: The axis that sums to 1.
+    length: For each line, how many positions take part. The others get 0.
     """
     if length is None and not use_length:
         return _ops.softmax(data, axis, temperature, out)
