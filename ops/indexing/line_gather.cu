@@ -22,7 +22,6 @@ struct Tiling {
   Divisor count;
   std::int64_t spans;
   std::int64_t strips;
-  int place_bits;
 };
 
 extern __shared__ double line_totals[];
@@ -30,15 +29,9 @@ extern __shared__ double line_totals[];
 /// Adds each lane's value to its place, or to none if that is negative. Of lanes with one place, the first adds
 /// all.
 template <class Real>
-__device__ __noinline__ void add_in_order(int place, int place_bits, Real value) {
+__device__ __noinline__ void add_in_order(int place, Real value) {
   const unsigned own = 1U << threadIdx.x;
-  unsigned peers = __ballot_sync(kWarp, place >= 0);
-  if (place_bits < 0) peers &= __match_any_sync(kWarp, place);
-  for (int bit = 0; bit < place_bits; ++bit) {
-    const bool is_set = (place >> bit & 1) != 0;
-    const unsigned set = __ballot_sync(kWarp, is_set);
-    peers &= is_set ? set : ~set;
-  }
+  const unsigned peers = __match_any_sync(kWarp, place);
   // Each round doubles the number of peers, from its own on, that a lane has added up.
   int next = place < 0 ? -1 : __ffs(peers & ~(2 * own - 1)) - 1;
   while (__any_sync(kWarp, next >= 0)) {
@@ -93,7 +86,7 @@ __global__ void __launch_bounds__(32)
     for (int i = 0; i < kBatch; ++i) {
       const std::int64_t position = (are_plain ? plain[i] : sums.indices[entries[i]]) - first_position;
       const bool is_ours = starts[i] >= 0 && position >= 0 && position < span;
-      add_in_order(is_ours ? starts[i] + static_cast<int>(position) * width : -1, tiling.place_bits,
+      add_in_order(is_ours ? starts[i] + static_cast<int>(position) * width : -1,
                    static_cast<Compute<T>>(loaded[i]));
     }
   }
@@ -120,13 +113,8 @@ void sum_lines_on_gpu(const KernelCall& call, const LineSums& sums) {
     const std::int64_t slabs = larger<std::int64_t>(kUsualTile / (larger(extent, sums.count) * width), 1);
     const std::int64_t places = smaller(slabs, outer) * span * width;
     const Tiling tiling{
-        static_cast<int>(slabs),
-        Divisor(span),
-        Divisor(width),
-        Divisor(larger<std::int64_t>(sums.count, 1)),
-        spans,
-        ceil_div(inner, width),
-        std::getenv("NDRT_MATCH") ? -1 : static_cast<int>(std::bit_width<std::uint64_t>(places - 1))};
+        static_cast<int>(slabs), Divisor(span), Divisor(width), Divisor(larger<std::int64_t>(sums.count, 1)), spans,
+        ceil_div(inner, width)};
     const auto blocks = static_cast<unsigned>(ceil_div(outer, slabs) * spans * tiling.strips);
     launch_early<sum_lines_kernel<T>>(
         {blocks, 32, static_cast<unsigned>(places * sizeof(Compute<T>))}, call.stream(), sums, tiling,

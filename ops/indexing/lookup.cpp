@@ -22,14 +22,20 @@ void infer_elements(Inference& call) {
   call.output({indices.begin() + 1, indices.end()}, call.input(0).dtype());
 }
 
+/// The row-major places among the first axes of `shape`, from a row of coordinates for each.
+NDArray places_of(const NDArray& indices, const Shape& shape) {
+  NDArray places = indices[0];
+  std::int64_t count = shape[0];
+  for (int axis = 1; axis < indices.shape()[0]; count *= shape[axis++])
+    places = join_indices(places, count, indices[axis], shape[axis]);
+  return places;
+}
+
 void elements_gradient(Backward& call) {
   const Shape& shape = call.input_shape(0);
-  NDArray places = call.input(1)[0];
-  std::int64_t count = shape[0];
-  for (int axis = 1; axis < std::ssize(shape); count *= shape[axis++])
-    places = join_indices(places, count, call.input(1)[axis], shape[axis]);
-  call.set_grad(
-      0, reshape_exactly(scatter_onto_zeros({count}, places, call.output_grad(), 0, IndexMode::raise), shape));
+  const NDArray places = places_of(call.input(1), shape);
+  const NDArray sums = scatter_onto_zeros({checked_size(shape)}, places, call.output_grad(), 0, IndexMode::raise);
+  call.set_grad(0, reshape_exactly(sums, shape));
 }
 
 constexpr OpDef kGatherElements = {
@@ -51,17 +57,13 @@ void check_coordinates(const NDArray& indices, const Shape& shape) {
   }
 }
 
-std::vector<SubscriptEntry> subscript_of(const NDArray& indices) {
-  std::vector<SubscriptEntry> entries;
-  for (std::int64_t axis = 0; axis < indices.shape()[0]; ++axis) entries.emplace_back(indices[axis]);
-  return entries;
-}
-
 NDArray gather_by_coordinates(const NDArray& x, const NDArray& indices) {
   check_coordinates(indices, x.shape());
   const bool takes_elements = indices.shape()[0] == x.ndim() && x.ndim() > 1 && x.ndim() <= kMostCoordinates;
   if (takes_elements && indices.context().is_gpu()) return call_op(kGatherElements, {x, indices});
-  return read_subscript(x, subscript_of(indices));
+  std::vector<SubscriptEntry> entries;
+  for (std::int64_t axis = 0; axis < indices.shape()[0]; ++axis) entries.emplace_back(indices[axis]);
+  return read_subscript(x, entries);
 }
 
 constexpr OpDef kGatherNd = composite<gather_by_coordinates>({
@@ -79,7 +81,7 @@ NDArray scatter_by_coordinates(const NDArray& values, const NDArray& indices, co
          indices.shape(), shape, values.shape());
   }
   NDArray result = zeros(shape, values.context(), values.dtype());
-  write_subscript(result, subscript_of(indices), values);
+  put_into_result(result, places_of(indices, shape), values, {.axes = static_cast<int>(indices.shape()[0])});
   return result;
 }
 

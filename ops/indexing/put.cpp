@@ -54,6 +54,14 @@ constexpr OpDef kPut = {
     .error_name = "assign",
 };
 
+constexpr OpDef kPutIntoResult = [] {
+  OpDef op = kPut;
+  op.name = "put_into_result";
+  op.on_bad_value = OnBadValue::leaves_no_mark;
+  op.error_name = "scatter_nd";
+  return op;
+}();
+
 }  // namespace
 
 AxisRun::AxisRun(const ArrayView& view, int first, int end) {
@@ -104,6 +112,10 @@ NDArray join_indices(const NDArray& rows, std::int64_t row_count, const NDArray&
 
 void put(const NDArray& x, const NDArray& places, const NDArray& values, const PutOptions& options) {
   call_op(kPut, {x, places, values}, options);
+}
+
+void put_into_result(const NDArray& x, const NDArray& places, const NDArray& values, const PutOptions& options) {
+  call_op(kPutIntoResult, {x, places, values}, options);
 }
 
 }  // namespace ndrt::detail

@@ -45,6 +45,9 @@ struct PutOptions {
 /// written.
 void put(const NDArray& x, const NDArray& places, const NDArray& values, const PutOptions& options);
 
+/// The same, for an `x` that is an op's new result, which a bad place therefore spoils.
+void put_into_result(const NDArray& x, const NDArray& places, const NDArray& values, const PutOptions& options);
+
 /// A number as an element of `dtype`, in the lowest bytes.
 std::uint64_t bits_of_number(const ArrayView& number, DType dtype);
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 
-import ndrt as mx
 from ndrt import autograd, nd
 
 
@@ -69,13 +68,9 @@ def test_shapes_that_do_not_fit():
 def test_scatter_nd_keeps_the_last_value_and_refuses_a_bad_index(ctx):
     values = nd.array([1, 2, 3], ctx)
     assert nd.scatter_nd(values, nd.array([[1, -1, 1]], ctx), (3,)).tolist() == [0, 3, 2]
-
-    def scatter_outside():
-        nd.scatter_nd(values, nd.array([[0, 3, 1]], ctx), (3,)).asnumpy()
-        mx.waitall()
-
-    with pytest.raises(IndexError, match="index 3"):
-        scatter_outside()
+    for indices in ([[0, 3, 1]], [[0, 1, 1], [0, 3, 1]]):
+        with pytest.raises(IndexError, match="index 3"):
+            (nd.scatter_nd(values, nd.array(indices, ctx), (3,) * len(indices)) + 1).asnumpy()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (70, 1), (1, 70), (9, 5, 3), (3, 130, 257), (30_000, 3)])
