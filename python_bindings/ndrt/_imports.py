@@ -19,6 +19,7 @@ _SAME_AS = {
     r"(nd|ndarray)\._internal": "_internal",
     r"(nd|ndarray)\.image": "image.ops",
     r"(image|io|module|optimizer|symbol)\.\1": r"\1",
+    r"(gluon\.contrib\.data)\.sampler": r"\1",
     r"(gluon(\.contrib)?\.nn)\.(activations|basic_layers|conv_layers)": r"\1",
     r"(gluon(\.contrib)?\.rnn)\.rnn_(cell|layer)": r"\1",
 }

@@ -17,7 +17,7 @@ _MXNET_MODULES = {
     r"(nd|ndarray)\.sparse": SPARSE,
     r"gluon\.model_zoo": "the model zoo (load a model that MXNet exported with gluon.SymbolBlock.imports)",
     r"contrib\.onnx|onnx\.(mx2onnx|onnx2mx)": "this module (ndrt.onnx exports models)",
-    r"contrib\.\w+|gluon\.contrib\.(cnn|data|estimator|rnn\.conv_rnn_cell)": "this one of MXNet's contributed modules",
+    r"contrib\.\w+|gluon\.contrib\.(cnn|data\.text|estimator|rnn\.conv_rnn_cell)": "this contributed module",
     "kv|kvstore": "key-value stores (a Trainer sums gradients by itself)",
     "executor|executor_manager": _EXECUTORS,
     r"callback|mon|monitor|module\.(\w+_module|executor_group)": TRAINING,
@@ -51,6 +51,7 @@ _MXNET_NAMES = {
     "ndrt.model.FeedForward": {"fit|create": TRAINING, "score": "this method (use Module's score)"},
     "ndrt.io": {r"\w+Iter\w*": "this iterator (use gluon.data.DataLoader)"},
     "ndrt.image": {r"\w*Det\w+": "augmenters for detection (write a Dataset's transform)"},
+    "ndrt.gluon.contrib.data": {r"WikiText\d+": "datasets of text"},
     "ndrt.gluon.contrib.nn": {
         "SparseEmbedding": "sparse arrays (use nn.Embedding)",
         "SyncBatchNorm": "statistics across devices (use nn.BatchNorm)",

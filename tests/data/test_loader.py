@@ -53,6 +53,9 @@ def test_parts_of_a_dataset():
     assert list(dataset.filter(lambda x: x % 3 == 0).take(3)) == [0, 3, 6]
     assert len(dataset.take(None)) == len(dataset.take(99)) == 10
     assert list(dataset.sample(gdata.SequentialSampler(3, 5))) == [5, 6, 7]
+    for rollover, indices in [(True, [0, 3, 6, 1, 4, 2, 5]), (False, [0, 3, 6])]:
+        sampler = mx.gluon.contrib.data.IntervalSampler(7, 3, rollover)
+        assert (list(dataset.sample(sampler)), len(sampler)) == (indices, len(indices))
     pairs = gdata.ArrayDataset([1, 2], ["a", "b"])
     assert list(pairs.transform(lambda x, y: x * y)) == ["a", "bb"]
     assert list(pickle.loads(pickle.dumps(pairs.transform_first(float)))) == [(1.0, "a"), (2.0, "b")]

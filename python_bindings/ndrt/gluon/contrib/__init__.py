@@ -1,10 +1,10 @@
-"""The blocks that MXNet keeps apart from `gluon.nn` and `gluon.rnn`."""
+"""What MXNet keeps apart from `gluon.data`, `gluon.nn` and `gluon.rnn`."""
 
 import functools
 
 from ... import _lacks
-from . import nn, rnn
+from . import data, nn, rnn
 
-__all__ = ["nn", "rnn"]
+__all__ = ["data", "nn", "rnn"]
 
 __getattr__ = functools.partial(_lacks.refuse, __name__)
