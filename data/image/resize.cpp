@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numbers>
 #include <utility>
 #include <vector>
@@ -94,12 +95,13 @@ class ResizedRows {
   ResizedRows(const ArrayView& image, const Taps& across, std::int64_t kept)
       : image_(image),
         across_(across),
-        length_(std::ssize(across.first) * image.shape()[2]),
+        pitch_(std::ssize(across.first) * image.shape()[2] + kLanes),
+        source_(image.shape()[1] * image.shape()[2] + kLanes),
         numbers_(kept, -1),
-        rows_(kept * length_) {
+        rows_(kept * pitch_) {
     for (const std::int64_t first : across.first) {
       for (std::int64_t k = 0; k < across.count; ++k)
-        offsets_.push_back(std::clamp<std::int64_t>(first + k, 0, image.shape()[1] - 1) * image.strides()[1]);
+        offsets_.push_back(std::clamp<std::int64_t>(first + k, 0, image.shape()[1] - 1) * image.shape()[2]);
     }
   }
 
@@ -107,55 +109,79 @@ class ResizedRows {
   const Sum* operator[](std::int64_t number) {
     number = std::clamp<std::int64_t>(number, 0, image_.shape()[0] - 1);
     const std::int64_t slot = number % std::ssize(numbers_);
-    Sum* const row = rows_.data() + slot * length_;
+    Sum* const row = rows_.data() + slot * pitch_;
     if (std::exchange(numbers_[slot], number) == number) return row;
-    const T* const source = reinterpret_cast<const T*>(address(image_)) + number * image_.strides()[0];
-    const std::int64_t channels = image_.shape()[2];
-    if (channels == 3) {
-      across_.count == 2 ? fill<3, 2>(source, row) : fill<3, 0>(source, row);
-    } else {
-      for (std::int64_t c = 0; c < channels; ++c) fill<1, 0>(source + c * image_.strides()[2], row + c);
-    }
+    load(reinterpret_cast<const T*>(address(image_)) + number * image_.strides()[0]);
+    across_.count == 2 ? fill<2>(row) : fill<0>(row);
     return row;
   }
 
  private:
+  /// A pixel's channels are summed so many at a time. The spare lanes land on the next pixel, or past the row.
+  static constexpr int kLanes = 4;
+  using Lanes [[gnu::vector_size(kLanes * sizeof(Sum))]] = Sum;
+
+  void load(const T* pixels) {
+    const std::int64_t width = image_.shape()[1], channels = image_.shape()[2];
+    const Shape& strides = image_.strides();
+    Sum* const source = source_.data();
+    if (strides[1] == channels && (strides[2] == 1 || channels == 1)) {
+      return vectorized([source, pixels, length = width * channels] {
+#pragma omp simd
+        for (std::int64_t i = 0; i < length; ++i) source[i] = pixels[i];
+      });
+    }
+    for (std::int64_t c = 0; c < channels; ++c) {
+      for (std::int64_t x = 0; x < width; ++x) source[x * channels + c] = pixels[x * strides[1] + c * strides[2]];
+    }
+  }
+
   /// A `Count` of 0 stands for any number of taps.
-  template <int Channels, int Count>
-  void fill(const T* source, Sum* row) const {
-    const std::int64_t count = Count != 0 ? Count : across_.count;
-    const std::int64_t channels = image_.shape()[2], channel_stride = image_.strides()[2];
-    const std::int64_t* offset = offsets_.data();
-    const float* weight = across_.weights.data();
-    for (std::int64_t x = std::ssize(across_.first); x > 0; --x, row += channels) {
-      Sum sums[Channels] = {};
-      for (std::int64_t k = 0; k < count; ++k, ++offset, ++weight) {
-        for (int c = 0; c < Channels; ++c) sums[c] += *weight * source[*offset + c * channel_stride];
+  template <int Count>
+  void fill(Sum* row) const {
+    const std::int64_t count = Count != 0 ? Count : across_.count, channels = image_.shape()[2];
+    const Sum* const source = source_.data();
+    const std::int64_t* offsets = offsets_.data();
+    const float* weights = across_.weights.data();
+    for (std::int64_t x = std::ssize(across_.first); x > 0;
+         --x, row += channels, offsets += count, weights += count) {
+      for (std::int64_t c = 0; c < channels; c += kLanes) {
+        Lanes sums = {}, pixel;
+        for (std::int64_t k = 0; k < count; ++k) {
+          std::memcpy(&pixel, source + offsets[k] + c, sizeof pixel);
+          sums += static_cast<Sum>(weights[k]) * pixel;
+        }
+        std::memcpy(row + c, &sums, sizeof sums);
       }
-      std::copy_n(sums, Channels, row);
     }
   }
 
   const ArrayView& image_;
   const Taps& across_;
-  std::int64_t length_;
+  std::int64_t pitch_;
+  std::vector<Sum> source_;
   std::vector<std::int64_t> offsets_;
   std::vector<std::int64_t> numbers_;
   std::vector<Sum> rows_;
 };
 
+// These loops take their pointers as arguments: one in a closure would be read again after each byte is stored.
+
 /// Drops the same low bits as OpenCV, so that the commonest resize gives the same pixels.
 void blend_bytes(const float* upper, const float* lower, const float* weights, std::uint8_t* out,
                  std::int64_t length) {
   const auto above = static_cast<int>(weights[0] * kFixedOne), below = static_cast<int>(weights[1] * kFixedOne);
-  vectorized([=] {
 #pragma omp simd
-    for (std::int64_t i = 0; i < length; ++i) {
-      const auto a = static_cast<int>(upper[i] * (kFixedOne / 16)),
-                 b = static_cast<int>(lower[i] * (kFixedOne / 16));
-      out[i] = static_cast<std::uint8_t>(((above * a >> 16) + (below * b >> 16) + 2) >> 2);
-    }
-  });
+  for (std::int64_t i = 0; i < length; ++i) {
+    const auto a = static_cast<int>(upper[i] * (kFixedOne / 16)), b = static_cast<int>(lower[i] * (kFixedOne / 16));
+    out[i] = static_cast<std::uint8_t>(((above * a >> 16) + (below * b >> 16) + 2) >> 2);
+  }
+}
+
+void round_to_bytes(const float* sums, std::uint8_t* out, std::int64_t length) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < length; ++i)
+    out[i] = static_cast<std::uint8_t>(std::clamp(static_cast<int>(std::nearbyint(sums[i])), 0, 255));
 }
 
 template <class T>
@@ -176,7 +202,8 @@ void resize_into(const ArrayView& image, const ArrayView& result, Interpolation 
     const float* const weights = &down.weights[y * down.count];
     if constexpr (kIsBytes) {
       if (down.count == 2 && !averages) {
-        blend_bytes(rows[down.first[y]], rows[down.first[y] + 1], weights, out, length);
+        const float *const upper = rows[down.first[y]], *const lower = rows[down.first[y] + 1];
+        vectorized([=] { blend_bytes(upper, lower, weights, out, length); });
         continue;
       }
     }
@@ -186,11 +213,7 @@ void resize_into(const ArrayView& image, const ArrayView& result, Interpolation 
       for (std::int64_t i = 0; i < length; ++i) sums[i] += weight * row[i];
     }
     if constexpr (kIsBytes) {
-      vectorized([sums, out, length] {
-#pragma omp simd
-        for (std::int64_t i = 0; i < length; ++i)
-          out[i] = static_cast<T>(std::clamp(static_cast<int>(std::nearbyint(sums[i])), 0, 255));
-      });
+      vectorized([=] { round_to_bytes(sums, out, length); });
     } else {
       std::copy_n(sums, length, out);
     }

@@ -49,6 +49,14 @@ def test_images_as_people_save_them():
     np.testing.assert_array_equal(decoded(np.frombuffer(encoded(PICTURE), np.uint8), to_rgb=0), PIXELS[:, :, ::-1])
 
 
+@pytest.mark.parametrize("repeats", [(31, 23, 1), (1, 1700, 1)])
+def test_a_large_image_is_whole(repeats):
+    pixels = np.tile(PIXELS, repeats)
+    content = encoded(Image.fromarray(pixels), "BMP")
+    np.testing.assert_array_equal(decoded(content), pixels)
+    np.testing.assert_array_equal(decoded(content, to_rgb=False), pixels[:, :, ::-1])
+
+
 def test_exif_turns_an_image_only_on_request():
     exif = Image.Exif()
     exif[0x112] = 6

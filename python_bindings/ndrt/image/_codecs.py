@@ -15,6 +15,8 @@ from .._text_files import PathLike
 # Not all that Pillow knows: for some, it runs other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _CPU = Context("cpu")
+# Pillow's tobytes holds its result twice. For a whole image, malloc would fetch and return those pages each time.
+_STRIP_BYTES = 96 << 10
 
 
 @functools.cache
@@ -60,13 +62,25 @@ def _open(encoded: bytes, name: str, grey: bool, upright: bool) -> Any:
     return image
 
 
+def _to_array(image: Any, channels: str) -> NDArray:
+    width, height = image.size
+    shape, rows = (height, width, len(channels)), max(_STRIP_BYTES // (width * len(channels)), 1)
+    if height <= rows:
+        return _core.from_bytes(image.tobytes("raw", channels), shape, "uint8", _CPU)
+    array = _core.empty(shape, _CPU, "uint8")
+    pixels = np.asarray(array)
+    for top in range(0, height, rows):
+        strip = image.crop((0, top, width, min(top + rows, height))).tobytes("raw", channels)
+        pixels[top : top + rows] = np.frombuffer(strip, np.uint8).reshape(-1, *shape[1:])
+    return array
+
+
 def decode(encoded: bytes, name: str, flag: int = 1, to_rgb: bool = True, upright: bool = False) -> NDArray:
     """`name` is for errors."""
     if flag not in (0, 1):
         raise error.ValueError(f"expected the flag 1 for colour or 0 for grey, got {flag!r}")
     image = _converted(_open(encoded, name, flag == 0, upright), "RGB" if flag else "L")
-    pixels = image.tobytes("raw", "BGR" if flag and not to_rgb else image.mode)
-    return _core.from_bytes(pixels, (image.height, image.width, 3 if flag else 1), "uint8", _CPU)
+    return _to_array(image, "BGR" if flag and not to_rgb else image.mode)
 
 
 def imdecode(

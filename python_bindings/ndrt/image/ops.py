@@ -1,5 +1,6 @@
 """`nd.image`: functions of images, made of ops, on either device. The random ones draw from ndrt's generator."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -55,21 +56,28 @@ def to_tensor(data: NDArray) -> NDArray:
     return (planes if data._dtype_name in ("uint8", "float32") else planes.astype("float32")) / 255
 
 
+@functools.lru_cache(64)
+def _per_channel(values: tuple[float, ...], is_double: bool) -> NDArray:
+    return nd.from_numpy(np.array(values, np.float64 if is_double else np.float32).reshape(-1, 1, 1))
+
+
+def _channel_operand(given: Any, data: NDArray) -> float | NDArray:
+    values, channels = given if isinstance(given, tuple) else tuple(np.ravel(given).tolist()), data.shape[-3]
+    # As in MXNet, one channel takes the first of several values. Other counts point to channels that are last.
+    if values and (channels == 1 or (channels == 3 and len(values) == 1)):
+        return float(values[0])
+    if len(values) != channels:
+        raise error.ValueError(
+            "normalize: expected 1 or 3 channels before the height and width, or a mean and a std for each; "
+            f"got shape {data.shape} and {len(values)} values"
+        )
+    return _per_channel(values, data._dtype_name == "float64").as_in_context(data.context)
+
+
 def normalize(data: NDArray, mean: float | Sequence[float] = 0.0, std: float | Sequence[float] = 1.0) -> NDArray:
     """(data - mean) / std of (channels, height, width) or a batch, with a number for all channels or one for each."""
     _check(data, "normalize")
-    channels = data.shape[-3]
-    operands: list[Any] = []
-    for values in map(np.asarray, (mean, std)):
-        # One channel takes the first of several, as in MXNet. Only that is implausible as a mistake of layout.
-        if values.size != channels and (values.size == 0 or channels not in ((1, 3) if values.size == 1 else (1,))):
-            raise error.ValueError(
-                f"normalize: expected 1 or 3 channels before the height and width, or a mean and a std for each; "
-                f"got shape {data.shape} and {values.size} values"
-            )
-        is_one = channels == 1 or values.size == 1
-        operands.append(float(values.flat[0]) if is_one else constant(values.reshape(-1, 1, 1), data))
-    result: NDArray = (data - operands[0]) / operands[1]
+    result = (data - _channel_operand(mean, data)) / _channel_operand(std, data)
     return result if "int" in data._dtype_name else result.astype(data._dtype_name, copy=False)
 
 

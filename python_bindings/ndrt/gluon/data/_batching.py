@@ -24,6 +24,8 @@ def _to_ndarray(values: Any) -> NDArray:
     if values.dtype.kind not in "biuf":
         raise error.TypeError(f"cannot make an array of {values.flat[0]!r:.60}; give the DataLoader a batchify_fn")
     dense = np.ascontiguousarray(values, None if values.dtype.isnative else values.dtype.newbyteorder("="))
+    if dense.nbytes < _LARGE_SAMPLE_BYTES:  # Copying so little is quicker than describing it.
+        return _core.from_bytes(dense.tobytes(), dense.shape, _numpy._name_of(dense.dtype), _core.current_context())
     return _numpy.share(dense).as_in_context(_core.current_context())
 
 
