@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from . import _core
 
@@ -42,9 +43,14 @@ def seed_globals(seed: int) -> None:
     np.random.seed(~seed & 0xFFFFFFFF)
 
 
+def renew_numpy_generator() -> None:
+    """For a forked child: the generator has a lock, which another of the parent's threads may have held."""
+    set_bit_generator(type(get_bit_generator())(0))
+
+
 def save_globals() -> Callable[[], None]:
     """Returns a function that puts those two back as they are now."""
-    python_state, bits = random.getstate(), np.random.get_bit_generator()
+    python_state, bits = random.getstate(), get_bit_generator()
     spare = {}
     # NumPy's get_state and set_state take longer than a small batch does, so the usual state is copied as bytes.
     if type(bits) is np.random.MT19937:
@@ -53,7 +59,7 @@ def save_globals() -> Callable[[], None]:
 
         def restore() -> None:
             random.setstate(python_state)
-            np.random.set_bit_generator(bits)  # It drops any spare normal.
+            set_bit_generator(bits)  # It drops any spare normal.
             memory.raw = saved
 
         if memory.raw != saved:

@@ -17,7 +17,9 @@ _MXNET_MODULES = {
     r"(nd|ndarray)\.sparse": SPARSE,
     r"gluon\.model_zoo": "the model zoo (load a model that MXNet exported with gluon.SymbolBlock.imports)",
     r"contrib\.onnx|onnx\.(mx2onnx|onnx2mx)": "this module (ndrt.onnx exports models)",
-    r"contrib\.\w+|gluon\.contrib\.(cnn|data\.text|estimator|rnn\.conv_rnn_cell)": "this contributed module",
+    r"contrib\.\w+|gluon\.contrib\.(cnn|data\.text|estimator|rnn\.conv_rnn_cell)": (
+        "this one of MXNet's contributed modules"
+    ),
     "kv|kvstore": "key-value stores (a Trainer sums gradients by itself)",
     "executor|executor_manager": _EXECUTORS,
     r"callback|mon|monitor|module\.(\w+_module|executor_group)": TRAINING,

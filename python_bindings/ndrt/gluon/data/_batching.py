@@ -92,8 +92,7 @@ class BatchMaker:
         self._is_worker = True
         if self._batchify is default_batchify_fn:
             self._batchify = functools.partial(_batchify, _stack_on_arrival)
-        # A generator has a lock, which another of the parent's threads may have held.
-        np.random.set_bit_generator(type(np.random.get_bit_generator())(0))
+        _batch_random.renew_numpy_generator()
 
     def __call__(self, number: int, indices: Sequence[Any]) -> Any:
         if self._columns is not None and (rows := self._rows(indices)) is not None:
