@@ -182,16 +182,13 @@ struct ConcatOptions {
 };
 
 /// A 0-d array counts as a vector of one element, which is what MXNet would have in its place.
-const Shape& joined_shape(const Shape& shape) {
-  static constexpr Shape kOneElement{1};
-  return shape.empty() ? kOneElement : shape;
-}
+Shape joined_shape(const Shape& shape) { return shape.empty() ? Shape{1} : shape; }
 
 void infer_concat(Inference& call) {
   Shape shape = joined_shape(call.input(0).shape());
   const int axis = normalize_axis(call.options<ConcatOptions>().dim, static_cast<int>(shape.size()));
   for (std::size_t i = 1; i < call.num_inputs(); ++i) {
-    const Shape& other = call.input(0).ndim() == 0 ? joined_shape(call.input(i).shape()) : call.input(i).shape();
+    const Shape other = call.input(0).ndim() == 0 ? joined_shape(call.input(i).shape()) : call.input(i).shape();
     const std::int64_t before = shape[axis];
     if (other.size() == shape.size()) shape[axis] = other[axis];
     if (other != shape) {

@@ -10,7 +10,7 @@ namespace ndrt::detail {
 class Equation {
  public:
   /// Throws unless it fits the operands.
-  Equation(std::string_view text, std::span<const NDArray> operands);
+  Equation(std::string_view given, std::span<const NDArray> operands);
 
   /// After broadcasting.
   std::int64_t extent(char label) const { return extents_[static_cast<unsigned char>(label)]; }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from . import _ops, error
@@ -150,7 +150,7 @@ def moments(data: NDArray, axes: Axes | None = None, keepdims: bool = False, nam
 
 def split_v2(ary: NDArray, indices_or_sections: Axes, axis: int = 0, squeeze_axis: bool = False) -> Any:
     """Views of that many equal parts, or of the parts between those positions. One part comes without a list."""
-    if isinstance(indices_or_sections, Sequence):
+    if isinstance(indices_or_sections, Iterable):
         starts = (0, *indices_or_sections)
         parts = run_all("_split_v2", {"ary": ary}, indices=starts, axis=axis, squeeze_axis=squeeze_axis)
         return parts if len(parts) > 1 else parts[0]
@@ -211,7 +211,7 @@ def moveaxis(tensor: NDArray, source: Axes, destination: Axes) -> NDArray:
     """A view with some axes in new places, and the others in their order."""
 
     def counted(given: Axes, role: str) -> list[int]:
-        axes = list(given) if isinstance(given, Sequence) else [given]
+        axes = list(given) if isinstance(given, Iterable) else [given]
         inside = [axis % tensor.ndim for axis in axes if -tensor.ndim <= axis < tensor.ndim]
         if len(set(inside)) != len(axes):
             raise error.ValueError(f"moveaxis: expected distinct axes of shape {tensor.shape} as {role}, got {given}")

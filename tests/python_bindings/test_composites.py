@@ -80,6 +80,10 @@ def test_hypot_does_not_overflow(ctx):
     assert nd.hypot(nd.array([3e30], ctx), nd.array([4e30], ctx)).item() == pytest.approx(5e30)
 
 
+def test_a_0_d_array_has_the_shape_that_mxnet_would_give_it(ctx):
+    assert nd.ones((), ctx).shape_array().tolist() == [1]
+
+
 def test_slices_are_assigned_in_place(ctx):
     x = nd.zeros((2, 3), ctx)
     assert x.slice_assign_scalar(7, (1, None), (2, None), (1, 2)) is x

@@ -104,6 +104,7 @@ NDArray space_to_depth(const Call& call) {
 }
 
 NDArray shape_array(const Call& call) {
+  if (call[0].ndim() == 0) return ones({1}, call.context, DType::int64);
   Results extents;
   for (int axis = 0; axis < call[0].ndim(); ++axis) extents.push_back(extent_of(call[0], axis, DType::int64));
   return concat(extents, 0);

@@ -99,7 +99,7 @@ Term is_close(const Traced& node) {
   const Term relative = of("multiply", size_of(node, b), number(std::get<double>(node.attr("rtol").value())));
   const Term allowed = of("add", relative, number(std::get<double>(node.attr("atol").value())));
   const Term is_near = of("logical_and", of("less_equal", gap, allowed), of("less", gap, number(INFINITY)));
-  const Term is_same = of("logical_or", is_near, of("equal", a, b));
+  Term is_same = of("logical_or", is_near, of("equal", a, b));
   if (!node.flag("equal_nan")) return is_same;
   return of("logical_or", is_same, of("logical_and", of("not_equal", a, a), of("not_equal", b, b)));
 }

@@ -173,8 +173,10 @@ def isclose(call: Call, a: Value, b: Value) -> Value:
     dtype = _common_dtype(a, b)
     a, b = (widened(typed(x, dtype if dtype.kind == "f" else "float64")) for x in (a, b))
     gap = abs(a - b)
-    is_close = a.equals(b) | ((gap <= abs(b) * call["rtol"] + call["atol"]) & (gap < math.inf))
-    return is_close | ~(a.equals(a) | b.equals(b)) if call["equal_nan"] else is_close
+    is_close: Value = a.equals(b) | ((gap <= abs(b) * call["rtol"] + call["atol"]) & (gap < math.inf))
+    if call["equal_nan"]:
+        is_close |= ~(a.equals(a) | b.equals(b))
+    return is_close
 
 
 @converts("div_scalar", variable="scalar")
