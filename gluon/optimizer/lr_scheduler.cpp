@@ -22,13 +22,20 @@ void check_factor(double factor) {
     fail(ErrorKind::value, "lr_scheduler: expected a factor from 0 to 1, got {}", factor);
 }
 
+/// The first drops are taken one by one, which gives MXNet's rates to the last bit. A power bounds the time.
+double lowered(double rate, double factor, std::int64_t drops) {
+  const std::int64_t singly = std::min<std::int64_t>(drops, 100);
+  for (std::int64_t i = 0; i < singly; ++i) rate *= factor;
+  return rate * std::pow(factor, drops - singly);
+}
+
 Curve factor_curve(std::int64_t step, const FactorOptions& options) {
   if (step < 1) fail(ErrorKind::value, "lr_scheduler: expected a step of 1 or more, got {}", step);
   check_factor(options.factor);
   check_rate("stop_factor_lr", options.stop_factor_lr);
   return [step, options](std::int64_t num_update, double base_lr) {
     const std::int64_t drops = (num_update - 1) / step;
-    return drops <= 0 ? base_lr : std::max(base_lr * std::pow(options.factor, drops), options.stop_factor_lr);
+    return drops <= 0 ? base_lr : std::max(lowered(base_lr, options.factor, drops), options.stop_factor_lr);
   };
 }
 
@@ -37,7 +44,7 @@ Curve multi_factor_curve(const std::vector<std::int64_t>& steps, double factor) 
     fail(ErrorKind::value, "lr_scheduler: expected rising steps from 1 on, got [{}]", fmt::join(steps, ", "));
   check_factor(factor);
   return [steps, factor](std::int64_t num_update, double base_lr) {
-    return base_lr * std::pow(factor, std::ranges::lower_bound(steps, num_update) - steps.begin());
+    return lowered(base_lr, factor, std::ranges::lower_bound(steps, num_update) - steps.begin());
   };
 }
 

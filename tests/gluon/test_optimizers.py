@@ -271,6 +271,8 @@ def test_the_schedules():
     assert rates(FactorScheduler(2, 0.5, 0.2, base_lr=1), 9) == [1, 1, 1, 0.5, 0.5, 0.25, 0.25, 0.2, 0.2]
     assert rates(MultiFactorScheduler([1, 3.0], 0.1), 5) == [0.01, 0.01, 1e-3, 1e-3, 1e-4]
     assert rates(PolyScheduler(4, 1, final_lr=0.2, warmup_steps=2), 6) == [0, 0.5, 1, 0.4, 0.2, 0.2]
+    assert FactorScheduler(1, 0.1, base_lr=1)(6) == MultiFactorScheduler(range(1, 6), 0.1, 1)(6) == math.prod([0.1] * 5)
+    assert FactorScheduler(1, 0.999, base_lr=1)(1001) == pytest.approx(0.999**1000, rel=1e-13)
     flat = {"warmup_steps": 2, "warmup_begin_lr": 0.1, "warmup_mode": "constant"}
     assert rates(CosineScheduler(5, 1, **flat), 7) == [0.1, 0.1, 1, 0.75, 0.25, 0, 0]
 
