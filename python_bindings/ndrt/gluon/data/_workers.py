@@ -116,14 +116,13 @@ class Processes:
 
     def __init__(self, make: BatchMaker, count: int, in_flight: int, allocate: Allocate | None) -> None:
         self._make, self._allocate, self._owner = make, allocate or _on_cpu, os.getpid()
-        self._taken = 0
+        self._count, self._taken = min(count, in_flight), 0
         self._done: set[int] = set()
         self._processes: list[Any] = []
         resources = contextlib.ExitStack()
         self.close = weakref.finalize(self, _close_in, self._owner, resources)
         try:
             self._open(resources, in_flight)
-            self._fork(count)
         except BaseException:
             self.close()
             raise
@@ -142,17 +141,16 @@ class Processes:
         self._poll = select.poll()
         self._poll.register(self._replies_out, select.POLLIN)
 
-    def _fork(self, count: int) -> None:
+    def _fork(self) -> None:
         # A child must not see Ctrl-C before it ignores it. On a stream of their own, the forks are not counted, so
         # the seeds of later passes do not depend on their number.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             with _batch_random.own_stream(0):
-                for _ in range(count):
-                    process = multiprocessing.get_context("fork").Process(target=self._serve, args=(mask,), daemon=True)
-                    process.start()
-                    self._processes.append(process)
-                    self._poll.register(process.sentinel, select.POLLIN)
+                process = multiprocessing.get_context("fork").Process(target=self._serve, args=(mask,), daemon=True)
+                process.start()
+                self._processes.append(process)
+                self._poll.register(process.sentinel, select.POLLIN)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
@@ -180,6 +178,9 @@ class Processes:
         self._check_owner()
         self._slots[number % len(self._slots)].put(indices)
         os.write(self._tasks_in, _NUMBER.pack(number))
+        # One at a time, so that the first are at work while the rest are forked.
+        if len(self._processes) < self._count:
+            self._fork()
 
     def _check_owner(self) -> None:
         if os.getpid() != self._owner:
