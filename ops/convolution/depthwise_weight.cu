@@ -5,6 +5,7 @@
 #include <ndrt/runtime/detail/packet.cuh>
 
 #include "ops/convolution/direct_gpu.h"
+#include "ops/convolution/gpu/sliding_axis.h"
 #include "ops/internal/promotion.h"
 
 namespace ndrt::detail {
@@ -18,15 +19,6 @@ constexpr int kBand = 8;    // Threads.
 
 /// With the channels last, kDepthwiseLanes of them count as one element.
 struct Correlation {
-  struct Axis {
-    Divisor output;
-    Divisor kernel;
-    int input;
-    int stride;
-    int dilate;
-    int pad;
-  };
-
   explicit Correlation(const ConvolutionShape& shape)
       : filters(static_cast<int>(shape.filters / (shape.channels_last ? kDepthwiseLanes : 1))),
         bands(ceil_div(filters, shape.channels_last ? kBand : 1)),
@@ -42,11 +34,7 @@ struct Correlation {
         items(ceil_div(batch, kImages) * y_plane),
         parts(smaller(ceil_div(items, kThreads / (shape.channels_last ? kBand : 1)),
                       ceil_div(shape.channels_last ? 1024U : 4096U, bands.value() * runs.value()))) {
-    for (int i = 0; i < 3; ++i) {
-      const auto of = [i](const ConvolutionShape::Spatial& entries) { return static_cast<int>(entries[i]); };
-      axes[i] = {Divisor(of(shape.output)), Divisor(of(shape.kernel)), of(shape.input),
-                 of(shape.stride),          of(shape.dilate),          of(shape.pad)};
-    }
+    for (int i = 0; i < 3; ++i) axes[i] = SlidingAxis::of(shape, i);
   }
 
   int filters;
@@ -62,7 +50,7 @@ struct Correlation {
   int y_size;
   std::uint32_t items;
   std::uint32_t parts;
-  Axis axes[3];
+  SlidingAxis axes[3];
 };
 
 /// With one part it writes `weight`, and otherwise its part of `parts`.
@@ -79,7 +67,7 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ int4 reaches[kTaps];
   __shared__ Sum of_warps[kThreads / kWarp][kAcross * kLanes * kTaps];
   wait_for_earlier_kernels();
-  const Correlation::Axis* axes = plan.axes;
+  const SlidingAxis* axes = plan.axes;
   std::uint32_t part = blockIdx.x;
   const int first_tap = plan.runs.peel(part) * kTaps;
   const int first_filter = plan.bands.peel(part) * kAcross;

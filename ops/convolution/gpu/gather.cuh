@@ -9,6 +9,7 @@
 #include <atomic>
 
 #include "ops/convolution/gpu/limits.h"
+#include "ops/convolution/gpu/sliding_axis.h"
 #include "runtime/internal/cuda/faults.h"
 
 namespace ndrt::detail {
@@ -35,11 +36,8 @@ class Window {
       : image_step_(static_cast<unsigned>(steps[0])),
         positions_(static_cast<unsigned>(shape.batch * shape.output[0] * shape.output[1] * shape.output[2])) {
     const auto narrow = [](std::int64_t value) { return static_cast<int>(value); };
-    for (int i = 0, first_bit = 0; i < 3; first_bit += narrow(shape.kernel[i++])) {
-      axes_[i] = {
-          divisor(shape.output[i]), divisor(shape.kernel[i]), narrow(shape.input[i]), narrow(shape.stride[i]),
-          narrow(shape.dilate[i]),  narrow(shape.pad[i]),     narrow(steps[1 + i]),   first_bit};
-    }
+    for (int i = 0, first_bit = 0; i < 3; first_bit += narrow(shape.kernel[i++]))
+      axes_[i] = {SlidingAxis::of(shape, i), narrow(steps[1 + i]), first_bit};
   }
 
   /// `position` counts those of all images. The mask has the kernel positions that fall outside the input.
@@ -75,13 +73,7 @@ class Window {
   }
 
  private:
-  struct Axis {
-    Divisor output;
-    Divisor kernel;
-    int input;
-    int stride;
-    int dilate;
-    int pad;
+  struct Axis : SlidingAxis {
     int step;
     int first_bit;  ///< Of its kernel positions, in a mask.
   };
