@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 COMPILER = "clang++-19"
+PUBLIC_SOURCE = "#include <ndrt/ndrt.h>\n#include <ndrt/ops/custom.h>\n"
 WRAPPERS = {"ClassTemplateDecl", "FunctionTemplateDecl", "VarTemplateDecl", "TypeAliasTemplateDecl"}
 KINDS = {"CXXMethod", "CXXRecord", "Concept", "Enum", "EnumConstant", "Field", "Function", "TypeAlias", "Using", "Var"}
 
@@ -27,7 +28,13 @@ class Declaration:
     bases: list[str] = field(default_factory=list)
 
 
-def syntax_trees(root: Path) -> list[Node]:
+def compiled(root: Path, source: str, *flags: str) -> str:
+    includes = [f"-I{folder}" for folder in (root / "include", *root.glob("*/include"))]
+    command = [COMPILER, "-std=c++20", *includes, *flags, "-xc++", "-"]
+    return subprocess.run(command, input=source, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+
+
+def syntax_trees(root: Path, source: str = PUBLIC_SOURCE) -> list[Node]:
     last_file = ""
 
     def fill_in_file(node: Node) -> Node:
@@ -37,11 +44,8 @@ def syntax_trees(root: Path) -> list[Node]:
             last_file = node.setdefault("file", last_file)
         return node
 
-    includes = [f"-I{folder}" for folder in (root / "include", *root.glob("*/include"))]
-    command = [COMPILER, "-std=c++20", "-fsyntax-only", *includes, "-xc++", "-"]
-    command += ["-Xclang", "-ast-dump=json", "-Xclang", "-ast-dump-filter=ndrt"]
-    source = "#include <ndrt/ndrt.h>\n#include <ndrt/ops/custom.h>\n"
-    text = subprocess.run(command, input=source, check=True, stdout=subprocess.PIPE, text=True).stdout
+    dump = ["-Xclang", "-ast-dump=json", "-Xclang", "-ast-dump-filter=ndrt"]
+    text = compiled(root, source, "-fsyntax-only", "-w", *dump)
     return list(json.loads("[" + text.replace("\n}\n{", "\n},{") + "]", object_hook=fill_in_file))
 
 

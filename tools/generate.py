@@ -1,8 +1,10 @@
-"""Writes the reference pages and the type stubs from the records. The tests fail while one is out of date."""
+"""Writes the reference pages and the records' type stubs. The tests fail while one is out of date."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+import cpp_reference
+import python_reference
 from ndrt import _array, _core, _ops, _records
 from ndrt._signatures import Argument, Field, Signature, is_method, public_names, without_annotations
 
@@ -43,10 +45,11 @@ from ndrt.gluon.parameter import InitLike, Parameter, ParameterDict
 """
 
 CLASS_REFERENCE_HEAD = """\
-# Class reference
+# Layer and optimizer reference
 
 `./dev generate` writes this page from the records. The guides to [blocks](gluon.md), [training](training.md) and
 [initializers](parameters.md#initializers) have the rules that the classes of a kind share, and their C++ form.
+The other classes are in the [Python](python_reference.md) and [C++](cpp_reference.md) references.
 """
 
 
@@ -111,9 +114,11 @@ def describe_class(constructor: _records.Constructor) -> str:
 
 
 def files() -> dict[Path, str]:
+    """Those that come from the package. The C++ reference needs Clang."""
     package = ROOT / "python_bindings"
     written = {
         ROOT / "docs" / "ops.md": REFERENCE_HEAD + "".join(map(describe, _core.list_ops())),
+        ROOT / "docs" / "python_reference.md": python_reference.page(),
         package / "ndrt" / "_ops.pyi": stubs(),
     }
     reference = CLASS_REFERENCE_HEAD
@@ -128,3 +133,4 @@ def files() -> dict[Path, str]:
 if __name__ == "__main__":
     for path, text in files().items():
         path.write_text(text)
+    (ROOT / "docs" / "cpp_reference.md").write_text(cpp_reference.page(ROOT))

@@ -20,7 +20,9 @@ import ndrt
 
 ROOT = Path(__file__).resolve().parent.parent
 LISTING = ROOT / "tests/tools/public_surface.txt"
-FOR_DEVELOPERS = {"architecture.md", "building.md", "performance.md", "reliability.md"}
+FOR_DEVELOPERS = {"architecture.md", "building.md", "choices.md", "performance.md", "reliability.md"}
+# The references of classes list whatever exists, which is no promise.
+UNREAD = {*FOR_DEVELOPERS, "cpp_reference.md", "python_reference.md"}
 HEADERS = ["ndrt.h", "fmt.h", "c_api.h", "runtime/ndarray.h", "runtime/strided_view.h"]
 C_HEADERS = ["c_api/include/ndrt/c_api.h", "predict/include/mxnet/c_predict_api.h", "warpctc/include/ctc.h"]
 # The languages' syntax calls these, so the manual shows them without naming them.
@@ -35,7 +37,7 @@ Entry = tuple[str, bool]
 
 class Manual:
     def __init__(self, root: Path) -> None:
-        pages = [page for page in (root / "README.md", *root.glob("docs/*.md")) if page.name not in FOR_DEVELOPERS]
+        pages = [page for page in (root / "README.md", *root.glob("docs/*.md")) if page.name not in UNREAD]
         self.headers = {
             (page.parent / link).resolve() for page in pages for link in re.findall(r"\]\((\S+\.h)\)", page.read_text())
         }

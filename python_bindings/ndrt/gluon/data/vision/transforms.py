@@ -208,7 +208,7 @@ class RandomHue(_HybridFunction):
 
 
 class RandomColorJitter(_HybridFunction):
-    """The four above, in random order."""
+    """Changes brightness, contrast, saturation and hue, in random order."""
 
     def __init__(self, brightness: float = 0, contrast: float = 0, saturation: float = 0, hue: float = 0) -> None:
         super().__init__(ops.random_color_jitter, brightness, contrast, saturation, hue)
