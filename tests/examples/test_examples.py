@@ -94,12 +94,12 @@ def test_ctc_from_file_explains_a_wrong_file(run, tmp_path):
     assert "usage" in run("ctc_from_file", status=2).stderr
 
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+# test_tutorials.py runs the others.
+PAGES_WITH_PYTHON = [page for page in PAGES if "```python" in page.read_text() and "tutorial" not in page.name]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES_WITH_PYTHON, ids=lambda page: page.name)
 def test_the_manuals_python_runs(run, page, tmp_path):
     script = tmp_path / "page.py"
     script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)))
@@ -118,6 +118,26 @@ def test_the_manual_shows_only_code_that_the_tests_run_and_links_that_exist(page
         assert any(squeeze(block) in source for source in sources), block
     for link in re.findall(r"\w`?\]\((?!https?:)([^)#]+)", page.read_text()):
         assert (page.parent / link).exists(), link
+
+
+def test_each_link_to_a_heading_finds_it():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    known = {page: anchors(page) for page in PAGES}
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([\w./]+\.md)?#(.+?)\)", page.read_text())]
+    assert len(links) > 50
+    assert [
+        (page.name, target, anchor)
+        for page, target, anchor in links
+        if anchor not in known[(page.parent / (target or page.name)).resolve()]
+    ] == []
+
+
+def test_the_readme_lists_every_page():
+    tables = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in tables] == []
 
 
 def test_each_promise_names_a_test_that_exists():
