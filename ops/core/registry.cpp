@@ -211,9 +211,10 @@ const OpDef& find_op(std::string_view name) {
   if (found != ops.end()) return *found->second;
   std::vector<std::string_view> names;
   for (const auto& [known, op] : ops) names.push_back(known);
-  const auto* foreign = std::ranges::find(kOtherNames, name, &OtherName::first);
-  fail(ErrorKind::not_found, "unknown op '{}'{}", name,
-       detail::suggest(foreign == std::end(kOtherNames) ? name : foreign->second, names));
+  for (const auto& [theirs, ours] : kOtherNames) {
+    if (theirs == name) fail(ErrorKind::not_found, "unknown op '{}'; did you mean '{}'?", name, ours);
+  }
+  fail(ErrorKind::not_found, "unknown op '{}'{}", name, detail::suggest(name, names));
 }
 
 std::vector<const OpDef*> list_ops() {

@@ -41,7 +41,7 @@ Context Context::gpu(int device_id) {
     detail::fail(ErrorKind::device, "gpu({}) is not available: the visible GPUs are 0 to {}", device_id,
                  gpus.count - 1);
   }
-  return Context(device_id);
+  return with_code(device_id);
 }
 
 Context Context::best() {

@@ -53,6 +53,7 @@ TEST_P(Scripting, RowsAreViews) {
   for (const NDArray& row : x) row += ++number;
   EXPECT_EQ(x.dtype(), DType::int32);
   EXPECT_EQ(values(x), (Floats{1, 1, 2, 2, 3, 3}));
+  EXPECT_EQ(std::ranges::distance(x), 3);
   EXPECT_EQ(std::ranges::distance(zeros({0, 2}, context)), 0);
   EXPECT_ERROR(x.sum().end(), type, "0-d");
 }
@@ -64,7 +65,7 @@ TEST_P(Scripting, ShapesAndValuesComeFromContainers) {
   EXPECT_EQ(ones({4}, context).reshape(std::vector<std::size_t>{4, 1}).sum(std::vector{1}).shape(), Shape{4});
   EXPECT_EQ(array(std::span(numbers), context).dtype(), DType::float64);
   EXPECT_EQ(values(array(std::span(numbers), extents, context)[1]), (Floats{3, 4}));
-  EXPECT_ERROR(array(std::span(numbers), Shape{3}), value, "needs 3 values, got 4");
+  EXPECT_ERROR(array(std::span(numbers), {3}), value, "needs 3 values, got 4");
 }
 
 TEST_P(Scripting, SubscriptsMixSlicesWithArrays) {

@@ -19,7 +19,7 @@ class NDRT_API Context {
   /// Each number is a context of its own, in the same memory and on the same threads.
   static constexpr Context cpu(int device_id = 0) {
     if (device_id < 0) detail::throw_no_such_cpu(device_id);
-    return Context(-1 - device_id);
+    return with_code(-1 - device_id);
   }
   /// Throws, with the reason, if there is no such GPU. Does not start CUDA.
   static Context gpu(int device_id = 0);
@@ -34,7 +34,12 @@ class NDRT_API Context {
   friend constexpr bool operator==(Context, Context) = default;
 
  private:
-  constexpr explicit Context(int code) : code_(code) {}
+  // Not a constructor, which would make `{3}` ambiguous where a function takes either a shape or a context.
+  static constexpr Context with_code(int code) {
+    Context context;
+    context.code_ = code;
+    return context;
+  }
 
   int code_ = -1;  ///< A GPU's number, or -1 less a CPU's.
 };

@@ -331,3 +331,7 @@ NDRT_API std::string to_string(const NDArray& array);
 NDRT_API std::ostream& operator<<(std::ostream& out, const NDArray& array);
 
 }  // namespace ndrt
+
+/// `size` counts elements, and the range is of rows.
+template <std::derived_from<ndrt::NDArray> Array>
+inline constexpr bool std::ranges::disable_sized_range<Array> = true;
