@@ -25,6 +25,18 @@ def activation(data: NDArray, act_type: Literal['relu', 'sigmoid', 'tanh', 'soft
     act_type: Which one."""
 Activation = activation
 
+def adam_update(weight: NDArray, grad: NDArray, mean: NDArray, var: NDArray, lr: float, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-08, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, lazy_update: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The weight after a step of Adam, whose bias correction must be in `lr`. It updates `mean` and `var`.
+
+    lr: The learning rate.
+    beta1: The decay of `mean`.
+    beta2: The decay of `var`.
+    epsilon: Added to the root.
+    wd: The weight decay.
+    rescale_grad: What the gradient is multiplied by first.
+    clip_gradient: Limits each element, unless it is negative.
+    lazy_update: Ignored: it concerns only sparse arrays."""
+
 def adaptive_avg_pooling(data: NDArray, output_size: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The means over windows that cover each of one to three spatial axes evenly.
 
@@ -65,6 +77,24 @@ def arange(start: float, stop: float | None = None, step: float = 1.0, repeat: i
     ctx: The result's context.
     dtype: The result's dtype."""
 
+def arccos(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse cosine, from 0 to pi."""
+
+def arccosh(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse hyperbolic cosine."""
+
+def arcsin(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse sine, from -pi/2 to pi/2."""
+
+def arcsinh(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse hyperbolic sine."""
+
+def arctan(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse tangent, from -pi/2 to pi/2."""
+
+def arctanh(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse hyperbolic tangent."""
+
 def argmax(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The position of the first highest element.
 
@@ -79,11 +109,12 @@ def argmin(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = Fa
     keepdims: Leaves them in place, with extent 1.
     exclude: Reduces the other axes instead."""
 
-def argsort(data: NDArray, axis: int | None = -1, is_ascend: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def argsort(data: NDArray, axis: int | None = -1, is_ascend: bool | int = True, dtype: DTypeLike = 'int64', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The positions that would put the elements in order along an axis.
 
     axis: The axis; if None the data is flattened.
-    is_ascend: Puts the smallest first."""
+    is_ascend: Puts the smallest first.
+    dtype: That of the positions."""
 
 def assign(destination: NDArray, source: NDArray | float, out: NDArray | None = None, name: str | None = None) -> Any:
     """Writes `source`, broadcast and converted, into `destination`. Its values must fit."""
@@ -141,6 +172,13 @@ def box_nms(data: NDArray, overlap_thresh: float = 0.5, valid_thresh: float = 0.
     out_format: As in MXNet, a box whose first coordinate is negative is not converted."""
 box_non_maximum_suppression = box_nms
 
+def broadcast_axis(data: NDArray, axis: ShapeLike | None = (), size: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A view that repeats some axes of extent 1. It cannot be written to.
+
+    axis: Those axes.
+    size: Their new extents."""
+broadcast_axes = broadcast_axis
+
 def broadcast_div(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """MXNet's lhs / rhs. Integers divide to an integer, towards zero, and give 0 for a divisor of 0."""
 elemwise_div = broadcast_div
@@ -159,6 +197,9 @@ def cast(data: NDArray, dtype: DTypeLike, out: NDArray | None = None, name: str 
     dtype: The result's dtype."""
 Cast = cast
 
+def cbrt(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The cube root."""
+
 def ceil(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Rounds up."""
 
@@ -169,7 +210,7 @@ def clip(data: NDArray | float, a_min: float, a_max: float, out: NDArray | None 
     a_max: The highest value."""
 
 def concat(*data: NDArray | Sequence[NDArray], dim: int = 1, out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """Joins arrays along an existing axis.
+    """Joins arrays along an existing axis. If the first is 0-d, each 0-d array counts as a vector.
 
     dim: The axis."""
 Concat = concat
@@ -202,13 +243,16 @@ def copyto(data: NDArray, ctx: Context | None = None, out: NDArray | None = None
 def cos(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The cosine, of radians."""
 
+def cosh(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The hyperbolic cosine."""
+
 def cross_entropy(data: NDArray, label: IndicesLike, axis: int = -1, keepdims: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Minus the log of the probability that the softmax of data gives to label, for each line along an axis. Half types give float32.
 
     axis: That of the classes.
     keepdims: Leaves it in place, with extent 1."""
 
-def ctc_align(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, log_probs: bool | int = False, max_label_length: int | None = None, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+def ctc_align(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, log_probs: bool | int = False, max_label_length: int | None = None, wildcard: int | None = None, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
     """The likeliest path that spells each label. It gives each frame's class and log-probability, each label's span of frames and mean probability, and the path's log-probability.
 
     use_data_lengths: If set, it must say whether data_lengths is given.
@@ -216,13 +260,16 @@ def ctc_align(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | Non
     blank_label: The blank's class. Labels are padded with 0 for first, -1 for last.
     blank: Any class, in place of blank_label. Labels are padded with -1 or with it.
     log_probs: The data is log-probabilities, and not logits.
-    max_label_length: Saves memory for concatenated labels whose lengths are on a GPU."""
+    max_label_length: Saves memory for concatenated labels whose lengths are on a GPU.
+    wildcard: A label that matches any frames, with probability 1. It may be the number of classes."""
 
-def ctc_greedy_decode(data: NDArray, data_lengths: IndicesLike | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+def ctc_greedy_decode(data: NDArray, data_lengths: IndicesLike | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, times: bool | int = False, log_probs: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
     """The likeliest class of each frame, with repeats and blanks dropped. It gives padded labels and their lengths.
 
     blank_label: The blank's class. Labels are padded with 0 for first, -1 for last.
-    blank: Any class, in place of blank_label. Labels are padded with -1 or with it."""
+    blank: Any class, in place of blank_label. Labels are padded with -1 or with it.
+    times: Also gives each label's span of frames, and its mean probability.
+    log_probs: The data is log-probabilities, and not logits."""
 
 def ctc_loss(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, log_probs: bool | int = False, max_label_length: int | None = None, zero_infinity: bool | int = False, reduction: Literal['none', 'sum', 'mean'] = 'none', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The CTC loss of each sample, from data (frames, samples, classes) and labels (samples, length) or concatenated.
@@ -248,6 +295,16 @@ def ctc_loss_and_grad(data: NDArray, label: IndicesLike, data_lengths: IndicesLi
     max_label_length: Saves memory for concatenated labels whose lengths are on a GPU.
     zero_infinity: An impossible alignment costs 0, not inf.
     reduction: The mean first divides each loss by its label's length."""
+
+def ctc_merge_tokens(path: IndicesLike, frame_scores: NDArray, blank: int | None = None, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+    """The labels of a path (samples, frames), in which a negative class is a blank too. It gives them padded, their lengths, and each one's span of frames and mean score.
+
+    blank: The blank's class, and labels are then padded with -1. Without it, both are 0."""
+
+def ctc_merge_words(label: IndicesLike, spans: IndicesLike, label_scores: NDArray, word_starts: IndicesLike | None = None, separator: int | None = None, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+    """Joins labels into words, which end at a separator, and before a label whose `word_starts` is not 0. It gives each word's span of labels, the numbers of words, and each word's span of frames and mean score.
+
+    separator: The class that stands between words."""
 
 def ctc_posteriors(data: NDArray, label: IndicesLike, data_lengths: IndicesLike | None = None, label_lengths: IndicesLike | None = None, use_data_lengths: bool | int | None = None, use_label_lengths: bool | int | None = None, blank_label: Literal['first', 'last'] = 'first', blank: int | None = None, log_probs: bool | int = False, max_label_length: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The probability that each frame emits each class, given its sample's label.
@@ -282,6 +339,16 @@ def deconvolution(data: NDArray, weight: NDArray, bias: NDArray | None = None, k
     layout: NCW, NCHW or NCDHW, as by default. With NWC, NHWC or NDHWC, axis 1 of the data, the weight and the result comes last."""
 Deconvolution = deconvolution
 
+def degrees(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Converts radians to degrees."""
+
+def diag(data: NDArray, k: int = 0, axis1: int = 0, axis2: int = 1, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """For a vector, the square matrix that has it on a diagonal. Otherwise a diagonal, as the last axis.
+
+    k: The diagonal, counted up from the main one.
+    axis1: The axis of the rows.
+    axis2: The axis of the columns."""
+
 def div_scalar(data: NDArray, scalar: float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """broadcast_div by a number that is given as an attribute.
 
@@ -305,6 +372,11 @@ def dropout(data: NDArray, p: float = 0.5, mode: Literal['training', 'always'] =
     axes: One draw serves a whole line along each of these.
     cudnn_off: It changes nothing."""
 Dropout = dropout
+
+def einsum(*operands: NDArray | Sequence[NDArray], subscripts: str, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Sums of products, as NumPy's einsum. In Python the subscripts come first.
+
+    subscripts: The equation, such as 'bqd,bkd->bqk'."""
 
 def embedding(data: IndicesLike, weight: NDArray, input_dim: int | None = None, output_dim: int | None = None, dtype: DTypeLike | None = None, sparse_grad: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The rows of weight at the indices in data. One outside the table, or negative, is an error.
@@ -358,6 +430,28 @@ def floor(data: NDArray, out: NDArray | None = None, name: str | None = None) ->
 def floor_divide(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """lhs / rhs, rounded down. Integers stay integers, and give 0 for a divisor of 0."""
 
+def ftml_update(weight: NDArray, grad: NDArray, d: NDArray, v: NDArray, z: NDArray, lr: float, beta1: float = 0.6, beta2: float = 0.999, epsilon: float = 1e-08, t: int | None = None, wd: float = 0.0, rescale_grad: float = 1.0, clip_grad: float = -1.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The weight after a step of FTML. It updates `d`, `v` and `z`.
+
+    lr: The learning rate.
+    beta1: The decay of `z`.
+    beta2: The decay of `v`.
+    epsilon: Added to the root.
+    t: This update's number, from 1.
+    wd: The weight decay.
+    rescale_grad: What the gradient is multiplied by first.
+    clip_grad: Limits each element, unless it is negative."""
+
+def ftrl_update(weight: NDArray, grad: NDArray, z: NDArray, n: NDArray, lr: float, lamda1: float = 0.01, beta: float = 1.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The weight after a step of Ftrl. It updates `z` and `n`.
+
+    lr: The learning rate.
+    lamda1: The L1 penalty.
+    beta: Added to the root of `n`.
+    wd: The weight decay.
+    rescale_grad: What the gradient is multiplied by first.
+    clip_gradient: Limits each element, unless it is negative."""
+
 def full(value: float, shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """An array filled with one value.
 
@@ -379,6 +473,11 @@ def fully_connected(data: NDArray, weight: NDArray, bias: NDArray | None = None,
     flatten: Joins all axes after the first. Otherwise it acts on the last axis alone."""
 FullyConnected = fully_connected
 
+def gather(data: NDArray, index: IndicesLike, axis: int, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """`data` at `index` along an axis, and at each element's own position along the others. The result has the shape of `index`.
+
+    axis: The axis that is indexed."""
+
 def gather_nd(data: NDArray, indices: IndicesLike, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """data[indices[0], indices[1], ...]. A negative index counts from the end."""
 
@@ -393,6 +492,13 @@ def greater_equal(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | Non
     """lhs >= rhs."""
 broadcast_greater_equal = greater_equal
 
+def group_norm(data: NDArray, gamma: NDArray, beta: NDArray, num_groups: int = 1, eps: float = 1e-05, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Gives each group of channels of each sample mean 0 and variance 1, then multiplies by gamma and adds beta, which have an entry for each group.
+
+    num_groups: It divides the extent of axis 1.
+    eps: Added to the variance."""
+GroupNorm = group_norm
+
 def instance_norm(data: NDArray, gamma: NDArray, beta: NDArray, eps: float = 0.001, axis: int = 1, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Gives each channel of each sample mean 0 and variance 1, then multiplies by gamma and adds beta.
 
@@ -400,8 +506,18 @@ def instance_norm(data: NDArray, gamma: NDArray, beta: NDArray, eps: float = 0.0
     axis: The axis of the channels."""
 InstanceNorm = instance_norm
 
+def isclose(lhs: NDArray | float, rhs: NDArray | float, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Whether abs(lhs - rhs) <= atol + rtol * abs(rhs).
+
+    rtol: The relative tolerance.
+    atol: The absolute tolerance.
+    equal_nan: Whether NaN is close to NaN."""
+
 def isfinite(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Whether an element is neither infinite nor NaN."""
+
+def isinf(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Whether an element is infinite."""
 
 def isnan(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Whether an element is NaN."""
@@ -448,8 +564,14 @@ def linspace(start: float = 0.0, stop: float = 1.0, num: int = 50, endpoint: boo
 def log(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The natural logarithm."""
 
+def log10(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The logarithm to base 10."""
+
 def log1p(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """log(1 + data), accurate near 0."""
+
+def log2(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The logarithm to base 2."""
 
 def log_softmax(data: NDArray, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The logarithm of the softmax, without underflow.
@@ -565,6 +687,29 @@ def multiply(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = N
 broadcast_mul = multiply
 elemwise_mul = multiply
 
+def nag_mom_update(weight: NDArray, grad: NDArray, mom: NDArray, lr: float, momentum: float = 0.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The weight after a step of NAG. It updates `mom`.
+
+    lr: The learning rate.
+    momentum: The decay of `mom`.
+    wd: The weight decay.
+    rescale_grad: What the gradient is multiplied by first.
+    clip_gradient: Limits each element, unless it is negative."""
+
+def nanprod(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """As prod, with 1 in the place of NaN.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+
+def nansum(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """As sum, with 0 in the place of NaN.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead."""
+
 def negative(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """-data."""
 
@@ -639,6 +784,9 @@ def prod(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = Fals
     keepdims: Leaves them in place, with extent 1.
     exclude: Reduces the other axes instead."""
 
+def radians(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Converts degrees to radians."""
+
 def random_bernoulli(prob: float = 0.5, shape: ShapeLike | None = (), ctx: Context | None = None, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Draws 1 with some probability, else 0.
 
@@ -689,6 +837,12 @@ def random_uniform(low: float = 0.0, high: float = 1.0, shape: ShapeLike | None 
     dtype: The result's dtype."""
 uniform = random_uniform
 
+def rcbrt(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """1 / cbrt(data)."""
+
+def reciprocal(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """1 / data."""
+
 def relu(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """max(data, 0)."""
 
@@ -710,6 +864,29 @@ def reshape_like(lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: s
 
 def rint(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Rounds to the nearest whole number, and halves down."""
+
+def rmsprop_update(weight: NDArray, grad: NDArray, n: NDArray, lr: float, gamma1: float = 0.95, epsilon: float = 1e-08, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, clip_weights: float = -1.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The weight after a step of RMSProp. It updates `n`, the mean square.
+
+    lr: The learning rate.
+    gamma1: The decay of the running means.
+    epsilon: Added under the root.
+    wd: The weight decay.
+    rescale_grad: What the gradient is multiplied by first.
+    clip_gradient: Limits each element, unless it is negative.
+    clip_weights: Limits each new weight, unless it is negative."""
+
+def rmspropalex_update(weight: NDArray, grad: NDArray, n: NDArray, g: NDArray, delta: NDArray, lr: float, gamma1: float = 0.95, gamma2: float = 0.9, epsilon: float = 1e-08, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, clip_weights: float = -1.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The weight after a step of centered RMSProp. It updates the mean square `n`, the mean `g` and `delta`.
+
+    lr: The learning rate.
+    gamma1: The decay of the running means.
+    gamma2: The decay of `delta`.
+    epsilon: Added under the root.
+    wd: The weight decay.
+    rescale_grad: What the gradient is multiplied by first.
+    clip_gradient: Limits each element, unless it is negative.
+    clip_weights: Limits each new weight, unless it is negative."""
 
 def rnn(data: NDArray, parameters: NDArray, state: NDArray | None = None, state_cell: NDArray | None = None, sequence_length: IndicesLike | None = None, state_size: int | None = None, num_layers: int = 1, bidirectional: bool | int = False, mode: Literal['rnn_relu', 'rnn_tanh', 'lstm', 'gru'] = 'lstm', p: float = 0.0, state_outputs: bool | int = False, use_sequence_length: bool | int | None = None, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
     """Recurrent layers over data (steps, samples, inputs), with all the weights and then all the biases in one vector.
@@ -752,6 +929,11 @@ def scatter_add(data: NDArray, indices: IndicesLike, values: NDArray, axis: int 
     axis: The axis that is indexed.
     mode: What an index outside the axis does. With strict, a negative one is outside."""
 
+def scatter_nd(data: NDArray, indices: IndicesLike, shape: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Zeros, with `data` at [indices[0], indices[1], ...]. Where an index repeats, the last value stays, and each gets the gradient of that place.
+
+    shape: The result's shape."""
+
 def sequence_last(data: NDArray, sequence_length: IndicesLike | None = None, use_sequence_length: bool | int | None = None, axis: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Each sample's step at index length - 1, or its last.
 
@@ -774,14 +956,57 @@ def sequence_reverse(data: NDArray, sequence_length: IndicesLike | None = None, 
     axis: The time axis."""
 SequenceReverse = sequence_reverse
 
+def sgd_mom_update(weight: NDArray, grad: NDArray, mom: NDArray, lr: float, momentum: float = 0.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, lazy_update: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The weight after a step of SGD with momentum. It updates `mom`.
+
+    lr: The learning rate.
+    momentum: The decay of `mom`.
+    wd: The weight decay.
+    rescale_grad: What the gradient is multiplied by first.
+    clip_gradient: Limits each element, unless it is negative.
+    lazy_update: Ignored: it concerns only sparse arrays."""
+
+def sgd_update(weight: NDArray, grad: NDArray, lr: float, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, lazy_update: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The weight after a step of SGD. To change the weight itself, pass it as `out`.
+
+    lr: The learning rate.
+    wd: The weight decay.
+    rescale_grad: What the gradient is multiplied by first.
+    clip_gradient: Limits each element, unless it is negative.
+    lazy_update: Ignored: it concerns only sparse arrays."""
+
 def sigmoid(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """1 / (1 + exp(-data))."""
 
 def sign(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """-1, 0 or 1."""
 
+def signsgd_update(weight: NDArray, grad: NDArray, lr: float, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The weight after a step of Signum without momentum.
+
+    lr: The learning rate.
+    wd: The weight decay.
+    rescale_grad: What the gradient is multiplied by first.
+    clip_gradient: Limits each element, unless it is negative."""
+
+def signum_update(weight: NDArray, grad: NDArray, mom: NDArray, lr: float, momentum: float = 0.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, wd_lh: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The weight after a step of Signum. It updates `mom`.
+
+    lr: The learning rate.
+    momentum: The decay of `mom`.
+    wd: The weight decay.
+    rescale_grad: What the gradient is multiplied by first.
+    clip_gradient: Limits each element, unless it is negative.
+    wd_lh: A decay that stays out of the momentum."""
+
+def silu(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """data * sigmoid(data)."""
+
 def sin(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The sine, of radians."""
+
+def sinh(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The hyperbolic sine."""
 
 def slice(data: NDArray, begin: Sequence[SupportsIndex | None] | SupportsIndex | None, end: Sequence[SupportsIndex | None] | SupportsIndex | None, step: Sequence[SupportsIndex | None] | SupportsIndex | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
     """A view of begin:end:step along the first axes. As in Python, an entry may be None, and bounds beyond an axis stop at its end.
@@ -855,6 +1080,14 @@ def stack(*data: NDArray | Sequence[NDArray], axis: int = 0, out: NDArray | None
 
     axis: Its place in the result."""
 
+def std(data: NDArray, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, ddof: float = 0.0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The standard deviation over some axes.
+
+    axis: The axes to reduce; all if empty.
+    keepdims: Leaves them in place, with extent 1.
+    exclude: Reduces the other axes instead.
+    ddof: Taken from the count to make the divisor."""
+
 def stop_gradient(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """A copy of data through which no gradient flows."""
 BlockGrad = stop_gradient
@@ -886,6 +1119,9 @@ def take(a: NDArray, indices: IndicesLike, axis: int = 0, mode: Literal['raise',
     axis: The axis that is indexed.
     mode: What an index outside the axis does. With strict, a negative one is outside."""
 
+def tan(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The tangent, of radians."""
+
 def tanh(data: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The hyperbolic tangent."""
 
@@ -894,18 +1130,29 @@ def tile(data: NDArray, reps: ShapeLike | None, out: NDArray | None = None, name
 
     reps: The counts, for the last axes."""
 
-def topk(data: NDArray, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
+def topk(data: NDArray, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool | int = False, dtype: DTypeLike = 'int64', out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any:
     """The k largest elements along an axis, in order.
 
     axis: The axis; if None the data is flattened.
     k: How many; all if below 1.
     ret_typ: What is returned.
-    is_ascend: Takes the smallest."""
+    is_ascend: Takes the smallest.
+    dtype: That of the positions."""
 
 def transpose(data: NDArray, axes: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray:
     """A view with the axes in another order.
 
     axes: The input's axes in their new order; reversed if empty."""
+
+def tril(data: NDArray, k: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A copy with zeros above a diagonal of the last two axes.
+
+    k: The last diagonal that is kept, counted up from the main one."""
+
+def triu(data: NDArray, k: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A copy with zeros below a diagonal of the last two axes.
+
+    k: The last diagonal that is kept, counted up from the main one."""
 
 def trunc(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """Rounds towards zero."""
@@ -951,31 +1198,43 @@ class _Methods:
     def adaptive_avg_pooling(self, output_size: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def all(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def any(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def arccos(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def arccosh(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def arcsin(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def arcsinh(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def arctan(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def arctanh(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def argmax(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def argmin(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def argsort(self, axis: int | None = -1, is_ascend: bool | int = True, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def argsort(self, axis: int | None = -1, is_ascend: bool | int = True, dtype: DTypeLike = 'int64', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def box_nms(self, overlap_thresh: float = 0.5, valid_thresh: float = 0.0, topk: int = -1, coord_start: int = 2, score_index: int = 1, id_index: int = -1, background_id: int = -1, force_suppress: bool | int = False, in_format: Literal['corner', 'center'] = 'corner', out_format: Literal['corner', 'center'] = 'corner', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def broadcast_axis(self, axis: ShapeLike | None = (), size: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def broadcast_to(self, shape: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def cbrt(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def ceil(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def clip(self, a_min: float, a_max: float, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def copy(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def cos(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def cosh(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def cumsum(self, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def degrees(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def diag(self, k: int = 0, axis1: int = 0, axis2: int = 1, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def div_scalar(self, scalar: float, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def dot(self, rhs: NDArray, transpose_a: bool | int = False, transpose_b: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def erf(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def exp(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def expand_dims(self, axis: int, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def expm1(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def flatten(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def flip(self, axis: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def floor(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def gelu(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def isfinite(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def isinf(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def isnan(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def leaky_relu(self, slope: float = 0.25, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def log(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def log10(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def log1p(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def log2(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def log_softmax(self, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def logical_not(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def logsumexp(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -983,6 +1242,8 @@ class _Methods:
     def max(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def min(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def multibox_prior(self, sizes: Sequence[float | None] | float | None = (1.0,), ratios: Sequence[float | None] | float | None = (1.0,), clip: bool | int = False, steps: Sequence[float | None] | float | None = (-1.0, -1.0), offsets: Sequence[float | None] | float | None = (0.5, 0.5), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def nanprod(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def nansum(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def negative(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def norm(self, ord: int = 2, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def one_hot(self, depth: int, on_value: float = 1.0, off_value: float = 0.0, dtype: DTypeLike = 'float32', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -991,16 +1252,23 @@ class _Methods:
     def pick(self, index: IndicesLike, axis: int = -1, keepdims: bool | int = False, mode: Literal['raise', 'clip', 'wrap', 'strict'] = 'strict', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def pooling(self, kernel: ShapeLike | None = (), pool_type: Literal['max', 'avg', 'sum', 'lp'] = 'max', global_pool: bool | int = False, cudnn_off: bool | int = False, pooling_convention: Literal['valid', 'full', 'same'] = 'valid', stride: ShapeLike | None = (), pad: ShapeLike | None = (), p_value: int | None = None, count_include_pad: bool | int | None = None, layout: str | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def prod(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def radians(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def rcbrt(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def reciprocal(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def relu(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def repeat(self, repeats: int, axis: int | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def reshape_like(self, rhs: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def rint(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def round(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def rsqrt(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def sigmoid(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def sign(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def silu(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def sin(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def sinh(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def slice(self, begin: Sequence[SupportsIndex | None] | SupportsIndex | None, end: Sequence[SupportsIndex | None] | SupportsIndex | None, step: Sequence[SupportsIndex | None] | SupportsIndex | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def slice_axis(self, axis: int, begin: int | None, end: int | None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def slice_like(self, shape_like: NDArray, axes: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def softmax(self, axis: int = -1, temperature: float | None = None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def softplus(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def softsign(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
@@ -1008,14 +1276,16 @@ class _Methods:
     def split(self, num_outputs: int, axis: int = 1, squeeze_axis: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
     def sqrt(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def square(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def squeeze(self, axis: ShapeLike | None = (), out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def sum(self, axis: ShapeLike | None = (), keepdims: bool | int = False, exclude: bool | int = False, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def swapaxes(self, dim1: int = 0, dim2: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def take(self, indices: IndicesLike, axis: int = 0, mode: Literal['raise', 'clip', 'wrap', 'strict'] = 'strict', out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def tan(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def tanh(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def tile(self, reps: ShapeLike | None, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
-    def topk(self, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool | int = False, out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
+    def topk(self, axis: int | None = -1, k: int = 1, ret_typ: Literal['indices', 'value', 'mask', 'both'] = 'indices', is_ascend: bool | int = False, dtype: DTypeLike = 'int64', out: NDArray | Sequence[NDArray] | None = None, name: str | None = None) -> Any: ...
+    def tril(self, k: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
+    def triu(self, k: int = 0, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def trunc(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
     def zeros_like(self, out: NDArray | None = None, name: str | None = None) -> NDArray: ...
 
-__all__ = ['LeakyReLU', 'abs', 'activation', 'Activation', 'adaptive_avg_pooling', 'AdaptiveAvgPooling2D', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'add_n', 'ElementWiseSum', 'all', 'any', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'batch_norm', 'BatchNorm', 'bilinear_resize', 'BilinearResize2D', 'boolean_mask', 'box_nms', 'box_non_maximum_suppression', 'broadcast_div', 'elemwise_div', 'broadcast_like', 'broadcast_to', 'cast', 'Cast', 'ceil', 'clip', 'concat', 'Concat', 'convolution', 'Convolution', 'copy', 'identity', 'copyto', 'cos', 'cross_entropy', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_posteriors', 'cumsum', 'deconvolution', 'Deconvolution', 'div_scalar', 'divide', 'true_divide', 'dot', 'dropout', 'Dropout', 'embedding', 'Embedding', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'floor_divide', 'full_like', 'fully_connected', 'FullyConnected', 'gather_nd', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'instance_norm', 'InstanceNorm', 'isfinite', 'isnan', 'l2_normalization', 'L2Normalization', 'layer_norm', 'LayerNorm', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log1p', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'lrn', 'LRN', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multibox_detection', 'MultiBoxDetection', 'multibox_prior', 'MultiBoxPrior', 'multibox_target', 'MultiBoxTarget', 'multiply', 'broadcast_mul', 'elemwise_mul', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'pooling', 'Pooling', 'power', 'broadcast_power', 'prod', 'random_bernoulli', 'random_gamma', 'sample_gamma', 'random_normal', 'normal', 'random_permutation', 'random_randint', 'random_uniform', 'uniform', 'relu', 'repeat', 'reshape', 'Reshape', 'reshape_like', 'rint', 'rnn', 'RNN', 'roi_align', 'ROIAlign', 'roi_pooling', 'ROIPooling', 'round', 'rsqrt', 'scatter_add', 'sequence_last', 'SequenceLast', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sigmoid', 'sign', 'sin', 'slice', 'crop', 'slice_axis', 'slice_like', 'softmax', 'softplus', 'softrelu', 'softsign', 'sort', 'spatial_crop', 'Crop', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'stop_gradient', 'BlockGrad', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tanh', 'tile', 'topk', 'transpose', 'trunc', 'fix', 'upsampling', 'UpSampling', 'var', 'weigh', 'where', 'zeros', 'zeros_like']
+__all__ = ['LeakyReLU', 'abs', 'activation', 'Activation', 'adam_update', 'adaptive_avg_pooling', 'AdaptiveAvgPooling2D', 'add', 'broadcast_add', 'broadcast_plus', 'elemwise_add', 'add_n', 'ElementWiseSum', 'all', 'any', 'arccos', 'arccosh', 'arcsin', 'arcsinh', 'arctan', 'arctanh', 'argmax', 'argmin', 'argsort', 'assign', 'batch_dot', 'batch_norm', 'BatchNorm', 'bilinear_resize', 'BilinearResize2D', 'boolean_mask', 'box_nms', 'box_non_maximum_suppression', 'broadcast_axis', 'broadcast_axes', 'broadcast_div', 'elemwise_div', 'broadcast_to', 'cast', 'Cast', 'cbrt', 'ceil', 'clip', 'concat', 'Concat', 'convolution', 'Convolution', 'copy', 'identity', 'copyto', 'cos', 'cosh', 'cross_entropy', 'ctc_align', 'ctc_greedy_decode', 'ctc_loss', 'CTCLoss', 'ctc_loss_and_grad', 'ctc_merge_tokens', 'ctc_merge_words', 'ctc_posteriors', 'cumsum', 'deconvolution', 'Deconvolution', 'degrees', 'diag', 'div_scalar', 'divide', 'true_divide', 'dot', 'dropout', 'Dropout', 'embedding', 'Embedding', 'equal', 'broadcast_equal', 'erf', 'exp', 'expand_dims', 'expm1', 'eye', 'flatten', 'Flatten', 'flip', 'reverse', 'floor', 'floor_divide', 'ftml_update', 'ftrl_update', 'full_like', 'fully_connected', 'FullyConnected', 'gather', 'gather_nd', 'gelu', 'greater', 'broadcast_greater', 'greater_equal', 'broadcast_greater_equal', 'group_norm', 'GroupNorm', 'instance_norm', 'InstanceNorm', 'isclose', 'isfinite', 'isinf', 'isnan', 'l2_normalization', 'L2Normalization', 'layer_norm', 'LayerNorm', 'leaky_relu', 'less', 'lesser', 'broadcast_lesser', 'less_equal', 'lesser_equal', 'broadcast_lesser_equal', 'linspace', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logical_and', 'broadcast_logical_and', 'logical_not', 'logical_or', 'broadcast_logical_or', 'logical_xor', 'broadcast_logical_xor', 'logsumexp', 'lrn', 'LRN', 'matmul', 'max', 'max_axis', 'maximum', 'broadcast_maximum', 'mean', 'min', 'min_axis', 'minimum', 'broadcast_minimum', 'mod', 'modulo', 'broadcast_mod', 'multibox_detection', 'MultiBoxDetection', 'multibox_prior', 'MultiBoxPrior', 'multibox_target', 'MultiBoxTarget', 'multiply', 'broadcast_mul', 'elemwise_mul', 'nag_mom_update', 'nanprod', 'nansum', 'negative', 'norm', 'not_equal', 'broadcast_not_equal', 'one_hot', 'ones', 'ones_like', 'pad', 'Pad', 'pick', 'pooling', 'Pooling', 'power', 'broadcast_power', 'prod', 'radians', 'random_bernoulli', 'random_gamma', 'sample_gamma', 'random_normal', 'normal', 'random_permutation', 'random_randint', 'random_uniform', 'uniform', 'rcbrt', 'reciprocal', 'relu', 'repeat', 'reshape', 'Reshape', 'rint', 'rmsprop_update', 'rmspropalex_update', 'rnn', 'RNN', 'roi_align', 'ROIAlign', 'roi_pooling', 'ROIPooling', 'round', 'rsqrt', 'scatter_add', 'scatter_nd', 'sequence_last', 'SequenceLast', 'sequence_mask', 'SequenceMask', 'sequence_reverse', 'SequenceReverse', 'sgd_mom_update', 'sgd_update', 'sigmoid', 'sign', 'signsgd_update', 'signum_update', 'silu', 'sin', 'sinh', 'slice', 'crop', 'slice_axis', 'slice_like', 'softplus', 'softrelu', 'softsign', 'sort', 'spatial_crop', 'Crop', 'split', 'SliceChannel', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'stop_gradient', 'BlockGrad', 'subtract', 'broadcast_sub', 'broadcast_minus', 'elemwise_sub', 'sum', 'sum_axis', 'swapaxes', 'SwapAxis', 'take', 'tan', 'tanh', 'tile', 'topk', 'transpose', 'tril', 'triu', 'trunc', 'fix', 'upsampling', 'UpSampling', 'var', 'weigh', 'where', 'zeros_like']
