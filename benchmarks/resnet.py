@@ -143,7 +143,10 @@ def milliseconds(step: Callable[[], Any], device: str) -> float:
 def run(device: str, _options: timing.Options, samples: int = BATCH, rounds: int = 3) -> None:
     net = torch_resnet()
     batch = [torch.randn(samples, 3, SIDE, SIDE), torch.randint(CLASSES, (samples,))]
-    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True, deterministic=True, allow_tf32=False):
+        # cuDNN's engines are timed beforehand, since the trials' workspaces would count as PyTorch's memory.
+        for layout in LAYOUTS.values() if device == "cuda" else ():
+            torch_training(net, batch, device, layout).step()
         started = [start(partial(our_training, net, batch, device), our_megabytes, device)]
         for layout in LAYOUTS.values():
             started.append(start(partial(torch_training, net, batch, device, layout), torch_megabytes, device))
