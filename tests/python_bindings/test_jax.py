@@ -282,3 +282,10 @@ def test_our_structs_have_the_official_layout():
     source = head + "".join(f"static_assert({claim});\n" for claim in claims)
     command = ["c++", "-std=c++20", "-fsyntax-only", "-isystem", jax.ffi.include_dir(), "-I", ROOT, "-xc++", "-"]
     subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_it_runs_with_jit_disabled(where):
+    batch = make_batch()
+    with jax.disable_jit():
+        found = with_grad(ctc_loss, *batch)
+    assert_close(found, reference(*batch))

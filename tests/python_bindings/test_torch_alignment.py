@@ -70,3 +70,22 @@ def test_tokens_merge_into_words():
             merge_words(spans, **options)
     with pytest.raises(ValueError, match="one sample's"):
         merge_tokens(torch.zeros(1, 3), torch.zeros(1, 3))
+
+
+@pytest.mark.parametrize("convert", [torch.tensor, lambda x: torch.tensor(x).numpy(), lambda x: list(torch.tensor(x))])
+def test_word_lengths_may_be_of_any_kind_of_integer(convert):
+    spans = [TokenSpan(token, token, token + 1, 1.0) for token in (1, 2, 3)]
+    assert [word.tokens for word in merge_words(spans, word_lengths=convert([1, 2]))] == [[1], [2, 3]]
+
+
+def test_a_path_holds_a_blank_that_the_targets_type_cannot():
+    log_probs = (9 * torch.eye(301)[[300, 1, 300]]).log_softmax(1)[None]
+    assert forced_align(log_probs, torch.tensor([[1]], dtype=torch.uint8), blank=300)[0].tolist() == [[300, 1, 300]]
+    with pytest.raises(TypeError, match="as tensors, got Tensor and list"):
+        forced_align(log_probs, [[1]], blank=300)
+
+
+def test_greedy_decoding_takes_nan_as_argmax_does(log_probs):
+    log_probs[0, 3], log_probs[0, 7, 2:] = math.nan, math.nan
+    expected = log_probs[0].argmax(1).unique_consecutive()
+    assert [span.token for span in greedy_decode(log_probs)[0]] == expected[expected != 0].tolist()

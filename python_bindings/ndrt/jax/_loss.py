@@ -41,7 +41,7 @@ def _call(blank: int, has_gradient: bool, worst: Array, *arguments: Array) -> tu
     """`worst` is the loss of an impossible alignment."""
     cpu, cuda = (functools.partial(_call_on, on_gpu, blank, has_gradient) for on_gpu in (False, True))
     loss, *grad = jax.lax.platform_dependent(*arguments, cpu=cpu, cuda=cuda)
-    return jnp.where(loss == jnp.inf, worst.astype(loss.dtype), loss), *grad
+    return jnp.where(loss == jnp.inf, jnp.asarray(worst, loss.dtype), loss), *grad
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

@@ -45,6 +45,9 @@ def _align(
     target_lengths: Lengths | None,
     *options: Any,
 ) -> tuple[Tensor, Tensor]:
+    if not (isinstance(log_probs, Tensor) and isinstance(targets, Tensor)):
+        kinds = f"{type(log_probs).__name__} and {type(targets).__name__}"
+        raise error.TypeError(f"forced_align: expected log_probs and targets as tensors, got {kinds}")
     if log_probs.dim() != 3 or targets.dim() != 2 or len(log_probs) != len(targets):
         shapes = f"{tuple(log_probs.shape)} and {tuple(targets.shape)}"
         raise error.ValueError(f"forced_align: expected log_probs (N, T, C) and targets (N, L), got {shapes}")
@@ -75,6 +78,11 @@ def _report(failed: list[int], score: float, strict: bool | None) -> None:
         warnings.warn(f"{message}. Samples {failed} are all blanks, with scores of -inf or NaN", RuntimeWarning, 5)
 
 
+def _path_dtype(targets: Tensor) -> torch.dtype:
+    """A narrower type may hold the targets and not the blank."""
+    return targets.dtype if targets.dtype.itemsize >= 4 else torch.int64
+
+
 def _run(
     log_probs: Tensor,
     targets: Tensor,
@@ -93,7 +101,7 @@ def _run(
         if failed := [sample for sample, total in enumerate(totals) if not total > -torch.inf]:
             _report(failed, totals[failed[0]], True if strict is None and len(totals) == 1 else strict)
             scores[failed] = torch.from_dlpack(score)[failed, None]
-        return classes.masked_fill(classes < 0, blank).to(targets.dtype), scores.to(log_probs.dtype)
+        return classes.masked_fill(classes < 0, blank).to(_path_dtype(targets)), scores.to(log_probs.dtype)
 
 
 _align_op = torch.library.custom_op("ndrt::forced_align", _run, mutates_args=())
@@ -102,4 +110,4 @@ _align_op = torch.library.custom_op("ndrt::forced_align", _run, mutates_args=())
 @_align_op.register_fake
 def _traced_outputs(log_probs: Tensor, targets: Tensor, *_: object) -> tuple[Tensor, Tensor]:
     shape = log_probs.shape[:2]
-    return log_probs.new_empty(shape, dtype=targets.dtype), log_probs.new_empty(shape)
+    return log_probs.new_empty(shape, dtype=_path_dtype(targets)), log_probs.new_empty(shape)

@@ -2,7 +2,8 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
 
 from torch import Tensor
 
@@ -69,20 +70,21 @@ def greedy_decode(
 
 
 def merge_words(
-    spans: Sequence[TokenSpan], separator: int | None = None, word_lengths: Sequence[int] | None = None
+    spans: Sequence[TokenSpan], separator: int | None = None, word_lengths: Iterable[int] | None = None
 ) -> list[WordSpan]:
     """Joins one sample's tokens into words: at the class `separator`, or by each word's number of tokens."""
     if (separator is None) == (word_lengths is None):
         raise error.ValueError("merge_words: give either the separator's class or word_lengths")
-    if word_lengths is not None and (sum(word_lengths) != len(spans) or min(word_lengths, default=1) < 1):
+    counts = [] if word_lengths is None else list(map(operator.index, word_lengths))
+    if word_lengths is not None and (sum(counts) != len(spans) or min(counts, default=1) < 1):
         raise error.ValueError(
             f"merge_words: expected word_lengths of 1 or more that add up to the {len(spans)} tokens, "
-            f"got a sum of {sum(word_lengths)} and a least of {min(word_lengths, default=0)}"
+            f"got a sum of {sum(counts)} and a least of {min(counts, default=0)}"
         )
     if not spans:
         return []
     tokens = [span.token for span in spans]
-    firsts = set(itertools.accumulate(word_lengths or []))
+    firsts = set(itertools.accumulate(counts))
     positions, lengths, frames, scores = nd.ctc_merge_words(
         [tokens],
         [[[span.start, span.end] for span in spans]],
