@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <numeric>
+#include <utility>
 
 #include "decoding/search/cpu_search.h"
 #include "decoding/search/gpu_search.h"
@@ -19,6 +20,7 @@ struct Stream {
 
   Job job;
   CpuSearch search;
+  bool is_inside_chunk = false;
 };
 
 namespace {
@@ -150,7 +152,13 @@ DecodingStream::~DecodingStream() = default;
 void DecodingStream::feed(const NDArray& emissions) {
   check_emissions(emissions, 2, impl_->job);
   const NDArray local = on_host(emissions);
+  if (std::exchange(impl_->is_inside_chunk, true)) {
+    detail::fail(ErrorKind::state,
+                 "BeamSearch: an error stopped this stream inside a chunk, so more frames would "
+                 "repeat or skip some. Begin a new stream");
+  }
   impl_->search.feed(Rows::of(detail::view_of(local)));
+  impl_->is_inside_chunk = false;
 }
 
 Hypotheses DecodingStream::hypotheses() { return impl_->search.hypotheses(); }

@@ -11,23 +11,20 @@ namespace {
 using Automaton = HotwordAutomaton;
 constexpr std::size_t kMostEntries = std::size_t{1} << 28;
 
-/// Each hotword as it is to be found in a text that has a space before and after every word.
+/// Each hotword as it is to be found in a text that has a space before and after every word. Chinese
+/// and Japanese need none, even if the vocabulary has a separator.
 std::vector<std::string> patterns_of(const std::vector<std::string>& hotwords, const Vocabulary& vocabulary) {
-  constexpr std::string_view kSpaces = " \t\r\n";
   const std::string_view gap = vocabulary.has_boundaries ? " " : "";
   std::vector<std::string> patterns;
   const std::string* unspelt = nullptr;
   for (const std::string& hotword : hotwords) {
-    std::string pattern(gap);
-    bool is_spelt = true;
-    for (std::size_t end = 0, begin = 0; (begin = hotword.find_first_not_of(kSpaces, end)) != std::string::npos;) {
-      end = hotword.find_first_of(kSpaces, begin);
-      const std::string_view word = std::string_view(hotword).substr(begin, end - begin);
-      is_spelt &= vocabulary.has_letters_of(word);
-      pattern.append(word).append(gap);
+    const std::vector<std::string_view> words = split_words(hotword);
+    if (!std::ranges::all_of(words, [&](std::string_view word) { return vocabulary.has_letters_of(word); })) {
+      unspelt = &hotword;
+    } else if (!words.empty()) {
+      patterns.push_back(fmt::format("{}{}{}", starts_unspaced(words.front()) ? "" : gap, fmt::join(words, gap),
+                                     ends_unspaced(words.back()) ? "" : gap));
     }
-    if (!is_spelt) unspelt = &hotword;
-    if (is_spelt && pattern != gap) patterns.push_back(std::move(pattern));
   }
   if (patterns.empty() && unspelt != nullptr) {
     fail(ErrorKind::value,
@@ -79,17 +76,16 @@ std::vector<std::int32_t> build_hotwords(const std::vector<std::string>& hotword
     fail(ErrorKind::value, "BeamSearch: the hotwords have {} bytes, and at most {} fit", bytes, kMostEntries / row);
   table.resize(Automaton::kRoot + (bytes + 1) * row);
 
-  const std::size_t gap = vocabulary.has_boundaries ? 1 : 0;
   std::int32_t end = Automaton::kRoot + row;
   for (const std::string& pattern : patterns) {
+    const std::size_t first_gap = pattern.starts_with(' ') ? 1 : 0;
+    const auto letters = static_cast<float>(pattern.size() - first_gap - (pattern.ends_with(' ') ? 1 : 0));
     std::int32_t state = Automaton::kRoot;
     for (std::size_t spelt = 1; spelt <= pattern.size(); ++spelt) {
       std::int32_t& next = table[state + table[static_cast<unsigned char>(pattern[spelt - 1])]];
       if (next == 0) next = std::exchange(end, end + row);
       state = next;
-      if (spelt < pattern.size())
-        raise_progress(table, state,
-                       static_cast<float>(spelt - gap) / static_cast<float>(pattern.size() - 2 * gap));
+      if (spelt < pattern.size()) raise_progress(table, state, static_cast<float>(spelt - first_gap) / letters);
     }
     table[state + Automaton::kMatches] = 1;
   }

@@ -29,9 +29,28 @@ double checked_weight(const char* name, double weight) {
   return weight;
 }
 
-NgramState first_state(const LanguageModel& model, const NgramView& view, const SearchOptions& options) {
-  NgramState state = options.sentence_marks ? view.sentence_start : view.no_history;
-  for (const std::string& word : options.previous_words)
+/// The model's entries for what was said before: the words of each phrase, or tokens, of which the separator may
+/// have another name in the model, or none.
+std::vector<std::string> entries_of(const std::vector<std::string>& said, const Decoder& decoder) {
+  const Vocabulary& vocabulary = decoder.vocabulary;
+  std::vector<std::string> entries;
+  for (const std::string& text : said) {
+    if (!decoder.counts_tokens) {
+      for (const std::string_view word : split_words(text)) entries.emplace_back(word);
+    } else if (!vocabulary.separator_class || (text != vocabulary.separator && text != " ")) {
+      entries.push_back(text);
+    } else if (const std::int32_t word = vocabulary.tokens[*vocabulary.separator_class].word;
+               word >= 0 && decoder.model) {
+      entries.emplace_back(decoder.model->word(word));
+    }
+  }
+  return entries;
+}
+
+NgramState first_state(const LanguageModel& model, const NgramView& view, bool sentence_marks,
+                       const std::vector<std::string>& previous_words) {
+  NgramState state = sentence_marks ? view.sentence_start : view.no_history;
+  for (const std::string& word : previous_words)
     state = view.score(state, model.find(word).value_or(view.unknown_word)).next;
   return state;
 }
@@ -50,6 +69,7 @@ Decoder::Decoder(const std::vector<std::string>& tokens, const DecoderOptions& o
     fail(ErrorKind::value, "BeamSearch: known_words needs a model of words, or a scorer");
   if (!counts_tokens) {
     lexicon = build_lexicon(vocabulary, options);
+    warn_of_wrong_unit(tokens, vocabulary, options);
   } else if (model) {
     find_tokens_in(*model, tokens, vocabulary);
   } else {
@@ -59,7 +79,7 @@ Decoder::Decoder(const std::vector<std::string>& tokens, const DecoderOptions& o
 
 Job::Job(std::shared_ptr<const Decoder> shared, const SearchOptions& options)
     : decoder(std::move(shared)),
-      previous_words(options.previous_words),
+      previous_words(entries_of(options.previous_words, *decoder)),
       hotwords(build_hotwords(options.hotwords, decoder->vocabulary)),
       scorer(),
       ngrams{decoder->model ? ngram_view(*decoder->model, cpu()) : NgramView{}},
@@ -81,7 +101,8 @@ Job::Job(std::shared_ptr<const Decoder> shared, const SearchOptions& options)
   scorer.has_model = decoder->model || decoder->callback.score;
   scorer.counts_tokens = decoder->counts_tokens;
   scorer.scores_end = options.sentence_marks;
-  scorer.first_history = decoder->model ? first_state(*decoder->model, ngrams.view, options) : 0;
+  scorer.first_history =
+      decoder->model ? first_state(*decoder->model, ngrams.view, options.sentence_marks, previous_words) : 0;
   scorer.model_weight = checked_weight("alpha", options.alpha) * kLn10;
   scorer.unknown_penalty = checked_weight("unknown_penalty", options.unknown_penalty);
   scorer.beta = checked_weight("beta", options.beta.value_or(scorer.has_model ? 1.5 : 0));

@@ -120,6 +120,32 @@ std::vector<LexiconEntry> build_lexicon(const Vocabulary& vocabulary, const Deco
   return builder.take();
 }
 
+void warn_of_wrong_unit(const std::vector<std::string>& names, const Vocabulary& vocabulary,
+                        const DecoderOptions& options) {
+  if (!options.language_model) return;
+  std::unordered_set<std::string_view> parts;
+  for (std::size_t label = 0; label < names.size(); ++label) {
+    // WordPiece's first pieces are whole words too.
+    const Token& token = vocabulary.tokens[label];
+    if (!token.starts_word || token.bytes < std::ssize(names[label])) parts.insert(names[label]);
+  }
+  constexpr std::int64_t kTellingCount = 20;
+  const std::vector<std::string_view> words = words_of(*options.language_model);
+  const std::int64_t tokens =
+      std::ranges::count_if(words, [&](std::string_view word) { return parts.contains(word); });
+  if (tokens >= kTellingCount && 2 * tokens > std::ssize(words)) {
+    warn(fmt::format(
+        "BeamSearch: {} of the language model's {} words are single tokens, so longer words will count as "
+        "unknown. For a model of tokens, make a BeamSearch with the unit \"token\"",
+        tokens, words.size()));
+  } else if (!vocabulary.has_boundaries && options.language_model->order() > 1) {
+    warn(fmt::format(
+        "BeamSearch: no token separates words, so the language model sees each text as one word. The tokens "
+        "begin with {}. Name the separator, or for a model of tokens give the unit \"token\"",
+        vocabulary.examples()));
+  }
+}
+
 void find_tokens_in(const LanguageModel& model, const std::vector<std::string>& names, Vocabulary& vocabulary) {
   std::unordered_set<std::string_view> spelt(names.begin(), names.end());
   for (std::size_t label = 0; label < names.size(); ++label) {

@@ -12,4 +12,9 @@ std::vector<LexiconEntry> build_lexicon(const Vocabulary& vocabulary, const Deco
 /// Sets each Token::word, for a model of tokens.
 void find_tokens_in(const LanguageModel& model, const std::vector<std::string>& names, Vocabulary& vocabulary);
 
+/// For a model that is taken as one of words: warns if the tokens can spell them, but the search will meet hardly
+/// any. That is no error, since a text may really be one word.
+void warn_of_wrong_unit(const std::vector<std::string>& names, const Vocabulary& vocabulary,
+                        const DecoderOptions& options);
+
 }  // namespace ndrt::detail::beam

@@ -40,7 +40,35 @@ bool is_special(std::string_view token) {
          (token.back() == '>' || token.back() == ']');
 }
 
-Vocabulary::Vocabulary(const std::vector<std::string>& names, const DecoderOptions& options) {
+bool starts_unspaced(std::string_view text) {
+  // Kana, Han, its compatibility forms, half-width kana, and rare Han. UTF-8 sorts as its code points do.
+  constexpr std::pair<std::string_view, std::string_view> kRanges[] = {{"\u3040", "\u3100"},
+                                                                       {"\u3400", "\ua000"},
+                                                                       {"\uf900", "\ufb00"},
+                                                                       {"\uff66", "\uffa0"},
+                                                                       {"\U00020000", "\U00040000"}};
+  return std::ranges::any_of(kRanges,
+                             [&](const auto& range) { return range.first <= text && text < range.second; });
+}
+
+bool ends_unspaced(std::string_view text) {
+  std::string_view letter;
+  while (!text.empty()) letter = take_letter(text);
+  return starts_unspaced(letter);
+}
+
+std::vector<std::string_view> split_words(std::string_view phrase) {
+  constexpr std::string_view kSpaces = " \t\r\n";
+  std::vector<std::string_view> words;
+  for (std::size_t end = 0, begin = 0; (begin = phrase.find_first_not_of(kSpaces, end)) != std::string::npos;) {
+    end = phrase.find_first_of(kSpaces, begin);
+    words.push_back(phrase.substr(begin, end - begin));
+  }
+  return words;
+}
+
+Vocabulary::Vocabulary(const std::vector<std::string>& names, const DecoderOptions& options)
+    : counts_tokens_(options.unit == ModelUnit::token) {
   const std::int64_t classes = std::ssize(names);
   if (classes == 0 || classes > kMostClasses)
     fail(ErrorKind::value, "BeamSearch: expected 1 to {} tokens, got {}", kMostClasses, classes);
@@ -56,9 +84,13 @@ Vocabulary::Vocabulary(const std::vector<std::string>& names, const DecoderOptio
   const bool marks_joins = !marks_starts && any_token([](std::string_view name) {
     return name.starts_with(kJoinMark) && name.find_first_not_of('#') != std::string_view::npos;
   });
-  const bool has_space = any_token([](std::string_view name) { return name == " "; });
-  const std::string separator = options.separator.value_or(has_space || marks_starts || marks_joins ? " " : "|");
-  if (options.separator && !any_token([&](std::string_view name) { return name == separator; }))
+  const auto has = [&](std::string_view token) {
+    return any_token([&](std::string_view name) { return name == token; });
+  };
+  separator = options.separator.value_or(has(" ") || marks_starts || marks_joins ? " "
+                                         : has("<space>")                        ? "<space>"
+                                                                                 : "|");
+  if (options.separator && !has(separator))
     fail(ErrorKind::value, "BeamSearch: the separator {:?} is not among the tokens, or is the blank", separator);
 
   std::vector<std::string_view> shown;
@@ -67,6 +99,7 @@ Vocabulary::Vocabulary(const std::vector<std::string>& names, const DecoderOptio
     if (text.size() > kMostTokenBytes || bytes.size() > std::size_t{1} << 30)
       fail(ErrorKind::value, "BeamSearch: token {} is too long, with {} bytes", tokens.size(), text.size());
     if (&name == &names[blank] || name == separator) {
+      if (&name != &names[blank]) separator_class = static_cast<std::int32_t>(tokens.size());
       add("", &name != &names[blank], false);
       continue;
     }
@@ -83,7 +116,6 @@ Vocabulary::Vocabulary(const std::vector<std::string>& names, const DecoderOptio
     }
   }
   examples_ = fmt::format("{:?}", fmt::join(shown, ", "));
-  tokens_are_words_ = !has_boundaries && options.unit == ModelUnit::token;
 }
 
 void Vocabulary::add(std::string_view text, bool starts_word, bool ends_word) {
@@ -110,10 +142,11 @@ std::vector<WordSpan> Vocabulary::words_of(std::span<const std::int32_t> labels)
     const Token& token = tokens[labels[i]];
     is_open &= !token.starts_word;
     if (token.bytes == 0) continue;
-    if (!is_open) words.push_back({.begin = i});
+    const bool stands_alone = counts_tokens_ && (!has_boundaries || starts_unspaced(spelt_by(token)));
+    if (!is_open || stands_alone) words.push_back({.begin = i});
     words.back().text += spelt_by(token);
     words.back().end = i + 1;
-    is_open = !token.ends_word && !tokens_are_words_;
+    is_open = !token.ends_word && !stands_alone;
   }
   return words;
 }

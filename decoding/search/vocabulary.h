@@ -33,6 +33,9 @@ class Vocabulary {
   std::int32_t blank;
   /// Whether any token begins or ends a word.
   bool has_boundaries = false;
+  /// The token between words, and its class if there is such a token.
+  std::string separator;
+  std::optional<std::int32_t> separator_class;
 
  private:
   void add(std::string_view text, bool starts_word, bool ends_word);
@@ -40,7 +43,7 @@ class Vocabulary {
     return {bytes.data() + token.first_byte, bytes.data() + token.first_byte + token.bytes};
   }
 
-  bool tokens_are_words_ = false;
+  bool counts_tokens_;
   std::bitset<256> short_letters_;
   std::unordered_set<std::string> long_letters_;
   std::string examples_;
@@ -48,5 +51,13 @@ class Vocabulary {
 
 /// Whether it is written as `<unk>` or `[PAD]` is.
 bool is_special(std::string_view token);
+
+/// Whether its first letter is Chinese or Japanese, which have no spaces between words.
+bool starts_unspaced(std::string_view text);
+/// The same of its last letter.
+bool ends_unspaced(std::string_view text);
+
+/// Splits at ASCII white space.
+std::vector<std::string_view> split_words(std::string_view phrase);
 
 }  // namespace ndrt::detail::beam

@@ -147,3 +147,11 @@ def test_a_list_of_tensors_gives_what_each_does(device, small):
     assert [everything(own) for own in search.decode_batch(tensors)] == [everything(search.decode(x)) for x in tensors]
     with pytest.raises(ValueError, match="have 3 classes"):
         search.decode_batch([tensors[0], tensors[0][:, :3]])
+
+
+def test_a_tensor_that_keeps_its_sign_aside_is_read_with_it():
+    torch = pytest.importorskip("torch")
+    logits = torch.tensor(UTTERANCES[0])
+    view = torch.complex(logits, -logits).conj().imag
+    assert view.is_neg()
+    assert everything(BeamSearch(TOKENS).decode(view)) == everything(BeamSearch(TOKENS).decode(logits))

@@ -16,7 +16,7 @@ from .. import error
 from .._core import Context, Hypothesis, LanguageModel
 from . import _folder
 from ._scorers import WordScorer
-from ._search import BeamSearch, SearchOptions, as_array, as_texts
+from ._search import BeamSearch, SearchOptions, as_array, as_texts, tokens_of
 
 _WORD_MARK, _UNKNOWN_MARK = "\N{LOWER ONE EIGHTH BLOCK}", "\N{DOUBLE QUESTION MARK}"
 _KENLM_BINARY = b"mmap lm "
@@ -272,7 +272,7 @@ def build_ctcdecoder(
     The model is an ARPA file, plain or gzipped, or what `LanguageModel.save` wrote. A KenLM binary needs the kenlm
     package, and is searched on one thread of the CPU.
     """
-    tokens = _normalised(as_texts(list(labels), "the labels"))
+    tokens = _normalised(tokens_of(labels))
     decoder = BeamSearchDecoderCTC(
         tokens, None if kenlm_model_path is None else _read_model(kenlm_model_path), unigrams
     )

@@ -48,7 +48,8 @@ def as_array(values: Any, role: str = "emissions") -> NDArray:
     if isinstance(values, _numpy.NUMPY_ARRAY):
         return _numpy.source_of_copy(values)
     if hasattr(values, "__dlpack__"):
-        return from_dlpack(values.detach() if getattr(values, "requires_grad", False) else values)
+        # DLPack would lose the sign that a view of PyTorch's keeps aside.
+        return from_dlpack(values.detach().resolve_neg() if hasattr(values, "resolve_neg") else values)
     if isinstance(values, list | tuple):
         return nd.array(values, Context("cpu"), "float64")
     raise error.TypeError(f"BeamSearch: expected {role} as an array, got {type(values).__name__}")
@@ -69,6 +70,8 @@ def _as_arrays(utterances: Sequence[Any]) -> list[NDArray]:
 def as_texts(given: Iterable[str] | None, role: str) -> list[str]:
     if isinstance(given, str):
         raise error.TypeError(f"BeamSearch: expected {role} as a list of strings, got the string {given!r}")
+    if role == "hotwords" and isinstance(given, Mapping):
+        raise error.TypeError("BeamSearch: expected hotwords as a list, got a mapping. All have one hotword_weight")
     texts = [] if given is None else list(given)
     if not set(map(type, texts)) <= {str}:
         for text in texts:
@@ -77,7 +80,9 @@ def as_texts(given: Iterable[str] | None, role: str) -> list[str]:
     return texts
 
 
-def _tokens_of(tokens: Iterable[str] | Mapping[str, int]) -> list[str]:
+def tokens_of(tokens: Iterable[str] | Mapping[str, int]) -> list[str]:
+    if isinstance(tokens, set | frozenset):
+        raise error.TypeError("BeamSearch: expected the tokens in the order of their classes, but a set has no order")
     if not isinstance(tokens, Mapping):
         return as_texts(list(tokens), "the tokens")
     if sorted(tokens.values()) != list(range(len(tokens))):
@@ -162,6 +167,8 @@ class BeamSearch:
     ) -> None:
         if unit not in ("word", "token"):
             raise error.ValueError(f"BeamSearch: expected the unit 'word' or 'token', got {unit!r}")
+        if not hasattr(blank, "__index__"):
+            raise error.TypeError(f"BeamSearch: expected the blank as the number of its class, got {blank!r}")
         self._defaults: dict[str, Any] = {**options}
         self._defaults |= {name: as_texts(self._defaults[name], name) for name in _LISTS if name in options}
         _options_of(self._defaults)
@@ -171,7 +178,7 @@ class BeamSearch:
             kind = type(language_model).__name__
             raise error.TypeError(f"BeamSearch: expected a LanguageModel, a WordScorer or a path, got {kind}")
         self._parts = _Parts(
-            _tokens_of(tokens), language_model, blank, separator, unit, sorted(as_texts(known_words, "known_words"))
+            tokens_of(tokens), language_model, blank, separator, unit, sorted(as_texts(known_words, "known_words"))
         )
         self._search = self._parts.build()
 
