@@ -188,7 +188,7 @@ void infer_concat(Inference& call) {
   Shape shape = joined_shape(call.input(0).shape());
   const int axis = normalize_axis(call.options<ConcatOptions>().dim, static_cast<int>(shape.size()));
   for (std::size_t i = 1; i < call.num_inputs(); ++i) {
-    const Shape other = call.input(0).ndim() == 0 ? joined_shape(call.input(i).shape()) : call.input(i).shape();
+    const Shape other = joined_shape(call.input(i).shape());
     const std::int64_t before = shape[axis];
     if (other.size() == shape.size()) shape[axis] = other[axis];
     if (other != shape) {
@@ -216,7 +216,7 @@ void concat_gradient(Backward& call) {
 constexpr OpDef kConcat = {
     .name = "concat",
     .aliases = {"Concat"},
-    .doc = "Joins arrays along an existing axis. If the first is 0-d, each 0-d array counts as a vector.",
+    .doc = "Joins arrays along an existing axis. A 0-d array counts as a vector of one element.",
     .inputs = {{.name = "data", .variadic = true}},
     .options = describe_options<ConcatOptions>(field<&ConcatOptions::dim>("dim", "The axis.")),
     .infer = infer_concat,

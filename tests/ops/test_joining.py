@@ -1,5 +1,6 @@
 """concat, stack, pad, tile and repeat against NumPy, at sizes where their kernels use packets, tables and threads."""
 
+import itertools
 import math
 
 import numpy as np
@@ -113,3 +114,17 @@ def test_tile_along_many_axes(ctx, shape, reps):
     np.testing.assert_array_equal(tiled.asnumpy(), np.tile(values, reps), strict=True)
     tiled.backward(tiled.detach())
     np.testing.assert_array_equal(x.grad.asnumpy(), values * math.prod(reps))
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_0d_parts_join_vectors_in_any_order(ctx, order):
+    parts = [nd.array([1, 2], ctx), nd.array([3], ctx).sum(), nd.array([0, 4], ctx)[1]]
+    for part in parts:
+        part.attach_grad()
+    with autograd.record():
+        joined = nd.concat(*(parts[k] for k in order), dim=0)
+    assert joined.tolist() == [value for k in order for value in [[1, 2], [3], [4]][k]]
+    joined.backward(joined * 10)
+    assert [part.grad.tolist() for part in parts] == [[10, 20], 30, 40]
+    with pytest.raises(ValueError, match="does not go with"):
+        nd.concat(nd.ones((1, 1), ctx), parts[1], dim=0)

@@ -183,7 +183,11 @@ class Program:
 
     def concat(self, i, x):
         axis = self.axis(x)
-        return [i, self.partner(i)], lambda *a: nd.concat(*a, dim=axis), lambda *a: np.concatenate(a, axis)
+
+        def theirs(*parts):
+            return np.concatenate([np.atleast_1d(part) for part in parts], axis)
+
+        return [i, self.partner(i)], lambda *a: nd.concat(*a, dim=axis), theirs
 
     def matmul(self, i, x):
         return [i, self.partner(i, (*x.shape[-1:], self.random.choice(EXTENTS)))], operator.matmul, operator.matmul
