@@ -22,14 +22,15 @@ PROGRAMS = [
     "module('flat_output').predict(mx.io.NDArrayIter(x, batch_size=2), 1, always_output_list=True)",
     "[batch.label[0] for batch in mx.io.NDArrayIter(x, np.arange(5), 3)]",
     "next(mx.io.NDArrayIter({'b': np.arange(2), 'a': np.arange(2) + 5}, batch_size=5)).data",
-    "[mx.model.FeedForward.load(prefix, 3, numpy_batch_size=2).predict(x.asnumpy())]",
-    "[mx.gluon.SymbolBlock.imports(prefix + '-symbol.json', ['data', 'softmax_label'], file)(x, mx.nd.zeros(5))]",
+    "[mx.model.FeedForward.load(prefix, 3, ctx, numpy_batch_size=2).predict(x.asnumpy())]",
+    "[imported()(x, mx.nd.zeros(5))]",
     "fine_tune(train_mode=False)",
     "fine_tune(train_mode=True)",
 ]
 
 
 def run(mx, source):
+    ctx = mx.current_context()
     sym = mx.sym.load_json(small_model.CLASSIFIER)
     args = {name: mx.nd.array(array) for name, array in small_model.PARAMETERS.items()}
     states = {name: args.pop(name) for name in sym.list_auxiliary_states()}
@@ -40,14 +41,17 @@ def run(mx, source):
         return [np.array([extent for shape in group for extent in (*shape, -1)]) for group in groups]
 
     def module(output="fc_output"):
-        made = mx.mod.Module(sym.get_internals()[output], label_names=None)
+        made = mx.mod.Module(sym.get_internals()[output], label_names=None, context=ctx)
         made.bind([("data", x.shape)], for_training=False)
         made.set_params(args, states)
         return made
 
+    def imported():
+        return mx.gluon.SymbolBlock.imports(f"{prefix}-symbol.json", ["data", "softmax_label"], file, ctx)
+
     def fine_tune(train_mode):
         net = mx.gluon.SymbolBlock(sym.get_internals()["fc_output"], mx.sym.var("data"))
-        net.load_parameters(file)
+        net.load_parameters(file, ctx)
         with mx.autograd.record(train_mode):
             loss = net(x).square().sum()
         loss.backward(train_mode=train_mode)
