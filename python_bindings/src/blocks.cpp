@@ -110,6 +110,7 @@ nb::object run_on(const Layer& layer, const nb::args& args, const nb::kwargs& kw
 void bind_layers(nb::module_& module) {
   nb::class_<ParameterDef>(module, "ParameterDef")
       .def_ro("name", &ParameterDef::name)
+      .def_ro("saved_name", &ParameterDef::saved_name)
       .def_ro("present", &ParameterDef::present)
       .def_ro("init_option", &ParameterDef::init_option)
       .def(

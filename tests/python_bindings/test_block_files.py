@@ -194,3 +194,9 @@ def test_load_dict_may_exchange_two_parameters_own_arrays():
     params.initialize()
     params.load_dict({"a": b.data(), "arg:b": a.data()})
     assert (a.data().item(), b.data().item()) == (2, 1)
+
+
+def test_parameters_can_be_matched_with_a_file_by_hand(net, tmp_path):
+    net.save_parameters(tmp_path / "x")
+    saved = [(name, array.tolist()) for name, array in nd.load(tmp_path / "x").items()]
+    assert [(name, entry.data().tolist()) for name, entry in net._collect_params_with_prefix().items()] == saved

@@ -91,6 +91,28 @@ def test_hooks_do_not_see_the_trace(ctx, tmp_path):
     assert len(seen) == 2
 
 
+class Paired(nn.Dense):
+    def forward(self, x, y):
+        return super().forward(x + y)
+
+
+@pytest.mark.parametrize("make", [classifier, lambda ctx: nn.Dense(2, "tanh")])
+def test_calling_forward_shows_the_inputs_too(ctx, tmp_path, make):
+    net, x = make(ctx), draw(ctx, 2, 2, 4, 4)
+    net.initialize(ctx=ctx, force_reinit=True)
+    expected = net.forward(x)
+    net.export(tmp_path / "net")
+    assert_close(imported(tmp_path / "net", ctx)(x), expected)
+
+
+def test_the_inputs_are_those_of_an_override_of_forward(ctx, tmp_path):
+    net, x = Paired(2), draw(ctx, 2, 3)
+    net.initialize(ctx=ctx)
+    expected = net(x, x * 2)
+    net.export(tmp_path / "net")
+    assert_close(imported(tmp_path / "net", ctx, ["data0", "data1"])(x, x * 2), expected)
+
+
 def test_after_a_cast_it_must_run_again(ctx, tmp_path):
     net = classifier(ctx)
     net(draw(ctx, 2, 2, 4, 4))

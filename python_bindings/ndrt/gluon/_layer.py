@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from .. import _core, _records
 from .._signatures import Argument
+from ._noted_call import note_call
 from ._trial import Trial
 from .block import _BLOCK_KEY, HybridBlock
 from .parameter import _initializer, _wrap
@@ -47,9 +48,13 @@ class Layer(HybridBlock):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         overridden = getattr(self.hybrid_forward, "__func__", None) is not Layer.hybrid_forward
         if overridden or type(self).infer_shape is not HybridBlock.infer_shape:
-            return super().forward(*args, **kwargs)
-        output = self._native_layer.run(args, kwargs)
-        return self.act(output) if self._takes_activation and self.act is not None else output
+            output = super().forward(*args, **kwargs)
+        else:
+            output = self._native_layer.run(args, kwargs)
+            output = self.act(output) if self._takes_activation and self.act is not None else output
+        if self._notes_next_call and type(self).forward is Layer.forward:
+            note_call(self, args, kwargs)
+        return output
 
     def hybrid_forward(self, F: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Takes the inputs, and then the parameters' arrays."""

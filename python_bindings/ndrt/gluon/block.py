@@ -190,9 +190,11 @@ class Block:
             child._warn_of_unregistered_blocks()
 
     def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
-        """By their paths of attributes. Programs that move weights between nets call MXNet's."""
+        """By their names in a file. Programs that move weights between nets call MXNet's."""
         start = f"{prefix}." if prefix else ""
-        found = {start + name: parameter for name, parameter in self._reg_params.items()}
+        entries = () if self._native_layer is None else self._native_layer.parameters
+        saved = {entry.name: entry.saved_name for entry in entries}
+        found = {start + saved.get(name, name): parameter for name, parameter in self._reg_params.items()}
         for name, child in self._children.items():
             found |= child._collect_params_with_prefix(start + name)
         return found
@@ -341,15 +343,17 @@ class HybridBlock(Block):
         if ctx is not None and ctx != current and (ctx.device_type, current.device_type) != ("cpu", "gpu"):
             with ctx:
                 return HybridBlock.forward(self, *args, **kwargs)
-        if not self._reg_params:
-            return self.hybrid_forward(nd, *args, **kwargs)
         try:
-            arrays = self._arrays_on(ctx)
+            arrays = self._arrays_on(ctx) if self._reg_params else {}
         except error.DeferredInitializationError:
             is_overridden = getattr(self.infer_shape, "__func__", None) is not HybridBlock.infer_shape
             (self.infer_shape if is_overridden else self._infer_own_shapes)(*args, **kwargs)
             arrays = self._arrays_on(ctx)
-        return self.hybrid_forward(nd, *args, **kwargs, **arrays)
+        output = self.hybrid_forward(nd, *args, **kwargs, **arrays)
+        # Scripts also call this directly. An override may pass on other arguments than it takes.
+        if self._notes_next_call and type(self).forward is HybridBlock.forward:
+            note_call(self, args, kwargs)
+        return output
 
     def _arrays_on(self, ctx: _core.Context | None) -> dict[str, NDArray]:
         return {name: parameter._native.data(ctx) for name, parameter in self._reg_params.items()}
