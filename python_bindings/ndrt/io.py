@@ -10,7 +10,17 @@ from . import _lacks, error, nd
 from ._core import Context, NDArray
 from ._dtypes import DTypeLike, name_of, type_named
 
-__all__ = ["CSVIter", "DataBatch", "DataDesc", "DataIter", "ImageRecordIter", "MNISTIter", "NDArrayIter", "ResizeIter"]
+__all__ = [
+    "CSVIter",
+    "DataBatch",
+    "DataDesc",
+    "DataIter",
+    "ImageRecordIter",
+    "MNISTIter",
+    "NDArrayIter",
+    "PrefetchingIter",
+    "ResizeIter",
+]
 __path__: list[str] = []  # MXNet has a package here.
 
 
@@ -225,10 +235,15 @@ class ResizeIter(DataIter):
 
 if TYPE_CHECKING:
     from ._file_iterators import CSVIter, ImageRecordIter, MNISTIter
+    from ._prefetching import PrefetchingIter
 else:
 
     def __getattr__(name: str) -> object:
-        """These are imported on first use, since they bring in all of `gluon.data`."""
+        """These are imported on first use, since they bring in thread pools, or all of `gluon.data`."""
+        if name == "PrefetchingIter":
+            from ._prefetching import PrefetchingIter
+
+            return PrefetchingIter
         if name not in ("CSVIter", "ImageRecordIter", "MNISTIter"):
             _lacks.refuse(__name__, name)
         from . import _file_iterators

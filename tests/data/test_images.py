@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 import ndrt as mx
 from ndrt.gluon.data import vision
@@ -72,6 +72,17 @@ def test_a_damaged_image_is_named(tmp_path, content):
         mx.image.imread(tmp_path / "a.jpg")
     with pytest.raises(mx.error.FileNotFoundError, match=r"b\.jpg"):
         mx.image.imread(tmp_path / "b.jpg")
+
+
+def test_large_or_damaged_metadata_in_a_png_is_passed_over():
+    long, short = PngImagePlugin.PngInfo(), PngImagePlugin.PngInfo()
+    long.add_itxt("history", "x" * 3_000_000, zip=True)
+    short.add_text("author", "somebody")
+    edited = encoded(PICTURE, "PNG", pnginfo=short).replace(b"somebody", b"nobody  ")
+    for content in (encoded(PICTURE, "PNG", pnginfo=long), encoded(PICTURE, "PNG", icc_profile=bytes(2**21)), edited):
+        assert mx.image.imdecode(content).tolist() == PIXELS.tolist()
+        with pytest.raises(mx.error.FormatError, match="truncated"):
+            mx.image.imdecode(content[:-99])
 
 
 def test_only_decoding_needs_pillow(run):
@@ -182,6 +193,14 @@ def test_a_folder_of_classes(tmp_path):
     assert [path.rsplit("/", 1)[1] for path, _ in dataset.items] == ["a.png", "10.jpeg", "2.PNG"]
     ((images, labels),) = mx.gluon.data.DataLoader(dataset, 3, num_workers=1)
     assert (images.tolist(), labels.tolist()) == ([PIXELS.tolist()] * 3, [0, 1, 1])
+
+
+@pytest.mark.parametrize("root", ["./pets", "./pets/", "pets//"])
+def test_the_paths_of_a_folder_begin_with_its_root(tmp_path, monkeypatch, root):
+    (tmp_path / "pets/cat").mkdir(parents=True)
+    (tmp_path / "pets/cat/a.png").write_bytes(encoded(PICTURE))
+    monkeypatch.chdir(tmp_path)
+    assert vision.ImageFolderDataset(root).items == [(root.removesuffix("/") + "/cat/a.png", 0)]
 
 
 @pytest.fixture

@@ -281,7 +281,7 @@ def test_workers_compute_after_the_parent_has_used_its_threads_and_its_device(ct
     with ctx, mx.autograd.record():
         assert (mx.nd.dot(square, square).as_in_context(ctx) + 1).max().item() == 301
         dataset = numbers(4, lambda index: mx.nd.dot(square, mx.nd.full((300, 300), index)).max())
-        assert as_lists(gdata.DataLoader(dataset, 2, **PROCESSES)) == [[0, 300], [600, 900]]
+        assert as_lists(gdata.DataLoader(dataset, 2, **PROCESSES)) == [[[0], [300]], [[600], [900]]]
 
 
 PROGRAM = """
@@ -336,3 +336,11 @@ def test_a_worker_that_meets_an_array_on_a_gpu_says_why_it_cannot_use_it(gpu):
     assert as_lists(gdata.DataLoader(values, 4, **THREADS)) == [[[1, 1]] * 4]
     with pytest.raises(mx.Error, match="fork"):
         list(gdata.DataLoader(values, 4, **PROCESSES))
+
+
+@every_way
+def test_single_elements_of_arrays_make_a_column_and_numbers_a_vector(workers):
+    labels = mx.nd.array([1, 2, 3])
+    for dataset in (labels, list(labels), gdata.SimpleDataset(labels).take(3), numbers(3, labels.__getitem__)):
+        assert as_lists(list(gdata.DataLoader(dataset, 2, **workers))) == [[[1], [2]], [[3]]]
+    assert as_lists(list(gdata.DataLoader(gdata.ArrayDataset(labels), 2, **workers))) == [[1, 2], [3]]

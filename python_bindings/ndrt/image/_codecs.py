@@ -14,6 +14,7 @@ from .._text_files import PathLike
 
 # Not all that Pillow knows: for some, it runs other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+_PNG_START = b"\x89PNG\r\n\x1a\n"
 _CPU = Context("cpu")
 # Pillow's tobytes holds its result twice. For a whole image, malloc would fetch and return those pages each time.
 _STRIP_BYTES = 96 << 10
@@ -42,6 +43,20 @@ def _converted(image: Any, mode: str) -> Any:
     return image if image.mode == mode else image.convert(mode)
 
 
+def _without_metadata(encoded: bytes) -> bytes:
+    """A PNG less its texts and colour profile, which change no pixel. Pillow refuses large or damaged ones."""
+    if not encoded.startswith(_PNG_START):
+        return encoded
+    kept, start = bytearray(_PNG_START), len(_PNG_START)
+    while start < len(encoded):
+        # A chunk is a length, a type, its data and a checksum.
+        end = start + 12 + int.from_bytes(encoded[start : start + 4], "big")
+        if encoded[start + 4 : start + 8] not in (b"tEXt", b"zTXt", b"iTXt", b"iCCP"):
+            kept += encoded[start:end]
+        start = end
+    return bytes(kept)
+
+
 def _open(encoded: bytes, name: str, grey: bool, upright: bool) -> Any:
     module = pillow()
     try:
@@ -53,9 +68,11 @@ def _open(encoded: bytes, name: str, grey: bool, upright: bool) -> Any:
             from PIL import ImageOps
 
             image = ImageOps.exif_transpose(image)
-    except module.UnidentifiedImageError:
-        raise error.FormatError(f"cannot decode {name}: it is none of {', '.join(_FORMATS)}") from None
     except (OSError, SyntaxError, ValueError, EOFError, module.DecompressionBombError) as cause:
+        if (bare := _without_metadata(encoded)) != encoded:
+            return _open(bare, name, grey, upright)
+        if isinstance(cause, module.UnidentifiedImageError):
+            raise error.FormatError(f"cannot decode {name}: it is none of {', '.join(_FORMATS)}") from None
         raise error.FormatError(f"cannot decode {name}: {cause}") from cause
     if image.mode == "F":
         raise error.FormatError(f"cannot decode {name}: its pixels are floats, which have no 8-bit form")

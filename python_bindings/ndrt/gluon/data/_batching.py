@@ -29,6 +29,11 @@ def _to_ndarray(values: Any) -> NDArray:
     return _numpy.share(dense).as_in_context(_core.current_context())
 
 
+def _as_rows(batch: NDArray) -> NDArray:
+    """MXNet's arrays have an axis at least, so its batch of single elements is a column. Scripts broadcast with it."""
+    return batch.expand_dims(1) if batch.ndim == 1 else batch
+
+
 def _stack(samples: Sequence[Any]) -> NDArray:
     try:
         stacked = nd.stack(*samples) if isinstance(samples[0], NDArray) else np.array(samples)
@@ -36,7 +41,7 @@ def _stack(samples: Sequence[Any]) -> NDArray:
         raise error.ValueError(
             f"cannot stack the samples of a batch; give them one shape, or the DataLoader a batchify_fn: {cause}"
         ) from None
-    return stacked if isinstance(stacked, NDArray) else _to_ndarray(stacked)
+    return _as_rows(stacked) if isinstance(stacked, NDArray) else _to_ndarray(stacked)
 
 
 def _is_large(sample: Any) -> bool:
@@ -113,8 +118,7 @@ class BatchMaker:
     def _gather(self, column: Any, rows: Any) -> NDArray | Rows:
         if self._is_worker and _is_large(column[:1]):
             return _stack_on_arrival([column[row] for row in rows.tolist()])
-        gathered: NDArray = column[_numpy.share(rows)] if type(column) is NDArray else _to_ndarray(column[rows])
-        return gathered
+        return _as_rows(column[_numpy.share(rows)]) if type(column) is NDArray else _to_ndarray(column[rows])
 
     def _rows(self, indices: Sequence[Any]) -> Any:
         if not set(map(type, indices)) <= {int, np.int64, np.int32} or len(indices) == 0:

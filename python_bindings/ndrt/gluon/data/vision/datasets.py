@@ -3,6 +3,7 @@
 A `transform` is given both, and returns the sample.
 """
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -137,7 +138,8 @@ class ImageFolderDataset(Dataset):
     """
 
     def __init__(self, root: PathLike, flag: int = 1, transform: Transform = None) -> None:
-        self._root, self._flag, self._transform = str(Path(root).expanduser()), flag, transform
+        # Scripts cut `root` off the paths in `items`, so these keep its spelling, which Path would change.
+        self._root, self._flag, self._transform = os.path.expanduser(root), flag, transform  # noqa: PTH111
         self._exts = [".jpg", ".jpeg", ".png"]
         self._list_images(self._root)
         _codecs.pillow()
@@ -155,7 +157,7 @@ class ImageFolderDataset(Dataset):
                 continue
             for path in visible(folder):
                 if path.suffix.lower() in self._exts:
-                    self.items.append((str(path), len(self.synsets)))
+                    self.items.append((os.path.join(root, folder.name, path.name), len(self.synsets)))  # noqa: PTH118
                 else:
                     ignored.append(path)
             self.synsets.append(folder.name)
