@@ -67,7 +67,6 @@ struct Embedding : nn::EmbeddingOptions {
   void declare(Declaration& layer) const {
     check_size("input_dim", input_dim);
     check_size("output_dim", output_dim);
-    if (sparse_grad) fail(ErrorKind::value, "ndrt lacks sparse arrays, so sparse_grad must be False");
     layer.inputs[0].index = true;
     layer.parameters = {
         {.name = "weight", .shape = {input_dim, output_dim}, .init = weight_initializer, .dtype = dtype}};
@@ -83,7 +82,7 @@ constexpr LayerDef kEmbedding = layer_record<Embedding>(
     required(field<&Embedding::input_dim>("input_dim", "The number of rows.")),
     required(field<&Embedding::output_dim>("output_dim", "The length of a row.")), kDTypeField<Embedding>,
     initializer_field<&Embedding::weight_initializer, Embedding>("weight_initializer"),
-    field<&Embedding::sparse_grad>("sparse_grad", "It must be false."));
+    field<&Embedding::sparse_grad>("sparse_grad", "Only a hint: the gradient is dense."));
 
 struct Flatten {
   void declare(Declaration&) const {}

@@ -64,7 +64,6 @@ struct EmbeddingAttrs {
 };
 
 NDArray embedding_forward(const NDArray& indices, const NDArray& weight, const EmbeddingAttrs& attrs) {
-  if (attrs.sparse_grad) fail(ErrorKind::value, "ndrt lacks sparse arrays, so sparse_grad must be false");
   if (attrs.input_dim.value_or(0) < 0 || attrs.output_dim.value_or(0) < 0 ||
       !match_shape(weight, {attrs.input_dim.value_or(kUnknownExtent), attrs.output_dim.value_or(kUnknownExtent)})) {
     fail(ErrorKind::value, "expected a weight of shape ({}, {}), got {}",
@@ -86,7 +85,7 @@ constexpr OpDef kEmbedding = composite<embedding_forward>({
         field<&EmbeddingAttrs::input_dim>("input_dim", "If set, it must be the weight's number of rows."),
         field<&EmbeddingAttrs::output_dim>("output_dim", "If set, it must be the weight's number of columns."),
         field<&EmbeddingAttrs::dtype>("dtype", "If set, it must be the weight's dtype."),
-        field<&EmbeddingAttrs::sparse_grad>("sparse_grad", "It must be false.")),
+        field<&EmbeddingAttrs::sparse_grad>("sparse_grad", "Only a hint: the gradient is dense.")),
 });
 
 }  // namespace

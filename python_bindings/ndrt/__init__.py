@@ -31,6 +31,7 @@ from ._text import printoptions, set_printoptions, set_warning_handler
 from .context import cpu, cpu_pinned, gpu, stream
 from .error import Error
 from .graph import Graph
+from .util import np_shape
 
 __version__ = _core.version
 
@@ -50,7 +51,7 @@ _imports.install(
 # These modules are imported on first use, which keeps `import ndrt` quick.
 _LATE_MODULES = (
     "base contrib decoding engine image img io jax metric mod model "
-    "module name onnx operator recordio rnd sym symbol test_utils torch util"
+    "module name onnx operator recordio rnd sym symbol test_utils torch"
 )
 
 
@@ -90,6 +91,7 @@ __all__ = [
     "lr_scheduler",
     "nd",
     "ndarray",
+    "np_shape",
     "num_gpus",
     "num_threads",
     "optimizer",

@@ -54,10 +54,7 @@ _MXNET_NAMES = {
     "ndrt.io": {r"\w+Iter\w*": "this iterator (use gluon.data.DataLoader)"},
     "ndrt.image": {r"\w*Det\w+": "augmenters for detection (write a Dataset's transform)"},
     "ndrt.gluon.contrib.data": {r"WikiText\d+": "datasets of text"},
-    "ndrt.gluon.contrib.nn": {
-        "SparseEmbedding": "sparse arrays (use nn.Embedding)",
-        "SyncBatchNorm": "statistics across devices (use nn.BatchNorm)",
-    },
+    "ndrt.gluon.contrib.nn": {"SparseEmbedding": "sparse arrays (use nn.Embedding)"},
     "ndrt.gluon.contrib.rnn": {r"Conv\w+Cell": "convolutional cells (derive your own from HybridRecurrentCell)"},
     "ndrt.optimizer": {"LARS": "this optimizer (derive your own from Optimizer)"},
 }

@@ -44,6 +44,9 @@ void bind_context(nb::module_& module) {
           "device_type"_a, "device_id"_a = 0)
       .def(nb::init<Context>(), "device_type"_a)
       .def_static("best", &Context::best, ReleasesGil(), "gpu(0) if it is usable, else cpu(0). It starts CUDA.")
+      .def_prop_rw_static(
+          "default_ctx", [](nb::handle) { return Context::current(); },
+          [](nb::handle, Context context) { set_current_context(context); })
       .def_prop_ro("device_type", type_of)
       .def_prop_ro("device_typeid", [](Context self) { return self.is_gpu() ? 2 : 1; })
       .def_prop_ro("device_id", &Context::device_id)

@@ -378,7 +378,6 @@ def test_a_net_survives_pickle_deferred_or_not(ctx, clone, tmp_path):
         (lambda: nn.Dense(1)([[1]]), TypeError, "NDArray"),
         (lambda: nn.Dense(1)(nd.ones(1), nd.ones(1)), TypeError, "unknown or given twice; it takes x"),
         (lambda: gluon.loss.L2Loss()(nd.ones(1)), TypeError, "input 'label' is missing"),
-        (lambda: nn.Embedding(1, 1, sparse_grad=True), ValueError, "lacks sparse arrays"),
         (lambda: nn.Dense(1)(nd.ones(1)), RuntimeError, "weight.*call initialize"),
         (lambda: nn.Dropout(1.5), ValueError, "from 0 to 1"),
         (lambda: nn.Sequential().add(nn.Dense), TypeError, "expected a Block"),
@@ -427,7 +426,7 @@ def test_blocks_in_a_list_get_a_warning():
 @pytest.mark.parametrize(
     "path",
     [
-        "gluon.contrib.nn.SyncBatchNorm",
+        "gluon.contrib.nn.SparseEmbedding",
         "optimizer.LARS",
         "image.ImageDetIter",
         "io.LibSVMIter",

@@ -256,3 +256,59 @@ def test_a_trainer_starts_again_with_another_optimizer():
         trainer.step(1)
         trainer._init_optimizer("sgd", {"learning_rate": 4, "momentum": 0.5})
     assert weight.data().item() == -5
+
+
+def test_default_ctx_is_the_current_context():
+    seen = []
+
+    def choose():
+        with mx.cpu(2):
+            seen.append(mx.Context.default_ctx)
+        mx.Context.default_ctx = mx.cpu(1)
+        seen.extend([mx.Context.default_ctx, nd.ones(1).context])
+
+    thread = threading.Thread(target=choose)
+    thread.start()
+    thread.join()
+    assert [*seen, mx.Context.default_ctx] == [mx.cpu(2), mx.cpu(1), mx.cpu(1), mx.cpu(0)]
+
+
+def test_a_sparse_gradient_is_only_a_hint(ctx):
+    table = gluon.nn.Embedding(3, 1, weight_initializer="zeros", sparse_grad=True)
+    other = gluon.Parameter("other", shape=(3, 1), init="zeros", grad_stype="row_sparse")
+    parameters = [table.weight, other]
+    for parameter in parameters:
+        parameter.initialize(ctx=ctx)
+    trainer = gluon.Trainer(parameters, "sgd", {"learning_rate": 1, "momentum": 0.5})
+    for row in (0, 1):
+        rows = nd.array([row], ctx)
+        with mx.autograd.record():
+            loss = table(rows) + nd.Embedding(rows, other.data(), sparse_grad=True)
+        loss.backward()
+        trainer.step(1)
+    for parameter in parameters:
+        assert parameter.grad().tolist() == [[0], [1], [0]]
+        assert parameter.data().tolist() == [[-1.5], [-1], [0]]
+    for kind, options in [(ValueError, {"stype": "row_sparse"}), (AssertionError, {"grad_stype": "dense"})]:
+        with pytest.raises(kind, match="no sparse arrays"):
+            gluon.Parameter("other", **options)
+
+
+def test_shapes_are_deferred_and_may_be_empty_in_np_shape():
+    with mx.np_shape(True):
+        dense = gluon.nn.Dense(3)
+        dense.initialize()
+        assert dense(nd.zeros((2, 5)))[:0].shape == (0, 3)
+
+
+def test_a_sync_batch_norm_trains_on_one_device_and_infers_on_any(ctx):
+    alone, shared = (gluon.contrib.nn.SyncBatchNorm(1, count, 0.5, epsilon=3) for count in (1, 2))
+    x = nd.array([[2], [4]], ctx)
+    for block in (alone, shared):
+        block.initialize(ctx=ctx)
+    with mx.autograd.record():
+        test_utils.assert_almost_equal(alone(x), np.array([[-0.5], [0.5]], "float32"))
+        with pytest.raises(NotImplementedError, match="lacks statistics across devices"):
+            shared(x)
+    assert alone.running_mean.data().tolist() == [1.5]
+    test_utils.assert_almost_equal(shared(x), x / 2)

@@ -53,13 +53,19 @@ def _to_array(values: Any, dtype: DTypeLike = None) -> NDArray:
     return values if isinstance(values, NDArray) else nd.array(values, Context("cpu"), dtype)
 
 
+class _StorageTypeError(error.ValueError, AssertionError):
+    """MXNet checks a storage type with an assertion."""
+
+
 def _options(**arguments: Any) -> dict[str, Any]:
     """The arguments of a Parameter that are not None, as the library takes them."""
     kinds = {"grad_req": str, "init": _initializer, "lr_mult": float, "wd_mult": float}
     kinds |= {"allow_deferred_init": bool, "differentiable": bool, "dtype": lambda dtype: dtype}
+    if arguments.get("grad_stype") == "row_sparse":  # Only a hint, like an Embedding's sparse_grad.
+        del arguments["grad_stype"]
     for name in ("stype", "grad_stype"):
-        if arguments.pop(name, None) not in (None, "default"):
-            raise error.ValueError(f"ndrt has no sparse arrays, so {name} must be 'default'")
+        if (stype := arguments.pop(name, None)) not in (None, "default"):
+            raise _StorageTypeError(f"ndrt has no sparse arrays, so {name} must be 'default', not {stype!r}")
     if unknown := arguments.keys() - kinds.keys():
         raise error.TypeError(f"a Parameter has no argument '{min(unknown)}'; it has shape, {', '.join(sorted(kinds))}")
     return {name: kinds[name](value) for name, value in arguments.items() if value is not None}  # type: ignore[operator]

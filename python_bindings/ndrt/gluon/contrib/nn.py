@@ -1,4 +1,4 @@
-"""Blocks that branch, pass their input on, or move channels into space."""
+"""Blocks that branch, pass their input on, or move channels into space, and SyncBatchNorm for one device."""
 
 from __future__ import annotations
 
@@ -7,11 +7,19 @@ import operator
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ... import _lacks, error, nd
-from ..nn import HybridBlock, HybridSequential, Sequential, _Stack
+from ... import _lacks, autograd, error, nd, num_gpus
+from ..nn import BatchNorm, HybridBlock, HybridSequential, Sequential, _Stack
 from ..parameter import ParameterDict
 
-__all__ = ["Concurrent", "HybridConcurrent", "Identity", "PixelShuffle1D", "PixelShuffle2D", "PixelShuffle3D"]
+__all__ = [
+    "Concurrent",
+    "HybridConcurrent",
+    "Identity",
+    "PixelShuffle1D",
+    "PixelShuffle2D",
+    "PixelShuffle3D",
+    "SyncBatchNorm",
+]
 __path__: list[str] = []  # MXNet has a package here.
 
 
@@ -40,6 +48,22 @@ class Identity(HybridBlock):
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         return x
+
+
+class SyncBatchNorm(BatchNorm):
+    """A BatchNorm over axis 1. It infers anywhere, but trains only if `num_devices`, by default all GPUs, is 1."""
+
+    def __init__(self, in_channels: int = 0, num_devices: int | None = None, *args: Any, **kwargs: Any) -> None:
+        super().__init__(1, *args, in_channels=in_channels, **kwargs)  # type: ignore[misc]
+        self._num_devices = num_gpus() if num_devices is None else num_devices
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        if self._num_devices > 1 and autograd.is_training() and not self._native_layer.options.get("use_global_stats"):
+            raise error.NotImplementedError(
+                f"'{self.name}' is for {self._num_devices} devices, and ndrt lacks statistics across devices; "
+                "pass num_devices=1, so that each uses its own"
+            )
+        return super().forward(*args, **kwargs)
 
 
 class _PixelShuffle(HybridBlock):
