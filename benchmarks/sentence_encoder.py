@@ -23,7 +23,7 @@ def make_model() -> Any:
     return transformers.BertModel(config, add_pooling_layer=False).eval()
 
 
-@torch.inference_mode()
+@torch.inference_mode()  # type: ignore[untyped-decorator]
 def encode_in_pytorch(model: Any, tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     is_padded = not mask.all()
     tokens, mask = tokens.to(model.device), mask.to(model.device)
