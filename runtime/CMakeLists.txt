@@ -17,6 +17,8 @@ set(build_options "${CMAKE_BUILD_TYPE}, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COM
 if(NDRT_CUDA)
   list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
   string(APPEND build_options ", CUDA ${CUDAToolkit_VERSION} for ${architectures}")
+  set_source_files_properties(cuda/gpu_count.cpp PROPERTIES
+                              COMPILE_DEFINITIONS "NDRT_CUDA_ARCHITECTURES=\"${architectures}\"")
 else()
   string(APPEND build_options ", without CUDA")
 endif()

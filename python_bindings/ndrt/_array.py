@@ -31,7 +31,10 @@ def _logical(op: Callable[..., NDArray], *operands: object) -> NDArray:
 
 def context_or_cpu(device_type: str, device_id: int) -> Context:
     """Stored values must open on a machine that lacks the GPU they were on."""
-    return Context(device_type, device_id) if device_type == "cpu" or device_id < _core.num_gpus() else Context("cpu")
+    try:
+        return Context(device_type, device_id)
+    except error.DeviceError:
+        return Context("cpu")
 
 
 def unpickle(data: bytes, shape: tuple[int, ...], dtype: str, device_type: str, device_id: int) -> NDArray:

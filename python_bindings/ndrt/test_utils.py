@@ -5,6 +5,7 @@ It has no `__all__`, since scripts rely on `import *` for `mx`, `np` and `NDArra
 
 import contextlib
 import io
+import itertools
 import os
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,19 +18,22 @@ from numpy.typing import NDArray as NumpyArray
 import ndrt as mx
 
 from . import _core, _lacks
+from ._array import context_or_cpu
 from ._core import Context, NDArray
 from ._dtypes import DTypeLike
 from .util import use_np as use_np
 
 __path__: list[str] = []  # So that the helpers that ndrt lacks can be imported.
 
+_MOST_GPUS = 64
 # The default rtol and atol. Other dtypes are compared exactly.
 _TOLERANCES = {"bfloat16": (1e-2, 1e-1), "float16": (1e-2, 1e-1), "float32": (1e-4, 1e-3), "float64": (1e-5, 1e-20)}
 
 
-def list_gpus() -> range:
-    """The numbers of the GPUs."""
-    return range(mx.num_gpus())
+def list_gpus() -> list[int]:
+    """The numbers of the GPUs that this build can use."""
+    usable = (number for number in range(_MOST_GPUS) if context_or_cpu("gpu", number).device_type == "gpu")
+    return list(itertools.islice(usable, mx.num_gpus()))
 
 
 def default_context() -> Context:

@@ -43,7 +43,7 @@ void bind_context(nb::module_& module) {
           [](Context* self, const std::string& type, int id) { new (self) Context(make_context(type, id)); },
           "device_type"_a, "device_id"_a = 0)
       .def(nb::init<Context>(), "device_type"_a)
-      .def_static("best", &Context::best, ReleasesGil(), "gpu(0) if it is usable, else cpu(0). It starts CUDA.")
+      .def_static("best", &Context::best, ReleasesGil(), "The first usable GPU, else cpu(0). It starts CUDA.")
       .def_prop_rw_static(
           "default_ctx", [](nb::handle) { return Context::current(); },
           [](nb::handle, Context context) { set_current_context(context); })
@@ -73,7 +73,7 @@ void bind_runtime(nb::module_& module) {
   bind_context(module);
   module.def("current_context", Context::current, "The context of the innermost `with ctx:`, else cpu(0).");
   module.def("set_current_context", set_current_context);
-  module.def("num_gpus", num_gpus, "Counts GPUs without starting CUDA, so a later fork can still use them.");
+  module.def("num_gpus", num_gpus, "Counts the usable GPUs without starting CUDA, so a later fork can use them.");
   module.def("waitall", waitall, ReleasesGil(),
              "Waits for all queued work, and raises for a bad value that no read has raised.");
   module.def("check_errors", check_errors, "Raises an error that a finished kernel has reported. It never waits.");

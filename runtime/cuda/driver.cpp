@@ -1,45 +1,53 @@
 // Device selection and events, which need a few calls that CUDA's runtime lacks.
 
-#include <cuda.h>
+#include "runtime/cuda/driver.h"
 
 #include "runtime/internal/cuda/event.h"
-#include "runtime/internal/fail.h"
 #include "runtime/internal/reentry.h"
 #include "runtime/internal/shared_library.h"
+#include "runtime/process/visible_gpus.h"
 
 namespace ndrt::detail::cuda {
-namespace {
 
-/// None of these starts a device.
-struct Driver {
-  decltype(&cuCtxGetCurrent) get_context;
-  decltype(&cuCtxSetCurrent) set_context;
-  decltype(&cuCtxRecordEvent) record_context;
-};
-
-/// Throws if the driver is too old.
-const Driver& driver() {
-  return made_once([] {
+const Driver* driver() {
+  return made_once([]() -> const Driver* {
     const SharedLibrary library{"libcuda.so.1"};
-    Driver found{};
-    if (!library.find(found.get_context, "cuCtxGetCurrent") ||
-        !library.find(found.set_context, "cuCtxSetCurrent") ||
-        !library.find(found.record_context, "cuCtxRecordEvent")) {
-      fail(ErrorKind::device, "the NVIDIA driver is too old for CUDA 13; update it");
-    }
-    return found;
+    static Driver found;
+    library.find(found.record_context, "cuCtxRecordEvent");
+    const bool usable =
+        library.find(found.get_version, "cuDriverGetVersion") && library.find(found.start, "cuInit") &&
+        library.find(found.count_devices, "cuDeviceGetCount") && library.find(found.get_device, "cuDeviceGet") &&
+        library.find(found.get_attribute, "cuDeviceGetAttribute") &&
+        library.find(found.get_context, "cuCtxGetCurrent") && library.find(found.set_context, "cuCtxSetCurrent") &&
+        library.find(found.get_context_device, "cuCtxGetDevice") &&
+        library.find(found.get_stream_context, "cuStreamGetCtx");
+    return usable ? &found : nullptr;
   });
 }
 
-}  // namespace
+// cudaStreamGetDevice needs CUDA 12.8.
+int device_of_stream(cudaStream_t stream) {
+  CUcontext own = nullptr;
+  CUcontext of_stream = nullptr;
+  CUdevice device = 0;
+  CUresult status = driver()->get_context(&own);
+  if (status == CUDA_SUCCESS) status = driver()->get_stream_context(stream, &of_stream);
+  if (status == CUDA_SUCCESS) {
+    driver()->set_context(of_stream);
+    status = driver()->get_context_device(&device);
+    driver()->set_context(own);
+  }
+  check(static_cast<cudaError_t>(status), "looking at the stream");
+  return device;
+}
 
 void DeviceSelection::select(int device) {
-  if (gpu_count().count == 1) return;
+  if (visible_gpus().problems.size() == 1) return;
   // A thread that has no context must be left with none. cudaGetDevice would answer 0, and going back to that
   // would start GPU 0. The driver's call fails until CUDA has started.
   CUcontext previous = nullptr;
   int current = -1;
-  if (driver().get_context(&previous) == CUDA_SUCCESS && previous != nullptr)
+  if (driver()->get_context(&previous) == CUDA_SUCCESS && previous != nullptr)
     check(cudaGetDevice(&current), "selecting a GPU");
   if (current == device) return;
   check(cudaSetDevice(device), "selecting a GPU");
@@ -50,7 +58,7 @@ void DeviceSelection::select(int device) {
 // NOLINTNEXTLINE(bugprone-exception-escape): the driver was loaded when the device was selected.
 void DeviceSelection::set_previous() noexcept {
   has_changed_ = false;
-  driver().set_context(static_cast<CUcontext>(previous_));
+  driver()->set_context(static_cast<CUcontext>(previous_));
 }
 
 // Any call of CUDA's runtime starts the current device, so each of these selects its own.
@@ -65,9 +73,14 @@ Event::~Event() {
 
 void Event::record_whole_device() const {
   check(cudaSetDevice(device_), "recording an event");  // A new thread has no context until then.
+  if (driver()->record_context == nullptr) {
+    // With the work done, the event has nothing to wait for.
+    const RelaxedCaptureMode relaxed;
+    return check(cudaDeviceSynchronize(), "waiting for the GPU");
+  }
   CUcontext context = nullptr;
-  CUresult status = driver().get_context(&context);
-  if (status == CUDA_SUCCESS) status = driver().record_context(context, handle_);
+  CUresult status = driver()->get_context(&context);
+  if (status == CUDA_SUCCESS) status = driver()->record_context(context, handle_);
   check(static_cast<cudaError_t>(status), "recording an event");
 }
 

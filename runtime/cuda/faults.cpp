@@ -25,9 +25,10 @@ bool loses_the_device(cudaError_t status) {
                                  cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,
                                  cudaErrorHardwareStackError,  cudaErrorAssert,
                                  cudaErrorLaunchTimeout,       cudaErrorECCUncorrectable,
-                                 cudaErrorContained,           cudaErrorTensorMemoryLeak,
                                  cudaErrorMpsClientTerminated, cudaErrorExternalDevice};
-  return std::ranges::count(kFatal, status) != 0;
+  // cudaErrorContained and cudaErrorTensorMemoryLeak, which an older toolkit can get from a newer driver.
+  constexpr std::array kNewer = {226, 721};
+  return std::ranges::count(kFatal, status) != 0 || std::ranges::count(kNewer, static_cast<int>(status)) != 0;
 }
 
 std::string describe_fault(cudaError_t status, const char* culprit) {

@@ -5,6 +5,7 @@
 #include "runtime/internal/gpu.h"
 #include "runtime/internal/pinned.h"
 #include "runtime/internal/staging.h"
+#include "runtime/process/visible_gpus.h"
 
 namespace ndrt {
 namespace detail {
@@ -48,10 +49,12 @@ std::optional<Error> take_embedder_error() { return std::nullopt; }
 
 namespace cuda {
 
-const GpuCount& gpu_count() {
-  static const auto* const none = new GpuCount{.reason = "this ndrt was built without CUDA"};
+const VisibleGpus& visible_gpus() {
+  static const auto* const none = new VisibleGpus{{.reason = "this ndrt was built without CUDA"}};
   return *none;
 }
+
+const GpuCount& gpu_count() { return visible_gpus(); }
 
 bool takes_work() { return false; }
 bool lost_to_fork() { return false; }

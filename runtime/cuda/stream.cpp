@@ -1,6 +1,7 @@
 #include "runtime/cuda/stream.h"
 
 #include "runtime/cuda/capture.h"
+#include "runtime/cuda/driver.h"
 #include "runtime/cuda/lifetime.h"
 #include "runtime/internal/cuda/faults.h"
 #include "runtime/internal/fail.h"
@@ -34,9 +35,7 @@ void Stream::open() {
     unsigned long long id = 0;
     check(cudaStreamGetId(handle_, &id), "entering a StreamScope");
     if (id != id_) {
-      int device = device_;
-      check(cudaStreamGetDevice(handle_, &device), "entering a StreamScope");
-      if (device != device_)
+      if (const int device = device_of_stream(handle_); device != device_)
         fail(ErrorKind::value, "the stream belongs to gpu({}), so it cannot take the work of gpu({})", device,
              device_);
       mark_->hold_back(handle_);

@@ -8,6 +8,7 @@
 #include "runtime/internal/fail.h"
 #include "runtime/internal/gpu.h"
 #include "runtime/internal/reentry.h"
+#include "runtime/process/visible_gpus.h"
 
 namespace ndrt {
 namespace {
@@ -55,8 +56,9 @@ std::string describe_installation() {
   std::string text =
       fmt::format("ndrt {}\nbuild: {}\ncpu(0): {} threads, {} vectors\n", NDRT_VERSION, NDRT_BUILD_OPTIONS,
                   num_threads(), kVectorNames[static_cast<int>(detail::cpu_target())]);
-  if (num_gpus() == 0) return text + fmt::format("no GPU: {}\n", detail::cuda::gpu_count().reason);
-  for (int id = 0; id < num_gpus(); ++id) text += fmt::format("gpu({}): {}\n", id, describe_gpu(id));
+  const detail::cuda::VisibleGpus& gpus = detail::cuda::visible_gpus();
+  if (gpus.count == 0) return text + fmt::format("no GPU: {}\n", gpus.reason);
+  for (int id = 0; id < std::ssize(gpus.problems); ++id) text += fmt::format("gpu({}): {}\n", id, describe_gpu(id));
   return text;
 }
 

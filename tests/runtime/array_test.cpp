@@ -81,8 +81,9 @@ TEST(Contexts, VisibleDevicesAreCountedAsCudaCountsThem) {
                                                           {"0,2,-1,1", 2}, {"0,3,1", 1},    {"1,1", 0}, {"0, 1", 2},
                                                           {"GPU-a", 0},    {"GPU-ab,0", 2}, {"none", 0}};
   for (const auto& [setting, count] : cases)
-    EXPECT_EQ(detail::count_visible_devices(setting, uuids), count) << setting;
-  EXPECT_FALSE(detail::count_visible_devices("MIG-1234", uuids));
+    EXPECT_EQ(std::ssize(detail::list_visible_devices(setting, uuids).value_or(std::vector<int>(9))), count)
+        << setting;
+  EXPECT_FALSE(detail::list_visible_devices("MIG-1234", uuids));
 }
 
 TEST(Names, RoundTripAndFormat) {

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <string_view>
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): CUDA's names.
 
@@ -47,6 +48,7 @@ CUmemPoolHandle_st pool;
 thread_local CUctx_st* current = nullptr;
 int frees_too_early = 0;
 cudaError_t result_of_waits = cudaSuccess;
+std::atomic<const std::vector<int>*> visible_architectures = nullptr;
 
 /// As in CUDA's runtime, nearly any call starts GPU 0 in a thread that has no context.
 cudaError_t start() { return current == nullptr ? cudaSetDevice(0) : cudaSuccess; }
@@ -85,6 +87,28 @@ cudaError_t give(T* answer, const Value& value) {
 
 namespace ndrt::test::stand_in {
 
+Machine& machine() {
+  static auto* const only = new Machine;
+  return *only;
+}
+
+bool has_started() { return visible_architectures != nullptr; }
+
+// As in CUDA, the newest GPU comes first, unless the order is that of the buses.
+void start_cuda() {
+  static const auto* const once = [] {
+    std::vector<int> all = machine().architectures;
+    if (std::getenv("CUDA_DEVICE_ORDER") == nullptr) std::ranges::sort(all, std::greater());
+    const char* setting = std::getenv("CUDA_VISIBLE_DEVICES");
+    auto* visible = new std::vector<int>;
+    for (const char digit : std::string_view(setting == nullptr ? "0,1" : setting)) {
+      if (digit >= '0' && digit - '0' < std::ssize(all)) visible->push_back(all[digit - '0']);
+    }
+    return visible;
+  }();
+  visible_architectures = once;
+}
+
 bool has_context(int device) { return contexts[device].exists; }
 int current_device() { return current == nullptr ? -1 : current->device; }
 int early_frees() { return frees_too_early; }
@@ -94,13 +118,40 @@ void fail_waits_with(cudaError_t status) { result_of_waits = status; }
 
 extern "C" {
 
+CUresult cuDriverGetVersion(int* version) {
+  return *version = ndrt::test::stand_in::machine().driver, CUDA_SUCCESS;
+}
+CUresult cuInit(unsigned) { return ndrt::test::stand_in::start_cuda(), CUDA_SUCCESS; }
+CUresult cuDeviceGet(CUdevice* device, int number) { return *device = number, CUDA_SUCCESS; }
+
+CUresult cuDeviceGetCount(int* count) {
+  if (visible_architectures == nullptr) return CUDA_ERROR_NOT_INITIALIZED;
+  return *count = static_cast<int>(visible_architectures.load()->size()), CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  const int architecture = visible_architectures.load()->at(device);
+  *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? architecture / 10 : architecture % 10;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) { return *device = current->device, CUDA_SUCCESS; }
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return *context = &contexts[stream_of(stream).device], CUDA_SUCCESS;
+}
+
 CUresult cuCtxGetCurrent(CUcontext* context) { return *context = current, CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext context) { return current = context, CUDA_SUCCESS; }
 CUresult cuCtxRecordEvent(CUcontext, CUevent) { return CUDA_SUCCESS; }
 
-cudaError_t cudaGetDeviceCount(int* count) { return *count = 2, cudaSuccess; }
+cudaError_t cudaSetDevice(int device) {
+  ndrt::test::stand_in::start_cuda();
+  if (device == ndrt::test::stand_in::machine().busy_device) return cudaErrorDevicesUnavailable;
+  return current = &contexts[device], current->exists = true, cudaSuccess;
+}
+
 cudaError_t cudaGetDevice(int* device) { return *device = current == nullptr ? 0 : current->device, cudaSuccess; }
-cudaError_t cudaSetDevice(int device) { return current = &contexts[device], current->exists = true, cudaSuccess; }
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 const char* cudaGetErrorName(cudaError_t) { return "cudaError"; }
 const char* cudaGetErrorString(cudaError_t) { return "an error"; }
@@ -115,7 +166,6 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
   return give(stream, new CUstream_st{stream_of(nullptr).device});
 }
 
-cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) { return give(device, stream_of(stream).device); }
 cudaError_t cudaStreamQuery(cudaStream_t) { return start(); }
 
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
@@ -123,7 +173,10 @@ cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
 }
 
 cudaError_t cudaStreamGetCaptureInfo(cudaStream_t, cudaStreamCaptureStatus* status, unsigned long long*,
-                                     cudaGraph_t*, const cudaGraphNode_t**, const cudaGraphEdgeData**,
+                                     cudaGraph_t*, const cudaGraphNode_t**,
+#if CUDART_VERSION >= 13000
+                                     const cudaGraphEdgeData**,
+#endif
                                      std::size_t*) {
   return give(status, cudaStreamCaptureStatusNone);
 }
