@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "runtime/internal/fail.h"
+#include "runtime/internal/package_folders.h"
 
 namespace ndrt::detail {
 namespace {
@@ -27,7 +28,7 @@ Mpi::Symbol Mpi::find(const char* name) const {
   return {address};
 }
 
-Mpi::Mpi() : library_{kLibrary} {
+Mpi::Mpi() : library_{prefer_conda(kLibrary).c_str()} {
   types_[static_cast<int>(DType::float32)] = find("ompi_mpi_float");
   types_[static_cast<int>(DType::float64)] = find("ompi_mpi_double");
   for (int i = 0; i < kDTypeCount; ++i) {

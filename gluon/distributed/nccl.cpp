@@ -9,6 +9,7 @@
 
 #include "runtime/internal/array_impl.h"
 #include "runtime/internal/lifecycle.h"
+#include "runtime/internal/package_folders.h"
 
 namespace ndrt::detail {
 namespace {
@@ -36,7 +37,7 @@ Nccl& Nccl::get(Context first_gpu) {
 
 Nccl::Nccl(Context context) : context_(context) {
   // The second is where pip puts it, seen from ndrt's own wheel.
-  const SharedLibrary library{"libnccl.so.2", "$ORIGIN/../../nvidia/nccl/lib/libnccl.so.2",
+  const SharedLibrary library{prefer_conda("libnccl.so.2").c_str(), "$ORIGIN/../../nvidia/nccl/lib/libnccl.so.2",
                               "/usr/local/cuda/lib64/libnccl.so.2", "/usr/local/cuda/lib/libnccl.so.2"};
   const bool usable =
       library.find(get_id_, "ncclGetUniqueId") && library.find(init_rank_, "ncclCommInitRank") &&
@@ -46,7 +47,7 @@ Nccl::Nccl(Context context) : context_(context) {
   if (!usable) {
     fail(ErrorKind::device,
          "distributed: arrays on a GPU need NCCL 2.13 or later, and libnccl.so.2 is missing or older; install it "
-         "(pip install nvidia-nccl-cu13), or add its folder to LD_LIBRARY_PATH");
+         "(pip install nvidia-nccl-cu12 or -cu13), or add its folder to LD_LIBRARY_PATH");
   }
 }
 

@@ -16,8 +16,8 @@ from ndrt import distributed, gluon
 
 CTX = mx.Context(sys.argv[1])
 FOLDER = Path(sys.argv[2])
-RANK = int(os.environ["OMPI_COMM_WORLD_RANK"])
-SIZE = int(os.environ["OMPI_COMM_WORLD_SIZE"])
+RANK = int(os.environ["PMIX_RANK"])
+SIZE = int(os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ["SLURM_STEP_NUM_TASKS"])
 
 
 def report(text):
@@ -47,6 +47,19 @@ def arrays_are_summed_and_broadcast():
     distributed.broadcast(arrays, root=SIZE - 1)
     check(arrays, SIZE)
     distributed.barrier()
+
+
+def each_rank_has_a_host_to_itself():
+    def bytes_received():
+        return int(Path("/proc/net/dev").read_text().partition("wire:")[2].split()[0])
+
+    assert (distributed.rank(), distributed.size(), distributed.local_rank()) == (RANK, SIZE, 0)
+    before = bytes_received()
+    distributed.barrier()
+    total = mx.nd.ones(1_000_000, CTX)
+    distributed.allreduce(total)
+    assert np.all(values(total) == SIZE)
+    assert bytes_received() - before >= 4_000_000
 
 
 def the_ranks_match_one_process_on_the_whole_batch():

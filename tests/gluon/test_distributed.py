@@ -1,9 +1,10 @@
-"""Several processes, on shared memory and loopback. The cases are in rank_cases.py."""
+"""Several processes, on shared memory, loopback or a network of their own. The cases are in rank_cases.py."""
 
 import importlib.util
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -42,9 +43,10 @@ def mpirun(run):
     folders = [f"{folder}/nccl/lib" for folder in (nvidia.submodule_search_locations if nvidia else [])]
     libraries = {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders]))}
 
-    def start(ranks, *command, status=0, env=None):
+    def start(ranks, *command, status=0, env=None, under=()):
         flags = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--timeout", 120, "-n", ranks]
-        return run(program, *flags, *command, status=status, env=SETTINGS | libraries | (env or {}), quiet=False)
+        env = SETTINGS | libraries | (env or {})
+        return run(*under, program, *flags, *command, status=status, env=env, quiet=False)
 
     return start
 
@@ -53,9 +55,9 @@ def mpirun(run):
 def reports(mpirun, tmp_path):
     """Runs cases, and gives the lines that each rank reported."""
 
-    def start(ranks, device, *cases, status=0, env=None):
+    def start(ranks, device, *cases, env=None, through=(), **options):
         env = {"PYTHONPATH": os.pathsep.join([str(HERE.parent / "support"), os.environ["PYTHONPATH"]])} | (env or {})
-        mpirun(ranks, sys.executable, HERE / "rank_cases.py", device, tmp_path, *cases, status=status, env=env)
+        mpirun(ranks, *through, sys.executable, HERE / "rank_cases.py", device, tmp_path, *cases, env=env, **options)
         return [path.read_text().splitlines() for path in sorted(tmp_path.glob("rank?"))]
 
     return start
@@ -64,6 +66,29 @@ def reports(mpirun, tmp_path):
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_ranks_on_the_cpu_train_as_one(reports, ranks):
     assert reports(ranks, "cpu", *TRAINING) == [TRAINING] * ranks
+
+
+def test_ranks_on_two_hosts_train_as_one(reports):
+    isolate = [shutil.which("unshare"), "--map-root-user", "--net", "--uts"]
+    if subprocess.run([*isolate, "ip", "link", "add", "type", "veth"], check=False).returncode != 0:
+        pytest.skip("this user cannot make network namespaces")
+    hosts = HERE / "two_hosts.sh"
+    network = {"plm": "rsh", "plm_rsh_agent": f"{hosts} --shell", "btl": "self,tcp"}
+    network |= {"btl_tcp_if_include": "wire", "oob_tcp_if_include": "wire"}
+    env = {f"OMPI_MCA_{name}": value for name, value in network.items()}
+    cases = ["each_rank_has_a_host_to_itself", *TRAINING[1:3]]
+    found = reports(2, "cpu", *cases, env=env, under=[*isolate, hosts], through=["--host", "192.0.2.1,192.0.2.2"])
+    assert found == [cases] * 2
+
+
+def test_ranks_that_know_only_of_pmix_train_as_one(reports):
+    """As under srun, the ranks get Slurm's variables and a PMIx server, and nothing of mpirun's own."""
+    script = """
+        unset $(compgen -e OMPI_ | grep -vxE 'OMPI_MCA_(pml|btl.*|orte_tmpdir_base)')
+        export SLURM_NODELIST=$HOSTNAME SLURM_JOBID=1 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=$PMIX_RANK
+        exec "$@"
+    """
+    assert reports(2, "cpu", *TRAINING[:3], through=["bash", "-c", script, "srun"]) == [TRAINING[:3]] * 2
 
 
 def test_a_steady_step_takes_one_handshake_and_one_allreduce(reports, tmp_path):

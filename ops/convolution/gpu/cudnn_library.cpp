@@ -16,7 +16,8 @@ const Library* Library::get() {
     const std::string from_pip = find_in_packages("nvidia/cudnn/lib/libcudnn.so.9");
     // A process can have only one cuDNN, and a PyTorch that is imported later refuses an older one than pip's.
     const bool is_loaded = dlopen(kName, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
-    const SharedLibrary library{is_loaded ? kName : from_pip.c_str(), kName, "/usr/local/cuda/lib64/libcudnn.so.9"};
+    const SharedLibrary library{is_loaded ? kName : from_pip.c_str(), prefer_conda(kName).c_str(),
+                                "/usr/local/cuda/lib64/libcudnn.so.9"};
     static Library found;
     const bool usable =
         library.find(found.create, "cudnnCreate") && library.find(found.set_stream, "cudnnSetStream") &&

@@ -14,6 +14,7 @@
 #include <string>
 #include <thread>
 
+#include "runtime/internal/package_folders.h"
 #include "runtime/internal/reentry.h"
 
 namespace ndrt::detail {
@@ -80,7 +81,9 @@ SharedLibrary open_library() {
     for_pthreads.emplace("OPENBLAS_NUM_THREADS", "1");
     for_openmp.emplace("OMP_NUM_THREADS", "1");
   }
-  const auto open = [] { return SharedLibrary{"libopenblas.so.0", "libopenblas.so"}; };
+  const auto open = [] {
+    return SharedLibrary{prefer_conda("libopenblas.so.0").c_str(), "libopenblas.so.0", "libopenblas.so"};
+  };
   SharedLibrary library = open();
   if (best_core() == nullptr || !has_fallen_back(library)) return library;
   // If the embedder has opened OpenBLAS too, the library stays loaded and keeps its kernels.
