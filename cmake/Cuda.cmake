@@ -15,18 +15,18 @@ endif()
 set(cuda_is_usable OFF)
 if(CMAKE_CUDA_COMPILER)
   execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_banner)
-  if(nvcc_banner MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 13)
+  if(nvcc_banner MATCHES "release ([0-9.]+)" AND CMAKE_MATCH_1 VERSION_GREATER_EQUAL 12.4)
     set(cuda_is_usable ON)
   endif()
 endif()
 option(NDRT_CUDA "Build the GPU kernels" ${cuda_is_usable})
 
 if(NOT NDRT_CUDA)
-  message(STATUS "ndrt: building for the CPU only; the GPU needs nvcc 13 or later and -DNDRT_CUDA=ON")
+  message(STATUS "ndrt: building for the CPU only; the GPU needs nvcc 12.4 or later and -DNDRT_CUDA=ON")
   return()
 endif()
 if(NOT cuda_is_usable)
-  message(FATAL_ERROR "NDRT_CUDA is on, but nvcc 13 or later was not found. "
+  message(FATAL_ERROR "NDRT_CUDA is on, but nvcc 12.4 or later was not found. "
                       "Install the CUDA Toolkit, or pass -DNDRT_CUDA=OFF.")
 endif()
 

@@ -14,8 +14,8 @@ target_link_libraries(_core PRIVATE ndrt::ndrt)
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION .)
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
-  # The second is where `pip install ndrt[cuda]` puts cuBLAS.
-  set_target_properties(ndrt PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../../nvidia/cu13/lib")
+  # The others are where pip puts the cuBLAS of CUDA 13 and of 12.
+  set_target_properties(ndrt PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../../nvidia/cu13/lib;$ORIGIN/../../nvidia/cublas/lib")
   include(${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake)
   return()
 endif()

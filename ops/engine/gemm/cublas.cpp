@@ -14,6 +14,7 @@
 #include "runtime/internal/cuda/loading.h"
 #include "runtime/internal/fail.h"
 #include "runtime/internal/gpu.h"
+#include "runtime/internal/package_folders.h"
 #include "runtime/internal/reentry.h"
 #include "runtime/internal/settings.h"
 #include "runtime/internal/shared_library.h"
@@ -60,8 +61,8 @@ struct Problem : Gemm {
 /// Adds a bias in the product's own kernel.
 class CublasLt {
  public:
-  CublasLt() {
-    const SharedLibrary library{"libcublasLt.so.13", "/usr/local/cuda/lib64/libcublasLt.so.13"};
+  /// `library` is cuBLAS, which has loaded the cuBLASLt of its own release.
+  explicit CublasLt(const SharedLibrary& library) {
     usable_ = library.find(init_product_, "cublasLtMatmulDescInit_internal") &&
               library.find(set_product_, "cublasLtMatmulDescSetAttribute") &&
               library.find(init_layout_, "cublasLtMatrixLayoutInit_internal") &&
@@ -153,16 +154,28 @@ class CublasLt {
   bool usable_ = false;
 };
 
+/// That of our own release of CUDA. Else CUDA 13's, which has the same interface, if the driver can run it.
+SharedLibrary open_cublas() {
+  const auto open = [](int major) {
+    const std::string name = fmt::format("libcublas.so.{}", major);
+    return SharedLibrary{prefer_conda(name.c_str()).c_str(), ("/usr/local/cuda/lib64/" + name).c_str()};
+  };
+  const SharedLibrary own = open(CUBLAS_VER_MAJOR);
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  return own.is_open() || driver < 13000 ? own : open(13);
+}
+
 class Cublas {
  public:
   Cublas() {
     if (!settings().use_blas) return;
-    const SharedLibrary library{"libcublas.so.13", "/usr/local/cuda/lib64/libcublas.so.13"};
+    const SharedLibrary library = open_cublas();
     usable_ =
         library.find(create_, "cublasCreate_v2") && library.find(set_stream_, "cublasSetStream_v2") &&
         library.find(set_workspace_, "cublasSetWorkspace_v2") && library.find(set_math_, "cublasSetMathMode") &&
         library.find(gemm_, "cublasGemmStridedBatchedEx_64") && library.find(describe_, "cublasGetStatusString");
-    if (usable_) light_.emplace();
+    if (usable_) light_.emplace(library);
   }
 
   bool usable() const { return usable_; }
