@@ -13,7 +13,7 @@ import small_model
 ROOT = Path(__file__).resolve().parents[2]
 HELLO = "[[10 30]\n [20 40]]\n"
 # Empty, so that nothing of the checkout can be found through them.
-CLEAN = {"PYTHONPATH": "", "LD_LIBRARY_PATH": ""}
+CLEAN = {"PYTHONPATH": "", "LD_LIBRARY_PATH": "", "CONDA_PREFIX": ""}
 
 
 @pytest.fixture(scope="module")
@@ -64,12 +64,41 @@ def check_command(tool, program, folder):
     assert "1 array, 6 values, 48 B (npz)" in tool(program, "inspect", "out.npz", cwd=folder)
 
 
+MODEL_AND_SEARCH = r"""
+import pathlib
+import numpy as np
+import ndrt as mx
+from ndrt.decoding import BeamSearch
+
+ctx = mx.Context.best()
+model = mx.Model.load("net-symbol.json", "net-0000.params", ctx=ctx)
+np.save("answers.npy", model(mx.nd.array(np.load("images.npy"), ctx))[0].asnumpy())
+
+logits = 9 * np.eye(6)[[3, 0, 4, 5, 5]]
+logits[2, 2] = 8
+pathlib.Path("pets.arpa").write_text("\\data\\\nngram 1=4\n\\1-grams:\n-99 <s>\n-1 </s>\n-1 cat\n-4 cot\n\\end\\\n")
+search = BeamSearch(["<blank>", " ", "a", "c", "o", "t"], "pets.arpa", blank=0)
+print(*(found.text for found in search.decode(mx.nd.array(logits, ctx), beam_width=16, n_best=2)))
+"""
+
+
+def check_model_and_search(tool, python, folder):
+    """On the GPU if there is one, and without it."""
+    small_model.write(folder)
+    images = small_model.images(2)
+    np.save(folder / "images.npy", images)
+    for env in {}, {"CUDA_VISIBLE_DEVICES": ""}:
+        assert tool(python, "-c", MODEL_AND_SEARCH, cwd=folder, env=env) == "cat cot\n"
+        small_model.assert_close(np.load(folder / "answers.npy"), small_model.answers(images)["softmax"])
+
+
 def check_quickstart(tool, python, folder):
     text = tool(python, shutil.copy(ROOT / "examples/quickstart.py", folder), cwd=folder)
     assert "== Reloaded, and printed during shutdown" in text
     assert "nan" not in text
     assert tool(python, "-c", "import ndrt; print(ndrt.__file__)", cwd=folder).startswith(str(folder))
     check_command(tool, python.with_name("ndrt"), folder)
+    check_model_and_search(tool, python, folder)
 
 
 def test_an_installed_tree_serves_cmake_and_pkg_config_after_a_move(tool, build, tmp_path):
