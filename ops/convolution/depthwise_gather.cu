@@ -165,6 +165,14 @@ std::optional<std::int64_t> workspace(ConvolutionPass pass, const ConvolutionSha
   return shape.channels_last ? shape.filters * (volume(shape.kernel) + 2) * itemsize(widened(dtype)) : 0;
 }
 
+// No lambda, since nvcc 12.4 mixes up the template parameters of nested ones.
+template <class T, Form Kind>
+void launch_kernel(StreamHandle stream, const Gather& plan, const T* source, const void* weight, const T* bias,
+                   T* result) {
+  launch_early<depthwise_gather_kernel<T, Kind>>({ceil_div(plan.threads, kThreads), kThreads}, stream, plan, source,
+                                                 weight, bias, result);
+}
+
 bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& shape,
          const ConvolutionOperands& operands) {
   const bool is_forward = pass == ConvolutionPass::forward;
@@ -200,14 +208,12 @@ bool run(const KernelCall& call, ConvolutionPass pass, const ConvolutionShape& s
       }
     }
     const Gather plan(shape, is_forward);
-    const auto launch_as = [&]<Form Kind> {
-      launch_early<depthwise_gather_kernel<T, Kind>>({ceil_div(plan.threads, kThreads), kThreads}, call.stream(),
-                                                     plan, reinterpret_cast<const T*>(address(source)), weight,
-                                                     bias, reinterpret_cast<T*>(address(result)));
-    };
-    if (shape.channels_last) return launch_as.template operator()<Form::channels_last>();
-    if (shape.spatial_axes == 3 || plan.sources > 1) return launch_as.template operator()<Form::general>();
-    launch_as.template operator()<Form::planar>();
+    const bool is_general = shape.spatial_axes == 3 || plan.sources > 1;
+    const auto launch_as = shape.channels_last ? launch_kernel<T, Form::channels_last>
+                           : is_general        ? launch_kernel<T, Form::general>
+                                               : launch_kernel<T, Form::planar>;
+    launch_as(call.stream(), plan, reinterpret_cast<const T*>(address(source)), weight, bias,
+              reinterpret_cast<T*>(address(result)));
   });
   return true;
 }

@@ -148,6 +148,15 @@ std::optional<std::int64_t> workspace(ConvolutionPass, const ConvolutionShape& s
   return plan.parts == 1 ? 0 : std::int64_t{plan.parts} * plan.weights * itemsize(widened(dtype));
 }
 
+// No lambda, since nvcc 12.4 mixes up the template parameters of nested ones.
+template <class T, bool IsLast>
+void launch_kernel(StreamHandle stream, const Correlation& plan, const ConvolutionOperands& operands, void* parts) {
+  launch_early<depthwise_weight_kernel<T, IsLast>>({plan.parts * plan.bands.value() * plan.runs.value(), kThreads},
+                                                   stream, plan, reinterpret_cast<const T*>(address(*operands.x)),
+                                                   reinterpret_cast<const T*>(address(*operands.y)),
+                                                   static_cast<Compute<T>*>(parts), operands.weight->data<T>());
+}
+
 bool run(const KernelCall& call, ConvolutionPass, const ConvolutionShape& shape,
          const ConvolutionOperands& operands) {
   const DType dtype = operands.x->dtype();
@@ -155,13 +164,8 @@ bool run(const KernelCall& call, ConvolutionPass, const ConvolutionShape& shape,
   const Correlation plan(shape);
   void* const parts = call.workspace().data();
   visit_domain<Domain::real>(dtype, [&]<class T>(T) {
-    const auto launch_as = [&]<bool IsLast> {
-      launch_early<depthwise_weight_kernel<T, IsLast>>(
-          {plan.parts * plan.bands.value() * plan.runs.value(), kThreads}, call.stream(), plan,
-          reinterpret_cast<const T*>(address(*operands.x)), reinterpret_cast<const T*>(address(*operands.y)),
-          static_cast<Compute<T>*>(parts), operands.weight->data<T>());
-    };
-    shape.channels_last ? launch_as.template operator()<true>() : launch_as.template operator()<false>();
+    const auto launch_as = shape.channels_last ? launch_kernel<T, true> : launch_kernel<T, false>;
+    launch_as(call.stream(), plan, operands, parts);
   });
   if (plan.parts > 1) add_parts_on_gpu(call.stream(), parts, static_cast<int>(plan.parts), *operands.weight);
   return true;
