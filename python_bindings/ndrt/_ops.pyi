@@ -210,7 +210,7 @@ def clip(data: NDArray | float, a_min: float, a_max: float, out: NDArray | None 
     a_max: The highest value."""
 
 def concat(*data: NDArray | Sequence[NDArray], dim: int = 1, out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """Joins arrays along an existing axis. If the first is 0-d, each 0-d array counts as a vector.
+    """Joins arrays along an existing axis. A 0-d array counts as a vector of one element.
 
     dim: The axis."""
 Concat = concat
@@ -384,7 +384,7 @@ def embedding(data: IndicesLike, weight: NDArray, input_dim: int | None = None, 
     input_dim: If set, it must be the weight's number of rows.
     output_dim: If set, it must be the weight's number of columns.
     dtype: If set, it must be the weight's dtype.
-    sparse_grad: It must be false."""
+    sparse_grad: Only a hint: the gradient is dense."""
 Embedding = embedding
 
 def equal(lhs: NDArray | float, rhs: NDArray | float, out: NDArray | None = None, name: str | None = None) -> NDArray:

@@ -4,7 +4,7 @@
 import typing
 from collections.abc import Callable, Sequence
 import os
-from typing import SupportsFloat, final, overload
+from typing import ClassVar, SupportsFloat, final, overload
 
 import ndrt._array
 from ndrt._core import (
@@ -33,7 +33,10 @@ class Context(object):
 
     @staticmethod
     def best() -> Context:
-        """gpu(0) if it is usable, else cpu(0). It starts CUDA."""
+        """The first usable GPU, else cpu(0). It starts CUDA."""
+
+    default_ctx: ClassVar[Context] = ...
+    """(arg: object, /) -> ndrt._core.Context"""
 
     @property
     def device_type(self) -> str: ...
@@ -65,7 +68,9 @@ def current_context() -> Context:
 def set_current_context(arg: Context, /) -> None: ...
 
 def num_gpus() -> int:
-    """Counts GPUs without starting CUDA, so a later fork can still use them."""
+    """
+    Counts the usable GPUs without starting CUDA, so a later fork can use them.
+    """
 
 def waitall() -> None:
     """

@@ -20,6 +20,9 @@ class ParameterDef:
     def name(self) -> str: ...
 
     @property
+    def saved_name(self) -> str: ...
+
+    @property
     def present(self) -> bool: ...
 
     @property

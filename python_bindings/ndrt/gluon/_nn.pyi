@@ -240,7 +240,7 @@ class Embedding(Layer):
     output_dim: The length of a row.
     dtype: By default float32, or that of the parameters which it shares.
     weight_initializer: For that parameter. None leaves it to `initialize`.
-    sparse_grad: It must be false."""
+    sparse_grad: Only a hint: the gradient is dense."""
     weight: Parameter
     def __init__(self, input_dim: int, output_dim: int, dtype: DTypeLike | None = None, weight_initializer: InitLike = None, sparse_grad: bool | int = False, prefix: str | None = None, params: ParameterDict | None = None) -> None: ...
 
