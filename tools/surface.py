@@ -79,7 +79,7 @@ def cpp_entries(root: Path, manual: Manual) -> Iterator[Entry]:
 def arguments(function: Any) -> list[str]:
     """Those that may be passed by name."""
     # What `inspect` makes of a nanobind function varies with Python's version.
-    if hasattr(function, "__nb_signature__"):
+    if callable(function) and hasattr(function, "__nb_signature__"):
         trees = [ast.parse(re.sub(r"\\=?\d+", "...", text) + ": ...") for text, *_ in function.__nb_signature__]
         lists = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.arguments)]
         return [argument.arg for node in lists for argument in node.args + node.kwonlyargs]
