@@ -5,6 +5,7 @@
 
 #include "python_bindings/src/convert.h"
 #include "runtime/internal/dlpack_abi.h"
+#include "runtime/internal/reentry.h"
 
 namespace ndrt::python {
 namespace {
@@ -17,9 +18,39 @@ template <class Managed>
 constexpr const char* kCapsuleName = kIsVersioned<Managed> ? "dltensor_versioned" : "dltensor";
 
 template <class Managed>
+using Layout = std::conditional_t<kIsVersioned<Managed>, dl::Versioned, dl::Legacy>;
+
+// PyTorch's deleter asks for the GIL in a destructor, where Python's ending a daemon thread aborts the process. So
+// the exit waits for the deleters that are running, and from then on only the exiting thread runs any.
+constinit std::atomic<int> running_deleters = 0;
+constinit std::atomic<pthread_t> exiting_thread = {};
+
+void close_deleters() {
+  exiting_thread = pthread_self();
+  detail::wait_at_most(std::chrono::seconds(5), [] { return running_deleters == 0; });
+}
+
+/// `tensor`, with a deleter that follows that rule.
+template <class Managed>
+Managed* guard_deleter(Managed* tensor) {
+  auto* guarded = new Layout<Managed>(*reinterpret_cast<Layout<Managed>*>(tensor));
+  guarded->manager = tensor;
+  guarded->deleter = [](Layout<Managed>* self) {
+    auto* theirs = static_cast<Layout<Managed>*>(self->manager);
+    delete self;
+    ++running_deleters;
+    const pthread_t exiting = exiting_thread;
+    if (theirs->deleter != nullptr && (exiting == pthread_t{} || exiting == pthread_self()))
+      theirs->deleter(theirs);
+    --running_deleters;
+  };
+  return reinterpret_cast<Managed*>(guarded);
+}
+
+template <class Managed>
 nb::object wrap(Managed* tensor) {
   const auto destroy = [](void* pointer) {
-    auto* managed = static_cast<std::conditional_t<kIsVersioned<Managed>, dl::Versioned, dl::Legacy>*>(pointer);
+    auto* managed = static_cast<Layout<Managed>*>(pointer);
     managed->deleter(managed);
   };
   PyObject* capsule = PyCapsule_New(tensor, kCapsuleName<Managed>, [](PyObject* self) {
@@ -50,7 +81,8 @@ NDArray take(nb::handle capsule) {
     throw Error(ErrorKind::value, "from_dlpack: the capsule has been used already; each serves once");
   }
   if (PyCapsule_IsValid(capsule.ptr(), kCapsuleName<Managed>) == 0) return {};
-  auto* tensor = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), kCapsuleName<Managed>));
+  Managed* tensor =
+      guard_deleter(static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), kCapsuleName<Managed>)));
   PyCapsule_SetName(capsule.ptr(), used_name);
   return from_dlpack(tensor);
 }
@@ -111,6 +143,7 @@ NDArray from_bytes(const nb::bytes& bytes, nb::handle shape, nb::handle dtype, C
 }  // namespace
 
 void bind_exchange(nb::module_& module) {
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(close_deleters, ReleasesGil()));
   module.attr("dlpack_version") = nb::make_tuple(dl::Version().major, dl::Version().minor);
   module.def("dlpack_device", [](Context context) {
     const dl::Device device = dl::device_of(context);

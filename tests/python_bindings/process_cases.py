@@ -108,6 +108,20 @@ def daemon_threads(ctx):
     print(ones(ctx).sum().item())
 
 
+def daemon_threads_drop_tensors(ctx):
+    tensors = [mx.from_dlpack(torch.empty(3, device=device.replace("gpu", "cuda"))) for _ in range(20000)]
+
+    def drop():
+        while True:
+            del tensors[-1:]
+            other.wait_to_read()  # On a GPU, a later call runs the deleters.
+
+    other = nd.ones(1, ctx)
+    for _ in range(3):
+        threading.Thread(target=drop, daemon=True).start()
+    print("started")
+
+
 def in_child(action):
     sys.stdout.flush()
     warnings.simplefilter("ignore", DeprecationWarning)  # Python warns of any fork with threads.

@@ -32,6 +32,10 @@ def test_finalisers_print_real_values_and_deleters_run_at_most_once(case, repeat
     assert repeat(lambda _: case("finalisers", order)) == {expected}
 
 
+def test_exit_while_daemon_threads_drop_pytorchs_tensors(case):
+    assert case("daemon_threads_drop_tensors", "first") == "started\n"
+
+
 def test_exit_while_daemon_threads_work(case, repeat, order):
     assert repeat(lambda _: case("daemon_threads", order)) == {"3.0\n"}
 
