@@ -52,8 +52,12 @@ const Parameter& Layer::parameter(std::size_t position) const {
 }
 
 LayerResult Layer::run(ArraySpan inputs) const {
+  const auto is_deferred = [](const auto& parameter) {
+    return parameter && snapshot_of(*parameter)->is_deferred();
+  };
   try {
-    return run_on(inputs, {});
+    // A trace would keep the ops of an attempt that fails.
+    if (run_mode().tracer == nullptr || std::ranges::none_of(parameters_, is_deferred)) return run_on(inputs, {});
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::deferred) throw;
   }
