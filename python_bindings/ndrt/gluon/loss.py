@@ -44,8 +44,17 @@ class _BuiltinLoss(Loss, Layer):
 
     def _configure(self, options: dict[str, Any], **block: Any) -> None:
         super()._configure(options, **block)
-        vars(self).update({f"_{name}": value for name, value in options.items()})
+        self._weight = options["weight"]
         self._batch_axis = self._native_layer.batch_axis
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """A subclass that was written for MXNet finds each option under a private name, such as `_axis`."""
+            options = vars(self)["_native_layer"].options if "_native_layer" in vars(self) else {}
+            if name.startswith("_") and name[1:] in options:
+                return options[name[1:]]
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
 
 if TYPE_CHECKING:
