@@ -1,5 +1,6 @@
 """Which copy of a library is opened under conda. The environment is a folder with copies of the system's."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -55,4 +56,5 @@ def test_the_environment_of_a_python_need_not_be_active(opened, conda, build):
 
 def test_a_copy_that_is_loaded_or_on_the_library_path_wins(opened, conda, systems):
     first = "import ctypes; ctypes.CDLL('libopenblas.so.0')"
-    assert opened(first=first, CONDA_PREFIX=str(conda), LD_LIBRARY_PATH=str(Path(systems[0]).parent)) == systems
+    folders = [str(Path(systems[0]).parent), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+    assert opened(first=first, CONDA_PREFIX=str(conda), LD_LIBRARY_PATH=":".join(folders)) == systems
