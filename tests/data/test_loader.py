@@ -248,7 +248,83 @@ def test_a_worker_that_hangs_times_out(workers):
     released.set()
 
 
-def test_workers_end_with_their_pass():
+def worker_ids():
+    return {child.pid for child in multiprocessing.active_children()}
+
+
+def test_workers_last_as_long_as_their_loader():
+    loader = gdata.DataLoader(numbers(6, lambda _: os.getpid()), 1, shuffle=True, **PROCESSES)
+    list(loader)
+    kept = worker_ids()
+    assert len(kept) == 2
+    for batches in (loader, itertools.islice(loader, 6), loader):
+        assert {batch.item() for batch in batches} <= kept == worker_ids()
+    assert len(list(zip(loader, loader, strict=True))) == 6
+    assert len(worker_ids()) == 2
+    del loader, batches
+    assert not worker_ids()
+
+
+def test_the_next_pass_works_whatever_became_of_the_last(tmp_path):
+    def sample(index):
+        if index == 3 and (tmp_path / "raise").exists():
+            raise KeyError(index)
+        if index == 3 and (tmp_path / "exit").exists():
+            os._exit(1)
+        return index
+
+    loader, expected = gdata.DataLoader(numbers(9, sample), 1, **PROCESSES), [[index] for index in range(9)]
+    assert as_lists(loader) == expected
+    for failure, kind in [("raise", KeyError), ("exit", mx.Error)]:
+        (tmp_path / failure).touch()
+        with pytest.raises(kind):
+            list(loader)
+        (tmp_path / failure).unlink()
+        assert as_lists(loader) == expected
+    next(iter(loader))
+    assert as_lists(loader) == expected
+    idle = multiprocessing.active_children()[0]
+    idle.kill()
+    idle.join()
+    assert as_lists(loader) == expected
+
+
+class Shift:
+    def __init__(self):
+        self.by, self.table = 0, np.zeros(1, int)
+
+    def __call__(self, values):
+        return mx.nd.array(values) + self.by + int(self.table[0])
+
+
+@every_way
+def test_a_pass_sees_what_was_changed_before_it(workers):
+    values, offset, transform, batchify = list(range(200)), 0, Shift(), Shift()
+    dataset = gdata.SimpleDataset(values).transform(lambda x: [x + offset]).transform_first(transform)
+    loader = gdata.DataLoader(dataset, batch_sampler=[[0], [-1]], batchify_fn=lambda x: x[0], **workers)
+    assert as_lists(loader) == [[0], [199]]
+    transform.by = 1
+    assert as_lists(loader) == [[1], [200]]
+    offset = 2
+    assert as_lists(loader) == [[3], [202]]
+    values.append(500)
+    assert as_lists(loader) == [[3], [503]]
+    values.reverse()
+    assert as_lists(loader) == [[503], [3]]
+    steps = transforms.Compose([transform])
+    loader = gdata.DataLoader(gdata.SimpleDataset([[0]]).transform(steps), 1, **workers)
+    assert as_lists(loader) == [[[1]]]
+    transform.by = 2
+    assert as_lists(loader) == [[[2]]]
+    steps.add(transforms.Compose([transform]))
+    assert as_lists(loader) == [[[4]]]
+    loader = gdata.DataLoader(range(2), 2, batchify_fn=batchify, **workers)
+    assert as_lists(loader) == [[0, 1]]
+    batchify.table[0] = 5
+    assert as_lists(loader) == as_lists(pickle.loads(pickle.dumps(loader))) == [[5, 6]]
+
+
+def test_workers_end_with_a_pass_that_is_abandoned():
     loader = gdata.DataLoader(numbers(4), batch_sampler=itertools.repeat([1, 2]), **PROCESSES)
     descriptors = len(list(Path("/proc/self/fd").iterdir()))
     first, second = iter(loader), iter(loader)
@@ -276,6 +352,20 @@ def test_a_forked_child_leaves_its_parents_workers_alone():
     assert as_lists(batches) == [[index] for index in range(1, 30)]
 
 
+def test_a_forked_child_has_workers_of_its_own():
+    loader = gdata.DataLoader(numbers(2, lambda _: os.getppid()), 1, **PROCESSES)
+
+    def check():
+        assert as_lists(loader) == [[os.getpid()]] * 2
+
+    check()
+    kept, child = worker_ids(), multiprocessing.get_context("fork").Process(target=check)
+    child.start()
+    child.join()
+    check()
+    assert (child.exitcode, worker_ids()) == (0, kept)
+
+
 def test_workers_compute_after_the_parent_has_used_its_threads_and_its_device(ctx):
     square = mx.nd.ones((300, 300))
     with ctx, mx.autograd.record():
@@ -287,6 +377,8 @@ def test_workers_compute_after_the_parent_has_used_its_threads_and_its_device(ct
 PROGRAM = """
 import multiprocessing, sys, time
 from ndrt.gluon.data import DataLoader
+idle = DataLoader(range(4), 1, num_workers=2)
+list(idle)
 batches = iter(DataLoader(range(10**6), 1, num_workers=2))
 next(batches)
 print(*(child.pid for child in multiprocessing.active_children()), flush=True)
@@ -303,7 +395,7 @@ def test_workers_end_quietly_with_their_program(end):
     command = [sys.executable, "-c", "import signal; signal.signal(2, signal.default_int_handler)" + PROGRAM, end]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as program:
         workers = list(map(int, program.stdout.readline().split()))
-        assert len(workers) == 2
+        assert len(workers) == 4
         if end == "interrupt":
             time.sleep(0.2)
             for process in [*workers, program.pid]:
@@ -312,6 +404,13 @@ def test_workers_end_quietly_with_their_program(end):
             program.kill()
         # The workers hold the pipes too, so these end only when they have.
         assert program.communicate(timeout=60) == ("interrupted\n" * (end == "interrupt"), "")
+
+
+@every_way
+def test_pinned_batches_have_the_context_of_their_device(workers):
+    for number in (0, 1):
+        (batch,) = gdata.DataLoader(np.arange(3), 3, pin_memory=True, pin_device_id=number, **workers)
+        assert (batch.context, batch.tolist()) == (mx.cpu_pinned(number), [0, 1, 2])
 
 
 @every_way

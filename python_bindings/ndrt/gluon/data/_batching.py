@@ -82,10 +82,10 @@ def _columns_of(dataset: Any) -> list[Any] | None:
 
 
 class BatchMaker:
-    """Makes the batches of one pass. A batch depends on its number and its indices alone."""
+    """A batch depends on its seed and its indices alone."""
 
-    def __init__(self, dataset: Any, batchify: Batchify, seed: int) -> None:
-        self._dataset, self._batchify, self._seed, self._is_worker = dataset, batchify, seed, False
+    def __init__(self, dataset: Any, batchify: Batchify) -> None:
+        self._dataset, self._batchify, self._is_worker = dataset, batchify, False
         self._subsets: list[Sequence[int]] = []
         while isinstance(dataset, _Subset):
             self._subsets.append(dataset._indices)
@@ -99,11 +99,11 @@ class BatchMaker:
             self._batchify = functools.partial(_batchify, _stack_on_arrival)
         _batch_random.renew_numpy_generator()
 
-    def __call__(self, number: int, indices: Sequence[Any]) -> Any:
+    def __call__(self, seed: int, indices: Sequence[Any]) -> Any:
         if self._columns is not None and (rows := self._rows(indices)) is not None:
             batch = [self._gather(column, rows) for column in self._columns]
             return batch if len(batch) > 1 else batch[0]
-        seed, restore = (self._seed + number) % 2**64, None
+        restore = None
         try:
             # From another thread, putting the global generators back would repeat the main thread's draws.
             if threading.current_thread() is threading.main_thread():

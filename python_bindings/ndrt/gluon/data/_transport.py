@@ -61,6 +61,8 @@ class Slot:
 
     def close(self) -> None:
         file, self._file = self._file, -1
+        # Another loader's workers may have inherited the file, and would keep its memory.
+        os.ftruncate(file, 0)
         os.close(file)
 
     def _move(self, call: Callable[[int, list[memoryview], int], int], memory: memoryview, offset: int) -> int:

@@ -1,4 +1,4 @@
-"""The processes or threads that make one pass's batches. `submit` asks for a batch, and `take` waits for the oldest."""
+"""The processes or threads that make batches. `submit` asks for a batch, and `take` waits for the oldest."""
 
 import collections
 import concurrent.futures
@@ -67,12 +67,12 @@ def _wait(timeout: float, attempt: Callable[[float], bool]) -> None:
 
 class Threads:
     def __init__(self, make: BatchMaker, count: int, finish: Callable[[Any], Any]) -> None:
-        self._make = lambda number, indices: finish(make(number, indices))
+        self._make = lambda seed, indices: finish(make(seed, indices))
         self._pool = concurrent.futures.ThreadPoolExecutor(count, "DataLoader", _core.data.make_thread_serial)
         self._pending: collections.deque[concurrent.futures.Future[Any]] = collections.deque()
 
-    def submit(self, number: int, indices: Sequence[Any]) -> None:
-        self._pending.append(self._pool.submit(self._make, number, indices))
+    def submit(self, seed: int, indices: Sequence[Any]) -> None:
+        self._pending.append(self._pool.submit(self._make, seed, indices))
 
     def take(self, timeout: float) -> Any:
         _wait(timeout, lambda seconds: bool(concurrent.futures.wait([self._pending[0]], seconds).done))
@@ -80,6 +80,18 @@ class Threads:
 
     def close(self) -> None:
         self._pool.shutdown(wait=not self._pending, cancel_futures=True)
+
+
+# The ends that tasks are written to. No child keeps one, so its pipe ends, and its workers do, if the parent dies.
+_task_writers: set[int] = set()
+
+
+def _close_task_writers() -> None:
+    while _task_writers:
+        os.close(_task_writers.pop())
+
+
+os.register_at_fork(after_in_child=_close_task_writers)
 
 
 def _end(processes: list[Any], stop: mmap.mmap, tasks: int) -> None:
@@ -109,14 +121,15 @@ def _on_cpu(shape: tuple[int, ...], dtype: str) -> NDArray:
 
 
 class Processes:
-    """Forked, so they see the dataset as it is, and nothing of it is pickled. Whichever is free takes the next batch.
+    """Forked, so they have a copy of the dataset without pickling it. Whichever is free takes the next batch.
 
-    A batch's indices, and then the batch, lie in a slot. Only its number goes through a pipe, so no write blocks.
+    A batch's seed and indices, and then the batch, lie in a slot. Only its number goes through a pipe, so no write
+    blocks.
     """
 
     def __init__(self, make: BatchMaker, count: int, in_flight: int, allocate: Allocate | None) -> None:
         self._make, self._allocate, self._owner = make, allocate or _on_cpu, os.getpid()
-        self._count, self._taken = min(count, in_flight), 0
+        self._count, self._submitted, self._taken = min(count, in_flight), 0, 0
         self._done: set[int] = set()
         self._processes: list[Any] = []
         resources = contextlib.ExitStack()
@@ -136,6 +149,8 @@ class Processes:
 
         self._slots = [resources.enter_context(contextlib.closing(Slot())) for _ in range(in_flight)]
         (self._tasks_out, self._tasks_in), (self._replies_out, self._replies_in) = pipe(), pipe()
+        _task_writers.add(self._tasks_in)
+        resources.callback(_task_writers.discard, self._tasks_in)
         self._stop = resources.enter_context(mmap.mmap(-1, 1))
         resources.callback(_end, self._processes, self._stop, self._tasks_in)
         self._poll = select.poll()
@@ -158,8 +173,6 @@ class Processes:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        # The pipe then ends if the parent dies.
-        os.close(self._tasks_in)
         # The parent's objects are not the child's to finalise, and visiting them would copy their pages.
         gc.freeze()
         _core.set_num_threads(1)
@@ -169,18 +182,21 @@ class Processes:
                 (number,) = _NUMBER.unpack(message)
                 slot = self._slots[number % len(self._slots)]
                 try:
-                    slot.put(self._make(number, slot.get(_on_cpu)))
+                    slot.put(self._make(*slot.get(_on_cpu)))
                 except Exception as exception:
                     slot.put(_Failure.of(exception))
                 os.write(self._replies_in, message)
 
-    def submit(self, number: int, indices: Sequence[Any]) -> None:
+    def restart(self) -> bool:
+        """Begins another pass, once every batch has been taken. False if they are a parent's, or one has died."""
+        self._submitted = self._taken = 0
+        return os.getpid() == self._owner and self.close.alive and not self._poll.poll(0)
+
+    def submit(self, seed: int, indices: Sequence[Any]) -> None:
         self._check_owner()
-        self._slots[number % len(self._slots)].put(indices)
-        os.write(self._tasks_in, _NUMBER.pack(number))
-        # One at a time, so that the first are at work while the rest are forked.
-        if len(self._processes) < self._count:
-            self._fork()
+        self._slots[self._submitted % len(self._slots)].put((seed, indices))
+        os.write(self._tasks_in, _NUMBER.pack(self._submitted))
+        self._submitted += 1
 
     def _check_owner(self) -> None:
         if os.getpid() != self._owner:
@@ -206,6 +222,9 @@ class Processes:
 
     def take(self, timeout: float) -> Any:
         self._check_owner()
+        # All now, so that they have the same dataset. The first are at work while the rest are forked.
+        while len(self._processes) < self._count:
+            self._fork()
         _wait(timeout, self._receive)
         self._done.remove(self._taken)
         batch = self._slots[self._taken % len(self._slots)].get(self._allocate)

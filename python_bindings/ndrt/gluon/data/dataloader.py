@@ -9,6 +9,7 @@ from typing import Any
 from ... import _core, error
 from ..._core import Context, NDArray
 from ._batching import Batchify, BatchMaker, default_batchify_fn
+from ._reuse import IdleWorkers, Snapshot
 from ._transport import Allocate
 from ._workers import Processes, Threads
 from .sampler import BatchSampler, RandomSampler, SequentialSampler
@@ -32,8 +33,15 @@ def _copied(allocate: Allocate | None, batch: Any) -> Any:
     return batch
 
 
+def _pinned(device_id: int, shape: tuple[int, ...], dtype: str) -> NDArray:
+    """On `cpu_pinned(device_id)`, in ordinary memory if there is no such GPU."""
+    if device_id >= _core.num_gpus():
+        return _core.empty(shape, Context("cpu", device_id), dtype)
+    return _core.data.empty_pinned(shape, dtype, Context("gpu", device_id)).as_in_context(Context("cpu", device_id))
+
+
 class _Pass(Iterator[Any]):
-    """The workers start at the first batch, and end at the last, at an error, or when this is dropped."""
+    """It starts at the first batch. An error ends its workers, and so does dropping it with batches under way."""
 
     def __init__(self, loader: "DataLoader") -> None:
         self._loader, self._batches = loader, loader._batches()
@@ -56,7 +64,8 @@ class DataLoader:
     Give a `batch_size`, with `shuffle` or a `sampler` and a `last_batch`; or else a `batch_sampler`. `batchify_fn`
     makes a batch of a list of samples. `num_workers` processes, or threads with `thread_pool`, keep `prefetch` batches
     ready, by default two each, and have `timeout` seconds for one. `pin_memory` speeds up copies to a GPU.
-    `auto_reload` changes nothing.
+    `auto_reload` changes nothing. Processes are kept for the next pass, with their copy of the dataset: they do not see
+    later writes into its arrays, or to globals.
     """
 
     def __init__(
@@ -93,40 +102,45 @@ class DataLoader:
         self._batchify_fn = default_batchify_fn if batchify_fn is None else batchify_fn
         self._num_workers, self._thread_pool, self._timeout = max(int(num_workers), 0), thread_pool, timeout
         self._prefetch = 2 * self._num_workers if prefetch is None else max(int(prefetch), 0)
-        self._pins_for = Context("gpu", pin_device_id) if pin_memory and _core.num_gpus() > 0 else None
+        pins = pin_memory and (pin_device_id != 0 or _core.num_gpus() > 0)
+        self._allocate = functools.partial(_pinned, pin_device_id) if pins else None
+        self._idle = IdleWorkers()
 
     def __len__(self) -> int:
         return len(self._batch_sampler)
-
-    def _pinned(self, shape: tuple[int, ...], dtype: str) -> NDArray:
-        assert self._pins_for is not None
-        return _core.data.empty_pinned(shape, dtype, self._pins_for)
 
     def __iter__(self) -> _Pass:
         return _Pass(self)
 
     def _batches(self) -> Generator[Any, None, None]:
-        make = BatchMaker(self._dataset, self._batchify_fn, _core.data.take_child_seed())
-        allocate = None if self._pins_for is None else self._pinned
-        tasks = enumerate(map(list, self._batch_sampler))
+        make, first_seed = BatchMaker(self._dataset, self._batchify_fn), _core.data.take_child_seed()
+        tasks = (((first_seed + number) % 2**64, list(indices)) for number, indices in enumerate(self._batch_sampler))
         if self._num_workers == 0:
-            for number, indices in tasks:
-                yield _copied(allocate, make(number, indices))
+            for seed, indices in tasks:
+                yield _copied(self._allocate, make(seed, indices))
             return
+        # A sampler may change the dataset as its pass begins.
+        upcoming = list(itertools.islice(tasks, self._prefetch + 1))
         workers: Threads | Processes
         if self._thread_pool:
-            workers = Threads(make, self._num_workers, functools.partial(_copied, allocate))
+            workers = Threads(make, self._num_workers, functools.partial(_copied, self._allocate))
         else:
-            workers = Processes(make, self._num_workers, self._prefetch + 1, allocate)
+            now = Snapshot(self._dataset, self._batchify_fn)
+            workers = self._idle.take(now) or Processes(make, self._num_workers, self._prefetch + 1, self._allocate)
+        pending, is_idle = 0, False
         try:
-            pending = 0
-            while True:
-                for number, indices in itertools.islice(tasks, self._prefetch + 1 - pending):
-                    workers.submit(number, indices)
-                    pending += 1
-                if pending == 0:
-                    return
-                pending -= 1
-                yield workers.take(self._timeout)
+            while upcoming or pending > 0:
+                is_idle = False
+                for seed, indices in upcoming:
+                    workers.submit(seed, indices)
+                pending += len(upcoming) - 1
+                # In a list, so that this frame does not keep the batch alive.
+                taken = [workers.take(self._timeout)]
+                is_idle = pending == 0
+                yield taken.pop()
+                upcoming = list(itertools.islice(tasks, 1))
         finally:
-            workers.close()
+            if is_idle and isinstance(workers, Processes):
+                self._idle.keep(workers, now)
+            else:
+                workers.close()
