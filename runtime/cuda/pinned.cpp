@@ -67,7 +67,8 @@ NDArray empty_pinned(const Shape& shape, DType dtype, Context gpu) {
     check(cudaHostAlloc(&fresh->memory, bytes, cudaHostAllocPortable), "allocating pinned memory");
     block = fresh.release();
   }
-  return borrow_memory(block->memory, dtype, false, shape, {{}, cpu(), std::shared_ptr<Block>(block, give_back)});
+  return borrow_memory(block->memory, dtype, false, shape,
+                       {{}, cpu(gpu.device_id()), std::shared_ptr<Block>(block, give_back)});
 }
 
 }  // namespace ndrt::detail::cuda

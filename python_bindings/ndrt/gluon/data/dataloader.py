@@ -37,7 +37,7 @@ def _pinned(device_id: int, shape: tuple[int, ...], dtype: str) -> NDArray:
     """On `cpu_pinned(device_id)`, in ordinary memory if there is no such GPU."""
     if device_id >= _core.num_gpus():
         return _core.empty(shape, Context("cpu", device_id), dtype)
-    return _core.data.empty_pinned(shape, dtype, Context("gpu", device_id)).as_in_context(Context("cpu", device_id))
+    return _core.data.empty_pinned(shape, dtype, Context("gpu", device_id))
 
 
 class _Pass(Iterator[Any]):
