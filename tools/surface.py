@@ -91,7 +91,8 @@ def arguments(function: Any) -> list[str]:
 
 
 def is_ours(value: Any) -> bool:
-    return str(getattr(value, "__module__", "")).startswith("ndrt")
+    # The stand-in for a module that ndrt lacks is of a class of ours.
+    return str(getattr(value, "__module__", "")).startswith("ndrt") and not inspect.ismodule(value)
 
 
 def python_values() -> Iterator[tuple[str, Any]]:
