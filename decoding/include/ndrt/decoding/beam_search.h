@@ -34,7 +34,7 @@ enum class ModelUnit { word, token };
 
 struct DecoderOptions {
   std::int64_t blank = 0;  ///< Its class. A negative one counts from the end.
-  /// The token between words. By default it is " ", or else "|".
+  /// The token between words. By default it is " ", else "<space>", else "|".
   std::optional<std::string> separator = std::nullopt;
   std::optional<LanguageModel> language_model = std::nullopt;
   ModelUnit unit = ModelUnit::word;
